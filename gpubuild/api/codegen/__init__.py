@@ -1,0 +1,14 @@
+"""From MLIR's `llvm` dialect to machine code, through llvmlite."""
+
+from gpubuild.api.codegen.machine import host_object, optimize, target_machine, to_llvm_ir
+from gpubuild.api.codegen.packs import define_packer, define_unpacker, signature_of
+
+__all__ = [
+    "define_packer",
+    "define_unpacker",
+    "host_object",
+    "optimize",
+    "signature_of",
+    "target_machine",
+    "to_llvm_ir",
+]

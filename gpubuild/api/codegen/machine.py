@@ -1,0 +1,63 @@
+"""LLVM's optimizer and back ends. llvmlite loads on first use, since many jobs never need it."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import TYPE_CHECKING
+
+from mlir import ir
+
+from gpubuild.model.diagnostics import BuildError
+
+if TYPE_CHECKING:
+    from llvmlite import binding as llvm
+
+
+def to_llvm_ir(module: ir.Operation) -> str:
+    """Translate a `builtin.module` or `gpu.module` that holds only LLVM's dialects."""
+    from mlir._mlir_libs._mlirDialectsLLVM import translate_module_to_llvmir
+
+    try:
+        return str(translate_module_to_llvmir(module))
+    except (RuntimeError, ValueError) as error:
+        raise BuildError(f"cannot translate to LLVM IR: {error}") from None
+
+
+def target_machine(triple: str, chip: str, features: str, opt_level: int) -> llvm.TargetMachine:
+    from llvmlite import binding as llvm
+
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    return llvm.Target.from_triple(triple).create_target_machine(
+        cpu=chip, features=features, opt=opt_level, reloc="pic", codemodel="default"
+    )
+
+
+def optimize(
+    module: llvm.ModuleRef, machine: llvm.TargetMachine, opt_level: int, keep: Collection[str]
+) -> None:
+    """Make every definition internal but for those in `keep`, and run LLVM's pipeline."""
+    from llvmlite import binding as llvm
+
+    for value in (*module.functions, *module.global_variables):
+        if not (value.is_declaration or value.name in keep or value.name.startswith("llvm.")):
+            value.linkage = llvm.Linkage.internal
+    builder = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(opt_level))
+    builder.getModulePassManager().run(module, builder)
+
+
+def host_object(llvm_ir: str, opt_level: int, keep: Collection[str]) -> bytes:
+    """Compile for any machine of this one's kind. Only `keep` can be seen, and only by the link."""
+    from llvmlite import binding as llvm
+
+    machine = target_machine(llvm.get_process_triple(), "", "", opt_level)
+    llvm.initialize_native_asmparser()
+    # The layout must be in the text: parsing fixes the alignment of loads and stores by it.
+    header = f'target datalayout = "{machine.target_data}"\ntarget triple = "{machine.triple}"\n'
+    lines = [line for line in llvm_ir.splitlines() if not line.startswith("target ")]
+    module = llvm.parse_assembly(header + "\n".join(lines), llvm.create_context())
+    for value in (*module.functions, *module.global_variables):
+        if value.name in keep:
+            value.visibility = "hidden"
+    optimize(module, machine, opt_level, keep)
+    return bytes(machine.emit_object(module))

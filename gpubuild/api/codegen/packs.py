@@ -1,0 +1,164 @@
+"""Functions that put values into a pack and take them out, as `gpubuild/program.h` lays it out."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from mlir import ir
+
+from gpubuild.api.rewrite import byte_size, create, symbol_name
+from gpubuild.model.diagnostics import BuildError
+
+_Path = tuple[int, ...]
+
+
+def signature_of(function: ir.Operation) -> tuple[list[ir.Type], list[ir.Type]]:
+    """The parameter types of an `llvm.func`, and its result type if it has one."""
+    result, _, rest = _split(str(function.attributes["function_type"].value)[len("!llvm.func<") :])
+    parameters = _members(rest[: rest.rindex(")")])
+    return parameters, [] if result == "void" else [_parse(result)]
+
+
+def define_unpacker(function: ir.Operation, name: str) -> None:
+    """Define `void name(const void *arguments, void *results)`, which calls the `llvm.func`."""
+    parameters, results = signature_of(function)
+    pointer = ir.Type.parse("!llvm.ptr")
+    with ir.InsertionPoint.after(function), function.location:
+        thunk = create(
+            "llvm.func",
+            regions=1,
+            sym_name=ir.StringAttr.get(name),
+            function_type="!llvm.func<void (ptr, ptr)>",
+        )
+        block = thunk.regions[0].blocks.append(pointer, pointer)
+        with ir.InsertionPoint(block):
+            source, destination = map(_Pack, block.arguments)
+            call = _call(symbol_name(function), [source.load(t) for t in parameters], results)
+            for result in call.results:
+                destination.store(result)
+            create("llvm.return")
+
+
+def define_packer(declaration: ir.Operation, callee: str, direct: int) -> None:
+    """Give an `llvm.func` a body that calls `callee`, and make it internal.
+
+    The first `direct` parameters are passed on as they are, and the rest in a pack after them.
+    """
+    parameters, results = signature_of(declaration)
+    size = sum(_padded(leaf) for t in parameters[direct:] for _, leaf in _leaves(t))
+    declaration.attributes["linkage"] = ir.Attribute.parse("#llvm.linkage<internal>")
+    with declaration.location:
+        block = declaration.regions[0].blocks.append(*parameters)
+        with ir.InsertionPoint(block):
+            word, pointer = ir.IntegerType.get_signless(64), ir.Type.parse("!llvm.ptr")
+            words = ir.IntegerAttr.get(word, size // 8)
+            count = create("llvm.mlir.constant", (), [word], value=words).result
+            memory = create("llvm.alloca", [count], [pointer], elem_type="i64").result
+            pack, arguments = _Pack(memory), list(block.arguments)
+            for argument in arguments[direct:]:
+                pack.store(argument)
+            create("llvm.return", _call(callee, [*arguments[:direct], memory], results).results)
+
+
+class _Pack:
+    """A cursor over a pack in memory."""
+
+    def __init__(self, memory: ir.Value) -> None:
+        self._memory = memory
+        self._offset = 0
+
+    def _next(self, leaf: ir.Type) -> ir.Value:
+        offset = ir.DenseI32ArrayAttr.get([self._offset])
+        self._offset += _padded(leaf)
+        return create(
+            "llvm.getelementptr",
+            [self._memory],
+            [self._memory.type],
+            rawConstantIndices=offset,
+            elem_type="i8",
+        ).result
+
+    def load(self, type: ir.Type) -> ir.Value:
+        return create("llvm.load", [self._next(type)], [type], alignment="8").result
+
+    def store(self, value: ir.Value) -> None:
+        for path, leaf in _leaves(value.type):
+            member = value
+            if path:
+                position = ir.DenseI64ArrayAttr.get(list(path))
+                member = create("llvm.extractvalue", [value], [leaf], position=position).result
+            if str(leaf) == "i1":
+                member = create("llvm.zext", [member], [ir.IntegerType.get_signless(8)]).result
+            create("llvm.store", [member, self._next(leaf)], alignment="8")
+
+
+def _call(callee: str, arguments: Sequence[ir.Value], results: Sequence[ir.Type]) -> ir.Operation:
+    return create(
+        "llvm.call",
+        arguments,
+        results,
+        callee=ir.FlatSymbolRefAttr.get(callee),
+        operandSegmentSizes=[len(arguments), 0],
+        op_bundle_sizes=ir.DenseI32ArrayAttr.get([]),
+    )
+
+
+def _leaves(type: ir.Type, path: _Path = ()) -> Iterator[tuple[_Path, ir.Type]]:
+    """The parts of a value that are packed apart. A complex number or an array stays whole."""
+    members = _struct_members(type)
+    if members is None or _is_complex(members):
+        yield path, type
+    else:
+        for index, member in enumerate(members):
+            yield from _leaves(member, (*path, index))
+
+
+def _is_complex(members: Sequence[ir.Type]) -> bool:
+    return len(members) == 2 and members[0] == members[1] and isinstance(members[0], ir.FloatType)
+
+
+def _padded(type: ir.Type) -> int:
+    return -(-_size(type) // 8) * 8
+
+
+def _size(type: ir.Type) -> int:
+    text = str(type)
+    if text.startswith("!llvm.array<"):
+        count, _, element = text[len("!llvm.array<") : -1].partition(" x ")
+        return int(count) * _size(_parse(element))
+    if (members := _struct_members(type)) is not None and _is_complex(members):
+        return 2 * _size(members[0])
+    if (size := byte_size(type)) is None:
+        raise BuildError(f"a value of type {type} cannot be passed here", at=ir.Location.current)
+    return size
+
+
+# The bindings cannot take apart LLVM's function, array and literal struct types, so their text is.
+
+
+def _struct_members(type: ir.Type) -> list[ir.Type] | None:
+    text = str(type)
+    return _members(text[len("!llvm.struct<(") : -2]) if text.startswith("!llvm.struct<(") else None
+
+
+def _members(text: str) -> list[ir.Type]:
+    members = []
+    while text:
+        first, _, text = _split(text, ", ")
+        if first != "...":
+            members.append(_parse(first))
+    return members
+
+
+def _split(text: str, separator: str = " (") -> tuple[str, str, str]:
+    """Like `partition`, but never inside angle brackets."""
+    depth = 0
+    for index, character in enumerate(text):
+        if depth == 0 and text.startswith(separator, index):
+            return text[:index], separator, text[index + len(separator) :]
+        depth += (character == "<") - (character == ">")
+    return text, "", ""
+
+
+def _parse(text: str) -> ir.Type:
+    return ir.Type.parse(f"!llvm.{text}" if text.startswith(("ptr", "struct", "array")) else text)

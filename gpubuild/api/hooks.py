@@ -1,0 +1,71 @@
+"""The hooks that a plugin can answer: one for each stage, in the order they run, and one more."""
+
+from __future__ import annotations
+
+import pluggy
+
+from gpubuild.model.registry import Registry
+from gpubuild.model.steps import Steps
+from gpubuild.model.units import Artifact, Blob, DeviceCode, HostCode, Image, Source
+
+_hookspec = pluggy.HookspecMarker("gpubuild")
+hookimpl = pluggy.HookimplMarker("gpubuild")
+
+
+@_hookspec
+def gpubuild_register(registry: Registry) -> None:
+    """Declare platforms with their targets, parts of the C runtime, and tools."""
+
+
+@_hookspec
+def gpubuild_read(steps: Steps[Source]) -> None:
+    """From text or bytecode to a verified module."""
+
+
+@_hookspec
+def gpubuild_transform(steps: Steps[Source]) -> None:
+    """The user's passes and transform scripts, then fusion on tensors."""
+
+
+@_hookspec
+def gpubuild_sparse(steps: Steps[Source]) -> None:
+    """From sparse kernels to library calls and loops. No sparse tensor is left."""
+
+
+@_hookspec
+def gpubuild_memref(steps: Steps[Source]) -> None:
+    """Fix the interface in `symbols`, and put buffers in normal form. No tensor is left."""
+
+
+@_hookspec
+def gpubuild_outline(steps: Steps[Source]) -> None:
+    """Move each kernel into one of `device_modules`. No `gpu.launch` is left.
+
+    The module keeps an empty kernel of the same name and type, for `gpu.launch_func` to refer to.
+    Nothing up to here knows the target.
+    """
+
+
+@_hookspec
+def gpubuild_schedule(steps: Steps[DeviceCode]) -> None:
+    """Fit one device module to a family of targets, and complete its `kernels`."""
+
+
+@_hookspec
+def gpubuild_lower(steps: Steps[DeviceCode]) -> None:
+    """From a group of scheduled device modules to the `code` that a family shares."""
+
+
+@_hookspec
+def gpubuild_serialize(steps: Steps[Image], packing: Steps[Blob]) -> None:
+    """From a group's code to an image for each target; then `packing` makes one blob of them."""
+
+
+@_hookspec
+def gpubuild_runtime_calls(steps: Steps[HostCode]) -> None:
+    """From host `gpu` ops to calls of the runtime, and then to an `object` file."""
+
+
+@_hookspec
+def gpubuild_link(steps: Steps[Artifact]) -> None:
+    """From objects, blobs and the runtime to the artifact's `outputs`."""

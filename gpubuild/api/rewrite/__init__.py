@@ -1,0 +1,65 @@
+"""Small tools for finding, building and retyping IR through MLIR's bindings."""
+
+from gpubuild.api.passing import run_passes
+from gpubuild.api.rewrite.building import (
+    add_arguments,
+    after,
+    before,
+    constant,
+    create,
+    declare,
+    replace_op,
+)
+from gpubuild.api.rewrite.finding import (
+    ancestors,
+    constant_of,
+    defining_op,
+    find,
+    is_declaration,
+    op_names,
+    refuse_leftovers,
+    symbol_name,
+    symbols_in,
+    symbols_used,
+    users,
+)
+from gpubuild.api.rewrite.memory import (
+    Space,
+    access_of,
+    byte_size,
+    describe_type,
+    is_memref,
+    retype,
+    space_of,
+    view_source,
+)
+
+__all__ = [
+    "Space",
+    "access_of",
+    "add_arguments",
+    "after",
+    "ancestors",
+    "before",
+    "byte_size",
+    "constant",
+    "constant_of",
+    "create",
+    "declare",
+    "defining_op",
+    "describe_type",
+    "find",
+    "is_declaration",
+    "is_memref",
+    "op_names",
+    "refuse_leftovers",
+    "replace_op",
+    "retype",
+    "run_passes",
+    "space_of",
+    "symbol_name",
+    "symbols_in",
+    "symbols_used",
+    "users",
+    "view_source",
+]

@@ -1,0 +1,106 @@
+"""Reading IR. Operations come back as `ir.Operation`, never as views."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+
+from mlir import ir
+
+from gpubuild.model.diagnostics import BuildError
+from gpubuild.model.units import Unit
+
+_ADVANCE = ir.WalkResult.ADVANCE
+_CAST = "builtin.unrealized_conversion_cast"
+_MOST_LEFTOVERS = 5
+
+
+def find(root: ir.Operation, *names: str) -> list[ir.Operation]:
+    """The ops in `root` with these names, or all; in source order, but inner before outer."""
+    found: list[ir.Operation] = []
+
+    def visit(op: ir.Operation) -> ir.WalkResult:
+        if not names or op.name in names:
+            found.append(op)
+        return _ADVANCE
+
+    root.walk(visit)
+    return found
+
+
+def op_names(root: ir.Operation) -> set[str]:
+    """The names of the ops in `root`, and for each dialect among them its prefix, like `scf.`."""
+    names = {op.name for op in find(root)}
+    return names | {name.partition(".")[0] + "." for name in names}
+
+
+def ancestors(op: ir.Operation) -> Iterator[ir.Operation]:
+    """The ops around `op`, innermost first."""
+    while (op := op.parent) is not None:
+        yield op
+
+
+def defining_op(value: ir.Value) -> ir.Operation | None:
+    """None for a block argument."""
+    owner = value.owner
+    return None if isinstance(owner, ir.Block) else owner.operation
+
+
+def users(value: ir.Value) -> list[ir.Operation]:
+    """The op of each use."""
+    return [use.owner.operation for use in value.uses]
+
+
+def constant_of(value: ir.Value) -> int | None:
+    """The value of an integer or index constant."""
+    op = defining_op(value)
+    if op is None or not op.name.endswith(".constant") or "value" not in op.attributes:
+        return None
+    attribute = op.attributes["value"]
+    return int(attribute.value) if isinstance(attribute, ir.IntegerAttr | ir.BoolAttr) else None
+
+
+def symbol_name(op: ir.Operation) -> str:
+    return str(op.attributes["sym_name"].value)
+
+
+def symbols_in(table: ir.Operation) -> dict[str, ir.Operation]:
+    """The named ops directly inside a module."""
+    ops = (op.operation for op in table.regions[0].blocks[0].operations)
+    return {symbol_name(op): op for op in ops if "sym_name" in op.attributes}
+
+
+def symbols_used(root: ir.Operation) -> dict[str, list[ir.Operation]]:
+    """The ops in `root` that refer to each flat symbol."""
+    used: dict[str, list[ir.Operation]] = {}
+    for op in find(root):
+        for key in ("callee", "name", "global_name", "value", "global"):
+            if key in op.attributes and isinstance(op.attributes[key], ir.FlatSymbolRefAttr):
+                used.setdefault(op.attributes[key].value, []).append(op)
+    return used
+
+
+def is_declaration(op: ir.Operation) -> bool:
+    """Whether a function or global is defined elsewhere."""
+    has_value = "initial_value" in op.attributes or "value" in op.attributes
+    return not has_value and not any(len(region.blocks) for region in op.regions)
+
+
+def refuse_leftovers(
+    unit: Unit,
+    root: ir.Operation,
+    is_leftover: Callable[[ir.Operation], bool],
+    problem: str,
+    help: str | None = None,
+) -> None:
+    """Check a stage's promise. `problem` completes "`some.op` …" for each op that breaks it."""
+    first: dict[str, ir.Operation] = {}
+    for op in find(root):
+        if is_leftover(op):
+            first.setdefault(op.name, op)
+    # A cast is only the trace of some other op that was not converted, if there is one.
+    cast = first.pop(_CAST, None)
+    for name, op in list(first.items())[:_MOST_LEFTOVERS]:
+        unit.report(BuildError(f"`{name}` {problem}", at=op, help=help))
+    if cast is not None and not first:
+        types = [" and ".join(str(v.type) for v in side) for side in (cast.operands, cast.results)]
+        unit.report(BuildError(f"a cast of {types[0]} to {types[1]} {problem}", at=cast, help=help))

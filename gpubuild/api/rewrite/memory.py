@@ -1,0 +1,157 @@
+"""Types and buffers: their sizes and spaces, and what ops do to them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Literal
+
+from mlir import ir
+
+from gpubuild.api.rewrite.finding import defining_op, find
+from gpubuild.model.interface import ValueType
+
+Space = Literal["global", "workgroup", "private", "constant", "unknown"]
+
+_SPACE_NUMBERS: dict[int, Space] = {
+    0: "global",
+    1: "global",
+    3: "workgroup",
+    4: "constant",
+    5: "private",
+}
+_SPACE_NAMES: dict[str, Space] = {
+    "#gpu.address_space<global>": "global",
+    "#gpu.address_space<workgroup>": "workgroup",
+    "#gpu.address_space<private>": "private",
+}
+
+_VIEWS = frozenset(
+    f"memref.{name}"
+    for name in (
+        *("assume_alignment", "cast", "collapse_shape", "expand_shape", "extract_strided_metadata"),
+        *("memory_space_cast", "reinterpret_cast", "reshape", "subview", "transpose", "view"),
+    )
+) | {"vector.type_cast"}
+_NO_ACCESS = _VIEWS | {"memref.dim", "memref.rank", "memref.dealloc", "memref.prefetch"}
+_LOADS = frozenset(
+    [
+        *("memref.load", "affine.load", "affine.vector_load", "gpu.subgroup_mma_load_matrix"),
+        *(f"vector.{name}" for name in ("load", "maskedload", "gather", "expandload")),
+        *("vector.transfer_read", "nvgpu.ldmatrix"),
+    ]
+)
+_STORES = frozenset(
+    [
+        *("memref.store", "affine.store", "affine.vector_store", "gpu.subgroup_mma_store_matrix"),
+        *(f"vector.{name}" for name in ("store", "maskedstore", "scatter", "compressstore")),
+        "vector.transfer_write",
+    ]
+)
+_DESTINATIONS = {"memref.copy": 1, "nvgpu.device_async_copy": 0}
+
+
+def is_memref(type: ir.Type) -> bool:
+    return isinstance(type, ir.MemRefType | ir.UnrankedMemRefType)
+
+
+def space_of(type: ir.Type) -> Space:
+    """A memref's memory space, whether it is given by name or by number."""
+    space = type.memory_space
+    if space is None:
+        return "global"
+    if isinstance(space, ir.IntegerAttr):
+        return _SPACE_NUMBERS.get(space.value, "unknown")
+    return _SPACE_NAMES.get(str(space), "unknown")
+
+
+def byte_size(type: ir.Type) -> int | None:
+    """The distance between two values of this type in an array; None if it has no fixed one."""
+    if isinstance(type, ir.IndexType) or str(type).startswith("!llvm.ptr"):
+        return 8
+    if isinstance(type, ir.IntegerType | ir.FloatType):
+        return _storage(type.width)
+    if isinstance(type, ir.ComplexType):
+        return 2 * _storage(type.element_type.width)
+    if isinstance(type, ir.VectorType) and not type.scalable:
+        *rows, length = type.shape or [1]
+        return math.prod(rows) * _storage(length * getattr(type.element_type, "width", 64))
+    return None
+
+
+def _storage(bits: int) -> int:
+    return max(1, 1 << (bits - 1).bit_length() >> 3)
+
+
+def describe_type(type: ir.Type) -> ValueType:
+    text = str(type)
+    if text.startswith("!llvm.ptr"):
+        return ValueType(text, "pointer", text, 8)
+    element = type.element_type if is_memref(type) else type
+    size = byte_size(element)
+    if size is None:
+        return ValueType(text, "opaque")
+    if not is_memref(type):
+        return ValueType(text, "scalar", text, size)
+    if isinstance(type, ir.UnrankedMemRefType):
+        return ValueType(text, "memref", str(element), size, shape=None)
+
+    def known(number: int) -> int | None:
+        return None if number == ir.ShapedType.get_dynamic_size() else number
+
+    shape = tuple(map(known, type.shape))
+    if type == ir.MemRefType.get(type.shape, element, memory_space=type.memory_space):
+        return ValueType(text, "memref", str(element), size, shape)
+    try:
+        strides, offset = type.get_strides_and_offset()
+    except RuntimeError:  # a layout map that is not strided
+        return ValueType(text, "opaque")
+    return ValueType(
+        text, "memref", str(element), size, shape, tuple(map(known, strides)), known(offset)
+    )
+
+
+def view_source(value: ir.Value) -> ir.Value | None:
+    """The memref that this one is a view or a cast of."""
+    op = defining_op(value)
+    return op.operands[0] if op is not None and op.name in _VIEWS else None
+
+
+def access_of(op: ir.Operation, operand: int) -> tuple[bool, bool]:
+    """Whether `op` itself may read and may write its memref operand. An unknown op does both."""
+    name = op.name
+    if name in _NO_ACCESS:
+        return name == "memref.reshape" and operand == 1, False
+    if name in _LOADS or name in _STORES:
+        return name in _LOADS, name in _STORES
+    if name in _DESTINATIONS:
+        return operand != _DESTINATIONS[name], operand == _DESTINATIONS[name]
+    if name.startswith("linalg.") and "operandSegmentSizes" in op.attributes:
+        return True, operand >= op.attributes["operandSegmentSizes"][0]
+    return True, True
+
+
+def retype(root: ir.Operation, convert: Callable[[ir.Type], ir.Type]) -> None:
+    """Convert the type of every value, function and global in `root`. Ops are left as they are."""
+    converted: dict[ir.Type, ir.Type] = {}
+
+    def new_type(type: ir.Type) -> ir.Type:
+        if type not in converted:
+            if isinstance(type, ir.FunctionType):
+                sides = ([new_type(t) for t in side] for side in (type.inputs, type.results))
+                converted[type] = ir.FunctionType.get(*sides)
+            elif (text := str(type)).startswith("!async.value<"):
+                inner = new_type(ir.Type.parse(text.removeprefix("!async.value<")[:-1]))
+                converted[type] = ir.Type.parse(f"!async.value<{inner}>")
+            else:
+                converted[type] = convert(type)
+        return converted[type]
+
+    for op in find(root):
+        blocks = (block for region in op.regions for block in region.blocks)
+        for value in [*op.results, *(argument for block in blocks for argument in block.arguments)]:
+            value.set_type(new_type(value.type))
+        if "sym_name" in op.attributes:
+            for key in ("function_type", "type"):
+                if key in op.attributes and isinstance(op.attributes[key], ir.TypeAttr):
+                    op.attributes[key] = ir.TypeAttr.get(new_type(op.attributes[key].value))

@@ -1,0 +1,1 @@
+"""The plain data that the driver and plugins exchange. Nothing here imports MLIR."""

@@ -1,0 +1,114 @@
+"""The kernel descriptor: all that the rest of a build and the runtime know about a kernel."""
+
+from __future__ import annotations
+
+import hashlib
+from dataclasses import dataclass, replace
+
+from gpubuild.model.diagnostics import Position
+from gpubuild.model.interface import ValueType, identifier
+
+Extents = tuple[int | None, int | None, int | None]
+"""Sizes along x, y and z. None is known only at run time."""
+
+
+@dataclass(frozen=True)
+class Argument:
+    type: ValueType
+    reads: bool = False
+    writes: bool = False
+
+
+@dataclass(frozen=True)
+class Launch:
+    """One place where the host launches a kernel."""
+
+    grid: Extents
+    block: Extents
+    cluster: Extents | None
+    dynamic_shared: int | None
+    position: Position | None = None
+
+
+@dataclass(frozen=True)
+class Axis:
+    """The blocks along one axis: the product of some index arguments, divided and rounded up."""
+
+    arguments: tuple[int, ...] = ()
+    per_block: int = 1
+    most: int = 65535
+
+
+@dataclass(frozen=True)
+class Shape:
+    """How a launch follows from the problem size. It replaces the sizes that the host gives."""
+
+    grid: tuple[Axis, Axis, Axis]
+    block: tuple[int, int, int]
+    dynamic_shared: int = 0
+
+
+@dataclass(frozen=True)
+class Assertion:
+    place: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """Outlining describes a kernel; `schedule` adds what depends on the target."""
+
+    name: str
+    arguments: tuple[Argument, ...]
+    launches: tuple[Launch, ...] = ()
+    assertions: tuple[Assertion, ...] = ()
+    position: Position | None = None
+    shared: int = 0
+    """Bytes of static shared memory."""
+    private: int = 0
+    """Bytes of fixed-size buffers that each thread has to itself."""
+    shape: Shape | None = None
+
+    def without_positions(self) -> Kernel:
+        """The descriptor less all that changes when lines move, so that it can be in a key."""
+        launches = tuple(replace(launch, position=None) for launch in self.launches)
+        return replace(self, launches=launches, assertions=(), position=None)
+
+
+@dataclass(frozen=True)
+class Usage:
+    """What a kernel takes on one target, as its assembler reports. Memory is in bytes."""
+
+    registers: int
+    spills: int
+    stack: int
+    shared: int
+    occupancy: float | None = None
+    """The share of a multiprocessor's threads that it can keep resident, if its block is known."""
+
+
+@dataclass(frozen=True)
+class Variant:
+    """A kernel as built for one target."""
+
+    target: str
+    kernel: Kernel
+    blob: str
+    """The symbol of the blob that holds it."""
+    usage: Usage | None = None
+
+
+@dataclass(frozen=True)
+class BuiltKernel:
+    kernel: Kernel
+    variants: tuple[Variant, ...]
+
+
+def scoped_symbol(kind: str, source: str, name: str) -> str:
+    """An object-file symbol for something whose name is unique only within its source."""
+    return f"gb_{kind}_{hashlib.sha256(source.encode()).hexdigest()[:10]}_{identifier(name)}"
+
+
+def kernel_symbol(source: str, name: str) -> str:
+    """The symbol of a kernel's `gb_kernel`: host code refers to it, and `link` defines it."""
+    return scoped_symbol("kernel", source, name)

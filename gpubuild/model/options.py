@@ -1,0 +1,87 @@
+"""Typed options: the fields of a step's frozen dataclass, as keys of its stage's TOML table."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import typing
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, TypeVar
+
+T = TypeVar("T")
+
+
+def option(
+    default: T,
+    help: str,
+    *,
+    debug: T | None = None,
+    check: Callable[[T], str | None] | None = None,
+    needs_locations: bool = False,
+) -> T:
+    """Declare an option. Its type is bool, int, float, str, a Literal, or `tuple[X, ...]`.
+
+    `debug` is its default in the debug profile. `check` returns what a wrong value must be instead.
+    With `needs_locations`, its stage sees source locations whenever the option is on.
+    """
+    about = {"help": help, "debug": debug, "check": check, "needs_locations": needs_locations}
+    return dataclasses.field(default=default, metadata=about)
+
+
+@dataclass(frozen=True)
+class Option:
+    key: str
+    type: Any
+    default: Any
+    debug: Any
+    help: str = dataclasses.field(compare=False)
+    check: Callable[[Any], str | None] | None = dataclasses.field(compare=False)
+    needs_locations: bool
+
+    def fault(self, value: object) -> str | None:
+        """What the value must be, if it is not that."""
+        if not _has_type(value, self.type):
+            return type_name(self.type)
+        return self.check(value) if self.check else None
+
+
+def options_of(options: type | None) -> list[Option]:
+    if options is None:
+        return []
+    types = typing.get_type_hints(options)
+    return [
+        Option(
+            key=field.name.replace("_", "-"),
+            type=types[field.name],
+            default=field.default,
+            debug=field.default if field.metadata["debug"] is None else field.metadata["debug"],
+            help=field.metadata["help"],
+            check=field.metadata["check"],
+            needs_locations=field.metadata["needs_locations"],
+        )
+        for field in dataclasses.fields(options)
+    ]
+
+
+def instantiate(options: type, values: Mapping[str, Any]) -> Any:
+    """The dataclass, filled in from a table that has every key."""
+    chosen = {f.name: values[f.name.replace("_", "-")] for f in dataclasses.fields(options)}
+    return options(**{k: tuple(v) if isinstance(v, list) else v for k, v in chosen.items()})
+
+
+def type_name(expected: Any) -> str:
+    if typing.get_origin(expected) is Literal:
+        return "one of " + ", ".join(map(json.dumps, typing.get_args(expected)))
+    if typing.get_origin(expected) is tuple:
+        return f"a list, each item {type_name(typing.get_args(expected)[0])}"
+    return {bool: "true or false", int: "an integer", float: "a number", str: "a string"}[expected]
+
+
+def _has_type(value: object, expected: Any) -> bool:
+    arguments = typing.get_args(expected)
+    if typing.get_origin(expected) is Literal:
+        return any(value == choice and type(value) is type(choice) for choice in arguments)
+    if typing.get_origin(expected) is tuple:
+        return isinstance(value, list | tuple) and all(_has_type(v, arguments[0]) for v in value)
+    return type(value) is expected or (expected is float and type(value) is int)

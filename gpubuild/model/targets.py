@@ -1,0 +1,91 @@
+"""What plugins tell the core about chips, devices and tools."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The most that one launch may ask for. Memory is in bytes."""
+
+    grid: tuple[int, int, int]
+    block: tuple[int, int, int]
+    threads: int
+    subgroup: int
+    static_shared: int
+    shared: int
+    """Static and dynamic shared memory together."""
+    private: int
+    cluster: int
+    """Blocks in a cluster; 0 if there are no clusters."""
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    platform: str
+    family: str
+    """The targets of a family are scheduled and lowered once, together."""
+    limits: Limits
+    traits: tuple[str, ...] = ()
+    """With the platform's name, what a step's `only` can ask for. The same across a family."""
+
+
+@dataclass(frozen=True)
+class Device:
+    """A device of this machine."""
+
+    ordinal: int
+    model: str
+    target: str
+
+
+@dataclass(frozen=True)
+class KernelFormat:
+    """A kind of file that holds kernels alone, which `compile` picks by its suffix."""
+
+    suffix: str
+    packed: bool
+    """True for the platform's blob of all targets, False for the image of a single target."""
+    target_for: Callable[[Target], str | None]
+    """The target to build when the user names this one; None if the format cannot hold it."""
+
+
+@dataclass(frozen=True)
+class Platform:
+    """A kind of device, named as GPUBUILD_DEVICE names it.
+
+    Its runtime sources define the driver table `gb_driver_NAME`.
+    """
+
+    name: str
+    targets: tuple[Target, ...]
+    devices: Callable[[], Sequence[Device]]
+    """Lists this machine's devices, or raises MissingError with the reason that there are none."""
+    is_gpu: bool = True
+    section: str | None = ".rodata"
+    """The section for its blobs. None if each is an object file that defines `Image.symbol`."""
+    formats: tuple[KernelFormat, ...] = ()
+
+
+@dataclass(frozen=True)
+class RuntimeSources:
+    """A part of the C runtime: each `.c` file under `folder`, for one platform or for all."""
+
+    folder: Path
+    platform: str | None = None
+    include: Path | None = None
+    """A folder of headers that every part and all generated C can include."""
+
+
+@dataclass(frozen=True)
+class Tool:
+    """Something outside a plugin whose version can change what the plugin produces."""
+
+    name: str
+    version: str
+    files: tuple[Path, ...] = ()
+    """Files that change whenever the version does."""

@@ -1,0 +1,143 @@
+"""The units that steps work on. A step changes its unit in place."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from gpubuild.model.diagnostics import BuildError, Diagnostic, position_of
+from gpubuild.model.interface import Symbol
+from gpubuild.model.kernels import BuiltKernel, Kernel, Usage
+from gpubuild.model.targets import Target
+
+if TYPE_CHECKING:
+    from mlir import ir
+
+    from gpubuild.toolchain.cc import CCompiler
+
+ArtifactKind = Literal["executable", "shared", "static", "object"]
+
+
+@dataclass(kw_only=True)
+class Unit:
+    diagnostics: list[Diagnostic] = field(default_factory=list, repr=False)
+
+    def warn(
+        self, message: str, *, at: Any = None, help: str | None = None, notes: Iterable[str] = ()
+    ) -> None:
+        self.diagnostics.append(Diagnostic("warning", message, position_of(at), help, tuple(notes)))
+
+    def report(self, error: BuildError) -> None:
+        """Fail the build once this step ends, so that the step can go on to find more errors."""
+        self.diagnostics.append(error.diagnostic)
+
+
+@dataclass(kw_only=True)
+class ModuleUnit(Unit):
+    """A unit that holds IR. Its context is current while a step runs."""
+
+    module: ir.Module
+
+
+@dataclass(frozen=True)
+class DeviceModule:
+    """A self-contained module of kernels, taken out of its source."""
+
+    module: ir.Module
+    kernels: tuple[Kernel, ...]
+
+
+@dataclass(kw_only=True)
+class Source(ModuleUnit):
+    """One source file, from `read` to `outline`. `module` is empty until `read` parses `data`."""
+
+    path: str
+    data: bytes
+    symbols: list[Symbol] = field(default_factory=list)
+    device_modules: list[DeviceModule] = field(default_factory=list)
+
+
+@dataclass(kw_only=True)
+class DeviceCode(ModuleUnit):
+    """Kernels for one family: one device module in `schedule`, a group of them in `lower`."""
+
+    targets: tuple[Target, ...]
+    kernels: list[Kernel]
+    code: bytes = b""
+    """What `lower` produces."""
+
+
+@dataclass(kw_only=True)
+class Image(Unit):
+    """A group's code on its way to a binary for one target."""
+
+    target: Target
+    kernels: tuple[Kernel, ...]
+    code: bytes
+    symbol: str
+    """The name that the artifact's tables give to the blob."""
+    data: bytes = b""
+    """What `serialize` produces."""
+    usage: dict[str, Usage] = field(default_factory=dict)
+
+
+@dataclass(kw_only=True)
+class Blob(Unit):
+    """A group's images for all targets of a platform, on their way into one."""
+
+    images: tuple[tuple[Target, bytes], ...]
+    data: bytes = b""
+
+
+@dataclass(kw_only=True)
+class HostCode(ModuleUnit):
+    """What is left of a source once its kernels are out."""
+
+    path: str
+    symbols: tuple[Symbol, ...]
+    foreign: frozenset[str]
+    """The names that it declares and that no source of the artifact defines."""
+    object: bytes = b""
+    """What `runtime-calls` produces."""
+
+
+@dataclass(frozen=True)
+class BuiltBlob:
+    symbol: str
+    section: str | None
+    """None if `data` is an object file that defines `symbol`."""
+    data: bytes
+
+
+@dataclass(frozen=True)
+class BuiltSource:
+    path: str
+    symbols: tuple[Symbol, ...]
+    object: bytes
+    kernels: tuple[BuiltKernel, ...]
+    blobs: tuple[BuiltBlob, ...]
+
+
+@dataclass(kw_only=True)
+class Artifact(Unit):
+    """An executable or a library, and all that goes into it."""
+
+    name: str
+    kind: ArtifactKind
+    file_name: str
+    entry: str
+    exports: tuple[str, ...] | None
+    """None for every public function."""
+    targets: tuple[Target, ...]
+    sources: tuple[BuiltSource, ...]
+    runtime: Mapping[str, bytes]
+    """The runtime's object files."""
+    cc: CCompiler
+    folder: Path
+    """An empty folder that is removed afterwards."""
+    objects: dict[str, bytes] = field(default_factory=dict)
+    """More object files to link, by name."""
+    outputs: dict[str, bytes] = field(default_factory=dict)
+    """What `link` produces, by role: `binary`, and `header` for a library."""
