@@ -1,0 +1,147 @@
+/* The state of a call from outside, and how it fails. Unless it says otherwise, a function in the
+ * runtime's own headers needs a current context and unwinds on failure. */
+#ifndef GPUBUILD_CONTEXT_H
+#define GPUBUILD_CONTEXT_H
+
+#include <pthread.h>
+#include <setjmp.h>
+#include <stdatomic.h>
+
+#include "gpubuild/calls.h"
+#include "gpubuild/driver.h"
+#include "ranges.h"
+
+#define GB_PRINTF(at) __attribute__((format(printf, at, at + 1)))
+
+typedef struct gb_device gb_device;
+typedef struct gb_lane gb_lane;
+
+/* An array that the caller passed in, and where it lies. */
+typedef struct gb_given {
+  gb_span span;
+  gb_memory memory;
+  gb_device *device; /* the one that was asked; NULL if the host can read it and none was open */
+} gb_given;
+
+/* What all threads of one call share. `lock` guards every member that is not atomic. */
+typedef struct gb_invocation {
+  pthread_mutex_t lock;
+  pthread_cond_t changed;
+  _Atomic gb_status status; /* of the first failure */
+  char *message;
+  size_t tasks;
+  struct gb_cleanup *cleanups;
+
+  gb_lane **lanes;
+  uint32_t lane_count, lane_capacity;
+  uint64_t turns;  /* how often an async op has taken a lane */
+  bool asserting;  /* a kernel with assertions was launched */
+  bool host_bound; /* enqueued work uses host memory, so the call cannot return before it ends */
+
+  gb_given *given;
+  size_t given_count;
+  gb_range *blocks, *mirrors, *holds;
+  uint64_t sweeps;          /* how often gb_touch_all ran */
+  uint64_t moves;           /* grows whenever an address from gb_reach may have gone stale */
+  _Atomic uint64_t version; /* grows whenever gb_touch may have new work; 0 while it has none */
+} gb_invocation;
+
+enum { GB_RECENT_TOUCHES = 8 };
+
+/* One thread's part in a call: the call's own thread, or a task. */
+typedef struct gb_context {
+  gb_invocation *call;
+  struct gb_context *outer; /* what was current on this thread before */
+  bool is_task;
+  unsigned lock_depth;
+  gb_device *device;  /* NULL until an op needs one */
+  gb_device *entered; /* see gb_enter */
+  gb_lane *lane;      /* GB_CALL_QUEUE; NULL until an op needs it */
+  gb_spans exposed;   /* host memory that unfinished blocking ops use */
+
+  uint64_t touch_version; /* `touched` needs no work while the call's version is this */
+  unsigned touch_count;
+  struct {
+    gb_span span;
+    bool writable;
+  } touched[GB_RECENT_TOUCHES];
+
+  gb_error error; /* for the driver to fill in; see gb_check */
+  jmp_buf unwind;
+} gb_context;
+
+/* NULL outside a call. */
+extern _Thread_local gb_context *gb_current;
+
+/* Failing. Only the call's first failure is kept. */
+
+/* Fails the call and unwinds this thread, which may hold the call's lock but no other. Enqueued
+ * work ends first, and on the call's own thread so do its tasks, since both may use the stack. */
+_Noreturn void gb_fail(gb_status status, const char *format, ...) GB_PRINTF(2);
+
+/* Fails the call, but returns: for code that must run to its end. */
+void gb_report(gb_status status, const char *format, ...) GB_PRINTF(2);
+
+/* gb_fail and gb_report for the status of a driver function given &gb_current->error. */
+void gb_check(gb_status status);
+void gb_note(gb_status status);
+
+/* Unwinds if the call has failed on any thread. */
+void gb_poll(void);
+
+/* calloc and a growing realloc that fail the call. gb_grow makes room for one item more. */
+void *gb_new(size_t bytes);
+void *gb_grow(void *items, size_t count, size_t *capacity, size_t size);
+
+/* The call's lock. It nests, and waits of every kind let go of it. gb_lock also polls. */
+gb_context *gb_lock(void);
+void gb_unlock(void);
+
+/* Lets go of the lock however deep it is held, if at all, and takes it back. Neither unwinds. */
+unsigned gb_suspend_lock(void);
+void gb_resume_lock(unsigned depth);
+
+/* Tasks: parts of the call that run on other threads. */
+
+typedef struct gb_task gb_task;
+
+/* Waits for this thread's blocking ops and makes a task. The call cannot end until some thread has
+ * passed it to gb_task_run, exactly once. */
+gb_task *gb_task_create(void);
+
+/* Runs `body` in a context of its own, waits for its blocking ops, and frees the task. It needs no
+ * current context and never unwinds. If the call has failed, or `body` is NULL, nothing runs. The
+ * call may be gone once this returns. A body that lets another thread go on before it returns must
+ * call gb_settle first. */
+void gb_task_run(gb_task *task, void (*body)(void *data), void *data);
+
+/* Sleeps until `ready`, which runs under the call's lock; unwinds as soon as the call fails.
+ * Whoever makes it true does so under gb_lock and calls gb_wake. */
+void gb_sleep_until(bool (*ready)(void *data), void *data);
+void gb_wake(void);
+
+/* Runs `cleanup` when the call ends, well or badly, after its tasks and before its memory and
+ * queues are given back; the latest first. It must not unwind. */
+void gb_defer(void (*cleanup)(void *data), void *data);
+
+/* The data of the latest gb_defer of `cleanup` in this call, or NULL: a place for per-call state.
+ * Hold gb_lock across this and the gb_defer that follows a miss. */
+void *gb_deferred(void (*cleanup)(void *data));
+
+/* For invocation.c and task.c. */
+
+/* Runs `body` as a call of its own, and returns its status. It needs no current context. */
+gb_status gb_invoke(void (*body)(void *data), void *data);
+
+/* Makes `context` current, and restores the one before. */
+void gb_context_open(gb_context *context, gb_invocation *call, bool is_task);
+void gb_context_close(gb_context *context);
+
+/* Runs `body` in the current context, and returns early if it unwinds. */
+void gb_attempt(void (*body)(void *data), void *data);
+
+/* Neither of these unwinds. */
+void gb_join_tasks(void);
+void gb_run_cleanups(void);
+
+#endif
