@@ -1,0 +1,145 @@
+/* Finding GPUs, and sharing each one's primary context with the rest of the process. */
+#include "device.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* The largest cluster of any GPU. CUDA can say what one GPU allows only for a given kernel and
+ * block, so it is left to refuse the sizes between this and the portable 8. */
+enum { LARGEST_CLUSTER = 16 };
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+/* Those that are open, and those that are closed but hold memory that callers own. */
+static gb_cuda_device *devices;
+
+gb_status gb_cuda_count(int *count, gb_error *error) {
+  *count = 0;
+  GB_CUDA_TRY(gb_cuda_start(error));
+  if (GB_CUDA(error, cuDeviceGetCount, count) != GB_OK) return GB_NO_DEVICE;
+  return *count ? GB_OK : gb_cuda_fail(error, GB_CUDA_ERROR_NO_DEVICE, "cuDeviceGetCount", NULL);
+}
+
+static gb_status find_device(int ordinal, cu_device *handle, gb_error *error) {
+  int count;
+  GB_CUDA_TRY(gb_cuda_count(&count, error));
+  if (ordinal < 0 || ordinal >= count)
+    return gb_error_set(error, GB_NO_DEVICE, "there is no cuda:%d; the last GPU is cuda:%d",
+                        ordinal, count - 1);
+  return GB_CUDA(error, cuDeviceGet, handle, ordinal);
+}
+
+/* Returns from the caller on failure. */
+#define READ(value, attribute)                                                                     \
+  do {                                                                                             \
+    int read;                                                                                      \
+    GB_CUDA_TRY(                                                                                   \
+        GB_CUDA(error, cuDeviceGetAttribute, &read, GB_CU_DEVICE_ATTRIBUTE_##attribute, handle));  \
+    value = read;                                                                                  \
+  } while (0)
+
+gb_status gb_cuda_describe(int ordinal, gb_device_info *info, gb_error *error) {
+  cu_device handle;
+  GB_CUDA_TRY(find_device(ordinal, &handle, error));
+  *info = (gb_device_info){0};
+  GB_CUDA_TRY(GB_CUDA(error, cuDeviceGetName, info->model, sizeof info->model - 1, handle));
+  int major, minor, has_clusters;
+  READ(major, COMPUTE_CAPABILITY_MAJOR);
+  READ(minor, COMPUTE_CAPABILITY_MINOR);
+  READ(info->max_grid[0], MAX_GRID_DIM_X);
+  READ(info->max_grid[1], MAX_GRID_DIM_Y);
+  READ(info->max_grid[2], MAX_GRID_DIM_Z);
+  READ(info->max_block[0], MAX_BLOCK_DIM_X);
+  READ(info->max_block[1], MAX_BLOCK_DIM_Y);
+  READ(info->max_block[2], MAX_BLOCK_DIM_Z);
+  READ(info->max_threads, MAX_THREADS_PER_BLOCK);
+  READ(info->max_shared, MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
+  READ(has_clusters, CLUSTER_LAUNCH);
+  snprintf(info->target, sizeof info->target, "sm_%d%d", major, minor);
+  info->max_cluster = has_clusters ? LARGEST_CLUSTER : 0;
+  return GB_OK;
+}
+
+static gb_status attach(gb_cuda_device *device, gb_error *error) {
+  GB_CUDA_TRY(find_device(device->ordinal, &device->handle, error));
+  cu_device handle = device->handle;
+  int has_pools;
+  READ(has_pools, MEMORY_POOLS_SUPPORTED);
+  READ(device->max_shared, MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
+  READ(device->max_pitch, MAX_PITCH);
+  READ(device->migrates, CONCURRENT_MANAGED_ACCESS);
+
+  cu_context context;
+  GB_CUDA_TRY(GB_CUDA(error, cuDevicePrimaryCtxRetain, &context, handle));
+  device->context = context;
+  if (!has_pools) return GB_OK;
+  GB_CUDA_TRY(gb_cuda_enter(device, error));
+  gb_status status = gb_cuda_create_pool(device, error);
+  gb_cuda_leave(device);
+  return status;
+}
+
+/* Undoes as much as `attach` did. */
+static void detach(gb_cuda_device *device) {
+  if (device->pool) gb_cuda.cuMemPoolDestroy(device->pool);
+  if (device->context) gb_cuda.cuDevicePrimaryCtxRelease(device->handle);
+  free(device);
+}
+
+static gb_status open_locked(int ordinal, void **opened, gb_error *error) {
+  gb_cuda_device *device = devices;
+  while (device && device->ordinal != ordinal) device = device->next;
+  if (!device) {
+    if (!(device = calloc(1, sizeof *device)))
+      return gb_error_set(error, GB_OUT_OF_MEMORY, "out of host memory");
+    device->ordinal = ordinal;
+    gb_status status = attach(device, error);
+    if (status != GB_OK) {
+      detach(device);
+      return status;
+    }
+    device->next = devices;
+    devices = device;
+  }
+  device->opens++;
+  *opened = device;
+  return GB_OK;
+}
+
+gb_status gb_cuda_open(int ordinal, void **device, gb_error *error) {
+  pthread_mutex_lock(&lock);
+  gb_status status = open_locked(ordinal, device, error);
+  pthread_mutex_unlock(&lock);
+  return status;
+}
+
+static void close_locked(gb_cuda_device *device) {
+  if (--device->opens) return;
+  /* The last release of a context frees all of its memory, so callers' memory keeps it alive. */
+  if (atomic_load(&device->allocations)) {
+    if (device->pool) gb_cuda.cuMemPoolTrimTo(device->pool, 0);
+    return;
+  }
+  gb_cuda_device **link = &devices;
+  while (*link != device) link = &(*link)->next;
+  *link = device->next;
+  detach(device);
+}
+
+void gb_cuda_close(void *device) {
+  pthread_mutex_lock(&lock);
+  close_locked(device);
+  pthread_mutex_unlock(&lock);
+}
+
+/* Pushing a context that is current already is allowed, and CUDA's own stack does the nesting. */
+gb_status gb_cuda_enter(void *device, gb_error *error) {
+  return GB_CUDA(error, cuCtxPushCurrent, ((gb_cuda_device *)device)->context);
+}
+
+void gb_cuda_leave(void *device) {
+  (void)device;
+  cu_context popped;
+  gb_cuda.cuCtxPopCurrent(&popped);
+}

@@ -1,0 +1,123 @@
+/* Allocating, pinning and locating memory.
+ *
+ * Some GPUs lack a feature, and get the same behaviour more slowly. With no memory pools (some
+ * virtual GPUs), device memory comes from cuMemAlloc, and freeing it waits for the stream. Where
+ * the host may not use managed memory while any kernel runs (WSL, Jetson), shared memory is pinned
+ * host memory. */
+#include "device.h"
+
+enum { PADDING = 256 };
+
+gb_status gb_cuda_create_pool(gb_cuda_device *device, gb_error *error) {
+  /* A pool of our own, since the settings of the default one belong to the whole process. */
+  cu_pool_properties properties = {
+      .allocation_type = GB_CU_MEM_ALLOCATION_TYPE_PINNED,
+      .location_type = GB_CU_MEM_LOCATION_TYPE_DEVICE,
+      .ordinal = device->ordinal,
+  };
+  cu_pool pool;
+  GB_CUDA_TRY(GB_CUDA(error, cuMemPoolCreate, &pool, &properties));
+  device->pool = pool;
+  /* By default every wait for a stream empties the pool. */
+  uint64_t keep = UINT64_MAX;
+  GB_CUDA_TRY(
+      GB_CUDA(error, cuMemPoolSetAttribute, pool, GB_CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &keep));
+  /* To reuse memory, CUDA would else make one stream wait for another that must run beside it. */
+  int allowed = 0;
+  return GB_CUDA(error, cuMemPoolSetAttribute, pool,
+                 GB_CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES, &allowed);
+}
+
+static bool stays_on_host(const gb_cuda_device *device, gb_memory kind) {
+  return kind == GB_MEMORY_PINNED || (kind == GB_MEMORY_SHARED && !device->migrates);
+}
+
+gb_status gb_cuda_allocate(void *opened, void *stream, gb_memory kind, size_t bytes, void **data,
+                           gb_error *error) {
+  gb_cuda_device *device = opened;
+  if (bytes > PTRDIFF_MAX)
+    return gb_error_set(error, GB_OUT_OF_MEMORY, "no GPU has %zu bytes of memory", bytes);
+  size_t padded = (bytes + PADDING - 1) / PADDING * PADDING;
+  cu_address address = 0;
+  cu_result result;
+  const char *call;
+  if (stays_on_host(device, kind)) {
+    void *host = NULL;
+    call = "cuMemHostAlloc";
+    result = gb_cuda.cuMemHostAlloc(&host, padded,
+                                    GB_CU_MEMHOSTALLOC_PORTABLE | GB_CU_MEMHOSTALLOC_DEVICEMAP);
+    address = (cu_address)host;
+  } else if (kind == GB_MEMORY_SHARED) {
+    call = "cuMemAllocManaged";
+    result = gb_cuda.cuMemAllocManaged(&address, padded, GB_CU_MEM_ATTACH_GLOBAL);
+  } else if (device->pool) {
+    call = "cuMemAllocFromPoolAsync";
+    result = gb_cuda.cuMemAllocFromPoolAsync(&address, padded, device->pool, stream);
+  } else {
+    call = "cuMemAlloc";
+    result = gb_cuda.cuMemAlloc(&address, padded);
+  }
+  if (result != GB_CUDA_SUCCESS) return gb_cuda_fail(error, result, call, "for %zu bytes", bytes);
+  atomic_fetch_add(&device->allocations, 1);
+  *data = (void *)address;
+  return GB_OK;
+}
+
+gb_status gb_cuda_release(void *opened, void *stream, gb_memory kind, void *data, gb_error *error) {
+  gb_cuda_device *device = opened;
+  /* Also if it fails: nobody will try again, and closing the context is the last way to free it. */
+  atomic_fetch_sub(&device->allocations, 1);
+  if (stays_on_host(device, kind)) return GB_CUDA(error, cuMemFreeHost, data);
+  if (kind == GB_MEMORY_DEVICE) {
+    if (device->pool) return GB_CUDA(error, cuMemFreeAsync, (cu_address)data, stream);
+    GB_CUDA_TRY(GB_CUDA(error, cuStreamSynchronize, stream));
+  }
+  return GB_CUDA(error, cuMemFree, (cu_address)data);
+}
+
+/* How CUDA refuses to pin for writing what the process may only read, such as a constant. */
+static bool may_be_read_only(cu_result result) {
+  return result == GB_CUDA_ERROR_INVALID_VALUE || result == GB_CUDA_ERROR_OPERATING_SYSTEM ||
+         result == GB_CUDA_ERROR_NOT_PERMITTED;
+}
+
+gb_status gb_cuda_pin(void *device, void *data, size_t bytes, void **mapped, gb_error *error) {
+  (void)device;
+  unsigned flags = GB_CU_MEMHOSTREGISTER_PORTABLE | GB_CU_MEMHOSTREGISTER_DEVICEMAP;
+  cu_result result = gb_cuda.cuMemHostRegister(data, bytes, flags);
+  if (may_be_read_only(result) &&
+      gb_cuda.cuMemHostRegister(data, bytes, flags | GB_CU_MEMHOSTREGISTER_READ_ONLY) == 0)
+    result = GB_CUDA_SUCCESS;
+  if (result != GB_CUDA_SUCCESS)
+    return gb_cuda_fail(error, result, "cuMemHostRegister", "for %zu bytes at %p", bytes, data);
+
+  cu_address address;
+  gb_status status = GB_CUDA(error, cuMemHostGetDevicePointer, &address, data, 0);
+  if (status == GB_OK) *mapped = (void *)address;
+  else gb_cuda.cuMemHostUnregister(data);
+  return status;
+}
+
+gb_status gb_cuda_unpin(void *device, void *data, gb_error *error) {
+  (void)device;
+  return GB_CUDA(error, cuMemHostUnregister, data);
+}
+
+gb_memory gb_cuda_locate(void *device, const void *data) {
+  unsigned type = 0, is_managed = 0;
+  int ordinal = 0;
+  cu_address mapped = 0;
+  cu_enum attributes[] = {GB_CU_POINTER_ATTRIBUTE_MEMORY_TYPE, GB_CU_POINTER_ATTRIBUTE_IS_MANAGED,
+                          GB_CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+                          GB_CU_POINTER_ATTRIBUTE_DEVICE_POINTER};
+  void *values[] = {&type, &is_managed, &ordinal, &mapped};
+  if (gb_cuda.cuPointerGetAttributes(4, attributes, values, (cu_address)data) != GB_CUDA_SUCCESS)
+    return GB_MEMORY_HOST;
+  if (is_managed) return GB_MEMORY_SHARED;
+  if (type == GB_CU_MEMORYTYPE_DEVICE)
+    return ordinal == ((gb_cuda_device *)device)->ordinal ? GB_MEMORY_DEVICE
+                                                          : GB_MEMORY_OTHER_DEVICE;
+  /* Some systems map registered memory at another address, and then this one is the host's only. */
+  return type == GB_CU_MEMORYTYPE_HOST && mapped == (cu_address)data ? GB_MEMORY_PINNED
+                                                                     : GB_MEMORY_HOST;
+}
