@@ -33,7 +33,7 @@ typedef struct cu_copy_2d {
 typedef struct cu_pool_properties {
   cu_enum allocation_type, handle_types, location_type;
   int ordinal;
-  unsigned char zero[72];
+  size_t zero[9];
 } cu_pool_properties;
 
 typedef struct cu_launch_attribute {

@@ -1,0 +1,65 @@
+import functools
+import re
+from pathlib import Path
+
+import pytest
+from cuda.bindings import nvfatbin, nvjitlink
+
+from support import cbuild
+
+HERE = Path(__file__).parent
+DRIVER = cbuild.RUNTIME.parent / "gpubuild_nvidia" / "c"
+
+
+def ptx_for(architecture):
+    text = (HERE / "kernels.ptx").read_text()
+    if int(re.match(r"\d+", architecture)[0]) < 90:
+        text = text.partition("// From here on")[0]
+    return f".version 9.0\n.target sm_{architecture}\n{text}".encode()
+
+
+def cubin_for(architecture):
+    ptx = ptx_for(architecture)
+    linker = nvjitlink.create(1, [f"-arch=sm_{architecture}"])
+    nvjitlink.add_data(linker, nvjitlink.InputType.PTX, ptx, len(ptx), "kernels")
+    nvjitlink.complete(linker)
+    cubin = bytearray(nvjitlink.get_linked_cubin_size(linker))
+    nvjitlink.get_linked_cubin(linker, cubin)
+    nvjitlink.destroy(linker)
+    return bytes(cubin)
+
+
+@pytest.fixture(scope="session")
+def fatbin(tmp_path_factory):
+    """Gives the path of a fatbin of kernels.ptx for some targets."""
+
+    @functools.cache
+    def build(*targets, options=()):
+        handle = nvfatbin.create(list(options), len(options))
+        for target in targets:
+            kind, _, architecture = target.partition("_")
+            if kind == "sm":
+                code = cubin_for(architecture)
+                nvfatbin.add_cubin(handle, code, len(code), architecture, "kernels")
+            else:
+                code = ptx_for(architecture)
+                nvfatbin.add_ptx(handle, code, len(code), architecture, "kernels", "")
+        data = bytearray(nvfatbin.size(handle))
+        nvfatbin.get(handle, data)
+        nvfatbin.destroy(handle)
+        path = tmp_path_factory.mktemp("fatbin") / "kernels.fatbin"
+        path.write_bytes(data)
+        return path
+
+    return build
+
+
+@pytest.fixture(scope="session")
+def with_driver():
+    """Builds a C file of this folder with the driver, but none of the runtime."""
+
+    def build(name, sanitizer=None):
+        sources = [HERE / name, HERE / "rig.c", *sorted(DRIVER.glob("*.c"))]
+        return cbuild.build(sources, runtime=False, sanitizer=sanitizer)
+
+    return build

@@ -1,0 +1,132 @@
+/* Modules and launches. A launch is checked and logged, and runs nothing. */
+#include "fake.h"
+
+enum { PORTABLE_SHARED = 48 * 1024, PORTABLE_CLUSTER = 8, LARGEST_CLUSTER = 16 };
+
+CUresult cuModuleLoadDataEx(CUmodule *module, const void *fatbin, unsigned count,
+                            CUjit_option *options, void **values) {
+  CALL(CONTEXT);
+  REQUIRE(count == 2 && options[0] == CU_JIT_ERROR_LOG_BUFFER &&
+              options[1] == CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
+          "the stand-in knows only the options for an error log");
+  image chosen;
+  CUresult result = choose_image(fatbin, capability(current_device()), &chosen);
+  if (result != CUDA_SUCCESS) return result;
+  if (chosen.is_ptx && setting("FAKE_CUDA_VERSION", CUDA_VERSION) / 1000 < CUDA_VERSION / 1000) {
+    snprintf(values[0], (size_t)values[1], "ptxas fatal : Unsupported .version\n");
+    free(chosen.code);
+    return CUDA_ERROR_UNSUPPORTED_PTX_VERSION;
+  }
+  note(", \"target\": \"%s\"", chosen.target);
+  *module = create(MODULE, current_device(), sizeof chosen);
+  *(image *)live(*module, MODULE)->state = chosen;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuModuleUnload(CUmodule module) {
+  CALL(CONTEXT);
+  live_here(module, MODULE)->alive = false;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name) {
+  CALL(CONTEXT);
+  kernel facts = {.module = live_here(module, MODULE), .max_threads = 1024};
+  if (!read_kernel(facts.module->state, name, capability(current_device()), &facts))
+    return CUDA_ERROR_NOT_FOUND;
+  note(", \"name\": \"%s\"", name);
+  facts.name = strdup(name);
+  facts.max_dynamic_shared = PORTABLE_SHARED - facts.static_shared;
+  *function = create(FUNCTION, current_device(), sizeof facts);
+  *(kernel *)live(*function, FUNCTION)->state = facts;
+  return CUDA_SUCCESS;
+}
+
+static kernel *kernel_of(CUfunction function) {
+  kernel *facts = live_here(function, FUNCTION)->state;
+  live(facts->module, MODULE);
+  return facts;
+}
+
+CUresult cuFuncGetAttribute(int *value, CUfunction_attribute name, CUfunction function) {
+  CALL(CONTEXT);
+  kernel *facts = kernel_of(function);
+  if (name == CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES) *value = facts->static_shared;
+  else if (name == CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK) *value = facts->max_threads;
+  else violation("the stand-in does not know attribute %d", name);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute name, int value) {
+  CALL(CONTEXT);
+  kernel *facts = kernel_of(function);
+  if (name == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES) {
+    int most = attribute(current_device(), CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
+    REQUIRE(value + facts->static_shared <= most, "%d bytes are more than the device has", value);
+    facts->max_dynamic_shared = value;
+  } else {
+    REQUIRE(name == CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, "bad attribute %d", name);
+    facts->large_clusters = value;
+  }
+  return CUDA_SUCCESS;
+}
+
+static void check_sizes(const char *what, const unsigned sizes[3], CUdevice_attribute x_limit) {
+  for (int axis = 0; axis < 3; axis++)
+    REQUIRE(sizes[axis] && sizes[axis] <= (unsigned)attribute(current_device(), x_limit + axis),
+            "a %s of %u along axis %d", what, sizes[axis], axis);
+  note(", \"%s\": [%u, %u, %u]", what, sizes[0], sizes[1], sizes[2]);
+}
+
+static CUresult check_cluster(const CUlaunchConfig *launch, const kernel *facts) {
+  REQUIRE(launch->numAttrs == 1 && launch->attrs->id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
+          "the stand-in knows only the attribute for clusters");
+  REQUIRE(attribute(current_device(), CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH), "there are no clusters");
+  const CUlaunchAttributeValue *value = &launch->attrs->value;
+  unsigned x = value->clusterDim.x, y = value->clusterDim.y, z = value->clusterDim.z;
+  note(", \"cluster\": [%u, %u, %u]", x, y, z);
+  REQUIRE(x && y && z, "an empty cluster");
+  REQUIRE(x * y * z <= PORTABLE_CLUSTER || facts->large_clusters, "the kernel has not opted in");
+  bool divides = !(launch->gridDimX % x || launch->gridDimY % y || launch->gridDimZ % z);
+  return divides && x * y * z <= LARGEST_CLUSTER ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CLUSTER_SIZE;
+}
+
+static void note_parameters(const kernel *facts, void **parameters) {
+  note(", \"parameters\": [");
+  for (int i = 0; i < facts->parameter_count; i++) {
+    const unsigned char *bytes = parameters ? parameters[i] : NULL;
+    REQUIRE(bytes, "parameter %d is missing", i);
+    /* They lie in order in one pack, so this catches most lists that do not match the kernel. */
+    REQUIRE(!i || bytes >= (unsigned char *)parameters[i - 1] + facts->parameter_sizes[i - 1],
+            "parameter %d overlaps the one before", i);
+    note("%s{\"bytes\": \"", i ? ", " : "");
+    for (int at = 0; at < facts->parameter_sizes[i]; at++) note("%02x", bytes[at]);
+    CUdeviceptr address = 0;
+    if (facts->parameter_sizes[i] == sizeof address) memcpy(&address, bytes, sizeof address);
+    if (memory_at(address)) note("\", \"memory\": \"%s", memory_at(address));
+    note("\"}");
+  }
+  note("]");
+}
+
+CUresult cuLaunchKernelEx(const CUlaunchConfig *launch, CUfunction function, void **parameters,
+                          void **extra) {
+  CALL(CONTEXT);
+  kernel *facts = kernel_of(function);
+  note(", \"name\": \"%s\", \"dynamic_shared\": %u", facts->name, launch->sharedMemBytes);
+  REQUIRE(!extra, "the stand-in knows only lists of parameters");
+  check_sizes("grid", (unsigned[]){launch->gridDimX, launch->gridDimY, launch->gridDimZ},
+              CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X);
+  check_sizes("block", (unsigned[]){launch->blockDimX, launch->blockDimY, launch->blockDimZ},
+              CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X);
+  REQUIRE(launch->sharedMemBytes <= (unsigned)facts->max_dynamic_shared,
+          "%u bytes of dynamic shared memory, but the kernel allows %d", launch->sharedMemBytes,
+          facts->max_dynamic_shared);
+  if (launch->blockDimX * launch->blockDimY * launch->blockDimZ > (unsigned)facts->max_threads)
+    return CUDA_ERROR_INVALID_VALUE;
+  CUresult result = launch->numAttrs ? check_cluster(launch, facts) : CUDA_SUCCESS;
+  if (result != CUDA_SUCCESS) return result;
+  note_parameters(facts, parameters);
+  enqueue(launch->hStream, NULL, NULL, 0);
+  return CUDA_SUCCESS;
+}

@@ -1,0 +1,110 @@
+/* Streams and events. */
+#include "fake.h"
+
+typedef struct step {
+  struct step *next;
+  work run;
+  _Alignas(16) char data[];
+} step;
+
+typedef struct queue {
+  step *first, *last;
+  uint64_t enqueued, started;
+} queue;
+
+/* The state of an event. */
+typedef struct point {
+  queue *queue;
+  uint64_t count;
+} point;
+
+static queue default_queues[MOST_DEVICES];
+
+static queue *queue_of(CUstream stream) {
+  object *found = stream ? live_here(stream, STREAM) : NULL;
+  note(", \"stream\": %d", found ? found->number : 0);
+  return found ? found->state : &default_queues[current_device()];
+}
+
+static point end_of(queue *queue) { return (point){queue, queue->enqueued}; }
+
+static void run_up_to(void *data) {
+  point end = *(point *)data;
+  while (end.queue && end.queue->started < end.count) {
+    step *next = end.queue->first;
+    end.queue->first = next->next;
+    end.queue->started++;
+    if (next->run) next->run(next->data);
+    free(next);
+  }
+}
+
+static void finish(queue *queue) { run_up_to(&(point){queue, queue->enqueued}); }
+
+void enqueue(CUstream stream, work run, const void *data, size_t bytes) {
+  queue *queue = queue_of(stream);
+  step *new = calloc(1, sizeof *new + bytes);
+  new->run = run;
+  if (bytes) memcpy(new->data, data, bytes);
+  *(queue->first ? &queue->last->next : &queue->first) = new;
+  queue->last = new;
+  queue->enqueued++;
+}
+
+void finish_everything(void) {
+  for (int device = 0; device < MOST_DEVICES; device++) finish(&default_queues[device]);
+  for (object *at = NULL; (at = next_live(at, STREAM));) finish(at->state);
+}
+
+CUresult cuStreamCreate(CUstream *stream, unsigned flags) {
+  CALL(CONTEXT);
+  REQUIRE(flags == CU_STREAM_NON_BLOCKING, "the stream would wait for the default one");
+  *stream = create(STREAM, current_device(), sizeof(queue));
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamDestroy(CUstream stream) {
+  CALL(CONTEXT);
+  object *old = live_here(stream, STREAM);
+  if (!leaks_excused) finish(old->state);
+  old->alive = false;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamSynchronize(CUstream stream) {
+  CALL(CONTEXT);
+  finish(queue_of(stream));
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
+  CALL(CONTEXT);
+  REQUIRE(flags == CU_EVENT_WAIT_DEFAULT, "bad flags");
+  enqueue(stream, run_up_to, live(event, EVENT)->state, sizeof(point));
+  return CUDA_SUCCESS;
+}
+
+CUresult cuEventCreate(CUevent *event, unsigned flags) {
+  CALL(CONTEXT);
+  REQUIRE(flags == CU_EVENT_DISABLE_TIMING, "the event would be timed, which is slow");
+  *event = create(EVENT, current_device(), sizeof(point));
+  return CUDA_SUCCESS;
+}
+
+CUresult cuEventDestroy(CUevent event) {
+  CALL(CONTEXT);
+  live(event, EVENT)->alive = false;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuEventRecord(CUevent event, CUstream stream) {
+  CALL(CONTEXT);
+  *(point *)live_here(event, EVENT)->state = end_of(queue_of(stream));
+  return CUDA_SUCCESS;
+}
+
+CUresult cuEventSynchronize(CUevent event) {
+  CALL(CONTEXT);
+  run_up_to(live(event, EVENT)->state);
+  return CUDA_SUCCESS;
+}

@@ -1,0 +1,45 @@
+/* What the scenarios of conformance.c work with. It is all given back however a scenario ends. */
+#ifndef RIG_H
+#define RIG_H
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "gpubuild/driver.h"
+
+extern const gb_driver gb_driver_cuda;
+
+typedef struct rig {
+  gb_device_info info;
+  gb_blob blob;
+  void *device, *module, *stream, *other_stream, *event;
+  bool entered;
+  struct {
+    gb_memory kind; /* GB_MEMORY_HOST for what is pinned */
+    void *data;
+  } held[16];
+  int held_count;
+} rig;
+
+extern rig the;
+extern _Thread_local gb_error error;
+
+#define CHECK(condition)                                                                           \
+  ((condition) ? (void)0 : (fprintf(stderr, "line %d: %s\n", __LINE__, #condition), abort()))
+
+/* A failure is printed as "STATUS: message", and ends the program with status 1. */
+void must(gb_status status);
+#define DO(function, ...) must(gb_driver_cuda.function(the.device, __VA_ARGS__, &error))
+
+void open_rig(int ordinal);
+void close_rig(void);
+
+void *allocate(gb_memory kind, size_t bytes);
+void *pin(const void *data, size_t bytes);
+void *find(const char *name);
+
+/* Copies on `the.stream` and waits. */
+void copy(void *to, const void *from, size_t bytes);
+
+#endif
