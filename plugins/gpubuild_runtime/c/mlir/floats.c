@@ -31,12 +31,11 @@ static const layout layouts[] = {
     [GB_FORMAT_F4E2M1FN] = {2, 1, 1, ALL_FINITE},
 };
 
-static double magnitude(layout of, uint32_t bits, bool negative) {
+static double magnitude(layout of, uint32_t bits) {
   uint32_t one = 1u << of.fraction_bits, top = (1u << of.exponent_bits) - 1;
   uint32_t fraction = bits & (one - 1), exponent = bits >> of.fraction_bits & top;
   if (of.specials == IEEE && exponent == top) return fraction ? NAN : INFINITY;
   if (of.specials == NAN_IS_ALL_ONES && exponent == top && fraction == one - 1) return NAN;
-  if (of.specials == NAN_IS_MINUS_ZERO && negative && !exponent && !fraction) return NAN;
   if (!exponent) return ldexp(fraction, 1 - of.bias - of.fraction_bits);
   return ldexp(one + fraction, (int)exponent - of.bias - of.fraction_bits);
 }
@@ -47,5 +46,7 @@ double gb_float_value(gb_float_format format, uint32_t bits) {
     return (bits & 255) == 255 ? NAN : ldexp(1, (int)(bits & 255) - 127);
   layout of = layouts[format];
   bool negative = bits >> (of.exponent_bits + of.fraction_bits) & 1;
-  return copysign(magnitude(of, bits, negative), negative ? -1 : 1);
+  double value = magnitude(of, bits);
+  if (of.specials == NAN_IS_MINUS_ZERO && negative && value == 0) return NAN;
+  return copysign(value, negative ? -1 : 1);
 }

@@ -65,6 +65,7 @@ CUresult begin_call(const char *symbol, needs needs) {
   note("{\"call\": \"%s\"", call);
   REQUIRE(needs == NOTHING || initialized, "called before cuInit");
   REQUIRE(needs != CONTEXT || has_context(), "no context is current");
+  if (needs == CONTEXT) note(", \"device\": %d", current_device());
   CUresult result = sticky && needs == CONTEXT ? sticky : injected_failure();
   if (result) note(", \"injected\": %d", result);
   return result;
