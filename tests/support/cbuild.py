@@ -37,7 +37,7 @@ def runtime_sources(mlir=False):
 
 
 def build(sources, *, sanitizer=None, flags=(), runtime=True, mlir=False, shared=False):
-    """Links `sources` and, unless told not to, the runtime. Returns the program's or library's path.
+    """Links `sources` and, unless told not to, the runtime. Returns the output's path.
 
     `sanitizer` is one of SANITIZERS; "address" checks undefined behaviour too. `flags` go to the
     compiles of `sources` and to the link.

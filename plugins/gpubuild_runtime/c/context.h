@@ -29,11 +29,12 @@ typedef struct gb_invocation {
   pthread_cond_t changed;
   _Atomic gb_status status; /* of the first failure */
   char *message;
+  gb_device *device; /* the choice of the caller's thread, if it was made when the call began */
   size_t tasks;
   struct gb_cleanup *cleanups;
 
   gb_lane **lanes;
-  uint32_t lane_count, lane_capacity;
+  size_t lane_count, lane_capacity;
   uint64_t turns;  /* how often an async op has taken a lane */
   bool asserting;  /* a kernel with assertions was launched */
   bool host_bound; /* enqueued work uses host memory, so the call cannot return before it ends */
@@ -46,12 +47,19 @@ typedef struct gb_invocation {
   _Atomic uint64_t version; /* grows whenever gb_touch may have new work; 0 while it has none */
 } gb_invocation;
 
+/* Tells gb_touch that it may have new work. The call's lock must be held. */
+static inline void gb_stir(gb_invocation *call) {
+  uint64_t version = atomic_load_explicit(&call->version, memory_order_relaxed);
+  atomic_store_explicit(&call->version, version + 1, memory_order_relaxed);
+}
+
 enum { GB_RECENT_TOUCHES = 8 };
 
 /* One thread's part in a call: the call's own thread, or a task. */
 typedef struct gb_context {
   gb_invocation *call;
   struct gb_context *outer; /* what was current on this thread before */
+  jmp_buf *unwind;
   bool is_task;
   unsigned lock_depth;
   gb_device *device;  /* NULL until an op needs one */
@@ -67,7 +75,6 @@ typedef struct gb_context {
   } touched[GB_RECENT_TOUCHES];
 
   gb_error error; /* for the driver to fill in; see gb_check */
-  jmp_buf unwind;
 } gb_context;
 
 /* NULL outside a call. */
@@ -95,6 +102,7 @@ void *gb_grow(void *items, size_t count, size_t *capacity, size_t size);
 
 /* The call's lock. It nests, and waits of every kind let go of it. gb_lock also polls. */
 gb_context *gb_lock(void);
+gb_context *gb_lock_quietly(void);
 void gb_unlock(void);
 
 /* Lets go of the lock however deep it is held, if at all, and takes it back. Neither unwinds. */

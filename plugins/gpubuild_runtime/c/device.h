@@ -11,6 +11,8 @@ typedef struct gb_code {
   atomic_bool loaded;
 } gb_code;
 
+enum { GB_IDLE_EVENTS = 64 };
+
 /* It stays at one address for good, open or not. */
 struct gb_device {
   gb_device *next;
@@ -24,13 +26,13 @@ struct gb_device {
 
   pthread_mutex_t code_lock;
   struct gb_module *modules; /* by blob */
-  gb_code *code;             /* by kernel */
+  _Atomic(gb_code *) code;   /* by kernel */
   atomic_bool all_loaded;
 
   pthread_mutex_t pool_lock;
   gb_lane *idle_lanes;
-  void **idle_events;
-  size_t idle_event_count, idle_event_capacity;
+  void *idle_events[GB_IDLE_EVENTS];
+  size_t idle_event_count;
 };
 
 /* Calls a function of the driver's table that takes the device first and a gb_error last. */
@@ -58,8 +60,15 @@ gb_device *gb_devices(void);
 /* Gives back the device's code, and closes it. No call may be running. */
 void gb_device_close(gb_device *device);
 
+/* This thread's choice, else the environment's; NULL until one is made. It needs no context. */
+gb_device *gb_chosen_device(void);
+
 /* Makes the next call read GPUBUILD_DEVICE again. */
 void gb_forget_choice(void);
+
+/* The variant that fits the device best; NULL if none does. It needs no context. */
+const gb_variant *gb_best_variant(const gb_device *device, uint32_t count,
+                                  const gb_variant *variants);
 
 /* The device must be entered. */
 const gb_code *gb_load_kernel(gb_device *device, const gb_kernel *kernel);

@@ -5,8 +5,11 @@
 #include "queue.h"
 #include "view.h"
 
-/* With GB_WRITES: every element is written, and none is read. */
-enum { GB_OVERWRITES = 16 };
+/* More bits for an access. */
+enum {
+  GB_OVERWRITES = 16, /* every element is written, and none is read */
+  GB_IN_PLACE = 32,   /* host memory is used where it is; no mirror of it may be newer */
+};
 
 typedef struct gb_place {
   gb_memory memory;       /* as this context's device sees it */
@@ -19,13 +22,26 @@ typedef struct gb_place {
  * memory that has a mirror counts as GB_MEMORY_HOST. */
 gb_place gb_locate(gb_span span);
 
-/* Locates an array from outside, and opens the device only if the host cannot read it. */
-gb_given gb_locate_given(gb_span span);
+/* Adds an array from outside to the call's `given`, which has room for it. Opens the device only
+ * if the host cannot read the array, and returns false if that cannot either. */
+bool gb_admit(gb_span span);
 
-/* Readies a view that is not empty for the next op on `lane`, which the caller must enqueue and
- * count with gb_issue. Returns what to add to the view's addresses. An op with several views must
- * reach them all again until the call's `moves` stays the same. */
-uintptr_t gb_reach(gb_lane *lane, const gb_view *view, unsigned access);
+static inline bool gb_is_on_host(gb_memory memory) {
+  return memory == GB_MEMORY_HOST || memory == GB_MEMORY_PINNED;
+}
+
+/* One view of an op. gb_reach fills in the members after `access`. */
+typedef struct gb_use {
+  gb_view view;
+  unsigned access;
+  gb_place place;
+  uintptr_t shift; /* what the device adds to the view's addresses */
+  struct gb_mirror *mirror;
+} gb_use;
+
+/* Readies views for the next op on `lane`, which the caller must enqueue and count with gb_issue
+ * before it lets go of the lock. Empty views are left alone. */
+void gb_reach(gb_lane *lane, gb_use *uses, size_t count);
 
 /* The address at which kernels on `lane` reach a bare pointer; NULL if they cannot. */
 void *gb_reach_pointer(gb_lane *lane, void *data);
@@ -37,6 +53,7 @@ void gb_touch_span(unsigned access, gb_span span);
 void gb_forget_span(gb_span span);
 
 /* gb_copy, or with `stay` gb_assign. `op` names it in messages. */
-void gb_copy_view(const char *op, gb_queue queue, const gb_view *to, const gb_view *from, bool stay);
+void gb_copy_view(const char *op, gb_queue queue, const gb_view *to, const gb_view *from,
+                  bool stay);
 
 #endif

@@ -34,13 +34,14 @@ typedef enum gb_role {
   GB_LANE_HELD,     /* the program has its stream */
 } gb_role;
 
-enum { GB_LANE_EVENTS = 8 };
+enum { GB_LANE_EVENTS = 16 };
 
 struct gb_lane {
   gb_device *device;
   gb_lane *next_idle;
   void *own_stream;
-  void *stream; /* `own_stream`, or someone else's for the length of a call */
+  void *stream; /* `own_stream`, or if `borrowed` someone else's, for the length of a call */
+  bool borrowed;
   gb_role role;
   uint32_t number; /* its gb_queue: one more than its index in the call */
   uint64_t turn;
@@ -63,6 +64,17 @@ struct gb_lane {
 
 /* The lane of `queue`, with its device entered. */
 gb_lane *gb_lane_of(gb_queue queue);
+
+gb_lane *gb_token_lane(gb_token token);
+
+/* The call's first lane on a device; NULL if it has none. */
+gb_lane *gb_first_lane(const gb_device *device);
+
+/* A lane with nothing on it, for one op. The device must be entered. */
+gb_lane *gb_idle_lane(gb_device *device);
+
+/* The token that the next gb_issue will give. */
+gb_token gb_upcoming(const gb_lane *lane);
 
 /* Counts one more op on the lane, and gives the token after it. Call it once the op is enqueued. */
 gb_token gb_issue(gb_lane *lane);
@@ -88,11 +100,19 @@ void gb_expose(gb_lane *lane, gb_span span);
 /* Host memory that lasts until `lane` has passed its next op. */
 void *gb_scrap(gb_lane *lane, size_t bytes);
 
-/* Whether gb_use_stream is in force for this context. */
+/* Makes the stream of gb_use_stream, if there is one, the call's queue; and whether it is that. */
+void gb_adopt_callers_stream(void);
 bool gb_on_callers_stream(void);
 
 /* Waits for every lane, and only reports failures. The lock may be held or not. */
 void gb_drain(void);
+
+/* The call's record of failed assertions on the entered device, where it has a lane. */
+gb_faults *gb_faults_of(gb_device *device);
+
+/* Fails if a kernel's assertion has; the second only reports, and needs the lanes drained. */
+void gb_check_faults(void);
+void gb_report_faults(void);
 
 /* The pools of a device. Only gb_lane_take and gb_event_take unwind. */
 gb_lane *gb_lane_take(gb_device *device, gb_role role);

@@ -1,0 +1,60 @@
+/* Calls of exported functions. */
+#include <stdio.h>
+#include <string.h>
+
+#include "boundary.h"
+
+typedef struct request {
+  const gb_function *function;
+  void *const *values;
+  gb_given *given;
+  char *results;
+  void **buffers;
+} request;
+
+static void run(void *data) {
+  const request *made = data;
+  const gb_function *function = made->function;
+  char *arguments = __builtin_alloca(gb_argument_bytes(function, made->values) + 8);
+  gb_invocation *call = gb_lock()->call;
+  call->given = made->given;
+  size_t arrays = gb_pack_arguments(function, made->values, arguments);
+  gb_unlock();
+
+  function->entry(arguments, made->results);
+
+  gb_join_tasks();
+  gb_lock();
+  bool on_device = false;
+  for (size_t index = 0; index < arrays; index++)
+    on_device |= !gb_is_on_host(call->given[index].memory);
+  gb_place_results(function, made->values, made->results, on_device, made->buffers);
+  gb_unlock();
+}
+
+gb_status gb_call(const gb_function *function, void *const *values) {
+  uint32_t count = function->argument_count + function->result_count;
+  size_t result_bytes = 0;
+  for (uint32_t index = function->argument_count; index < count; index++)
+    result_bytes += gb_parameter_bytes(&function->parameters[index]);
+  gb_given given[count + 1];
+  void *buffers[function->result_count + 1];
+  request made = {function, values, given, __builtin_alloca(result_bytes + 8), buffers};
+  gb_status status = gb_invoke(run, &made);
+  if (status == GB_OK) gb_deliver_results(function, values, made.results, buffers);
+  return status;
+}
+
+int gb_main(const gb_function *function) {
+  /* Every host is little-endian, so the low bytes are an exit status whatever the width. */
+  union {
+    uint32_t status;
+    max_align_t room[2];
+  } result;
+  memset(&result, 0, sizeof result);
+  gb_status status = gb_call(function, (void *[]){&result});
+  if (status == GB_OK) return (int)result.status;
+  fflush(stdout);
+  fprintf(stderr, "error: %s\n", gb_last_error());
+  return status == GB_NO_DEVICE ? 3 : 1;
+}

@@ -1,0 +1,138 @@
+#include "layout.h"
+
+#include <string.h>
+
+void gb_layout_merge(gb_layout *layout) {
+  int rank = 0;
+  for (int axis = 0; axis < layout->rank; axis++) {
+    gb_dimension next = layout->dimensions[axis];
+    gb_dimension *last = rank ? &layout->dimensions[rank - 1] : NULL;
+    if (!last && next.to == layout->width && next.from == layout->width)
+      layout->width *= next.size;
+    else if (last && next.to == last->to * last->size && next.from == last->from * last->size)
+      last->size *= next.size;
+    else
+      layout->dimensions[rank++] = next;
+  }
+  layout->rank = rank;
+}
+
+void gb_layout_of(gb_layout *layout, const gb_view *to, const gb_view *from, int64_t width) {
+  gb_byte_count("a memref", to->size, to->rank, to->sizes);
+  layout->to = to->first;
+  layout->from = from->first;
+  layout->width = width;
+  layout->rank = 0;
+  for (int64_t axis = 0; axis < to->rank; axis++) {
+    if (to->sizes[axis] == 1) continue;
+    gb_dimension next = {to->sizes[axis], to->strides[axis] * to->size,
+                         from->strides[axis] * from->size};
+    if (next.to <= 0) {
+      layout->to += (uintptr_t)((next.size - 1) * next.to);
+      layout->from += (uintptr_t)((next.size - 1) * next.from);
+      /* Of many writes to one place, only the last is left. */
+      if (next.to == 0) continue;
+      next.to = -next.to;
+      next.from = -next.from;
+    }
+    int at = layout->rank++;
+    for (; at && layout->dimensions[at - 1].to > next.to; at--)
+      layout->dimensions[at] = layout->dimensions[at - 1];
+    layout->dimensions[at] = next;
+  }
+  gb_layout_merge(layout);
+}
+
+size_t gb_layout_bytes(const gb_layout *layout) {
+  size_t bytes = (size_t)layout->width;
+  for (int axis = 0; axis < layout->rank; axis++) bytes *= (size_t)layout->dimensions[axis].size;
+  return bytes;
+}
+
+/* Walks every dimension but `rows`, which `visit` takes whole. */
+typedef struct walk {
+  const gb_layout *layout;
+  int rows; /* -1 for none */
+  void (*visit)(const struct walk *walk, uintptr_t to, uintptr_t from);
+  gb_lane *lane;
+  const void *value;
+  size_t size;
+} walk;
+
+static void descend(const walk *walk, int axis, uintptr_t to, uintptr_t from) {
+  if (axis >= 0 && axis == walk->rows) axis--;
+  if (axis < 0) {
+    walk->visit(walk, to, from);
+    return;
+  }
+  gb_dimension along = walk->layout->dimensions[axis];
+  for (int64_t index = 0; index < along.size; index++)
+    descend(walk, axis - 1, to + (uintptr_t)(index * along.to),
+            from + (uintptr_t)(index * along.from));
+}
+
+static void run(walk walk) {
+  descend(&walk, walk.layout->rank - 1, walk.layout->to, walk.layout->from);
+}
+
+static gb_dimension rows_of(const walk *walk) {
+  int64_t width = walk->layout->width;
+  return walk->rows < 0 ? (gb_dimension){1, width, width} : walk->layout->dimensions[walk->rows];
+}
+
+static inline void move_rows(uintptr_t to, uintptr_t from, gb_dimension rows, size_t width) {
+  for (int64_t row = 0; row < rows.size; row++)
+    memmove((void *)(to + (uintptr_t)(row * rows.to)),
+            (const void *)(from + (uintptr_t)(row * rows.from)), width);
+}
+
+static void visit_host(const walk *walk, uintptr_t to, uintptr_t from) {
+  /* A constant width makes each move one load and one store. */
+  size_t width = (size_t)walk->layout->width;
+  if (width == 4) move_rows(to, from, rows_of(walk), 4);
+  else if (width == 8) move_rows(to, from, rows_of(walk), 8);
+  else move_rows(to, from, rows_of(walk), width);
+}
+
+void gb_layout_copy_on_host(const gb_layout *layout) {
+  run((walk){.layout = layout, .rows = layout->rank ? 0 : -1, .visit = visit_host});
+}
+
+/* The longest dimension that a driver can take as the rows of one transfer; -1 if none. */
+static int best_rows(const gb_layout *layout) {
+  int best = -1;
+  for (int axis = 0; axis < layout->rank; axis++) {
+    gb_dimension along = layout->dimensions[axis];
+    if (along.to < layout->width || along.from < layout->width) continue;
+    if (best < 0 || along.size > layout->dimensions[best].size) best = axis;
+  }
+  return best;
+}
+
+static void visit_device(const walk *walk, uintptr_t to, uintptr_t from) {
+  gb_dimension rows = rows_of(walk);
+  gb_transfer transfer = {
+      .to = (void *)to,
+      .from = walk->value ? walk->value : (const void *)from,
+      .to_pitch = (size_t)rows.to,
+      .from_pitch = (size_t)rows.from,
+      .width = (size_t)walk->layout->width,
+      .rows = (size_t)rows.size,
+  };
+  gb_lane *lane = walk->lane;
+  if (walk->value) gb_check(GB_DRIVE(lane->device, fill, lane->stream, &transfer, walk->size));
+  else gb_check(GB_DRIVE(lane->device, copy, lane->stream, &transfer));
+}
+
+void gb_layout_copy(gb_lane *lane, const gb_layout *layout) {
+  run((walk){layout, best_rows(layout), visit_device, lane, NULL, 0});
+}
+
+void gb_layout_fill(gb_lane *lane, const gb_layout *layout, const void *value, size_t size) {
+  run((walk){layout, best_rows(layout), visit_device, lane, value, size});
+}
+
+void gb_copy_bytes(gb_lane *lane, uintptr_t to, uintptr_t from, size_t bytes) {
+  gb_transfer transfer = {(void *)to, (const void *)from, bytes, bytes, bytes, 1};
+  gb_check(GB_DRIVE(lane->device, copy, lane->stream, &transfer));
+}

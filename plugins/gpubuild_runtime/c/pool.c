@@ -1,0 +1,114 @@
+/* The streams and events that a device keeps between calls. */
+#include <stdlib.h>
+
+#include "queue.h"
+
+/* A token has 16 bits for its lane. */
+enum { MOST_LANES = UINT16_MAX };
+
+struct gb_scrap {
+  struct gb_scrap *next;
+  max_align_t data[];
+};
+
+static gb_lane *create_lane(gb_device *device) {
+  gb_lane *lane = gb_new(sizeof *lane);
+  lane->device = device;
+  gb_status status = GB_DRIVE(device, stream_create, &lane->own_stream);
+  if (status != GB_OK) free(lane);
+  gb_check(status);
+  return lane;
+}
+
+gb_lane *gb_lane_take(gb_device *device, gb_role role) {
+  gb_invocation *call = gb_current->call;
+  if (call->lane_count == MOST_LANES)
+    gb_fail(GB_DEVICE_ERROR, "a call cannot use more than %d streams at once", MOST_LANES);
+  call->lanes = gb_grow(call->lanes, call->lane_count, &call->lane_capacity, sizeof(gb_lane *));
+
+  pthread_mutex_lock(&device->pool_lock);
+  gb_lane *lane = device->idle_lanes;
+  if (lane) device->idle_lanes = lane->next_idle;
+  pthread_mutex_unlock(&device->pool_lock);
+  if (!lane) lane = create_lane(device);
+
+  call->lanes[call->lane_count++] = lane;
+  lane->number = (uint32_t)call->lane_count;
+  lane->role = role;
+  lane->stream = lane->own_stream;
+  lane->borrowed = false;
+  lane->turn = lane->issued = lane->passed = lane->proven = lane->records = 0;
+  lane->followed.count = 0;
+  return lane;
+}
+
+void gb_lanes_give_back(void) {
+  gb_invocation *call = gb_current->call;
+  while (call->lane_count) {
+    gb_lane *lane = call->lanes[--call->lane_count];
+    gb_device *device = lane->device;
+    gb_scraps_free(lane);
+    if (call->asserting && lane->faults && lane->faults->count) *lane->faults = (gb_faults){0};
+    pthread_mutex_lock(&device->pool_lock);
+    lane->next_idle = device->idle_lanes;
+    device->idle_lanes = lane;
+    pthread_mutex_unlock(&device->pool_lock);
+  }
+  free(call->lanes);
+  call->lanes = NULL;
+  call->lane_capacity = 0;
+  gb_current->lane = NULL;
+}
+
+void *gb_event_take(gb_device *device) {
+  void *event = NULL;
+  pthread_mutex_lock(&device->pool_lock);
+  if (device->idle_event_count) event = device->idle_events[--device->idle_event_count];
+  pthread_mutex_unlock(&device->pool_lock);
+  if (!event) gb_check(GB_DRIVE(device, event_create, &event));
+  return event;
+}
+
+void gb_event_give_back(gb_device *device, void *event) {
+  pthread_mutex_lock(&device->pool_lock);
+  bool kept = device->idle_event_count < GB_IDLE_EVENTS;
+  if (kept) device->idle_events[device->idle_event_count++] = event;
+  pthread_mutex_unlock(&device->pool_lock);
+  if (!kept) device->driver->event_destroy(device->handle, event);
+}
+
+void *gb_scrap(gb_lane *lane, size_t bytes) {
+  struct gb_scrap *scrap = gb_new(sizeof *scrap + bytes);
+  scrap->next = lane->scraps;
+  lane->scraps = scrap;
+  lane->scrap_count++;
+  gb_current->call->host_bound = true;
+  return scrap->data;
+}
+
+void gb_scraps_free(gb_lane *lane) {
+  for (; lane->scrap_count; lane->scrap_count--) {
+    struct gb_scrap *scrap = lane->scraps;
+    lane->scraps = scrap->next;
+    free(scrap);
+  }
+}
+
+void gb_empty_pools(gb_device *device) {
+  const gb_driver *driver = device->driver;
+  for (gb_lane *lane = device->idle_lanes; lane; lane = lane->next_idle)
+    gb_note(GB_DRIVE(device, stream_finish, lane->own_stream));
+  while (device->idle_lanes) {
+    gb_lane *lane = device->idle_lanes;
+    device->idle_lanes = lane->next_idle;
+    for (int slot = 0; slot < GB_LANE_EVENTS; slot++)
+      if (lane->ring[slot].event) driver->event_destroy(device->handle, lane->ring[slot].event);
+    if (lane->faults)
+      gb_note(GB_DRIVE(device, release, lane->own_stream, GB_MEMORY_PINNED, lane->faults));
+    driver->stream_destroy(device->handle, lane->own_stream);
+    free(lane->followed.items);
+    free(lane);
+  }
+  while (device->idle_event_count)
+    driver->event_destroy(device->handle, device->idle_events[--device->idle_event_count]);
+}

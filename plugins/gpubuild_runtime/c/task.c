@@ -1,0 +1,93 @@
+/* Tasks, and what they wait for and leave behind. */
+#include <stdlib.h>
+
+#include "queue.h"
+
+struct gb_task {
+  gb_invocation *call;
+  gb_device *device;
+  void (*body)(void *data);
+  void *data;
+};
+
+struct gb_cleanup {
+  struct gb_cleanup *earlier;
+  void (*run)(void *data);
+  void *data;
+};
+
+gb_task *gb_task_create(void) {
+  gb_settle();
+  gb_context *context = gb_lock();
+  gb_task *task = gb_new(sizeof *task);
+  task->call = context->call;
+  task->device = context->device;
+  context->call->tasks++;
+  gb_unlock();
+  return task;
+}
+
+static void run(void *data) {
+  gb_task *task = data;
+  task->body(task->data);
+  gb_settle();
+}
+
+void gb_task_run(gb_task *task, void (*body)(void *data), void *data) {
+  gb_invocation *call = task->call;
+  gb_context context;
+  gb_context_open(&context, call, true);
+  context.device = task->device;
+  task->body = body;
+  task->data = data;
+  if (body && call->status == GB_OK) gb_attempt(run, task);
+  free(task);
+  gb_context_close(&context);
+
+  pthread_mutex_lock(&call->lock);
+  if (context.lane) context.lane->role = GB_LANE_ASYNC;
+  if (--call->tasks == 0) pthread_cond_broadcast(&call->changed);
+  pthread_mutex_unlock(&call->lock);
+}
+
+void gb_join_tasks(void) {
+  gb_invocation *call = gb_lock_quietly()->call;
+  while (call->tasks) pthread_cond_wait(&call->changed, &call->lock);
+  gb_unlock();
+}
+
+void gb_sleep_until(bool (*ready)(void *data), void *data) {
+  gb_invocation *call = gb_lock()->call;
+  while (!ready(data)) {
+    pthread_cond_wait(&call->changed, &call->lock);
+    gb_poll();
+  }
+  gb_unlock();
+}
+
+void gb_wake(void) { pthread_cond_broadcast(&gb_current->call->changed); }
+
+void gb_defer(void (*cleanup)(void *data), void *data) {
+  gb_invocation *call = gb_lock_quietly()->call;
+  struct gb_cleanup *entry = gb_new(sizeof *entry);
+  *entry = (struct gb_cleanup){call->cleanups, cleanup, data};
+  call->cleanups = entry;
+  gb_unlock();
+}
+
+void *gb_deferred(void (*cleanup)(void *data)) {
+  struct gb_cleanup *entry = gb_lock_quietly()->call->cleanups;
+  while (entry && entry->run != cleanup) entry = entry->earlier;
+  gb_unlock();
+  return entry ? entry->data : NULL;
+}
+
+void gb_run_cleanups(void) {
+  gb_invocation *call = gb_current->call;
+  while (call->cleanups) {
+    struct gb_cleanup entry = *call->cleanups;
+    free(call->cleanups);
+    call->cleanups = entry.earlier;
+    entry.run(entry.data);
+  }
+}
