@@ -2,30 +2,64 @@
 
 from __future__ import annotations
 
-import os
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
-from gpubuild.api import Device, Limits, Platform, Registry, RuntimeSources, Target, hookimpl
-
-# Those of sm_90. The driver's copy is in c/device.h.
-LIMITS = Limits(
-    grid=(2**31 - 1, 65535, 65535),
-    block=(1024, 1024, 64),
-    threads=1024,
-    subgroup=32,
-    static_shared=48 * 1024,
-    shared=227 * 1024,
-    private=512 * 1024,
-    cluster=8,
+from gpubuild.api import (
+    Blob,
+    DeviceCode,
+    Image,
+    Registry,
+    RuntimeSources,
+    Steps,
+    codegen,
+    hookimpl,
+    option,
 )
+from gpubuild_cpu.lowering import lower
+from gpubuild_cpu.tables import MODULE
+from gpubuild_cpu.target import PLATFORM
+
+# The option belongs to `lower`, so it travels to `serialize` as the code's first line.
+_OPT_LEVEL = "; opt-level "
 
 
-def list_devices() -> list[Device]:
-    return [Device(0, f"{os.uname().machine} host", "cpu")]
+@dataclass(frozen=True)
+class Options:
+    opt_level: Literal[0, 1, 2, 3] = option(3, "How hard LLVM optimizes kernels.", debug=0)
+
+
+def to_host(unit: DeviceCode, options: Options) -> None:
+    """Turn NVVM into calls of the cpu device, and check each access to memory."""
+    if (llvm_ir := lower(unit)) is not None:
+        unit.code = f"{_OPT_LEVEL}{options.opt_level}\n{llvm_ir}".encode()
+
+
+def compile_for_host(image: Image) -> None:
+    """Compile a group of kernels to an object file for this kind of machine."""
+    heading, _, llvm_ir = image.code.decode().partition("\n")
+    llvm_ir += f'@"{image.symbol}" = hidden alias %gb.module, ptr @{MODULE}\n'
+    image.data = codegen.host_object(llvm_ir, int(heading.removeprefix(_OPT_LEVEL)), keep=())
+
+
+def pass_object_on(blob: Blob) -> None:
+    """Use the cpu device's one object file as the blob."""
+    ((_, blob.data),) = blob.images
 
 
 @hookimpl
 def gpubuild_register(registry: Registry) -> None:
-    target = Target("cpu", platform="cpu", family="cpu", limits=LIMITS, traits=("nvvm",))
-    registry.add_platform(Platform("cpu", (target,), list_devices, is_gpu=False, section=None))
+    registry.add_platform(PLATFORM)
     registry.add_runtime(RuntimeSources(Path(__file__).parent / "c", platform="cpu"))
+
+
+@hookimpl
+def gpubuild_lower(steps: Steps[DeviceCode]) -> None:
+    steps.add("to-host", to_host, options=Options, after="to-nvvm", only="cpu")
+
+
+@hookimpl
+def gpubuild_serialize(steps: Steps[Image], packing: Steps[Blob]) -> None:
+    steps.add("host-object", compile_for_host, only="cpu")
+    packing.add("host-blob", pass_object_on, only="cpu")

@@ -1,0 +1,242 @@
+/* Waking a thread costs far more than a small launch. So whoever waits for a stream does its work
+ * if nobody else is at it, and a stream's thread that has had work lately looks for more on a
+ * timer instead of being woken. */
+#include "stream.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+enum { NAP_NS = 250 * 1000, NAPS = 20 };
+
+/* How far the host may run ahead: in pieces of work, and in bytes that it has already freed. */
+enum { MOST_QUEUED = 4096, MOST_RELEASING = 128 << 20 };
+
+typedef struct entry {
+  struct entry *next;
+  gb_cpu_work work;
+  _Alignas(16) char pack[];
+} entry;
+
+struct gb_cpu_stream {
+  gb_cpu_device *device;
+  gb_cpu_stream *next;
+  entry *first, *last;
+  uint64_t queued, done;
+  size_t releasing;
+  bool open, busy, has_thread, asleep, ending;
+  pthread_t thread;
+  pthread_cond_t has_work, has_advanced;
+  uint64_t awaited; /* the lowest count that someone sleeps until; 0 for none */
+  gb_status status;
+  uint64_t failed_at;
+  gb_error error;
+};
+
+static void advance(gb_cpu_point point);
+
+static gb_status failure_before(gb_cpu_point point, gb_error *error) {
+  const gb_cpu_stream *stream = point.stream;
+  if (!stream->status || stream->failed_at >= point.count) return GB_OK;
+  *error = stream->error;
+  return stream->status;
+}
+
+/* This and all that call it hold the lock, which it gives up while it works. */
+static gb_status perform(gb_cpu_stream *stream, const gb_cpu_work *work, gb_error *error) {
+  if (work->kind == GB_CPU_AWAIT) {
+    advance(work->point);
+    return failure_before(work->point, error);
+  }
+  if (work->kind == GB_CPU_RELEASE) {
+    stream->releasing -= work->region->bytes;
+  } else if (stream->status) {
+    return GB_OK;
+  }
+  gb_status status = GB_OK;
+  pthread_mutex_unlock(&stream->device->lock);
+  switch (work->kind) {
+  case GB_CPU_LAUNCH: status = gb_cpu_run_grid(stream->device->crew, &work->grid, error); break;
+  case GB_CPU_COPY: status = gb_cpu_copy(&work->transfer, error); break;
+  case GB_CPU_FILL: status = gb_cpu_fill(&work->transfer, work->word, error); break;
+  default: gb_cpu_remove(work->region);
+  }
+  pthread_mutex_lock(&stream->device->lock);
+  return status;
+}
+
+static void wake_waiters(gb_cpu_stream *stream) {
+  stream->awaited = 0;
+  pthread_cond_broadcast(&stream->has_advanced);
+}
+
+static void work_until(gb_cpu_stream *stream, uint64_t count) {
+  stream->busy = true;
+  while (stream->first && stream->done < count) {
+    entry *next = stream->first;
+    stream->first = next->next;
+    gb_error error;
+    gb_status status = perform(stream, &next->work, &error);
+    free(next);
+    if (status && !stream->status) {
+      stream->status = status;
+      stream->error = error;
+      stream->failed_at = stream->done;
+    }
+    if (++stream->done == stream->awaited) wake_waiters(stream);
+  }
+  stream->busy = false;
+  if (stream->awaited) wake_waiters(stream);
+}
+
+static void advance(gb_cpu_point point) {
+  gb_cpu_stream *stream = point.stream;
+  while (stream->done < point.count) {
+    if (stream->busy) {
+      if (!stream->awaited || point.count < stream->awaited) stream->awaited = point.count;
+      pthread_cond_wait(&stream->has_advanced, &stream->device->lock);
+    } else {
+      work_until(stream, point.count);
+      if (stream->first) pthread_cond_signal(&stream->has_work);
+    }
+  }
+}
+
+static void nap(gb_cpu_stream *stream) {
+  uint64_t end = gb_cpu_clock() + NAP_NS;
+  struct timespec until = {(time_t)(end / 1000000000), (long)(end % 1000000000)};
+  pthread_cond_timedwait(&stream->has_work, &stream->device->lock, &until);
+}
+
+static void *serve(void *argument) {
+  gb_cpu_stream *stream = argument;
+  pthread_mutex_lock(&stream->device->lock);
+  for (uint64_t seen = 0, naps = 0; !stream->ending;) {
+    if (stream->queued != seen) naps = 0;
+    seen = stream->queued;
+    if (stream->first && !stream->busy) {
+      work_until(stream, UINT64_MAX);
+    } else if (naps++ < NAPS) {
+      nap(stream);
+    } else {
+      stream->asleep = true;
+      pthread_cond_wait(&stream->has_work, &stream->device->lock);
+    }
+  }
+  pthread_mutex_unlock(&stream->device->lock);
+  return NULL;
+}
+
+static gb_cpu_stream *create(gb_cpu_device *device) {
+  gb_cpu_stream *stream = calloc(1, sizeof *stream);
+  if (!stream) return NULL;
+  pthread_condattr_t monotonic;
+  pthread_condattr_init(&monotonic);
+  pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+  pthread_cond_init(&stream->has_work, &monotonic);
+  pthread_condattr_destroy(&monotonic);
+  pthread_cond_init(&stream->has_advanced, NULL);
+  stream->device = device;
+  stream->next = device->streams;
+  return device->streams = stream;
+}
+
+gb_cpu_stream *gb_cpu_stream_open(gb_cpu_device *device) {
+  pthread_mutex_lock(&device->lock);
+  gb_cpu_stream *stream = device->streams;
+  while (stream && (stream->open || stream->done < stream->queued)) stream = stream->next;
+  if (!stream) stream = create(device);
+  if (stream) {
+    stream->open = true;
+    stream->status = GB_OK;
+  }
+  pthread_mutex_unlock(&device->lock);
+  return stream;
+}
+
+void gb_cpu_stream_close(gb_cpu_stream *stream) {
+  pthread_mutex_lock(&stream->device->lock);
+  stream->open = false;
+  pthread_mutex_unlock(&stream->device->lock);
+}
+
+void gb_cpu_streams_destroy(gb_cpu_device *device) {
+  pthread_mutex_lock(&device->lock);
+  for (gb_cpu_stream *stream = device->streams; stream; stream = stream->next) {
+    advance((gb_cpu_point){stream, stream->queued});
+    stream->ending = true;
+    pthread_cond_signal(&stream->has_work);
+  }
+  pthread_mutex_unlock(&device->lock);
+  while (device->streams) {
+    gb_cpu_stream *stream = device->streams;
+    device->streams = stream->next;
+    if (stream->has_thread) pthread_join(stream->thread, NULL);
+    pthread_cond_destroy(&stream->has_work);
+    pthread_cond_destroy(&stream->has_advanced);
+    free(stream);
+  }
+}
+
+static void append(gb_cpu_stream *stream, entry *added) {
+  *(stream->first ? &stream->last->next : &stream->first) = added;
+  stream->last = added;
+  stream->queued++;
+  if (stream->asleep) pthread_cond_signal(&stream->has_work);
+  stream->asleep = false;
+  if (added->work.kind == GB_CPU_RELEASE) stream->releasing += added->work.region->bytes;
+  if (stream->releasing > MOST_RELEASING) {
+    advance((gb_cpu_point){stream, stream->queued});
+  } else if (stream->queued - stream->done > MOST_QUEUED) {
+    advance((gb_cpu_point){stream, stream->queued - MOST_QUEUED / 2});
+  }
+}
+
+gb_status gb_cpu_enqueue(gb_cpu_stream *stream, const gb_cpu_work *work, size_t pack_size,
+                         gb_error *error) {
+  entry *added = malloc(sizeof *added + pack_size);
+  if (!added) return gb_cpu_no_memory(error);
+  added->next = NULL;
+  added->work = *work;
+  if (pack_size) added->work.grid.pack = memcpy(added->pack, work->grid.pack, pack_size);
+  pthread_mutex_lock(&stream->device->lock);
+  if (!stream->has_thread) stream->has_thread = gb_cpu_start_thread(&stream->thread, serve, stream);
+  bool has_thread = stream->has_thread;
+  if (has_thread) append(stream, added);
+  pthread_mutex_unlock(&stream->device->lock);
+  if (has_thread) return GB_OK;
+  free(added);
+  return gb_error_set(error, GB_OUT_OF_MEMORY, "the cpu device cannot start a thread for a stream");
+}
+
+gb_status gb_cpu_finish(gb_cpu_stream *stream, gb_error *error) {
+  pthread_mutex_lock(&stream->device->lock);
+  gb_cpu_point end = {stream, stream->queued};
+  advance(end);
+  gb_status status = failure_before(end, error);
+  if (status) stream->status = GB_OK;
+  pthread_mutex_unlock(&stream->device->lock);
+  return status;
+}
+
+void gb_cpu_record(gb_cpu_stream *stream, gb_cpu_point *event) {
+  pthread_mutex_lock(&stream->device->lock);
+  *event = (gb_cpu_point){stream, stream->queued};
+  pthread_mutex_unlock(&stream->device->lock);
+}
+
+gb_cpu_point gb_cpu_point_of(gb_cpu_device *device, const gb_cpu_point *event) {
+  pthread_mutex_lock(&device->lock);
+  gb_cpu_point point = *event;
+  pthread_mutex_unlock(&device->lock);
+  return point;
+}
+
+gb_status gb_cpu_await(gb_cpu_point point, gb_error *error) {
+  if (!point.stream) return GB_OK;
+  pthread_mutex_lock(&point.stream->device->lock);
+  advance(point);
+  gb_status status = failure_before(point, error);
+  pthread_mutex_unlock(&point.stream->device->lock);
+  return status;
+}

@@ -1,0 +1,50 @@
+/* Streams: queues of work, each with a thread of its own. */
+#ifndef GB_CPU_STREAM_H
+#define GB_CPU_STREAM_H
+
+#include "device.h"
+
+typedef struct gb_cpu_stream gb_cpu_stream;
+
+typedef struct gb_cpu_device {
+  pthread_mutex_t lock; /* of every stream and event */
+  gb_cpu_stream *streams, *default_stream;
+  gb_cpu_crew *crew;
+} gb_cpu_device;
+
+/* The point at which a stream has done `count` pieces of work. An event is one. Streams are reused
+ * and never freed while the device is open, so it stays good. */
+typedef struct gb_cpu_point {
+  gb_cpu_stream *stream; /* NULL for a point that has always been passed */
+  uint64_t count;
+} gb_cpu_point;
+
+typedef struct gb_cpu_work {
+  enum { GB_CPU_LAUNCH, GB_CPU_COPY, GB_CPU_FILL, GB_CPU_RELEASE, GB_CPU_AWAIT } kind;
+  union {
+    gb_cpu_grid grid;
+    struct {
+      gb_transfer transfer;
+      uint32_t word; /* what a fill repeats */
+    };
+    gb_cpu_region *region;
+    gb_cpu_point point;
+  };
+} gb_cpu_work;
+
+gb_cpu_stream *gb_cpu_stream_open(gb_cpu_device *device);
+void gb_cpu_stream_close(gb_cpu_stream *stream);
+void gb_cpu_streams_destroy(gb_cpu_device *device);
+
+/* Copies `work`, and the `pack_size` bytes of a launch's pack. */
+gb_status gb_cpu_enqueue(gb_cpu_stream *stream, const gb_cpu_work *work, size_t pack_size,
+                         gb_error *error);
+
+/* After a failure a stream skips its work, as do those that wait for it, until this reports it. */
+gb_status gb_cpu_finish(gb_cpu_stream *stream, gb_error *error);
+
+void gb_cpu_record(gb_cpu_stream *stream, gb_cpu_point *event);
+gb_cpu_point gb_cpu_point_of(gb_cpu_device *device, const gb_cpu_point *event);
+gb_status gb_cpu_await(gb_cpu_point point, gb_error *error);
+
+#endif
