@@ -80,9 +80,18 @@ static gb_status attach(gb_cuda_device *device, gb_error *error) {
   return status;
 }
 
+/* Gives the pool's unused memory back to the system, and with `destroy` the pool too. */
+static void empty_pool(gb_cuda_device *device, bool destroy) {
+  if (!device->pool) return;
+  bool entered = gb_cuda.cuCtxPushCurrent(device->context) == GB_CUDA_SUCCESS;
+  if (destroy) gb_cuda.cuMemPoolDestroy(device->pool);
+  else gb_cuda.cuMemPoolTrimTo(device->pool, 0);
+  if (entered) gb_cuda_leave(device);
+}
+
 /* Undoes as much as `attach` did. */
 static void detach(gb_cuda_device *device) {
-  if (device->pool) gb_cuda.cuMemPoolDestroy(device->pool);
+  empty_pool(device, true);
   if (device->context) gb_cuda.cuDevicePrimaryCtxRelease(device->handle);
   free(device);
 }
@@ -118,7 +127,7 @@ static void close_locked(gb_cuda_device *device) {
   if (--device->opens) return;
   /* The last release of a context frees all of its memory, so callers' memory keeps it alive. */
   if (atomic_load(&device->allocations)) {
-    if (device->pool) gb_cuda.cuMemPoolTrimTo(device->pool, 0);
+    empty_pool(device, false);
     return;
   }
   gb_cuda_device **link = &devices;

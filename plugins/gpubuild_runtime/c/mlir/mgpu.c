@@ -36,6 +36,7 @@ GB_WEAK void *mgpuMemAlloc(int64_t bytes, void *stream, uint32_t host_shared) {
 
 GB_WEAK void mgpuMemFree(void *data, void *stream) {
   (void)stream;
+  if (!data) return;
   gb_wait(0, NULL);
   gb_free(GB_CALL_QUEUE, 1, 1, (int64_t[]){ROW(data, 1)});
 }

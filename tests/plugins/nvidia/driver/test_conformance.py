@@ -154,8 +154,8 @@ def test_says_that_a_fault_lasts(conform, tmp_path):
     assert message.endswith("until the process restarts")
 
 
-# Their callers have no way to fail, or can do without the answer.
-UNREPORTED = ("Destroy", "Unload", "Release", "Pop", "GetVersion")
+# Their callers have no way to fail, as in all of teardown, or can do without the answer.
+UNREPORTED = ("Destroy", "Pop", "GetVersion")
 
 
 @pytest.mark.parametrize(
@@ -172,10 +172,12 @@ UNREPORTED = ("Destroy", "Unload", "Release", "Pop", "GetVersion")
 def test_any_call_that_fails_is_named_and_leaks_nothing(conform, tmp_path, scenario, lacks):
     healthy = FakeCuda(tmp_path, lacks=lacks)
     passes(conform(healthy, scenario))
-    for at, call in enumerate(healthy.calls(), 1):
+    calls = healthy.calls()
+    teardown = [call["call"] for call in calls].index("cuStreamDestroy")
+    for at, call in enumerate(calls, 1):
         cuda = FakeCuda(tmp_path, lacks=lacks).fail(at=at)
         done = conform(cuda, scenario)
-        if any(verb in call["call"] for verb in UNREPORTED):
+        if at > teardown or any(verb in call["call"] for verb in UNREPORTED):
             passes(done)
             continue
         _, message = failure(done)
