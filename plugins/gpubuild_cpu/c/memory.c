@@ -129,7 +129,7 @@ void gb_cpu_empty_heap(void) {
   pthread_mutex_unlock(&table.lock);
 }
 
-gb_cpu_region *gb_cpu_hold(uintptr_t address) {
+gb_cpu_region *gb_cpu_hold_own(uintptr_t address) {
   pthread_mutex_lock(&table.lock);
   gb_cpu_region *region = overlapping(address, 1);
   if (region) region->holders++;
@@ -155,15 +155,12 @@ static const gb_cpu_region *near(uintptr_t address) {
   return region ? region : overlapping(address, NEAR);
 }
 
+/* A device address that is no longer good is reported, with the reason, by whatever uses it. */
 gb_memory gb_cpu_locate(uintptr_t address) {
+  if (gb_cpu_is_device_address(address)) return GB_MEMORY_DEVICE;
   pthread_mutex_lock(&table.lock);
   const gb_cpu_region *region = overlapping(address, 1);
   gb_memory kind = region ? region->kind : GB_MEMORY_HOST;
-  if (!region && gb_cpu_is_device_address(address)) {
-    /* An empty view may start at the very end of its allocation. */
-    bool ours = overlapping(address - 1, 1) || was_removed(address);
-    kind = ours ? GB_MEMORY_DEVICE : GB_MEMORY_OTHER_DEVICE;
-  }
   pthread_mutex_unlock(&table.lock);
   return kind;
 }
@@ -182,8 +179,7 @@ void gb_cpu_explain(uintptr_t address, char *text, size_t size) {
                                                  : "an allocation padded to",
              region->bytes);
   } else if (on_device) {
-    snprintf(text, size, "no allocation is there; the address is out of bounds, was freed, or "
-                         "belongs to another library");
+    snprintf(text, size, "no allocation is there; the address is out of bounds or was freed");
   } else if (address < 65536) {
     snprintf(text, size, "a null pointer");
   } else {

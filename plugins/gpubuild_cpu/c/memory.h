@@ -50,8 +50,10 @@ gb_cpu_region *gb_cpu_claim(const void *address, gb_cpu_origin origin);
 void gb_cpu_remove(gb_cpu_region *region);
 void gb_cpu_empty_heap(void);
 
-/* The region around `address`, or NULL. Its data stays until it is dropped, even if removed. */
+/* The region around `address`, or NULL. Its data stays until it is dropped, even if removed.
+ * gb_cpu_hold also finds the device memory of other libraries in the process. */
 gb_cpu_region *gb_cpu_hold(uintptr_t address);
+gb_cpu_region *gb_cpu_hold_own(uintptr_t address);
 void gb_cpu_drop(gb_cpu_region *region);
 
 gb_memory gb_cpu_locate(uintptr_t address);
