@@ -62,10 +62,12 @@ static void check_strides(const gb_function *function, uint32_t index, const gb_
   if (!strides && !gb_view_is_row_major(view))
     refuse(function, index, "must be row-major with no gaps, but has sizes %s and strides %s",
            gb_spell(view->rank, view->sizes).text, gb_spell(view->rank, view->strides).text);
-  for (int64_t axis = 0; strides && axis < view->rank; axis++)
-    if (view->sizes[axis] > 1 && strides[axis] != GB_DYNAMIC && strides[axis] != view->strides[axis])
-      refuse(function, index, "must have strides %s, but has %s", gb_spell(view->rank, strides).text,
-             gb_spell(view->rank, view->strides).text);
+  for (int64_t axis = 0; strides && axis < view->rank; axis++) {
+    if (view->sizes[axis] == 1 || strides[axis] == GB_DYNAMIC) continue;
+    if (strides[axis] != view->strides[axis])
+      refuse(function, index, "must have strides %s, but has %s",
+             gb_spell(view->rank, strides).text, gb_spell(view->rank, view->strides).text);
+  }
 }
 
 static gb_view admit(const gb_function *function, void *const *values, uint32_t index) {

@@ -45,13 +45,16 @@ void gb_copy_view(const char *op, gb_queue queue, const gb_view *to, const gb_vi
       {.view = *from, .access = GB_READS | (from_away ? 0 : GB_IN_PLACE)},
       {.view = *to, .access = GB_WRITES | GB_OVERWRITES | (to_away ? 0 : GB_IN_PLACE)},
   };
-  gb_reach(lane, uses, 2);
   gb_layout layout;
   gb_layout_of(&layout, to, from, to->size);
+  size_t spare = gb_layout_scratch(&layout);
+  gb_block *scratch = spare ? gb_block_allocate(lane, GB_MEMORY_DEVICE, spare, false) : NULL;
+  gb_reach(lane, uses, 2);
   if (from_away) layout.from += uses[0].shift;
   if (to_away) layout.to += uses[1].shift;
-  gb_layout_copy(lane, &layout);
+  gb_layout_reorder(lane, &layout, scratch ? (uintptr_t)scratch->data : 0);
   gb_issue(lane);
+  if (scratch) gb_block_free_on(lane, scratch);
   if (from_away || to_away)
     gb_trace_copy(lane->device, gb_layout_bytes(&layout),
                   !to_away ? GB_TO_HOST : from_away ? GB_ON_DEVICE : GB_TO_DEVICE);

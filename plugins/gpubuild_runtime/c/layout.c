@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "pin.h"
+
 void gb_layout_merge(gb_layout *layout) {
   int rank = 0;
   for (int axis = 0; axis < layout->rank; axis++) {
@@ -17,29 +19,32 @@ void gb_layout_merge(gb_layout *layout) {
   layout->rank = rank;
 }
 
+void gb_layout_add(gb_layout *layout, gb_dimension added) {
+  if (added.size == 1) return;
+  if (added.to <= 0) {
+    layout->to += (uintptr_t)((added.size - 1) * added.to);
+    layout->from += (uintptr_t)((added.size - 1) * added.from);
+    /* Of many writes to one place, only the last is left. */
+    if (added.to == 0) return;
+    added.to = -added.to;
+    added.from = -added.from;
+  }
+  int at = layout->rank++;
+  for (; at && layout->dimensions[at - 1].to > added.to; at--)
+    layout->dimensions[at] = layout->dimensions[at - 1];
+  layout->dimensions[at] = added;
+}
+
 void gb_layout_of(gb_layout *layout, const gb_view *to, const gb_view *from, int64_t width) {
   gb_byte_count("a memref", to->size, to->rank, to->sizes);
   layout->to = to->first;
   layout->from = from->first;
   layout->width = width;
   layout->rank = 0;
-  for (int64_t axis = 0; axis < to->rank; axis++) {
-    if (to->sizes[axis] == 1) continue;
-    gb_dimension next = {to->sizes[axis], to->strides[axis] * to->size,
-                         from->strides[axis] * from->size};
-    if (next.to <= 0) {
-      layout->to += (uintptr_t)((next.size - 1) * next.to);
-      layout->from += (uintptr_t)((next.size - 1) * next.from);
-      /* Of many writes to one place, only the last is left. */
-      if (next.to == 0) continue;
-      next.to = -next.to;
-      next.from = -next.from;
-    }
-    int at = layout->rank++;
-    for (; at && layout->dimensions[at - 1].to > next.to; at--)
-      layout->dimensions[at] = layout->dimensions[at - 1];
-    layout->dimensions[at] = next;
-  }
+  for (int64_t axis = 0; axis < to->rank; axis++)
+    if (to->sizes[axis] > 1)
+      gb_layout_add(layout, (gb_dimension){to->sizes[axis], to->strides[axis] * to->size,
+                                           from->strides[axis] * from->size});
   gb_layout_merge(layout);
 }
 
@@ -109,6 +114,36 @@ static int best_rows(const gb_layout *layout) {
   return best;
 }
 
+/* How many of a side's bytes lie before the first edge of a pin; SIZE_MAX if all do. */
+static size_t before_edge(const void *data, size_t pitch, const gb_transfer *transfer) {
+  return gb_bytes_before_pin_edge(gb_span_at(data, (transfer->rows - 1) * pitch + transfer->width));
+}
+
+static size_t least(size_t a, size_t b) { return a < b ? a : b; }
+
+/* CUDA refuses a transfer whose host side is only partly pinned, so one is cut at each edge. */
+static void send(gb_lane *lane, gb_transfer rest) {
+  while (rest.rows) {
+    size_t to = before_edge(rest.to, rest.to_pitch, &rest);
+    size_t from = before_edge(rest.from, rest.from_pitch, &rest), width = least(to, from);
+    gb_transfer part = rest;
+    if (width < rest.width) {
+      part.rows = 1;
+      part.width = width;
+      gb_check(GB_DRIVE(lane->device, copy, lane->stream, &part));
+      gb_copy_bytes(lane, (uintptr_t)rest.to + width, (uintptr_t)rest.from + width,
+                    rest.width - width);
+    } else {
+      part.rows = least(rest.rows, 1 + least((to - rest.width) / rest.to_pitch,
+                                             (from - rest.width) / rest.from_pitch));
+      gb_check(GB_DRIVE(lane->device, copy, lane->stream, &part));
+    }
+    rest.to = (void *)((uintptr_t)rest.to + part.rows * rest.to_pitch);
+    rest.from = (const void *)((uintptr_t)rest.from + part.rows * rest.from_pitch);
+    rest.rows -= part.rows;
+  }
+}
+
 static void visit_device(const walk *walk, uintptr_t to, uintptr_t from) {
   gb_dimension rows = rows_of(walk);
   gb_transfer transfer = {
@@ -121,7 +156,7 @@ static void visit_device(const walk *walk, uintptr_t to, uintptr_t from) {
   };
   gb_lane *lane = walk->lane;
   if (walk->value) gb_check(GB_DRIVE(lane->device, fill, lane->stream, &transfer, walk->size));
-  else gb_check(GB_DRIVE(lane->device, copy, lane->stream, &transfer));
+  else send(lane, transfer);
 }
 
 void gb_layout_copy(gb_lane *lane, const gb_layout *layout) {
@@ -133,6 +168,5 @@ void gb_layout_fill(gb_lane *lane, const gb_layout *layout, const void *value, s
 }
 
 void gb_copy_bytes(gb_lane *lane, uintptr_t to, uintptr_t from, size_t bytes) {
-  gb_transfer transfer = {(void *)to, (const void *)from, bytes, bytes, bytes, 1};
-  gb_check(GB_DRIVE(lane->device, copy, lane->stream, &transfer));
+  send(lane, (gb_transfer){(void *)to, (const void *)from, bytes, bytes, bytes, 1});
 }

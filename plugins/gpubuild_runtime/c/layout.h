@@ -24,7 +24,8 @@ typedef struct gb_layout {
 /* Of the first `width` bytes of each element. The views are not empty. */
 void gb_layout_of(gb_layout *layout, const gb_view *to, const gb_view *from, int64_t width);
 
-/* Merges again what has become contiguous. */
+/* Adds a dimension with strides of any sign; then merges what has become contiguous. */
+void gb_layout_add(gb_layout *layout, gb_dimension added);
 void gb_layout_merge(gb_layout *layout);
 
 size_t gb_layout_bytes(const gb_layout *layout);
@@ -34,5 +35,10 @@ void gb_layout_copy_on_host(const gb_layout *layout);
 void gb_layout_copy(gb_lane *lane, const gb_layout *layout);
 void gb_layout_fill(gb_lane *lane, const gb_layout *layout, const void *value, size_t size);
 void gb_copy_bytes(gb_lane *lane, uintptr_t to, uintptr_t from, size_t bytes);
+
+/* gb_layout_copy in far fewer transfers where the source repeats or runs backwards. `scratch` is
+ * device memory of the size that gb_layout_scratch gives, or 0 if that is 0. */
+size_t gb_layout_scratch(const gb_layout *layout);
+void gb_layout_reorder(gb_lane *lane, const gb_layout *layout, uintptr_t scratch);
 
 #endif

@@ -83,9 +83,10 @@ static void resolve(gb_lane *lane, gb_use *use) {
 
 static void mark(gb_lane *lane, const gb_use *use) {
   gb_memory memory = use->place.memory;
+  bool in_place = memory == GB_MEMORY_HOST && use->access & GB_IN_PLACE;
   if (use->mirror) {
     gb_mirror_mark(lane, use);
-  } else if (memory == GB_MEMORY_PINNED || (memory == GB_MEMORY_HOST && use->access & GB_IN_PLACE)) {
+  } else if (memory == GB_MEMORY_PINNED || in_place) {
     gb_expose(lane, use->view.span);
     if (!(use->access & GB_WRITES)) return;
     gb_mirrors_outdate(use->view.span);

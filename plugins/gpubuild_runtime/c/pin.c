@@ -47,6 +47,16 @@ gb_memory gb_ask_device(gb_device *device, gb_span span) {
   return foreign ? GB_MEMORY_PINNED : GB_MEMORY_HOST;
 }
 
+size_t gb_bytes_before_pin_edge(gb_span span) {
+  pthread_mutex_lock(&lock);
+  const gb_range *first = gb_range_first(pins, span);
+  size_t bytes = SIZE_MAX;
+  if (first && !gb_contains(first->span, span))
+    bytes = (first->span.low > span.low ? first->span.low : first->span.high) - span.low;
+  pthread_mutex_unlock(&lock);
+  return bytes;
+}
+
 /* Finds or makes a pin for `span`; NULL if another is in the way, or the driver has refused. */
 static pin *take_pin(gb_device *device, gb_span span, gb_status *status) {
   pin *found = gb_range_first(pins, span);

@@ -13,6 +13,9 @@ bool gb_pin_shift(const gb_device *device, gb_span span, uintptr_t *shift);
  * their calls may end at any time. */
 gb_memory gb_ask_device(gb_device *device, gb_span span);
 
+/* The bytes of `span` before any pin first begins or ends inside it; SIZE_MAX if none does. */
+size_t gb_bytes_before_pin_edge(gb_span span);
+
 /* Waits for the call's work if it holds any of `span`, and lets go of that. */
 void gb_pins_drop(gb_span span);
 

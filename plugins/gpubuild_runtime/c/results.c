@@ -28,9 +28,9 @@ static bool can_hand_over(const gb_block *block, const gb_view *view, bool on_de
 
 static void *copy_out(const char *function, const gb_view *view, bool on_device) {
   size_t bytes = gb_byte_count(function, view->size, view->rank, view->sizes);
-  gb_block *block = on_device
-                        ? gb_block_allocate(gb_lane_of(GB_CALL_QUEUE), GB_MEMORY_DEVICE, bytes, true)
-                        : gb_block_allocate_host(1, bytes);
+  gb_block *block =
+      on_device ? gb_block_allocate(gb_lane_of(GB_CALL_QUEUE), GB_MEMORY_DEVICE, bytes, true)
+                : gb_block_allocate_host(1, bytes);
   block->result = true;
   int64_t strides[view->rank + 1];
   gb_row_major_strides(view->rank, view->sizes, strides);
