@@ -55,7 +55,8 @@ static extent extent_at(gb_cpu_thread *thread, uintptr_t address, uint64_t bytes
       gb_cpu_is_device_address(address) ? NULL : global_at(core->grid->function->module, address);
   const gb_cpu_region *region = global ? NULL : region_at(core, address);
   if (global) found = (extent){(uintptr_t)global->data, global->bytes, 0};
-  if (region) found = (extent){region->address, region->bytes, (uintptr_t)region->data - region->address};
+  if (region)
+    found = (extent){region->address, region->bytes, (uintptr_t)region->data - region->address};
   char reason[256] = "that memory is constant";
   if (!global || global->writable || !writes) {
     if (gb_cpu_lies_in(address, bytes, found.start, found.bytes)) return found;
@@ -72,7 +73,8 @@ void gb_cpu_miss(gb_cpu_span *span, const void *address, uint64_t bytes, uint32_
   extent found = extent_at(thread, (uintptr_t)address, bytes, writes);
   uintptr_t low_bits = alignment - 1;
   if ((uintptr_t)address & low_bits) {
-    gb_cpu_fail(thread, "%s %zu bytes at %p: the address is misaligned; it must be a multiple of %u",
+    gb_cpu_fail(thread,
+                "%s %zu bytes at %p: the address is misaligned; it must be a multiple of %u",
                 verb(writes), (size_t)bytes, address, alignment);
   }
   if (!span->count) core->filled[core->filled_count++] = (uint32_t)(span - core->spans);
@@ -103,7 +105,9 @@ void *gb_cpu_map_shared(const void *address, uint32_t rank) {
   return core->blocks[rank].registers.shared + ((const char *)address - owner->shared);
 }
 
-void *gb_cpu_malloc(uint64_t bytes) { return gb_cpu_allocate(GB_MEMORY_DEVICE, GB_CPU_HEAP, bytes); }
+void *gb_cpu_malloc(uint64_t bytes) {
+  return gb_cpu_allocate(GB_MEMORY_DEVICE, GB_CPU_HEAP, bytes);
+}
 
 void gb_cpu_free(void *address) {
   if (!address) return;

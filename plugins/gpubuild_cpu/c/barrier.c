@@ -1,8 +1,9 @@
-/* The barriers of a block, and of a cluster. A thread that ran nvvm.exit is not waited for. One that
- * returned is, so that a barrier which only some threads reach is found out. */
+/* The barriers of a block, and of a cluster. A thread that ran nvvm.exit is not waited for. One
+ * that returned is, so that a barrier which only some threads reach is found out. */
 #include "core.h"
 
-/* Those of the warp's lanes that wait in this way; at the barrier `id`, unless it is the cluster's. */
+/* Those of the warp's lanes that wait in this way; at the barrier `id`, unless it is the cluster's.
+ */
 static uint32_t lanes_at(const gb_cpu_block *block, uint32_t warp, gb_cpu_wait wait, uint32_t id,
                          uint32_t *votes) {
   uint32_t lanes = 0;
@@ -42,10 +43,12 @@ static void settle(gb_cpu_block *block, uint32_t id, uint32_t warp) {
     barrier->warps |= 1u << warp;
     barrier->arrivals++;
     uint32_t votes = 0;
-    if (barrier->threads) gb_cpu_wake(block, warp, lanes_at(block, warp, GB_CPU_ARRIVING, id, &votes));
+    if (barrier->threads)
+      gb_cpu_wake(block, warp, lanes_at(block, warp, GB_CPU_ARRIVING, id, &votes));
   }
   uint32_t warps = (block->registers.ntid[0] * block->registers.ntid[1] * block->registers.ntid[2] +
-                    GB_CPU_LANES - 1) / GB_CPU_LANES;
+                    GB_CPU_LANES - 1) /
+                   GB_CPU_LANES;
   bool whole_block = !barrier->threads || barrier->threads == warps * GB_CPU_LANES;
   uint32_t needed = whole_block ? block->live_warps : barrier->threads / GB_CPU_LANES;
   if (barrier->arrivals >= needed) release(block, id);
@@ -64,7 +67,8 @@ static void check_agreement(const gb_cpu_thread *thread, uint32_t id, uint32_t t
   }
 }
 
-static uint32_t join(gb_cpu_wait wait, uint32_t id, uint32_t threads, uint32_t site, uint32_t vote) {
+static uint32_t join(gb_cpu_wait wait, uint32_t id, uint32_t threads, uint32_t site,
+                     uint32_t vote) {
   gb_cpu_thread *thread = gb_cpu_running();
   if (id >= GB_CPU_BARRIERS) {
     gb_cpu_fail(thread, "used barrier %u; a block has barriers 0 to %d", id, GB_CPU_BARRIERS - 1);
@@ -107,7 +111,8 @@ static void settle_cluster(gb_cpu_core *core) {
   for (uint32_t rank = core->block_count; rank--;) {
     gb_cpu_block *block = &core->blocks[rank];
     for (uint32_t warp = warps; warp--;) {
-      gb_cpu_wake(block, warp, lanes_at(block, warp, GB_CPU_AT_CLUSTER, core->cluster_phase, &votes));
+      gb_cpu_wake(block, warp,
+                  lanes_at(block, warp, GB_CPU_AT_CLUSTER, core->cluster_phase, &votes));
     }
   }
   core->cluster_arrived = 0;

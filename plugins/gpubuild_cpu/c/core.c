@@ -88,7 +88,8 @@ static bool set_up(gb_cpu_core *core, const gb_cpu_grid *grid) {
 }
 
 bool gb_cpu_next_cluster(gb_cpu_core *core) {
-  if (core->cluster == core->clusters_end && !gb_cpu_take_clusters(core->launch, core)) return false;
+  if (core->cluster == core->clusters_end && !gb_cpu_take_clusters(core->launch, core))
+    return false;
   for (gb_cpu_block *block = core->blocks; block < core->blocks + core->block_count; block++) {
     gb_cpu_registers *registers = &block->registers;
     split(core->cluster, registers->nclusterid, registers->clusterid);

@@ -73,7 +73,8 @@ gb_status gb_cpu_register(void *data, size_t bytes, gb_error *error) {
   }
   gb_cpu_region *region = malloc(sizeof *region);
   if (!region) return gb_cpu_no_memory(error);
-  *region = (gb_cpu_region){address, bytes, data, GB_MEMORY_PINNED, GB_CPU_REGISTERED, .holders = 1};
+  *region =
+      (gb_cpu_region){address, bytes, data, GB_MEMORY_PINNED, GB_CPU_REGISTERED, .holders = 1};
   pthread_mutex_lock(&table.lock);
   bool inserted = insert(region);
   pthread_mutex_unlock(&table.lock);
@@ -87,8 +88,8 @@ gb_status gb_cpu_register(void *data, size_t bytes, gb_error *error) {
 gb_cpu_region *gb_cpu_claim(const void *address, gb_cpu_origin origin) {
   pthread_mutex_lock(&table.lock);
   gb_cpu_region *region = overlapping((uintptr_t)address, 1);
-  bool found =
-      region && region->address == (uintptr_t)address && region->origin == origin && !region->claimed;
+  bool found = region && region->address == (uintptr_t)address && region->origin == origin &&
+               !region->claimed;
   if (found) region->claimed = true;
   pthread_mutex_unlock(&table.lock);
   return found ? region : NULL;

@@ -15,11 +15,11 @@
 __asm__(".pushsection .note.gpubuild.cpu,\"a\",%note\n"
         ".p2align 2\n"
         ".long 2f - 1f, 4, " TEXT_OF(NOTE_TYPE) "\n"
-        "1: .asciz \"" NOTE_NAME "\"\n"
-        "2: .p2align 2\n"
-        ".hidden gb_cpu_hold_own\n"
-        ".long gb_cpu_hold_own - .\n"
-        ".popsection\n");
+                                                "1: .asciz \"" NOTE_NAME "\"\n"
+                                                "2: .p2align 2\n"
+                                                ".hidden gb_cpu_hold_own\n"
+                                                ".long gb_cpu_hold_own - .\n"
+                                                ".popsection\n");
 
 typedef struct query {
   uintptr_t address;
@@ -36,7 +36,7 @@ static void ask_notes(const char *at, const char *end, query *asked) {
     if (at > end || note->n_type != NOTE_TYPE || note->n_namesz != sizeof NOTE_NAME) continue;
     if (memcmp(name, NOTE_NAME, sizeof NOTE_NAME) != 0) continue;
     uintptr_t hold = (uintptr_t)description + (uintptr_t)*(const int32_t *)description;
-    asked->region = ((gb_cpu_region *(*)(uintptr_t))hold)(asked->address);
+    asked->region = ((gb_cpu_region * (*)(uintptr_t)) hold)(asked->address);
   }
 }
 

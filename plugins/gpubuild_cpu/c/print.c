@@ -35,7 +35,12 @@ static void take(message *m, void *value, size_t size) {
 
 /* `head` is a specification up to its length modifier, and has room for the rest. */
 static void convert(message *m, char *head, const char *modifier, char conversion) {
-  union { int32_t narrow; long long wide; double real; uintptr_t address; } value;
+  union {
+    int32_t narrow;
+    long long wide;
+    double real;
+    uintptr_t address;
+  } value;
   char *tail = head + strlen(head);
   if (strchr("aAeEfFgG", conversion)) {
     take(m, &value, 8);

@@ -21,7 +21,8 @@ static bool waits_for(const gb_cpu_thread *waiter, const gb_cpu_block *block, ui
   return waiter->wait == GB_CPU_AT_WARP_OP && other->mask != waiter->mask;
 }
 
-static _Noreturn void blame(const gb_cpu_thread *waiter, const gb_cpu_block *block, uint32_t index) {
+static _Noreturn void blame(const gb_cpu_thread *waiter, const gb_cpu_block *block,
+                            uint32_t index) {
   const gb_cpu_thread *other = block->waiting[index];
   const uint16_t *tid = waiter->core->tids[index].axes;
   const uint32_t *ctaid = block->registers.ctaid;
@@ -36,7 +37,8 @@ static _Noreturn void blame(const gb_cpu_thread *waiter, const gb_cpu_block *blo
 }
 
 static const gb_cpu_thread *first_waiter(const gb_cpu_core *core) {
-  for (const gb_cpu_block *block = core->blocks; block < core->blocks + core->block_count; block++) {
+  for (const gb_cpu_block *block = core->blocks; block < core->blocks + core->block_count;
+       block++) {
     for (uint32_t index = 0; index < core->thread_count; index++) {
       if (block->waiting[index]) return block->waiting[index];
     }
@@ -46,7 +48,8 @@ static const gb_cpu_thread *first_waiter(const gb_cpu_core *core) {
 
 void gb_cpu_fail_stalled(gb_cpu_core *core) {
   const gb_cpu_thread *waiter = first_waiter(core);
-  for (const gb_cpu_block *block = core->blocks; block < core->blocks + core->block_count; block++) {
+  for (const gb_cpu_block *block = core->blocks; block < core->blocks + core->block_count;
+       block++) {
     for (uint32_t index = 0; index < core->thread_count; index++) {
       if (waits_for(waiter, block, index)) blame(waiter, block, index);
     }

@@ -97,7 +97,8 @@ uint64_t gb_cpu_warp(gb_cpu_warp_op op, uint32_t mask, uint64_t value, uint32_t 
   gb_cpu_thread *thread = gb_cpu_running();
   uint32_t lane = thread->context.index % GB_CPU_LANES;
   if (!(mask >> lane & 1)) {
-    gb_cpu_fail(thread, "lane %u ran a warp operation whose mask, 0x%08x, leaves it out", lane, mask);
+    gb_cpu_fail(thread, "lane %u ran a warp operation whose mask, 0x%08x, leaves it out", lane,
+                mask);
   }
   thread->op = op;
   thread->mask = mask;

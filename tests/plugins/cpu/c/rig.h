@@ -1,4 +1,5 @@
-/* Drives the cpu device with kernels written in C against kernel.h, so that sanitizers see it all. */
+/* Drives the cpu device with kernels written in C against kernel.h, so that sanitizers see it all.
+ */
 #ifndef RIG_H
 #define RIG_H
 
@@ -14,10 +15,10 @@ extern void *device;
 extern gb_error error;
 
 #define CHECK(condition)                                                                           \
-  ((condition) ? (void)0                                                                           \
-               : (fprintf(stderr, "%s:%d: %s (%s)\n", __FILE__, __LINE__, #condition,              \
-                          error.message),                                                          \
-                  abort()))
+  ((condition)                                                                                     \
+       ? (void)0                                                                                   \
+       : (fprintf(stderr, "%s:%d: %s (%s)\n", __FILE__, __LINE__, #condition, error.message),      \
+          abort()))
 #define TRY(function, ...) gb_driver_cpu.function(device, __VA_ARGS__, &error)
 #define DO(function, ...) CHECK(TRY(function, __VA_ARGS__) == GB_OK)
 #define FAILS(status, text) CHECK((status) == GB_DEVICE_ERROR && strstr(error.message, text))
