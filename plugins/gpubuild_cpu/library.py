@@ -154,6 +154,7 @@ def _libdevice() -> dict[str, Function]:
 def functions() -> dict[str, Function]:
     return {
         "vprintf": _forward("i32 ptr ptr", "gb_cpu_vprintf", None),
+        "__assertfail": _forward("void ptr ptr i32 ptr i64", "gb_cpu_assertfail", None),
         "malloc": _forward("ptr i64", "gb_cpu_malloc", None),
         "free": _forward("void ptr", "gb_cpu_free", None),
         **{f"__nv_{name}": function for name, function in _libdevice().items()},

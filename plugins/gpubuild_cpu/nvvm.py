@@ -22,7 +22,7 @@ _BLOCK_REGISTERS = (
         )
         for axis in "xyz"
     ),
-    *("cluster.nctarank", "cluster.ctarank", "dynamic.smem.size", "total.smem.size"),
+    *("cluster.nctarank", "cluster.ctarank", "dynamic.smem.size", "total.smem.size", "gridid"),
 )
 
 # In the order of gb_cpu_warp_op.

@@ -21,7 +21,7 @@ _PRELUDE = """
 %gb.global = type { ptr, i64, i64 }
 %gb.module = type { ptr, ptr, i32, i32, i32 }
 %gb.span = type { i64, i64, i64 }
-%gb.registers = type { ptr, ptr, [25 x i32] }
+%gb.registers = type { ptr, ptr, [26 x i32] }
 %gb.context = type { ptr, ptr, ptr, i32, i32, i32 }
 
 declare hidden ptr @gb_cpu_self() memory(none) nounwind willreturn speculatable
@@ -40,6 +40,7 @@ declare hidden void @gb_cpu_cluster_wait() nounwind
 declare hidden ptr @gb_cpu_map_shared(ptr, i32) nounwind
 declare hidden i64 @gb_cpu_warp(i32, i32, i64, i32, i32) nounwind
 declare hidden i32 @gb_cpu_vprintf(ptr, ptr) nounwind
+declare hidden void @gb_cpu_assertfail(ptr, ptr, i32, ptr, i64) cold noreturn nounwind
 declare hidden ptr @gb_cpu_malloc(i64) nounwind
 declare hidden void @gb_cpu_free(ptr) nounwind
 """

@@ -73,6 +73,7 @@ static bool set_up(gb_cpu_core *core, const gb_cpu_grid *grid) {
     registers->dynamic_shared = registers->shared + dynamic_at;
     registers->dynamic_smem_size = grid->dynamic_shared;
     registers->total_smem_size = (uint32_t)dynamic_at + grid->dynamic_shared;
+    registers->gridid = grid->id;
     registers->cluster_nctarank = core->block_count;
     registers->cluster_ctarank = rank;
     split(rank, grid->cluster, registers->cluster_ctaid);

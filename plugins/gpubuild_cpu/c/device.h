@@ -32,6 +32,7 @@ typedef struct gb_cpu_grid {
   uint32_t blocks[3], threads[3];
   uint32_t cluster[3]; /* all 1 for none */
   uint32_t dynamic_shared;
+  uint32_t id; /* from 1, below 2^31 */
   const void *pack;
 } gb_cpu_grid;
 

@@ -130,6 +130,7 @@ static gb_status launch(void *device, void *stream, const gb_dispatch *dispatch,
                         "kernel %s: a block of %u threads is past its launch bound of %u",
                         work.grid.name, threads, function->kernel->most_threads);
   }
+  work.grid.id = ((gb_cpu_device *)device)->launches++ % INT32_MAX + 1;
   return gb_cpu_enqueue(stream_of(device, stream), &work, dispatch->pack_size, error);
 }
 

@@ -46,7 +46,7 @@ typedef struct gb_cpu_registers {
   uint32_t ntid[3], nctaid[3], ctaid[3];
   uint32_t cluster_nctaid[3], cluster_ctaid[3], nclusterid[3], clusterid[3];
   uint32_t cluster_nctarank, cluster_ctarank;
-  uint32_t dynamic_smem_size, total_smem_size;
+  uint32_t dynamic_smem_size, total_smem_size, gridid;
 } gb_cpu_registers;
 
 typedef struct gb_cpu_tid {
@@ -116,6 +116,8 @@ uint64_t gb_cpu_warp(gb_cpu_warp_op op, uint32_t mask, uint64_t value, uint32_t 
                      uint32_t clamp);
 
 int32_t gb_cpu_vprintf(const char *format, const void *arguments);
+_Noreturn void gb_cpu_assertfail(const char *message, const char *file, uint32_t line,
+                                 const char *function, uint64_t character_size);
 void *gb_cpu_malloc(uint64_t bytes);
 void gb_cpu_free(void *address);
 

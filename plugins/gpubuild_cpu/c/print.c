@@ -1,4 +1,4 @@
-/* CUDA's vprintf: its arguments lie in one buffer, each aligned to its size. */
+/* CUDA's vprintf, whose arguments lie in one buffer, each aligned to its size, and __assertfail. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -117,4 +117,11 @@ int32_t gb_cpu_vprintf(const char *format, const void *arguments) {
   if (fclose(out) != 0 || fwrite(text, 1, size, stdout) != size) count = -2;
   free(text);
   return count;
+}
+
+void gb_cpu_assertfail(const char *message, const char *file, uint32_t line, const char *function,
+                       uint64_t character_size) {
+  (void)character_size;
+  gb_cpu_fail(gb_cpu_running(), "%s:%u: %s: Assertion `%s` failed.", string_at((uintptr_t)file),
+              line, string_at((uintptr_t)function), string_at((uintptr_t)message));
 }

@@ -10,6 +10,7 @@ typedef struct gb_cpu_device {
   pthread_mutex_t lock; /* of every stream and event */
   gb_cpu_stream *streams, *default_stream;
   gb_cpu_crew *crew;
+  atomic_uint launches;
 } gb_cpu_device;
 
 /* The point at which a stream has done `count` pieces of work. An event is one. Streams are reused
