@@ -36,6 +36,7 @@ from gpubuild.model.targets import (
     Target,
     Tool,
 )
+from gpubuild.model.text import decode_text
 from gpubuild.model.units import (
     Artifact,
     Blob,
@@ -45,6 +46,7 @@ from gpubuild.model.units import (
     DeviceModule,
     HostCode,
     Image,
+    Interface,
     ModuleUnit,
     Source,
 )
@@ -66,6 +68,7 @@ __all__ = [
     "Extents",
     "HostCode",
     "Image",
+    "Interface",
     "Kernel",
     "KernelFormat",
     "Launch",
@@ -86,6 +89,7 @@ __all__ = [
     "UsageError",
     "ValueType",
     "Variant",
+    "decode_text",
     "hookimpl",
     "identifier",
     "kernel_symbol",

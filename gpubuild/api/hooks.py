@@ -6,7 +6,7 @@ import pluggy
 
 from gpubuild.model.registry import Registry
 from gpubuild.model.steps import Steps
-from gpubuild.model.units import Artifact, Blob, DeviceCode, HostCode, Image, Source
+from gpubuild.model.units import Artifact, Blob, DeviceCode, HostCode, Image, Interface, Source
 
 _hookspec = pluggy.HookspecMarker("gpubuild")
 hookimpl = pluggy.HookimplMarker("gpubuild")
@@ -41,7 +41,7 @@ def gpubuild_memref(steps: Steps[Source]) -> None:
 def gpubuild_outline(steps: Steps[Source]) -> None:
     """Move each kernel into one of `device_modules`. No `gpu.launch` is left.
 
-    The module keeps an empty kernel of the same name and type, for `gpu.launch_func` to refer to.
+    The module keeps a declaration of each kernel, for `gpu.launch_func` to refer to.
     Nothing up to here knows the target.
     """
 
@@ -67,5 +67,5 @@ def gpubuild_runtime_calls(steps: Steps[HostCode]) -> None:
 
 
 @_hookspec
-def gpubuild_link(steps: Steps[Artifact]) -> None:
-    """From objects, blobs and the runtime to the artifact's `outputs`."""
+def gpubuild_link(interface: Steps[Interface], steps: Steps[Artifact]) -> None:
+    """Check the `interface` and write its header; then join objects, blobs and the runtime."""

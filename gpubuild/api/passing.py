@@ -11,7 +11,7 @@ from gpubuild.model.units import ModuleUnit
 
 
 def run_passes(root: ir.Operation, *pipeline: str) -> None:
-    """Run passes on `root`, each spelled as inside `mlir-opt --pass-pipeline='builtin.module(…)'`."""
+    """Run passes on `root`, each spelled as inside `builtin.module(…)` for `mlir-opt`."""
     manager = PassManager(root.name)
     for text in pipeline:
         manager.add(text)

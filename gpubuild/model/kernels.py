@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import hashlib
 from dataclasses import dataclass, replace
+from typing import Any
 
-from gpubuild.model.diagnostics import Position
+from gpubuild.model.diagnostics import Position, position_of
 from gpubuild.model.interface import ValueType, identifier
 
 Extents = tuple[int | None, int | None, int | None]
@@ -52,6 +53,20 @@ class Shape:
 class Assertion:
     place: str
     message: str
+
+    @classmethod
+    def of(cls, op: Any) -> Assertion:
+        """From a `cf.assert`. Its place is a file, a line and a function."""
+        location, function = op.location, op.parent
+        while location.is_a_callsite():
+            location = location.callee
+        while "sym_name" not in function.attributes and function.parent is not None:
+            function = function.parent
+        name = function.attributes["sym_name"].value if "sym_name" in function.attributes else ""
+        position = position_of(location)
+        line = f"{position.path}:{position.line}: " if position else ""
+        name = location.name_str if location.is_a_name() else name
+        return cls(line + name, op.attributes["msg"].value_bytes.decode(errors="replace"))
 
 
 @dataclass(frozen=True)

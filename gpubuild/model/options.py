@@ -41,7 +41,7 @@ class Option:
 
     def fault(self, value: object) -> str | None:
         """What the value must be, if it is not that."""
-        if not _has_type(value, self.type):
+        if not has_type(value, self.type):
             return type_name(self.type)
         return self.check(value) if self.check else None
 
@@ -78,10 +78,10 @@ def type_name(expected: Any) -> str:
     return {bool: "true or false", int: "an integer", float: "a number", str: "a string"}[expected]
 
 
-def _has_type(value: object, expected: Any) -> bool:
+def has_type(value: object, expected: Any) -> bool:
     arguments = typing.get_args(expected)
     if typing.get_origin(expected) is Literal:
         return any(value == choice and type(value) is type(choice) for choice in arguments)
     if typing.get_origin(expected) is tuple:
-        return isinstance(value, list | tuple) and all(_has_type(v, arguments[0]) for v in value)
+        return isinstance(value, list | tuple) and all(has_type(v, arguments[0]) for v in value)
     return type(value) is expected or (expected is float and type(value) is int)

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from gpubuild.model.diagnostics import BuildError, Diagnostic, position_of
@@ -23,6 +22,10 @@ ArtifactKind = Literal["executable", "shared", "static", "object"]
 @dataclass(kw_only=True)
 class Unit:
     diagnostics: list[Diagnostic] = field(default_factory=list, repr=False)
+
+    cached: Callable[[str, Callable[[], bytes]], bytes] = field(init=False, repr=False)
+    """`cached(name, compute)` keeps bytes between builds, for as long as no tool or plugin changes.
+    They must follow from `name` alone."""
 
     def warn(
         self, message: str, *, at: Any = None, help: str | None = None, notes: Iterable[str] = ()
@@ -67,6 +70,8 @@ class DeviceCode(ModuleUnit):
     kernels: list[Kernel]
     code: bytes = b""
     """What `lower` produces."""
+    suffix: str = ".txt"
+    """The suffix of the file that `--emit` writes `code` to."""
 
 
 @dataclass(kw_only=True)
@@ -121,23 +126,32 @@ class BuiltSource:
 
 
 @dataclass(kw_only=True)
-class Artifact(Unit):
-    """An executable or a library, and all that goes into it."""
-
+class LinkUnit(Unit):
     name: str
     kind: ArtifactKind
-    file_name: str
+    cc: CCompiler
+    objects: dict[str, bytes] = field(default_factory=dict)
+    """The object files to link, by name."""
+    outputs: dict[str, bytes] = field(default_factory=dict)
+    """The artifact's files, by role: `binary`, and for a library `header`."""
+
+
+@dataclass(kw_only=True)
+class Interface(LinkUnit):
+    """What an artifact's sources define and declare, before any of their code is compiled."""
+
     entry: str
+    """The function that an executable starts in."""
     exports: tuple[str, ...] | None
     """None for every public function."""
+    symbols: Mapping[str, tuple[Symbol, ...]]
+    """By the path of their source."""
+
+
+@dataclass(kw_only=True)
+class Artifact(LinkUnit):
+    """An executable or a library. `objects` starts with the runtime's and the interface's."""
+
+    file_name: str
     targets: tuple[Target, ...]
     sources: tuple[BuiltSource, ...]
-    runtime: Mapping[str, bytes]
-    """The runtime's object files."""
-    cc: CCompiler
-    folder: Path
-    """An empty folder that is removed afterwards."""
-    objects: dict[str, bytes] = field(default_factory=dict)
-    """More object files to link, by name."""
-    outputs: dict[str, bytes] = field(default_factory=dict)
-    """What `link` produces, by role: `binary`, and `header` for a library."""

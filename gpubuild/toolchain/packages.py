@@ -22,3 +22,21 @@ def package_tool(name: str, *patterns: str) -> Tool:
     root = Path(str(package.locate_file("")))
     files = tuple(path for pattern in patterns for path in sorted(root.glob(pattern)))
     return Tool(name, header.partition("\n")[0].strip() or package.version, files)
+
+
+def core_tools() -> list[Tool]:
+    """MLIR and LLVM's code generator. Any build of the bindings works, so MLIR may be unnamed."""
+    from mlir import _mlir_libs
+
+    libraries = tuple(sorted(Path(_mlir_libs.__file__).parent.glob("libMLIRPythonCAPI*")))
+    try:
+        packaged = package_tool("xtc-mlir-python-bindings", "mlir/_mlir_libs/libMLIRPythonCAPI*")
+    except MissingError:
+        packaged = None
+    if packaged and packaged.files == libraries:
+        version = packaged.version
+    else:
+        version = "local build " + " ".join(
+            f"{path.stat().st_size}-{path.stat().st_mtime_ns}" for path in libraries
+        )
+    return [Tool("mlir", version, libraries), package_tool("llvmlite", "llvmlite/binding/*.so")]

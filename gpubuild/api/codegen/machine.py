@@ -33,6 +33,17 @@ def target_machine(triple: str, chip: str, features: str, opt_level: int) -> llv
     )
 
 
+def parse_llvm_ir(
+    llvm_ir: str, machine: llvm.TargetMachine, context: llvm.ContextRef
+) -> llvm.ModuleRef:
+    from llvmlite import binding as llvm
+
+    # The layout must be in the text: parsing fixes the alignment of loads and stores by it.
+    header = f'target datalayout = "{machine.target_data}"\ntarget triple = "{machine.triple}"\n'
+    lines = [line for line in llvm_ir.split("\n") if not line.startswith("target ")]
+    return llvm.parse_assembly(header + "\n".join(lines), context)
+
+
 def optimize(
     module: llvm.ModuleRef, machine: llvm.TargetMachine, opt_level: int, keep: Collection[str]
 ) -> None:
@@ -52,10 +63,7 @@ def host_object(llvm_ir: str, opt_level: int, keep: Collection[str]) -> bytes:
 
     machine = target_machine(llvm.get_process_triple(), "", "", opt_level)
     llvm.initialize_native_asmparser()
-    # The layout must be in the text: parsing fixes the alignment of loads and stores by it.
-    header = f'target datalayout = "{machine.target_data}"\ntarget triple = "{machine.triple}"\n'
-    lines = [line for line in llvm_ir.splitlines() if not line.startswith("target ")]
-    module = llvm.parse_assembly(header + "\n".join(lines), llvm.create_context())
+    module = parse_llvm_ir(llvm_ir, machine, llvm.create_context())
     for value in (*module.functions, *module.global_variables):
         if value.name in keep:
             value.visibility = "hidden"

@@ -8,7 +8,9 @@ from gpubuild.api.rewrite.building import (
     constant,
     create,
     declare,
+    rename_symbols,
     replace_op,
+    unless,
 )
 from gpubuild.api.rewrite.finding import (
     ancestors,
@@ -17,6 +19,7 @@ from gpubuild.api.rewrite.finding import (
     find,
     is_declaration,
     op_names,
+    operand_groups,
     refuse_leftovers,
     symbol_name,
     symbols_in,
@@ -52,7 +55,9 @@ __all__ = [
     "is_declaration",
     "is_memref",
     "op_names",
+    "operand_groups",
     "refuse_leftovers",
+    "rename_symbols",
     "replace_op",
     "retype",
     "run_passes",
@@ -60,6 +65,7 @@ __all__ = [
     "symbol_name",
     "symbols_in",
     "symbols_used",
+    "unless",
     "users",
     "view_source",
 ]

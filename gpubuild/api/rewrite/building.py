@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 from mlir import ir
+
+from gpubuild.api.rewrite.finding import reference_key, symbol_name, symbols_used
 
 
 @contextmanager
@@ -50,6 +52,15 @@ def constant(value: int, type: ir.Type | None = None) -> ir.Value:
     return create("arith.constant", (), [type], value=ir.IntegerAttr.get(type, value)).result
 
 
+def unless(condition: ir.Value) -> ir.InsertionPoint:
+    """An `scf.if`, and the place in it for what happens when `condition` is false."""
+    branch = create("scf.if", [condition], regions=2)
+    for region in branch.regions:
+        with ir.InsertionPoint(region.blocks.append()):
+            end = create("scf.yield")
+    return ir.InsertionPoint(end)
+
+
 def replace_op(op: ir.Operation, values: Sequence[ir.Value] = ()) -> None:
     """Erase `op`, and use `values` in the place of its results."""
     for result, value in zip(op.results, values, strict=True):
@@ -64,6 +75,17 @@ def declare(table: ir.Operation, text: str) -> list[ir.Operation]:
     for op in ops:
         table.regions[0].blocks[0].append(op)
     return ops
+
+
+def rename_symbols(table: ir.Operation, names: Mapping[str, str]) -> None:
+    """Rename functions and globals of the module `table`, and their uses outside inner modules."""
+    for op in table.regions[0].blocks[0].operations:
+        if "sym_name" in op.attributes and symbol_name(op) in names:
+            op.attributes["sym_name"] = ir.StringAttr.get(names[symbol_name(op)])
+        if not op.operation.name.endswith(".module"):
+            for name, users in symbols_used(op.operation).items():
+                for user in users if name in names else ():
+                    user.attributes[reference_key(user)] = ir.FlatSymbolRefAttr.get(names[name])
 
 
 def add_arguments(function: ir.Operation, types: Sequence[ir.Type]) -> list[ir.Value]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from itertools import islice
 
 from mlir import ir
 
@@ -12,6 +13,12 @@ from gpubuild.model.units import Unit
 _ADVANCE = ir.WalkResult.ADVANCE
 _CAST = "builtin.unrealized_conversion_cast"
 _MOST_LEFTOVERS = 5
+_REFERENCES = {
+    **dict.fromkeys(("func.call", "llvm.call", "llvm.invoke", "async.call"), "callee"),
+    "func.constant": "value",
+    "memref.get_global": "name",
+    "llvm.mlir.addressof": "global_name",
+}
 
 
 def find(root: ir.Operation, *names: str) -> list[ir.Operation]:
@@ -50,6 +57,12 @@ def users(value: ir.Value) -> list[ir.Operation]:
     return [use.owner.operation for use in value.uses]
 
 
+def operand_groups(op: ir.Operation) -> list[list[ir.Value]]:
+    """The operands of an op with `operandSegmentSizes`, a list for each segment."""
+    operands = iter(op.operands)
+    return [list(islice(operands, size)) for size in op.attributes["operandSegmentSizes"]]
+
+
 def constant_of(value: ir.Value) -> int | None:
     """The value of an integer or index constant."""
     op = defining_op(value)
@@ -73,10 +86,15 @@ def symbols_used(root: ir.Operation) -> dict[str, list[ir.Operation]]:
     """The ops in `root` that refer to each flat symbol."""
     used: dict[str, list[ir.Operation]] = {}
     for op in find(root):
-        for key in ("callee", "name", "global_name", "value", "global"):
-            if key in op.attributes and isinstance(op.attributes[key], ir.FlatSymbolRefAttr):
-                used.setdefault(op.attributes[key].value, []).append(op)
+        if (key := reference_key(op)) is not None:
+            used.setdefault(op.attributes[key].value, []).append(op)
     return used
+
+
+def reference_key(op: ir.Operation) -> str | None:
+    """The attribute by which `op` refers to a function or a global, if it does."""
+    key = _REFERENCES.get(op.name)
+    return key if key is not None and key in op.attributes else None
 
 
 def is_declaration(op: ir.Operation) -> bool:

@@ -1,0 +1,3 @@
+from gpubuild.cli.main import main
+
+main()

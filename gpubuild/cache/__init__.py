@@ -1,0 +1,1 @@
+"""The cache: a content-addressed store, and what builds keep in it."""

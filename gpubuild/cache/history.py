@@ -1,0 +1,43 @@
+"""What each job of a project's last build was made of, so that --explain can say what changed."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+
+from gpubuild.cache.store import Store, digest
+from gpubuild.planning.request import Request
+
+
+def point_history(store: Store, request: Request, blob: str) -> None:
+    """Make the history in `blob` the one that the project's next build compares with."""
+    if store.recall(_key(request)) != blob.encode():
+        store.remember(_key(request), blob.encode())
+
+
+class History:
+    def __init__(self, store: Store, request: Request) -> None:
+        blob = store.get((store.recall(_key(request)) or b"").decode())
+        self._before: dict[str, dict[str, str]] = json.loads(blob or b"{}")
+        self._now: dict[str, dict[str, str]] = {}
+
+    def note(self, label: str, ingredients: Mapping[str, str]) -> None:
+        self._now[label] = {name: digest(v.encode())[:12] for name, v in ingredients.items()}
+
+    def why(self, label: str) -> str:
+        """Why a job that has just been noted is not in the cache."""
+        now, before = self._now[label], self._before.get(label)
+        if before is None:
+            return "it was not part of an earlier build"
+        changed = [name for name in {**now, **before} if now.get(name) != before.get(name)]
+        if not changed:
+            return "it failed before, or the cache has lost its result"
+        return f"changed: {', '.join(changed)}"
+
+    def encode(self) -> bytes:
+        kept = self._before if len(self._before) < 4 * len(self._now) + 1000 else {}
+        return json.dumps(kept | self._now).encode()
+
+
+def _key(request: Request) -> str:
+    return digest(repr(("history", request.root, request.profile)).encode(errors="replace"))

@@ -1,0 +1,97 @@
+"""Records of whole builds, which let a build that has been done before skip every plugin."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from gpubuild.cache.store import Store, digest
+from gpubuild.model.diagnostics import Diagnostic, ExitStatus, Position
+from gpubuild.planning.request import Request
+
+_FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Record:
+    """What a build made. Contents are named by their digest in the store."""
+
+    outputs: list[dict[str, str] | None]
+    """For each goal, by role; None if it failed. `kernels` describes its kernels."""
+    kernel_counts: list[int]
+    targets: list[list[str]]
+    gpu_platforms: list[str]
+    emitted: dict[str, str]
+    diagnostics: list[Diagnostic]
+    jobs: int
+    history: str
+    local_files: dict[str, str]
+    """The files of local plugins, by their path from the root."""
+    installed_files: dict[str, list[int]]
+    """The size and times of each file of gpubuild, its plugins and its tools."""
+
+
+def record_key(request: Request, sources: Mapping[str, bytes]) -> str:
+    compiler = os.environ.get("CC") or "cc"
+    facts = [
+        *(_FORMAT, request, request.document.table, __file__, sys.path[1:]),
+        *(compiler, _which(compiler.split()[0] if compiler.strip() else "")),
+        [digest(data) for data in sources.values()],
+        _device_facts() if request.depends_on_devices else None,
+    ]
+    return digest(repr(facts).encode(errors="backslashreplace"))
+
+
+def load_record(store: Store, key: str, root: Path) -> Record | None:
+    """The record under `key`, unless a tool or a plugin has changed since."""
+    if (data := store.recall(key)) is None:
+        return None
+    fields = json.loads(data)
+    if stamps(fields["installed_files"]) != fields["installed_files"]:
+        return None
+    if local_digests(root, fields["local_files"]) != fields["local_files"]:
+        return None
+    for diagnostic in fields["diagnostics"]:
+        position = diagnostic["position"]
+        diagnostic["position"] = position and Position(**position)
+        diagnostic["notes"] = tuple(diagnostic["notes"])
+        diagnostic["status"] = ExitStatus(diagnostic["status"])
+    return Record(**fields | {"diagnostics": [Diagnostic(**d) for d in fields["diagnostics"]]})
+
+
+def save_record(store: Store, key: str, record: Record) -> None:
+    fields = vars(record) | {"diagnostics": [asdict(d) for d in record.diagnostics]}
+    store.remember(key, json.dumps(fields).encode())
+
+
+def stamps(paths: Iterable[str | Path]) -> dict[str, list[int]]:
+    found = {}
+    for path in map(str, paths):
+        try:
+            status = os.stat(path)
+            found[path] = [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+        except OSError:
+            found[path] = []
+    return found
+
+
+def local_digests(root: Path, paths: Iterable[str | Path]) -> dict[str, str]:
+    files = {os.path.relpath(root / path, root): root / path for path in paths}
+    return {name: digest(f.read_bytes()) if f.is_file() else "" for name, f in files.items()}
+
+
+def _which(program: str) -> str | None:
+    # shutil.which would import more than the rest of a build that has nothing to do.
+    paths = (os.path.join(folder, program) for folder in os.get_exec_path())
+    return next((path for path in paths if os.access(path, os.X_OK)), None)
+
+
+def _device_facts() -> object:
+    """What changes when the set of devices may have."""
+    steering = ("_VISIBLE_DEVICES", "_DEVICE_ORDER", "LD_LIBRARY_PATH")
+    variables = sorted(item for item in os.environ.items() if item[0].endswith(steering))
+    return os.uname().nodename, variables, stamps(["/dev", "/etc/ld.so.cache"])

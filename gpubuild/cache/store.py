@@ -1,0 +1,73 @@
+"""Blobs by their digest, and keys that point to blobs. A damaged entry is a miss."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import os
+from pathlib import Path
+
+
+def digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def cache_folder() -> Path:
+    if chosen := os.environ.get("GPUBUILD_CACHE_DIR"):
+        return Path(chosen).absolute()
+    base = os.environ.get("XDG_CACHE_HOME", "")
+    return (Path(base) if os.path.isabs(base) else Path.home() / ".cache") / "gpubuild"
+
+
+def write_atomically(path: Path, data: bytes, mode: int = 0o666) -> None:
+    """Readers see the old file or the whole new one, whenever this process dies."""
+    temporary = path.with_name(f".{os.urandom(8).hex()}.gpubuild-tmp")
+    try:
+        with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+            file.write(data)
+        os.replace(temporary, path)
+    except BaseException:
+        with contextlib.suppress(OSError):
+            temporary.unlink()
+        raise
+
+
+class Store:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.failure: OSError | None = None
+        """The first write that failed. A build goes on without the cache, and says so."""
+
+    def get(self, name: str) -> bytes | None:
+        data = self._read("blobs", name)
+        return data if data is not None and digest(data) == name else None
+
+    def put(self, data: bytes) -> str:
+        name = digest(data)
+        if self._read("blobs", name) != data:
+            self._write("blobs", name, data)
+        return name
+
+    def recall(self, key: str) -> bytes | None:
+        name = (self._read("keys", key) or b"").decode(errors="replace").partition(" ")
+        return self.get(name[0]) if name[2] == key else None
+
+    def remember(self, key: str, data: bytes) -> None:
+        self._write("keys", key, f"{self.put(data)} {key}".encode())
+
+    def _path(self, kind: str, name: str) -> Path:
+        return Path(f"{self.folder}/v1/{kind}/{name[:2]}/{name}")
+
+    def _read(self, kind: str, name: str) -> bytes | None:
+        try:
+            return self._path(kind, name).read_bytes() if name.isalnum() else None
+        except OSError:
+            return None
+
+    def _write(self, kind: str, name: str, data: bytes) -> None:
+        path = self._path(kind, name)
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(path, data)
+        except OSError as error:
+            self.failure = self.failure or error

@@ -1,0 +1,136 @@
+"""Commands and their flags."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, NoReturn
+
+import gpubuild
+from gpubuild.model.diagnostics import UsageError, suggest
+from gpubuild.model.stages import STAGES
+
+Parser = argparse.ArgumentParser
+
+
+class _Parser(Parser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(message, help=f"see `{self.prog} --help`")
+
+
+def _init(parser: Parser) -> None:
+    parser.add_argument("folder", nargs="?", default=".", metavar="DIR", help="default: this one")
+    parser.add_argument(
+        "--template", default="executable", metavar="NAME", help="default: executable"
+    )
+    parser.add_argument("--list", action="store_true", help="list the templates")
+
+
+def _artifacts(parser: Parser) -> None:
+    parser.add_argument("names", nargs="*", metavar="NAME", help="default: every artifact")
+
+
+def _device(parser: Parser) -> None:
+    help = "auto, cpu or cuda[:N]; default: $GPUBUILD_DEVICE, or auto"
+    parser.add_argument("--device", metavar="D", help=help)
+
+
+def _run(parser: Parser) -> None:
+    parser.add_argument(
+        "name", nargs="?", metavar="NAME|FILE.mlir", help="default: the only executable"
+    )
+    _device(parser)
+
+
+def _test(parser: Parser) -> None:
+    parser.add_argument("files", nargs="*", metavar="FILE.mlir", help="default: those of [test]")
+    _device(parser)
+    parser.add_argument("--junit", metavar="FILE", help="write the results as JUnit XML")
+    parser.add_argument("--bundle", metavar="DIR", help="write a folder that runs them elsewhere")
+
+
+def _compile(parser: Parser) -> None:
+    parser.add_argument("files", nargs="+", metavar="FILE", help="the sources")
+    help = (
+        "its suffix picks the kind: none, .so, .a, .o, or for kernels alone .fatbin, .cubin, .ptx"
+    )
+    parser.add_argument("-o", dest="output", required=True, metavar="OUT", help=help)
+    parser.add_argument("--header", metavar="FILE", help="write a library's C header")
+    parser.add_argument("--depfile", metavar="FILE", help="write its inputs, for Make or Ninja")
+
+
+def _inspect(parser: Parser) -> None:
+    parser.add_argument(
+        "names", nargs="*", metavar="NAME|FILE.mlir", help="default: every artifact"
+    )
+
+
+class Command(NamedTuple):
+    help: str
+    add_flags: Callable[[Parser], None] = lambda parser: None
+
+
+COMMANDS = {
+    "init": Command("start a project from a template", _init),
+    "build": Command("build artifacts into build/PROFILE/", _artifacts),
+    "run": Command("build an executable or a file, and run it", _run),
+    "test": Command("run each test file against its // CHECK lines", _test),
+    "compile": Command("build one artifact from files, with no manifest", _compile),
+    "check": Command("find errors without assembling or linking", _artifacts),
+    "inspect": Command("list kernels with their registers, spills, memory and occupancy", _inspect),
+    "plugins": Command("list the plugins, their steps and their options"),
+    "doctor": Command("check the toolchain and list the devices"),
+    "clean": Command("remove what gpubuild wrote in build/"),
+}
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"`{text}` is not a number from 1 up")
+    return int(text)
+
+
+def add_shared_flags(parser: Parser) -> None:
+    add = parser.add_argument_group("shared flags").add_argument
+    add("-C", dest="directory", metavar="DIR", help="go to DIR first")
+    add("-j", dest="jobs", type=_positive, metavar="N", help="jobs at once; default: all cores")
+    add("--profile", default="release", metavar="P", help="release (default), debug, or your own")
+    add("--target", action="append", default=[], metavar="T", help="build for T alone; repeats")
+    add("--set", action="append", default=[], metavar="KEY=VALUE", help="set a manifest key")
+    help = "keep that stage's IR in build/PROFILE/emit/; repeats"
+    add("--emit", action="append", default=[], choices=STAGES, metavar="STAGE", help=help)
+    add("--explain", action="store_true", help="say why each job ran")
+    add("--timings", action="store_true", help="write build/PROFILE/timings.json, for Perfetto")
+    formats = ("human", "json", "github")
+    add("--message-format", choices=formats, default="human", help="default: human")
+    add("-q", "--quiet", action="store_true", help="print only warnings and errors")
+    add("-v", "--verbose", action="store_true", help="print every job")
+    colors = ("auto", "always", "never")
+    add("--color", nargs="?", choices=colors, default="auto", const="always", help="default: auto")
+
+
+def command_parser(name: str) -> Parser:
+    command = COMMANDS[name]
+    parser = _Parser(f"gpubuild {name}", description=command.help, allow_abbrev=False)
+    command.add_flags(parser)
+    add_shared_flags(parser)
+    parser.set_defaults(command=name)
+    return parser
+
+
+def parse(arguments: Sequence[str]) -> argparse.Namespace:
+    """Only the chosen command's parser is built, which a build with nothing to do can feel."""
+    first = arguments[0] if arguments else None
+    if first in COMMANDS:
+        return command_parser(first).parse_intermixed_args(arguments[1:])
+    if first in ("-V", "--version"):
+        print(f"gpubuild {gpubuild.__version__}")
+        raise SystemExit(0)
+    listing = "\n".join(f"  {name:9}{command.help}" for name, command in COMMANDS.items())
+    overview = f"usage: gpubuild COMMAND [FLAGS]\n\nCargo for MLIR GPU programs.\n\n{listing}\n"
+    if first in (None, "-h", "--help", "help"):
+        print(f"{overview}\n`gpubuild COMMAND --help` lists a command's flags.")
+        raise SystemExit(2 if first is None else 0)
+    if first.startswith("-"):
+        raise UsageError(f"`{first}` comes before any command", help="flags go after the command")
+    raise UsageError(f"there is no command `{first}`", help=suggest(first, COMMANDS))

@@ -1,0 +1,124 @@
+"""The `gpubuild` program: sets up reporting, calls the operation, and gives the exit status."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+from argparse import Namespace
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn, TextIO
+
+from gpubuild.cache.store import Store, cache_folder
+from gpubuild.cli.arguments import parse
+from gpubuild.cli.commands import operate
+from gpubuild.manifest.document import find_document
+from gpubuild.manifest.project import Choices
+from gpubuild.model.diagnostics import BuildError, Diagnostic, ExitStatus, UsageError
+from gpubuild.operations.session import Session, usable_cores
+from gpubuild.reporting.diagnostics import from_here, render
+from gpubuild.reporting.events import Event, Notice, Reporter
+from gpubuild.reporting.human import HumanReporter
+from gpubuild.reporting.wording import Painter
+
+
+def main() -> NoReturn:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        status = execute(sys.argv[1:])
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        status = ExitStatus.INTERRUPTED
+    except BrokenPipeError:
+        status = 128 + signal.SIGPIPE
+    os._exit(status)  # tearing down MLIR's modules would take longer than some builds
+
+
+def execute(arguments: Sequence[str]) -> int:
+    try:
+        options = parse(arguments)
+    except UsageError as error:
+        print(render(error.diagnostic, _painter("auto", sys.stderr)), file=sys.stderr)
+        return error.status
+    human = HumanReporter(
+        _painter(options.color, sys.stderr),
+        verbosity=-1 if options.quiet else int(options.verbose),
+        explain=options.explain,
+        animate=sys.stderr.isatty() and os.environ.get("TERM") != "dumb",
+    )
+    reporters = _reporters(options, human)
+
+    def report(event: Event) -> None:
+        for reporter in reporters:
+            reporter(event)
+
+    try:
+        session = _session(options, report)
+        return _timed(session, options, reporters) if options.timings else operate(session, options)
+    except BuildError as error:
+        report(from_here(error.diagnostic, _manifest_folder(error.diagnostic)))
+        return error.status
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        report(Diagnostic("error", str(error)))
+        return ExitStatus.FAILED
+    except Exception as error:
+        import traceback
+
+        trace = tuple(traceback.format_exc().splitlines()) if options.verbose else ()
+        message = f"this is a bug in gpubuild: {type(error).__name__}: {error}"
+        report(Diagnostic("error", message, notes=trace, help="-v shows where; please report it"))
+        return ExitStatus.BUG
+    finally:
+        human.close()
+
+
+def _painter(choice: str, stream: TextIO) -> Painter:
+    suits = stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    return Painter(choice == "always" or (choice == "auto" and suits))
+
+
+def _reporters(options: Namespace, human: Reporter) -> list[Reporter]:
+    if options.message_format == "human":
+        return [human]
+    from gpubuild.reporting.machines import GithubReporter, JsonReporter
+
+    stream = sys.stderr if options.command == "run" else sys.stdout  # a program owns its stdout
+    if options.message_format == "json":
+        return [JsonReporter(stream)]
+    return [human, GithubReporter(stream)]
+
+
+def _session(options: Namespace, report: Reporter) -> Session:
+    store = Store(cache_folder())
+    try:
+        os.chdir(options.directory or ".")
+    except OSError as error:
+        raise UsageError(f"-C {options.directory}: {error.strerror}") from None
+    choices = Choices(
+        options.profile, tuple(options.target), tuple(options.set), tuple(options.emit)
+    )
+    json, paint = options.message_format == "json", _painter(options.color, sys.stdout)
+    return Session(choices, store, report, options.jobs or usable_cores(), json, paint)
+
+
+def _manifest_folder(diagnostic: Diagnostic) -> Path:
+    """The folder that the path of an error in the manifest starts from."""
+    here, position = Path.cwd(), diagnostic.position
+    holders = (f for f in (here, *here.parents) if position and (f / position.path).exists())
+    return next(holders, here)
+
+
+def _timed(session: Session, options: Namespace, reporters: list[Reporter]) -> int:
+    from gpubuild.operations.outputs import BuildFolder
+    from gpubuild.reporting.machines import TimingsReporter
+
+    reporters.append(timings := TimingsReporter())
+    status = operate(session, options)
+    document = None if options.command == "compile" else find_document(Path.cwd())
+    folder = BuildFolder(document.root if document else Path.cwd())
+    folder.write(path := folder.path / options.profile / "timings.json", timings.trace())
+    session.report(Notice("Timed", os.path.relpath(path)))
+    return status

@@ -1,0 +1,117 @@
+"""The local executor: jobs on forked workers."""
+
+from __future__ import annotations
+
+import mmap
+import select
+import signal
+import time
+from collections import deque
+from dataclasses import dataclass
+
+from gpubuild.cache.store import Store
+from gpubuild.execution.reproducer import with_reproducer
+from gpubuild.execution.workers import Death, Worker
+from gpubuild.loading.catalog import Catalog
+from gpubuild.model.diagnostics import Diagnostic
+from gpubuild.planning.jobs import Job, Outcome
+
+
+@dataclass(frozen=True)
+class Finished:
+    job: Job
+    outcome: Outcome
+    lane: int
+    seconds: float
+    output: str
+
+
+class _Lane:
+    """A worker, and a page of memory on which it writes the step that it is in."""
+
+    def __init__(self, number: int, catalog: Catalog, store: Store, timeout: int) -> None:
+        from gpubuild.execution.performing import Performer  # imports MLIR
+
+        self.number = number
+        self.whereabouts = mmap.mmap(-1, mmap.PAGESIZE)
+        performer = Performer(catalog, store, self._announce)
+
+        def perform(job: Job) -> Outcome:
+            signal.alarm(timeout)
+            outcome = performer.perform(job)
+            signal.alarm(0)
+            return outcome
+
+        self.worker = Worker(perform)
+
+    def fileno(self) -> int:
+        return self.worker.fileno()
+
+    def _announce(self, stage: str, step: str) -> None:
+        self.whereabouts.seek(0)
+        self.whereabouts.write(f"{stage}\0{step[:200]}\0".encode())
+
+
+class Pool:
+    def __init__(self, size: int, catalog: Catalog, store: Store, timeout: int) -> None:
+        self._catalog, self._store, self._timeout = catalog, store, timeout
+        self._unused = list(range(size))
+        self._idle: deque[_Lane] = deque()
+        self._busy: dict[_Lane, tuple[Job, float]] = {}
+
+    @property
+    def has_room(self) -> bool:
+        return bool(self._idle or self._unused)
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._busy)
+
+    def start(self, job: Job) -> None:
+        if not self._idle:
+            self._idle.append(_Lane(self._unused.pop(0), self._catalog, self._store, self._timeout))
+        lane = self._idle.pop()
+        self._busy[lane] = job, time.perf_counter()
+        lane.worker.send(job)
+
+    def wait(self, seconds: float) -> list[Finished]:
+        """The jobs that finish first, or none if that takes longer than `seconds`."""
+        poll = select.poll()
+        for lane in self._busy:
+            poll.register(lane, select.POLLIN)
+        ready = {descriptor for descriptor, _ in poll.poll(seconds * 1000)}
+        return [self._finish(lane) for lane in list(self._busy) if lane.fileno() in ready]
+
+    def close(self) -> None:
+        for lane in self._busy:
+            lane.worker.close()
+        for lane in self._idle:
+            lane.worker.close(wait=False)  # unmapping LLVM takes a while, and nothing depends on it
+
+    def _finish(self, lane: _Lane) -> Finished:
+        outcome = lane.worker.receive()
+        job, started = self._busy.pop(lane)
+        output = lane.worker.take_output()
+        if isinstance(outcome, Death):
+            outcome, output = self._obituary(lane, job, outcome, output), ""
+            lane.worker.close()
+            self._unused.append(lane.number)
+        else:
+            self._idle.append(lane)
+        return Finished(job, outcome, lane.number, time.perf_counter() - started, output)
+
+    def _obituary(self, lane: _Lane, job: Job, death: Death, output: str) -> Outcome:
+        stage, step = lane.whereabouts[:].decode(errors="replace").split("\0")[:2]
+        plugins = (
+            s.plugin for steps in self._catalog.steps.values() for s in steps if s.name == step
+        )
+        plugin = next((name for name in plugins if not self._catalog.is_builtin(name)), None)
+        who = f"the step {step} of {plugin}" if plugin else "the compiler"
+        diagnostic = Diagnostic(
+            "error",
+            f"{who} {death} on this code",
+            notes=tuple(line[:400] for line in output.splitlines()[-8:] if line.strip()),
+            stage=stage or None,
+            step=step or None,
+        )
+        return Outcome(None, (with_reproducer(diagnostic, job, output, self._store),))

@@ -1,0 +1,109 @@
+"""Forked processes that may die without taking the driver with them."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import pickle
+import signal
+import socket
+import sys
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+In = TypeVar("In")
+Out = TypeVar("Out")
+
+
+@dataclass(frozen=True)
+class Death:
+    """How a worker ended in the middle of its work."""
+
+    status: int
+    """An exit status, or minus the number of a signal."""
+
+    def __str__(self) -> str:
+        if self.status == -signal.SIGALRM:
+            return "ran out of time"
+        if self.status == -signal.SIGKILL:
+            return "was killed, perhaps for lack of memory"
+        if self.status < 0:
+            return f"crashed ({signal.Signals(-self.status).name})"
+        return f"exited with status {self.status}"
+
+
+class Worker(Generic[In, Out]):
+    """Calls one function in a child process. Fork it only while the driver has no threads."""
+
+    def __init__(self, function: Callable[[In], Out]) -> None:
+        self._socket, theirs = socket.socketpair()
+        self._log = os.memfd_create("gpubuild-worker")
+        sys.stdout.flush()
+        sys.stderr.flush()
+        self._pid: int | None = os.fork()
+        if self._pid == 0:
+            self._serve(function, theirs)
+        with contextlib.suppress(OSError):
+            os.setpgid(self._pid, self._pid)
+        theirs.close()
+        self._stream = self._socket.makefile("rwb")
+
+    def fileno(self) -> int:
+        return self._socket.fileno()
+
+    def send(self, argument: In) -> None:
+        with contextlib.suppress(OSError):  # `receive` tells of its death
+            pickle.dump(argument, self._stream)
+            self._stream.flush()
+
+    def receive(self) -> Out | Death:
+        try:
+            result: Out = pickle.load(self._stream)
+        except (EOFError, OSError, pickle.UnpicklingError):
+            return Death(self._reap())
+        return result
+
+    def take_output(self) -> str:
+        """What it has printed since this was last called."""
+        output = os.pread(self._log, os.fstat(self._log).st_size, 0)
+        os.ftruncate(self._log, 0)
+        os.lseek(self._log, 0, os.SEEK_SET)
+        return output.decode(errors="replace")
+
+    def close(self, *, wait: bool = True) -> None:
+        """End it, and the programs that it has started."""
+        if self._pid is not None:
+            self._reap(wait=wait)
+        with contextlib.suppress(OSError):
+            self._stream.close()
+        self._socket.close()
+        os.close(self._log)
+
+    def _reap(self, *, wait: bool = True) -> int:
+        pid, self._pid = self._pid, None
+        assert pid
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(pid, signal.SIGKILL)  # one that is already dying keeps its own status
+        return os.waitstatus_to_exitcode(os.waitpid(pid, 0 if wait else os.WNOHANG)[1])
+
+    def _serve(self, function: Callable[[Any], Any], channel: socket.socket) -> None:
+        status = 1
+        try:
+            os.setpgid(0, 0)  # Ctrl-C reaches the driver alone, which then ends the whole group
+            self._socket.close()
+            os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+            for descriptor in (1, 2):
+                os.dup2(self._log, descriptor)
+            sys.stdout = sys.stderr = open(2, "w", 1, errors="backslashreplace")  # noqa: SIM115
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+            stream = channel.makefile("rwb")
+            while stream.peek(1):
+                pickle.dump(function(pickle.load(stream)), stream)
+                stream.flush()
+            status = 0
+        except BaseException:
+            traceback.print_exc()
+        finally:
+            os._exit(status)

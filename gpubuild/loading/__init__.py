@@ -1,0 +1,1 @@
+"""Finding plugins, and putting what they offer in order."""

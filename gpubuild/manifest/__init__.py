@@ -1,0 +1,1 @@
+"""The manifest: from a TOML file to a checked project."""

@@ -1,0 +1,129 @@
+"""A manifest's TOML: finding it, parsing it, overriding keys, and pointing at them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import tomli
+
+from gpubuild.model.diagnostics import Position, UsageError
+from gpubuild.model.text import decode_text
+
+Key = tuple[str, ...]
+Table = dict[str, Any]
+
+MANIFEST = "gpubuild.toml"
+_PYPROJECT_PREFIX = ("tool", "gpubuild")
+
+
+@dataclass
+class Document:
+    root: Path
+    name: str | None = None
+    """The file in `root`; None when there is no manifest."""
+    text: str = ""
+    prefix: Key = ()
+    table: Table = field(default_factory=dict)
+    overrides: dict[Key, Any] = field(default_factory=dict)
+
+    def override(self, assignment: str) -> None:
+        """Apply one `--set KEY=VALUE`. A value that is not TOML is a string."""
+        name, equals, text = assignment.partition("=")
+        try:
+            key = _only_key(tomli.loads(f"{name} = 0")) if equals else ()
+        except tomli.TOMLDecodeError:
+            key = ()
+        if not key:
+            raise UsageError(
+                f"--set takes KEY=VALUE, not `{assignment}`",
+                help="for example, --set stage.lower.opt-level=1",
+            )
+        try:
+            value = tomli.loads(f"value = {text}")["value"]
+        except tomli.TOMLDecodeError:
+            value = text
+        table = self.table
+        for part in key[:-1]:
+            table = table.setdefault(part, {})
+            if not isinstance(table, dict):
+                raise UsageError(f"--set {name}: `{part}` is not a table")
+        table[key[-1]] = self.overrides[key] = value
+
+    def error(
+        self, key: Key, message: str, *, help: str | None = None, value: str | None = None
+    ) -> UsageError:
+        """An error at `key`, or at the string `value` in it."""
+        for overridden in self.overrides:
+            if overridden[: len(key)] == key or key[: len(overridden)] == overridden:
+                return UsageError(f"--set {'.'.join(overridden)}: {message}", help=help)
+        return UsageError(message, at=self._position(key, value), help=help)
+
+    def _position(self, key: Key, value: str | None) -> Position | None:
+        # tomli keeps no positions. A key is on the line after the longest valid start without it.
+        if self.name is None:
+            return None
+        lines = self.text.splitlines(keepends=True)
+        start = 0
+        for end in range(1, len(lines) + 1):
+            try:
+                table = tomli.loads("".join(lines[:end]))
+            except tomli.TOMLDecodeError:
+                continue
+            if _at(table, self.prefix + key) is not None:
+                for needle in filter(None, (value, *key[-1:])):
+                    for number in range(start, end):
+                        if (column := lines[number].find(needle)) >= 0:
+                            return Position(self.name, number + 1, column + 1)
+                return Position(self.name, start + 1, 1)
+            start = end
+        return self._position(key[:-1], None) if key else Position(self.name)
+
+
+def find_document(folder: Path) -> Document | None:
+    """The manifest of `folder`, or of the nearest folder above it that has one."""
+    for root in (folder, *folder.parents):
+        if (root / MANIFEST).is_file():
+            return _read(root, MANIFEST, ())
+        pyproject = root / "pyproject.toml"
+        mentions_us = pyproject.is_file() and "gpubuild" in _text(pyproject)
+        if mentions_us and (document := _read(root, pyproject.name, _PYPROJECT_PREFIX)):
+            return document
+    return None
+
+
+def _read(root: Path, name: str, prefix: Key) -> Document | None:
+    text = _text(root / name)
+    try:
+        table = _at(tomli.loads(text), prefix)
+    except tomli.TOMLDecodeError as error:
+        position = Position(name, error.lineno, error.colno)
+        raise UsageError(f"this is not valid TOML: {error.msg}", at=position) from None
+    except RecursionError:
+        raise UsageError("this is nested too deeply", at=Position(name)) from None
+    return Document(root, name, text, prefix, table) if isinstance(table, dict) else None
+
+
+def _text(path: Path) -> str:
+    try:
+        return decode_text(path.read_bytes())
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}") from None
+
+
+def _at(table: Any, key: Sequence[str]) -> Any:
+    for part in key:
+        if isinstance(table, list) and part.isdigit():
+            table = table[int(part)] if int(part) < len(table) else None
+        else:
+            table = table.get(part) if isinstance(table, dict) else None
+    return table
+
+
+def _only_key(table: Any) -> Key:
+    if not isinstance(table, dict) or len(table) != 1:
+        return ()
+    ((name, rest),) = table.items()
+    return (name, *_only_key(rest))

@@ -1,0 +1,198 @@
+"""A checked manifest, and the requests that commands make of it."""
+
+from __future__ import annotations
+
+import glob
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from gpubuild.manifest import schema
+from gpubuild.manifest.document import MANIFEST, Document, Key, find_document
+from gpubuild.model.diagnostics import UsageError, suggest
+from gpubuild.planning.request import Goal, GoalKind, Layer, Request
+
+DEFAULT_TARGETS = ("sm_80", "compute_80", "cpu")
+_PROFILES = ("release", "debug")
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What the command line adds to the manifest."""
+
+    profile: str = "release"
+    targets: tuple[str, ...] = ()
+    assignments: tuple[str, ...] = ()
+    emit: tuple[str, ...] = ()
+
+
+class Project:
+    def __init__(self, document: Document, choices: Choices) -> None:
+        for assignment in choices.assignments:
+            document.override(assignment)
+        schema.check(document, document.table)
+        self.document = document
+        self.choices = choices
+        self.root = document.root
+        self.folder = self.root / "build" / choices.profile
+        self._profiles = self._lineage(choices.profile)
+
+    @classmethod
+    def find(cls, choices: Choices, *, required: bool = True) -> Project:
+        """The project that the current folder is in."""
+        document = find_document(Path.cwd())
+        if document is None and required:
+            raise UsageError(
+                f"there is no {MANIFEST} in this folder or above it",
+                help="start a project with `gpubuild init`, or use `gpubuild compile FILE -o OUT`",
+            )
+        return cls(document or Document(Path.cwd()), choices)
+
+    def setting(self, table: str, key: str, default: Any = None) -> Any:
+        return self.document.table.get(table, {}).get(key, default)
+
+    def request(self, goals: Sequence[Goal], *, device: str | None = None) -> Request:
+        targets = self.choices.targets or tuple(self.setting("project", "targets", DEFAULT_TARGETS))
+        if not targets:
+            raise self.document.error(("project", "targets"), "`targets` is empty")
+        stages = self.document.table.get("stage", {})
+        return Request(
+            document=self.document,
+            profile=self.choices.profile,
+            debug="debug" in self._profiles,
+            targets=targets,
+            targets_key=None if self.choices.targets else ("project", "targets"),
+            device=device,
+            plugins=tuple(self.setting("project", "plugins", ())),
+            steps={stage: table["steps"] for stage, table in stages.items() if "steps" in table},
+            goals=tuple(goals),
+            emit=self.choices.emit,
+            job_timeout=self.setting("project", "job-timeout", 600),
+        )
+
+    def artifacts(self, names: Sequence[str] = (), table: str | None = None) -> list[Goal]:
+        """The libraries and executables with these names, or all of them."""
+        tables = [table] if table else ["library", "executable"]
+        keys = [(kind, name) for kind in tables for name in self.document.table.get(kind, {})]
+        known = [name for _, name in keys]
+        for name in names:
+            if name not in known:
+                message = f"the project has no {table or 'artifact'} `{name}`"
+                raise UsageError(message, help=suggest(name, known))
+        goals = [self._artifact(key) for key in keys if not names or key[1] in names]
+        files = [file for goal in goals for file in goal.files.values()]
+        for file in files:
+            if files.count(file) > 1:
+                raise self.document.error((), f"two artifacts would both write {file.name}")
+        return goals
+
+    def tests(self) -> list[str]:
+        return self._expand(("test", "sources"), self.setting("test", "sources", ()))
+
+    def goal(
+        self,
+        name: str,
+        kind: GoalKind,
+        sources: Sequence[str],
+        files: dict[str, Path],
+        *,
+        key: Key = (),
+        libraries: Sequence[Goal] = (),
+    ) -> Goal:
+        """A goal with the settings of the table at `key`."""
+        table = self.document.table
+        for part in key:
+            table = table.get(part, {})
+        exports = table.get("exports")
+        return Goal(
+            name=name,
+            kind=kind,
+            sources=tuple(sources),
+            file_name=files["binary"].name,
+            files=files,
+            entry=table.get("entry", "main"),
+            exports=None if exports is None else tuple(exports),
+            layers=self._layers(key, table),
+            libraries=tuple(libraries),
+        )
+
+    def source(self, file: str) -> str:
+        """A file named on the command line, as sources are named: by its path from the root."""
+        if not os.path.isfile(file):
+            problem = "is a folder" if os.path.isdir(file) else "does not exist"
+            raise UsageError(f"{file} {problem}")
+        return self._from_root(os.path.join(os.getcwd(), file))
+
+    def _from_root(self, path: str) -> str:
+        folder, name = os.path.split(path)
+        return os.path.relpath(os.path.join(os.path.realpath(folder), name), self.root)
+
+    def _artifact(self, key: tuple[str, str]) -> Goal:
+        table, name = self.document.table[key[0]][key[1]], key[1]
+        sources = self._expand((*key, "sources"), table["sources"])
+        if key[0] == "executable":
+            return self.goal(name, "executable", sources, {"binary": self.folder / name}, key=key)
+        kind = table.get("kind", "shared")
+        binary = self.folder / f"lib{name}.{'so' if kind == 'shared' else 'a'}"
+        files = {"binary": binary, "header": self.folder / f"{name}.h"}
+        return self.goal(name, kind, sources, files, key=key)
+
+    def _expand(self, key: Key, patterns: Sequence[str]) -> list[str]:
+        found: dict[str, str] = {}
+        for pattern in patterns:
+            matches = [pattern]
+            if not os.path.isfile(self.root / pattern):
+                matches = sorted(glob.glob(pattern, root_dir=self.root, recursive=True))
+                matches = [match for match in matches if os.path.isfile(self.root / match)]
+                if not pattern.startswith("build/"):  # `**` must not find what --emit wrote
+                    matches = [match for match in matches if not match.startswith("build/")]
+            if not matches:
+                nearby = glob.glob("**/*.mlir", root_dir=self.root, recursive=True)
+                help = suggest(pattern, sorted(nearby)) if nearby else None
+                message = f"`{pattern}` matches no file"
+                raise self.document.error(key, message, help=help, value=pattern)
+            for match in matches:
+                plain = not os.path.isabs(match) and ".." not in Path(match).parts
+                name = os.path.normpath(match) if plain else self._from_root(str(self.root / match))
+                found.setdefault(os.path.realpath(self.root / match), name)
+        return list(found.values())
+
+    def _layers(self, key: Key, table: dict[str, Any]) -> tuple[Layer, ...]:
+        """Tables of stage options, the weakest first: project, artifact, profiles, `--set`."""
+        top = self.document.table
+        stages = top.get("stage", {})
+        shared = {s: {k: v for k, v in t.items() if k != "steps"} for s, t in stages.items()}
+        layers = [Layer(("stage",), shared)]
+        if key:
+            layers.append(Layer((*key, "stage"), table.get("stage", {})))
+        for name in self._profiles:
+            profile = top.get("profile", {}).get(name, {})
+            layers.append(Layer(("profile", name, "stage"), profile.get("stage", {})))
+        for assigned, value in self.document.overrides.items():
+            owner, stage, option = assigned[:-2], *("", "", *assigned)[-2:]
+            if owner in (("stage",), (*key, "stage")) and option != "steps":
+                layers.append(Layer(owner, {stage: {option: value}}))
+        return tuple(layers)
+
+    def _lineage(self, name: str) -> list[str]:
+        """The profiles that `name` is made of, the built-in one first."""
+        profiles = self.document.table.get("profile", {})
+        known = [*_PROFILES, *profiles]
+        if name not in known:
+            raise UsageError(f"unknown profile `{name}`", help=suggest(name, known))
+        lineage = [name]
+        while name not in _PROFILES or "inherits" in profiles.get(name, {}):
+            key = ("profile", name, "inherits")
+            if name in _PROFILES:
+                raise self.document.error(key, f"the {name} profile cannot inherit from another")
+            name = profiles[name].get("inherits", "release")
+            if name not in known:
+                raise self.document.error(
+                    key, f"unknown profile `{name}`", help=suggest(name, known)
+                )
+            if name in lineage:
+                raise self.document.error(key, f"the profile `{name}` inherits from itself")
+            lineage.insert(0, name)
+        return lineage

@@ -1,0 +1,153 @@
+"""The manifest's keys and their types. A stage's options are checked later, against its steps."""
+
+from __future__ import annotations
+
+import json
+import re
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from gpubuild.manifest.document import Document, Key
+from gpubuild.model.diagnostics import suggest
+from gpubuild.model.options import has_type, type_name
+from gpubuild.model.stages import STAGES
+
+Strings = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Value:
+    type: Any
+    help: str
+    required: bool = False
+
+
+@dataclass(frozen=True)
+class Keys:
+    """A table with fixed keys. An `open` one has others too, which plugins declare."""
+
+    keys: dict[str, Node]
+    open: bool = False
+
+
+@dataclass(frozen=True)
+class Named:
+    """A table of tables that the user names."""
+
+    each: Keys
+
+
+@dataclass(frozen=True)
+class Listed:
+    """An array of tables."""
+
+    each: Keys
+
+
+Node = Value | Keys | Named | Listed
+
+_STEP = Keys(
+    {
+        "name": Value(str, "The step's name.", required=True),
+        "passes": Value(Strings, "MLIR passes, spelled as for `mlir-opt`.", required=True),
+        "before": Value(Strings, "Steps that it runs before."),
+        "after": Value(Strings, "Steps that it runs after."),
+    }
+)
+_OPTIONS = Keys({stage: Keys({}, open=True) for stage in STAGES})
+_SOURCES = Value(Strings, "Files or glob patterns, from the manifest's folder.", required=True)
+
+MANIFEST = Keys(
+    {
+        "project": Keys(
+            {
+                "name": Value(str, "The project's name."),
+                "targets": Value(Strings, "What to build for. Default: sm_80, compute_80, cpu."),
+                "plugins": Value(Strings, "Installed plugins by name, or local `.py` files."),
+                "job-timeout": Value(int, "Seconds that one job may take. Default: 600."),
+            }
+        ),
+        "library": Named(
+            Keys(
+                {
+                    "sources": _SOURCES,
+                    "kind": Value(Literal["shared", "static"], "Default: shared."),
+                    "exports": Value(Strings, "Functions to export. Default: every public one."),
+                    "stage": _OPTIONS,
+                }
+            )
+        ),
+        "executable": Named(
+            Keys(
+                {
+                    "sources": _SOURCES,
+                    "entry": Value(str, "The function to start in. Default: main."),
+                    "stage": _OPTIONS,
+                }
+            )
+        ),
+        "test": Keys(
+            {
+                "sources": Value(Strings, "Files or glob patterns. Each file is one test."),
+                "timeout": Value(int, "Seconds that one test may run. Default: 120."),
+                "stage": _OPTIONS,
+            }
+        ),
+        "stage": Keys({stage: Keys({"steps": Listed(_STEP)}, open=True) for stage in STAGES}),
+        "profile": Named(
+            Keys(
+                {
+                    "inherits": Value(str, "The profile that it starts from. Default: release."),
+                    "stage": _OPTIONS,
+                }
+            )
+        ),
+    }
+)
+
+# Names become files and folders, so none may hold a separator or hide itself.
+NAME = re.compile(r"\w[\w.+-]{0,99}")
+
+
+def check(document: Document, value: Any, node: Node = MANIFEST, key: Key = ()) -> None:
+    """Raise at the first key that is unknown, missing, or of the wrong type."""
+    dotted = ".".join(key)
+    if isinstance(node, Value):
+        if not has_type(value, node.type):
+            raise document.error(key, wrong_value(dotted, type_name(node.type), value))
+        if node.type is int and value < 1:
+            raise document.error(key, wrong_value(dotted, "at least 1", value))
+    elif isinstance(node, Listed):
+        if not isinstance(value, list):
+            raise document.error(key, f"`{dotted}` must be an array of tables: [[{dotted}]]")
+        for index, item in enumerate(value):
+            check(document, item, node.each, (*key, str(index)))
+    elif not isinstance(value, dict):
+        raise document.error(key, wrong_value(dotted, "a table", value))
+    elif isinstance(node, Named):
+        for name, item in value.items():
+            if not isinstance(item, dict) and name in node.each.keys:
+                raise document.error(key, f"[{dotted}] needs a name", help=f"write [{dotted}.NAME]")
+            if not NAME.fullmatch(name):
+                help = "use up to 100 letters, digits and `_.+-`, and start with a letter or digit"
+                raise document.error((*key, name), f"`{name}` cannot name a {dotted}", help=help)
+            check(document, item, node.each, (*key, name))
+    else:
+        _check_keys(document, value, node, key)
+
+
+def _check_keys(document: Document, table: dict[str, Any], node: Keys, key: Key) -> None:
+    where = f"[{'.'.join(key)}]" if key else "the manifest"
+    for name, item in table.items():
+        if name in node.keys:
+            check(document, item, node.keys[name], (*key, name))
+        elif not node.open:
+            message = f"unknown key `{name}` in {where}"
+            raise document.error((*key, name), message, help=suggest(name, node.keys))
+    for name, child in node.keys.items():
+        if isinstance(child, Value) and child.required and table.get(name) in (None, []):
+            raise document.error(key, f"{where} needs `{name}`")
+
+
+def wrong_value(name: str, expected: str, value: Any) -> str:
+    return f"`{name}` must be {expected}, not {json.dumps(value, default=str)}"

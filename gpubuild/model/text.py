@@ -1,0 +1,39 @@
+"""Text files as people save them."""
+
+from __future__ import annotations
+
+import codecs
+
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+def decode_text(data: bytes) -> str:
+    """Decode UTF-8, UTF-16, UTF-32 or Latin-1, and end every line with a line feed alone."""
+    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), None)
+    head = data[:64]
+    if encoding is None and len(head) >= 2 and len(data) % 2 == 0:
+        # With no mark, UTF-16 shows as a zero beside nearly every character.
+        for name, zeros in (("utf-16-le", head[1::2]), ("utf-16-be", head[::2])):
+            if zeros.count(0) > len(zeros) * 3 // 4 and head.count(0) <= len(zeros):
+                encoding = name
+    if encoding:
+        text = data.decode(encoding, errors="replace")
+    else:
+        data = data.removeprefix(codecs.BOM_UTF8)
+        try:
+            text = data.decode()
+        except UnicodeDecodeError:  # an editor may have added Latin-1 lines to a UTF-8 file
+            text = "".join(map(_decode_line, data.splitlines(keepends=True)))
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _decode_line(line: bytes) -> str:
+    try:
+        return line.decode()
+    except UnicodeDecodeError:
+        return line.decode("latin-1")

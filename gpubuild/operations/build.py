@@ -1,0 +1,131 @@
+"""Building: from the record of an equal build if there is one, and else job by job."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from gpubuild.cache.history import point_history
+from gpubuild.cache.records import Record, load_record, record_key, save_record
+from gpubuild.cache.store import digest
+from gpubuild.manifest.project import Project
+from gpubuild.model.diagnostics import BuildError, Diagnostic, ExitStatus, Position, UsageError
+from gpubuild.operations.outputs import BuildFolder, holds, write_output
+from gpubuild.operations.session import Session
+from gpubuild.planning.request import Goal, Request
+from gpubuild.reporting.diagnostics import from_here
+from gpubuild.reporting.events import ArtifactReady, BuildFinished
+
+
+@dataclass(frozen=True)
+class Built:
+    record: Record
+    contents: Callable[[str], bytes | None]
+    """Gives what a digest in the record stands for."""
+
+    @property
+    def status(self) -> ExitStatus:
+        errors = (d.status for d in self.record.diagnostics if d.severity == "error")
+        return max(errors, default=ExitStatus.DONE)
+
+
+def build_project(
+    session: Session, names: Sequence[str], *, check_only: bool = False
+) -> ExitStatus:
+    project = Project.find(session.choices)
+    goals = require_artifacts(project, names)
+    if check_only:
+        goals = [replace(goal, files={}) for goal in goals]
+    return build(session, replace(project.request(goals), check_only=check_only)).status
+
+
+def require_artifacts(project: Project, names: Sequence[str]) -> list[Goal]:
+    if goals := project.artifacts(names):
+        return goals
+    help = "add a [library.NAME] or an [executable.NAME] with `sources`"
+    raise UsageError(
+        "there is nothing to build", at=Position(str(project.document.name)), help=help
+    )
+
+
+def build(session: Session, request: Request, *, announce: bool = True) -> Built:
+    """Build every goal, and write the files of each that succeeds."""
+    began, store = time.perf_counter(), session.store
+    sources = {path: _read(request, path) for goal in request.goals for path in goal.all_sources()}
+    key = record_key(request, sources)
+    record, ran = load_record(store, key, request.root), 0
+    built = record and _recall(session, request, record)
+    if built:
+        for diagnostic in built.record.diagnostics:
+            session.report(from_here(diagnostic, request.root))
+    else:
+        from gpubuild.operations.jobs import run_jobs  # loads MLIR and every plugin
+
+        record, contents, ran = run_jobs(session, request, sources)
+        built = Built(record, contents.get)
+        if built.status == ExitStatus.DONE:
+            save_record(store, key, record)
+    point_history(store, request, built.record.history)
+    _install(session, request, built, announce)
+    if store.failure:
+        message = f"cannot write to the cache in {store.folder}: {store.failure.strerror}"
+        help = "builds stay slow until it can be written; GPUBUILD_CACHE_DIR moves it"
+        session.report(Diagnostic("warning", message, help=help))
+    seconds, jobs = time.perf_counter() - began, built.record.jobs
+    session.report(BuildFinished(request.profile, not built.status, seconds, jobs, jobs - ran))
+    return built
+
+
+def _read(request: Request, path: str) -> bytes:
+    try:
+        path.encode()
+        return (request.root / path).read_bytes()
+    except UnicodeEncodeError:
+        raise UsageError(f"the name of the source {path!r} is not valid UTF-8") from None
+    except OSError as error:
+        raise BuildError(f"cannot read {path}: {error.strerror}") from None
+
+
+def _recall(session: Session, request: Request, record: Record) -> Built | None:
+    """The recorded build, if all that it made is still in place or in the store."""
+    contents: dict[str, bytes | None] = {}
+    for goal, outputs in zip(request.goals, record.outputs, strict=True):
+        for role, name in (outputs or {}).items():
+            in_place = _file(goal.files.get(role))
+            contents[name] = in_place if digest(in_place) == name else session.store.get(name)
+    contents |= {name: session.store.get(name) for name in record.emitted.values()}
+    return None if None in contents.values() else Built(record, contents.get)
+
+
+def _file(path: Path | None) -> bytes:
+    try:
+        return path.read_bytes() if path and path.is_file() else b""
+    except OSError:
+        return b""
+
+
+def _install(session: Session, request: Request, built: Built, announce: bool) -> None:
+    record, folder = built.record, BuildFolder(request.root)
+    for name, blob in record.emitted.items():
+        parts = ("__" if part == ".." else part for part in Path(name.lstrip("/")).parts)
+        path = folder.path.joinpath(request.profile, "emit", *parts)
+        folder.write(path, built.contents(blob) or b"")
+    for index, goal in enumerate(request.goals):
+        outputs = record.outputs[index] or {}
+        # The binary comes last, so that whoever waits for it finds the rest.
+        for role in sorted(goal.files.keys() & outputs.keys(), key=lambda role: role == "binary"):
+            path, data = goal.files[role], built.contents(outputs[role]) or b""
+            executable = role == "binary" and goal.kind in ("executable", "shared")
+            changed = not holds(path, data, executable)
+            if changed:
+                in_project = request.document.name and path.is_relative_to(folder.path)
+                (folder.write if in_project else write_output)(path, data, executable)
+            if role == "binary" and announce:
+                kernels, targets = record.kernel_counts[index], tuple(record.targets[index])
+                shown = os.path.relpath(path) if path.is_relative_to(request.root) else str(path)
+                session.report(
+                    ArtifactReady(goal.name, shown, len(data), kernels, targets, changed)
+                )

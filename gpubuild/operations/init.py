@@ -1,0 +1,61 @@
+"""`gpubuild init`: a new project from a template."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+import gpubuild
+from gpubuild.model.diagnostics import ExitStatus, UsageError, suggest
+from gpubuild.operations.outputs import write_output
+from gpubuild.operations.session import Session
+from gpubuild.reporting.events import Notice
+
+# Each template is a project that works as it stands. This word in it becomes the project's name.
+_PLACEHOLDER = "example"
+_ABOUT = "ABOUT"
+
+
+def list_templates(session: Session) -> ExitStatus:
+    rows = [
+        {"template": n, "about": (f / _ABOUT).read_text().strip()} for n, f in _templates().items()
+    ]
+    if session.json:
+        session.show("template", rows)
+    else:
+        print("\n".join(f"{row['template']:12} {row['about']}" for row in rows))
+    return ExitStatus.DONE
+
+
+def init(session: Session, destination: str, template: str) -> ExitStatus:
+    templates, folder = _templates(), Path(destination)
+    if template not in templates:
+        raise UsageError(f"there is no template `{template}`", help=suggest(template, templates))
+    if folder.exists() and not folder.is_dir():
+        raise UsageError(f"{folder} is not a folder")
+    name = re.sub(r"[^A-Za-z0-9]+", "_", folder.resolve().name).strip("_")[:60]
+    name = name if name[:1].isalpha() else f"project_{name}".rstrip("_")
+
+    files = {}
+    for source in sorted(templates[template].rglob("*")):
+        inside = source.relative_to(templates[template])
+        litter = inside.parts[0] in ("build", _ABOUT) or "__pycache__" in inside.parts
+        if source.is_file() and not litter:
+            text = source.read_text(encoding="utf-8").replace(_PLACEHOLDER, name)
+            files[folder / str(inside).replace(_PLACEHOLDER, name)] = text
+    if (folder / ".gitignore").exists():
+        files.pop(folder / ".gitignore", None)
+    if taken := [str(path) for path in files if path.exists()]:
+        help = "choose another folder; nothing was written"
+        raise UsageError(f"{taken[0]} already exists", help=help)
+    for path, text in files.items():
+        write_output(path, text.encode())
+    session.report(Notice("Created", f"{template} project `{name}` in {folder}"))
+    return ExitStatus.DONE
+
+
+def _templates() -> dict[str, Path]:
+    package = Path(gpubuild.__file__).parent
+    # A wheel has them inside the package, and a checkout beside it.
+    folder = next(f for f in (package / "templates", package.parent / "templates") if f.is_dir())
+    return {about.parent.name: about.parent for about in sorted(folder.glob(f"*/{_ABOUT}"))}

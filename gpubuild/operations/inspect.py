@@ -1,0 +1,66 @@
+"""`gpubuild inspect`: each kernel, and what it takes on each target."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from gpubuild.manifest.project import Project
+from gpubuild.model.diagnostics import ExitStatus
+from gpubuild.model.kernels import BuiltKernel, Kernel
+from gpubuild.operations.build import build, require_artifacts
+from gpubuild.operations.programs import is_file_name
+from gpubuild.operations.session import Session
+from gpubuild.planning.jobs import decode
+
+
+def inspect(session: Session, names: Sequence[str]) -> ExitStatus:
+    files = [name for name in names if is_file_name(name)]
+    artifacts = [name for name in names if name not in files]
+    project = Project.find(session.choices, required=not files or bool(artifacts))
+    goals = require_artifacts(project, artifacts) if artifacts or not files else []
+    if files:
+        sources, name = list(map(project.source, files)), Path(files[0]).stem
+        goals.append(project.goal(name, "object", sources, {"binary": Path(f"{name}.o")}))
+        goals[-1] = replace(goals[-1], exports=())
+    built = build(session, project.request([replace(goal, files={}) for goal in goals]))
+    rows: list[dict[str, Any]] = []
+    for goal, outputs in zip(goals, built.record.outputs, strict=True):
+        if outputs and (data := built.contents(outputs["kernels"])):
+            kernels = sorted(decode(data, list[BuiltKernel]), key=_place)
+            rows += [
+                {"artifact": goal.name, **row} for k in kernels for row in _rows(k, session.json)
+            ]
+    session.show("kernel", rows)
+    return built.status
+
+
+def _place(built: BuiltKernel) -> tuple[str, int]:
+    position = built.kernel.position
+    return (position.path, position.line) if position else ("", 0)
+
+
+def _rows(built: BuiltKernel, exact: bool) -> Iterator[dict[str, Any]]:
+    for variant in built.variants:
+        kernel, usage = variant.kernel, variant.usage
+        occupancy = usage.occupancy if usage else None
+        yield {
+            "kernel": kernel.name,
+            "target": variant.target,
+            "block": _block(kernel),
+            "registers": usage.registers if usage else None,
+            "spills": usage.spills if usage else None,
+            "shared": usage.shared if usage else kernel.shared,
+            "private": usage.stack if usage else kernel.private,
+            "occupancy": occupancy if exact or occupancy is None else f"{occupancy:.0%}",
+            "source": str(built.kernel.position),
+        }
+
+
+def _block(kernel: Kernel) -> str | None:
+    blocks = {kernel.shape.block} if kernel.shape else {one.block for one in kernel.launches}
+    if len(blocks) != 1:
+        return None
+    return "x".join("?" if extent is None else str(extent) for extent in blocks.pop())

@@ -1,0 +1,46 @@
+"""`gpubuild plugins`: who provides each step, and its options."""
+
+from __future__ import annotations
+
+import json
+
+from gpubuild.loading.catalog import Catalog
+from gpubuild.manifest.project import Project
+from gpubuild.model.diagnostics import ExitStatus
+from gpubuild.model.options import type_name
+from gpubuild.model.stages import PHASES
+from gpubuild.operations.session import Session
+
+
+def list_plugins(session: Session) -> ExitStatus:
+    catalog = Catalog(Project.find(session.choices, required=False).request([]))
+    session.show("plugin", [{"plugin": p.name, "from": p.origin} for p in catalog.plugins.values()])
+    steps = [
+        {
+            "stage": PHASES[phase][0],
+            "step": step.name,
+            "plugin": step.plugin,
+            "only": step.only,
+            "does": step.summary,
+        }
+        for phase, ordered in catalog.steps.items()
+        for step in ordered
+    ]
+    session.show("step", steps)
+
+    def spelled(value: object) -> object:
+        return value if session.json else json.dumps(value)
+
+    options = [
+        {
+            "option": f"stage.{stage}.{key}",
+            "type": type_name(option.type),
+            "default": spelled(option.default),
+            "debug": spelled(option.debug),
+            "help": option.help,
+        }
+        for stage, known in catalog.options.items()
+        for key, option in known.items()
+    ]
+    session.show("option", options)
+    return ExitStatus.DONE

@@ -1,0 +1,61 @@
+"""`gpubuild run`."""
+
+from __future__ import annotations
+
+import os
+import signal
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from gpubuild.manifest.project import Project
+from gpubuild.model.diagnostics import Diagnostic, UsageError
+from gpubuild.operations.build import build
+from gpubuild.operations.programs import chosen_device, is_file_name, program_goals
+from gpubuild.operations.session import Session
+from gpubuild.planning.request import Goal
+from gpubuild.reporting.events import Notice
+
+
+def run(session: Session, name: str | None, device: str | None) -> int:
+    device = chosen_device(device)
+    file = name if name and is_file_name(name) else None
+    project = Project.find(session.choices, required=file is None)
+    with tempfile.TemporaryDirectory(prefix="gpubuild-") as folder:
+        if file:
+            (goal,) = program_goals(project, [project.source(file)], Path(folder), ())
+        else:
+            goal = _executable(project, name)
+        built = build(session, project.request([goal], device=device), announce=file is None)
+        if built.status:
+            return built.status
+        program = goal.files["binary"]
+        session.report(Notice("Running", file or os.path.relpath(program)))
+        status = _wait_for([str(program)], device)
+    if status >= 0:
+        return status
+    if status not in (-signal.SIGINT, -signal.SIGPIPE):
+        session.report(Diagnostic("error", f"{goal.name} ended on {signal.Signals(-status).name}"))
+    return 128 - status
+
+
+def _executable(project: Project, name: str | None) -> Goal:
+    names = [name] if name else list(project.document.table.get("executable", {}))
+    if not names:
+        help = "add an [executable.NAME], or name a .mlir file"
+        raise UsageError("the project has no executable", help=help)
+    if len(names) > 1:
+        raise UsageError(
+            "the project has several executables", help=f"name one: {', '.join(names)}"
+        )
+    return project.artifacts(names, "executable")[0]
+
+
+def _wait_for(command: Sequence[str], device: str) -> int:
+    with subprocess.Popen(command, env=os.environ | {"GPUBUILD_DEVICE": device}) as process:
+        try:
+            return process.wait()
+        except BaseException:
+            process.terminate()
+            raise

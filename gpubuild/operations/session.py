@@ -1,0 +1,54 @@
+"""What every operation is handed."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from gpubuild.cache.store import Store
+from gpubuild.manifest.project import Choices
+from gpubuild.reporting.events import Reporter
+from gpubuild.reporting.wording import Painter
+
+
+@dataclass(frozen=True)
+class Session:
+    choices: Choices
+    store: Store
+    report: Reporter
+    jobs: int
+    json: bool
+    paint: Painter
+    """For stdout."""
+
+    def show(self, event: str, rows: Sequence[Mapping[str, Any]]) -> None:
+        """Print what the command was asked for: as a table, or as a JSON line for each row."""
+        from gpubuild.reporting.machines import json_line
+        from gpubuild.reporting.tables import render_table
+
+        if self.json:
+            for row in rows:
+                json_line(sys.stdout, event, dict(row))
+        elif rows:
+            print(
+                render_table(list(rows[0]), [list(r.values()) for r in rows], self.paint),
+                end="\n\n",
+            )
+
+
+def usable_cores() -> int:
+    """The cores that this process may use, within its container's quota."""
+    cores = len(os.sched_getaffinity(0))
+    for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
+        try:
+            text = " ".join(Path("/sys/fs/cgroup", file).read_text() for file in files)
+            quota, period = map(int, text.split())
+        except (OSError, ValueError):  # no such controller, or no quota
+            continue
+        if quota > 0:
+            return min(cores, -(-quota // period))
+    return cores

@@ -1,0 +1,124 @@
+"""`gpubuild test`: build each file as a program, and run them here or bundle them."""
+
+from __future__ import annotations
+
+import json
+import os
+import tempfile
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from gpubuild.manifest.project import Project
+from gpubuild.model.diagnostics import ExitStatus, UsageError
+from gpubuild.model.text import decode_text
+from gpubuild.operations import test_runner
+from gpubuild.operations.build import Built, build
+from gpubuild.operations.outputs import write_output
+from gpubuild.operations.programs import chosen_device, program_goals
+from gpubuild.operations.session import Session
+from gpubuild.operations.test_runner import Case, Result
+from gpubuild.reporting.events import Notice, TestFinished
+from gpubuild.reporting.wording import count
+from gpubuild.toolchain.file_check import find_file_check
+
+
+def test(
+    session: Session,
+    files: Sequence[str],
+    device: str | None,
+    junit: str | None,
+    bundle: str | None,
+) -> int:
+    project = Project.find(session.choices, required=not files)
+    sources = list(dict.fromkeys(map(project.source, files))) or project.tests()
+    if not sources:
+        help = 'name some files, or add [test] with sources = ["tests/*.mlir"]'
+        raise UsageError("there are no tests", help=help)
+    if bundle:
+        _check_bundle_folder(Path(bundle), junit)
+    file_check, timeout = find_file_check(), project.setting("test", "timeout", 120)
+
+    with tempfile.TemporaryDirectory(prefix="gpubuild-") as folder:
+        goals = program_goals(project, sources, Path(folder), ("test",))
+        # A bundle's device is on another machine, so only `cpu` says which target it needs.
+        here = chosen_device(device) if not bundle or device == "cpu" else None
+        built = build(session, project.request(goals, device=here), announce=False)
+        cases = [
+            Case(source, goal.files["binary"], _checks(project.root / source))
+            for source, goal in zip(sources, goals, strict=True)
+        ]
+        if bundle:
+            return built.status or _bundle(session, built, cases, Path(bundle), device, timeout)
+
+        def run(case: Case) -> Result:
+            if not case.program.exists():
+                return Result(case.name, 0.0, _build_failure(built, case))
+            return test_runner.run_case(case, chosen_device(device), timeout, file_check)
+
+        results = []
+        pool = ThreadPoolExecutor(session.jobs)
+        try:
+            for result in pool.map(run, cases):
+                results.append(result)
+                name, seconds, failure, _ = result
+                verdict = "passed" if failure is None else "failed"
+                session.report(TestFinished(name, verdict, seconds, failure or ""))
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+
+    if junit:
+        write_output(Path(junit), test_runner.junit(results))
+    line, status = test_runner.tally(results)
+    session.report(Notice("Failed" if status else "Tested", line))
+    return max(status, built.status)
+
+
+def _checks(source: Path) -> str:
+    """The source's comments, each on its own line, so that a mismatch names the right one."""
+    lines = decode_text(source.read_bytes()).split("\n")
+    return "\n".join(line if "//" in line else "" for line in lines)
+
+
+def _build_failure(built: Built, case: Case) -> str:
+    errors = [d for d in built.record.diagnostics if d.severity == "error"]
+    own = [d for d in errors if d.position and d.position.path == case.name]
+    return "\n".join(["it does not build", *(f"{d.position}: {d.message}" for d in own)])
+
+
+def _check_bundle_folder(folder: Path, junit: str | None) -> None:
+    if junit:
+        raise UsageError("--bundle runs no test", help="pass --junit to the bundle's run.py")
+    is_ours = (folder / "bundle.json").is_file()
+    if folder.exists() and not is_ours and (not folder.is_dir() or any(folder.iterdir())):
+        raise UsageError(f"{folder} is neither an empty folder nor a bundle")
+
+
+def _bundle(
+    session: Session,
+    built: Built,
+    cases: Sequence[Case],
+    folder: Path,
+    device: str | None,
+    timeout: int,
+) -> ExitStatus:
+    tests = []
+    for index, case in enumerate(cases):
+        program = f"programs/{index}-{case.program.name}"
+        write_output(folder / program, case.program.read_bytes(), executable=True)
+        tests.append({"name": case.name, "program": program, "checks": case.checks})
+    # `auto` could pass on the cpu device, when the point of a bundle is the GPU.
+    device = device or next(iter(built.record.gpu_platforms), "cpu")
+    index_file = {
+        "format": test_runner.BUNDLE_FORMAT,
+        "device": device,
+        "targets": built.record.targets[0],
+        "timeout": timeout,
+        "tests": tests,
+    }
+    write_output(folder / "FileCheck", find_file_check().read_bytes(), executable=True)
+    write_output(folder / "run.py", Path(test_runner.__file__).read_bytes(), executable=True)
+    write_output(folder / "bundle.json", json.dumps(index_file, indent=1).encode())
+    command = f"python3 {os.path.join(folder, 'run.py')}"
+    session.report(Notice("Bundled", f"{count(len(cases), 'test')}; run them with `{command}`"))
+    return ExitStatus.DONE

@@ -1,0 +1,131 @@
+#!/usr/bin/env python3
+"""Runs test programs and matches what they print with their `// CHECK` lines.
+
+A test bundle holds a copy of this file as `run.py`, so it uses the standard library alone.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import re
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+from xml.etree import ElementTree
+
+BUNDLE_FORMAT = 1
+NO_DEVICE = 3
+_CHECK = re.compile(r"\bCHECK(-[A-Z]+(-\d+)?)?(\{LITERAL\})?:")
+
+
+class Case(NamedTuple):
+    name: str
+    program: Path
+    checks: str
+    """The text that holds its CHECK lines."""
+
+
+class Result(NamedTuple):
+    name: str
+    seconds: float
+    failure: str | None
+    status: int = 1
+    """The program's exit status."""
+
+
+def run_case(case: Case, device: str, timeout: float, file_check: Path) -> Result:
+    began = time.perf_counter()
+    environment = dict(os.environ, GPUBUILD_DEVICE=device)
+    try:
+        ran = _run([case.program], b"", timeout, environment)
+    except subprocess.TimeoutExpired:
+        return Result(case.name, timeout, f"it was still running after {timeout} s")
+    seconds = time.perf_counter() - began
+    if ran.returncode:
+        ending = "exit status" if ran.returncode > 0 else "signal"
+        output = (ran.stdout[-2000:] + ran.stderr[-4000:]).decode(errors="replace")
+        failure = f"it ended with {ending} {abs(ran.returncode)}\n{output}"
+        return Result(case.name, seconds, failure, ran.returncode)
+    return Result(case.name, seconds, _mismatch(case, ran.stdout, file_check), 0)
+
+
+def _mismatch(case: Case, output: bytes, file_check: Path) -> str | None:
+    if not _CHECK.search(case.checks):
+        return None
+    with open(os.memfd_create("checks"), "wb", buffering=0) as checks:
+        checks.write(case.checks.encode())
+        path = f"/proc/{os.getpid()}/fd/{checks.fileno()}"
+        command = [str(file_check), path, "--allow-empty", "--dump-input=never"]
+        matched = _run(command, output, None, None)
+    if matched.returncode == 0:
+        return None
+    complaint = matched.stderr.decode(errors="replace").replace(path, case.name)
+    printed = output[:2000].decode(errors="replace") + ("…" if len(output) > 2000 else "")
+    return f"{complaint.replace('<stdin>', 'output')}it printed:\n{printed}"
+
+
+def _run(
+    command: Sequence[str | Path], input: bytes, timeout: float | None, env: dict[str, str] | None
+) -> subprocess.CompletedProcess[bytes]:
+    return subprocess.run(command, input=input, capture_output=True, timeout=timeout, env=env)
+
+
+def junit(results: Sequence[Result]) -> bytes:
+    def legal(text: str) -> str:
+        return re.sub("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]", "\ufffd", text)
+
+    failures = sum(result.failure is not None for result in results)
+    suites = ElementTree.Element("testsuites")
+    suite = ElementTree.SubElement(
+        suites, "testsuite", name="gpubuild", tests=str(len(results)), failures=str(failures)
+    )
+    for result in results:
+        names = {"classname": "gpubuild", "name": legal(result.name)}
+        case = ElementTree.SubElement(suite, "testcase", names, time=f"{result.seconds:.3f}")
+        if result.failure is not None:
+            text = legal(result.failure)
+            ElementTree.SubElement(case, "failure", message=text.partition("\n")[0]).text = text
+    return bytes(ElementTree.tostring(suites, encoding="utf-8", xml_declaration=True))
+
+
+def tally(results: Sequence[Result]) -> tuple[str, int]:
+    """The closing line and the exit status."""
+    failed = [result for result in results if result.failure is not None]
+    status = NO_DEVICE if all(result.status == NO_DEVICE for result in results) else 1
+    return f"{len(results) - len(failed)} passed, {len(failed)} failed", status if failed else 0
+
+
+def _run_bundle(folder: Path) -> int:
+    bundle = json.loads((folder / "bundle.json").read_text(encoding="utf-8"))
+    parser = argparse.ArgumentParser(description="Run the tests of this gpubuild bundle.")
+    device = os.environ.get("GPUBUILD_DEVICE") or bundle["device"]
+    parser.add_argument("--device", default=device, help="default: %(default)s")
+    parser.add_argument("--junit", type=Path, metavar="FILE", help="write the results as JUnit XML")
+    options = parser.parse_args()
+    file_check = folder / "FileCheck"
+    cases = [Case(t["name"], folder / t["program"], t["checks"]) for t in bundle["tests"]]
+    for program in (file_check, *(case.program for case in cases)):
+        if not os.access(program, os.X_OK):  # some ways of copying a folder lose the modes
+            program.chmod(0o755)
+    results = []
+    for case in cases:
+        results.append(result := run_case(case, options.device, bundle["timeout"], file_check))
+        failure = f"\n{result.failure}" if result.failure else ""
+        print(
+            f"{'FAILED' if failure else 'passed'} {case.name} on {options.device}{failure}",
+            flush=True,
+        )
+    if options.junit:
+        options.junit.write_bytes(junit(results))
+    line, status = tally(results)
+    print(line)
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(_run_bundle(Path(__file__).resolve().parent))

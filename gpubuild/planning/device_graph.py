@@ -1,0 +1,150 @@
+"""The jobs that make a group of kernels into blobs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from gpubuild.model.kernels import BuiltKernel, Kernel, Variant, scoped_symbol
+from gpubuild.model.targets import Target
+from gpubuild.model.units import BuiltBlob
+from gpubuild.planning.groups import name_of
+from gpubuild.planning.jobs import (
+    Job,
+    Lowered,
+    LowerTask,
+    OutlinedModule,
+    PackTask,
+    Serialized,
+    SerializeTask,
+)
+from gpubuild.planning.journal import Journal
+from gpubuild.planning.plan import Plan, PlannedGoal
+from gpubuild.planning.work import complete, gather, outcome_of
+
+
+@dataclass(frozen=True)
+class BuiltGroup:
+    kernels: tuple[BuiltKernel, ...]
+    blobs: tuple[BuiltBlob, ...]
+
+
+@dataclass(frozen=True)
+class _Built:
+    """A group, compiled for one target. `image` is None when the build only checks."""
+
+    target: Target
+    lowered: Lowered
+    image: Serialized | None
+
+
+async def build_group(
+    plan: Plan, journal: Journal, goal: PlannedGoal, path: str, modules: Sequence[OutlinedModule]
+) -> BuiltGroup:
+    group = _Group(plan, journal, goal, path, modules)
+    built = await group.compile()
+    platforms = [] if plan.check_only else _split(goal.targets, lambda target: target.platform)
+    blobs = await gather(group.pack([built[t] for t in targets]) for targets in platforms)
+    return BuiltGroup(group.describe(built.values()), tuple(complete(blobs)))
+
+
+async def build_kernels_alone(
+    plan: Plan, journal: Journal, goal: PlannedGoal, modules: Sequence[OutlinedModule]
+) -> tuple[bytes, tuple[BuiltKernel, ...]]:
+    group = _Group(plan, journal, goal, goal.goal.name, modules)
+    built = list((await group.compile()).values())
+    assert goal.format and built[0].image
+    data = (await group.pack(built)).data if goal.format.packed else built[0].image.data
+    return data, group.describe(built)
+
+
+@dataclass(frozen=True)
+class _Group:
+    plan: Plan
+    journal: Journal
+    goal: PlannedGoal
+    path: str
+    modules: Sequence[OutlinedModule]
+
+    @property
+    def name(self) -> str:
+        return name_of(self.modules[0])
+
+    @property
+    def kernels(self) -> list[Kernel]:
+        return [kernel for module in self.modules for kernel in module.kernels]
+
+    def _label(self, verb: str, what: str) -> str:
+        return f"{verb} {self.path}:{self.name} for {what}"
+
+    def _symbol(self, platform: str) -> str:
+        return scoped_symbol("blob", self.path, f"{self.name}_{platform}")
+
+    async def compile(self) -> dict[Target, _Built]:
+        families = _split(self.goal.targets, lambda target: target.family)
+        built = complete(await gather(map(self._compile_family, families)))
+        return {one.target: one for family in built for one in family}
+
+    async def _compile_family(self, targets: tuple[Target, ...]) -> list[_Built]:
+        lowered = await self._lower(targets)
+        if self.plan.check_only:
+            return [_Built(target, lowered, None) for target in targets]
+        return complete(await gather(self._serialize(lowered, target) for target in targets))
+
+    async def _lower(self, targets: tuple[Target, ...]) -> Lowered:
+        family, settings = targets[0].family, self.goal.settings
+
+        def job(modules: Sequence[OutlinedModule], located: bool) -> Job:
+            code = tuple(m.code.located if located else m.code.bare for m in modules)
+            kernels = tuple(
+                tuple(k if located else k.without_positions() for k in m.kernels) for m in modules
+            )
+            task, label = LowerTask(code, kernels, targets), self._label("lower", family)
+            return self.plan.job(label, task, ["schedule", "lower"], settings, targets[0])
+
+        whole = job(self.modules, self.plan.needs_locations(settings, "schedule", "lower"))
+        outcome = await outcome_of(whole)
+        if outcome.diagnostics:
+            # Each module again, alone and with its locations, says which line is at fault.
+            alone = (
+                self.journal.result(job([m], located=True), Lowered, about=m.kernels)
+                for m in self.modules
+            )
+            complete(await gather(alone))
+        return await self.journal.result(
+            whole,
+            Lowered,
+            about=self.kernels,
+            emit_as=f"{self.path}.{self.name}.{family}",
+            warnings=False,
+        )
+
+    async def _serialize(self, lowered: Lowered, target: Target) -> _Built:
+        task = SerializeTask(lowered.code, lowered.kernels, target, self._symbol(target.platform))
+        label = self._label("serialize", target.name)
+        job = self.plan.job(label, task, ["serialize"], self.goal.settings, target)
+        emit_as = f"{self.path}.{self.name}.{target.name}"
+        image = await self.journal.result(job, Serialized, about=self.kernels, emit_as=emit_as)
+        return _Built(target, lowered, image)
+
+    async def pack(self, built: Sequence[_Built]) -> BuiltBlob:
+        target = built[0].target
+        task = PackTask(tuple((one.target, one.image.data) for one in built if one.image))
+        label = self._label("pack", target.platform)
+        job = self.plan.job(label, task, ["packing"], self.goal.settings, target)
+        data = await self.journal.result(job, bytes, about=self.kernels)
+        section = self.plan.catalog.platforms[target.platform].section
+        return BuiltBlob(self._symbol(target.platform), section, data)
+
+    def describe(self, built: Iterable[_Built]) -> tuple[BuiltKernel, ...]:
+        variants: dict[str, list[Variant]] = {kernel.name: [] for kernel in self.kernels}
+        for one in built:
+            for kernel in one.lowered.kernels:
+                usage = one.image.usage.get(kernel.name) if one.image else None
+                symbol = self._symbol(one.target.platform)
+                variants[kernel.name].append(Variant(one.target.name, kernel, symbol, usage))
+        return tuple(BuiltKernel(kernel, tuple(variants[kernel.name])) for kernel in self.kernels)
+
+
+def _split(targets: Sequence[Target], by: Callable[[Target], str]) -> list[tuple[Target, ...]]:
+    return [tuple(t for t in targets if by(t) == name) for name in dict.fromkeys(map(by, targets))]

@@ -1,0 +1,77 @@
+"""A request with every name in it resolved against the loaded plugins."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from gpubuild.loading.catalog import Catalog
+from gpubuild.model.options import options_of
+from gpubuild.model.stages import PHASES
+from gpubuild.model.targets import KernelFormat, Target
+from gpubuild.planning.jobs import Job, Phase, Task
+from gpubuild.planning.request import Goal, Request
+from gpubuild.planning.settings import Settings, check_settings, resolve_settings
+from gpubuild.planning.targets import kernel_format, resolve_targets
+
+
+@dataclass(frozen=True)
+class PlannedGoal:
+    goal: Goal
+    settings: Settings
+    targets: tuple[Target, ...]
+    format: KernelFormat | None
+    libraries: tuple[PlannedGoal, ...]
+
+
+@dataclass(frozen=True)
+class Plan:
+    catalog: Catalog
+    goals: tuple[PlannedGoal, ...]
+    sources: Mapping[str, bytes]
+    """Each source as it was when the build began."""
+    emit: tuple[str, ...]
+    check_only: bool
+
+    def job(
+        self,
+        label: str,
+        task: Task,
+        phases: Iterable[str],
+        settings: Settings,
+        target: Target | None = None,
+    ) -> Job:
+        """A job that runs the steps of these phases that apply to the target."""
+        traits = {target.platform, *target.traits} if target else None
+        planned, plugins = [], set()
+        for phase in phases:
+            stage = PHASES[phase][0]
+            steps = self.catalog.steps[phase]
+            steps = [s for s in steps if s.only is None or traits is None or s.only in traits]
+            keys = sorted({option.key for step in steps for option in options_of(step.options)})
+            options = {key: settings[stage][key] for key in keys}
+            planned.append(Phase(phase, tuple(s.name for s in steps), options, stage in self.emit))
+            plugins |= {step.plugin for step in steps}
+        return Job(label, task, tuple(planned), self.catalog.fingerprints(plugins))
+
+    def needs_locations(self, settings: Settings, *stages: str) -> bool:
+        return any(
+            option.needs_locations and settings[stage][key]
+            for stage in stages
+            for key, option in self.catalog.options[stage].items()
+        )
+
+
+def make_plan(request: Request, catalog: Catalog, sources: Mapping[str, bytes]) -> Plan:
+    check_settings(request, catalog)
+    targets = resolve_targets(request, catalog)
+
+    def planned(goal: Goal) -> PlannedGoal:
+        format, chosen = None, targets
+        if goal.kind == "kernels":
+            format, chosen = kernel_format(goal.file_name, targets, catalog)
+        settings = resolve_settings(request, catalog, goal)
+        return PlannedGoal(goal, settings, chosen, format, tuple(map(planned, goal.libraries)))
+
+    goals = tuple(map(planned, request.goals))
+    return Plan(catalog, goals, sources, request.emit, request.check_only)

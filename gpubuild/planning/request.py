@@ -1,0 +1,68 @@
+"""What a command wants built, before any plugin is loaded."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from gpubuild.manifest.document import Document, Key
+
+GoalKind = Literal["executable", "shared", "static", "object", "kernels"]
+
+
+class Layer(NamedTuple):
+    """Options by stage, and where in the manifest they stand."""
+
+    key: Key
+    stages: Mapping[str, Mapping[str, Any]]
+
+
+@dataclass(frozen=True)
+class Goal:
+    """One artifact. For `kernels`, the suffix of `file_name` picks the format."""
+
+    name: str
+    kind: GoalKind
+    sources: tuple[str, ...]
+    file_name: str
+    files: Mapping[str, Path] = field(repr=False)
+    """Where each output goes, by role."""
+    entry: str
+    exports: tuple[str, ...] | None
+    layers: tuple[Layer, ...]
+    libraries: tuple[Goal, ...]
+    """Each of their sources joins the artifact if it defines something that the artifact needs."""
+
+    def all_sources(self) -> Iterator[str]:
+        for goal in (self, *self.libraries):
+            yield from goal.sources
+
+
+@dataclass(frozen=True)
+class Request:
+    """Its repr has all that decides the outputs, but for the contents of files."""
+
+    document: Document = field(repr=False)
+    profile: str
+    debug: bool
+    targets: tuple[str, ...]
+    targets_key: Key | None = field(repr=False)
+    device: str | None
+    """A value of GPUBUILD_DEVICE, whose target is added."""
+    plugins: tuple[str, ...]
+    steps: Mapping[str, list[dict[str, Any]]]
+    goals: tuple[Goal, ...]
+    emit: tuple[str, ...]
+    job_timeout: int = field(repr=False)
+    check_only: bool = False
+
+    @property
+    def root(self) -> Path:
+        return self.document.root
+
+    @property
+    def depends_on_devices(self) -> bool:
+        native = any(target.lower() == "native" for target in self.targets)
+        return native or self.device not in (None, "cpu")

@@ -1,0 +1,50 @@
+"""Stage options: the manifest's tables, checked against what the steps declare."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from gpubuild.loading.catalog import Catalog
+from gpubuild.manifest.schema import wrong_value
+from gpubuild.model.diagnostics import suggest
+from gpubuild.planning.request import Goal, Layer, Request
+
+Settings = dict[str, dict[str, Any]]
+"""The value of every option, by stage and key."""
+
+
+def resolve_settings(request: Request, catalog: Catalog, goal: Goal) -> Settings:
+    settings = {
+        stage: {key: o.debug if request.debug else o.default for key, o in options.items()}
+        for stage, options in catalog.options.items()
+    }
+    for layer in goal.layers:
+        for stage, table in layer.stages.items():
+            settings[stage].update(table)
+    return settings
+
+
+def check_settings(request: Request, catalog: Catalog) -> None:
+    """Check every table of options in the manifest, also those that this build does not use."""
+    top = request.document.table
+    layers = [Layer(("stage",), top.get("stage", {}))]
+    layers.append(Layer(("test", "stage"), top.get("test", {}).get("stage", {})))
+    for kind in ("library", "executable", "profile"):
+        for name, table in top.get(kind, {}).items():
+            layers.append(Layer((kind, name, "stage"), table.get("stage", {})))
+    for owner, stages in layers:
+        for stage, table in stages.items():
+            for name, value in table.items():
+                if (*owner, name) != ("stage", "steps"):
+                    _check_option(request, catalog, (*owner, stage, name), value)
+
+
+def _check_option(request: Request, catalog: Catalog, key: tuple[str, ...], value: Any) -> None:
+    stage, name = key[-2:]
+    options = catalog.options[stage]
+    if name not in options:
+        elsewhere = [other for other, known in catalog.options.items() if name in known]
+        help = f"it belongs to the stage {elsewhere[0]}" if elsewhere else suggest(name, options)
+        raise request.document.error(key, f"the stage {stage} has no option `{name}`", help=help)
+    if expected := options[name].fault(value):
+        raise request.document.error(key, wrong_value(name, expected, value))

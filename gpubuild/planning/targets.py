@@ -1,0 +1,111 @@
+"""From the names of targets and devices to targets."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from pathlib import PurePath
+
+from gpubuild.execution.probing import probe
+from gpubuild.loading.catalog import Catalog
+from gpubuild.model.diagnostics import MissingError, UsageError, suggest
+from gpubuild.model.targets import KernelFormat, Platform, Target
+from gpubuild.planning.request import Request
+
+
+def resolve_targets(request: Request, catalog: Catalog) -> tuple[Target, ...]:
+    """In the order that their platforms list them, so that the user's order changes nothing."""
+    names = set()
+    for written in request.targets:
+        name = written.strip().lower()
+        if name == "native":
+            names |= _native(catalog)
+        elif name in catalog.targets:
+            names.add(name)
+        else:
+            message, help = f"unknown target `{written}`", _nearest_target(name, catalog)
+            if request.targets_key is None:
+                raise UsageError(message, help=help)
+            raise request.document.error(request.targets_key, message, help=help, value=written)
+    if request.device is not None:
+        names |= _for_device(request.device, catalog)
+    return tuple(target for name, target in catalog.targets.items() if name in names)
+
+
+def kernel_format(
+    file_name: str, targets: Sequence[Target], catalog: Catalog
+) -> tuple[KernelFormat, tuple[Target, ...]]:
+    """The format of a file of kernels alone, and the targets that go into it."""
+    suffix = PurePath(file_name).suffix
+    formats = [(p, f) for p in catalog.platforms.values() for f in p.formats]
+    if suffix not in (known := [format.suffix for _, format in formats]):
+        raise UsageError(
+            f"no kind of output has the suffix `{suffix}`",
+            help=f"use none for an executable, or one of {' '.join(['.so .a .o', *known])}",
+        )
+    for platform, format in formats:
+        ours = (target for target in targets if target.platform == platform.name)
+        names = set(map(format.target_for, ours)) if format.suffix == suffix else set()
+        chosen = tuple(target for target in platform.targets if target.name in names)
+        if len(chosen) > 1 and not format.packed:
+            raise UsageError(f"a {suffix} file is for one target", help="choose it with --target")
+        if chosen:
+            return format, chosen
+    listed = ", ".join(target.name for target in targets)
+    raise UsageError(f"a {suffix} file cannot hold code for {listed}", help="choose with --target")
+
+
+def platform_of(device: str, catalog: Catalog) -> tuple[Platform, int]:
+    """The platform and ordinal that a device's name stands for."""
+    name, colon, ordinal = device.partition(":")
+    if name not in catalog.platforms or (colon and not ordinal.isdecimal()):
+        known = ["auto", *catalog.platforms]
+        raise UsageError(f"unknown device `{device}`", help=suggest(name, known))
+    return catalog.platforms[name], int(ordinal or 0)
+
+
+def _nearest_target(name: str, catalog: Catalog) -> str:
+    # Between `sm_70` and `sm_75`, the near number is a better guess than the near spelling.
+    def parts(text: str) -> tuple[str, int]:
+        found = re.fullmatch(r"([a-z]+)[_-]?(\d+)[a-z]?", text)
+        return (found[1], int(found[2])) if found else (text, 0)
+
+    kind, number = parts(name)
+    if kin := [known for known in catalog.targets if parts(known)[0] == kind]:
+        return f"did you mean `{min(kin, key=lambda known: abs(parts(known)[1] - number))}`?"
+    return suggest(name, [*catalog.targets, "native"])
+
+
+def _gpus(catalog: Catalog) -> tuple[set[str], list[str]]:
+    """The targets of this machine's GPUs, and for each platform that has none, why."""
+    probes = [probe(platform) for platform in catalog.platforms.values() if platform.is_gpu]
+    found = {device.target for devices, _ in probes for device in devices}
+    return found, [reason for _, reason in probes if reason]
+
+
+def _native(catalog: Catalog) -> set[str]:
+    found, reasons = _gpus(catalog)
+    if not found:
+        help = "name the chips instead; building needs no GPU"
+        raise MissingError("the target `native` needs a GPU", notes=reasons, help=help)
+    return _known(found, catalog)
+
+
+def _for_device(device: str, catalog: Catalog) -> set[str]:
+    if device == "auto":
+        hosts = (p for p in catalog.platforms.values() if not p.is_gpu)
+        return _known(_gpus(catalog)[0], catalog) or {t.name for p in hosts for t in p.targets}
+    platform, ordinal = platform_of(device, catalog)
+    devices, reason = probe(platform)
+    targets = {found.target for found in devices if found.ordinal == ordinal}
+    if not targets:
+        notes = [reason or f"{platform.name} has {len(devices)}, numbered from 0"]
+        help = "`gpubuild doctor` lists the devices; `--device cpu` needs no GPU"
+        raise MissingError(f"this machine has no device {device}", notes=notes, help=help)
+    return _known(targets, catalog)
+
+
+def _known(names: set[str], catalog: Catalog) -> set[str]:
+    if unknown := sorted(names - catalog.targets.keys()):
+        raise MissingError(f"gpubuild cannot build for this machine's GPU, which is {unknown[0]}")
+    return names

@@ -1,0 +1,93 @@
+"""The user's C compiler, which builds the runtime and links."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from gpubuild.cache.store import Store, digest
+from gpubuild.model.diagnostics import BuildError, MissingError
+from gpubuild.model.targets import Tool
+
+_FLAGS = (
+    *("-std=c11", "-D_GNU_SOURCE", "-fPIC", "-fvisibility=hidden", "-pipe", "-Iinclude"),
+    *("-ffunction-sections", "-fdata-sections"),
+)
+
+
+def cc_command() -> list[str]:
+    return shlex.split(os.environ.get("CC") or "cc")
+
+
+def cc_tool() -> Tool:
+    command = cc_command()
+    path = shutil.which(command[0])
+    done = _run([*command, "--version"]) if path else None
+    if not path or not done or done.returncode:
+        help = "install one, such as gcc or clang, or name it in $CC"
+        raise MissingError(f"the C compiler `{shlex.join(command)}` does not run", help=help)
+    linker = shutil.which("ld")
+    version = " ".join([done.stdout.partition("\n")[0], *command[1:], os.uname().machine])
+    return Tool("cc", version, tuple(Path(file) for file in (path, linker) if file))
+
+
+class CCompiler:
+    """Compiles C against the runtime's headers, and runs the tools that link."""
+
+    def __init__(self, headers: Mapping[str, bytes], store: Store, version: str) -> None:
+        self._headers = headers
+        self._store = store
+        self._version = version
+        self.sources: dict[str, bytes] = {}
+        """All that it has been asked to compile, for --emit."""
+
+    def compile(self, name: str, source: str | bytes, opt_level: int = 0) -> bytes:
+        """The object file of a C source, from the cache if it has been compiled before."""
+        self.sources[name] = source = source.encode() if isinstance(source, str) else source
+        flags = (*_FLAGS, f"-O{opt_level}")
+        key = digest(repr((self._version, flags, name, source, self._headers)).encode())
+        if (cached := self._store.recall(key)) is not None:
+            return cached
+        with self.folder({**self._headers, name: source}) as folder:
+            self.run(folder, "cc", *flags, "-c", name, "-o", "object.o")
+            object = (folder / "object.o").read_bytes()
+        self._store.remember(key, object)
+        return object
+
+    @contextmanager
+    def folder(self, files: Mapping[str, bytes]) -> Iterator[Path]:
+        """A temporary folder with these files in it."""
+        with tempfile.TemporaryDirectory(prefix="gpubuild-") as folder:
+            for name, data in files.items():
+                path = Path(folder, name)
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(data)
+            yield Path(folder)
+
+    def run(self, folder: Path, program: str, *arguments: str) -> None:
+        """Run `cc` or another program. If it fails, the error's notes are what it printed."""
+        command = cc_command() if program == "cc" else [program]
+        if shutil.which(command[0]) is None:
+            raise MissingError(f"`{command[0]}` is not on PATH", help="install binutils")
+        done = _run([*command, *arguments], folder)
+        if done.returncode:
+            raise BuildError(f"`{command[0]}` failed", notes=done.stdout.splitlines())
+
+
+def _run(command: list[str], folder: Path | None = None) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(
+        command,
+        cwd=folder,
+        env=os.environ | {"LC_ALL": "C"},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors="replace",
+    )

@@ -1,0 +1,17 @@
+"""Linking: objects, blobs and the runtime become an executable or a library."""
+
+from __future__ import annotations
+
+from gpubuild.api import Artifact, Interface, Steps, hookimpl
+from gpubuild_link.entry_points import compile_entry_points
+from gpubuild_link.linking import LinkOptions, link
+from gpubuild_link.symbols import check_symbols
+from gpubuild_link.tables import compile_tables
+
+
+@hookimpl
+def gpubuild_link(interface: Steps[Interface], steps: Steps[Artifact]) -> None:
+    interface.add("check-symbols", check_symbols)
+    interface.add("entry-points", compile_entry_points, after="check-symbols")
+    steps.add("tables", compile_tables)
+    steps.add("link", link, options=LinkOptions, after="tables")

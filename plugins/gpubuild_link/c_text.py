@@ -1,0 +1,36 @@
+"""Writing C. Whatever users wrote goes through here, and stays text."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+from gpubuild.api import ValueType
+
+_KINDS = {"scalar": "GB_SCALAR", "memref": "GB_MEMREF", "pointer": "GB_POINTER"}
+
+
+def string(text: str) -> str:
+    plain = re.compile(rb"[^A-Za-z0-9 _.,:;<>()\[\]!=+#/-]")
+    return '"' + plain.sub(lambda byte: b"\\%03o" % byte[0][0], text.encode()).decode() + '"'
+
+
+def comment(text: str) -> str:
+    """Text that is safe inside `/* */`."""
+    return re.sub(r"[^ -~]|(?<=\*)/|(?<=/)\*|(?<=\?\?)/", "_", text)
+
+
+def name(text: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_]|^(?=[0-9])", "_", text)
+
+
+def array(type: str, items: Iterable[object]) -> str:
+    """A pointer to a constant array of these items, at file scope."""
+    listed = ", ".join(map(str, items))
+    return f"({type} const[]){{{listed}}}" if listed else "NULL"
+
+
+def kind_size_rank(type: ValueType) -> str:
+    """The three fields that `gb_argument` and `gb_parameter` share."""
+    rank = "GB_UNRANKED" if type.shape is None else len(type.shape)
+    return f"{_KINDS[type.kind]}, {type.size}, {rank}"

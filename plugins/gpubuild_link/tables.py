@@ -1,0 +1,90 @@
+"""The tables of `gpubuild/program.h`, which describe the artifact's kernels to the runtime."""
+
+from __future__ import annotations
+
+from gpubuild.api import Artifact, BuiltBlob, BuiltKernel, Shape, kernel_symbol
+from gpubuild_link import c_text
+
+
+def compile_tables(artifact: Artifact) -> None:
+    """Describe the artifact's targets and kernels to the runtime."""
+    platforms = {target.name: target.platform for target in artifact.targets}
+    drivers = [f"gb_driver_{platform}" for platform in dict.fromkeys(platforms.values())]
+    blobs = {blob.symbol: index for index, blob in enumerate(blobs_of(artifact))}
+    kernels = {
+        kernel_symbol(source.path, built.kernel.name): built
+        for source in artifact.sources
+        for built in source.kernels
+    }
+    lines = ['#include "gpubuild/driver.h"', "extern const gb_blob gb_blobs[];"]
+    lines += [f"extern const gb_driver {driver};" for driver in drivers]
+    for index, (symbol, built) in enumerate(kernels.items()):
+        lines.append(f"const gb_kernel {symbol} = {_kernel(built, index, platforms, blobs)};")
+    targets = [
+        f'{{.driver = "{platform}", .target = "{name}"}}' for name, platform in platforms.items()
+    ]
+    lines.append(
+        f"const gb_program gb_this_program = {{{c_text.string(artifact.name)}, "
+        f"{_counted('gb_driver const *', [f'&{driver}' for driver in drivers])}, "
+        f"{_counted('gb_variant', targets)}, {len(blobs)}, gb_blobs, "
+        f"{_counted('gb_kernel const *', [f'&{symbol}' for symbol in kernels])}}};"
+    )
+    artifact.objects["tables"] = artifact.cc.compile("tables.c", "\n".join(lines) + "\n")
+
+
+def blobs_of(artifact: Artifact) -> list[BuiltBlob]:
+    return [blob for source in artifact.sources for blob in source.blobs]
+
+
+def blob_assembly(artifact: Artifact) -> str:
+    """`gb_blobs`, and each blob from a file named as its symbol.
+
+    An edit changes a blob's size but not the tables, and assembling is much quicker than compiling.
+    """
+    blobs = blobs_of(artifact)
+    lines = ['.file "blobs.s"', '.section .note.GNU-stack,"",%progbits']
+    for blob in (blob for blob in blobs if blob.section):
+        lines += [f'.section {blob.section},"a",%progbits', ".balign 8"]
+        lines += [f"{blob.symbol}:", f'.incbin "{blob.symbol}"']
+    lines += ['.section .data.rel.ro,"aw",%progbits', ".balign 8"]
+    lines += [".globl gb_blobs", ".hidden gb_blobs", "gb_blobs:"]
+    lines += [f".quad {blob.symbol}, {len(blob.data) if blob.section else 0}" for blob in blobs]
+    return "\n".join(lines) + "\n"
+
+
+def _kernel(
+    built: BuiltKernel, index: int, platforms: dict[str, str], blobs: dict[str, int]
+) -> str:
+    kernel = built.kernel
+    arguments = [
+        f"{{{c_text.kind_size_rank(argument.type)}, {argument.reads + 2 * argument.writes}}}"
+        for argument in kernel.arguments
+    ]
+    variants = [
+        f'{{"{platforms[variant.target]}", "{variant.target}", {blobs[variant.blob]}, '
+        f"{variant.kernel.shared}, {_shape(variant.kernel.shape)}}}"
+        for variant in built.variants
+    ]
+    assertions = [
+        f"{{{c_text.string(assertion.place)}, {c_text.string(assertion.message)}}}"
+        for assertion in kernel.assertions
+    ]
+    return (
+        f"{{{c_text.string(kernel.name)}, {index}, {_counted('gb_argument', arguments)}, "
+        f"{_counted('gb_variant', variants)}, {_counted('gb_assertion', assertions)}}}"
+    )
+
+
+def _shape(shape: Shape | None) -> str:
+    if shape is None:
+        return "NULL"
+    axes = ", ".join(
+        f"{{{sum(1 << index for index in axis.arguments)}u, {axis.per_block}, {axis.most}}}"
+        for axis in shape.grid
+    )
+    block = ", ".join(map(str, shape.block))
+    return f"&(const gb_shape){{{{{axes}}}, {{{block}}}, {shape.dynamic_shared}}}"
+
+
+def _counted(type: str, items: list[str]) -> str:
+    return f"{len(items)}, {c_text.array(type, items)}"

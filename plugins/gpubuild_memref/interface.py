@@ -1,0 +1,62 @@
+"""The source's public and declared symbols, for `link` to compare and to export."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from mlir import ir
+
+from gpubuild.api import Source, Symbol, codegen, position_of, rewrite
+
+_FUNCTIONS = ("func.func", "llvm.func", "async.func")
+_GLOBALS = {"memref.global": "type", "llvm.mlir.global": "global_type"}
+_DECLARED = "gpubuild.declared"
+
+
+def note_declared_types(source: Source) -> None:
+    """Remember each symbol's type as it was written, before any step changes it."""
+    for op in _visible_symbols(source):
+        if _DECLARED not in op.attributes:
+            op.attributes[_DECLARED] = ir.StringAttr.get(str(_type_of(op)))
+
+
+def describe_interface(source: Source) -> None:
+    """List what the source defines for others and what it needs from them."""
+    for op in _visible_symbols(source):
+        type = _type_of(op)
+        declared = op.attributes[_DECLARED].value if _DECLARED in op.attributes else str(type)
+        is_function = op.name in _FUNCTIONS
+        source.symbols.append(
+            Symbol(
+                name=rewrite.symbol_name(op),
+                kind="function" if is_function else "global",
+                declared=declared,
+                defined=not rewrite.is_declaration(op),
+                position=position_of(op),
+                arguments=tuple(map(rewrite.describe_type, type.inputs if is_function else ())),
+                results=tuple(map(rewrite.describe_type, type.results if is_function else ())),
+            )
+        )
+        if _DECLARED in op.attributes:
+            del op.attributes[_DECLARED]
+
+
+def _visible_symbols(source: Source) -> Iterator[ir.Operation]:
+    for op in rewrite.symbols_in(source.module.operation).values():
+        if op.name == "memref.global" and rewrite.space_of(_type_of(op)) != "global":
+            continue  # it lives on the device, in each kernel that uses it
+        if op.name in (*_FUNCTIONS, *_GLOBALS) and (rewrite.is_declaration(op) or _is_public(op)):
+            yield op
+
+
+def _is_public(op: ir.Operation) -> bool:
+    attributes = op.attributes
+    if "linkage" in attributes and str(attributes["linkage"]) != "#llvm.linkage<external>":
+        return False
+    return "sym_visibility" not in attributes or attributes["sym_visibility"].value == "public"
+
+
+def _type_of(op: ir.Operation) -> ir.Type:
+    if op.name == "llvm.func":
+        return ir.FunctionType.get(*codegen.signature_of(op))
+    return op.attributes[_GLOBALS.get(op.name, "function_type")].value

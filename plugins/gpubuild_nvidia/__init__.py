@@ -1,0 +1,43 @@
+"""NVIDIA GPUs: lowering to NVVM and PTX, cubins and fatbins, and the CUDA driver."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from gpubuild.api import (
+    Blob,
+    DeviceCode,
+    Image,
+    Registry,
+    RuntimeSources,
+    Steps,
+    hookimpl,
+    package_tool,
+)
+from gpubuild_nvidia.assembling import AssembleOptions, assemble
+from gpubuild_nvidia.fatbin import FatbinOptions, pack
+from gpubuild_nvidia.nvvm import inline_ptx, to_nvvm
+from gpubuild_nvidia.platform import PLATFORM
+from gpubuild_nvidia.ptx import PtxOptions, emit_ptx
+
+
+@hookimpl
+def gpubuild_register(registry: Registry) -> None:
+    registry.add_platform(PLATFORM)
+    registry.add_runtime(RuntimeSources(Path(__file__).with_name("c"), platform="cuda"))
+    registry.add_tool(package_tool("nvidia-nvjitlink", "nvidia/cu13/lib/libnvJitLink*"))
+    registry.add_tool(package_tool("nvidia-nvfatbin", "nvidia/cu13/lib/libnvfatbin*"))
+    registry.add_tool(package_tool("nvidia-nvvm", "nvidia/cu13/nvvm/libdevice/*.bc"))
+
+
+@hookimpl
+def gpubuild_lower(steps: Steps[DeviceCode]) -> None:
+    steps.add("to-nvvm", to_nvvm, after="expand", only="nvvm")
+    steps.add("inline-ptx", inline_ptx, after="to-nvvm", only="cuda")
+    steps.add("emit-ptx", emit_ptx, options=PtxOptions, after="inline-ptx", only="cuda")
+
+
+@hookimpl
+def gpubuild_serialize(steps: Steps[Image], packing: Steps[Blob]) -> None:
+    steps.add("assemble", assemble, options=AssembleOptions, only="cuda")
+    packing.add("fatbin", pack, options=FatbinOptions, only="cuda")

@@ -1,0 +1,102 @@
+"""From a family's PTX to one target's image: a cubin through nvJitLink, or PTX for that target."""
+
+from __future__ import annotations
+
+import math
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+from gpubuild.api import BuildError, Image, Kernel, Usage, option
+from gpubuild_nvidia.chips import Architecture, occupancy
+
+
+@dataclass(frozen=True)
+class AssembleOptions:
+    opt_level: Literal[0, 1, 2, 3] = option(3, "How hard ptxas optimizes.", debug=0)
+    max_registers: int = option(
+        0,
+        "The most registers that a thread may use; 0 leaves it to ptxas.",
+        check=lambda count: None if count == 0 or 24 <= count <= 255 else "0, or from 24 to 255",
+    )
+
+
+def assemble(image: Image, options: AssembleOptions) -> None:
+    """Make a cubin for an `sm_` target, and PTX for a `compute_` one."""
+    architecture = Architecture.of(image.target)
+    ptx = _retarget(image.code, architecture)
+    if architecture.virtual:
+        image.data = ptx
+        return
+    flags = [f"-arch={architecture.sm}", f"-O{options.opt_level}", f"-Xptxas=-O{options.opt_level}"]
+    flags += [f"-maxrregcount={options.max_registers}"] if options.max_registers else []
+    flags += ["-lineinfo"] if b"\t.loc\t" in ptx else []
+    image.data, log = _link(image, ptx, [*flags, "-Xptxas=-v", "-verbose", "-no-cache"])
+    for kernel in image.kernels:
+        image.usage[kernel.name] = _usage(kernel, architecture, log)
+
+
+def _retarget(ptx: bytes, architecture: Architecture) -> bytes:
+    """PTX for an older chip holds for a newer one, under a version that knows the newer."""
+
+    def header(found: re.Match[bytes]) -> bytes:
+        version = max(int(found[1] + found[2]), architecture.ptx)
+        return f".version {version / 10:.1f}\n.target {architecture.sm}".encode()
+
+    return re.sub(rb"\.version (\d+)\.(\d)\n\.target \w+", header, ptx, count=1)
+
+
+def _link(image: Image, ptx: bytes, flags: list[str]) -> tuple[bytes, str]:
+    from cuda.bindings import nvjitlink
+
+    def fetch(what: str) -> bytes:
+        data = bytearray(getattr(nvjitlink, f"get_{what}_size")(handle))
+        getattr(nvjitlink, f"get_{what}")(handle, data)
+        return bytes(data)
+
+    handle = nvjitlink.create(len(flags), flags)
+    try:
+        nvjitlink.add_data(handle, nvjitlink.InputType.PTX, ptx + b"\0", len(ptx) + 1, "kernels")
+        nvjitlink.complete(handle)
+        return fetch("linked_cubin"), fetch("info_log").decode(errors="replace")
+    except nvjitlink.nvJitLinkError:
+        raise _refusal(image, ptx, fetch("error_log").decode(errors="replace")) from None
+    finally:
+        nvjitlink.destroy(handle)
+
+
+def _refusal(image: Image, ptx: bytes, log: str) -> BuildError:
+    """ptxas's complaint, about the kernel that it names or whose PTX it points into."""
+    lines = [line for line in log.rstrip("\0").splitlines() if line.strip()] or ["no reason given"]
+    text = log
+    if place := re.search(r"line (\d+)", log):
+        above = b"\n".join(ptx.splitlines()[: int(place[1])]).decode()
+        text = " ".join(re.findall(r"\.(?:entry|func)\b[^\n]*", above)[-1:])
+    named = (k.name for k in image.kernels if re.search(rf"\b{k.name}\b", text))
+    reason = re.sub(r"^.*?\b(error|fatal)\s*: *", "", lines[0])
+    message = f"this kernel cannot be assembled for {image.target.name}: {reason}"
+    return BuildError(message, kernel=next(named, None), notes=lines[1:6])
+
+
+def _usage(kernel: Kernel, architecture: Architecture, log: str) -> Usage:
+    report = log.partition(f"Function properties for {kernel.name}\n")[2]
+    report = report.partition("Function properties for")[0]
+
+    def figure(pattern: str) -> int:
+        return int(found[1]) if (found := re.search(pattern, report)) else 0
+
+    registers, shared = figure(r"Used (\d+) registers"), figure(r"(\d+) bytes smem")
+    launches = [kernel.shape] if kernel.shape else kernel.launches
+    shares = [
+        occupancy(architecture.chip, threads, registers, shared + launch.dynamic_shared)
+        for launch in launches
+        if (threads := math.prod(size or 0 for size in launch.block))
+        and launch.dynamic_shared is not None
+    ]
+    return Usage(
+        registers=registers,
+        spills=figure(r"(\d+) bytes spill stores"),
+        stack=figure(r"(\d+) bytes stack frame"),
+        shared=shared,
+        occupancy=min(shares, default=None),
+    )

@@ -1,0 +1,34 @@
+"""One fatbin with a group's image for every target."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from gpubuild.api import Blob, option
+from gpubuild_nvidia.chips import Architecture
+
+
+@dataclass(frozen=True)
+class FatbinOptions:
+    compress: bool = option(False, "Compress fatbins, for a smaller artifact that loads slower.")
+
+
+def pack(blob: Blob, options: FatbinOptions) -> None:
+    """Put the cubins and the PTX into one fatbin, from which the driver picks."""
+    from cuda.bindings import nvfatbin
+
+    flags = ["-compress=true", "-compress-all"] if options.compress else ["-compress=false"]
+    handle = nvfatbin.create(flags, len(flags))
+    try:
+        for target, data in blob.images:
+            architecture = Architecture.of(target)
+            number = architecture.sm.removeprefix("sm_")
+            if architecture.virtual:
+                nvfatbin.add_ptx(handle, data + b"\0", len(data) + 1, number, "kernels", "")
+            else:
+                nvfatbin.add_cubin(handle, data, len(data), number, "kernels")
+        fatbin = bytearray(nvfatbin.size(handle))
+        nvfatbin.get(handle, fatbin)
+    finally:
+        nvfatbin.destroy(handle)
+    blob.data = bytes(fatbin)

@@ -1,0 +1,66 @@
+"""The `cuda` platform: its targets, its files of kernels, and this machine's GPUs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from gpubuild.api import Device, KernelFormat, Limits, MissingError, Platform, Target
+from gpubuild_nvidia.chips import CHIPS, KIB
+
+
+def _targets() -> Iterator[Target]:
+    for chip in CHIPS.values():
+        limits = Limits(
+            grid=(2**31 - 1, 65535, 65535),
+            block=(1024, 1024, 64),
+            threads=1024,
+            subgroup=32,
+            static_shared=48 * KIB,
+            shared=chip.shared * KIB - chip.reserved_shared,
+            private=512 * KIB,
+            cluster=8 if chip.number >= 90 else 0,
+        )
+        for suffix in ("", *chip.suffixes):
+            # sm_75 has no bf16 or async copies, and would hold the newer chips back.
+            family = f"sm_{chip.number}{suffix}" if suffix or chip.number < 80 else "nvidia"
+            for kind in ("sm", "compute"):
+                yield Target(f"{kind}_{chip.number}{suffix}", "cuda", family, limits, ("nvvm",))
+
+
+def _devices() -> list[Device]:
+    from cuda.bindings import driver
+
+    def call(function: Any, *arguments: object) -> Any:
+        try:
+            status, *results = function(*arguments)
+        except (RuntimeError, OSError):
+            raise MissingError("NVIDIA's driver, libcuda.so.1, is not installed") from None
+        if status != driver.CUresult.CUDA_SUCCESS:
+            raise MissingError(f"NVIDIA's driver reports {status.name}")
+        return results[0] if results else None
+
+    call(driver.cuInit, 0)
+    found = []
+    for ordinal in range(call(driver.cuDeviceGetCount)):
+        device = call(driver.cuDeviceGet, ordinal)
+        model = call(driver.cuDeviceGetName, 128, device).partition(b"\0")[0].decode()
+        major, minor = (
+            call(driver.cuDeviceGetAttribute, driver.CUdevice_attribute[name], device)
+            for name in (f"CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_{p}" for p in ("MAJOR", "MINOR"))
+        )
+        found.append(Device(ordinal, model, f"sm_{major}{minor}"))
+    return found
+
+
+PLATFORM = Platform(
+    name="cuda",
+    targets=tuple(_targets()),
+    devices=_devices,
+    section=".nv_fatbin",  # where cuobjdump and the profilers look
+    formats=(
+        KernelFormat(".fatbin", True, lambda target: target.name),
+        KernelFormat(".cubin", False, lambda t: t.name if t.name.startswith("sm_") else None),
+        KernelFormat(".ptx", False, lambda target: target.name.replace("sm_", "compute_")),
+    ),
+)

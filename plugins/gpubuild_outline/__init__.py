@@ -1,0 +1,29 @@
+"""Kernel outlining: each kernel leaves its source in a self-contained module of its own."""
+
+from __future__ import annotations
+
+from gpubuild.api import Source, Steps, hookimpl, rewrite
+from gpubuild_outline.detaching import detach
+from gpubuild_outline.extracting import ExtractOptions, extract
+from gpubuild_outline.naming import name_kernels
+from gpubuild_outline.sinking import SinkOptions, sink
+
+
+def verify(source: Source) -> None:
+    """Refuse any device code that is left on the host."""
+    rewrite.refuse_leftovers(
+        source,
+        source.module.operation,
+        lambda op: op.name in ("gpu.launch", "gpu.func", "gpu.binary"),
+        "cannot be made into a kernel here",
+        help="gpubuild builds `gpu.launch` in a function, and `gpu.func` in a `gpu.module`",
+    )
+
+
+@hookimpl
+def gpubuild_outline(steps: Steps[Source]) -> None:
+    steps.add("sink", sink, options=SinkOptions)
+    steps.add("extract", extract, options=ExtractOptions, after="sink")
+    steps.add("name-kernels", name_kernels, after="extract")
+    steps.add("detach", detach, after="name-kernels")
+    steps.add("verify", verify, after="detach")

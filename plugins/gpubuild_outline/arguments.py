@@ -1,0 +1,70 @@
+"""A kernel's arguments, and what it does with each."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from mlir import ir
+
+from gpubuild.api import Argument, BuildError, codegen, rewrite
+from gpubuild_outline.launches import arguments_of
+
+
+def describe_arguments(
+    kernel: ir.Operation, launches: Sequence[ir.Operation], symbols: dict[str, ir.Operation]
+) -> tuple[Argument, ...]:
+    if kernel.name == "llvm.func":
+        return _lowered_arguments(kernel, launches)
+    types = kernel.attributes["function_type"].value.inputs
+    for launch in launches:
+        if [value.type for value in arguments_of(launch)] != list(types):
+            raise BuildError("this launch's arguments are not those of its kernel", at=launch)
+    values = list(kernel.regions[0].blocks[0].arguments)[: len(types)]
+    return tuple(_describe(v.type, *_access(v, symbols), kernel) for v in values)
+
+
+def _describe(type: ir.Type, reads: bool, writes: bool, kernel: ir.Operation) -> Argument:
+    described = rewrite.describe_type(type)
+    if described.kind == "opaque":
+        raise BuildError(f"a value of type {type} cannot be passed to a kernel", at=kernel)
+    if described.kind == "memref" and rewrite.space_of(type) in ("workgroup", "private"):
+        message = f"the host cannot pass {rewrite.space_of(type)} memory to a kernel: {type}"
+        raise BuildError(message, at=kernel, help="allocate it inside the kernel")
+    return Argument(described, reads, writes)
+
+
+def _access(argument: ir.Value, symbols: dict[str, ir.Operation]) -> tuple[bool, bool]:
+    """Whether the memory may be read and written, through any view and in any callee."""
+    reads = writes = False
+    aliases = [argument] if rewrite.is_memref(argument.type) else []
+    for alias in aliases:
+        for use in alias.uses:
+            op = use.owner.operation
+            callee = symbols.get(op.attributes["callee"].value) if op.name == "func.call" else None
+            if callee is not None and not rewrite.is_declaration(callee):
+                more = [callee.regions[0].blocks[0].arguments[use.operand_number]]
+            else:
+                read, written = rewrite.access_of(op, use.operand_number)
+                reads, writes = reads or read, writes or written
+                more = [result for result in op.results if rewrite.is_memref(result.type)]
+            aliases += [value for value in more if value not in aliases]
+    return reads, writes
+
+
+def _lowered_arguments(
+    kernel: ir.Operation, launches: Sequence[ir.Operation]
+) -> tuple[Argument, ...]:
+    """An `llvm.func` has lost its memrefs, so they are taken from a launch and checked."""
+    parameters = codegen.signature_of(kernel)[0]
+    given = [[value.type for value in arguments_of(launch)] for launch in launches] or [parameters]
+    arguments = tuple(_describe(type, True, True, kernel) for type in given[0])
+    expected = []
+    for argument in arguments:
+        shape = argument.type.shape
+        words = 2 if shape is None else 3 + 2 * len(shape)
+        expected += [8] * words if argument.type.kind == "memref" else [argument.type.size]
+    for launch, types in zip(launches, given, strict=False):
+        if types != given[0] or expected != list(map(rewrite.byte_size, parameters)):
+            help = "an `llvm.func` kernel takes each memref as its expanded descriptor"
+            raise BuildError("this launch's arguments are not its kernel's", at=launch, help=help)
+    return arguments

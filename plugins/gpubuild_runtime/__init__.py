@@ -1,0 +1,13 @@
+"""The C runtime that is linked into every artifact, above each platform's driver."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from gpubuild.api import Registry, RuntimeSources, hookimpl
+
+
+@hookimpl
+def gpubuild_register(registry: Registry) -> None:
+    here = Path(__file__).parent
+    registry.add_runtime(RuntimeSources(here / "c", include=here / "include"))

@@ -1,0 +1,31 @@
+"""Runtime-call emission: the host's `gpu` ops become calls, and the rest of it an object file.
+
+The functions that emitted code calls are declared in `gpubuild/calls.h`.
+"""
+
+from __future__ import annotations
+
+from gpubuild.api import HostCode, Source, Steps, hookimpl
+from gpubuild_runtime_calls.assertions import note_places
+from gpubuild_runtime_calls.concurrency import lower_async
+from gpubuild_runtime_calls.device_ops import emit_calls
+from gpubuild_runtime_calls.host_object import ObjectOptions, emit_object, to_llvm
+from gpubuild_runtime_calls.lifetimes import mark_lifetimes
+from gpubuild_runtime_calls.symbols import name_symbols
+from gpubuild_runtime_calls.touching import mark_touches
+
+
+@hookimpl
+def gpubuild_outline(steps: Steps[Source]) -> None:
+    steps.add("note-assertions", note_places, after="detach")
+
+
+@hookimpl
+def gpubuild_runtime_calls(steps: Steps[HostCode]) -> None:
+    steps.add("name-symbols", name_symbols)
+    steps.add("mark-lifetimes", mark_lifetimes, after="name-symbols")
+    steps.add("mark-touches", mark_touches, after="mark-lifetimes")
+    steps.add("emit-calls", emit_calls, after="mark-touches")
+    steps.add("async", lower_async, after="emit-calls")
+    steps.add("to-llvm", to_llvm, after="async")
+    steps.add("emit-object", emit_object, options=ObjectOptions, after="to-llvm")

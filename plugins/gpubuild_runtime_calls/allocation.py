@@ -1,0 +1,68 @@
+"""`gpu.alloc`: memory from the runtime, and a memref around it."""
+
+from __future__ import annotations
+
+from mlir import ir
+
+from gpubuild.api import BuildError, rewrite
+from gpubuild_runtime_calls.runtime import Runtime
+
+
+def allocate(runtime: Runtime, op: ir.Operation, queue: ir.Value) -> ir.Value:
+    type = op.results[0].type
+    layout = rewrite.describe_type(type)
+    size = runtime.element_size(type)
+    if layout.kind != "memref" or layout.offset is None or None in (layout.strides or ()):
+        raise BuildError(f"gpu.alloc cannot choose the layout of a {type}", at=op)
+    dynamic_sizes = rewrite.operand_groups(op)[1]
+    given = iter(dynamic_sizes)
+    sizes = [
+        next(given) if known is None else rewrite.constant(known) for known in layout.shape or ()
+    ]
+
+    if layout.strides is None:
+        strides = [rewrite.constant(1)] if sizes else []
+        for extent in reversed(sizes[1:]):
+            strides.insert(0, _arithmetic("muli", strides[0], extent))
+        factors = sizes
+    else:
+        strides = [rewrite.constant(stride or 0) for stride in layout.strides]
+        factors = [rewrite.constant(layout.offset + 1)]
+        for extent, stride in zip(sizes, strides, strict=True):
+            last = _arithmetic(
+                "subi", _arithmetic("maxsi", extent, one := rewrite.constant(1)), one
+            )
+            factors = [_arithmetic("addi", factors[0], _arithmetic("muli", last, stride))]
+
+    direct = [queue, runtime.flag("hostShared" in op.attributes), size, runtime.word(len(factors))]
+    data = runtime.call("gb_allocate", direct, factors, [runtime.pointer]).result
+    static_strides, offset = type.get_strides_and_offset()
+    unknown = ir.ShapedType.get_dynamic_stride_or_offset()
+    dynamic_strides = [
+        v for v, known in zip(strides, static_strides, strict=True) if known == unknown
+    ]
+    return rewrite.create(
+        "memref.reinterpret_cast",
+        [_rank_zero(data, type), *dynamic_sizes, *dynamic_strides],
+        [type],
+        static_offsets=ir.DenseI64ArrayAttr.get([offset]),
+        static_sizes=ir.DenseI64ArrayAttr.get(type.shape),
+        static_strides=ir.DenseI64ArrayAttr.get(static_strides),
+        operandSegmentSizes=[1, 0, len(dynamic_sizes), len(dynamic_strides)],
+    ).result
+
+
+def _arithmetic(name: str, left: ir.Value, right: ir.Value) -> ir.Value:
+    return rewrite.create(f"arith.{name}", [left, right], [left.type]).result
+
+
+def _rank_zero(data: ir.Value, like: ir.Type) -> ir.Value:
+    fields = ir.Type.parse("!llvm.struct<(ptr, ptr, i64)>")
+    descriptor = rewrite.create("llvm.mlir.zero", (), [fields]).result
+    for index in (0, 1):
+        position = ir.DenseI64ArrayAttr.get([index])
+        descriptor = rewrite.create(
+            "llvm.insertvalue", [descriptor, data], [fields], position=position
+        ).result
+    type = ir.MemRefType.get([], like.element_type, memory_space=like.memory_space)
+    return rewrite.create("builtin.unrealized_conversion_cast", [descriptor], [type]).result

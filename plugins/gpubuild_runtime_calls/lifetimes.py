@@ -1,0 +1,66 @@
+"""Telling the runtime which host buffers never change, and when one on the stack ends."""
+
+from __future__ import annotations
+
+from mlir import ir
+
+from gpubuild.api import BuildError, HostCode, rewrite
+from gpubuild_runtime_calls.runtime import Runtime
+
+_STAYS_ON_HOST = ("memref.", "affine.", "vector.", "linalg.")
+
+
+def mark_lifetimes(host: HostCode) -> None:
+    """Mark constant globals and the ends of stack buffers, where they may reach a device."""
+    module = host.module.operation
+    runtime, symbols = Runtime(module), rewrite.symbols_in(module)
+    for op in rewrite.find(module, "memref.get_global", "memref.alloca"):
+        users = _users_of_views(op.result)
+        if rewrite.byte_size(op.result.type.element_type) is None or not any(
+            map(_may_leave, users)
+        ):
+            continue
+        if op.name == "memref.alloca":
+            for end in _ends(op, users):
+                with rewrite.before(end):
+                    runtime.on_memrefs("gb_forget", [], [op.result])
+        elif "constant" in symbols[op.attributes["name"].value].attributes:
+            with rewrite.after(op):
+                runtime.on_memrefs("gb_constant", [], [op.result])
+
+
+def _users_of_views(value: ir.Value) -> list[ir.Operation]:
+    users = rewrite.users(value)
+    for user in users:
+        users += [op for r in user.results if rewrite.is_memref(r.type) for op in rewrite.users(r)]
+    return users
+
+
+def _may_leave(user: ir.Operation) -> bool:
+    stores_it = user.name == "memref.store" and rewrite.is_memref(user.operands[0].type)
+    return stores_it or user.name == "memref.copy" or not user.name.startswith(_STAYS_ON_HOST)
+
+
+def _ends(alloca: ir.Operation, users: list[ir.Operation]) -> list[ir.Operation]:
+    """The terminators before which the buffer is dead."""
+    block, owner = alloca.block, alloca.parent
+    blocks = list(block.region.blocks)
+    last = _terminator(block)
+    if owner.name.endswith(".func") and block == blocks[0]:
+        return [op for op in map(_terminator, blocks) if op.name.endswith(".return")]
+    is_local = all(
+        user != last
+        and any(op.block == block for op in (user, *rewrite.ancestors(user)) if op.parent)
+        for user in users
+    )
+    if not is_local:
+        raise BuildError(
+            "this stack buffer may reach a device, and it outlives the block that allocates it",
+            at=alloca,
+            help="allocate it at the start of the function, or with memref.alloc",
+        )
+    return [last]
+
+
+def _terminator(block: ir.Block) -> ir.Operation:
+    return block.operations[len(block.operations) - 1].operation

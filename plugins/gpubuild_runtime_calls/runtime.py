@@ -1,0 +1,118 @@
+"""Calling the runtime from host code.
+
+Most of its functions take a pack of values, whose layout is known only once memrefs are expanded.
+So a call goes to a stub with the values as ordinary arguments, and the stub gets its body later.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from mlir import ir
+
+from gpubuild.api import BuildError, codegen, rewrite
+
+_STUB = "gpubuild.stub."
+_UNRANKED = -1
+
+
+class Runtime:
+    def __init__(self, module: ir.Operation) -> None:
+        self._module = module
+        self._symbols = set(rewrite.symbols_in(module))
+        self._stubs: dict[tuple[str, ir.Type], str] = {}
+        self.i32, self.i64 = ir.IntegerType.get_signless(32), ir.IntegerType.get_signless(64)
+        self.pointer = ir.Type.parse("!llvm.ptr")
+
+    def call(
+        self,
+        name: str,
+        direct: Sequence[ir.Value] = (),
+        packed: Sequence[ir.Value] | None = None,
+        results: Sequence[ir.Type] = (),
+    ) -> ir.Operation:
+        """Call `name(direct…)`, or `name(direct…, pack)` if there is anything to pack."""
+        operands = [*direct, *(packed or ())]
+        type = ir.FunctionType.get([value.type for value in operands], list(results))
+        if packed is None:
+            callee = self._declare(name, type)
+        elif (callee := self._stubs.get((name, type), "")) == "":
+            self._declare(
+                name,
+                ir.FunctionType.get([*type.inputs[: len(direct)], self.pointer], list(results)),
+            )
+            callee = f"{_STUB}{name}.{len(direct)}.{len(self._symbols)}"
+            self._stubs[name, type] = self._declare(callee, type)
+        return rewrite.create(
+            "func.call", operands, results, callee=ir.FlatSymbolRefAttr.get(callee)
+        )
+
+    def on_memrefs(
+        self, name: str, leading: Sequence[ir.Value], packed: Sequence[ir.Value]
+    ) -> ir.Operation:
+        """Call `name(leading…, size, rank, pack)`, as the first in the pack has them."""
+        type = packed[0].type
+        rank = type.rank if isinstance(type, ir.MemRefType) else _UNRANKED
+        return self.call(name, [*leading, self.element_size(type), self.word(rank)], packed)
+
+    def word(self, number: int) -> ir.Value:
+        return rewrite.constant(number, self.i64)
+
+    def flag(self, number: int) -> ir.Value:
+        return rewrite.constant(int(number), self.i32)
+
+    def element_size(self, memref: ir.Type) -> ir.Value:
+        if (size := rewrite.byte_size(memref.element_type)) is None:
+            message = f"a {memref} cannot be used with a device"
+            raise BuildError(
+                message, at=ir.Location.current, help="its elements have no fixed size"
+            )
+        return self.word(size)
+
+    def address(self, symbol: str) -> ir.Value:
+        """The address of something that the link defines."""
+        return self._global(symbol, "external", None)
+
+    def text(self, text: str) -> ir.Value:
+        return self._global(f"gpubuild.text.{len(self._symbols)}", "private", text.encode() + b"\0")
+
+    def _global(self, name: str, linkage: str, data: bytes | None) -> ir.Value:
+        if name not in self._symbols:
+            self._symbols.add(name)
+            with ir.InsertionPoint(self._module.regions[0].blocks[0]):
+                rewrite.create(
+                    "llvm.mlir.global",
+                    regions=1,
+                    sym_name=ir.StringAttr.get(name),
+                    global_type=f"!llvm.array<{len(data or b' ')} x i8>",
+                    linkage=f"#llvm.linkage<{linkage}>",
+                    constant=ir.UnitAttr.get(),
+                    **({} if data is None else {"value": ir.StringAttr.get(data)}),
+                )
+        symbol = ir.FlatSymbolRefAttr.get(name)
+        return rewrite.create("llvm.mlir.addressof", (), [self.pointer], global_name=symbol).result
+
+    def _declare(self, name: str, type: ir.Type) -> str:
+        if name not in self._symbols:
+            self._symbols.add(name)
+            with ir.InsertionPoint(self._module.regions[0].blocks[0]):
+                rewrite.create(
+                    "func.func",
+                    regions=1,
+                    sym_name=ir.StringAttr.get(name),
+                    sym_visibility=ir.StringAttr.get("private"),
+                    function_type=ir.TypeAttr.get(type),
+                )
+        return name
+
+
+def is_runtime_call(op: ir.Operation) -> bool:
+    return op.name == "func.call" and str(op.attributes["callee"].value).startswith(_STUB)
+
+
+def define_stubs(module: ir.Operation) -> None:
+    """Give each stub its body, once the module is in the `llvm` dialect."""
+    for name, op in rewrite.symbols_in(module).items():
+        if name.startswith(_STUB):
+            callee, direct, _ = name.removeprefix(_STUB).split(".")
+            codegen.define_packer(op, callee, int(direct))

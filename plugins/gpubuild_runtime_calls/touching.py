@@ -1,0 +1,145 @@
+"""Telling the runtime when the host is about to use a buffer.
+
+Device work is only enqueued, and its results stay on the device, until then. One call covers a
+whole loop nest, and all later uses up to the next op that may start device work.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from mlir import ir
+
+from gpubuild.api import HostCode, rewrite
+from gpubuild_runtime_calls.runtime import Runtime, is_runtime_call
+
+READS, WRITES, PERHAPS, FOREIGN = 1, 2, 4, 8
+
+_CALLS = ("func.call", "llvm.call", "func.call_indirect", "llvm.invoke")
+_LOOPS = ("scf.for", "scf.parallel", "scf.forall", "affine.for", "affine.parallel")
+_PASSES_ON = ("scf.", "cf.", "func.", "gpu.", "async.", "arith.select", "builtin.", "affine.yield")
+_NO_ACCESS = (
+    "memref.copy",
+    "memref.extract_aligned_pointer_as_index",
+    "memref.alloca_scope.return",
+)
+_THROUGH_POINTERS = ("llvm.load", "llvm.store", "llvm.atomicrmw", "llvm.cmpxchg", "llvm.intr.mem")
+
+_Touch = tuple[ir.Value | None, int]
+"""A memref, or None for whatever a pointer may reach; and the kind of access."""
+
+
+def mark_touches(host: HostCode) -> None:
+    """Call `gb_touch` before the host reads or writes a buffer, outside loops where possible."""
+    module = host.module.operation
+    if rewrite.find(module, "memref.realloc"):
+        rewrite.run_passes(module, "expand-realloc")
+    runtime, ops = Runtime(module), rewrite.find(module)
+    foreign = [op for op in ops if _calls_foreign_code(op, host.foreign)]
+    active: set[ir.Operation] = set()
+    for op in ops:  # inner ops come first
+        if op in active or (_starts_device_work(op) and not _calls_foreign_code(op, host.foreign)):
+            active.update((op, op.parent))
+
+    wanted: dict[ir.Operation, list[_Touch]] = {}
+    for op in ops:
+        for touch in _touches(op):
+            if hoisted := _hoist(op, touch, active):
+                wanted.setdefault(hoisted[0], []).append(hoisted[1])
+    for block in dict.fromkeys(anchor.block for anchor in wanted):
+        for anchor, (value, access) in _merged(block, wanted, active):
+            with rewrite.before(anchor):
+                _emit(runtime, value, access)
+    for call in foreign:
+        with rewrite.before(call):
+            runtime.call("gb_settle")
+            for value in call.operands:
+                if rewrite.is_memref(value.type):
+                    _emit(runtime, value, READS | WRITES | FOREIGN)
+            if any(value.type == runtime.pointer for value in call.operands):
+                _emit(runtime, None, 0)
+
+
+def _emit(runtime: Runtime, value: ir.Value | None, access: int) -> None:
+    if value is None:
+        runtime.call("gb_touch_all")
+    elif rewrite.byte_size(value.type.element_type) is not None:  # else no device can have it
+        runtime.on_memrefs("gb_touch", [runtime.flag(access)], [value])
+
+
+def _calls_foreign_code(op: ir.Operation, foreign: frozenset[str]) -> bool:
+    return (
+        op.name in _CALLS and "callee" in op.attributes and op.attributes["callee"].value in foreign
+    )
+
+
+def _starts_device_work(op: ir.Operation) -> bool:
+    name = op.name
+    is_call = name in _CALLS and not is_runtime_call(op)
+    return is_call or name == "memref.copy" or name.startswith(("gpu.", "async."))
+
+
+def _touches(op: ir.Operation) -> Iterator[_Touch]:
+    name = op.name
+    if name.startswith(_THROUGH_POINTERS):
+        yield None, READS | WRITES
+    elif not name.startswith(_PASSES_ON) and name not in (*_NO_ACCESS, "affine.for"):
+        for index, value in enumerate(op.operands):
+            if rewrite.is_memref(value.type) and not (index == 0 and name.endswith(".store")):
+                reads, writes = rewrite.access_of(op, index)
+                if reads or writes:
+                    yield value, READS * reads | WRITES * writes
+
+
+def _hoist(
+    op: ir.Operation, touch: _Touch, active: set[ir.Operation]
+) -> tuple[ir.Operation, _Touch] | None:
+    """The outermost op before which the touch can be made; None if it needs none."""
+    value, access = touch
+    best = op, touch
+    for outer in rewrite.ancestors(op):
+        if outer in active or outer.name.endswith(".func"):
+            break
+        while value is not None and _is_inside(value, outer):
+            if (source := rewrite.view_source(value)) is not None:
+                value = source
+                continue
+            origin = rewrite.defining_op(value)
+            if origin is None or origin.name not in ("memref.get_global", "memref.alloca"):
+                return best
+            if origin.name == "memref.alloca":
+                return None  # it was made after the last device work, so no device has seen it
+            origin.move_before(outer)
+        # Leaving a conditional makes the touch a guess, which pays only if it also leaves a loop.
+        if outer.name in _LOOPS or outer.name.startswith("linalg."):
+            best = outer, (value, access)
+        else:
+            access |= PERHAPS
+    return best
+
+
+def _is_inside(value: ir.Value, outer: ir.Operation) -> bool:
+    owner = value.owner
+    home = owner.owner.operation if isinstance(owner, ir.Block) else owner.operation.parent
+    return home == outer or outer in rewrite.ancestors(home)
+
+
+def _merged(
+    block: ir.Block, wanted: dict[ir.Operation, list[_Touch]], active: set[ir.Operation]
+) -> list[tuple[ir.Operation, _Touch]]:
+    """One touch of each buffer for each stretch of the block with no device work in it."""
+    merged: list[tuple[ir.Operation, _Touch]] = []
+    first: dict[ir.Value | None, int] = {}
+    for view in block.operations:
+        op = view.operation
+        for value, access in wanted.get(op, ()):
+            if value in first:
+                anchor, (_, earlier) = merged[first[value]]
+                both = (earlier | access) & ~PERHAPS | earlier & access & PERHAPS
+                merged[first[value]] = anchor, (value, both)
+            else:
+                first[value] = len(merged)
+                merged.append((op, (value, access)))
+        if op in active:
+            first.clear()
+    return merged
