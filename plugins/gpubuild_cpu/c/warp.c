@@ -4,6 +4,10 @@
 
 typedef gb_cpu_thread *const *warp_threads; /* by lane */
 
+static bool is_shuffle(gb_cpu_warp_op op) {
+  return op >= GB_CPU_SHUFFLE_BFLY && op <= GB_CPU_SHUFFLE_IDX;
+}
+
 /* shfl.sync, by the rules of the PTX manual. */
 static uint64_t shuffle(gb_cpu_warp_op op, warp_threads threads, uint32_t members, int lane) {
   int offset = threads[lane]->offset & 31, clamp = threads[lane]->clamp & 31;
@@ -67,7 +71,7 @@ static void perform(gb_cpu_warp_op op, warp_threads threads, uint32_t members) {
   for (uint32_t rest = members; rest;) {
     int lane = (int)gb_cpu_pop_bit(&rest);
     gb_cpu_thread *thread = threads[lane];
-    if (op >= GB_CPU_SHUFFLE_BFLY && op <= GB_CPU_SHUFFLE_IDX) {
+    if (is_shuffle(op)) {
       thread->result = shuffle(op, threads, members, lane);
     } else if (op == GB_CPU_MATCH_ANY) {
       thread->result = lanes_with(thread->value, threads, members);
@@ -97,6 +101,8 @@ uint64_t gb_cpu_warp(gb_cpu_warp_op op, uint32_t mask, uint64_t value, uint32_t 
   gb_cpu_thread *thread = gb_cpu_running();
   uint32_t lane = thread->context.index % GB_CPU_LANES;
   if (!(mask >> lane & 1)) {
+    /* gpu.shuffle allows lanes past its width, and gives them an unspecified value and false. */
+    if (is_shuffle(op)) return UINT32_MAX;
     gb_cpu_fail(thread, "lane %u ran a warp operation whose mask, 0x%08x, leaves it out", lane,
                 mask);
   }
