@@ -251,18 +251,19 @@ void _mlir_memref_to_llvm_free(void *data) {
     return;
   }
   gb_lock();
-  gb_block *block = adopt(data, true);
-  if (block && !block->foreign) {
+  gb_block *block = gb_block_at(data);
+  if (block && block->memory == GB_MEMORY_HOST && (block->foreign || block->data != data)) {
+    /* C code may have freed it, and `data` be another buffer in its place. */
+    gb_block_detach(block);
+    discard(block);
+  }
+  if ((block = adopt(data, true))) {
     gb_block_free(GB_CALL_QUEUE, block);
-  } else {
-    if (!gb_is_on_host(gb_locate(gb_span_at(data, 1)).memory))
-      gb_fail(GB_BAD_ARGUMENT, "memref.dealloc: the buffer is a device's; use gpu.dealloc");
+  } else if (gb_is_on_host(gb_locate(gb_span_at(data, 1)).memory)) {
     gb_forget_span(gb_span_at(data, malloc_usable_size(data)));
-    if (block) {
-      gb_block_detach(block);
-      discard(block);
-    }
     free(data);
+  } else {
+    gb_fail(GB_BAD_ARGUMENT, "memref.dealloc: the buffer is a device's; use gpu.dealloc");
   }
   gb_unlock();
 }

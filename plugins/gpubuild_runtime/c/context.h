@@ -129,7 +129,7 @@ void gb_sleep_until(bool (*ready)(void *data), void *data);
 void gb_wake(void);
 
 /* Runs `cleanup` when the call ends, well or badly, after its tasks and before its memory and
- * queues are given back; the latest first. It must not unwind. */
+ * queues are given back; the latest first. If it unwinds, the next one runs. */
 void gb_defer(void (*cleanup)(void *data), void *data);
 
 /* The data of the latest gb_defer of `cleanup` in this call, or NULL: a place for per-call state.

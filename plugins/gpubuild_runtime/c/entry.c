@@ -25,6 +25,8 @@ static void run(void *data) {
 
   gb_join_tasks();
   gb_lock();
+  /* No data may reach the caller's arrays before the kernels' assertions are known to hold. */
+  if (call->asserting) gb_await_all();
   bool on_device = false;
   for (size_t index = 0; index < arrays; index++)
     on_device |= !gb_is_on_host(call->given[index].memory);

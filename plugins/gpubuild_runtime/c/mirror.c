@@ -222,6 +222,10 @@ static bool overwrites_span(const gb_use *use) {
 
 gb_mirror *gb_mirror_for(gb_lane *lane, const gb_use *use) {
   gb_span span = use->view.span, whole = use->place.whole;
+  gb_block *block = use->place.block;
+  if (block && use->access & GB_WRITES && !gb_contains(block->range.span, span))
+    gb_fail(GB_BAD_ARGUMENT, "a view of sizes %s reaches past the %zu bytes of its memref.alloc",
+            gb_spell(use->view.rank, use->view.sizes).text, block->bytes);
   gb_mirror *mirror = first(whole);
   while (mirror) {
     if (mirror->storage->device == lane->device) {
@@ -236,8 +240,7 @@ gb_mirror *gb_mirror_for(gb_lane *lane, const gb_use *use) {
   mirror = first(span);
   if (!mirror || !gb_contains(mirror->range.span, span)) {
     mirror = create(lane, whole);
-    gb_block *block = use->place.block;
-    if (block && gb_block_is_blank(block)) gb_spans_add(&mirror->valid, whole);
+    if (block && gb_block_is_blank(block)) gb_spans_add(&mirror->valid, block->range.span);
     if (block) block->written = true;
   }
   gb_follow(lane, mirror->ready);

@@ -76,11 +76,12 @@ static void reverse(gb_lane *lane, const gb_layout *layout, int axis, uintptr_t 
     stride *= layout->dimensions[each].size;
   }
   in.to = out.from = scratch + (uintptr_t)((group - 1) * width);
-  replace(&part, &in, axis, 2,
-          (gb_dimension[]){{groups, group * width, group * along.from}, {group, -width, along.from}});
+  gb_dimension inward[] = {{groups, group * width, group * along.from},
+                           {group, -width, along.from}};
+  gb_dimension outward[] = {{groups, group * along.to, group * width}, {group, along.to, -width}};
+  replace(&part, &in, axis, 2, inward);
   gb_layout_copy(lane, &part);
-  replace(&part, &out, axis, 2,
-          (gb_dimension[]){{groups, group * along.to, group * width}, {group, along.to, -width}});
+  replace(&part, &out, axis, 2, outward);
   gb_layout_copy(lane, &part);
 
   int64_t done = groups * group;

@@ -5,7 +5,7 @@
 
 typedef struct result {
   gb_view view;
-  gb_block *block;  /* the one that goes to the caller with no copy */
+  gb_block *block; /* the one that goes to the caller with no copy */
   bool is_memref, supplied;
 } result;
 

@@ -88,6 +88,6 @@ void gb_run_cleanups(void) {
     struct gb_cleanup entry = *call->cleanups;
     free(call->cleanups);
     call->cleanups = entry.earlier;
-    entry.run(entry.data);
+    gb_attempt(entry.run, entry.data);
   }
 }

@@ -30,8 +30,9 @@ void gb_touch_span(unsigned access, gb_span span) {
   if (place.memory == GB_MEMORY_DEVICE || place.memory == GB_MEMORY_OTHER_DEVICE) {
     if (foreign) gb_settle();
     if (access & (GB_PERHAPS | GB_FOREIGN)) return;
-    gb_fail(GB_DEVICE_ERROR, "the host cannot %s device memory; use gpu.memcpy, or gpu.alloc "
-            "host_shared", writing ? "write to" : "read");
+    gb_fail(GB_DEVICE_ERROR,
+            "the host cannot %s device memory; use gpu.memcpy, or gpu.alloc host_shared",
+            writing ? "write to" : "read");
   }
   if (foreign || place.memory != GB_MEMORY_HOST || gb_spans_first(&context->exposed, span))
     gb_settle();
@@ -52,7 +53,9 @@ void gb_touch_span(unsigned access, gb_span span) {
 void gb_touch(int32_t access, int64_t size, int64_t rank, const void *pack) {
   gb_context *context = gb_current;
   if (!context || !version_of(context)) return;
-  gb_view view = gb_view_of(size, rank, pack);
+  /* A touch may be hoisted above the test that keeps a view with a negative size unused. */
+  gb_view view;
+  if (!gb_view_read(&view, size, rank, pack)) return;
   if (gb_view_is_empty(&view)) {
     /* C code may free even a buffer with no elements. */
     if (!(access & GB_FOREIGN) || !view.allocated) return;

@@ -23,14 +23,14 @@ bool gb_view_measure(gb_view *view) {
          !__builtin_add_overflow(view->first, above, &view->span.high);
 }
 
-gb_view gb_view_of(int64_t size, int64_t rank, const void *pack) {
+bool gb_view_read(gb_view *view, int64_t size, int64_t rank, const void *pack) {
   const gb_memref *memref = pack;
   if (rank == GB_UNRANKED) {
     const gb_unranked *unranked = pack;
     rank = unranked->rank;
     memref = unranked->memref;
   }
-  gb_view view = {
+  *view = (gb_view){
       .allocated = memref->allocated,
       .first = (uintptr_t)memref->aligned + (uintptr_t)memref->offset * (uintptr_t)size,
       .size = size,
@@ -38,9 +38,14 @@ gb_view gb_view_of(int64_t size, int64_t rank, const void *pack) {
       .sizes = memref->shape,
       .strides = memref->shape + rank,
   };
-  if (!gb_view_measure(&view))
+  return gb_view_measure(view);
+}
+
+gb_view gb_view_of(int64_t size, int64_t rank, const void *pack) {
+  gb_view view;
+  if (!gb_view_read(&view, size, rank, pack))
     gb_fail(GB_BAD_ARGUMENT, "a memref cannot have sizes %s and strides %s",
-            gb_spell(rank, view.sizes).text, gb_spell(rank, view.strides).text);
+            gb_spell(view.rank, view.sizes).text, gb_spell(view.rank, view.strides).text);
   return view;
 }
 

@@ -22,8 +22,10 @@ static inline size_t gb_packed_bytes(int64_t rank) {
   return rank == GB_UNRANKED ? sizeof(gb_unranked) : sizeof(gb_memref) + 16 * (size_t)rank;
 }
 
-/* Reads the memref at the start of `pack`. The view points into the descriptor. */
+/* Reads the memref at the start of `pack`. The view points into the descriptor. Where
+ * gb_view_measure is false, the first fails and the second is false. */
 gb_view gb_view_of(int64_t size, int64_t rank, const void *pack);
+bool gb_view_read(gb_view *view, int64_t size, int64_t rank, const void *pack);
 
 /* Sets `span` from the other members. False if a size is negative or the span overflows. */
 bool gb_view_measure(gb_view *view);

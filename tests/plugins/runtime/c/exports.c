@@ -168,7 +168,10 @@ SCENARIO(an_unranked_array_arrives_whole) {
 }
 
 static void *stream;
+
+/* Takes a stream from deep in the pool, which the calls that follow will not pick for their own. */
 static void hold_stream(void) {
+  for (int skipped = 0; skipped < 3; skipped++) gb_stream_hold();
   stream = gb_stream_hold();
   bool ran = false;
   note(gb_queue_of(stream), &ran);
@@ -189,6 +192,15 @@ SCENARIO(a_call_on_the_callers_stream_waits_only_for_host_data) {
   EXPECT(call_with(&increment, z, &y) == GB_OK && counts_up(matrix_at(output, 2, 4), 3));
   gb_use_stream(NULL, false);
   EXPECT(gb_release(x.data) == GB_OK && gb_release(z.data) == GB_OK);
+}
+
+SCENARIO(a_result_still_being_made_can_be_released_from_anywhere) {
+  array x = dense(on_device()), y = {0};
+  succeeds(hold_stream);
+  gb_use_stream(stream, true);
+  EXPECT(call_with(&increment, x, &y) == GB_OK);
+  gb_use_stream(NULL, false);
+  EXPECT(gb_release(y.data) == GB_OK && gb_release(x.data) == GB_OK);
 }
 
 SCENARIO(a_caller_lists_and_chooses_devices) {

@@ -17,7 +17,8 @@ typedef struct pair {
 
 /* No two elements of a view to be written share an address. */
 static pair view(int buffer, int rows, int columns, bool written) {
-  int across = written ? 1 + pick(2) : pick(3), down = written ? across * columns + pick(2) : pick(6);
+  int across = written ? 1 + pick(2) : pick(3);
+  int down = written ? across * columns + pick(2) : pick(6);
   if (pick(3) == 0) down = 1 + pick(2), across = down * rows + pick(2);
   int offset = pick(LENGTH - (rows - 1) * down - (columns - 1) * across);
   if (pick(4) == 0) offset += (rows - 1) * down, down = -down;
@@ -30,6 +31,14 @@ static void add_at_once(matrix to, matrix from, int32_t value) {
   for (int row = 0; row < to.sizes[0]; row++)
     for (int column = 0; column < to.sizes[1]; column++)
       *element(to, row, column) = *element(from, row, column) + value;
+}
+
+static bool share_elements(matrix a, matrix b) {
+  int64_t columns = a.sizes[1], count = a.sizes[0] * columns;
+  for (int64_t i = 0; i < count; i++)
+    for (int64_t j = 0; j < count; j++)
+      if (element(a, i / columns, i % columns) == element(b, j / columns, j % columns)) return true;
+  return false;
 }
 
 static void compare(matrix real, matrix expected) {
@@ -55,7 +64,7 @@ static void device_step(gb_token *last, pair to, pair from) {
   if (op == 0) {
     fill(queue, to.real, value);
     add_at_once(to.model, slice(matrix_at(&value, 0, 0), 0, 1, 1, 0, 0), 0);
-  } else if (op == 1 && to.buffer != from.buffer) {
+  } else if (op == 1 && !share_elements(to.model, from.model)) {
     if (queue == GB_CALL_QUEUE && pick(2)) assign(to.real, from.real);
     else copy(queue, to.real, from.real);
     add_at_once(to.model, from.model, 0);
@@ -137,4 +146,60 @@ SCENARIO(random_programs_agree_with_a_model) {
     succeeds(random_program);
     EXPECT(memcmp(global, model[GLOBAL], sizeof global) == 0 && !strict.allocations);
   }
+}
+
+enum { MOST_RANK = 4, ROOM = 1 << 18 };
+
+typedef struct strided {
+  void *allocated, *aligned;
+  int64_t offset, shape[2 * MOST_RANK];
+} strided;
+
+/* Lays the dimensions out in a random order, with gaps, flips and, if `repeats`, zero strides. */
+static strided lay_out(void *data, int rank, const int64_t *sizes, bool repeats) {
+  strided made = {data, data, 0, {0}};
+  int64_t stride = 1 + pick(2);
+  for (int step = 0, start = pick(MOST_RANK); step < rank; step++) {
+    int axis = (start + step) % rank;
+    int64_t sign = repeats && pick(4) == 0 ? 0 : pick(3) ? 1 : -1;
+    made.shape[axis] = sizes[axis];
+    made.shape[rank + axis] = sign * stride;
+    if (sign < 0) made.offset += (sizes[axis] - 1) * stride;
+    stride = stride * sizes[axis] + pick(2);
+  }
+  return made;
+}
+
+static char *address_of(const strided *view, int rank, int64_t size, int64_t number) {
+  int64_t index = view->offset;
+  for (int axis = 0; axis < rank; number /= view->shape[axis++])
+    index += number % view->shape[axis] * view->shape[rank + axis];
+  return (char *)view->aligned + index * size;
+}
+
+static void copy_unranked(int64_t size, int rank, strided to, strided from) {
+  gb_unranked pack[] = {{rank, (gb_memref *)&to}, {rank, (gb_memref *)&from}};
+  gb_copy(GB_CALL_QUEUE, size, GB_UNRANKED, pack);
+}
+
+CALL_SCENARIO(copies_take_any_rank_strides_and_width) {
+  static char source[ROOM], target[ROOM];
+  matrix first = gpu_matrix(GB_CALL_QUEUE, false, 1, ROOM / 4);
+  matrix all = matrix_at(target, 1, ROOM / 4);
+  for (int at = 0; at < ROOM; at++) source[at] = (char)pick(256);
+  for (int round = 0; round < 150; round++) {
+    int rank = pick(MOST_RANK + 1), long_axis = pick(MOST_RANK);
+    int64_t size = 1 + pick(8), sizes[MOST_RANK], count = 1;
+    for (int axis = 0; axis < rank; axis++)
+      count *= sizes[axis] = axis == long_axis ? 60 + pick(300) : 1 + pick(3);
+    strided from = lay_out(source, rank, sizes, true), to = lay_out(target, rank, sizes, false);
+    strided middle = lay_out(first.aligned, rank, sizes, false);
+    copy_unranked(size, rank, middle, from);
+    copy_unranked(size, rank, to, middle);
+    gb_touch(GB_READS, 4, 2, &all);
+    for (int64_t number = 0; number < count; number++)
+      EXPECT(!memcmp(address_of(&to, rank, size, number), address_of(&from, rank, size, number),
+                     (size_t)size));
+  }
+  gpu_free(GB_CALL_QUEUE, first);
 }

@@ -88,6 +88,41 @@ SCENARIO(a_failed_call_frees_its_own_memory_and_writes_nothing_back) {
   EXPECT(global[0] == 0 && !strict.allocations && !strict.pins);
 }
 
+static void write_and_fail_in_a_kernel(void) {
+  matrix view = matrix_at(global, 1, 4);
+  add(GB_CALL_QUEUE, view, view, 1);
+  check(GB_CALL_QUEUE, 1);
+}
+
+SCENARIO(nothing_is_written_back_after_a_kernel_assertion) {
+  fails(write_and_fail_in_a_kernel, GB_ASSERTION_FAILED, "too big");
+  EXPECT(global[0] == 0);
+}
+
+CALL_SCENARIO(c_code_and_the_program_free_each_others_buffers) {
+  for (int round = 0; round < 3; round++) {
+    matrix ours = heap_matrix(2, 4);
+    fill(GB_CALL_QUEUE, ours, 1);
+    gb_touch(GB_READS | GB_FOREIGN, 4, 2, &ours);
+    free(ours.allocated);
+    matrix theirs = matrix_at(calloc(8, 4), 2, 4);
+    add(GB_CALL_QUEUE, theirs, theirs, 5);
+    EXPECT(counts_up(slice(theirs, 0, 1, 1, 1, 1), 5));
+    add(GB_CALL_QUEUE, theirs, theirs, 5);
+    heap_free(theirs);
+    EXPECT(!strict.allocations);
+  }
+}
+
+static matrix left_behind;
+static void allocate_and_return(void) { left_behind = gpu_matrix(GB_CALL_QUEUE, false, 2, 2); }
+static void free_what_was_left(void) { gpu_free(GB_CALL_QUEUE, left_behind); }
+
+SCENARIO(a_later_call_frees_an_earlier_ones_device_memory) {
+  succeeds(allocate_and_return);
+  succeeds(free_what_was_left);
+}
+
 CALL_SCENARIO(registered_memory_is_used_in_place) {
   matrix host = heap_matrix(4, 4), row = slice(host, 4, 1, 4, 4, 1);
   count_up(host, 0);
@@ -136,7 +171,8 @@ static void *register_often(void *unused) {
 SCENARIO(threads_register_the_same_memory) {
   count_up(matrix_at(global, 8, 8), 0);
   pthread_t threads[3];
-  for (int index = 0; index < 3; index++) pthread_create(&threads[index], NULL, register_often, NULL);
+  for (int index = 0; index < 3; index++)
+    pthread_create(&threads[index], NULL, register_often, NULL);
   for (int index = 0; index < 3; index++) pthread_join(threads[index], NULL);
 }
 
@@ -160,6 +196,8 @@ CALL_SCENARIO(buffers_with_no_elements_work_everywhere) {
   add(GB_CALL_QUEUE, host, device, 1);
   launch_with(GB_CALL_QUEUE, &poke_kernel, ONE_THREAD, 0);
   EXPECT(counts_up(device, 0) && !strict.copies);
+  matrix unused = slice(host, 0, -1, 4, 4, 1);
+  gb_touch(GB_READS | GB_PERHAPS, 4, 2, &unused);
   gb_unregister(4, 2, &host);
   gpu_free(GB_CALL_QUEUE, device);
   heap_free(host);
@@ -254,6 +292,9 @@ static void allocate_negative(void) { gpu_matrix(GB_CALL_QUEUE, false, -2, -2); 
 static void allocate_too_much(void) { gpu_matrix(GB_CALL_QUEUE, false, 1L << 40, 1L << 40); }
 static void allocate_negative_on_host(void) { heap_matrix(-1, 1); }
 static void copy_other_shape(void) { copy(GB_CALL_QUEUE, on_device(), heap_matrix(1, 4)); }
+static void write_past_the_end(void) {
+  fill(GB_CALL_QUEUE, slice(heap_matrix(2, 2), 0, 3, 2, 2, 1), 0);
+}
 static void change_to_no_device(void) { gb_set_device(2); }
 static void point_at_host(void) {
   launch_with(GB_CALL_QUEUE, &poke_kernel, ONE_THREAD, (uintptr_t)global);
@@ -287,6 +328,7 @@ SCENARIO(misused_memory_is_a_clear_error) {
   fails(allocate_too_much, GB_BAD_ARGUMENT, "overflow");
   fails(allocate_negative_on_host, GB_BAD_ARGUMENT, "memref.alloc: the size is negative");
   fails(copy_other_shape, GB_BAD_ARGUMENT, "source has sizes [1, 4], but the destination [2, 2]");
+  fails(write_past_the_end, GB_BAD_ARGUMENT, "reaches past the 16 bytes");
   fails(point_at_host, GB_DEVICE_ERROR, "kernel poke: argument 0 points to memory");
   fails(read_device, GB_DEVICE_ERROR, "the host cannot read device memory");
   EXPECT(global[0] == 1);

@@ -1,4 +1,5 @@
 /* Launches, tokens, tasks and failure. */
+#include <malloc.h>
 #include <pthread.h>
 
 #include "context.h"
@@ -110,7 +111,9 @@ static void mixed_work(void) {
 SCENARIO(a_warm_call_creates_nothing) {
   for (int round = 0; round < 3; round++) succeeds(mixed_work);
   strict_state before = strict;
-  for (int round = 0; round < 200; round++) succeeds(mixed_work);
+  size_t bytes = mallinfo2().uordblks;
+  for (int round = 0; round < 2000; round++) succeeds(mixed_work);
+  EXPECT(mallinfo2().uordblks < bytes + 16000);
   EXPECT(strict.creations == before.creations && strict.loads == before.loads);
   EXPECT(strict.opens == 1 && !strict.allocations && !strict.pins);
 }
@@ -137,7 +140,7 @@ SCENARIO(a_launch_past_a_limit_is_refused_by_name) {
     gb_launch_size size;
     const char *words;
   } cases[] = {
-      {{{1, 65536, 1}, {1, 1, 1}, {0}, 0}, "grid size is [1, 65536, 1], and cuda:0 allows 1 to 65535"},
+      {{{1, 65536, 1}, {1, 1, 1}, {0}, 0}, "[1, 65536, 1], and cuda:0 allows 1 to 65535 along y"},
       {{{-1, 0, 1}, {1, 1, 1}, {0}, 0}, "grid size is [-1, 0, 1]"},
       {{{1, 1, 1}, {1, 1, 65}, {0}, 0}, "block size is [1, 1, 65]"},
       {{{1, 1, 1}, {0, 1, 1}, {0}, 0}, "block size is [0, 1, 1]"},

@@ -58,11 +58,14 @@ static const gb_shape wide = {{{5, 256, 1000}, {4, 1, 3}, {0, 1, 1}}, {256, 1, 1
 static const gb_variant first[] = {{"cuda", "sm_80", 0, 1024, NULL}, {"cpu", "cpu", 0, 0, NULL}};
 static const gb_variant second[] = {{"cuda", "sm_80", 1, 0, NULL}};
 static const gb_variant shaped[] = {
-    {"cuda", "sm_80", 1, 0, &narrow}, {"cuda", "sm_90", 1, 0, &wide}, {"cuda", "sm_99", 1, 0, NULL}};
+    {"cuda", "sm_80", 1, 0, &narrow},
+    {"cuda", "sm_90", 1, 0, &wide},
+    {"cuda", "sm_99", 1, 0, NULL}};
 
 static const gb_argument add_arguments[] = {
     {GB_MEMREF, 4, 2, GB_WRITES}, {GB_MEMREF, 4, 2, GB_READS}, {GB_SCALAR, 4, 0, 0}};
-static const gb_argument words[] = {{GB_SCALAR, 8, 0, 0}, {GB_SCALAR, 16, 0, 0}, {GB_SCALAR, 8, 0, 0}};
+static const gb_argument words[] = {
+    {GB_SCALAR, 8, 0, 0}, {GB_SCALAR, 16, 0, 0}, {GB_SCALAR, 8, 0, 0}};
 static const gb_argument pointer = {GB_POINTER, 8, 0, 0};
 static const gb_argument unranked = {GB_MEMREF, 4, GB_UNRANKED, GB_READS | GB_WRITES};
 static const gb_assertion assertion = {"a.mlir:7: f", "too big"};
@@ -92,7 +95,8 @@ void succeeds(void (*body)(void)) { expect_error(call(body), GB_OK, ""); }
 
 void expect_error(gb_status status, gb_status expected, const char *words) {
   if (status == expected && strstr(gb_last_error(), words)) return;
-  fprintf(stderr, "expected %d, \"%s\"; got %d, \"%s\"\n", expected, words, status, gb_last_error());
+  fprintf(stderr, "expected %d, \"%s\"; got %d, \"%s\"\n", expected, words, status,
+          gb_last_error());
   abort();
 }
 

@@ -356,10 +356,10 @@ static gb_status fill(void *device, void *on, const gb_transfer *transfer, size_
   return enqueue(device, on, item, transfer->from, size);
 }
 
-#define SHARED_MEMBERS                                                                         \
+#define THE_REST                                                                               \
   close_device, enter, leave, load, unload, find, launch, stream_create, stream_destroy,       \
       stream_finish, event_create, event_destroy, event_record, event_wait, event_finish,      \
       allocate, release, pin, unpin, locate, copy, fill
 
-const gb_driver strict_gpu = {"cuda", true, count_gpus, describe, fit_gpu, open_gpu, SHARED_MEMBERS};
-const gb_driver strict_cpu = {"cpu", false, count_cpus, describe, fit_cpu, open_cpu, SHARED_MEMBERS};
+const gb_driver strict_gpu = {"cuda", true, count_gpus, describe, fit_gpu, open_gpu, THE_REST};
+const gb_driver strict_cpu = {"cpu", false, count_cpus, describe, fit_cpu, open_cpu, THE_REST};
