@@ -26,6 +26,8 @@ def expand(unit: ModuleUnit) -> None:
     module = unit.module.operation
     present = rewrite.op_names(module)
     for name, triggers in _EXPANSIONS:
+        if name == "convert-scf-to-cf" and "async.execute" in present:
+            continue  # Its body must stay one block until it is outlined.
         if present.intersection(triggers):
             rewrite.run_passes(module, name)
             present = rewrite.op_names(module)

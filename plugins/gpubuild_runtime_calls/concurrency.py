@@ -18,7 +18,7 @@ def lower_async(host: HostCode) -> None:
         return
     rewrite.run_passes(
         module,
-        *("async-func-to-async-runtime", "async-to-async-runtime"),
+        *("async-func-to-async-runtime", "async-to-async-runtime", "convert-scf-to-cf"),
         *("async-runtime-ref-counting", "async-runtime-ref-counting-opt"),
     )
     lower_assertions(module)
