@@ -143,7 +143,8 @@ void gb_block_free(gb_queue queue, gb_block *block) {
 }
 
 bool gb_block_is_blank(const gb_block *block) {
-  return !block->written && block->sweeps == gb_current->call->sweeps;
+  /* One gb_touch_all may also stand for later stores, to buffers that did not exist yet. */
+  return !block->written && !gb_current->call->sweeps;
 }
 
 void gb_blocks_written(gb_span span, bool foreign) {

@@ -42,7 +42,7 @@ typedef struct gb_invocation {
   gb_given *given;
   size_t given_count;
   gb_range *blocks, *mirrors, *holds;
-  uint64_t sweeps;          /* how often gb_touch_all ran */
+  _Atomic uint64_t sweeps;  /* how often gb_touch_all ran */
   uint64_t moves;           /* grows whenever an address from gb_reach may have gone stale */
   _Atomic uint64_t version; /* grows whenever gb_touch may have new work; 0 while it has none */
 } gb_invocation;

@@ -68,7 +68,8 @@ void gb_touch(int32_t access, int64_t size, int64_t rank, const void *pack) {
 }
 
 void gb_touch_all(void) {
-  if (!gb_current || !version_of(gb_current)) return;
+  gb_context *context = gb_current;
+  if (!context || (!version_of(context) && context->call->sweeps)) return;
   gb_lock()->call->sweeps++;
   gb_mirrors_evict(GB_EVERYWHERE, true);
   gb_unlock();

@@ -228,6 +228,15 @@ CALL_SCENARIO(a_bare_pointer_sees_every_buffer) {
   heap_free(fresh);
 }
 
+CALL_SCENARIO(a_bare_pointer_may_write_a_buffer_allocated_after_the_touch) {
+  gb_touch_all();
+  matrix fresh = heap_matrix(1, 1);
+  *fresh.aligned = 4;
+  add(GB_CALL_QUEUE, fresh, fresh, 1);
+  EXPECT(counts_up(fresh, 5));
+  heap_free(fresh);
+}
+
 CALL_SCENARIO(mirrors_follow_a_change_of_device) {
   matrix host = matrix_at(global, 2, 2), first = gpu_matrix(GB_CALL_QUEUE, false, 2, 2);
   count_up(host, 0);
