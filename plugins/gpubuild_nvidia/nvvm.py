@@ -20,6 +20,8 @@ def to_nvvm(code: DeviceCode) -> None:
             call.erase()
         end_thread.erase()
     present = rewrite.op_names(module)
+    if "gpu.printf" in present:
+        _widen_printed_integers(module)
     if "nvgpu." in present:
         rewrite.run_passes(root, "convert-nvgpu-to-nvvm", "convert-scf-to-cf")
     if "vector." in present:
@@ -30,6 +32,18 @@ def to_nvvm(code: DeviceCode) -> None:
     for kernel in code.kernels:
         symbols[kernel.name].attributes["nvvm.kernel"] = ir.UnitAttr.get()
     _keep_only(code, ("llvm.", "nvvm."))
+
+
+def _widen_printed_integers(module: ir.Operation) -> None:
+    """vprintf reads at least 32 bits for each argument, and MLIR widens only floats."""
+    word = ir.IntegerType.get_signless(32)
+    for op in rewrite.find(module, "gpu.printf"):
+        for index, value in enumerate(op.operands):
+            type = value.type
+            if isinstance(type, ir.IntegerType) and type.is_signless and type.width < 32:
+                with rewrite.before(op):
+                    cast = "arith.extui" if type.width == 1 else "arith.extsi"
+                    op.operands[index] = rewrite.create(cast, [value], [word]).result
 
 
 def inline_ptx(code: DeviceCode) -> None:
