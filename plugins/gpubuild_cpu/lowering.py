@@ -8,7 +8,7 @@ from gpubuild.api import BuildError, DeviceCode, codegen, rewrite
 from gpubuild_cpu import faults, library, nvvm, tables
 from gpubuild_cpu.accesses import WIDEST_ACCESS, Accesses
 from gpubuild_cpu.program import Program, alignment_of, is_external, is_shared, referent
-from gpubuild_cpu.routines import Routines, number
+from gpubuild_cpu.routines import Routines
 from gpubuild_cpu.shared import place_shared_memory
 from gpubuild_cpu.types import DATA_LAYOUT, integer, is_pointer, llvm_type
 
@@ -43,8 +43,6 @@ def lower(unit: DeviceCode) -> str | None:
         elif lowering := lowerings.get(name):
             lowering(routines, op)
         elif name == "llvm.call" and (callee := referent(op)) and callee not in program.bodies:
-            if callee == "vprintf":
-                _clear_padding(op, program, routines)
             _call_library(unit, op, callee, routines, accesses)
     rewrite.refuse_leftovers(
         unit,
@@ -106,16 +104,6 @@ def _call_library(
             if parameter == "ptr" and function.writes:
                 accesses.guard(call, index, function.writes, function.writes, writes=True)
     routines.replace(call, function.body, declarations=function.declarations)
-
-
-def _clear_padding(call: ir.Operation, program: Program, routines: Routines) -> None:
-    """MLIR leaves a narrow integer narrow, so `%d` also reads the padding after it."""
-    buffer = rewrite.defining_op(call.operands[1]) if len(call.operands) == 2 else None
-    if buffer is not None and buffer.name == "llvm.alloca":
-        with rewrite.after(buffer):
-            size = number(program.size_of(buffer) or 0, 64)
-            body = "call void @llvm.memset($A %a, i8 0, i64 %b, i1 false)\nret void"
-            routines.call(body, [buffer.result, size])
 
 
 def _fit_symbols_to_host(program: Program) -> None:

@@ -1,0 +1,40 @@
+"""What would fault or hang on a GPU is an error that names the kernel, the block and the thread."""
+
+import pytest
+
+
+@pytest.fixture(scope="module")
+def program(build_program):
+    return build_program("faults.mlir")
+
+
+@pytest.mark.parametrize(
+    ("way", "thread", "problem"),
+    [
+        (0, 0, "out of bounds, at offset 4000000 of an allocation padded to 256 bytes"),
+        (1, 32, "wrote 4 bytes out of bounds, at offset 128 of a buffer of 128 bytes"),
+        (2, 4, "wrote 4 bytes out of bounds, at offset 16 of a buffer of 16 bytes"),
+        (3, 1, "misaligned"),
+        (4, 0, "thread [33,0,0] returned without reaching it"),
+        (5, 33, "wait at a different one"),
+        (6, 0, "executed a trap"),
+        (7, 0, "overflowed its stack"),
+        (8, 0, "overflowed its stack"),
+        (9, 0, "that memory is constant"),
+        (11, 0, "odd:1: odd: Assertion `odd` failed."),
+    ],
+)
+def test_a_fault_is_reported_and_not_fatal(program, way, thread, problem):
+    done = program.execute(status=1, env={"WAY": str(way)})
+    assert f"kernel wrong, block [0,0,0], thread [{thread},0,0]: " in done.stderr
+    assert problem in done.stderr
+
+
+def test_a_failed_assertion_is_reported_and_not_the_barrier_after_it(program):
+    done = program.execute(status=1, env={"WAY": "10"})
+    assert "only the first threads may pass" in done.stderr
+    assert "barrier" not in done.stderr
+
+
+def test_the_same_kernel_passes_when_it_does_nothing_wrong(program):
+    assert program.execute(env={"WAY": "99"}).stderr == ""
