@@ -45,6 +45,16 @@ SCENARIO(write_back_leaves_the_gaps_of_a_view_alone) {
   EXPECT(global[0] == 1 && global[1] == 77 && global[62] == 1 && global[63] == 0);
 }
 
+static void leave_an_async_write_running(void) {
+  matrix view = matrix_at(global, 1, 4);
+  add(after(root()), view, view, 1);
+}
+
+SCENARIO(write_back_follows_async_ops_that_nothing_waited_for) {
+  succeeds(leave_an_async_write_running);
+  EXPECT(global[0] == 1 && global[3] == 1);
+}
+
 CALL_SCENARIO(columns_written_one_by_one_come_home_together) {
   matrix whole = heap_matrix(8, 8), input = matrix_at(global, 8, 8);
   count_up(input, 0);
