@@ -5,6 +5,7 @@ from __future__ import annotations
 from mlir import ir
 
 from gpubuild.api import Source, Steps, hookimpl, rewrite
+from gpubuild_memref.bufferizing import bufferize
 from gpubuild_memref.interface import describe_interface, note_declared_types
 
 
@@ -21,5 +22,6 @@ def verify(source: Source) -> None:
 @hookimpl
 def gpubuild_memref(steps: Steps[Source]) -> None:
     steps.add("note-declared-types", note_declared_types)
-    steps.add("describe-interface", describe_interface, after="note-declared-types")
+    steps.add("bufferize", bufferize, after="note-declared-types")
+    steps.add("describe-interface", describe_interface, after="bufferize")
     steps.add("verify", verify, after="describe-interface")

@@ -1,0 +1,113 @@
+"""From tensors to buffers.
+
+MLIR's one-shot bufferization decides what is done in place. It sees only function bodies: the
+boundaries are ours (`boundaries`), and so is the freeing (`freeing`).
+"""
+
+from __future__ import annotations
+
+from mlir import ir
+
+from gpubuild.api import Source, rewrite
+from gpubuild_memref import boundaries
+from gpubuild_memref.freeing import free_buffers, mark_own_buffers
+
+# Past this many elements, filling a buffer on the device beats storing and uploading a splat.
+_LARGEST_STORED_SPLAT = 64
+_SUBSET_WRITES = (
+    "tensor.insert_slice",
+    "tensor.parallel_insert_slice",
+    "bufferization.materialize_in_destination",
+)
+
+
+def bufferize(source: Source) -> None:
+    """Give each tensor a buffer, and free it after its last use."""
+    module = source.module.operation
+    ops = rewrite.find(module)
+    by_hand = any(op.name in ("bufferization.dealloc", "bufferization.clone") for op in ops)
+    if makers := [op for op in ops if _makes_tensors(op)]:
+        around = (outer for op in makers for outer in (op, *rewrite.ancestors(op)))
+        _bufferize(source, [op for op in dict.fromkeys(around) if op.name in boundaries.FUNCTIONS])
+    if by_hand:
+        rewrite.run_passes(
+            module, "bufferization-lower-deallocations", "convert-bufferization-to-memref"
+        )
+
+
+def _bufferize(source: Source, functions: list[ir.Operation]) -> None:
+    module = source.module.operation
+    for function in functions:
+        _prepare(function)
+        boundaries.wrap(function)
+        mark_own_buffers(function)
+    if rewrite.find(module, *_SUBSET_WRITES):
+        rewrite.run_passes(module, "eliminate-empty-tensors")
+    rewrite.run_passes(
+        module,
+        "one-shot-bufferize{allow-return-allocs-from-loops allow-unknown-ops buffer-alignment=0}",
+    )
+    rewrite.refuse_leftovers(
+        source,
+        module,
+        lambda op: op.name not in boundaries.BRIDGES and _uses_tensors(op),
+        "works on a tensor, and gpubuild cannot give it a buffer",
+        help="write it with the linalg and tensor dialects, or lower it in the transform stage",
+    )
+    if source.diagnostics:
+        return
+    for function in functions:
+        free_buffers(function)
+        # A slice that was computed in place leaves a copy onto itself, which shows only after CSE.
+        rewrite.run_passes(function, "canonicalize", "cse", "canonicalize")
+
+
+def _prepare(function: ir.Operation) -> None:
+    """Rewrite what one-shot bufferization would refuse, or get wrong, or do at a cost."""
+    if rewrite.find(function, "cf.br", "cf.cond_br", "cf.switch"):
+        rewrite.run_passes(function, "lift-cf-to-scf")
+    for op in rewrite.find(function):
+        if op.name == "bufferization.dealloc_tensor":
+            op.erase()
+        elif len(op.results) == 1 and isinstance(op.result.type, ir.RankedTensorType):
+            with rewrite.before(op):
+                if op.name == "ub.poison":
+                    rewrite.replace_op(op, [_empty(op.result.type)])
+                elif op.name == "arith.constant":
+                    _fill_if_splat(op)
+
+
+def _fill_if_splat(constant: ir.Operation) -> None:
+    type, value = constant.result.type, constant.attributes["value"]
+    is_splat = isinstance(value, ir.DenseElementsAttr) and value.is_splat
+    if not is_splat or len(value) <= _LARGEST_STORED_SPLAT:
+        return
+    if not isinstance(type.element_type, ir.IntegerType | ir.FloatType | ir.IndexType):
+        return
+    if isinstance(type.element_type, ir.IntegerType) and not type.element_type.is_signless:
+        return
+    scalar = rewrite.create(
+        "arith.constant", (), [type.element_type], value=value.get_splat_value()
+    )
+    fill = rewrite.create(
+        "linalg.fill", [scalar.result, _empty(type)], [type], regions=1, operandSegmentSizes=[1, 1]
+    )
+    body = fill.regions[0].blocks.append(type.element_type, type.element_type)
+    with ir.InsertionPoint(body):
+        rewrite.create("linalg.yield", [body.arguments[0]])
+    rewrite.replace_op(constant, [fill.result])
+
+
+def _empty(type: ir.Type) -> ir.Value:
+    sizes = [rewrite.constant(0) for axis in range(type.rank) if type.is_dynamic_dim(axis)]
+    return rewrite.create("tensor.empty", sizes, [type]).result
+
+
+def _makes_tensors(op: ir.Operation) -> bool:
+    if op.name in boundaries.FUNCTIONS:
+        return "tensor<" in str(op.attributes["function_type"])
+    return op.name == "ml_program.global" or any(map(boundaries.is_tensor, op.results.types))
+
+
+def _uses_tensors(op: ir.Operation) -> bool:
+    return any(boundaries.is_tensor(value.type) for value in (*op.operands, *op.results))
