@@ -22,7 +22,7 @@ class History:
         self._now: dict[str, dict[str, str]] = {}
 
     def note(self, label: str, ingredients: Mapping[str, str]) -> None:
-        self._now[label] = {name: digest(v.encode())[:12] for name, v in ingredients.items()}
+        self._now[label] = dict(ingredients)
 
     def why(self, label: str) -> str:
         """Why a job that has just been noted is not in the cache."""

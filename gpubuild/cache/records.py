@@ -6,8 +6,9 @@ import json
 import os
 import sys
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
+from typing import NamedTuple
 
 from gpubuild.cache.store import Store, digest
 from gpubuild.model.diagnostics import Diagnostic, ExitStatus, Position
@@ -16,8 +17,7 @@ from gpubuild.planning.request import Request
 _FORMAT = 1
 
 
-@dataclass(frozen=True)
-class Record:
+class Record(NamedTuple):
     """What a build made. Contents are named by their digest in the store."""
 
     outputs: list[dict[str, str] | None]
@@ -64,7 +64,7 @@ def load_record(store: Store, key: str, root: Path) -> Record | None:
 
 
 def save_record(store: Store, key: str, record: Record) -> None:
-    fields = vars(record) | {"diagnostics": [asdict(d) for d in record.diagnostics]}
+    fields = record._asdict() | {"diagnostics": [asdict(d) for d in record.diagnostics]}
     store.remember(key, json.dumps(fields).encode())
 
 

@@ -55,17 +55,20 @@ class Store:
     def remember(self, key: str, data: bytes) -> None:
         self._write("keys", key, f"{self.put(data)} {key}".encode())
 
-    def _path(self, kind: str, name: str) -> Path:
-        return Path(f"{self.folder}/v1/{kind}/{name[:2]}/{name}")
+    def _path(self, kind: str, name: str) -> str:
+        return f"{self.folder}/v1/{kind}/{name[:2]}/{name}"
 
     def _read(self, kind: str, name: str) -> bytes | None:
+        if not name.isalnum():
+            return None
         try:
-            return self._path(kind, name).read_bytes() if name.isalnum() else None
+            with open(self._path(kind, name), "rb", buffering=0) as file:
+                return file.read()
         except OSError:
             return None
 
     def _write(self, kind: str, name: str, data: bytes) -> None:
-        path = self._path(kind, name)
+        path = Path(self._path(kind, name))
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             write_atomically(path, data)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import signal
 import sys
@@ -24,6 +25,7 @@ from gpubuild.reporting.wording import Painter
 
 
 def main() -> NoReturn:
+    gc.disable()  # the driver makes next to no cycles; workers turn it on again
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         status = execute(sys.argv[1:])

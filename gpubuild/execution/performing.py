@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from mlir import ir
 
@@ -30,8 +31,7 @@ from gpubuild.planning.jobs import Job, Outcome, Phase
 from gpubuild.toolchain.cc import CCompiler
 
 
-@dataclass(frozen=True)
-class Performer:
+class Performer(NamedTuple):
     catalog: Catalog
     store: Store
     announce: Callable[[str, str], None]

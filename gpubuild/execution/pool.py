@@ -7,18 +7,18 @@ import select
 import signal
 import time
 from collections import deque
-from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
 
 from gpubuild.cache.store import Store
 from gpubuild.execution.reproducer import with_reproducer
 from gpubuild.execution.workers import Death, Worker
-from gpubuild.loading.catalog import Catalog
 from gpubuild.model.diagnostics import Diagnostic
 from gpubuild.planning.jobs import Job, Outcome
+from gpubuild.planning.plan import Plan
 
 
-@dataclass(frozen=True)
-class Finished:
+class Finished(NamedTuple):
     job: Job
     outcome: Outcome
     lane: int
@@ -29,12 +29,12 @@ class Finished:
 class _Lane:
     """A worker, and a page of memory on which it writes the step that it is in."""
 
-    def __init__(self, number: int, catalog: Catalog, store: Store, timeout: int) -> None:
+    def __init__(self, number: int, plan: Plan, store: Store, timeout: int) -> None:
         from gpubuild.execution.performing import Performer  # imports MLIR
 
         self.number = number
         self.whereabouts = mmap.mmap(-1, mmap.PAGESIZE)
-        performer = Performer(catalog, store, self._announce)
+        performer = Performer(plan.catalog, store, self._announce)
 
         def perform(job: Job) -> Outcome:
             signal.alarm(timeout)
@@ -42,7 +42,7 @@ class _Lane:
             signal.alarm(0)
             return outcome
 
-        self.worker = Worker(perform)
+        self.worker = Worker(perform, plan.catalog.warm_ups(plan.platforms))
 
     def fileno(self) -> int:
         return self.worker.fileno()
@@ -53,8 +53,9 @@ class _Lane:
 
 
 class Pool:
-    def __init__(self, size: int, catalog: Catalog, store: Store, timeout: int) -> None:
-        self._catalog, self._store, self._timeout = catalog, store, timeout
+    def __init__(self, size: int, plan: Plan, store: Store, timeout: int) -> None:
+        self._catalog, self._store = plan.catalog, store
+        self._fork = partial(_Lane, plan=plan, store=store, timeout=timeout)
         self._unused = list(range(size))
         self._idle: deque[_Lane] = deque()
         self._busy: dict[_Lane, tuple[Job, float]] = {}
@@ -69,10 +70,12 @@ class Pool:
 
     def start(self, job: Job) -> None:
         if not self._idle:
-            self._idle.append(_Lane(self._unused.pop(0), self._catalog, self._store, self._timeout))
-        lane = self._idle.pop()
+            self._idle.append(self._fork(self._unused.pop(0)))
+        lane = self._idle.popleft()
         self._busy[lane] = job, time.perf_counter()
         lane.worker.send(job)
+        if self._unused and not self._idle:  # a spare warms up for the job that follows this one
+            self._idle.append(self._fork(self._unused.pop(0)))
 
     def wait(self, seconds: float) -> list[Finished]:
         """The jobs that finish first, or none if that takes longer than `seconds`."""
@@ -114,4 +117,4 @@ class Pool:
             stage=stage or None,
             step=step or None,
         )
-        return Outcome(None, (with_reproducer(diagnostic, job, output, self._store),))
+        return Outcome(None, (with_reproducer(diagnostic, job, output, self._store),), {})

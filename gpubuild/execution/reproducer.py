@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 from gpubuild.cache.store import Store
 from gpubuild.model.diagnostics import Diagnostic
@@ -22,7 +22,7 @@ def with_reproducer(diagnostic: Diagnostic, job: Job, log: str, store: Store) ->
     description = {
         "job": job.label,
         "failed": {"stage": diagnostic.stage, "step": diagnostic.step},
-        "phases": [asdict(phase) for phase in job.phases],
+        "phases": [phase._asdict() for phase in job.phases],
         "tools": dict(job.tools),
     }
     files = {"job.json": json.dumps(description, indent=2).encode(), "log.txt": log.encode()}

@@ -13,7 +13,7 @@ from gpubuild.cache.history import History
 from gpubuild.cache.store import Store
 from gpubuild.execution.pool import Pool
 from gpubuild.planning.jobs import Job, LowerTask, Outcome, decode, encode
-from gpubuild.planning.work import Failed, Wait, Work
+from gpubuild.planning.work import Failed, Shortcut, Wait, Work
 from gpubuild.reporting.events import JobFinished, JobQueued, JobStarted, Reporter, Tick
 
 T = TypeVar("T")
@@ -28,11 +28,7 @@ class Scheduler:
         self._queue: deque[Job] = deque()
         self._waiting: dict[str, list[_Then]] = {}
         self._outcomes: dict[str, Outcome] = {}
-        self.ran = 0
-
-    @property
-    def jobs(self) -> int:
-        return len(self._outcomes)
+        self.jobs = self.ran = 0
 
     def run(self, work: Work[T]) -> T:
         results: list[T] = []
@@ -80,7 +76,19 @@ class Scheduler:
 
         if isinstance(wait.awaited, Job):
             return self._want(wait.awaited, wake)
+        if isinstance(wait.awaited, Shortcut):
+            return wake(self._shortcut(wait.awaited))
         return self._fork(wait.awaited, wake)
+
+    def _shortcut(self, shortcut: Shortcut) -> bytes | None:
+        if shortcut.result is not None:
+            self._store.remember(shortcut.key, shortcut.result)
+        elif (result := self._store.recall(shortcut.key)) is not None:
+            self.jobs += 1
+            self._report(JobQueued(shortcut.label))
+            self._report(JobFinished(shortcut.label, "cached"))
+            return result
+        return None
 
     def _fork(self, works: list[Work[Any]], then: _Then) -> None:
         results: dict[int, Any] = {}
@@ -116,6 +124,7 @@ class Scheduler:
             return None
 
     def _settle(self, job: Job, outcome: Outcome) -> None:
+        self.jobs += 1
         self._outcomes[job.key] = outcome
         for then in self._waiting.pop(job.key):
             then(outcome)

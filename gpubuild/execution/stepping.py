@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from mlir import ir
+from mlir._mlir_libs import _mlir as _cext
 
 from gpubuild.cache.store import Store, digest
 from gpubuild.execution.reproducer import with_reproducer
@@ -21,6 +22,7 @@ from gpubuild.planning.jobs import Job, Phase
 
 # Others load when the parser, a pass or `rewrite.create` needs them. Loading all takes 15 ms a job.
 _PRELOADED_DIALECTS = ("arith", "cf", "func", "gpu", "memref", "scf")
+_DIALECT_PACKAGES = tuple(_cext.globals.dialect_search_modules)
 _LONGEST_MESSAGE = 600
 
 
@@ -56,6 +58,8 @@ class Stepper:
         for step in steps:
             ours = self._catalog.is_builtin(step.plugin)
             self._announce(stage, step.name)
+            # Unless told not to, the bindings import a dialect's classes on meeting one of its ops.
+            _cext.globals.dialect_search_modules = [] if ours else list(_DIALECT_PACKAGES)
             if not ours and isinstance(unit, ModuleUnit):
                 unit.module.context.load_all_available_dialects()
             self._attempt(stage, step, unit, phase)

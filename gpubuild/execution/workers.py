@@ -3,22 +3,22 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import os
 import pickle
+import select
 import signal
 import socket
 import sys
 import traceback
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from collections.abc import Callable, Sequence
+from typing import Any, Generic, NamedTuple, TypeVar
 
 In = TypeVar("In")
 Out = TypeVar("Out")
 
 
-@dataclass(frozen=True)
-class Death:
+class Death(NamedTuple):
     """How a worker ended in the middle of its work."""
 
     status: int
@@ -37,14 +37,17 @@ class Death:
 class Worker(Generic[In, Out]):
     """Calls one function in a child process. Fork it only while the driver has no threads."""
 
-    def __init__(self, function: Callable[[In], Out]) -> None:
+    def __init__(
+        self, function: Callable[[In], Out], chores: Sequence[Callable[[], None]] = ()
+    ) -> None:
+        """It does the `chores` one by one, while no call waits."""
         self._socket, theirs = socket.socketpair()
         self._log = os.memfd_create("gpubuild-worker")
         sys.stdout.flush()
         sys.stderr.flush()
         self._pid: int | None = os.fork()
         if self._pid == 0:
-            self._serve(function, theirs)
+            self._serve(function, list(chores), theirs)
         with contextlib.suppress(OSError):
             os.setpgid(self._pid, self._pid)
         theirs.close()
@@ -88,7 +91,12 @@ class Worker(Generic[In, Out]):
             os.killpg(pid, signal.SIGKILL)  # one that is already dying keeps its own status
         return os.waitstatus_to_exitcode(os.waitpid(pid, 0 if wait else os.WNOHANG)[1])
 
-    def _serve(self, function: Callable[[Any], Any], channel: socket.socket) -> None:
+    def _serve(
+        self,
+        function: Callable[[Any], Any],
+        chores: list[Callable[[], None]],
+        channel: socket.socket,
+    ) -> None:
         status = 1
         try:
             os.setpgid(0, 0)  # Ctrl-C reaches the driver alone, which then ends the whole group
@@ -98,8 +106,15 @@ class Worker(Generic[In, Out]):
                 os.dup2(self._log, descriptor)
             sys.stdout = sys.stderr = open(2, "w", 1, errors="backslashreplace")  # noqa: SIM115
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
+            gc.freeze()  # or each collection would touch, and so copy, all of the driver's pages
+            gc.enable()
             stream = channel.makefile("rwb")
-            while stream.peek(1):
+            while True:
+                while chores and not select.select([channel], [], [], 0)[0]:
+                    with contextlib.suppress(Exception):  # the job that needs it will say why
+                        chores.pop(0)()
+                if not stream.peek(1):
+                    break
                 pickle.dump(function(pickle.load(stream)), stream)
                 stream.flush()
             status = 0

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,14 @@ from typing import Any
 import pluggy
 
 import gpubuild
-from gpubuild.loading.discovery import Plugin, blame, code_digest, files_under, load_plugins
+from gpubuild.loading.discovery import (
+    Plugin,
+    blame,
+    code_digest,
+    entry_points_file,
+    files_under,
+    load_plugins,
+)
 from gpubuild.loading.ordering import order_steps
 from gpubuild.model.diagnostics import BuildError, UsageError, suggest
 from gpubuild.model.options import Option, options_of
@@ -74,13 +81,17 @@ class Catalog:
         versions = {f"tool {tool.name}": tool.version for tool in self.tools}
         return {"gpubuild": code_digest(self._core_files), **versions}
 
+    def warm_ups(self, platforms: Collection[str]) -> list[Callable[[], None]]:
+        return [load for platform, load in self._registered.warm_ups if platform in platforms]
+
     def is_builtin(self, plugin: str) -> bool:
         return plugin in self.plugins and self.plugins[plugin].builtin
 
     def installed_files(self) -> list[Path]:
         """The files outside the project that a build depends on."""
         plugins = (plugin for plugin in self.plugins.values() if plugin.origin != "local")
-        files = [*self._core_files, *(file for plugin in plugins for file in plugin.files)]
+        files = [entry_points_file(), *self._core_files]
+        files += [file for plugin in plugins for file in plugin.files]
         for part in self._registered.runtime:
             files += [
                 f for folder in (part.folder, part.include) if folder for f in files_under(folder)

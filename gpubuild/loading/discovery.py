@@ -7,22 +7,21 @@ import re
 import sys
 import traceback
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from importlib import metadata
 from pathlib import Path
 from types import ModuleType
+from typing import NamedTuple
 
 from gpubuild.cache.store import digest
 from gpubuild.manifest.document import Document
 from gpubuild.model.diagnostics import MissingError, Position, UsageError, suggest
+from gpubuild.toolchain.packages import find_metadata
 
 GROUP = "gpubuild.plugins"
 API_VERSION = 1
 _KEY = ("project", "plugins")
 
 
-@dataclass(frozen=True)
-class Plugin:
+class Plugin(NamedTuple):
     name: str
     origin: str
     """`built-in`, `local`, or a distribution and its version."""
@@ -36,8 +35,7 @@ class Plugin:
 
 def load_plugins(document: Document, names: Iterable[str]) -> list[Plugin]:
     _import_mlir()
-    builtins = metadata.distribution("gpubuild").entry_points.select(group=GROUP)
-    plugins = [_installed(entry, "built-in") for entry in builtins]
+    plugins = [_installed(name, module, "built-in") for name, module in _builtin_entry_points()]
     for name in dict.fromkeys(names):
         if name.endswith(".py"):
             plugins.append(_local(document, name))
@@ -91,14 +89,27 @@ def _import_mlir() -> None:
             del sys.modules["numpy"]
 
 
+def entry_points_file() -> Path:
+    if (metadata := find_metadata("gpubuild")) is None:
+        raise MissingError("gpubuild is not installed", help="install it with pip")
+    return metadata / "entry_points.txt"
+
+
+def _builtin_entry_points() -> list[tuple[str, str]]:
+    section = entry_points_file().read_text().partition(f"[{GROUP}]")[2].partition("\n[")[0]
+    return re.findall(r"(\S+) *= *(\S+)", section)
+
+
 def _named(document: Document, name: str) -> list[Plugin]:
+    from importlib import metadata
+
     def normal(text: str) -> str:
         return re.sub(r"[-_.]+", "-", text).lower()
 
     offered = [(e, e.dist) for e in metadata.entry_points(group=GROUP) if e.dist]
     offered = [(entry, dist) for entry, dist in offered if dist.name != "gpubuild"]
     found = [
-        _installed(entry, f"{dist.name} {dist.version}")
+        _installed(entry.name, entry.module, f"{dist.name} {dist.version}")
         for entry, dist in offered
         if normal(name) in (normal(entry.name), normal(dist.name))
     ]
@@ -109,15 +120,15 @@ def _named(document: Document, name: str) -> list[Plugin]:
     return found
 
 
-def _installed(entry: metadata.EntryPoint, origin: str) -> Plugin:
+def _installed(name: str, module_name: str, origin: str) -> Plugin:
     def load() -> ModuleType:
-        return importlib.import_module(entry.module)
+        return importlib.import_module(module_name)
 
-    module = load() if origin == "built-in" else _guarded(entry.name, load)
-    top = sys.modules[entry.module.partition(".")[0]]
+    module = load() if origin == "built-in" else _guarded(name, load)
+    top = sys.modules[module_name.partition(".")[0]]
     path = Path(top.__file__ or module.__file__ or "")
     files = files_under(path.parent) if hasattr(top, "__path__") else (path,)
-    return Plugin(entry.name, origin, module, files)
+    return Plugin(name, origin, module, files)
 
 
 def _local(document: Document, name: str) -> Plugin:

@@ -5,9 +5,8 @@ from __future__ import annotations
 import glob
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from gpubuild.manifest import schema
 from gpubuild.manifest.document import MANIFEST, Document, Key, find_document
@@ -18,8 +17,7 @@ DEFAULT_TARGETS = ("sm_80", "compute_80", "cpu")
 _PROFILES = ("release", "debug")
 
 
-@dataclass(frozen=True)
-class Choices:
+class Choices(NamedTuple):
     """What the command line adds to the manifest."""
 
     profile: str = "release"

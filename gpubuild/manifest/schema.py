@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from gpubuild.manifest.document import Document, Key
 from gpubuild.model.diagnostics import suggest
@@ -15,30 +14,26 @@ from gpubuild.model.stages import STAGES
 Strings = tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class Value:
+class Value(NamedTuple):
     type: Any
     help: str
     required: bool = False
 
 
-@dataclass(frozen=True)
-class Keys:
+class Keys(NamedTuple):
     """A table with fixed keys. An `open` one has others too, which plugins declare."""
 
     keys: dict[str, Node]
     open: bool = False
 
 
-@dataclass(frozen=True)
-class Named:
+class Named(NamedTuple):
     """A table of tables that the user names."""
 
     each: Keys
 
 
-@dataclass(frozen=True)
-class Listed:
+class Listed(NamedTuple):
     """An array of tables."""
 
     each: Keys

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import json
 import typing
 from collections.abc import Callable, Mapping
@@ -46,6 +47,7 @@ class Option:
         return self.check(value) if self.check else None
 
 
+@functools.cache
 def options_of(options: type | None) -> list[Option]:
     if options is None:
         return []

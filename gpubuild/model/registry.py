@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from gpubuild.model.targets import Platform, RuntimeSources, Tool
@@ -12,6 +13,7 @@ class Registered:
     platforms: list[Platform] = field(default_factory=list)
     runtime: list[RuntimeSources] = field(default_factory=list)
     tools: list[Tool] = field(default_factory=list)
+    warm_ups: list[tuple[str, Callable[[], None]]] = field(default_factory=list)
 
 
 class Registry:
@@ -29,3 +31,7 @@ class Registry:
     def add_tool(self, tool: Tool) -> None:
         """Make the tool's version part of every cache key, and list it in `doctor`."""
         self._registered.tools.append(tool)
+
+    def add_warm_up(self, platform: str, load: Callable[[], None]) -> None:
+        """Let a worker with nothing to do load a library that this platform's steps will need."""
+        self._registered.warm_ups.append((platform, load))

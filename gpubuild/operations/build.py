@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from gpubuild.cache.history import point_history
 from gpubuild.cache.records import Record, load_record, record_key, save_record
@@ -20,8 +21,7 @@ from gpubuild.reporting.diagnostics import from_here
 from gpubuild.reporting.events import ArtifactReady, BuildFinished
 
 
-@dataclass(frozen=True)
-class Built:
+class Built(NamedTuple):
     record: Record
     contents: Callable[[str], bytes | None]
     """Gives what a digest in the record stands for."""

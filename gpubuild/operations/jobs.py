@@ -30,7 +30,7 @@ def run_jobs(
     plan = make_plan(request, catalog, sources)
     journal = Journal(lambda diagnostic: session.report(from_here(diagnostic, request.root)))
     history = History(session.store, request)
-    with closing(Pool(session.jobs, catalog, session.store, request.job_timeout)) as pool:
+    with closing(Pool(session.jobs, plan, session.store, request.job_timeout)) as pool:
         scheduler = Scheduler(pool, session.store, history, session.report)
         products = scheduler.run(Graph(plan, journal).build_all())
 
@@ -41,12 +41,11 @@ def run_jobs(
         contents.update((name, files[key]) for key, name in names.items())
         return names
 
-    platforms = dict.fromkeys(target.platform for goal in plan.goals for target in goal.targets)
     record = Record(
         outputs=[keep(p.outputs | {"kernels": encode(p.kernels)}) if p else None for p in products],
         kernel_counts=[len(product.kernels) if product else 0 for product in products],
         targets=[[target.name for target in goal.targets] for goal in plan.goals],
-        gpu_platforms=[name for name in platforms if catalog.platforms[name].is_gpu],
+        gpu_platforms=[name for name in plan.platforms if catalog.platforms[name].is_gpu],
         emitted=keep(journal.emitted),
         diagnostics=journal.diagnostics,
         jobs=scheduler.jobs,

@@ -5,9 +5,8 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from gpubuild.cache.store import Store
 from gpubuild.manifest.project import Choices
@@ -15,8 +14,7 @@ from gpubuild.reporting.events import Reporter
 from gpubuild.reporting.wording import Painter
 
 
-@dataclass(frozen=True)
-class Session:
+class Session(NamedTuple):
     choices: Choices
     store: Store
     report: Reporter

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from gpubuild.model.kernels import BuiltKernel, Kernel, Variant, scoped_symbol
 from gpubuild.model.targets import Target
@@ -23,14 +23,12 @@ from gpubuild.planning.plan import Plan, PlannedGoal
 from gpubuild.planning.work import complete, gather, outcome_of
 
 
-@dataclass(frozen=True)
-class BuiltGroup:
+class BuiltGroup(NamedTuple):
     kernels: tuple[BuiltKernel, ...]
     blobs: tuple[BuiltBlob, ...]
 
 
-@dataclass(frozen=True)
-class _Built:
+class _Built(NamedTuple):
     """A group, compiled for one target. `image` is None when the build only checks."""
 
     target: Target
@@ -58,8 +56,7 @@ async def build_kernels_alone(
     return data, group.describe(built)
 
 
-@dataclass(frozen=True)
-class _Group:
+class _Group(NamedTuple):
     plan: Plan
     journal: Journal
     goal: PlannedGoal

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
 
+from gpubuild.cache.store import digest
 from gpubuild.model.diagnostics import BuildError
+from gpubuild.model.interface import Symbol
 from gpubuild.model.kernels import BuiltKernel
-from gpubuild.model.stages import SOURCE_STAGES
+from gpubuild.model.stages import PHASES, SOURCE_STAGES
 from gpubuild.model.units import ArtifactKind, BuiltSource
-from gpubuild.planning.device_graph import build_group, build_kernels_alone
+from gpubuild.planning.device_graph import BuiltGroup, build_group, build_kernels_alone
 from gpubuild.planning.groups import group_modules
 from gpubuild.planning.jobs import (
     HostTask,
@@ -20,20 +24,22 @@ from gpubuild.planning.jobs import (
     Outlined,
     OutlineTask,
     RuntimeTask,
+    decode,
+    encode,
 )
 from gpubuild.planning.journal import Journal
 from gpubuild.planning.plan import Plan, PlannedGoal
-from gpubuild.planning.work import Failed, Work, complete, gather, outcome_of
+from gpubuild.planning.work import Failed, Shortcut, Wait, Work, complete, gather, outcome_of
+
+T = TypeVar("T")
 
 
-@dataclass(frozen=True)
-class Product:
+class Product(NamedTuple):
     outputs: dict[str, bytes]
     kernels: tuple[BuiltKernel, ...]
 
 
-@dataclass(frozen=True)
-class _Member:
+class _Member(NamedTuple):
     """An outlined source, and the goal whose settings it is built with."""
 
     path: str
@@ -51,37 +57,88 @@ class Graph:
 
     async def _build(self, planned: PlannedGoal) -> Product:
         goal = planned.goal
-        found = await gather(self._outline(path, planned) for path in goal.sources)
         if goal.kind == "kernels":
+            found = await gather(self._outline(path, planned) for path in goal.sources)
             return await self._kernels_alone(planned, complete(found))
-        members = [member for member in found if member]
-        members += await self._needed(planned, members)
-        defined = {s.name for member in members for s in member.outlined.symbols if s.defined}
 
-        # Sources that were outlined go on even if others failed, so one build reports them all.
-        works: list[Work[Any]] = [self._source(member, defined) for member in members]
-        if not all(found):
-            await gather(works)
-            raise Failed
-        works = [self._interface(planned, goal.kind, members), *works, self._runtime(planned)]
-        interface, *sources, runtime = complete(await gather(works))
+        # A source's kernels need nothing from other sources, so they go ahead even if one fails.
+        works: list[Work[Any]] = [self._host_side(planned, goal.kind), self._runtime(planned)]
+        works += [self._device_side(path, planned) for path in goal.sources]
+        (members, interface, objects), runtime, *groups = complete(await gather(works))
+        borrowed = members[len(goal.sources) :]
+        groups += complete(await gather(self._device_side(m.path, m.owner) for m in borrowed))
+        sources = tuple(
+            BuiltSource(member.path, member.outlined.symbols, object, *group)
+            for member, object, group in zip(members, objects, groups, strict=True)
+        )
         kernels = tuple(kernel for source in sources for kernel in source.kernels)
         if self._plan.check_only:
             return Product({}, kernels)
-        headers = self._plan.catalog.runtime_headers
         task = LinkTask(
-            *(goal.name, goal.kind, goal.file_name, planned.targets),
-            *(tuple(sources), interface, runtime, headers),
+            name=goal.name,
+            kind=goal.kind,
+            file_name=goal.file_name,
+            targets=planned.targets,
+            sources=sources,
+            interface=interface,
+            runtime=runtime,
+            headers=self._plan.catalog.runtime_headers,
         )
         job = self._plan.job(f"link {goal.file_name}", task, ["link"], planned.settings)
-        return Product(
-            (await self._journal.result(job, Linked, emit_as=goal.name)).outputs, kernels
-        )
+        linked = await self._journal.result(job, Linked, emit_as=goal.name)
+        return Product(linked.outputs, kernels)
 
     async def _outline(self, path: str, owner: PlannedGoal) -> _Member:
         task = OutlineTask(path, self._plan.sources[path])
         job = self._plan.job(f"outline {path}", task, SOURCE_STAGES, owner.settings)
         return _Member(path, owner, await self._journal.result(job, Outlined, emit_as=path))
+
+    async def _device_side(self, path: str, owner: PlannedGoal) -> BuiltGroup:
+        plan = self._plan
+        task = OutlineTask(path, plan.sources[path])
+        everything = plan.job(
+            "", task, [p for p in PHASES if PHASES[p][0] != "link"], owner.settings
+        )
+        inputs = (everything.key, owner.targets, plan.check_only)
+        work = partial(self._compile_kernels, path, owner)
+        return await self._at_once(f"kernels {path}", inputs, BuiltGroup, work)
+
+    async def _at_once(
+        self, label: str, inputs: object, type: type[T], work: Callable[[], Work[T]]
+    ) -> T:
+        """Look up the result of many jobs as one, which is much quicker than looking up each."""
+        key = digest(encode([label, inputs]))
+        if (known := await Wait(Shortcut(label, key))) is not None:
+            return decode(known, type)
+        result = await work()
+        if not self._journal.diagnostics and not self._plan.emit:  # a shortcut would lose them
+            await Wait(Shortcut(label, key, encode(result)))
+        return result
+
+    async def _compile_kernels(self, path: str, owner: PlannedGoal) -> BuiltGroup:
+        modules = (await self._outline(path, owner)).outlined.modules
+        works = (
+            build_group(self._plan, self._journal, owner, path, g) for g in group_modules(modules)
+        )
+        groups = complete(await gather(works))
+        kernels = tuple(kernel for group in groups for kernel in group.kernels)
+        return BuiltGroup(kernels, tuple(blob for group in groups for blob in group.blobs))
+
+    async def _host_side(
+        self, planned: PlannedGoal, kind: ArtifactKind
+    ) -> tuple[list[_Member], Linked, list[bytes]]:
+        """The artifact's sources, its interface, and each source's object file."""
+        found = await gather(self._outline(path, planned) for path in planned.goal.sources)
+        members = [member for member in found if member]
+        members += await self._needed(planned, members)
+        defined = {s.name for member in members for s in member.outlined.symbols if s.defined}
+        works: list[Work[Any]] = [self._host(member, defined) for member in members]
+        if not all(found):
+            await gather(works)
+            raise Failed
+        works.insert(0, self._interface(planned, kind, members))
+        interface, *objects = complete(await gather(works))
+        return members, interface, objects
 
     async def _needed(self, planned: PlannedGoal, members: list[_Member]) -> list[_Member]:
         """The libraries' sources that define what `members` lack, as a linker reads an archive."""
@@ -104,21 +161,9 @@ class Graph:
             else:
                 return needed
 
-    async def _source(self, member: _Member, defined: set[str]) -> BuiltSource:
-        path, outlined = member.path, member.outlined
-        works: list[Work[Any]] = [
-            build_group(self._plan, self._journal, member.owner, path, group)
-            for group in group_modules(outlined.modules)
-        ]
-        works.insert(0, self._host(member, defined))
-        object, *groups = complete(await gather(works))
-        kernels = tuple(kernel for group in groups for kernel in group.kernels)
-        blobs = tuple(blob for group in groups for blob in group.blobs)
-        return BuiltSource(path, outlined.symbols, object, kernels, blobs)
-
     async def _host(self, member: _Member, defined: set[str]) -> bytes:
         path, outlined, settings = member.path, member.outlined, member.owner.settings
-        symbols = tuple(replace(symbol, position=None) for symbol in outlined.symbols)
+        symbols = _without_positions(outlined.symbols)
         foreign = tuple(sorted({symbol.name for symbol in symbols} - defined))
 
         def job(code: bytes) -> Job:
@@ -127,31 +172,42 @@ class Graph:
 
         chosen = job(outlined.host.located)
         if not self._plan.needs_locations(settings, "runtime-calls"):
-            bare = job(outlined.host.bare)
-            if not (await outcome_of(bare)).diagnostics:  # else again, to learn their lines
-                chosen = bare
+            chosen = await _unless_it_complains(job(outlined.host.bare), chosen)
         return await self._journal.result(chosen, bytes, emit_as=path)
 
     async def _interface(
         self, planned: PlannedGoal, kind: ArtifactKind, members: list[_Member]
     ) -> Linked:
         goal, headers = planned.goal, self._plan.catalog.runtime_headers
-        symbols = {member.path: member.outlined.symbols for member in members}
-        task = InterfaceTask(goal.name, kind, goal.entry, goal.exports, symbols, headers)
-        job = self._plan.job(f"declare {goal.file_name}", task, ["interface"], planned.settings)
-        return await self._journal.result(job, Linked, emit_as=goal.name)
+
+        def job(symbols: dict[str, tuple[Symbol, ...]]) -> Job:
+            task = InterfaceTask(goal.name, kind, goal.entry, goal.exports, symbols, headers)
+            return self._plan.job(
+                f"declare {goal.file_name}", task, ["interface"], planned.settings
+            )
+
+        located = {member.path: member.outlined.symbols for member in members}
+        bare = {path: _without_positions(symbols) for path, symbols in located.items()}
+        chosen = await _unless_it_complains(job(bare), job(located))
+        return await self._journal.result(chosen, Linked, emit_as=goal.name)
 
     async def _runtime(self, planned: PlannedGoal) -> dict[str, bytes]:
         if self._plan.check_only:
             return {}
         catalog = self._plan.catalog
-        jobs = {
-            path: Job(f"runtime {path}", RuntimeTask(path, source, headers), (), catalog.c_tools)
-            for platform in (None, *dict.fromkeys(target.platform for target in planned.targets))
-            for path, source, headers in catalog.runtime_files(platform)
-        }
-        objects = await gather(self._journal.result(job, bytes) for job in jobs.values())
-        return dict(zip(jobs, complete(objects), strict=True))
+        platforms = (None, *dict.fromkeys(target.platform for target in planned.targets))
+        tasks = [RuntimeTask(*file) for name in platforms for file in catalog.runtime_files(name)]
+
+        async def compile_all() -> dict[str, bytes]:
+            jobs = (Job(f"runtime {task.path}", task, (), catalog.c_tools) for task in tasks)
+            objects = complete(await gather(self._journal.result(job, bytes) for job in jobs))
+            return {task.path: data for task, data in zip(tasks, objects, strict=True)}
+
+        files = {task.path: task.source for task in tasks}
+        files |= {name: text for task in tasks for name, text in task.headers.items()}
+        return await self._at_once(
+            "runtime", (files, catalog.c_tools), dict[str, bytes], compile_all
+        )
 
     async def _kernels_alone(self, planned: PlannedGoal, members: list[_Member]) -> Product:
         modules = [module for member in members for module in member.outlined.modules]
@@ -167,3 +223,12 @@ class Graph:
             self._journal.fail(BuildError(f"there is no kernel in {sources}"))
         data, kernels = await build_kernels_alone(self._plan, self._journal, planned, modules)
         return Product({"binary": data}, kernels)
+
+
+def _without_positions(symbols: tuple[Symbol, ...]) -> tuple[Symbol, ...]:
+    return tuple(replace(symbol, position=None) for symbol in symbols)
+
+
+async def _unless_it_complains(bare: Job, located: Job) -> Job:
+    """A job with no positions stays cached as lines move, but cannot say where a fault is."""
+    return located if (await outcome_of(bare)).diagnostics else bare

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from gpubuild.planning.jobs import OutlinedModule
 
 # Each compile has a fixed cost, which a large group shares and a small one repeats after an edit.
-_MOST = 6
+_MOST = 4
 
 
 def group_modules(modules: Sequence[OutlinedModule], bit: int = 0) -> list[list[OutlinedModule]]:

@@ -1,11 +1,15 @@
-"""Jobs: pure functions of named inputs, and what they give back."""
+"""Jobs: pure functions of named inputs, and what they give back.
+
+Here and elsewhere in the driver, values are named tuples: each dataclass adds a millisecond to the
+start of every build.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
@@ -20,88 +24,75 @@ T = TypeVar("T")
 encode = msgspec.msgpack.encode
 
 
-@dataclass(frozen=True)
-class Bytecode:
+class Bytecode(NamedTuple):
     """A module with its source locations, and without them, which stays the same as lines move."""
 
     located: bytes
     bare: bytes
 
 
-@dataclass(frozen=True)
-class OutlinedModule:
+class OutlinedModule(NamedTuple):
     code: Bytecode
     kernels: tuple[Kernel, ...]
 
 
-@dataclass(frozen=True)
-class Outlined:
+class Outlined(NamedTuple):
     host: Bytecode
     symbols: tuple[Symbol, ...]
     modules: tuple[OutlinedModule, ...]
 
 
-@dataclass(frozen=True)
-class Lowered:
+class Lowered(NamedTuple):
     code: bytes
     kernels: tuple[Kernel, ...]
 
 
-@dataclass(frozen=True)
-class Serialized:
+class Serialized(NamedTuple):
     data: bytes
     usage: dict[str, Usage]
 
 
-@dataclass(frozen=True)
-class Linked:
+class Linked(NamedTuple):
     objects: dict[str, bytes]
     outputs: dict[str, bytes]
 
 
-@dataclass(frozen=True)
-class OutlineTask:
+class OutlineTask(NamedTuple):
     path: str
     source: bytes
 
 
-@dataclass(frozen=True)
-class LowerTask:
+class LowerTask(NamedTuple):
     code: tuple[bytes, ...]
     kernels: tuple[tuple[Kernel, ...], ...]
     targets: tuple[Target, ...]
 
 
-@dataclass(frozen=True)
-class SerializeTask:
+class SerializeTask(NamedTuple):
     code: bytes
     kernels: tuple[Kernel, ...]
     target: Target
     symbol: str
 
 
-@dataclass(frozen=True)
-class PackTask:
+class PackTask(NamedTuple):
     images: tuple[tuple[Target, bytes], ...]
 
 
-@dataclass(frozen=True)
-class HostTask:
+class HostTask(NamedTuple):
     path: str
     code: bytes
     symbols: tuple[Symbol, ...]
     foreign: tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class RuntimeTask:
+class RuntimeTask(NamedTuple):
     path: str
     source: bytes
     headers: dict[str, bytes]
 
 
-@dataclass(frozen=True)
-class InterfaceTask:
+class InterfaceTask(NamedTuple):
     name: str
     kind: ArtifactKind
     entry: str
@@ -110,8 +101,7 @@ class InterfaceTask:
     headers: dict[str, bytes]
 
 
-@dataclass(frozen=True)
-class LinkTask:
+class LinkTask(NamedTuple):
     name: str
     kind: ArtifactKind
     file_name: str
@@ -134,8 +124,7 @@ Task = (
 )
 
 
-@dataclass(frozen=True)
-class Phase:
+class Phase(NamedTuple):
     name: str
     steps: tuple[str, ...]
     options: Mapping[str, Any]
@@ -154,25 +143,28 @@ class Job:
     @cached_property
     def ingredients(self) -> dict[str, str]:
         """A digest of each thing that the result depends on, under the name that --explain uses."""
-        named = {f.name.replace("_", " "): getattr(self.task, f.name) for f in fields(self.task)}
+        named = {name.replace("_", " "): value for name, value in self.task._asdict().items()}
         for phase in self.phases:
             named[f"steps of {phase.name}"] = phase.steps
             named[f"--emit {phase.name}"] = phase.emit
             named |= {f"option {phase.name}.{key}": value for key, value in phase.options.items()}
-        return {name: digest(encode(value)) for name, value in named.items()} | dict(self.tools)
+        return {name: _summary(encode(value)) for name, value in named.items()} | dict(self.tools)
 
     @cached_property
     def key(self) -> str:
         return digest(encode([type(self.task).__name__, self.ingredients]))
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(NamedTuple):
     result: bytes | None
     """The encoded result, or None if the job failed."""
-    diagnostics: tuple[Diagnostic, ...] = ()
-    emitted: dict[str, bytes] = field(default_factory=dict)
+    diagnostics: tuple[Diagnostic, ...]
+    emitted: dict[str, bytes]
     """What --emit keeps, by the end of its file name."""
+
+
+def _summary(data: bytes) -> str:
+    return data.hex() if len(data) < 16 else digest(data)
 
 
 def decode(data: bytes, type: type[T]) -> T:

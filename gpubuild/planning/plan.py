@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from gpubuild.loading.catalog import Catalog
 from gpubuild.model.options import options_of
@@ -15,8 +15,7 @@ from gpubuild.planning.settings import Settings, check_settings, resolve_setting
 from gpubuild.planning.targets import kernel_format, resolve_targets
 
 
-@dataclass(frozen=True)
-class PlannedGoal:
+class PlannedGoal(NamedTuple):
     goal: Goal
     settings: Settings
     targets: tuple[Target, ...]
@@ -24,14 +23,17 @@ class PlannedGoal:
     libraries: tuple[PlannedGoal, ...]
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(NamedTuple):
     catalog: Catalog
     goals: tuple[PlannedGoal, ...]
     sources: Mapping[str, bytes]
     """Each source as it was when the build began."""
     emit: tuple[str, ...]
     check_only: bool
+
+    @property
+    def platforms(self) -> list[str]:
+        return list(dict.fromkeys(t.platform for goal in self.goals for t in goal.targets))
 
     def job(
         self,

@@ -7,8 +7,7 @@ the coroutines; nothing here runs a job.
 from __future__ import annotations
 
 from collections.abc import Coroutine, Generator, Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from gpubuild.planning.jobs import Job, Outcome
 
@@ -20,9 +19,17 @@ class Failed(Exception):
     """Something that this work needs has failed, and has been reported."""
 
 
-@dataclass(frozen=True)
+class Shortcut(NamedTuple):
+    """The joint result of many jobs: recall it, or with `result`, remember it."""
+
+    label: str
+    key: str
+    result: bytes | None = None
+
+
 class Wait:
-    awaited: Job | list[Work[Any]]
+    def __init__(self, awaited: Job | Shortcut | list[Work[Any]]) -> None:
+        self.awaited = awaited
 
     def __await__(self) -> Generator[Wait, Any, Any]:
         return (yield self)

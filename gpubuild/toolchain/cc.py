@@ -25,6 +25,12 @@ def cc_command() -> list[str]:
     return shlex.split(os.environ.get("CC") or "cc")
 
 
+def linker_flags() -> list[str]:
+    """gold links in half the time of binutils' other linker. `$CC` can choose another."""
+    is_chosen = any(flag.startswith("-fuse-ld") for flag in cc_command())
+    return ["-fuse-ld=gold"] if shutil.which("ld.gold") and not is_chosen else []
+
+
 def cc_tool() -> Tool:
     command = cc_command()
     path = shutil.which(command[0])
@@ -33,7 +39,8 @@ def cc_tool() -> Tool:
         help = "install one, such as gcc or clang, or name it in $CC"
         raise MissingError(f"the C compiler `{shlex.join(command)}` does not run", help=help)
     linker = shutil.which("ld")
-    version = " ".join([done.stdout.partition("\n")[0], *command[1:], os.uname().machine])
+    facts = [*command[1:], os.uname().machine, *linker_flags()]
+    version = " ".join([done.stdout.partition("\n")[0], *facts])
     return Tool("cc", version, tuple(Path(file) for file in (path, linker) if file))
 
 
@@ -69,6 +76,10 @@ class CCompiler:
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_bytes(data)
             yield Path(folder)
+
+    def link(self, folder: Path, *arguments: str) -> None:
+        """Link an executable or a shared library."""
+        self.run(folder, "cc", *linker_flags(), *arguments)
 
     def run(self, folder: Path, program: str, *arguments: str) -> None:
         """Run `cc` or another program. If it fails, the error's notes are what it printed."""

@@ -2,26 +2,38 @@
 
 from __future__ import annotations
 
-from importlib import metadata
+import functools
+import os
+import re
+import sys
 from pathlib import Path
 
 from gpubuild.model.diagnostics import MissingError
 from gpubuild.model.targets import Tool
 
 
+def find_metadata(name: str) -> Path | None:
+    """A distribution's `.dist-info`. Importing `importlib.metadata` would add 35 ms to a build."""
+    prefix = re.sub(r"[-_.]+", "_", name).lower() + "-"
+    for folder in sys.path:
+        for entry in _listing(folder):
+            if entry.lower().startswith(prefix):
+                return Path(folder, entry).absolute()
+    return None
+
+
+@functools.cache
+def _listing(folder: str) -> list[str]:
+    entries = os.listdir(folder or ".") if os.path.isdir(folder or ".") else []
+    return sorted(entry for entry in entries if entry.endswith(".dist-info"))
+
+
 def package_tool(name: str, *patterns: str) -> Tool:
     """The installed distribution `name`, with the files that match `patterns` in its folder."""
-    try:
-        package = metadata.distribution(name)
-    except metadata.PackageNotFoundError:
-        raise MissingError(
-            f"the package {name} is not installed", help=f"run `pip install {name}`"
-        ) from None
-    # `package.version` would parse the whole description as an e-mail.
-    header = (package.read_text("METADATA") or "").partition("\nVersion:")[2]
-    root = Path(str(package.locate_file("")))
-    files = tuple(path for pattern in patterns for path in sorted(root.glob(pattern)))
-    return Tool(name, header.partition("\n")[0].strip() or package.version, files)
+    if (metadata := find_metadata(name)) is None:
+        raise MissingError(f"the package {name} is not installed", help=f"run `pip install {name}`")
+    files = [path for pattern in patterns for path in sorted(metadata.parent.glob(pattern))]
+    return Tool(name, metadata.stem.partition("-")[2], (*files, metadata))
 
 
 def core_tools() -> list[Tool]:
@@ -33,7 +45,7 @@ def core_tools() -> list[Tool]:
         packaged = package_tool("xtc-mlir-python-bindings", "mlir/_mlir_libs/libMLIRPythonCAPI*")
     except MissingError:
         packaged = None
-    if packaged and packaged.files == libraries:
+    if packaged and packaged.files[:-1] == libraries:
         version = packaged.version
     else:
         version = "local build " + " ".join(

@@ -43,7 +43,7 @@ def _run_linker(artifact: Artifact, options: LinkOptions, folder: Path, inputs: 
             # It is never unmapped, since threads and thread-local state outlive a dlclose.
             flags += ["-shared", "-Wl,-z,defs,-z,nodelete,--exclude-libs,ALL"]
             flags += ["-Xlinker", f"-soname={artifact.file_name}"]
-        cc.run(folder, "cc", "-pipe", *flags, *inputs, *_LIBRARIES, "-o", "output")
+        cc.link(folder, "-pipe", *flags, *inputs, *_LIBRARIES, "-o", "output")
         return
     # One object whose inner names are local, so that two such libraries can share a program.
     name = "output" if artifact.kind == "object" else "library.o"

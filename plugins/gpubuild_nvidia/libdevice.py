@@ -20,7 +20,8 @@ def link_libdevice(code: DeviceCode, module: llvm.ModuleRef, context: llvm.Conte
     # Parsing all of libdevice takes longer than compiling a group, so its functions are cached.
     @functools.cache
     def all_needed() -> bytes:
-        files = package_tool("nvidia-nvvm", "nvidia/cu13/nvvm/libdevice/libdevice*.bc").files
+        tool = package_tool("nvidia-nvvm", "nvidia/cu13/nvvm/libdevice/libdevice*.bc")
+        files = [file for file in tool.files if file.suffix == ".bc"]
         if not files:
             raise MissingError("libdevice is missing", help="install nvidia-nvvm again")
         return _extract(files[-1].read_bytes(), needed)
