@@ -1,0 +1,1 @@
+"""Deriving kernels from linalg ops and parallel loops."""
