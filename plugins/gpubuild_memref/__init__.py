@@ -7,6 +7,7 @@ from mlir import ir
 from gpubuild.api import Source, Steps, hookimpl, rewrite
 from gpubuild_memref.bufferizing import bufferize
 from gpubuild_memref.interface import describe_interface, note_declared_types
+from gpubuild_memref.normalizing import normalize_layouts
 
 
 def verify(source: Source) -> None:
@@ -23,5 +24,6 @@ def verify(source: Source) -> None:
 def gpubuild_memref(steps: Steps[Source]) -> None:
     steps.add("note-declared-types", note_declared_types)
     steps.add("bufferize", bufferize, after="note-declared-types")
-    steps.add("describe-interface", describe_interface, after="bufferize")
+    steps.add("normalize-layouts", normalize_layouts, after="bufferize")
+    steps.add("describe-interface", describe_interface, after="normalize-layouts")
     steps.add("verify", verify, after="describe-interface")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Literal
+from typing import Any, Literal
 
 from mlir import ir
 
@@ -48,6 +48,7 @@ _STORES = frozenset(
         "vector.transfer_write",
     ]
 )
+_NO_NEW_MEMREFS = ("arith.", "math.", "index.", "complex.", "llvm.", "nvvm.", "memref.store")
 _DESTINATIONS = {"memref.copy": 1, "nvgpu.device_async_copy": 0}
 
 
@@ -131,6 +132,38 @@ def access_of(op: ir.Operation, operand: int) -> tuple[bool, bool]:
     return True, True
 
 
+def memref_types(root: ir.Operation) -> dict[ir.Type, ir.Operation]:
+    """Each memref type in `root`, also inside another type, and the first op that brings it in."""
+    seen: dict[ir.Type, ir.Operation] = {}
+
+    def visit(op: ir.Operation) -> ir.WalkResult:
+        if not op.name.startswith(_NO_NEW_MEMREFS):
+            for value in _values(op):
+                seen.setdefault(value.type, op)
+            for key in _type_keys(op):
+                seen.setdefault(op.attributes[key].value, op)
+        return ir.WalkResult.ADVANCE
+
+    root.walk(visit, ir.WalkOrder.PRE_ORDER)
+    found: dict[ir.Type, ir.Operation] = {}
+    pending = list(seen.items())
+    for type, op in pending:
+        if isinstance(type, ir.FunctionType):
+            pending += [(part, op) for part in (*type.inputs, *type.results)]
+        elif is_memref(type):
+            found.setdefault(type, op)
+            pending.append((type.element_type, op))
+    return found
+
+
+def memref_like(type: ir.Type, **changes: Any) -> ir.Type:
+    """The memref type with another `element_type`, `memory_space`, `shape` or `layout`."""
+    ranked = isinstance(type, ir.MemRefType)
+    keys = ("element_type", "memory_space", *(("shape", "layout") if ranked else ()))
+    parts = {key: getattr(type, key) for key in keys} | changes
+    return (ir.MemRefType if ranked else ir.UnrankedMemRefType).get(**parts)
+
+
 def retype(root: ir.Operation, convert: Callable[[ir.Type], ir.Type]) -> None:
     """Convert the type of every value, function and global in `root`. Ops are left as they are."""
     converted: dict[ir.Type, ir.Type] = {}
@@ -143,15 +176,30 @@ def retype(root: ir.Operation, convert: Callable[[ir.Type], ir.Type]) -> None:
             elif (text := str(type)).startswith("!async.value<"):
                 inner = new_type(ir.Type.parse(text.removeprefix("!async.value<")[:-1]))
                 converted[type] = ir.Type.parse(f"!async.value<{inner}>")
+            elif is_memref(type) and is_memref(type.element_type):
+                converted[type] = convert(
+                    memref_like(type, element_type=new_type(type.element_type))
+                )
             else:
                 converted[type] = convert(type)
         return converted[type]
 
     for op in find(root):
-        blocks = (block for region in op.regions for block in region.blocks)
-        for value in [*op.results, *(argument for block in blocks for argument in block.arguments)]:
+        for value in _values(op):
             value.set_type(new_type(value.type))
-        if "sym_name" in op.attributes:
-            for key in ("function_type", "type"):
-                if key in op.attributes and isinstance(op.attributes[key], ir.TypeAttr):
-                    op.attributes[key] = ir.TypeAttr.get(new_type(op.attributes[key].value))
+        for key in _type_keys(op):
+            op.attributes[key] = ir.TypeAttr.get(new_type(op.attributes[key].value))
+
+
+def _values(op: ir.Operation) -> list[ir.Value]:
+    values = list(op.results)
+    for index in range(len(op.regions)):
+        for block in op.regions[index].blocks:
+            values += block.arguments
+    return values
+
+
+def _type_keys(op: ir.Operation) -> list[str]:
+    attributes = op.attributes
+    keys = ("function_type", "type") if "sym_name" in attributes else ()
+    return [key for key in keys if key in attributes and isinstance(attributes[key], ir.TypeAttr)]

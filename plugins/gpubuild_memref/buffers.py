@@ -1,0 +1,55 @@
+"""The ops that make buffers, and what becomes of a buffer."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from mlir import ir
+
+from gpubuild.api import rewrite
+
+ALLOCATIONS = ("memref.alloc", "memref.alloca")
+
+
+def remake(
+    op: ir.Operation,
+    operands: Sequence[ir.Value],
+    results: Sequence[ir.Type] | None = None,
+    *,
+    name: str | None = None,
+    **changes: object,
+) -> ir.Operation:
+    """An op like `op`, which takes over its regions. The caller replaces `op`."""
+    attributes = {key: op.attributes[key] for key in attribute_names(op)} | changes
+    results = [result.type for result in op.results] if results is None else results
+    new = rewrite.create(name or op.name, operands, results, regions=len(op.regions), **attributes)
+    for old, region in zip(op.regions, new.regions, strict=True):
+        for block in list(old.blocks):
+            block.append_to(region)
+    return new
+
+
+def attribute_names(op: ir.Operation) -> list[str]:
+    return [op.attributes[index].name for index in range(len(op.attributes))]
+
+
+def attributions(op: ir.Operation) -> list[ir.Value]:
+    """The workgroup and private buffers of a `gpu.launch` or a `gpu.func`."""
+    if op.name == "gpu.func":
+        first = len(op.attributes["function_type"].value.inputs)
+    else:
+        first = 18 if rewrite.operand_groups(op)[7] else 12
+    return list(op.regions[0].blocks[0].arguments)[first:]
+
+
+def alignment_of(op: ir.Operation) -> int:
+    return int(op.attributes["alignment"].value) if "alignment" in op.attributes else 1
+
+
+def align(op: ir.Operation, least: int) -> None:
+    bytes = max(least, alignment_of(op))
+    op.attributes["alignment"] = ir.IntegerAttr.get(ir.IntegerType.get_signless(64), bytes)
+
+
+def is_on_device(op: ir.Operation) -> bool:
+    return any(outer.name in ("gpu.launch", "gpu.module") for outer in rewrite.ancestors(op))
