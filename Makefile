@@ -1,19 +1,23 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint setup
 
-demo: .venv/installed
+demo: setup
 	$(BIN)/gpubuild run -C templates/executable
 
-test: .venv/installed
+test: setup
 	$(BIN)/pytest -n auto
 
-lint: .venv/installed
+lint: setup
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/python .ci/import_rules.py
+
+# Without bytecode, which an editable install does not make, every build starts slower.
+setup: .venv/installed
+	@$(BIN)/python -m compileall -q gpubuild plugins
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -21,8 +21,8 @@ def chosen_device(flag: str | None) -> str:
 
 
 def program_goals(project: Project, sources: Sequence[str], folder: Path, key: Key) -> list[Goal]:
-    """An executable in `folder` for each source. It may call the project's libraries."""
-    libraries = project.artifacts(table="library")
+    """An executable in `folder` for each source. It may call the project's functions."""
+    libraries = project.artifacts()
     goals = []
     for index, source in enumerate(sources):
         name = Path(source).stem

@@ -7,14 +7,17 @@ from collections.abc import Sequence
 
 from gpubuild.planning.jobs import OutlinedModule
 
-# Each compile has a fixed cost, which a large group shares and a small one repeats after an edit.
-_MOST = 4
+# A compile's fixed cost is about that of one small kernel. Pairs save half of it in a cold build,
+# and larger groups would save little more while making every edit wait for bystanders.
+_GROUP = 2
+_BUCKET = 12
 
 
 def group_modules(modules: Sequence[OutlinedModule], bit: int = 0) -> list[list[OutlinedModule]]:
-    """Split by the bits of each name's hash, so that a new kernel disturbs one group alone."""
-    if len(modules) <= _MOST:
-        return [sorted(modules, key=name_of)] if modules else []
+    """Split into buckets by the hash of each name, so that a new kernel disturbs only one."""
+    if len(modules) <= _BUCKET:
+        ordered = sorted(modules, key=name_of)
+        return [ordered[start : start + _GROUP] for start in range(0, len(ordered), _GROUP)]
     halves: tuple[list[OutlinedModule], ...] = ([], [])
     for module in modules:
         number = int.from_bytes(hashlib.sha256(name_of(module).encode()).digest())

@@ -47,6 +47,7 @@ def define_packer(declaration: ir.Operation, callee: str, direct: int) -> None:
     parameters, results = signature_of(declaration)
     size = sum(_padded(leaf) for t in parameters[direct:] for _, leaf in _leaves(t))
     declaration.attributes["linkage"] = ir.Attribute.parse("#llvm.linkage<internal>")
+    declaration.attributes["no_inline"] = ir.UnitAttr.get()  # each copy would be compiled anew
     with declaration.location:
         block = declaration.regions[0].blocks.append(*parameters)
         with ir.InsertionPoint(block):
