@@ -4,9 +4,14 @@ from __future__ import annotations
 
 from mlir import ir
 
-from gpubuild.api import Source, Steps, hookimpl, rewrite
+from gpubuild.api import DeviceCode, HostCode, Source, Steps, hookimpl, rewrite
+from gpubuild_memref import kernel_buffers, spaces, stack
+from gpubuild_memref.alignment import AlignmentOptions, align_buffers
+from gpubuild_memref.bases import pass_whole_buffers
+from gpubuild_memref.bounds import BoundsOptions, check_bounds
 from gpubuild_memref.bufferizing import bufferize
 from gpubuild_memref.interface import describe_interface, note_declared_types
+from gpubuild_memref.narrow import widen_narrow_buffers
 from gpubuild_memref.normalizing import normalize_layouts
 
 
@@ -24,6 +29,42 @@ def verify(source: Source) -> None:
 def gpubuild_memref(steps: Steps[Source]) -> None:
     steps.add("note-declared-types", note_declared_types)
     steps.add("bufferize", bufferize, after="note-declared-types")
-    steps.add("normalize-layouts", normalize_layouts, after="bufferize")
-    steps.add("describe-interface", describe_interface, after="normalize-layouts")
+    steps.add("check-spaces", spaces.check_spaces, after="bufferize")
+    steps.add("normalize-layouts", normalize_layouts, after="check-spaces")
+    steps.add("align", align_buffers, options=AlignmentOptions, after="normalize-layouts")
+    steps.add("describe-interface", describe_interface, after="align")
     steps.add("verify", verify, after="describe-interface")
+
+
+@hookimpl
+def gpubuild_outline(steps: Steps[Source]) -> None:
+    # Only now is it settled what runs in a kernel.
+    steps.add("pass-whole-buffers", pass_whole_buffers, after="name-kernels")
+    steps.add("check-bounds", check_bounds, options=BoundsOptions, after="pass-whole-buffers")
+    steps.add(
+        "place-private", kernel_buffers.place_private_buffers, after="check-bounds", before="detach"
+    )
+    steps.add("promote", stack.promote_host_buffers, options=stack.StackOptions, after="detach")
+
+
+@hookimpl
+def gpubuild_schedule(steps: Steps[DeviceCode]) -> None:
+    steps.add("place-shared", kernel_buffers.place_shared_buffers, before="measure")
+
+
+@hookimpl
+def gpubuild_lower(steps: Steps[DeviceCode]) -> None:
+    steps.add("expand-copies", kernel_buffers.expand_copies, after="merge", before="expand")
+    steps.add("hoist-allocas", stack.hoist_allocas, after="merge")
+    steps.add("unwind-loops", stack.unwind_loops, after="hoist-allocas", before="expand")
+    steps.add("widen-buffers", widen_narrow_buffers, after="expand")
+    steps.add(
+        "number-spaces", spaces.number_spaces, after="widen-buffers", before="to-nvvm", only="nvvm"
+    )
+
+
+@hookimpl
+def gpubuild_runtime_calls(steps: Steps[HostCode]) -> None:
+    steps.add("hoist-allocas", stack.hoist_allocas, before="mark-lifetimes")
+    steps.add("unwind-loops", stack.unwind_loops, after="emit-calls", before="expand")
+    steps.add("widen-buffers", widen_narrow_buffers, after="expand", before="async")

@@ -63,7 +63,8 @@ class Lanes:
             axes = [dims.index(result) if result in dims else None for result in results]
             clipped = [not promised.value for promised in op.attributes["in_bounds"]]
             fill = None if stores else rest.pop(0)
-            return cls(memref, start, vector, axes, clipped, rest[0] if rest else None, None, fill)
+            masks = [*rest, *(op.parent.operands if op.parent.name == "vector.mask" else ()), None]
+            return cls(memref, start, vector, axes, clipped, masks[0], None, fill)
         minor: list[int | None] = [n if n >= 0 else None for n in range(rank - count, rank)]
         if op.name.endswith(("gather", "scatter")):
             return cls(memref, start, vector, [None] * count, [False] * count, rest[1], *rest[::2])

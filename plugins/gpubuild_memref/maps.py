@@ -22,13 +22,13 @@ _KINDS = {
 }
 
 
-def _parts(expression: ir.AffineExpr) -> tuple[str, ir.AffineExpr]:
+def parts(expression: ir.AffineExpr) -> tuple[str, ir.AffineExpr]:
     node = expression.maybe_downcast()
     return _KINDS[type(node)], node
 
 
 def _nodes(expression: ir.AffineExpr) -> list[tuple[str, ir.AffineExpr]]:
-    kind, node = _parts(expression)
+    kind, node = parts(expression)
     is_leaf = kind in ("dim", "symbol", "constant")
     return [(kind, node), *(() if is_leaf else _nodes(node.lhs) + _nodes(node.rhs))]
 
@@ -43,7 +43,7 @@ def is_linear(expression: ir.AffineExpr) -> bool:
 def divides_by_zero(expression: ir.AffineExpr) -> bool:
     """Or by a negative number, which MLIR leaves undefined too."""
     divisors = (n.rhs for kind, n in _nodes(expression) if kind in ("mod", "floordiv", "ceildiv"))
-    return any(kind == "constant" and n.value <= 0 for kind, n in map(_parts, divisors))
+    return any(kind == "constant" and n.value <= 0 for kind, n in map(parts, divisors))
 
 
 def evaluate(
@@ -54,7 +54,7 @@ def evaluate(
     signed: bool = True,
 ) -> Index:
     """Without `signed`, no dimension or symbol is negative, which makes division cheaper."""
-    kind, node = _parts(expression)
+    kind, node = parts(expression)
     if kind in ("dim", "symbol"):
         return (dims if kind == "dim" else symbols)[node.position]
     if kind == "constant":
@@ -81,7 +81,7 @@ def span(
     expression: ir.AffineExpr, sizes: Sequence[Index], symbols: Sequence[Index]
 ) -> tuple[Index, Index]:
     """The least and the greatest value over a shape. A `mod` always takes its whole range."""
-    kind, node = _parts(expression)
+    kind, node = parts(expression)
     if kind == "dim":
         return 0, indices.subtract(sizes[node.position], 1)
     if kind in ("symbol", "constant"):
@@ -96,7 +96,7 @@ def span(
 
 def slope(expression: ir.AffineExpr, axis: int, symbols: Sequence[Index]) -> Index:
     """How much a linear expression grows with each step along a dimension."""
-    kind, node = _parts(expression)
+    kind, node = parts(expression)
     if kind == "add":
         return indices.add(slope(node.lhs, axis, symbols), slope(node.rhs, axis, symbols))
     if kind == "mul":
@@ -110,7 +110,7 @@ def slope(expression: ir.AffineExpr, axis: int, symbols: Sequence[Index]) -> Ind
 
 def compiled(expression: ir.AffineExpr) -> Callable[[Sequence[int]], Index]:
     """An expression with no symbols, as a function that is quick to call many times."""
-    kind, node = _parts(expression)
+    kind, node = parts(expression)
     if kind == "dim":
         return operator.itemgetter(node.position)
     if kind == "constant":

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import re
 
 from mlir import ir
 
@@ -11,6 +10,7 @@ from gpubuild.api import BuildError, rewrite
 from gpubuild_memref import buffers, indices, maps
 from gpubuild_memref.indices import Index
 from gpubuild_memref.layout import Layout, has_layout
+from gpubuild_memref.spelling import Elements
 
 
 def _storage_type(layout: Layout) -> ir.Type:
@@ -69,11 +69,8 @@ def define(op: ir.Operation, layout: Layout) -> None:
     _check(layout, op)
     type = _storage_type(layout)
     op.attributes["type"] = ir.TypeAttr.get(type)
-    if "initial_value" not in op.attributes:
-        return
-    value = op.attributes["initial_value"]
-    shaped = ir.RankedTensorType.get(type.shape, type.element_type)
-    if isinstance(value, ir.UnitAttr):
+    value = op.attributes.get("initial_value")
+    if isinstance(value, ir.UnitAttr | None):
         return
     if not isinstance(value, ir.DenseElementsAttr):
         raise BuildError(
@@ -81,31 +78,13 @@ def define(op: ir.Operation, layout: Layout) -> None:
             at=op,
             help="give the global no layout, and memref.copy it to a buffer that has one",
         )
-    op.attributes["initial_value"] = _laid_out(value, layout, shaped)
-
-
-def _laid_out(value: ir.Attribute, layout: Layout, type: ir.Type) -> ir.Attribute:
-    """The bindings can read only some types of element, so this goes by their spelling."""
-    text = str(value).removeprefix("dense<").rpartition("> :")[0]
-    if not len(value):
-        return ir.UnitAttr.get()
-    if value.is_splat:
-        return ir.Attribute.parse(f"dense<{text}> : {type}")
-    if type.element_type == ir.IntegerType.get_signless(1):
-        words, in_hex = [str(value[index]).lower() for index in range(len(value))], False
-    elif in_hex := text.startswith('"0x'):
-        digits = (len(text) - 4) // len(value)
-        words = [text[at : at + digits] for at in range(3, len(text) - 1, digits)]
-    else:
-        words = re.findall(r"\(.*?\)|[^\s,\[\]]+", text)
-    placed = words[:1] * indices.product(type.shape)
-    for word, place in zip(words, _places(layout), strict=True):
-        placed[place] = word
-    if in_hex:
-        return ir.Attribute.parse(f'dense<"0x{"".join(placed)}"> : {type}')
-    for size in reversed(type.shape):
-        placed = [f"[{','.join(placed[at : at + size])}]" for at in range(0, len(placed), size)]
-    return ir.Attribute.parse(f"dense<{placed[0]}> : {type}")
+    elements = Elements.of(value)
+    if len(elements.words) > 1:
+        placed = elements.words[:1] * indices.product(type.shape)
+        for word, place in zip(elements.words, _places(layout), strict=True):
+            placed[place] = word
+        elements = Elements(placed, elements.in_hex)
+    op.attributes["initial_value"] = elements.attribute(type.shape, type.element_type)
 
 
 def _places(layout: Layout) -> list[Index]:

@@ -10,32 +10,21 @@ from gpubuild_runtime_calls.runtime import Runtime
 
 def allocate(runtime: Runtime, op: ir.Operation, queue: ir.Value) -> ir.Value:
     type = op.results[0].type
-    layout = rewrite.describe_type(type)
     size = runtime.element_size(type)
-    if layout.kind != "memref" or layout.offset is None or None in (layout.strides or ()):
+    if type != rewrite.memref_like(type, layout=None):  # the memref stage leaves none
         raise BuildError(f"gpu.alloc cannot choose the layout of a {type}", at=op)
     dynamic_sizes = rewrite.operand_groups(op)[1]
     given = iter(dynamic_sizes)
     sizes = [
-        next(given) if known is None else rewrite.constant(known) for known in layout.shape or ()
+        next(given) if type.is_dynamic_dim(axis) else rewrite.constant(known)
+        for axis, known in enumerate(type.shape)
     ]
+    strides = [rewrite.constant(1)] if sizes else []
+    for extent in reversed(sizes[1:]):
+        strides.insert(0, rewrite.create("arith.muli", [strides[0], extent], [extent.type]).result)
 
-    if layout.strides is None:
-        strides = [rewrite.constant(1)] if sizes else []
-        for extent in reversed(sizes[1:]):
-            strides.insert(0, _arithmetic("muli", strides[0], extent))
-        factors = sizes
-    else:
-        strides = [rewrite.constant(stride or 0) for stride in layout.strides]
-        factors = [rewrite.constant(layout.offset + 1)]
-        for extent, stride in zip(sizes, strides, strict=True):
-            last = _arithmetic(
-                "subi", _arithmetic("maxsi", extent, one := rewrite.constant(1)), one
-            )
-            factors = [_arithmetic("addi", factors[0], _arithmetic("muli", last, stride))]
-
-    direct = [queue, runtime.flag("hostShared" in op.attributes), size, runtime.word(len(factors))]
-    data = runtime.call("gb_allocate", direct, factors, [runtime.pointer]).result
+    direct = [queue, runtime.flag("hostShared" in op.attributes), size, runtime.word(len(sizes))]
+    data = runtime.call("gb_allocate", direct, sizes, [runtime.pointer]).result
     static_strides, offset = type.get_strides_and_offset()
     unknown = ir.ShapedType.get_dynamic_stride_or_offset()
     dynamic_strides = [
@@ -50,10 +39,6 @@ def allocate(runtime: Runtime, op: ir.Operation, queue: ir.Value) -> ir.Value:
         static_strides=ir.DenseI64ArrayAttr.get(static_strides),
         operandSegmentSizes=[1, 0, len(dynamic_sizes), len(dynamic_strides)],
     ).result
-
-
-def _arithmetic(name: str, left: ir.Value, right: ir.Value) -> ir.Value:
-    return rewrite.create(f"arith.{name}", [left, right], [left.type]).result
 
 
 def _rank_zero(data: ir.Value, like: ir.Type) -> ir.Value:

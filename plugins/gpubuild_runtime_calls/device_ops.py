@@ -32,6 +32,7 @@ def emit_calls(host: HostCode) -> None:
         help="a function that only kernels call must be private",
     )
     rewrite.retype(module, emitter.host_type)
+    rewrite.drop_idle_casts(module)
     lower_assertions(module)
 
 

@@ -8,6 +8,7 @@ from gpubuild.api import BuildError, HostCode, rewrite
 from gpubuild_runtime_calls.runtime import Runtime
 
 _STAYS_ON_HOST = ("memref.", "affine.", "vector.", "linalg.")
+_HANDS_ON = ("memref.copy", "memref.alloca_scope.return", "affine.for", "affine.yield")
 
 
 def mark_lifetimes(host: HostCode) -> None:
@@ -30,15 +31,17 @@ def mark_lifetimes(host: HostCode) -> None:
 
 
 def _users_of_views(value: ir.Value) -> list[ir.Operation]:
-    users = rewrite.users(value)
-    for user in users:
-        users += [op for r in user.results if rewrite.is_memref(r.type) for op in rewrite.users(r)]
+    views, users = [value], []
+    for view in views:
+        users += (found := rewrite.users(view))
+        results = (result for user in found for result in user.results)
+        views += [r for r in results if rewrite.is_memref(r.type) and r not in views]
     return users
 
 
 def _may_leave(user: ir.Operation) -> bool:
-    stores_it = user.name == "memref.store" and rewrite.is_memref(user.operands[0].type)
-    return stores_it or user.name == "memref.copy" or not user.name.startswith(_STAYS_ON_HOST)
+    stores_it = user.name.endswith(".store") and rewrite.is_memref(user.operands[0].type)
+    return stores_it or user.name in _HANDS_ON or not user.name.startswith(_STAYS_ON_HOST)
 
 
 def _ends(alloca: ir.Operation, users: list[ir.Operation]) -> list[ir.Operation]:

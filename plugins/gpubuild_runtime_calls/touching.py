@@ -18,12 +18,15 @@ READS, WRITES, PERHAPS, FOREIGN = 1, 2, 4, 8
 _CALLS = ("func.call", "llvm.call", "func.call_indirect", "llvm.invoke")
 _LOOPS = ("scf.for", "scf.parallel", "scf.forall", "affine.for", "affine.parallel")
 _PASSES_ON = ("scf.", "cf.", "func.", "gpu.", "async.", "arith.select", "builtin.", "affine.yield")
-_NO_ACCESS = (
-    "memref.copy",
-    "memref.extract_aligned_pointer_as_index",
-    "memref.alloca_scope.return",
+_THROUGH_POINTERS = (
+    *("llvm.load", "llvm.store", "llvm.atomicrmw", "llvm.cmpxchg", "llvm.inline_asm"),
+    *("llvm.call_intrinsic", "llvm.intr.mem", "llvm.intr.masked.", "llvm.intr.matrix.column"),
+    *("llvm.intr.vp.load", "llvm.intr.vp.store", "llvm.intr.experimental.vp.strided"),
+    *("ptr.load", "ptr.store", "ptr.masked_", "ptr.gather", "ptr.scatter"),
 )
-_THROUGH_POINTERS = ("llvm.load", "llvm.store", "llvm.atomicrmw", "llvm.cmpxchg", "llvm.intr.mem")
+_ADDRESS = "memref.extract_aligned_pointer_as_index"
+
+_NO_ACCESS = ("memref.copy", _ADDRESS, "memref.alloca_scope.return", "affine.for")
 
 _Touch = tuple[ir.Value | None, int]
 """A memref, or None for whatever a pointer may reach; and the kind of access."""
@@ -35,11 +38,8 @@ def mark_touches(host: HostCode) -> None:
     if rewrite.find(module, "memref.realloc"):
         rewrite.run_passes(module, "expand-realloc")
     runtime, ops = Runtime(module), rewrite.find(module)
-    foreign = [op for op in ops if _calls_foreign_code(op, host.foreign)]
-    active: set[ir.Operation] = set()
-    for op in ops:  # inner ops come first
-        if op in active or (_starts_device_work(op) and not _calls_foreign_code(op, host.foreign)):
-            active.update((op, op.parent))
+    foreign = _foreign_calls(ops, host.foreign)
+    active = _active(module, ops, host.foreign)
 
     wanted: dict[ir.Operation, list[_Touch]] = {}
     for op in ops:
@@ -56,7 +56,7 @@ def mark_touches(host: HostCode) -> None:
             for value in call.operands:
                 if rewrite.is_memref(value.type):
                     _emit(runtime, value, READS | WRITES | FOREIGN)
-            if any(value.type == runtime.pointer for value in call.operands):
+            if any(map(_may_point, call.operands)):
                 _emit(runtime, None, 0)
 
 
@@ -67,23 +67,66 @@ def _emit(runtime: Runtime, value: ir.Value | None, access: int) -> None:
         runtime.on_memrefs("gb_touch", [runtime.flag(access)], [value])
 
 
-def _calls_foreign_code(op: ir.Operation, foreign: frozenset[str]) -> bool:
-    return (
-        op.name in _CALLS and "callee" in op.attributes and op.attributes["callee"].value in foreign
-    )
+def _callee(call: ir.Operation) -> str | None:
+    return call.attributes["callee"].value if "callee" in call.attributes else None
 
 
-def _starts_device_work(op: ir.Operation) -> bool:
-    name = op.name
-    is_call = name in _CALLS and not is_runtime_call(op)
-    return is_call or name == "memref.copy" or name.startswith(("gpu.", "async."))
+def _foreign_calls(ops: list[ir.Operation], foreign: frozenset[str]) -> list[ir.Operation]:
+    """The calls that may reach C code. An indirect one may, if a C function's address is taken."""
+    keys = {"func.constant": "value", "llvm.mlir.addressof": "global_name"}
+    taken = any(op.name in keys and op.attributes[keys[op.name]].value in foreign for op in ops)
+    calls = (op for op in ops if op.name in _CALLS)
+    return [op for op in calls if (taken if _callee(op) is None else _callee(op) in foreign)]
+
+
+def _may_point(argument: ir.Value) -> bool:
+    """Whether C code may reach, through its argument, memory that is not the argument itself."""
+    if rewrite.is_memref(argument.type):
+        return rewrite.is_memref(argument.type.element_type)
+    if "ptr" in str(argument.type):
+        return True
+    values = [argument]
+    for value in values:
+        op = rewrite.defining_op(value)
+        if op is not None and op.name in (_ADDRESS, "llvm.ptrtoint"):
+            return True
+        if op is not None and op.name.startswith(("arith.", "index.", "affine.apply")):
+            values += [operand for operand in op.operands if operand not in values]
+    return False
+
+
+def _active(
+    module: ir.Operation, ops: list[ir.Operation], foreign: frozenset[str]
+) -> set[ir.Operation]:
+    """The ops that may start device work, themselves or by what they hold or call."""
+    symbols = rewrite.symbols_in(module)
+    callers: dict[str, list[ir.Operation]] = {}
+    pending = []
+    for op in ops:
+        name = op.name
+        if name in _CALLS:
+            callee = _callee(op)
+            if callee is not None and not rewrite.is_declaration(symbols[callee]):
+                callers.setdefault(callee, []).append(op)
+            elif callee not in foreign and not is_runtime_call(op):
+                pending.append(op)
+        elif name == "memref.copy" or name.startswith(("gpu.", "async.")):
+            pending.append(op)
+    active: set[ir.Operation] = set()
+    for op in pending:
+        if op not in active and op != module:
+            active.add(op)
+            pending.append(op.parent)
+            if op.name.endswith(".func"):
+                pending += callers.pop(rewrite.symbol_name(op), ())
+    return active
 
 
 def _touches(op: ir.Operation) -> Iterator[_Touch]:
     name = op.name
     if name.startswith(_THROUGH_POINTERS):
         yield None, READS | WRITES
-    elif not name.startswith(_PASSES_ON) and name not in (*_NO_ACCESS, "affine.for"):
+    elif not name.startswith(_PASSES_ON) and name not in _NO_ACCESS:
         for index, value in enumerate(op.operands):
             if rewrite.is_memref(value.type) and not (index == 0 and name.endswith(".store")):
                 reads, writes = rewrite.access_of(op, index)
@@ -101,10 +144,12 @@ def _hoist(
         if outer in active or outer.name.endswith(".func"):
             break
         while value is not None and _is_inside(value, outer):
+            origin = rewrite.defining_op(value)
             if (source := rewrite.view_source(value)) is not None:
+                if origin is not None and origin.name == "memref.reinterpret_cast":
+                    return best  # it may reach beyond its source
                 value = source
                 continue
-            origin = rewrite.defining_op(value)
             if origin is None or origin.name not in ("memref.get_global", "memref.alloca"):
                 return best
             if origin.name == "memref.alloca":
@@ -115,6 +160,8 @@ def _hoist(
             best = outer, (value, access)
         else:
             access |= PERHAPS
+            if outer.name == "scf.while":
+                best = outer, (value, access)
     return best
 
 

@@ -24,6 +24,11 @@ _SPACE_NAMES: dict[str, Space] = {
     "#gpu.address_space<global>": "global",
     "#gpu.address_space<workgroup>": "workgroup",
     "#gpu.address_space<private>": "private",
+    "#nvvm.memory_space<generic>": "global",
+    "#nvvm.memory_space<global>": "global",
+    "#nvvm.memory_space<shared>": "workgroup",
+    "#nvvm.memory_space<constant>": "constant",
+    "#nvvm.memory_space<local>": "private",
 }
 
 _VIEWS = frozenset(
@@ -189,6 +194,14 @@ def retype(root: ir.Operation, convert: Callable[[ir.Type], ir.Type]) -> None:
             value.set_type(new_type(value.type))
         for key in _type_keys(op):
             op.attributes[key] = ir.TypeAttr.get(new_type(op.attributes[key].value))
+
+
+def drop_idle_casts(root: ir.Operation) -> None:
+    """Remove the casts between memory spaces that `retype` has made the same."""
+    for op in find(root, "memref.memory_space_cast"):
+        if op.result.type == op.operands[0].type:
+            op.result.replace_all_uses_with(op.operands[0])
+            op.erase()
 
 
 def _values(op: ir.Operation) -> list[ir.Value]:

@@ -1,0 +1,35 @@
+"""The alignment of the host's buffers."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from gpubuild.api import Source, option, rewrite
+from gpubuild_memref import buffers
+
+_OF_MALLOC = 16
+
+
+@dataclass(frozen=True)
+class AlignmentOptions:
+    alignment: int = option(
+        _OF_MALLOC,
+        "The least alignment of the host's buffers, in bytes.",
+        check=lambda n: None if 0 < n <= 4096 and not n & (n - 1) else "a power of two up to 4096",
+    )
+
+
+def align_buffers(source: Source, options: AlignmentOptions) -> None:
+    """Align the host's heap buffers, stack buffers and globals."""
+    for op in rewrite.find(source.module.operation, *buffers.ALLOCATIONS, "memref.global"):
+        if op.name == "memref.global":
+            type = op.attributes["type"].value
+            if rewrite.is_declaration(op):
+                continue
+        else:
+            type = op.result.type
+        size = rewrite.byte_size(type.element_type) or 1
+        least = max(options.alignment, size & -size)
+        is_free = op.name == "memref.alloc" and least <= _OF_MALLOC
+        if not is_free and rewrite.space_of(type) == "global" and not buffers.is_on_device(op):
+            buffers.align(op, least)

@@ -1,0 +1,128 @@
+"""Buffers of integers narrower than a byte, which take a byte for each element.
+
+LLVM would pack a vector of them, and some builds of MLIR pack or refuse single ones. The element is
+in the low bits of its byte, and the rest are zero.
+"""
+
+from __future__ import annotations
+
+from mlir import ir
+
+from gpubuild.api import BuildError, ModuleUnit, rewrite
+from gpubuild_memref.spelling import Elements
+
+# For each op that accesses memory: its operands that hold elements.
+_DATA = {
+    **dict.fromkeys(("memref.load", "vector.load"), ()),
+    **dict.fromkeys(("memref.store", "vector.store", "vector.transfer_write"), (0,)),
+    **dict.fromkeys(("vector.maskedload", "vector.gather", "vector.expandload"), (-1,)),
+    **dict.fromkeys(("vector.maskedstore", "vector.scatter", "vector.compressstore"), (-1,)),
+}
+# By arith::AtomicRMWKind. These would carry into the upper bits, or look for a sign there.
+_INEXACT = {1: "addi", 6: "maxsi", 10: "minsi", 13: "muli"}
+_TRUTHS = {"false": "0", "true": "1"}
+
+
+def _is_narrow(type: ir.Type) -> bool:
+    if not rewrite.is_memref(type):
+        return False
+    return isinstance(type.element_type, ir.IntegerType) and type.element_type.width < 8
+
+
+def _with_bits(type: ir.Type, width: int) -> ir.Type:
+    element = ir.IntegerType.get_signless(width)
+    return ir.VectorType.get(type.shape, element) if isinstance(type, ir.VectorType) else element
+
+
+def _width(type: ir.Type) -> int:
+    return int((type.element_type if isinstance(type, ir.VectorType) else type).width)
+
+
+def _convert(name: str, value: ir.Value, type: ir.Type) -> ir.Value:
+    return value if value.type == type else rewrite.create(name, [value], [type]).result
+
+
+def _widened(value: ir.Value) -> ir.Value:
+    signless = _with_bits(value.type, _width(value.type))
+    value = _convert("builtin.unrealized_conversion_cast", value, signless)
+    return _convert("arith.extui", value, _with_bits(value.type, 8))
+
+
+def _narrow_in_place(value: ir.Value) -> None:
+    """Make `value` a byte, and give its users its low bits."""
+    type, uses = value.type, [(use.owner, use.operand_number) for use in value.uses]
+    value.set_type(_with_bits(type, 8))
+    low = _convert("arith.trunci", value, _with_bits(type, _width(type)))
+    low = _convert("builtin.unrealized_conversion_cast", low, type)
+    for user, number in uses:
+        user.operands[number] = low
+
+
+def widen_narrow_buffers(unit: ModuleUnit) -> None:
+    """Keep each `i1`, `i4` or other narrow integer of a buffer in a byte of its own."""
+    module = unit.module.operation
+    if not any(map(_is_narrow, rewrite.memref_types(module))):
+        return
+    for op in rewrite.find(module):
+        if op.name == "memref.global" and _is_narrow(op.attributes["type"].value):
+            _widen_initial_value(op)
+        elif any(_is_narrow(value.type) for value in op.operands):
+            _widen_access(op)
+    byte = ir.IntegerType.get_signless(8)
+    rewrite.retype(
+        module, lambda t: rewrite.memref_like(t, element_type=byte) if _is_narrow(t) else t
+    )
+
+
+def _widen_access(op: ir.Operation) -> None:
+    name, operands = op.name, list(op.operands)
+    if name == "memref.atomic_rmw" and op.attributes["kind"].value in _INEXACT:
+        op, name = _as_loop(op), "memref.generic_atomic_rmw"
+    if name == "memref.generic_atomic_rmw":
+        body = op.regions[0].blocks[0]
+        with rewrite.before(body.operations[0].operation):
+            _narrow_in_place(body.arguments[0])
+        with rewrite.before(end := body.operations[len(body.operations) - 1].operation):
+            end.operands[0] = _widened(end.operands[0])
+        data: tuple[int, ...] = ()
+    elif name == "vector.transfer_read":
+        data = (1 + operands[0].type.rank,)
+    elif name == "memref.atomic_rmw":
+        data = (0,)
+    elif name in _DATA and not (name == "memref.store" and _is_narrow(operands[0].type)):
+        data = _DATA[name]
+    elif name.startswith(("vector.", "nvgpu.", "gpu.subgroup_mma")):
+        message = f"`{name}` cannot take a buffer of integers that are narrower than a byte"
+        raise BuildError(message, at=op, help="pack them in a buffer of i8")
+    else:
+        return
+    with rewrite.before(op):
+        for index in data:
+            op.operands[index % len(operands)] = _widened(operands[index])
+    for result in op.results:
+        with rewrite.after(op):
+            _narrow_in_place(result)
+
+
+def _as_loop(op: ir.Operation) -> ir.Operation:
+    value, *place = op.operands
+    with rewrite.before(op):
+        loop = rewrite.create("memref.generic_atomic_rmw", place, [value.type], regions=1)
+        with ir.InsertionPoint(body := loop.regions[0].blocks.append(value.type)):
+            name = f"arith.{_INEXACT[op.attributes['kind'].value]}"
+            new = rewrite.create(name, [body.arguments[0], value], [value.type])
+            rewrite.create("memref.atomic_yield", new.results)
+    rewrite.replace_op(op, loop.results)
+    return loop
+
+
+def _widen_initial_value(op: ir.Operation) -> None:
+    value, type = op.attributes.get("initial_value"), op.attributes["type"].value
+    if isinstance(value, ir.UnitAttr | None):
+        return
+    if not isinstance(value, ir.DenseElementsAttr):
+        raise BuildError(f"the initial value of a {type} must be a `dense` attribute", at=op)
+    old, mask = Elements.of(value), (1 << type.element_type.width) - 1
+    numbers = (int(word, 16) if old.in_hex else int(_TRUTHS.get(word, word)) for word in old.words)
+    new = Elements([f"{number & mask:02X}" for number in numbers], in_hex=True)
+    op.attributes["initial_value"] = new.attribute(type.shape, ir.IntegerType.get_signless(8))

@@ -1,0 +1,115 @@
+"""The values that an index in a kernel can take, as far as its ops show."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+from mlir import ir
+
+from gpubuild.api import rewrite
+from gpubuild_memref import indices, maps
+
+Range = tuple[float, float]
+_ANY: Range = (-math.inf, math.inf)
+_MOST_THREADS = 1024
+_DEEPEST = 12
+
+
+def _product(a: Range, b: Range) -> Range:
+    corners = [x * y if x and y else 0 for x in a for y in b]
+    return min(corners), max(corners)
+
+
+def _quotient(a: Range, b: Range) -> Range:
+    if a[0] < 0 or b[0] < 1:
+        return _ANY
+    return 0, a[1] if math.isinf(a[1]) else math.ceil(a[1] / b[0])
+
+
+def _least_unsigned(a: Range, b: Range) -> Range:
+    highs = [high for low, high in (a, b) if low >= 0]
+    return (0, min(highs)) if highs else _ANY
+
+
+_BINARY: dict[str, Callable[[Range, Range], Range]] = {
+    "add": lambda a, b: (a[0] + b[0], a[1] + b[1]),
+    "sub": lambda a, b: (a[0] - b[1], a[1] - b[0]),
+    "mul": _product,
+    "mins": lambda a, b: (min(a[0], b[0]), min(a[1], b[1])),
+    "maxs": lambda a, b: (max(a[0], b[0]), max(a[1], b[1])),
+    "rems": lambda a, b: (0 if a[0] >= 0 else 1 - b[1], b[1] - 1) if b[0] > 0 else _ANY,
+    **dict.fromkeys(("remu", "mod"), lambda _, b: (0, b[1] - 1) if b[0] > 0 else _ANY),
+    **dict.fromkeys(("minu", "and"), _least_unsigned),
+    **dict.fromkeys(("divu", "divs", "ceildivu", "ceildivs", "floordiv", "ceildiv"), _quotient),
+}
+
+
+def greatest(value: ir.Value) -> int | None:
+    high = _range(value, 0)[1]
+    return None if math.isinf(high) else int(high)
+
+
+def _range(value: ir.Value, depth: int) -> Range:
+    if (known := rewrite.constant_of(value)) is not None:
+        return known, known
+    if depth > _DEEPEST:
+        return _ANY
+    if (op := rewrite.defining_op(value)) is None:
+        loop = value.owner.owner.operation
+        if loop.name != "scf.for" or value != value.owner.arguments[0]:
+            return _ANY
+        return _range(loop.operands[0], depth + 1)[0], _range(loop.operands[1], depth + 1)[1] - 1
+    dialect, _, name = op.name.partition(".")
+    if op.name in ("gpu.thread_id", "gpu.block_dim"):
+        return 0, _threads(op) - (name == "thread_id")
+    if op.name == "memref.dim":
+        return _size(op.operands[0], rewrite.constant_of(op.operands[1]), depth + 1)
+    if dialect not in ("arith", "index", "affine") or name.endswith("load") or len(op.regions):
+        return _ANY
+    operands = [_range(operand, depth + 1) for operand in op.operands]
+    if op.name in ("affine.apply", "affine.min", "affine.max"):
+        map = op.attributes["map"].value
+        dims, symbols = operands[: map.n_dims], operands[map.n_dims :]
+        lows, highs = zip(*(_of_expression(r, dims, symbols) for r in map.results), strict=True)
+        return (max(lows), max(highs)) if name == "max" else (min(lows), min(highs))
+    if name == "select":
+        return min(operands[1][0], operands[2][0]), max(operands[1][1], operands[2][1])
+    if name in ("index_cast", "index_castui", "casts", "castu", "extsi", "extui"):
+        return _narrow(operands[0], op.operands[0].type, value.type)
+    combine = _BINARY.get(name.removesuffix("i"))
+    return _narrow(combine(*operands), value.type) if combine else _ANY
+
+
+def _narrow(found: Range, *types: ir.Type) -> Range:
+    """A value that may wrap, or change with its signedness, can be anything."""
+    bits = min(getattr(type, "width", 64) for type in types)
+    return found if bits == 64 or 0 <= found[0] <= found[1] < 2 ** (bits - 1) else _ANY
+
+
+def _of_expression(expression: ir.AffineExpr, dims: list[Range], symbols: list[Range]) -> Range:
+    kind, node = maps.parts(expression)
+    if kind in ("dim", "symbol"):
+        found: Range = (dims if kind == "dim" else symbols)[node.position]
+        return found
+    if kind == "constant":
+        return node.value, node.value
+    return _BINARY[kind](*(_of_expression(side, dims, symbols) for side in (node.lhs, node.rhs)))
+
+
+def _threads(op: ir.Operation) -> int:
+    function = next(outer for outer in rewrite.ancestors(op) if outer.name.endswith(".func"))
+    if "known_block_size" not in function.attributes:
+        return _MOST_THREADS
+    axis = "xyz".index(str(op.attributes["dimension"])[-2])
+    return int(function.attributes["known_block_size"][axis])
+
+
+def _size(memref: ir.Value, axis: int | None, depth: int) -> Range:
+    op = rewrite.defining_op(memref)
+    if op is not None and axis is not None and op.name == "memref.subview":
+        sizes = indices.mixed(op.attributes["static_sizes"], rewrite.operand_groups(op)[2])
+        if len(sizes) == memref.type.rank:
+            size = sizes[axis]
+            return (size, size) if isinstance(size, int) else _range(size, depth)
+    return 0, math.inf

@@ -1,0 +1,38 @@
+"""The elements of a `dense` attribute, as words. The bindings can read only some element types."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+from mlir import ir
+
+
+@dataclass(frozen=True)
+class Elements:
+    words: list[str]
+    """One for each element, or one for all."""
+    in_hex: bool = False
+    """Whether they are the elements' bytes, and not literals."""
+
+    @classmethod
+    def of(cls, value: ir.Attribute) -> Elements:
+        if value.type.element_type == ir.IntegerType.get_signless(1):  # its bytes would be packed
+            count = min(len(value), 1) if value.is_splat else len(value)
+            return cls([str(int(value[index])) for index in range(count)])
+        text = str(value).removeprefix("dense<").rpartition("> :")[0]
+        if not text.startswith('"0x'):
+            return cls(re.findall(r"\(.*?\)|[^\s,\[\]]+", text))
+        digits = (len(text) - 4) // len(value)
+        return cls([text[at : at + digits] for at in range(3, len(text) - 1, digits)], True)
+
+    def attribute(self, shape: list[int], element: ir.Type) -> ir.Attribute:
+        """The initial value of a global."""
+        words = self.words
+        if not words:
+            return ir.UnitAttr.get()
+        if self.in_hex:
+            words = [f'"0x{"".join(words)}"']
+        for size in reversed(shape) if len(words) > 1 else ():
+            words = [f"[{','.join(words[at : at + size])}]" for at in range(0, len(words), size)]
+        return ir.Attribute.parse(f"dense<{words[0]}> : {ir.RankedTensorType.get(shape, element)}")
