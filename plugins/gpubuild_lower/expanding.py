@@ -2,32 +2,112 @@
 
 from __future__ import annotations
 
-from gpubuild.api import ModuleUnit, rewrite
+import functools
+from collections.abc import Callable
+
+from mlir import ir
+
+from gpubuild.api import DeviceCode, HostCode, ModuleUnit, codegen, rewrite
+from gpubuild_lower import lanes, mathematics, memory, minifloats, printing, vectors
 
 _DIVISIONS = ("arith.ceildivsi", "arith.ceildivui", "arith.floordivsi")
+_SCALINGS = ("arith.scaling_extf", "arith.scaling_truncf")
 _VIEWS = ("memref.subview", "memref.expand_shape", "memref.collapse_shape")
 
-# Each pass, and the ops or dialects that call for it. A pass may leave work for those after it.
-_EXPANSIONS = (
-    ("convert-linalg-to-loops", ("linalg.",)),
-    ("convert-complex-to-standard", ("complex.",)),
-    ("convert-vector-to-scf", ("vector.",)),
-    ("memref-expand", ("memref.reshape",)),
-    ("expand-strided-metadata", (*_VIEWS, "memref.extract_strided_metadata")),
-    ("affine-expand-index-ops", ("affine.delinearize_index", "affine.linearize_index")),
-    ("lower-affine", ("affine.",)),
-    ("arith-expand", _DIVISIONS),
-    ("convert-scf-to-cf", ("scf.",)),
-)
+
+class _Expansion:
+    """Runs each rewrite only if the module has an op, or a dialect, that calls for it."""
+
+    def __init__(self, unit: ModuleUnit) -> None:
+        self.module = unit.module.operation
+        self._survey()
+
+    def _survey(self) -> None:
+        self._ops: dict[str, list[ir.Operation]] = {}
+        for op in rewrite.find(self.module):
+            self._ops.setdefault(op.name, []).append(op)
+
+    def has(self, *triggers: str) -> bool:
+        return any(
+            name in triggers or name.partition(".")[0] + "." in triggers for name in self._ops
+        )
+
+    def run(self, change: str | Callable[[ir.Operation], None], *triggers: str) -> None:
+        """A pass, or a function of the module."""
+        if self.has(*triggers):
+            self._ops = {}
+            if isinstance(change, str):
+                rewrite.run_passes(self.module, change)
+            else:
+                change(self.module)
+            self._survey()
+
+    def each(self, change: Callable[[ir.Operation], None], ops: list[ir.Operation]) -> None:
+        for op in ops:
+            change(op)
+        if ops:
+            self._survey()
+
+    def named(self, *names: str) -> list[ir.Operation]:
+        return [op for name in names for op in self._ops.get(name, ())]
+
+    def minifloat_ops(self) -> list[ir.Operation]:
+        names = [name for name in self._ops if minifloats.may_compute(name)]
+        return [op for op in self.named(*names) if minifloats.is_involved(op)]
 
 
-def expand(unit: ModuleUnit) -> None:
-    """Turn linalg, views, affine maps, vector transfers and loops into plain ops and branches."""
-    module = unit.module.operation
-    present = rewrite.op_names(module)
-    for name, triggers in _EXPANSIONS:
-        if name == "convert-scf-to-cf" and "async.execute" in present:
-            continue  # Its body must stay one block until it is outlined.
-        if present.intersection(triggers):
-            rewrite.run_passes(module, name)
-            present = rewrite.op_names(module)
+def expand_kernels(code: DeviceCode) -> None:
+    """Turn linalg, views, affine maps, vectors, math and loops into plain ops and branches."""
+    with codegen.plain_errors(code, f"in a kernel for {code.targets[0].name}"):
+        work = _Expansion(code)
+        size = code.targets[0].limits.subgroup
+        ops = [op for op in work.named(*lanes.LANE_OPS) if not lanes.is_plain(op, size)]
+        work.each(functools.partial(lanes.expand_lane_op, size=size), ops)
+        work.each(printing.promote_arguments, work.named("gpu.printf"))
+        work.each(printing.print_through_printf, work.named("vector.print"))
+        _expand_values(work)
+        _expand_control(work)
+
+
+def expand_host(host: HostCode) -> None:
+    """Turn linalg, views, affine maps, vectors, math and loops into plain ops and branches."""
+    with codegen.plain_errors(host, "on the host"):
+        work = _Expansion(host)
+        _expand_values(work)
+        work.each(mathematics.call_libm, work.named("math.expm1", "math.log1p"))
+        _expand_control(work)
+
+
+def _expand_values(work: _Expansion) -> None:
+    """Each rewrite may leave work for those after it."""
+    work.run("convert-linalg-to-loops", "linalg.")
+    work.run("lower-affine", "affine.vector_load", "affine.vector_store")
+    work.run("convert-complex-to-standard", "complex.")
+    work.each(vectors.flatten_scatter, work.named("vector.scatter"))
+    work.run(vectors.apply_patterns, *vectors.PATTERN_OPS)
+    # Its loops would go through buffers on the stack, made anew at each turn of any loop outside.
+    work.run(
+        "convert-vector-to-scf{full-unroll}",
+        *("vector.transfer_read", "vector.transfer_write", "vector.print"),
+    )
+    work.each(memory.expand_atomic, work.named("memref.atomic_rmw"))
+    work.run("arith-expand", *_SCALINGS)
+    if narrow := work.minifloat_ops():
+        work.each(minifloats.emulate, narrow)
+        work.run("arith-expand{include-f8e8m0}", "arith.extf", "arith.truncf")
+    work.each(mathematics.expand_composite, work.named(*mathematics.COMPOSITE_OPS))
+    unfit = [op for op in work.named(*mathematics.LIBRARY_OPS) if not mathematics.fits_library(op)]
+    work.each(mathematics.fit_to_library, unfit)
+
+
+def _expand_control(work: _Expansion) -> None:
+    work.run("expand-realloc", "memref.realloc")
+    work.run("memref-expand", "memref.reshape")
+    work.run("expand-strided-metadata", *_VIEWS, "memref.extract_strided_metadata")
+    work.run("affine-expand-index-ops", "affine.delinearize_index", "affine.linearize_index")
+    work.run("lower-affine", "affine.")
+    work.run("arith-expand", *_DIVISIONS)
+    work.each(memory.open_scope, work.named("memref.alloca_scope"))
+    # The body of an `async.execute` must stay one block until it is outlined.
+    if work.has("scf.") and not work.has("async.execute"):
+        rewrite.run_passes(work.module, "convert-scf-to-cf")

@@ -2,55 +2,114 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from mlir import ir
 
-from gpubuild.api import DeviceCode, rewrite
+from gpubuild.api import BuildError, DeviceCode, codegen, rewrite
+from gpubuild_nvidia.features import refuse_missing_ops
+from gpubuild_nvidia.parameters import pass_as_bytes
 
-_END_THREAD = "gpubuild_end_thread"
+_SUPPLIED = ("vprintf", "malloc", "free", "__assertfail", "__nvvm_reflect")
+_SUPPLIED_PREFIXES = ("llvm.", "__nv_")
+
+# MLIR refuses these in a kernel, since NVPTX lacks most. As `math` ops they reach libdevice.
+_INTRINSICS = {
+    "llvm.frem": "arith.remf",
+    "llvm.intr.fabs": "math.absf",
+    "llvm.intr.pow": "math.powf",
+    **{
+        f"llvm.intr.{name}": f"math.{name}"
+        for name in (
+            *("acos", "asin", "atan", "atan2", "ceil", "copysign", "cos", "cosh", "exp", "exp2"),
+            *("floor", "log", "log10", "log2", "round", "roundeven", "sin", "sinh", "sqrt"),
+            *("tan", "tanh"),
+        )
+    },
+}
+
+
+def _ballot(lanes: ir.Value, holds: ir.Value) -> ir.Operation:
+    kind = "#nvvm<vote_sync_kind ballot>"
+    return rewrite.create("nvvm.vote.sync", [lanes, holds], [lanes.type], kind=kind)
+
+
+def _read_lane(lanes: ir.Value, word: ir.Value, lane: ir.Value) -> ir.Operation:
+    operands = [lanes, word, lane, rewrite.constant(31, word.type)]
+    return rewrite.create("nvvm.shfl.sync", operands, [word.type], kind="#nvvm<shfl_kind idx>")
+
+
+# The functions that the steps before this one leave for each vendor to define.
+_PRIMITIVES: dict[str, Callable[..., ir.Operation]] = {
+    "gpubuild_end_thread": lambda: rewrite.create("nvvm.exit"),
+    "gpubuild_ballot": _ballot,
+    "gpubuild_read_lane": _read_lane,
+}
 
 
 def to_nvvm(code: DeviceCode) -> None:
     """Convert the kernels to the `nvvm` and `llvm` dialects."""
     root = code.module.operation
     module = code.module.body.operations[0].operation
-    if (end_thread := rewrite.symbols_in(module).get(_END_THREAD)) is not None:
-        for call in rewrite.symbols_used(module)[_END_THREAD]:
-            with rewrite.before(call):
-                rewrite.create("nvvm.exit")
-            call.erase()
-        end_thread.erase()
+    _resolve_declarations(code, module)
     present = rewrite.op_names(module)
-    if "gpu.printf" in present:
-        _widen_printed_integers(module)
-    if "nvgpu." in present:
-        rewrite.run_passes(root, "convert-nvgpu-to-nvvm", "convert-scf-to-cf")
-    if "vector." in present:
-        rewrite.run_passes(root, "convert-vector-to-llvm")
-    rewrite.run_passes(root, "gpu.module(convert-gpu-to-nvvm)", "reconcile-unrealized-casts")
-
+    if refuse_missing_ops(code, present) or code.diagnostics:
+        return
+    for op in rewrite.find(module, *_INTRINSICS) if present.intersection(_INTRINSICS) else ():
+        with rewrite.before(op):
+            new = rewrite.create(_INTRINSICS[op.name], list(op.operands), [op.result.type])
+        rewrite.replace_op(op, new.results)
+    with codegen.plain_errors(code, _where(code)):
+        if "nvgpu." in present:
+            rewrite.run_passes(root, "convert-nvgpu-to-nvvm", "convert-scf-to-cf")
+        if "vector." in present:
+            rewrite.run_passes(root, "convert-vector-to-llvm")
+        rewrite.run_passes(root, "gpu.module(convert-gpu-to-nvvm)", "reconcile-unrealized-casts")
+    if "memref.generic_atomic_rmw" in present:
+        codegen.swap_floats_as_bits(module)
+    _keep_only(code, ("llvm.", "nvvm."))
+    if code.diagnostics:
+        return
     symbols = rewrite.symbols_in(module)
     for kernel in code.kernels:
         symbols[kernel.name].attributes["nvvm.kernel"] = ir.UnitAttr.get()
-    _keep_only(code, ("llvm.", "nvvm."))
+        pass_as_bytes(kernel, symbols[kernel.name])
 
 
-def _widen_printed_integers(module: ir.Operation) -> None:
-    """vprintf reads at least 32 bits for each argument, and MLIR widens only floats."""
-    word = ir.IntegerType.get_signless(32)
-    for op in rewrite.find(module, "gpu.printf"):
-        for index, value in enumerate(op.operands):
-            type = value.type
-            if isinstance(type, ir.IntegerType) and type.is_signless and type.width < 32:
-                with rewrite.before(op):
-                    cast = "arith.extui" if type.width == 1 else "arith.extsi"
-                    op.operands[index] = rewrite.create(cast, [value], [word]).result
+def _resolve_declarations(code: DeviceCode, module: ir.Operation) -> None:
+    declared = {
+        name: op
+        for name, op in rewrite.symbols_in(module).items()
+        if op.name.endswith(".func") and rewrite.is_declaration(op)
+        if name not in _SUPPLIED and not name.startswith(_SUPPLIED_PREFIXES)
+    }
+    uses = rewrite.symbols_used(module) if declared else {}
+    for name, declaration in declared.items():
+        if name in _PRIMITIVES:
+            for call in uses.get(name, ()):
+                with rewrite.before(call):
+                    results = _PRIMITIVES[name](*call.operands).results
+                rewrite.replace_op(call, results)
+            declaration.erase()
+        elif name in uses:
+            code.report(undefined_function(name, uses[name][0]))
+
+
+def undefined_function(name: str, call: ir.Operation) -> BuildError:
+    help = "a kernel can call only functions with a body in its own file, and libdevice's"
+    return BuildError(f"the device function {name} is not defined", at=call, help=help)
 
 
 def inline_ptx(code: DeviceCode) -> None:
     """Turn the `nvvm` ops that LLVM has no intrinsic for into inline PTX."""
-    root = code.module.operation
-    rewrite.run_passes(root, "convert-nvvm-to-llvm", "reconcile-unrealized-casts")
+    with codegen.plain_errors(code, _where(code)):
+        root = code.module.operation
+        rewrite.run_passes(root, "convert-nvvm-to-llvm", "reconcile-unrealized-casts")
     _keep_only(code, ("llvm.", "nvvm."))
+
+
+def _where(code: DeviceCode) -> str:
+    return f"in a kernel for {code.targets[0].name}"
 
 
 def _keep_only(code: DeviceCode, dialects: tuple[str, ...]) -> None:
@@ -58,6 +117,6 @@ def _keep_only(code: DeviceCode, dialects: tuple[str, ...]) -> None:
         code,
         code.module.operation,
         lambda op: not op.name.startswith(dialects) and not op.name.endswith(".module"),
-        f"cannot be lowered in a kernel for {code.targets[0].name}",
+        f"cannot be lowered {_where(code)}",
         help="do without it, or lower it with a step of your own in the transform stage",
     )

@@ -5,16 +5,18 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-from gpubuild.api import BuildError, DeviceCode, codegen, option, rewrite
+from gpubuild.api import DeviceCode, codegen, option, rewrite
 from gpubuild_nvidia.chips import Architecture
 from gpubuild_nvidia.libdevice import link_libdevice
-
-_SYSTEM_CALLS = ("vprintf", "malloc", "free", "__assertfail", "__nvvm_reflect")
+from gpubuild_nvidia.nvvm import undefined_function
 
 
 @dataclass(frozen=True)
 class PtxOptions:
     opt_level: Literal[0, 1, 2, 3] = option(3, "How hard LLVM optimizes kernels.", debug=0)
+    line_tables: bool = option(
+        False, "Record the source line of each instruction.", debug=True, needs_locations=True
+    )
 
 
 def emit_ptx(code: DeviceCode, options: PtxOptions) -> None:
@@ -26,16 +28,15 @@ def emit_ptx(code: DeviceCode, options: PtxOptions) -> None:
         "nvptx64-nvidia-cuda", oldest.sm, f"+ptx{oldest.ptx}", options.opt_level
     )
     source = code.module.body.operations[0].operation
+    if options.line_tables:
+        codegen.add_line_tables(code.module.operation, directives_only=True)
     context = llvm.create_context()
     module = codegen.parse_llvm_ir(codegen.to_llvm_ir(source), machine, context)
     link_libdevice(code, module, context)
 
-    missing = [f.name for f in module.functions if f.is_declaration]
-    missing = [name for name in missing if not name.startswith(("llvm.", *_SYSTEM_CALLS))]
-    for name, users in rewrite.symbols_used(source).items() if missing else ():
-        if name in missing:
-            help = "a kernel can call only functions with a body in its own file, and libdevice's"
-            raise BuildError(f"the device function {name} is not defined", at=users[0], help=help)
+    for function in module.functions:
+        if function.is_declaration and (name := function.name).startswith("__nv_"):
+            raise undefined_function(name, rewrite.symbols_used(source)[name][0])
 
     codegen.optimize(module, machine, options.opt_level, {kernel.name for kernel in code.kernels})
     code.code, code.suffix = machine.emit_assembly(module).encode(), ".ptx"

@@ -13,20 +13,26 @@ from gpubuild_runtime_calls.symbols import public_name
 @dataclass(frozen=True)
 class ObjectOptions:
     opt_level: Literal[0, 1, 2, 3] = option(2, "How hard LLVM optimizes host code.", debug=0)
+    line_tables: bool = option(
+        False, "Record the source line of each instruction.", debug=True, needs_locations=True
+    )
 
 
 def to_llvm(host: HostCode) -> None:
     """Convert the host's code to the `llvm` dialect, with an entry for each public function."""
     module = host.module.operation
     present = rewrite.op_names(module)
-    rewrite.run_passes(
-        module,
-        *(["convert-vector-to-llvm"] if "vector." in present else []),
-        *(["convert-math-to-llvm", "convert-math-to-libm"] if "math." in present else []),
-        "finalize-memref-to-llvm{use-generic-functions}",
-        "convert-to-llvm",
-        "reconcile-unrealized-casts",
-    )
+    with codegen.plain_errors(host, "on the host"):
+        rewrite.run_passes(
+            module,
+            *(["convert-vector-to-llvm"] if "vector." in present else []),
+            *(["convert-math-to-llvm", "convert-math-to-libm"] if "math." in present else []),
+            "finalize-memref-to-llvm{use-generic-functions}",
+            "convert-to-llvm",
+            "reconcile-unrealized-casts",
+        )
+    if "memref.generic_atomic_rmw" in present:
+        codegen.swap_floats_as_bits(module)
     rewrite.refuse_leftovers(
         host,
         module,
@@ -39,13 +45,15 @@ def to_llvm(host: HostCode) -> None:
     define_stubs(module)
     functions = rewrite.symbols_in(module)
     for symbol in filter(_has_entry, host.symbols):
-        codegen.define_unpacker(functions[public_name(symbol.name)], symbol.entry)
+        codegen.define_unpacker(functions[public_name(symbol.name)], symbol.entry, len(symbol.results))
 
 
 def emit_object(host: HostCode, options: ObjectOptions) -> None:
     """Compile the host's code to an object file."""
     keep = {public_name(symbol.name) for symbol in host.symbols if symbol.defined}
     keep |= {symbol.entry for symbol in filter(_has_entry, host.symbols)}
+    if options.line_tables:
+        codegen.add_line_tables(host.module.operation)
     llvm_ir = codegen.to_llvm_ir(host.module.operation)
     host.object = codegen.host_object(llvm_ir, options.opt_level, keep)
 

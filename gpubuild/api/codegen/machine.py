@@ -7,10 +7,31 @@ from typing import TYPE_CHECKING
 
 from mlir import ir
 
-from gpubuild.model.diagnostics import BuildError
+from gpubuild.api.rewrite import find, run_passes
+from gpubuild.model.diagnostics import BuildError, position_of
 
 if TYPE_CHECKING:
     from llvmlite import binding as llvm
+
+
+def add_line_tables(root: ir.Operation, *, directives_only: bool = False) -> None:
+    """Keep the source lines of a `builtin.module` of `llvm` ops. PTX wants `directives_only`."""
+    kind = "DebugDirectivesOnly" if directives_only else "LineTablesOnly"
+    for function in find(root, "llvm.func"):
+        # Code of our own has no line, or one in the text that it was parsed from.
+        ops = find(function)
+        places = [op.location for op in ops if _is_in_source(op)]
+        place = function.location if _is_in_source(function) else next(iter(places), None)
+        for op in ops:
+            if not _is_in_source(op):
+                op.location = place or ir.Location.unknown()
+            place = op.location if place else None
+    run_passes(root, f"ensure-debug-info-scope-on-llvm-func{{emission-kind={kind}}}")
+
+
+def _is_in_source(op: ir.Operation) -> bool:
+    position = position_of(op)
+    return position is not None and position.path != "-" and "\n" not in position.path
 
 
 def to_llvm_ir(module: ir.Operation) -> str:

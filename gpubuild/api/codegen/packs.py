@@ -19,8 +19,11 @@ def signature_of(function: ir.Operation) -> tuple[list[ir.Type], list[ir.Type]]:
     return parameters, [] if result == "void" else [_parse(result)]
 
 
-def define_unpacker(function: ir.Operation, name: str) -> None:
-    """Define `void name(const void *arguments, void *results)`, which calls the `llvm.func`."""
+def define_unpacker(function: ir.Operation, name: str, result_count: int = 1) -> None:
+    """Define `void name(const void *arguments, void *results)`, which calls the `llvm.func`.
+
+    Several results come as one struct, which only their count tells from a complex number.
+    """
     parameters, results = signature_of(function)
     pointer = ir.Type.parse("!llvm.ptr")
     with ir.InsertionPoint.after(function), function.location:
@@ -35,7 +38,7 @@ def define_unpacker(function: ir.Operation, name: str) -> None:
             source, destination = map(_Pack, block.arguments)
             call = _call(symbol_name(function), [source.load(t) for t in parameters], results)
             for result in call.results:
-                destination.store(result)
+                destination.store(result, apart=result_count > 1)
             create("llvm.return")
 
 
@@ -82,14 +85,14 @@ class _Pack:
     def load(self, type: ir.Type) -> ir.Value:
         return create("llvm.load", [self._next(type)], [type], alignment="8").result
 
-    def store(self, value: ir.Value) -> None:
-        for path, leaf in _leaves(value.type):
+    def store(self, value: ir.Value, apart: bool = False) -> None:
+        for path, leaf in _leaves(value.type, apart=apart):
             member = value
             if path:
                 position = ir.DenseI64ArrayAttr.get(list(path))
                 member = create("llvm.extractvalue", [value], [leaf], position=position).result
-            if str(leaf) == "i1":
-                member = create("llvm.zext", [member], [ir.IntegerType.get_signless(8)]).result
+            if isinstance(leaf, ir.IntegerType) and leaf.width < (bits := 8 * _size(leaf)):
+                member = create("llvm.zext", [member], [ir.IntegerType.get_signless(bits)]).result
             create("llvm.store", [member, self._next(leaf)], alignment="8")
 
 
@@ -104,10 +107,10 @@ def _call(callee: str, arguments: Sequence[ir.Value], results: Sequence[ir.Type]
     )
 
 
-def _leaves(type: ir.Type, path: _Path = ()) -> Iterator[tuple[_Path, ir.Type]]:
+def _leaves(type: ir.Type, path: _Path = (), apart: bool = False) -> Iterator[tuple[_Path, ir.Type]]:
     """The parts of a value that are packed apart. A complex number or an array stays whole."""
     members = _struct_members(type)
-    if members is None or _is_complex(members):
+    if members is None or (_is_complex(members) and not apart):
         yield path, type
     else:
         for index, member in enumerate(members):
@@ -115,7 +118,8 @@ def _leaves(type: ir.Type, path: _Path = ()) -> Iterator[tuple[_Path, ir.Type]]:
 
 
 def _is_complex(members: Sequence[ir.Type]) -> bool:
-    return len(members) == 2 and members[0] == members[1] and isinstance(members[0], ir.FloatType)
+    is_pair = len(members) == 2 and members[0] == members[1]
+    return is_pair and isinstance(members[0], ir.FloatType | ir.IntegerType)
 
 
 def _padded(type: ir.Type) -> int:

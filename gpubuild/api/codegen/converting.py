@@ -1,0 +1,77 @@
+"""What every conversion to the `llvm` dialect needs around MLIR's passes."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from mlir import ir
+
+from gpubuild.api.rewrite import before, create, find, replace_op, users
+from gpubuild.model.diagnostics import BuildError, Position, position_of
+from gpubuild.model.units import ModuleUnit
+
+_HELP = "do without it, or lower it with a step of your own in the transform stage"
+_ILLEGAL = re.compile(r"failed to legalize operation '([\w.]+)'")
+_SIGNATURE = re.compile(r" : (\(.*\) -> .*)$")
+_LONGEST_SIGNATURE = 200
+
+
+@contextmanager
+def plain_errors(unit: ModuleUnit, where: str) -> Iterator[None]:
+    """Report the errors of passes in the user's terms. `where` is like "on the host"."""
+    errors: list[tuple[str, Position | None]] = []
+
+    def hear(heard: ir.Diagnostic) -> bool:
+        if heard.severity != ir.DiagnosticSeverity.ERROR:
+            return False
+        errors.append((" ".join(str(heard.message).split()), position_of(heard.location)))
+        return True
+
+    with unit.module.context.attach_diagnostic_handler(hear):
+        try:
+            yield
+        except (ir.MLIRError, ValueError):
+            if not errors:
+                raise
+    if errors:
+        text, position = next((e for e in errors if _ILLEGAL.search(e[0])), errors[0])
+        notes = [other for other, _ in errors if other != text][:2]
+        raise BuildError(_reworded(text, where), at=position or _start(unit), help=_HELP, notes=notes)
+
+
+def _reworded(text: str, where: str) -> str:
+    if illegal := _ILLEGAL.search(text):
+        found = _SIGNATURE.search(text)
+        types = f" of type {found[1]}" if found and len(found[1]) < _LONGEST_SIGNATURE else ""
+        return f"`{illegal[1]}`{types} cannot be lowered {where}"
+    if "unresolved materialization" in text:
+        types = " to ".join(re.findall(r"\('(.*?)'\)", text)[:2])
+        return f"this value cannot be lowered {where}: nothing converts {types}"
+    return f"this cannot be lowered {where}: {text}"
+
+
+def _start(unit: ModuleUnit) -> Position | None:
+    functions = find(unit.module.operation, "gpu.func", "func.func", "llvm.func")
+    return next(filter(None, map(position_of, functions)), None)
+
+
+def swap_floats_as_bits(module: ir.Operation) -> None:
+    """MLIR lowers a `memref.generic_atomic_rmw` of floats to a `cmpxchg` that LLVM refuses."""
+    for op in find(module, "llvm.cmpxchg"):
+        real = op.operands[1].type
+        if not isinstance(real, ir.FloatType):
+            continue
+        bits = ir.IntegerType.get_signless(real.width)
+        with before(op):
+            for index in (1, 2):
+                op.operands[index] = create("llvm.bitcast", [op.operands[index]], [bits]).result
+        op.result.set_type(ir.Type.parse(f"!llvm.struct<({bits}, i1)>"))
+        for user in users(op.result):
+            if user.result.type == real:
+                with before(user):
+                    position = user.attributes["position"]
+                    old = create("llvm.extractvalue", [op.result], [bits], position=position)
+                    value = create("llvm.bitcast", [old.result], [real]).result
+                replace_op(user, [value])

@@ -1,0 +1,169 @@
+"""Reductions and broadcasts across a subgroup or a block, from shuffles and shared memory."""
+
+from __future__ import annotations
+
+from mlir import ir
+
+from gpubuild.api import BuildError, DeviceCode, rewrite
+from gpubuild_lower import divergence, lanes, values
+from gpubuild_lower.values import compare, compute, integer, number, select
+
+_OPS = ("gpu.all_reduce", "gpu.subgroup_reduce", "gpu.subgroup_broadcast")
+
+
+def expand_collectives(code: DeviceCode) -> None:
+    """Turn reductions and broadcasts across a subgroup or a block into shuffles."""
+    module = code.module.body.operations[0].operation
+    if not (ops := rewrite.find(module, *_OPS)):
+        return
+    if not all(map(divergence.is_uniform, ops)):
+        divergence.structure(module)
+        ops = rewrite.find(module, *_OPS)
+    size = code.targets[0].limits.subgroup
+    active = divergence.ActiveLanes(module, size)
+    for op in ops:
+        present = active.at(op)
+        with rewrite.before(op):
+            if op.name == "gpu.all_reduce":
+                result = _across_block(op, present, size)
+            elif op.name == "gpu.subgroup_reduce":
+                steps = _cluster_steps(op, size, code.targets[0].name)
+                result = _across_lanes(op, op.operands[0], present, steps)
+            else:
+                lane = op.operands[1] if len(op.operands) > 1 else lanes.lowest_lane(present)
+                result = lanes.read_lane(present, op.operands[0], lane)
+        rewrite.replace_op(op, [result])
+
+
+def _steps(count: int, stride: int = 1) -> list[int]:
+    return [stride << shift for shift in range(count.bit_length() - 1)]
+
+
+def _cluster_steps(op: ir.Operation, size: int, target: str) -> list[int]:
+    attributes = op.attributes
+    count = attributes["cluster_size"].value if "cluster_size" in attributes else size
+    stride = attributes["cluster_stride"].value if "cluster_stride" in attributes else 1
+    if count * stride > size:
+        message = f"these clusters span {count * stride} lanes; a subgroup of {target} has {size}"
+        raise BuildError(message, at=op, help="use a smaller size or stride")
+    return _steps(count, stride)
+
+
+def _combine(op: ir.Operation, left: ir.Value, right: ir.Value) -> ir.Value:
+    if "op" in op.attributes:
+        kind = values.case_of(op.attributes["op"])
+        if kind in ("add", "mul", "and", "or", "xor"):
+            kind += "f" if isinstance(values.element_of(left.type), ir.FloatType) else "i"
+        return compute(kind, left, right)
+    # A copy of the op is the only way to get a copy of its region.
+    copy = op.clone(ir.InsertionPoint.current).operation
+    inline = rewrite.create("scf.execute_region", (), [left.type], regions=1)
+    for block in list(copy.regions[0].blocks):
+        block.append_to(inline.regions[0])
+    copy.erase()
+    entry = inline.regions[0].blocks[0]
+    for value in (left, right):
+        entry.arguments[0].replace_all_uses_with(value)
+        entry.erase_argument(0)
+    for end in rewrite.find(inline, "gpu.yield"):
+        with rewrite.before(end):
+            rewrite.create("scf.yield", list(end.operands))
+        end.erase()
+    return inline.result
+
+
+def _across_lanes(
+    op: ir.Operation, value: ir.Value, present: ir.Value, steps: list[int]
+) -> ir.Value:
+    """A butterfly. Each step joins two groups of lanes, in each of which all have one value."""
+    size, lane = present.type.width, lanes.lane_id()
+    joined, group = 0, 1
+    for step in steps:
+        if rewrite.constant_of(present) == -1:
+            other, found = lanes.shuffle("xor", value, number(step, lane.type), size)[0], None
+        else:
+            first = compute("andi", compute("xori", lane, step), ~joined)
+            partners = compute("andi", compute("shli", group, values.resize(first, size)), present)
+            found = compare("ne", partners, 0)
+            source = select(found, lanes.lowest_lane(partners), lane)
+            other = lanes.read_lane(present, value, source)
+        pair = value, other
+        if "op" not in op.attributes:  # A region need not commute, and all lanes must agree.
+            is_low = compare("eq", compute("andi", lane, step), 0)
+            pair = select(is_low, value, other), select(is_low, other, value)
+        both = _combine(op, *pair)
+        value = both if found is None else select(found, both, value)
+        joined, group = joined | step, group | group << step
+    return value
+
+
+def _across_block(op: ir.Operation, present: ir.Value, size: int) -> ir.Value:
+    """Each subgroup leaves its part in shared memory, and every thread combines the parts."""
+    type, threads = op.result.type, divergence.known_threads(divergence.function_of(op))
+    part = _across_lanes(op, op.operands[0], present, _steps(size))
+    if threads is not None and threads <= size:
+        return part
+    bits = 8 * (rewrite.byte_size(type) or 8)
+    parts, own = _shared(op, f"parts{bits}", [size], integer(bits)), lanes.subgroup_id(size)
+
+    def place(subgroup: ir.Value) -> list[ir.Value]:
+        return [parts, values.cast("index_castui", subgroup, ir.IndexType.get())]
+
+    def part_of(subgroup: ir.Value) -> ir.Value:
+        load = rewrite.create("memref.load", place(subgroup), [integer(bits)])
+        return values.from_bits(load.result, type)
+
+    def add_next(total: ir.Value, left: ir.Value) -> tuple[ir.Value, ir.Value]:
+        return _combine(op, total, part_of(lanes.lowest_lane(left))), _without_lowest(left)
+
+    is_first = compare("eq", lanes.lane_id(), lanes.lowest_lane(present))
+    with values.when(is_first):
+        rewrite.create("memref.store", [values.to_bits(part, bits), *place(own)])
+    all_come = divergence.is_uniform(op)
+    count = (threads or 0) // size
+    if all_come and rewrite.constant_of(present) == -1 and count.bit_count() == 1:
+        rewrite.create("gpu.barrier")
+        mine = part_of(compute("andi", lanes.lane_id(), count - 1))
+        result = _across_lanes(op, mine, present, _steps(count))
+    else:
+        if all_come:
+            subgroups = lanes.first_lanes(lanes.subgroup_count(size), size)
+            rewrite.create("gpu.barrier")
+        else:
+            subgroups = _roll_call(op, is_first, own, size)
+        start = [part_of(lanes.lowest_lane(subgroups)), _without_lowest(subgroups)]
+        result, _ = values.repeat(start, lambda _, left: compare("ne", left, 0), add_next)
+    rewrite.create("gpu.barrier")  # The next reduction uses the same memory.
+    return result
+
+
+def _without_lowest(bits: ir.Value) -> ir.Value:
+    return compute("andi", bits, compute("subi", bits, 1))
+
+
+def _roll_call(op: ir.Operation, is_first: ir.Value, own: ir.Value, size: int) -> ir.Value:
+    """A barrier that gives a bit for each subgroup that came, since others may have returned."""
+    type = integer(size)
+    roll = _shared(op, "roll", [], type)
+    with values.when(is_first):
+        _update(roll, "andi", number(0, type))
+    rewrite.create("gpu.barrier")
+    with values.when(is_first):
+        _update(roll, "ori", compute("shli", 1, values.resize(own, size)))
+    rewrite.create("gpu.barrier")
+    return rewrite.create("memref.load", [roll], [type]).result
+
+
+def _update(memory: ir.Value, kind: str, value: ir.Value) -> None:
+    code = ir.IntegerAttr.get(integer(64), {"andi": 2, "ori": 14}[kind])
+    rewrite.create("memref.atomic_rmw", [value, memory], [value.type], kind=code)
+
+
+def _shared(op: ir.Operation, purpose: str, shape: list[int], element: ir.Type) -> ir.Value:
+    module = values.module_of(op)
+    name = f"{rewrite.symbol_name(module)}$gb_reduce_{purpose}"
+    space = ir.Attribute.parse("#gpu.address_space<workgroup>")
+    type = ir.MemRefType.get(shape, element, memory_space=space)
+    if name not in ir.SymbolTable(module):
+        rewrite.declare(module, f'memref.global "private" @{name} : {type} = uninitialized')
+    return rewrite.create("memref.get_global", (), [type], name=f"@{name}").result

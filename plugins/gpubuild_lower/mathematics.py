@@ -1,0 +1,113 @@
+"""The `math` dialect, cut down to what math libraries have: functions of f32 and f64 scalars."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from mlir import ir
+
+from gpubuild.api import rewrite
+from gpubuild_lower import values
+from gpubuild_lower.values import cast, compare, compute, select
+
+LIBRARY_OPS = (
+    "arith.remf",
+    *(
+        f"math.{name}"
+        for name in (
+            *("acos", "acosh", "asin", "asinh", "atan", "atan2", "atanh", "cbrt", "ceil", "cos"),
+            *("cosh", "erf", "erfc", "exp", "exp2", "expm1", "floor", "log", "log10", "log1p"),
+            *("log2", "powf", "round", "roundeven", "rsqrt", "sin", "sinh", "sqrt", "tan", "tanh"),
+            *("trunc", "absf", "copysign", "isfinite", "isinf", "isnan"),
+        )
+    ),
+)
+_MOST_FACTORS = 4
+
+
+def _like(op: ir.Operation, name: str, operands: Sequence[ir.Value], type: ir.Type) -> ir.Value:
+    flags = {key: op.attributes[key] for key in ("fastmath",) if key in op.attributes}
+    return rewrite.create(name, operands, [type], regions=0, **flags).result
+
+
+def _integer_power(base: ir.Value, exponent: ir.Value) -> ir.Value:
+    def step(result: ir.Value, square: ir.Value, left: ir.Value) -> list[ir.Value]:
+        result = select(values.resize(left, 1), compute("muli", result, square), result)
+        return [result, compute("muli", square, square), compute("shrui", left, 1)]
+
+    start = [values.number(1, base.type), base, exponent]
+    power = values.repeat(start, lambda *state: compare("ne", state[2], 0), step)[0]
+    # The loop is right for 1 and -1 whatever the sign, and any other reciprocal rounds to zero.
+    is_unit = compare("eq", compute("math.absi", base), 1)
+    return select(compute("ori", compare("sge", exponent, 0), is_unit), power, 0)
+
+
+def _float_power(op: ir.Operation) -> list[ir.Value]:
+    base, exponent = op.operands
+    element = values.element_of(base.type)
+    wide = cast("extf", base, element if element.width > 32 else ir.F32Type.get())
+    if 0 < (factors := rewrite.constant_of(exponent) or 0) <= _MOST_FACTORS:
+        power = wide
+        for _ in range(factors - 1):
+            power = compute("mulf", power, wide)
+    else:
+        # A large exponent loses its last bit as a float, so the sign is found apart.
+        real = cast("sitofp", exponent, values.element_of(wide.type))
+        size = _like(op, "math.powf", [compute("math.absf", wide), real], wide.type)
+        power = select(values.resize(exponent, 1), compute("math.copysign", size, wide), size)
+    return [cast("truncf", power, element)]
+
+
+def _clamp(op: ir.Operation) -> list[ir.Value]:
+    value, low, high = op.operands
+    return [compute("maximumf", compute("minimumf", value, high), low)]
+
+
+def _sine_and_cosine(op: ir.Operation) -> list[ir.Value]:
+    return [_like(op, f"math.{n}", list(op.operands), op.results[0].type) for n in ("sin", "cos")]
+
+
+_COMPOSITES: dict[str, Callable[[ir.Operation], list[ir.Value]]] = {
+    "math.ipowi": lambda op: [values.for_each_element(_integer_power, *op.operands)],
+    "math.fpowi": _float_power,
+    "math.clampf": _clamp,
+    "math.sincos": _sine_and_cosine,
+}
+COMPOSITE_OPS = tuple(_COMPOSITES)
+
+
+def expand_composite(op: ir.Operation) -> None:
+    with rewrite.before(op):
+        results = _COMPOSITES[op.name](op)
+    rewrite.replace_op(op, results)
+
+
+def fits_library(op: ir.Operation) -> bool:
+    type = op.operands[0].type
+    return not isinstance(type, ir.VectorType) and values.width_of(type) >= 32
+
+
+def fit_to_library(op: ir.Operation) -> None:
+    """Take a vector apart, and work out a narrow float as an f32."""
+    type, result = op.operands[0].type, values.element_of(op.result.type)
+    is_narrow = values.width_of(type) < 32
+
+    def scalar(*operands: ir.Value) -> ir.Value:
+        if not is_narrow:
+            return _like(op, op.name, operands, result)
+        wide = [cast("extf", operand, ir.F32Type.get()) for operand in operands]
+        kind = wide[0].type if isinstance(result, ir.FloatType) else result
+        return cast("truncf", _like(op, op.name, wide, kind), result)
+
+    with rewrite.before(op):
+        value = values.for_each_element(scalar, *op.operands)
+    rewrite.replace_op(op, [value])
+
+
+def call_libm(op: ir.Operation) -> None:
+    """MLIR would lower `expm1` and `log1p` by their formulas, which lose all accuracy near zero."""
+    type = op.result.type
+    if (suffix := {"f32": "f", "f64": ""}.get(str(type))) is not None:
+        with rewrite.before(op):
+            call = values.call(op.name.removeprefix("math.") + suffix, list(op.operands), [type])
+        rewrite.replace_op(op, call.results)

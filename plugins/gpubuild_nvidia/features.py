@@ -1,0 +1,100 @@
+"""The ops that only some chips have, from the "Target ISA notes" of the PTX manual."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from mlir import ir
+
+from gpubuild.api import BuildError, DeviceCode, Target, rewrite
+from gpubuild_nvidia.chips import Architecture
+
+_OTHER_VENDORS = ("rocdl.", "amdgpu.", "spirv.", "xegpu.", "xevm.")
+
+
+@dataclass(frozen=True)
+class _Feature:
+    ops: str
+    """A pattern for the start of an op's name."""
+    since: int
+    only: tuple[int, ...] = ()
+    """The chips that have it, under a target with a suffix, if later ones do not."""
+    form: str = ""
+    applies: Callable[[str], object] = bool
+    """Given the op's attributes and types as text."""
+
+    def is_on(self, target: Target) -> bool:
+        architecture = Architecture.of(target)
+        if self.only:
+            return architecture.chip.number in self.only and bool(architecture.suffix)
+        return architecture.chip.number >= self.since
+
+    @property
+    def needs(self) -> str:
+        return " or ".join(f"sm_{n}a" for n in self.only) or f"sm_{self.since} or later"
+
+
+def _with(pattern: str) -> Callable[[str], object]:
+    return lambda text: re.search(pattern, text)
+
+
+_MMA = r"nvvm\.w?mma\.|nvgpu\.mma\.|gpu\.subgroup_mma_"
+_BLACKWELL = (100, 103, 110, 120, 121)
+_FEATURES = (
+    _Feature(r"nvvm\.tcgen05\.", 100, only=(100, 103, 110)),
+    _Feature(r"nvvm\.wgmma\.|nvgpu\.warpgroup\.mma", 90, only=(90,)),
+    _Feature(r"nvvm\.setmaxregister", 90, only=(90, *_BLACKWELL)),
+    _Feature(r"nvvm\.convert\..*f[46]x2", 100, only=_BLACKWELL),
+    _Feature(r"nvvm\.mma\..*block_scale", 120, only=(120, 121)),
+    _Feature(r"nvvm\.redux\.", 100, (100, 103), " of floats", _with(r"\bf32")),
+    _Feature(r"nvvm\.(clusterlaunchcontrol|st\.bulk)", 100),
+    _Feature(r"gpu\.cluster_|nvvm\.(cluster\.|mapa|read\.ptx\.sreg\.(n?cluster|aggr))", 90),
+    _Feature(r"nvgpu\.tma\.|nvvm\.cp\.async\.bulk", 90),
+    _Feature(r"(nvvm|nvgpu)\.mbarrier\..*(_tx|try_wait)", 90),
+    _Feature(r"nvvm\.(fence\.|elect\.|stmatrix|griddepcontrol)", 90),
+    _Feature(r"nvvm\.memory\.barrier", 90, form=" for a cluster", applies=_with("cluster")),
+    _Feature(r"nvvm\.convert\..*f8x2", 89),
+    _Feature(_MMA, 90, form=" of this shape", applies=_with(r"^(?=.*f64).*(m = 16|\[16,)")),
+    _Feature(_MMA, 89, form=" of 8-bit floats", applies=_with("e4m3|e5m2|f8E")),
+    _Feature(r"(nvvm|nvgpu)\.(mbarrier|mma\.sp)\.|nvvm\.(redux|cp\.async)\.", 80),
+    _Feature(r"nvgpu\.device_async_|nvvm\.convert\.(float\.to\.tf32|f32x2\.to\.b?f16x2)", 80),
+    _Feature(_MMA, 80, form=" of bf16, tf32 or f64", applies=_with("bf16|tf32|f64")),
+    _Feature(
+        r"(nvvm|nvgpu)\.mma\.sync",
+        80,
+        form=" of this shape",
+        applies=_with(r"m = 16, n = 8, k = (?!8\b)|\[16, 8, (?!8\b)"),
+    ),
+)
+
+
+def refuse_missing_ops(code: DeviceCode, present: Iterable[str]) -> bool:
+    """Report each of the `present` ops that a target lacks, and say whether there was one."""
+    reported = len(code.diagnostics)
+    chips = [target for target in code.targets if target.platform == "cuda"]
+    for name in sorted(n for n in present if not n.endswith(".")):
+        if name.startswith(_OTHER_VENDORS):
+            op = rewrite.find(code.module.operation, name)[0]
+            message = f"`{name}` is for another vendor's GPUs; {code.targets[0].name} lacks it"
+            code.report(BuildError(message, at=op, help="use the ops of the `gpu` dialect"))
+        elif name.startswith(("gpu.cluster_", "gpu.subgroup_mma_", "nvgpu.", "nvvm.")):
+            lacks = [(f, t) for f in _FEATURES for t in chips if not f.is_on(t)]
+            if lacks := [(f, t) for f, t in lacks if re.match(f.ops, name)]:
+                _refuse_first(code, rewrite.find(code.module.operation, name), lacks)
+    return len(code.diagnostics) > reported
+
+
+def _refuse_first(
+    code: DeviceCode, ops: list[ir.Operation], lacks: list[tuple[_Feature, Target]]
+) -> None:
+    for op in ops:
+        attributes = (op.attributes[index].attr for index in range(len(op.attributes)))
+        types = (value.type for value in (*op.operands, *op.results))
+        text = " ".join(map(str, (op.name, *attributes, *types)))
+        for feature, target in lacks:
+            if feature.applies(text):
+                message = f"`{op.name}`{feature.form} needs {feature.needs}; {target.name} lacks it"
+                code.report(BuildError(message, at=op, help="build only for targets that have it"))
+                return

@@ -1,0 +1,39 @@
+"""Kernel parameters that PTX would lay out otherwise than the host's memory does."""
+
+from __future__ import annotations
+
+from mlir import ir
+
+from gpubuild.api import Kernel, codegen, rewrite
+
+_PLAIN = ("index", "i8", "i16", "i32", "i64", "f32", "f64")
+
+
+def pass_as_bytes(kernel: Kernel, function: ir.Operation) -> None:
+    """Have the kernel take each unusual scalar or vector as its bytes in the pack."""
+    sizes: dict[int, int] = {}
+    position = 0
+    for type in (argument.type for argument in kernel.arguments):
+        if type.kind == "scalar" and type.element not in _PLAIN:
+            sizes[position] = type.size
+        if type.kind != "memref":
+            position += 1
+        else:
+            position += 2 if type.shape is None else 3 + 2 * len(type.shape)
+    if not sizes:
+        return
+    parameters, entry = codegen.signature_of(function)[0], function.regions[0].blocks[0]
+    word, pointer = ir.IntegerType.get_signless(32), ir.Type.parse("!llvm.ptr")
+    with ir.InsertionPoint.at_block_begin(entry), function.location:
+        one = rewrite.create("llvm.mlir.constant", (), [word], value="1 : i32").result
+        for index, size in sizes.items():
+            argument, real = entry.arguments[index], parameters[index]
+            parameters[index] = ir.Type.parse(f"!llvm.array<{size} x i8>")
+            slot = rewrite.create("llvm.alloca", [one], [pointer], elem_type=str(real)).result
+            value = rewrite.create("llvm.load", [slot], [real])
+            argument.replace_all_uses_with(value.result)
+            argument.set_type(parameters[index])
+            with rewrite.before(value):
+                rewrite.create("llvm.store", [argument, slot])
+    signature = f"!llvm.func<void ({', '.join(map(str, parameters))})>"
+    function.attributes["function_type"] = ir.TypeAttr.get(ir.Type.parse(signature))
