@@ -64,7 +64,13 @@ def to_nvvm(code: DeviceCode) -> None:
             rewrite.run_passes(root, "convert-nvgpu-to-nvvm", "convert-scf-to-cf")
         if "vector." in present:
             rewrite.run_passes(root, "convert-vector-to-llvm")
-        rewrite.run_passes(root, "gpu.module(convert-gpu-to-nvvm)", "reconcile-unrealized-casts")
+        rewrite.run_passes(
+            root,
+            "gpu.module(convert-gpu-to-nvvm)",
+            # What libdevice has not taken, such as `ctlz`, is an instruction.
+            *(["convert-math-to-llvm"] if "math." in present else []),
+            "reconcile-unrealized-casts",
+        )
     if "memref.generic_atomic_rmw" in present:
         codegen.swap_floats_as_bits(module)
     _keep_only(code, ("llvm.", "nvvm."))
