@@ -16,13 +16,13 @@ def expand_collectives(code: DeviceCode) -> None:
     module = code.module.body.operations[0].operation
     if not (ops := rewrite.find(module, *_OPS)):
         return
-    if not all(map(divergence.is_uniform, ops)):
+    if any(map(_may_diverge, ops)):
         divergence.structure(module)
         ops = rewrite.find(module, *_OPS)
     size = code.targets[0].limits.subgroup
     active = divergence.ActiveLanes(module, size)
     for op in ops:
-        present = active.at(op)
+        present = active.reaching(op) if _may_diverge(op) else active.existing(op)
         with rewrite.before(op):
             if op.name == "gpu.all_reduce":
                 result = _across_block(op, present, size)
@@ -33,6 +33,11 @@ def expand_collectives(code: DeviceCode) -> None:
                 lane = op.operands[1] if len(op.operands) > 1 else lanes.lowest_lane(present)
                 result = lanes.read_lane(present, op.operands[0], lane)
         rewrite.replace_op(op, [result])
+
+
+def _may_diverge(op: ir.Operation) -> bool:
+    """A block's reduction is like a barrier: all threads must reach it, promised or not."""
+    return op.name != "gpu.all_reduce" and not divergence.is_uniform(op)
 
 
 def _steps(count: int, stride: int = 1) -> list[int]:
@@ -51,10 +56,7 @@ def _cluster_steps(op: ir.Operation, size: int, target: str) -> list[int]:
 
 def _combine(op: ir.Operation, left: ir.Value, right: ir.Value) -> ir.Value:
     if "op" in op.attributes:
-        kind = values.case_of(op.attributes["op"])
-        if kind in ("add", "mul", "and", "or", "xor"):
-            kind += "f" if isinstance(values.element_of(left.type), ir.FloatType) else "i"
-        return compute(kind, left, right)
+        return values.combine(values.case_of(op.attributes["op"]), left, right)
     # A copy of the op is the only way to get a copy of its region.
     copy = op.clone(ir.InsertionPoint.current).operation
     inline = rewrite.create("scf.execute_region", (), [left.type], regions=1)
@@ -101,10 +103,10 @@ def _across_block(op: ir.Operation, present: ir.Value, size: int) -> ir.Value:
     """Each subgroup leaves its part in shared memory, and every thread combines the parts."""
     type, threads = op.result.type, divergence.known_threads(divergence.function_of(op))
     part = _across_lanes(op, op.operands[0], present, _steps(size))
-    if threads is not None and threads <= size:
+    if threads is not None and threads <= size and divergence.is_uniform(op):
         return part
     bits = 8 * (rewrite.byte_size(type) or 8)
-    parts, own = _shared(op, f"parts{bits}", [size], integer(bits)), lanes.subgroup_id(size)
+    parts, own = _shared_parts(op, size, integer(bits)), lanes.subgroup_id(size)
 
     def place(subgroup: ir.Value) -> list[ir.Value]:
         return [parts, values.cast("index_castui", subgroup, ir.IndexType.get())]
@@ -113,57 +115,29 @@ def _across_block(op: ir.Operation, present: ir.Value, size: int) -> ir.Value:
         load = rewrite.create("memref.load", place(subgroup), [integer(bits)])
         return values.from_bits(load.result, type)
 
-    def add_next(total: ir.Value, left: ir.Value) -> tuple[ir.Value, ir.Value]:
-        return _combine(op, total, part_of(lanes.lowest_lane(left))), _without_lowest(left)
-
-    is_first = compare("eq", lanes.lane_id(), lanes.lowest_lane(present))
-    with values.when(is_first):
+    with values.when(compare("eq", lanes.lane_id(), 0)):
         rewrite.create("memref.store", [values.to_bits(part, bits), *place(own)])
-    all_come = divergence.is_uniform(op)
+    rewrite.create("gpu.barrier")
     count = (threads or 0) // size
-    if all_come and rewrite.constant_of(present) == -1 and count.bit_count() == 1:
-        rewrite.create("gpu.barrier")
+    if rewrite.constant_of(present) == -1 and count.bit_count() == 1:
         mine = part_of(compute("andi", lanes.lane_id(), count - 1))
         result = _across_lanes(op, mine, present, _steps(count))
     else:
-        if all_come:
-            subgroups = lanes.first_lanes(lanes.subgroup_count(size), size)
-            rewrite.create("gpu.barrier")
-        else:
-            subgroups = _roll_call(op, is_first, own, size)
-        start = [part_of(lanes.lowest_lane(subgroups)), _without_lowest(subgroups)]
-        result, _ = values.repeat(start, lambda _, left: compare("ne", left, 0), add_next)
+        start, end = number(1, own.type), lanes.subgroup_count(size)
+        result, _ = values.repeat(
+            [part_of(number(0, own.type)), start],
+            lambda _, subgroup: compare("ult", subgroup, end),
+            lambda total, n: (_combine(op, total, part_of(n)), compute("addi", n, 1)),
+        )
     rewrite.create("gpu.barrier")  # The next reduction uses the same memory.
     return result
 
 
-def _without_lowest(bits: ir.Value) -> ir.Value:
-    return compute("andi", bits, compute("subi", bits, 1))
-
-
-def _roll_call(op: ir.Operation, is_first: ir.Value, own: ir.Value, size: int) -> ir.Value:
-    """A barrier that gives a bit for each subgroup that came, since others may have returned."""
-    type = integer(size)
-    roll = _shared(op, "roll", [], type)
-    with values.when(is_first):
-        _update(roll, "andi", number(0, type))
-    rewrite.create("gpu.barrier")
-    with values.when(is_first):
-        _update(roll, "ori", compute("shli", 1, values.resize(own, size)))
-    rewrite.create("gpu.barrier")
-    return rewrite.create("memref.load", [roll], [type]).result
-
-
-def _update(memory: ir.Value, kind: str, value: ir.Value) -> None:
-    code = ir.IntegerAttr.get(integer(64), {"andi": 2, "ori": 14}[kind])
-    rewrite.create("memref.atomic_rmw", [value, memory], [value.type], kind=code)
-
-
-def _shared(op: ir.Operation, purpose: str, shape: list[int], element: ir.Type) -> ir.Value:
+def _shared_parts(op: ir.Operation, count: int, element: ir.Type) -> ir.Value:
     module = values.module_of(op)
-    name = f"{rewrite.symbol_name(module)}$gb_reduce_{purpose}"
+    name = f"{rewrite.symbol_name(module)}$gb_parts_{element}"
     space = ir.Attribute.parse("#gpu.address_space<workgroup>")
-    type = ir.MemRefType.get(shape, element, memory_space=space)
+    type = ir.MemRefType.get([count], element, memory_space=space)
     if name not in ir.SymbolTable(module):
         rewrite.declare(module, f'memref.global "private" @{name} : {type} = uninitialized')
     return rewrite.create("memref.get_global", (), [type], name=f"@{name}").result

@@ -81,11 +81,10 @@ class ActiveLanes:
         self._module, self._size = module, size
         self._known: dict[ir.Block, ir.Value] = {}
 
-    def at(self, op: ir.Operation) -> ir.Value:
-        if is_uniform(op):
-            with rewrite.before(op):
-                return self._existing(function_of(op))
-        return self._of_block(op)
+    def existing(self, op: ir.Operation) -> ir.Value:
+        """All of a subgroup's lanes, but for the last one in a block, which may have fewer."""
+        with rewrite.before(op):
+            return self._existing(function_of(op))
 
     def _existing(self, function: ir.Operation) -> ir.Value:
         size = self._size
@@ -95,7 +94,7 @@ class ActiveLanes:
         left = compute("subi", lanes.thread_count(), earlier)
         return lanes.first_lanes(compute("minui", left, size), size)
 
-    def _of_block(self, op: ir.Operation) -> ir.Value:
+    def reaching(self, op: ir.Operation) -> ir.Value:
         block, owner = op.block, op.parent
         if block in self._known:
             return self._known[block]
@@ -105,7 +104,7 @@ class ActiveLanes:
         if owner.parent == self._module:
             self._enter_function(owner, op)
         else:
-            outer = self._of_block(owner)
+            outer = self.reaching(owner)
             with rewrite.before(owner):
                 self._enter_regions(owner, outer)
         return self._known[block]
@@ -122,7 +121,7 @@ class ActiveLanes:
             raise BuildError(f"cannot tell which lanes call {name} together", at=op, help=help)
         (self._known[entry],) = rewrite.add_arguments(function, [integer(self._size)])
         for call in calls:
-            operands = [*call.operands, self._of_block(call)]
+            operands = [*call.operands, self.reaching(call)]
             with rewrite.before(call):
                 types, callee = [result.type for result in call.results], call.attributes["callee"]
                 new = rewrite.create("func.call", operands, types, callee=callee)

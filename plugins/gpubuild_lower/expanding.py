@@ -8,7 +8,7 @@ from collections.abc import Callable
 from mlir import ir
 
 from gpubuild.api import DeviceCode, HostCode, ModuleUnit, codegen, rewrite
-from gpubuild_lower import lanes, mathematics, memory, minifloats, printing, vectors
+from gpubuild_lower import lanes, mathematics, memory, minifloats, printing, vectors, wide_integers
 
 _DIVISIONS = ("arith.ceildivsi", "arith.ceildivui", "arith.floordivsi")
 _SCALINGS = ("arith.scaling_extf", "arith.scaling_truncf")
@@ -42,18 +42,22 @@ class _Expansion:
                 change(self.module)
             self._survey()
 
-    def each(self, change: Callable[[ir.Operation], None], ops: list[ir.Operation]) -> None:
-        for op in ops:
-            change(op)
-        if ops:
+    def each(
+        self,
+        change: Callable[[ir.Operation], None],
+        *names: str,
+        only: Callable[[ir.Operation], bool] = lambda op: True,
+    ) -> bool:
+        """A function of each op with one of these names. Returns whether there was any."""
+        if ops := [op for name in names for op in self._ops.get(name, ()) if only(op)]:
+            for op in ops:
+                change(op)
             self._survey()
+        return bool(ops)
 
-    def named(self, *names: str) -> list[ir.Operation]:
-        return [op for name in names for op in self._ops.get(name, ())]
-
-    def minifloat_ops(self) -> list[ir.Operation]:
-        names = [name for name in self._ops if minifloats.may_compute(name)]
-        return [op for op in self.named(*names) if minifloats.is_involved(op)]
+    @property
+    def names(self) -> list[str]:
+        return list(self._ops)
 
 
 def expand_kernels(code: DeviceCode) -> None:
@@ -61,10 +65,13 @@ def expand_kernels(code: DeviceCode) -> None:
     with codegen.plain_errors(code, f"in a kernel for {code.targets[0].name}"):
         work = _Expansion(code)
         size = code.targets[0].limits.subgroup
-        ops = [op for op in work.named(*lanes.LANE_OPS) if not lanes.is_plain(op, size)]
-        work.each(functools.partial(lanes.expand_lane_op, size=size), ops)
-        work.each(printing.promote_arguments, work.named("gpu.printf"))
-        work.each(printing.print_through_printf, work.named("vector.print"))
+        work.each(
+            functools.partial(lanes.expand_lane_op, size=size),
+            *lanes.LANE_OPS,
+            only=lambda op: not lanes.is_plain(op, size),
+        )
+        work.each(printing.promote_arguments, "gpu.printf")
+        work.each(printing.print_through_printf, "vector.print")
         _expand_values(work)
         _expand_control(work)
 
@@ -74,7 +81,7 @@ def expand_host(host: HostCode) -> None:
     with codegen.plain_errors(host, "on the host"):
         work = _Expansion(host)
         _expand_values(work)
-        work.each(mathematics.call_libm, work.named("math.expm1", "math.log1p"))
+        work.each(mathematics.call_libm, "math.expm1", "math.log1p")
         _expand_control(work)
 
 
@@ -83,21 +90,24 @@ def _expand_values(work: _Expansion) -> None:
     work.run("convert-linalg-to-loops", "linalg.")
     work.run("lower-affine", "affine.vector_load", "affine.vector_store")
     work.run("convert-complex-to-standard", "complex.")
-    work.each(vectors.flatten_scatter, work.named("vector.scatter"))
+    work.each(vectors.flatten_scatter, "vector.scatter")
+    work.each(vectors.unroll_contraction, "vector.contract", only=vectors.is_unusual_contraction)
     work.run(vectors.apply_patterns, *vectors.PATTERN_OPS)
     # Its loops would go through buffers on the stack, made anew at each turn of any loop outside.
     work.run(
         "convert-vector-to-scf{full-unroll}",
         *("vector.transfer_read", "vector.transfer_write", "vector.print"),
     )
-    work.each(memory.expand_atomic, work.named("memref.atomic_rmw"))
+    work.each(vectors.split_rows, "vector.load", "vector.store", only=vectors.has_rows)
+    work.each(vectors.select_row, "vector.extract", "vector.insert", only=vectors.picks_row_late)
+    work.each(memory.expand_atomic, "memref.atomic_rmw")
     work.run("arith-expand", *_SCALINGS)
-    if narrow := work.minifloat_ops():
-        work.each(minifloats.emulate, narrow)
-        work.run("arith-expand{include-f8e8m0}", "arith.extf", "arith.truncf")
-    work.each(mathematics.expand_composite, work.named(*mathematics.COMPOSITE_OPS))
-    unfit = [op for op in work.named(*mathematics.LIBRARY_OPS) if not mathematics.fits_library(op)]
-    work.each(mathematics.fit_to_library, unfit)
+    computing = filter(minifloats.may_compute, work.names)
+    if work.each(minifloats.emulate, *computing, only=minifloats.is_involved):
+        work.run("arith-expand{include-f8e8m0}", "arith.truncf")
+    work.each(wide_integers.convert, *wide_integers.CONVERSIONS, only=wide_integers.is_wide)
+    work.each(mathematics.expand_composite, *mathematics.COMPOSITE_OPS)
+    work.each(mathematics.fit_to_library, *mathematics.LIBRARY_OPS, only=mathematics.is_unfit)
 
 
 def _expand_control(work: _Expansion) -> None:
@@ -107,7 +117,7 @@ def _expand_control(work: _Expansion) -> None:
     work.run("affine-expand-index-ops", "affine.delinearize_index", "affine.linearize_index")
     work.run("lower-affine", "affine.")
     work.run("arith-expand", *_DIVISIONS)
-    work.each(memory.open_scope, work.named("memref.alloca_scope"))
+    work.each(memory.open_scope, "memref.alloca_scope")
     # The body of an `async.execute` must stay one block until it is outlined.
     if work.has("scf.") and not work.has("async.execute"):
         rewrite.run_passes(work.module, "convert-scf-to-cf")

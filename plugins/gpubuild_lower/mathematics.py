@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 
 from mlir import ir
@@ -18,7 +19,7 @@ LIBRARY_OPS = (
             *("acos", "acosh", "asin", "asinh", "atan", "atan2", "atanh", "cbrt", "ceil", "cos"),
             *("cosh", "erf", "erfc", "exp", "exp2", "expm1", "floor", "log", "log10", "log1p"),
             *("log2", "powf", "round", "roundeven", "rsqrt", "sin", "sinh", "sqrt", "tan", "tanh"),
-            *("trunc", "absf", "copysign", "isfinite", "isinf", "isnan"),
+            *("trunc", "absf", "copysign"),
         )
     ),
 )
@@ -67,10 +68,27 @@ def _sine_and_cosine(op: ir.Operation) -> list[ir.Value]:
     return [_like(op, f"math.{n}", list(op.operands), op.results[0].type) for n in ("sin", "cos")]
 
 
+def _classify(op: ir.Operation) -> list[ir.Value]:
+    (value,), element = op.operands, values.element_of(op.operands[0].type)
+    if op.name == "math.isnan":
+        return [compare("uno", value, value)]
+    size = compute("math.absf", value)
+    if op.name == "math.isinf":
+        return [compare("oeq", size, math.inf)]
+    is_finite = compare("olt", size, math.inf)
+    if op.name == "math.isfinite":
+        return [is_finite]
+    # The least normal number has the lowest of the exponent's bits, which infinity all has.
+    ones = values.to_bits(values.number(math.inf, value.type), element.width)
+    least = values.from_bits(compute("andi", ones, compute("subi", 0, ones)), element)
+    return [compute("andi", is_finite, compare("oge", size, least))]
+
+
 _COMPOSITES: dict[str, Callable[[ir.Operation], list[ir.Value]]] = {
     "math.ipowi": lambda op: [values.for_each_element(_integer_power, *op.operands)],
     "math.fpowi": _float_power,
     "math.clampf": _clamp,
+    **dict.fromkeys(("math.isnan", "math.isinf", "math.isfinite", "math.isnormal"), _classify),
     "math.sincos": _sine_and_cosine,
 }
 COMPOSITE_OPS = tuple(_COMPOSITES)
@@ -82,22 +100,19 @@ def expand_composite(op: ir.Operation) -> None:
     rewrite.replace_op(op, results)
 
 
-def fits_library(op: ir.Operation) -> bool:
+def is_unfit(op: ir.Operation) -> bool:
     type = op.operands[0].type
-    return not isinstance(type, ir.VectorType) and values.width_of(type) >= 32
+    return isinstance(type, ir.VectorType) or values.width_of(type) < 32
 
 
 def fit_to_library(op: ir.Operation) -> None:
     """Take a vector apart, and work out a narrow float as an f32."""
-    type, result = op.operands[0].type, values.element_of(op.result.type)
-    is_narrow = values.width_of(type) < 32
+    element = values.element_of(op.result.type)
+    worked = element if element.width >= 32 else ir.F32Type.get()
 
     def scalar(*operands: ir.Value) -> ir.Value:
-        if not is_narrow:
-            return _like(op, op.name, operands, result)
-        wide = [cast("extf", operand, ir.F32Type.get()) for operand in operands]
-        kind = wide[0].type if isinstance(result, ir.FloatType) else result
-        return cast("truncf", _like(op, op.name, wide, kind), result)
+        wide = [cast("extf", operand, worked) for operand in operands]
+        return cast("truncf", _like(op, op.name, wide, worked), element)
 
     with rewrite.before(op):
         value = values.for_each_element(scalar, *op.operands)

@@ -43,7 +43,7 @@ _FORMATS = {
     "f6E2M3FN": _Format(2, 3, 1, "none"),
     "f4E2M1FN": _Format(2, 1, 1, "none"),
 }
-_SCALE = "f8E8M0FNU"  # a bare exponent, which `arith-expand` converts
+_SCALE = "f8E8M0FNU"  # a bare exponent, to which `arith-expand` rounds
 _F32_INFINITY, _F32_NAN = 0x7F800000, 0x7FC00000
 
 
@@ -96,9 +96,11 @@ def _convert(value: ir.Value, element: ir.Type) -> ir.Value:
 def _extend(value: ir.Value) -> ir.Value:
     """Exactly, to f32."""
     single, name = ir.F32Type.get(), str(values.element_of(value.type))
-    if name not in _FORMATS:
-        return cast("extf", value, single)
-    form, bits = _FORMATS[name], values.to_bits(value, 32)
+    bits = values.to_bits(value, 32)
+    if name == _SCALE:
+        wide = select(compare("eq", bits, 0), 1 << 22, compute("shli", bits, 23))
+        return values.from_bits(select(compare("eq", bits, 255), _F32_NAN, wide), single)
+    form = _FORMATS[name]
     size = compute("andi", bits, form.sign - 1)
     normal = compute("addi", compute("shli", size, 23 - form.mantissa), 127 - form.bias << 23)
     tiny = compute("mulf", cast("uitofp", size, single), 2.0 ** (1 - form.bias - form.mantissa))

@@ -25,7 +25,7 @@ def _promoted(value: ir.Value) -> ir.Value:
         return cast("extf" if type.width < 64 else "truncf", value, ir.F64Type.get())
     if not isinstance(type, ir.IntegerType) or type.width > 64:
         help = "print integers of up to 64 bits, floats, and vectors of them"
-        raise BuildError(f"a value of type {type} cannot be printed", at=value, help=help)
+        raise BuildError(f"a value of type {type} cannot be printed", at=ir.Location.current, help=help)
     if not type.is_signless:
         name = "builtin.unrealized_conversion_cast"
         value = rewrite.create(name, [value], [integer(type.width)]).result
@@ -43,9 +43,6 @@ def _pieces(value: ir.Value) -> Iterator[_Piece]:
     type = value.type
     if isinstance(type, ir.VectorType):
         yield from _nested(list(type.shape) or [1], iter(values.elements_of(value)))
-    elif isinstance(type, ir.ComplexType):
-        parts = (rewrite.create(f"complex.{p}", [value], [type.element_type]) for p in ("re", "im"))
-        yield from _nested([2], (part.result for part in parts))
     elif isinstance(type, ir.FloatType):
         yield b"%g", _promoted(value)
     else:
@@ -84,9 +81,6 @@ def print_through_printf(op: ir.Operation) -> None:
 def print_on_host(host: HostCode) -> None:
     """Turn the host's `gpu.printf` into the C library's."""
     module = host.module.operation
-    for op in rewrite.find(module, "vector.print", "gpu.printf"):
-        if op.name == "vector.print" and any(_is_beyond_mlir(v.type) for v in op.operands):
-            print_through_printf(op)
     for index, op in enumerate(rewrite.find(module, "gpu.printf")):
         if "printf" not in ir.SymbolTable(module):
             rewrite.declare(module, "llvm.func @printf(!llvm.ptr, ...) -> i32")
@@ -107,9 +101,3 @@ def print_on_host(host: HostCode) -> None:
                 op_bundle_sizes=ir.DenseI32ArrayAttr.get([]),
             )
         op.erase()
-
-
-def _is_beyond_mlir(type: ir.Type) -> bool:
-    element = values.element_of(type)
-    is_number = isinstance(element, ir.IntegerType | ir.FloatType | ir.IndexType)
-    return not is_number or values.width_of(element) > 64

@@ -12,7 +12,7 @@ from gpubuild.api import rewrite
 Operand = ir.Value | int | float
 
 _INTEGER_TESTS = ("eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge")
-_FLOAT_TESTS = {"olt": 4, "uno": 14}
+_FLOAT_TESTS = {"oeq": 1, "oge": 3, "olt": 4, "uno": 14}
 
 
 def integer(width: int) -> ir.Type:
@@ -53,6 +53,13 @@ def compute(name: str, *operands: Operand) -> ir.Value:
     """An op whose operands and result have one type. By default it is one of `arith`."""
     values = _values(operands)
     return rewrite.create(name if "." in name else f"arith.{name}", values, [values[0].type]).result
+
+
+def combine(kind: str, left: ir.Value, right: ir.Value) -> ir.Value:
+    """By a kind of reduction of `gpu` or `vector`, such as `add` or `maxsi`."""
+    if kind in ("add", "mul", "and", "or", "xor"):
+        kind += "f" if isinstance(element_of(left.type), ir.FloatType) else "i"
+    return compute(kind, left, right)
 
 
 def compare(test: str, left: Operand, right: Operand) -> ir.Value:

@@ -1,13 +1,17 @@
-"""The lowerings of `vector` ops that MLIR has as patterns, but in no pass."""
+"""The lowerings of `vector` ops that no pass of MLIR has."""
 
 from __future__ import annotations
 
+import functools
+import itertools
 import math
 
 from mlir import ir
 
 from gpubuild.api import rewrite
+from gpubuild_lower import values
 
+_DYNAMIC = -(2**63)
 _PATTERNS = (
     "lower_masked_transfers",
     "transfer_permutation_patterns",
@@ -41,3 +45,92 @@ def flatten_scatter(op: ir.Operation) -> None:
             if isinstance(type := value.type, ir.VectorType) and type.rank > 1:
                 flat = ir.VectorType.get([math.prod(type.shape)], type.element_type)
                 op.operands[index] = rewrite.create("vector.shape_cast", [value], [flat]).result
+
+
+def picks_row_late(op: ir.Operation) -> bool:
+    """For a `vector.extract` or `vector.insert`. LLVM indexes only the last dimension that way."""
+    vector = op.operands[op.name == "vector.insert"]
+    return _DYNAMIC in list(op.attributes["static_position"])[: vector.type.rank - 1]
+
+
+def select_row(op: ir.Operation) -> None:
+    """Do it for each row that the op may mean, and select among the results."""
+    count = 1 + (op.name == "vector.insert")
+    data, given = list(op.operands)[:count], iter(list(op.operands)[count:])
+    shape = data[-1].type.shape
+
+    def at(position: list[ir.Value | int]) -> ir.Value:
+        for axis, index in enumerate(position[: len(shape) - 1]):
+            if isinstance(index, ir.Value):
+                rows = [at([*position[:axis], n, *position[axis + 1 :]]) for n in range(shape[axis])]
+                result = rows[0]
+                for number, row in enumerate(rows[1:], 1):
+                    result = values.select(values.compare("eq", index, number), row, result)
+                return result
+        static = ir.DenseI64ArrayAttr.get([n if isinstance(n, int) else _DYNAMIC for n in position])
+        operands = [*data, *(n for n in position if isinstance(n, ir.Value))]
+        return rewrite.create(op.name, operands, [op.result.type], static_position=static).result
+
+    with rewrite.before(op):
+        result = at([next(given) if n == _DYNAMIC else n for n in op.attributes["static_position"]])
+    rewrite.replace_op(op, [result])
+
+
+def has_rows(op: ir.Operation) -> bool:
+    """For a `vector.load` or `vector.store`: whether LLVM needs it split."""
+    is_load = op.name == "vector.load"
+    vector, memory = (op.result if is_load else op.operands[0]), op.operands[not is_load]
+    return vector.type.rank > 1 and vector.type != memory.type.element_type
+
+
+def split_rows(op: ir.Operation) -> None:
+    is_load = op.name == "vector.load"
+    vector, (memory, *start) = (op.result, op.operands) if is_load else (op.operands[0], op.operands[1:])
+    *rows, length = vector.type.shape
+    type = ir.VectorType.get([length], vector.type.element_type)
+    with rewrite.before(op):
+        loaded = rewrite.create("ub.poison", (), [vector.type]).result if is_load else vector
+        for row in itertools.product(*map(range, rows)):
+            offsets = [0] * (len(start) - len(row) - 1) + [*row, 0]
+            place = [memory, *map(functools.partial(values.compute, "addi"), start, offsets)]
+            position = ir.DenseI64ArrayAttr.get(list(row))
+            if is_load:
+                operands = [rewrite.create("vector.load", place, [type]).result, loaded]
+                insert = rewrite.create("vector.insert", operands, [vector.type], static_position=position)
+                loaded = insert.result
+            else:
+                part = rewrite.create("vector.extract", [vector], [type], static_position=position)
+                rewrite.create("vector.store", [part.result, *place])
+    rewrite.replace_op(op, [loaded] if is_load else [])
+
+
+def is_unusual_contraction(op: ir.Operation) -> bool:
+    """MLIR lowers only those that add."""
+    return values.case_of(op.attributes["kind"]) != "add" and op.parent.name != "vector.mask"
+
+
+def unroll_contraction(op: ir.Operation) -> None:
+    element = values.element_of(op.result.type)
+    axes = [
+        [ir.AffineDimExpr(result).position for result in map.value.results]
+        for map in op.attributes["indexing_maps"]
+    ]
+    shapes = [getattr(operand.type, "shape", []) for operand in op.operands]
+    sizes = dict(zip(itertools.chain(*axes), itertools.chain(*shapes), strict=True))
+    extension = "extf" if isinstance(element, ir.FloatType) else "extsi"
+
+    def by_position(operand: ir.Value, shape: list[int]) -> dict[tuple[int, ...], ir.Value]:
+        wide = values.cast(extension, operand, element)
+        scalars = values.elements_of(wide) if isinstance(wide.type, ir.VectorType) else [wide]
+        return dict(zip(itertools.product(*map(range, shape)), scalars, strict=True))
+
+    with rewrite.before(op):
+        left, right, totals = map(by_position, op.operands, shapes)
+        for point in itertools.product(*(range(sizes[axis]) for axis in sorted(sizes))):
+            i, j, k = (tuple(point[axis] for axis in used) for used in axes)
+            product = values.combine("mul", left[i], right[j])
+            totals[k] = values.combine(values.case_of(op.attributes["kind"]), totals[k], product)
+        results = list(totals.values())
+        if isinstance(op.result.type, ir.VectorType):
+            results = [rewrite.create("vector.from_elements", results, [op.result.type]).result]
+    rewrite.replace_op(op, results)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from mlir import ir
 
 from gpubuild.api import BuildError, DeviceCode, codegen, rewrite
-from gpubuild_nvidia.features import refuse_missing_ops
+from gpubuild_nvidia.features import refuse_missing_ops, refuse_wide_floats
 from gpubuild_nvidia.parameters import pass_as_bytes
 
 _SUPPLIED = ("vprintf", "malloc", "free", "__assertfail", "__nvvm_reflect")
@@ -55,6 +55,7 @@ def to_nvvm(code: DeviceCode) -> None:
     present = rewrite.op_names(module)
     if refuse_missing_ops(code, present) or code.diagnostics:
         return
+    refuse_wide_floats(code)
     for op in rewrite.find(module, *_INTRINSICS) if present.intersection(_INTRINSICS) else ():
         with rewrite.before(op):
             new = rewrite.create(_INTRINSICS[op.name], list(op.operands), [op.result.type])

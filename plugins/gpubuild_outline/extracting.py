@@ -29,6 +29,7 @@ def extract(source: Source, options: ExtractOptions) -> None:
     for launch in launches:
         if any(op.name in ("gpu.launch", "gpu.module") for op in rewrite.ancestors(launch)):
             raise BuildError("a kernel cannot launch another kernel", at=launch)
+        _read_cluster_sizes(launch)
     hand_written = device_modules(host)
     rewrite.run_passes(host, "gpu-kernel-outlining")
     starts = launches_in(host)
@@ -36,6 +37,17 @@ def extract(source: Source, options: ExtractOptions) -> None:
         if name not in hand_written:
             (kernel,) = kernels_in(module)
             _pass_globals(module, starts[name, kernel][0], options.copy_limit)
+
+
+def _read_cluster_sizes(launch: ir.Operation) -> None:
+    """The pass would give the body the number of clusters where it asks for their size."""
+    if rewrite.operand_groups(launch)[7]:
+        body = launch.regions[0].blocks[0]
+        with ir.InsertionPoint.at_block_begin(body), launch.location:
+            for axis, size in zip("xyz", list(body.arguments)[15:18], strict=True):
+                name, dimension = "gpu.cluster_dim_blocks", f"#gpu<dim {axis}>"
+                read = rewrite.create(name, (), [size.type], dimension=dimension)
+                size.replace_all_uses_with(read.result)
 
 
 def _pass_globals(module: ir.Operation, launch: ir.Operation, limit: int) -> None:

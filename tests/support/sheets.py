@@ -28,13 +28,13 @@ def _to_f64(type):
     shape, element = _split(type)
     count = math.prod(map(int, shape.split("x")[:-1]))
     row, flat = f"vector<{count}x{element}>", f"vector<{count}xf64>"
-    code = f"%row = vector.{'shape_cast' if shape else 'broadcast'} %r : {type} to {row}\n"
+    code = f"%r.row = vector.{'shape_cast' if shape else 'broadcast'} %r : {type} to {row}\n"
     if element == "index":
-        code += f"%word = arith.index_cast %row : {row} to vector<{count}xi64>\n"
+        code += f"%word = arith.index_cast %r.row : {row} to vector<{count}xi64>\n"
         return code + f"%flat = arith.sitofp %word : vector<{count}xi64> to {flat}", count
     casts = {"f64": "bitcast", "i1": "uitofp"}
     cast = casts.get(element, "sitofp" if element[0] == "i" else "extf")
-    return code + f"%flat = arith.{cast} %row : {row} to {flat}", count
+    return code + f"%flat = arith.{cast} %r.row : {row} to {flat}", count
 
 
 class Sheet:
@@ -93,11 +93,11 @@ class Sheet:
               {body}
             }}
             call @show(%out) : (memref<?xf64>) -> ()"""
-        width = f"%width = arith.constant {x} : index"
+        width = f"%block = arith.constant {x} : index"
         if not self.known_block:
             width = self.buffer("widths", [x], "i64")
             width += "%wide = memref.load %widths[%c0] : memref<1xi64>\n"
-            width += "%width = arith.index_cast %wide : i64 to index"
+            width += "%block = arith.index_cast %wide : i64 to index"
         constants = "\n".join(f"%c{n} = arith.constant {n} : index" for n in range(9))
         symbols = "\n".join(self.symbols)
         return f"""{symbols}
@@ -117,7 +117,7 @@ class Sheet:
             %results = memref.alloc() : memref<{total}xf64>
             %out = memref.cast %results : memref<{total}xf64> to memref<?xf64>
             gpu.launch blocks(%b.x, %b.y, %b.z) in (%g.x = %c1, %g.y = %c1, %g.z = %c1)
-                threads(%t.x, %t.y, %t.z) in (%s.x = %width, %s.y = %height, %s.z = %depth) {{
+                threads(%t.x, %t.y, %t.z) in (%s.x = %block, %s.y = %height, %s.z = %depth) {{
               %i = affine.linearize_index [%t.z, %t.y, %t.x] by ({z}, {y}, {x}) : index
               {body}
               gpu.terminator

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Collection
 from typing import TYPE_CHECKING
 
@@ -17,15 +18,17 @@ if TYPE_CHECKING:
 def add_line_tables(root: ir.Operation, *, directives_only: bool = False) -> None:
     """Keep the source lines of a `builtin.module` of `llvm` ops. PTX wants `directives_only`."""
     kind = "DebugDirectivesOnly" if directives_only else "LineTablesOnly"
-    for function in find(root, "llvm.func"):
-        # Code of our own has no line, or one in the text that it was parsed from.
-        ops = find(function)
-        places = [op.location for op in ops if _is_in_source(op)]
-        place = function.location if _is_in_source(function) else next(iter(places), None)
-        for op in ops:
-            if not _is_in_source(op):
-                op.location = place or ir.Location.unknown()
-            place = op.location if place else None
+    functions = [(function, find(function)) for function in find(root, "llvm.func")]
+    places = (op.location for _, ops in functions for op in ops if _is_in_source(op))
+    if (place := next(places, None)) is None:
+        return
+    # Code of our own has no line, or one in the text that it was parsed from. It borrows the last.
+    for function, ops in functions:
+        for op in (function, *ops):
+            if _is_in_source(op):
+                place = op.location
+            else:
+                op.location = place
     run_passes(root, f"ensure-debug-info-scope-on-llvm-func{{emission-kind={kind}}}")
 
 
@@ -44,9 +47,20 @@ def to_llvm_ir(module: ir.Operation) -> str:
         raise BuildError(f"cannot translate to LLVM IR: {error}") from None
 
 
+@functools.cache
+def _set_options() -> None:
+    """These hold for the whole process, so every back end gets them, whichever comes first."""
+    from llvmlite import binding as llvm
+
+    # As nvcc does by default, have libdevice round its divisions and square roots correctly.
+    for name in ("DIV", "SQRT"):
+        llvm.set_option("gpubuild", f"-nvvm-reflect-add=__CUDA_PREC_{name}=1")
+
+
 def target_machine(triple: str, chip: str, features: str, opt_level: int) -> llvm.TargetMachine:
     from llvmlite import binding as llvm
 
+    _set_options()
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     return llvm.Target.from_triple(triple).create_target_machine(

@@ -140,8 +140,8 @@ def test_values_of_any_type_move_between_lanes(project):
     shuffles().check(project)
 
 
-def test_a_block_reduction_leaves_out_threads_that_have_returned(project):
-    output = project.run("""
+def test_a_block_reduction_that_some_threads_skip_is_an_error(project):
+    source = """
         gpu.module @kernels {
           gpu.func @count() kernel {
             %i = gpu.thread_id x
@@ -163,5 +163,6 @@ def test_a_block_reduction_leaves_out_threads_that_have_returned(project):
           gpu.launch_func @kernels::@count blocks in (%one, %one, %one) threads in (%n, %one, %one)
           return
         }
-    """.join(["module attributes {gpu.container_module} {", "}"])).stdout
-    assert output.split() == [str(sum(range(40, 100)))] * 60
+    """
+    done = project.run(f"module attributes {{gpu.container_module}} {{ {source} }}", status=1)
+    assert "kernel count" in done.stderr and "returned without reaching it" in done.stderr

@@ -68,6 +68,7 @@ def vectors():
             [np.tile(M[i : i + 3, 4], 2) for i in range(2)],
         ),
         (f"vector.load %m[%i, %c1] : {MATRIX}, {wide}", wide, [M[:2, 1:4], M[1:3, 1:4]]),
+        (f"vector.store %a, %own[%c0, %c0] : memref<2x3xf32>, {wide}{reread}", wide, a),
         (f"affine.vector_load %m[1, 2] : {MATRIX}, {row}", row, [M[1, 2:5]] * 2),
         (
             f"%t = vector.transpose %b, [1, 0] : {tall} to {wide}\n"
@@ -121,7 +122,7 @@ def vectors():
         ),
         ("vector.step : vector<3xindex>", "vector<3xindex>", [0, 1, 2] * 2),
     ]:
-        sheet.add(code, given + (code if code[0] == "%" else f"%r = {code}"), type, expected)
+        sheet.add(code, given + (code if "%r" in code.replace("%row", "") else f"%r = {code}"), type, expected)
     return sheet
 
 

@@ -51,7 +51,7 @@ def floats(*types):
             sheet.add(f"{op} {type}", code, type, function(y, x), close)
         for op, expected in {
             "%r = math.fma %x, %y, %y": x * y + y,
-            "%top = math.absf %y : {0}\n%r = math.clampf %y to [%x, %top]": np.clip(y, x, abs(y)),
+            "%top = math.absf %x : {0}\n%r = math.clampf %y to [%x, %top]": np.clip(y, x, abs(x)),
             "%r, %c = math.sincos %x": np.sin(x),
             "%s, %r = math.sincos %x": np.cos(x),
         }.items():
@@ -90,6 +90,9 @@ def integers():
         for op, expected in ops.items():
             code = f"{given} %r = {op} %x, %d" + (f" : {type}" if "arith" in op else "")
             sheet.add(f"{op} {type}", code, type, expected)
+    reals = np.array([-1.5 * 2.0**100, 2.0**64 + 2.0**12, -1.0, 0.0, 12345.0, 2.0**126])
+    code = sheet.value("x", reals + np.sign(reals) / 4, "f64") + "%r = arith.fptosi %x : f64 to i128"
+    sheet.add("f64 to i128 and back", code, "i128", reals)
     given = sheet.value("x", x, "i64") + sheet.value("d", d, "i64")
     high = f"{given} %low, %r = arith.mulsi_extended %x, %d : i64"
     sheet.add("mulsi_extended", high, "i64", -1 * (x * d < 0))
