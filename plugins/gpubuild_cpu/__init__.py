@@ -28,11 +28,14 @@ _OPT_LEVEL = "; opt-level "
 @dataclass(frozen=True)
 class Options:
     opt_level: Literal[0, 1, 2, 3] = option(3, "How hard LLVM optimizes kernels.", debug=0)
+    line_tables: bool = option(
+        False, "Record the source line of each instruction.", debug=True, needs_locations=True
+    )
 
 
 def to_host(unit: DeviceCode, options: Options) -> None:
     """Turn NVVM into calls of the cpu device, and check each access to memory."""
-    if (llvm_ir := lower(unit)) is not None:
+    if (llvm_ir := lower(unit, options.line_tables)) is not None:
         unit.code = f"{_OPT_LEVEL}{options.opt_level}\n{llvm_ir}".encode()
 
 

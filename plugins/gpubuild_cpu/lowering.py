@@ -24,7 +24,7 @@ _INERT = tuple(
 )
 
 
-def lower(unit: DeviceCode) -> str | None:
+def lower(unit: DeviceCode, line_tables: bool = False) -> str | None:
     """None if the unit has been told why the cpu device cannot run it."""
     (module,) = (op.operation for op in unit.module.body.operations if op.name == "gpu.module")
     # This exposes the variable behind a memref. It must not merge blocks, and with them barriers.
@@ -57,6 +57,8 @@ def lower(unit: DeviceCode) -> str | None:
     program.rename_definitions()
     description = tables.describe(program, shared, accesses.span_count)
     _fit_symbols_to_host(program)
+    if line_tables:
+        codegen.add_line_tables(unit.module.operation)
     return routines.link(codegen.to_llvm_ir(module)) + description
 
 

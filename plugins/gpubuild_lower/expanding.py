@@ -8,7 +8,7 @@ from collections.abc import Callable
 from mlir import ir
 
 from gpubuild.api import DeviceCode, HostCode, ModuleUnit, codegen, rewrite
-from gpubuild_lower import lanes, mathematics, memory, minifloats, printing, vectors, wide_integers
+from gpubuild_lower import lanes, mathematics, memory, minifloats, printing, vectors
 
 _DIVISIONS = ("arith.ceildivsi", "arith.ceildivui", "arith.floordivsi")
 _SCALINGS = ("arith.scaling_extf", "arith.scaling_truncf")
@@ -105,7 +105,6 @@ def _expand_values(work: _Expansion) -> None:
     computing = filter(minifloats.may_compute, work.names)
     if work.each(minifloats.emulate, *computing, only=minifloats.is_involved):
         work.run("arith-expand{include-f8e8m0}", "arith.truncf")
-    work.each(wide_integers.convert, *wide_integers.CONVERSIONS, only=wide_integers.is_wide)
     work.each(mathematics.expand_composite, *mathematics.COMPOSITE_OPS)
     work.each(mathematics.fit_to_library, *mathematics.LIBRARY_OPS, only=mathematics.is_unfit)
 

@@ -17,7 +17,13 @@ from gpubuild.api import BuildError, rewrite
 from gpubuild_lower import values
 from gpubuild_lower.values import Operand, compare, compute, integer, number, select
 
-LANE_OPS = ("gpu.shuffle", "gpu.rotate", "gpu.subgroup_id", "gpu.num_subgroups", "gpu.subgroup_size")
+LANE_OPS = (
+    "gpu.shuffle",
+    "gpu.rotate",
+    "gpu.subgroup_id",
+    "gpu.num_subgroups",
+    "gpu.subgroup_size",
+)
 
 
 def _word(name: str, **attributes: str) -> ir.Value:

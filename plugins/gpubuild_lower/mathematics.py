@@ -59,6 +59,14 @@ def _float_power(op: ir.Operation) -> list[ir.Value]:
     return [cast("truncf", power, element)]
 
 
+def _floor_division(op: ir.Operation) -> list[ir.Value]:
+    """MLIR's own is wrong past 64 bits."""
+    quotient, rest = (compute(name, *op.operands) for name in ("divsi", "remsi"))
+    is_negative = compare("slt", compute("xori", *op.operands), 0)
+    was_rounded_up = compute("andi", is_negative, compare("ne", rest, 0))
+    return [select(was_rounded_up, compute("subi", quotient, 1), quotient)]
+
+
 def _clamp(op: ir.Operation) -> list[ir.Value]:
     value, low, high = op.operands
     return [compute("maximumf", compute("minimumf", value, high), low)]
@@ -87,6 +95,7 @@ def _classify(op: ir.Operation) -> list[ir.Value]:
 _COMPOSITES: dict[str, Callable[[ir.Operation], list[ir.Value]]] = {
     "math.ipowi": lambda op: [values.for_each_element(_integer_power, *op.operands)],
     "math.fpowi": _float_power,
+    "arith.floordivsi": _floor_division,
     "math.clampf": _clamp,
     **dict.fromkeys(("math.isnan", "math.isinf", "math.isfinite", "math.isnormal"), _classify),
     "math.sincos": _sine_and_cosine,

@@ -122,7 +122,9 @@ def _round(value: ir.Value, form: _Format) -> ir.Value:
     bits, dropped = values.to_bits(value, width), mantissa - form.mantissa
     size = compute("andi", bits, (1 << width - 1) - 1)
     moved = compute("subi", size, bias - form.bias << mantissa)
-    bump = compute("addi", compute("andi", compute("shrui", moved, dropped), 1), 2**dropped // 2 - 1)
+    bump = compute(
+        "addi", compute("andi", compute("shrui", moved, dropped), 1), 2**dropped // 2 - 1
+    )
     normal = compute("shrui", compute("addi", moved, bump), dropped)
     # Adding this leaves a subnormal's bits, rounded, as the last ones of the sum.
     anchor = values.number(2.0 ** (mantissa + 1 - form.bias - form.mantissa), value.type)

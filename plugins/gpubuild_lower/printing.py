@@ -25,7 +25,9 @@ def _promoted(value: ir.Value) -> ir.Value:
         return cast("extf" if type.width < 64 else "truncf", value, ir.F64Type.get())
     if not isinstance(type, ir.IntegerType) or type.width > 64:
         help = "print integers of up to 64 bits, floats, and vectors of them"
-        raise BuildError(f"a value of type {type} cannot be printed", at=ir.Location.current, help=help)
+        raise BuildError(
+            f"a value of type {type} cannot be printed", at=ir.Location.current, help=help
+        )
     if not type.is_signless:
         name = "builtin.unrealized_conversion_cast"
         value = rewrite.create(name, [value], [integer(type.width)]).result
@@ -86,7 +88,9 @@ def print_on_host(host: HostCode) -> None:
             rewrite.declare(module, "llvm.func @printf(!llvm.ptr, ...) -> i32")
         promote_arguments(op)
         text, name = op.attributes["format"].value_bytes + b"\0", f"@gpubuild.format.{index}"
-        rewrite.declare(module, f"llvm.mlir.global private constant {name}({ir.StringAttr.get(text)})")
+        rewrite.declare(
+            module, f"llvm.mlir.global private constant {name}({ir.StringAttr.get(text)})"
+        )
         with rewrite.before(op):
             values.call("gb_settle", [], [])  # Earlier kernels print first.
             pointer = ir.Type.parse("!llvm.ptr")

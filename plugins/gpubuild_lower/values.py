@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Sequence
+from typing import TypeAlias
 
 from mlir import ir
 
 from gpubuild.api import rewrite
 
-Operand = ir.Value | int | float
+Operand: TypeAlias = ir.Value | int | float
 
 _INTEGER_TESTS = ("eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge")
 _FLOAT_TESTS = {"oeq": 1, "oge": 3, "olt": 4, "uno": 14}

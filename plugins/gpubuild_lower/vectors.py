@@ -62,7 +62,9 @@ def select_row(op: ir.Operation) -> None:
     def at(position: list[ir.Value | int]) -> ir.Value:
         for axis, index in enumerate(position[: len(shape) - 1]):
             if isinstance(index, ir.Value):
-                rows = [at([*position[:axis], n, *position[axis + 1 :]]) for n in range(shape[axis])]
+                rows = [
+                    at([*position[:axis], n, *position[axis + 1 :]]) for n in range(shape[axis])
+                ]
                 result = rows[0]
                 for number, row in enumerate(rows[1:], 1):
                     result = values.select(values.compare("eq", index, number), row, result)
@@ -80,12 +82,14 @@ def has_rows(op: ir.Operation) -> bool:
     """For a `vector.load` or `vector.store`: whether LLVM needs it split."""
     is_load = op.name == "vector.load"
     vector, memory = (op.result if is_load else op.operands[0]), op.operands[not is_load]
-    return vector.type.rank > 1 and vector.type != memory.type.element_type
+    return bool(vector.type.rank > 1 and vector.type != memory.type.element_type)
 
 
 def split_rows(op: ir.Operation) -> None:
     is_load = op.name == "vector.load"
-    vector, (memory, *start) = (op.result, op.operands) if is_load else (op.operands[0], op.operands[1:])
+    vector, (memory, *start) = (
+        (op.result, op.operands) if is_load else (op.operands[0], op.operands[1:])
+    )
     *rows, length = vector.type.shape
     type = ir.VectorType.get([length], vector.type.element_type)
     with rewrite.before(op):
@@ -96,7 +100,9 @@ def split_rows(op: ir.Operation) -> None:
             position = ir.DenseI64ArrayAttr.get(list(row))
             if is_load:
                 operands = [rewrite.create("vector.load", place, [type]).result, loaded]
-                insert = rewrite.create("vector.insert", operands, [vector.type], static_position=position)
+                insert = rewrite.create(
+                    "vector.insert", operands, [vector.type], static_position=position
+                )
                 loaded = insert.result
             else:
                 part = rewrite.create("vector.extract", [vector], [type], static_position=position)

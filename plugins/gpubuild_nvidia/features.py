@@ -102,7 +102,7 @@ def refuse_wide_floats(code: DeviceCode) -> None:
     for op in rewrite.find(code.module.operation, *_FLOAT_OPS):
         for value in (op.operands[0], op.results[0]):
             type = getattr(value.type, "element_type", value.type)
-            if isinstance(type, ir.FloatType) and type.width > 64:
+            if str(type) in ("f80", "f128"):
                 message = f"`{op.name}` works on {type}, which {code.targets[0].name} lacks"
                 raise BuildError(message, at=op, help="use f64 in kernels")
 

@@ -72,6 +72,8 @@ def to_nvvm(code: DeviceCode) -> None:
             *(["convert-math-to-llvm"] if "math." in present else []),
             "reconcile-unrealized-casts",
         )
+    if "func.func" in present:
+        _drop_wrappers(module)
     if "memref.generic_atomic_rmw" in present:
         codegen.swap_floats_as_bits(module)
     _keep_only(code, ("llvm.", "nvvm."))
@@ -100,6 +102,19 @@ def _resolve_declarations(code: DeviceCode, module: ir.Operation) -> None:
             declaration.erase()
         elif name in uses:
             code.report(undefined_function(name, uses[name][0]))
+
+
+def _drop_wrappers(module: ir.Operation) -> None:
+    """The pass gives each `func.func` a C interface, and sends a declaration's calls through it."""
+    symbols = rewrite.symbols_in(module)
+    for name, function in symbols.items():
+        if (wrapper := symbols.get(f"_mlir_ciface_{name}")) is not None:
+            if rewrite.is_declaration(wrapper):
+                kept = {key: function.attributes[key] for key in ("sym_name", "function_type")}
+                with rewrite.before(function):
+                    rewrite.create("llvm.func", regions=1, **kept)
+                function.erase()
+            wrapper.erase()
 
 
 def undefined_function(name: str, call: ir.Operation) -> BuildError:

@@ -9,7 +9,14 @@ from mlir import ir
 from gpubuild.api import Source, option, rewrite
 
 _CONSTANTS = frozenset(
-    ["arith.constant", "func.constant", "index.constant", "complex.constant", "llvm.mlir.constant", "ub.poison"]
+    [
+        "arith.constant",
+        "func.constant",
+        "index.constant",
+        "complex.constant",
+        "llvm.mlir.constant",
+        "ub.poison",
+    ]
 )
 # Division is left out: once on the host is cheaper than once in each thread.
 _ARITHMETIC = frozenset(

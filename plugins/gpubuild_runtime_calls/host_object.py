@@ -45,7 +45,9 @@ def to_llvm(host: HostCode) -> None:
     define_stubs(module)
     functions = rewrite.symbols_in(module)
     for symbol in filter(_has_entry, host.symbols):
-        codegen.define_unpacker(functions[public_name(symbol.name)], symbol.entry, len(symbol.results))
+        codegen.define_unpacker(
+            functions[public_name(symbol.name)], symbol.entry, len(symbol.results)
+        )
 
 
 def emit_object(host: HostCode, options: ObjectOptions) -> None:

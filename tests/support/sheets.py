@@ -9,7 +9,7 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Case:
-    """`code` sees its thread's number as `%i`, and leaves `%r`, which has a value for each thread."""
+    """`code` sees its thread's number as `%i`, and leaves its value in `%r`."""
 
     name: str
     code: str

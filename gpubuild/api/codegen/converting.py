@@ -38,7 +38,9 @@ def plain_errors(unit: ModuleUnit, where: str) -> Iterator[None]:
     if errors:
         text, position = next((e for e in errors if _ILLEGAL.search(e[0])), errors[0])
         notes = [other for other, _ in errors if other != text][:2]
-        raise BuildError(_reworded(text, where), at=position or _start(unit), help=_HELP, notes=notes)
+        raise BuildError(
+            _reworded(text, where), at=position or _start(unit), help=_HELP, notes=notes
+        )
 
 
 def _reworded(text: str, where: str) -> str:

@@ -52,6 +52,8 @@ def _set_options() -> None:
     """These hold for the whole process, so every back end gets them, whichever comes first."""
     from llvmlite import binding as llvm
 
+    # A GPU has no library to convert integers of more than 64 bits to floats and back.
+    llvm.set_option("gpubuild", "-expand-fp-convert-bits=64")
     # As nvcc does by default, have libdevice round its divisions and square roots correctly.
     for name in ("DIV", "SQRT"):
         llvm.set_option("gpubuild", f"-nvvm-reflect-add=__CUDA_PREC_{name}=1")

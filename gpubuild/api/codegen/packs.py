@@ -107,7 +107,9 @@ def _call(callee: str, arguments: Sequence[ir.Value], results: Sequence[ir.Type]
     )
 
 
-def _leaves(type: ir.Type, path: _Path = (), apart: bool = False) -> Iterator[tuple[_Path, ir.Type]]:
+def _leaves(
+    type: ir.Type, path: _Path = (), apart: bool = False
+) -> Iterator[tuple[_Path, ir.Type]]:
     """The parts of a value that are packed apart. A complex number or an array stays whole."""
     members = _struct_members(type)
     if members is None or (_is_complex(members) and not apart):

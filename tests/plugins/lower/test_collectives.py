@@ -83,7 +83,10 @@ def reductions(block, known):
           %sum = {total.format("")}
           scf.yield %sum : i32
         }}"""
-    last = [x[(warp == w) & (x % 4 >= v % 4)].sum() if v % 4 else v for w, v in zip(warp, x, strict=True)]
+    last = [
+        x[(warp == w) & (x % 4 >= v % 4)].sum() if v % 4 else v
+        for w, v in zip(warp, x, strict=True)
+    ]
     sheet.add("uneven loop", turns, "i32", last)
     lowest = f"""{odd} %r = scf.if %odd -> index {{
           %a = gpu.subgroup_broadcast %i, first_active_lane : index

@@ -37,16 +37,28 @@ def vectors():
     written[:, 1, 1:] = b[:, :2, 0]
     for code, type, expected in [
         (contract.replace("KIND", "add"), square, a @ b + 1),
-        (contract.replace("KIND", "maxnumf"), square, np.maximum((a[..., None] * b[:, None]).max(2), 1)),
+        (
+            contract.replace("KIND", "maxnumf"),
+            square,
+            np.maximum((a[..., None] * b[:, None]).max(2), 1),
+        ),
         (f"vector.transpose %a, [1, 0] : {wide} to {tall}", tall, a.transpose(0, 2, 1)),
         (f"vector.shape_cast %a : {wide} to {tall}", tall, a),
         (f"vector.outerproduct %column, %row : {column}, {row}", wide, b[:, 1, :, None] * a[:, :1]),
         (multi, column, a.sum(2) + b[:, 1]),
         (f"vector.multi_reduction <minimumf>, %a, %row [0] : {wide} to {row}", row, a.min(1)),
-        (f"vector.multi_reduction <add>, %a, %pad [0, 1] : {wide} to f32", "f32", a.sum((1, 2)) + 7),
+        (
+            f"vector.multi_reduction <add>, %a, %pad [0, 1] : {wide} to f32",
+            "f32",
+            a.sum((1, 2)) + 7,
+        ),
         (f"vector.reduction <mul>, %row : {row} into f32", "f32", a[:, 0].prod(1)),
         (f"vector.reduction <maximumf>, %row : {row} into f32", "f32", a[:, 0].max(1)),
-        (f"vector.mask %mask {{ {multi} }} : {flags} -> {column}", column, (a * mask).sum(2) + b[:, 1]),
+        (
+            f"vector.mask %mask {{ {multi} }} : {flags} -> {column}",
+            column,
+            (a * mask).sum(2) + b[:, 1],
+        ),
         (
             "%r, %end = vector.scan <add>, %a, %column {inclusive = true, reduction_dim = 1}"
             f" : {wide}, {column}",
@@ -77,8 +89,8 @@ def vectors():
             written,
         ),
         (
-            f"vector.gather %line[%i][%where], %mask, %a : memref<24xf32>, vector<2x3xi32>, {flags},"
-            f" {wide} into {wide}",
+            f"vector.gather %line[%i][%where], %mask, %a : memref<24xf32>, vector<2x3xi32>,"
+            f" {flags}, {wide} into {wide}",
             wide,
             np.where(mask, [M[0][where], M.ravel()[where + 1]], a),
         ),
@@ -106,8 +118,16 @@ def vectors():
         (f"vector.extract %a[%i, %i] : f32 from {wide}", "f32", [a[0, 0, 0], a[1, 1, 1]]),
         (f"vector.insert %row, %a[%i] : {row} into {wide}", wide, [a[0], a[1, [0, 0]]]),
         (f"vector.shuffle %a, %a [1, 2] : {wide}, {wide}", wide, a[:, ::-1]),
-        (f"vector.interleave %a, %a : {wide} -> vector<2x6xf32>", "vector<2x6xf32>", a.repeat(2, 2)),
-        (f"%e, %r = vector.deinterleave %b : {tall} -> vector<3x1xf32>", "vector<3x1xf32>", b[..., 1]),
+        (
+            f"vector.interleave %a, %a : {wide} -> vector<2x6xf32>",
+            "vector<2x6xf32>",
+            a.repeat(2, 2),
+        ),
+        (
+            f"%e, %r = vector.deinterleave %b : {tall} -> vector<3x1xf32>",
+            "vector<3x1xf32>",
+            b[..., 1],
+        ),
         (f"vector.fma %a, %a, %a : {wide}", wide, a * a + a),
         (
             "vector.extract_strided_slice %a {offsets = [0, 1], sizes = [2, 2], strides = [1, 1]}"
@@ -122,7 +142,12 @@ def vectors():
         ),
         ("vector.step : vector<3xindex>", "vector<3xindex>", [0, 1, 2] * 2),
     ]:
-        sheet.add(code, given + (code if "%r" in code.replace("%row", "") else f"%r = {code}"), type, expected)
+        sheet.add(
+            code,
+            given + (code if "%r" in code.replace("%row", "") else f"%r = {code}"),
+            type,
+            expected,
+        )
     return sheet
 
 
@@ -137,7 +162,12 @@ def views_and_loops():
 
     strided = "memref<3xf32, strided<[2], offset: ?>>"
     view(f"%v = memref.subview %m[%i, 1][1, 3][1, 2] : {MATRIX} to", strided, "%c2", M[i, 5])
-    view(f"%v = memref.collapse_shape %any [[0, 1]] : memref<?x?xf32> into", "memref<?xf32>", "%i", M[0, i])
+    view(
+        f"%v = memref.collapse_shape %any [[0, 1]] : memref<?x?xf32> into",
+        "memref<?xf32>",
+        "%i",
+        M[0, i],
+    )
     op = f"%v = memref.expand_shape %m [[0], [1, 2]] output_shape [4, 2, 3] : {MATRIX} into"
     view(op, "memref<4x2x3xf32>", "%i, %c1, %i", M[i, 3 + i])
     op = f"%v = memref.transpose %m (i, j) -> (j, i) : {MATRIX} to"
@@ -202,7 +232,9 @@ def views_and_loops():
     loop("forall", f"scf.forall (%j, %k) in (4, 6) {{ {copy} }}", M)
     loop("affine.parallel", f"affine.parallel (%j, %k) = (0, 0) to (4, 6) {{ {copy} }}", M)
     branch = f"affine.if affine_set<(j, k) : (j - k >= 0)>(%j, %k) {{ {copy} }}"
-    loop("affine", f"affine.for %j = 0 to 4 {{ affine.for %k = 0 to 6 {{ {branch} }} }}", np.tril(M))
+    loop(
+        "affine", f"affine.for %j = 0 to 4 {{ affine.for %k = 0 to 6 {{ {branch} }} }}", np.tril(M)
+    )
     total = f"""{given} %r = scf.parallel (%k) = (%c0) to (%c6) step (%c1) init (%zero) -> f32 {{
           %x = memref.load %m[%i, %k] : {MATRIX}
           scf.reduce(%x : f32) {{
@@ -215,7 +247,12 @@ def views_and_loops():
     switch = """%r = scf.index_switch %i -> index
         case 1 { scf.yield %c7 : index } default { scf.yield %i : index }"""
     sheet.add("switch", switch, "index", [0, 7, 2])
-    sheet.add("delinearize", "%r, %k = affine.delinearize_index %i into (2, 2) : index, index", "index", i // 2)
+    sheet.add(
+        "delinearize",
+        "%r, %k = affine.delinearize_index %i into (2, 2) : index, index",
+        "index",
+        i // 2,
+    )
     return sheet
 
 

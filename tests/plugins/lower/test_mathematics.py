@@ -72,7 +72,10 @@ def integers():
     sheet = Sheet((6, 1, 1))
     x, n = [3, -1, -2, 1, 5, 0], [4, -3, 5, -2, -1, 0]
     for type, bits in (("i8", 8), ("i32", 32), ("i64", 64), ("vector<1xi16>", 16)):
-        given, words = sheet.value("x", x, type) + sheet.value("n", n, type), [v % 2**bits for v in x]
+        given, words = (
+            sheet.value("x", x, type) + sheet.value("n", n, type),
+            [v % 2**bits for v in x],
+        )
         for op, expected in {
             "math.ipowi %x, %n": [81, -1, -32, 1, 0, 1],
             "math.absi %x": np.abs(x),
@@ -84,14 +87,20 @@ def integers():
     d = np.array([2, -3, 5, -2, 7, 1])
     for type in ("i8", "index", "i128"):
         given = sheet.value("x", x, type) + sheet.value("d", d, type)
-        ops = {"arith.floordivsi": x // d, "arith.ceildivsi": -(x // -d), "arith.remsi": np.fmod(x, d)}
+        ops = {
+            "arith.floordivsi": x // d,
+            "arith.ceildivsi": -(x // -d),
+            "arith.remsi": np.fmod(x, d),
+        }
         if type == "index":
             ops |= {"index.floordivs": x // d, "index.ceildivs": -(x // -d), "index.mul": x * d}
         for op, expected in ops.items():
             code = f"{given} %r = {op} %x, %d" + (f" : {type}" if "arith" in op else "")
             sheet.add(f"{op} {type}", code, type, expected)
     reals = np.array([-1.5 * 2.0**100, 2.0**64 + 2.0**12, -1.0, 0.0, 12345.0, 2.0**126])
-    code = sheet.value("x", reals + np.sign(reals) / 4, "f64") + "%r = arith.fptosi %x : f64 to i128"
+    code = (
+        sheet.value("x", reals + np.sign(reals) / 4, "f64") + "%r = arith.fptosi %x : f64 to i128"
+    )
     sheet.add("f64 to i128 and back", code, "i128", reals)
     given = sheet.value("x", x, "i64") + sheet.value("d", d, "i64")
     high = f"{given} %low, %r = arith.mulsi_extended %x, %d : i64"

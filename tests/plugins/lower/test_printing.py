@@ -10,7 +10,8 @@ PRINTS = r"""
     %flags = arith.constant dense<[true, false]> : vector<2xi1>
     %point = arith.constant dense<2.5> : vector<bf16>
     %long = vector.step : vector<40xindex>
-    gpu.printf "%d %d %lld %g %g %g %.3f %ld 100%%\n", %i1, %i8, %i40, %half, %brain, %mini, %single, %one
+    gpu.printf "%d %d %lld %g %g %g %.3f %ld 100%%\n",
+        %i1, %i8, %i40, %half, %brain, %mini, %single, %one
         : i1, i8, i40, f16, bf16, f8E4M3FN, f32, index
     vector.print %i8 : i8
     vector.print %mini : f8E4M3FN

@@ -65,7 +65,8 @@ def passing_program():
           %rank = memref.rank %any : memref<*xf32>
           %c = memref.load %rows[%c1, %c1] : memref<?x?xf32>
           %d = llvm.load %pointer : !llvm.ptr -> f32
-          gpu.printf "%ld\\n%ld\\n%g\\n%g\\n%ld\\n%g\\n%g\\n", %low.word, %high.word, %a, %b, %rank, %c, %d
+          gpu.printf "%ld\\n%ld\\n%g\\n%g\\n%ld\\n%g\\n%g\\n",
+              %low.word, %high.word, %a, %b, %rank, %c, %d
               : i64, i64, f32, f32, index, f32, f32
           gpu.return
         }}
@@ -123,7 +124,9 @@ def test_arguments_of_every_type_reach_a_kernel(project):
 
 def test_each_parameter_in_ptx_is_as_large_as_in_the_pack(project):
     entry = ptx_of(project, passing_program()).partition(".entry show(")[2].partition(")")[0]
-    found = re.findall(r"\.[buf](\d+) (?:\.ptr \.\w+ (?:\.align \d+ |\d+ ))?\w+(?:\[(\d+)\])?", entry)
+    found = re.findall(
+        r"\.[buf](\d+) (?:\.ptr \.\w+ (?:\.align \d+ |\d+ ))?\w+(?:\[(\d+)\])?", entry
+    )
     sizes = [int(bits) // 8 * int(count or 1) for bits, count in found]
     scalars = [1, 1, 1, 4, 2, 8, 2, 2, 1, 8, 8, 1, 2, 2, 4, 16, 64, 16, 2, 4, 16, 8, 16, 16]
     assert sizes == scalars + [8] * (3 + 2 + 7 + 1)
@@ -182,6 +185,15 @@ def test_check_finds_an_undefined_device_function(project, target, name):
     project.write("gpubuild.toml", '[project]\nname = "p"\n[executable.p]\nsources = ["main.mlir"]')
     errors = project.gpubuild("check", f"--target={target}", status=1).stderr
     assert re.search(rf"main.mlir:9:\d+: error: .*{name}", errors)
+
+
+def test_a_kernel_can_declare_and_call_libdevice(project):
+    body = """%n = arith.index_cast %d : index to i32
+        %real = arith.sitofp %n : i32 to f32
+        %y = func.call @__nv_exp10f(%real) : (f32) -> f32
+        vector.print %y : f32"""
+    source = launching(body, "func.func private @__nv_exp10f(f32) -> f32")
+    assert project.run(source, targets=("cpu", "sm_80")).stdout == "100\n100\n"
 
 
 def test_a_launch_keeps_its_clusters(project):
