@@ -11,7 +11,7 @@ import math
 from mlir import ir
 
 from gpubuild.api import BuildError, rewrite
-from gpubuild_lower import lanes, values
+from gpubuild_lower import lanes
 from gpubuild_lower.values import compare, compute, integer, number
 
 _TO_SCF = (

@@ -1,17 +1,33 @@
 import numpy as np
 import pytest
+
 from support.sheets import Sheet
 
 KINDS = {
     **dict.fromkeys(("minsi", "minnumf", "minimumf"), np.minimum),
     **dict.fromkeys(("maxsi", "maxnumf", "maximumf"), np.maximum),
-    **{"minui": np.minimum, "maxui": np.maximum, "add": np.add, "mul": np.multiply},
-    **{"and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor},
+    "minui": np.minimum,
+    "maxui": np.maximum,
+    "add": np.add,
+    "mul": np.multiply,
+    "and": np.bitwise_and,
+    "or": np.bitwise_or,
+    "xor": np.bitwise_xor,
 }
 TYPES = {
-    **{"minsi": "i8", "maxsi": "i64", "minui": "i16", "maxui": "i32", "and": "i1", "or": "i64"},
-    **{"xor": "i8", "add": "f32", "mul": "f64", "minnumf": "f16", "maxnumf": "bf16"},
-    **{"minimumf": "f32", "maximumf": "f64"},
+    "minsi": "i8",
+    "maxsi": "i64",
+    "minui": "i16",
+    "maxui": "i32",
+    "and": "i1",
+    "or": "i64",
+    "xor": "i8",
+    "add": "f32",
+    "mul": "f64",
+    "minnumf": "f16",
+    "maxnumf": "bf16",
+    "minimumf": "f32",
+    "maximumf": "f64",
 }
 BLOCKS = {"whole": ((16, 4, 2), True), "partial": ((5, 3, 5), True), "dynamic": ((45, 1, 1), False)}
 

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+
 from support.sheets import Sheet
 
 M = np.arange(24.0).reshape(4, 6) * 3 - 20
@@ -163,7 +164,7 @@ def views_and_loops():
     strided = "memref<3xf32, strided<[2], offset: ?>>"
     view(f"%v = memref.subview %m[%i, 1][1, 3][1, 2] : {MATRIX} to", strided, "%c2", M[i, 5])
     view(
-        f"%v = memref.collapse_shape %any [[0, 1]] : memref<?x?xf32> into",
+        "%v = memref.collapse_shape %any [[0, 1]] : memref<?x?xf32> into",
         "memref<?xf32>",
         "%i",
         M[0, i],

@@ -2,6 +2,7 @@ import math
 
 import numpy as np
 import pytest
+
 from support.sheets import Sheet
 
 X = np.array([-0.75, 2.0**-14, 0.5, 0.875])

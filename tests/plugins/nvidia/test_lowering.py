@@ -1,6 +1,7 @@
 import re
 
 import pytest
+
 from support.projects import CUOBJDUMP, Project
 
 VALUES = {
