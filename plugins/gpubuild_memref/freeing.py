@@ -179,12 +179,10 @@ def _free(owner: ir.Value, life: _Life, block: ir.Block, last: ir.Operation | No
     else:
         place = ir.InsertionPoint.after(last)
     with place, owner.location:
-        # Asynchronous work may still be using the buffer.
-        for token in filter(_is_token, life.values):
-            if str(token.type) == "!async.token" and block_of(token) == block:
-                rewrite.create("async.await", [token])
-        if any(str(value.type) == "!gpu.async.token" for value in life.values):
-            rewrite.create("gpu.wait")
+        for token in filter(_is_token, life.values):  # its work may still be using the buffer
+            if rewrite.defining_op(token) is not None and block_of(token) == block:
+                is_gpu = str(token.type).startswith("!gpu.")
+                rewrite.create("gpu.wait" if is_gpu else "async.await", [token])
         rewrite.create("memref.dealloc", [owner])
 
 

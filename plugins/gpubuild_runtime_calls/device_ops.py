@@ -106,7 +106,10 @@ class _Emitter:
     def _wait(self, op: ir.Operation) -> list[ir.Value]:
         if len(op.results):
             return self._mark(op, self._queue(op))
-        self._runtime.call("gb_wait", [self._runtime.word(len(op.operands))], list(op.operands))
+        # A poison token may be any token, so waiting for it is waiting for everything.
+        origins = filter(None, map(rewrite.defining_op, op.operands))
+        tokens = [] if any(origin.name == "ub.poison" for origin in origins) else list(op.operands)
+        self._runtime.call("gb_wait", [self._runtime.word(len(tokens))], tokens)
         return []
 
     def _set_device(self, op: ir.Operation) -> list[ir.Value]:

@@ -1,0 +1,61 @@
+"""Tensor ops that neither fuse nor bufferize as they are, spelled with ones that do."""
+
+from __future__ import annotations
+
+from mlir import ir
+
+from gpubuild.api import Source, rewrite
+from gpubuild_transform import gathering
+from gpubuild_transform.scripts import run_script
+from gpubuild_transform.structured import is_sparse
+
+_TOSA = (
+    "func.func(tosa-optional-decompositions,tosa-make-broadcastable,tosa-to-linalg-named)",
+    "func.func(tosa-to-linalg,tosa-to-arith{include-apply-rescale},tosa-to-tensor,tosa-to-scf)",
+    "canonicalize",
+)
+_CHOSEN = "gpubuild.decompose"
+_MATCH = f'transform.structured.match ops{{["{{name}}"]}} attributes {{{_CHOSEN}}} in %root'
+_TRANSFORMS = {
+    "linalg.softmax": "transform.structured.decompose_interface",
+    "tensor.generate": "transform.structured.rewrite_in_destination_passing_style",
+    "tensor.pad": "transform.structured.rewrite_in_destination_passing_style",
+}
+
+
+def decompose(source: Source) -> None:
+    """Turn TOSA, arithmetic on tensors, softmax, pads, packs and gathers into plain linalg."""
+    module = source.module.operation
+    ops = rewrite.find(module)
+    if any(op.name.startswith("tosa.") for op in ops):
+        rewrite.run_passes(module, *_TOSA)
+        ops = rewrite.find(module)
+    ops = [op for op in ops if _may_decompose(op)]
+    is_elementwise = any(op.name.startswith(("arith.", "math.", "complex.")) for op in ops)
+    scripted: dict[str, None] = {}
+    for op in ops:
+        if is_sparse(op):
+            continue
+        if op.name in gathering.REWRITES:
+            with rewrite.before(op):
+                rewrite.replace_op(op, [gathering.REWRITES[op.name](op)])
+        elif op.name in _TRANSFORMS:
+            op.attributes[_CHOSEN] = ir.UnitAttr.get()
+            scripted[op.name] = None
+    if scripted:
+        run_script(module, "\n".join(_script(n, name) for n, name in enumerate(scripted)))
+    if is_elementwise:
+        rewrite.run_passes(module, "convert-elementwise-to-linalg")
+
+
+def _may_decompose(op: ir.Operation) -> bool:
+    name = op.name
+    if name == "arith.constant" or not len(op.results):
+        return False
+    return isinstance(op.results[0].type, ir.RankedTensorType)
+
+
+def _script(number: int, name: str) -> str:
+    return f"""
+        %found{number} = {_MATCH.replace("{name}", name)} : (!op) -> !op
+        {_TRANSFORMS[name]} %found{number} : (!op) -> !op"""

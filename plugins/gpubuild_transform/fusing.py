@@ -1,0 +1,192 @@
+"""Fusion on tensors.
+
+MLIR's pass fuses a producer into its one consumer whatever that costs, and reshapes any linalg op.
+So it runs between fences: opaque ops on the edges that must stay, which are removed afterwards.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from mlir import ir
+
+from gpubuild.api import Source, option, rewrite
+from gpubuild_transform.inlining import inline_tensor_functions
+from gpubuild_transform.structured import generalize, is_product, is_sparse, rereads
+
+_GENERIC = "linalg.generic"
+_NAMED = frozenset(
+    f"linalg.{name}"
+    for name in (
+        *("abs", "add", "broadcast", "ceil", "copy", "div", "div_unsigned", "elementwise", "erf"),
+        *("exp", "floor", "log", "map", "max", "min", "mul", "negf", "powf", "reciprocal"),
+        *("reduce", "round", "rsqrt", "select", "sqrt", "square", "sub", "tanh", "transpose"),
+    )
+)
+_RESHAPES = ("tensor.expand_shape", "tensor.collapse_shape", "tensor.cast")
+_FENCE = "gpubuild.fence"
+
+# What a producer may cost and still be computed again at each read: a load and a little arithmetic.
+_LOAD, _CHEAP, _EXPENSIVE = 4, 7, 100
+_FREE_OPS = ("linalg.yield", "linalg.index", "arith.constant")
+_SLOW_OPS = ("arith.div", "arith.rem", "arith.ceildiv", "arith.floordiv")
+_PURE_OPS = ("arith.", "math.", "complex.", "index.", "linalg.", "tensor.", "scf.", "affine.apply")
+
+# Shapes that are asked of a result keep its producer alive, and the first round asks for some.
+_ROUND = ("resolve-ranked-shaped-type-result-dims", "linalg-fuse-elementwise-ops")
+
+
+@dataclass(frozen=True)
+class FusionOptions:
+    fuse: bool = option(True, "Fuse chains of elementwise ops on tensors into one kernel.")
+
+
+def fuse(source: Source, options: FusionOptions) -> None:
+    """Fuse elementwise chains on tensors, and their ends into reductions."""
+    module = source.module.operation
+    if not options.fuse:
+        return
+    inline_tensor_functions(module)
+    for function in rewrite.symbols_in(module).values():
+        if function.name == "func.func" and any(map(_is_structured, rewrite.find(function))):
+            _fuse_in(function)
+
+
+def _fuse_in(function: ir.Operation) -> None:
+    rewrite.run_passes(function, "canonicalize")
+    for op in rewrite.find(function, *_NAMED):
+        if _is_structured(op) and not is_sparse(op):
+            generalize(op)
+    for op in reversed(rewrite.find(function, _GENERIC, "linalg.fill")):
+        if _is_structured(op) and _only_moves(op):
+            _give_each_user_its_own(op)
+    _put_up_fences(function)
+    rewrite.run_passes(function, *_ROUND, *_ROUND)
+    for op in rewrite.find(function, "builtin.unrealized_conversion_cast", "vector.print"):
+        if _FENCE in op.attributes:
+            rewrite.replace_op(op, list(op.operands)[: len(op.results)])
+    rewrite.run_passes(function, "canonicalize")
+
+
+def _is_structured(op: ir.Operation) -> bool:
+    """Whether `op` is a linalg op on tensors."""
+    return op.name.startswith("linalg.") and len(op.results) > 0 and len(op.regions) > 0
+
+
+def _only_moves(op: ir.Operation) -> bool:
+    """Whether `op` is a fill, a broadcast or a transpose."""
+    return (
+        len(op.results) == 1
+        and len(op.operands) <= 2
+        and len(op.regions[0].blocks[0].operations) == 1
+        and (op.name != _GENERIC or _is_parallel(op))
+        and not is_sparse(op)
+    )
+
+
+def _is_parallel(generic: ir.Operation) -> bool:
+    return "reduction" not in str(generic.attributes["iterator_types"])
+
+
+def _give_each_user_its_own(op: ir.Operation) -> None:
+    """A copy fuses away, or is the buffer that its user accumulates in."""
+    uses = [(use.owner.operation, use.operand_number) for use in op.result.uses]
+    for user, index in uses if len(uses) > 1 else ():
+        if _is_structured(user) and user.block == op.block:
+            is_output = index >= len(user.operands) - len(user.results)
+            if is_output or (user.name == _GENERIC and not _is_fixed(user)):
+                # Only a fill can move: it reads no tensor that may have changed on the way.
+                place = ir.InsertionPoint(user if op.name == "linalg.fill" else op)
+                user.operands[index] = op.clone(ip=place).operation.result
+
+
+def _is_fixed(op: ir.Operation) -> bool:
+    """Whether later stages must find this linalg op as it is."""
+    return op.name != "linalg.fill" and (op.name != _GENERIC or is_sparse(op) or is_product(op))
+
+
+def _put_up_fences(function: ir.Operation) -> None:
+    ops = rewrite.find(function)
+    # A tensor over a memref is only good until the memref changes, so no read may move past that.
+    borrows = any(op.name == "bufferization.to_tensor" for op in ops)
+    producers: dict[ir.Value, tuple[int, int]] = {}  # the cost of an element, and the epoch
+    epoch = 0
+    for op in ops:
+        if not _is_structured(op):
+            epoch += borrows and (op.name == "func.call" or _takes_memrefs(op))
+        elif _is_fixed(op) or _takes_memrefs(op) or not _is_pure(op):
+            _isolate(op)
+        elif op.name == _GENERIC:
+            cost = _cost_of_body(op)
+            for index in range(len(op.operands) - len(op.results)):
+                value = _before_reshapes(op.operands[index])
+                inner, made_in = producers.get(value, (_LOAD, epoch))
+                if value in producers:
+                    repeats = rereads(op, index) or value.owner.operation.block != op.block
+                    if made_in != epoch or (repeats and inner > _CHEAP):
+                        _fence_operand(op, index)
+                        inner = _LOAD
+                cost += inner
+            if _is_parallel(op):
+                producers |= dict.fromkeys(op.results, (cost, epoch))
+
+
+def _before_reshapes(value: ir.Value) -> ir.Value:
+    while (op := rewrite.defining_op(value)) is not None and op.name in _RESHAPES:
+        value = op.operands[0]
+    return value
+
+
+def _body(op: ir.Operation) -> list[ir.Operation]:
+    return rewrite.find(op)[:-1]
+
+
+def _takes_memrefs(op: ir.Operation) -> bool:
+    return op.name != "bufferization.to_tensor" and any(
+        rewrite.is_memref(value.type) for value in op.operands
+    )
+
+
+def _is_pure(op: ir.Operation) -> bool:
+    """Whether the body may run later than it is written. An assertion still fails the call."""
+    return all(inner.name.startswith((*_PURE_OPS, "cf.assert")) for inner in _body(op))
+
+
+def _cost_of_body(generic: ir.Operation) -> int:
+    def cost(name: str) -> int:
+        if name in _FREE_OPS:
+            return 0
+        if name == "tensor.extract":
+            return _LOAD
+        return 1 if name.startswith("arith.") and not name.startswith(_SLOW_OPS) else _EXPENSIVE
+
+    return sum(cost(op.name) for op in _body(generic))
+
+
+def _isolate(op: ir.Operation) -> None:
+    for index, value in enumerate(op.operands):
+        if isinstance(value.type, ir.RankedTensorType):
+            _fence_operand(op, index)
+    with rewrite.after(op):
+        for result in op.results:
+            fenced = _fence(result)
+            result.replace_all_uses_except(fenced, fenced.owner.operation)
+    if op.name == _GENERIC and is_sparse(op):
+        # A sparse op keeps parts of its outputs even if it never reads them, so it must seem to.
+        body = op.regions[0].blocks[0]
+        with ir.InsertionPoint.at_block_begin(body), op.location:
+            for argument in body.arguments:
+                rewrite.create("vector.print", [argument]).attributes[_FENCE] = ir.UnitAttr.get()
+
+
+def _fence_operand(op: ir.Operation, index: int) -> None:
+    with rewrite.before(op):
+        op.operands[index] = _fence(op.operands[index])
+
+
+def _fence(value: ir.Value) -> ir.Value:
+    # With one operand, a cast to the same type would fold away.
+    operands = [value, rewrite.constant(0)]
+    fence = rewrite.create("builtin.unrealized_conversion_cast", operands, [value.type])
+    fence.attributes[_FENCE] = ir.UnitAttr.get()
+    return fence.result

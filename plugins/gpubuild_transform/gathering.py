@@ -1,0 +1,159 @@
+"""Ops that only move elements, as loops that read each element of the result from its source."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from mlir import ir
+
+from gpubuild.api import rewrite
+from gpubuild_transform.structured import create_generic
+
+
+def _pack(op: ir.Operation) -> ir.Value:
+    (source,), (destination,), padding, dynamic_tiles = rewrite.operand_groups(op)
+    tiles, order = _tiling(op, dynamic_tiles, source.type.rank)
+
+    def element(at: list[ir.Value]) -> ir.Value:
+        place = [at[order.index(axis)] for axis in range(len(order))]
+        for within, (axis, tile) in zip(at[len(order) :], tiles.items(), strict=True):
+            place[axis] = _binary("addi", _binary("muli", place[axis], tile), within)
+        if not padding:
+            return _extract(source, place)
+        flag = ir.IntegerType.get_signless(1)
+        inside = rewrite.constant(1, flag)
+        for axis in tiles:
+            bound = [place[axis], _size(source, axis)]
+            below = rewrite.create("arith.cmpi", bound, [flag], predicate="6 : i64")  # ult
+            inside = _binary("andi", inside, below.result)
+        choice = rewrite.create("scf.if", [inside], [padding[0].type], regions=2)
+        with ir.InsertionPoint(choice.regions[0].blocks.append()):
+            rewrite.create("scf.yield", [_extract(source, place)])
+        with ir.InsertionPoint(choice.regions[1].blocks.append()):
+            rewrite.create("scf.yield", padding)
+        return choice.result
+
+    return _generate(destination, element)
+
+
+def _unpack(op: ir.Operation) -> ir.Value:
+    source, destination, *dynamic_tiles = op.operands
+    tiles, order = _tiling(op, dynamic_tiles, destination.type.rank)
+
+    def element(at: list[ir.Value]) -> ir.Value:
+        outer = [_binary("divui", at[a], tiles[a]) if a in tiles else at[a] for a in order]
+        inner = [_binary("remui", at[axis], tile) for axis, tile in tiles.items()]
+        return _extract(source, [*outer, *inner])
+
+    return _generate(destination, element)
+
+
+def _tiling(
+    op: ir.Operation, dynamic: Sequence[ir.Value], rank: int
+) -> tuple[dict[int, ir.Value], list[int]]:
+    """The tile of each tiled axis, and the order of the outer axes."""
+    given, unknown = iter(dynamic), ir.ShapedType.get_dynamic_size()
+    tiles = {
+        axis: next(given) if size == unknown else rewrite.constant(size)
+        for axis, size in zip(
+            op.attributes["inner_dims_pos"], op.attributes["static_inner_tiles"], strict=True
+        )
+    }
+    order = list(op.attributes["outer_dims_perm"]) if "outer_dims_perm" in op.attributes else []
+    return tiles, order or list(range(rank))
+
+
+def _gather(op: ir.Operation) -> ir.Value:
+    source, indices = op.operands
+    type, gathered = op.result.type, list(op.attributes["gather_dims"])
+    batch = indices.type.rank - 1
+    keeps_units = type.rank == batch + source.type.rank
+    axes = [axis for axis in range(source.type.rank) if keeps_units or axis not in gathered]
+    origins = [*((indices, axis) for axis in range(batch)), *((source, axis) for axis in axes)]
+
+    def element(at: list[ir.Value]) -> ir.Value:
+        place = dict(zip(axes, at[batch:], strict=True))
+        for number, axis in enumerate(gathered):
+            index = _extract(indices, [*at[:batch], rewrite.constant(number)])
+            if not isinstance(index.type, ir.IndexType):
+                index = rewrite.create("arith.index_cast", [index], [ir.IndexType.get()]).result
+            place[axis] = index
+        return _extract(source, [place[axis] for axis in range(source.type.rank)])
+
+    return _generate(_empty(type, lambda axis: _size(*origins[axis])), element)
+
+
+def _bitcast(op: ir.Operation) -> ir.Value:
+    source, type = op.operands[0], op.result.type
+
+    def element(at: list[ir.Value]) -> ir.Value:
+        return rewrite.create("arith.bitcast", [_extract(source, at)], [type.element_type]).result
+
+    return _generate(_empty(type, lambda axis: _size(source, axis)), element)
+
+
+def _splat(op: ir.Operation) -> ir.Value:
+    value, *sizes = op.operands
+    given = iter(sizes)
+    return _generate(_empty(op.result.type, lambda _: next(given)), lambda _: value)
+
+
+def _concat(op: ir.Operation) -> ir.Value:
+    """Slices of one tensor, so that each part can be computed where it belongs."""
+    type, joined = op.result.type, op.attributes["dim"].value
+    starts = [rewrite.constant(0)]
+    for part in op.operands:
+        starts.append(_binary("addi", starts[-1], _size(part, joined)))
+    whole = _empty(type, lambda a: starts[-1] if a == joined else _size(op.operands[0], a))
+    unknown = ir.ShapedType.get_dynamic_size()
+    for part, start in zip(op.operands, starts, strict=False):
+        sizes = [_size(part, axis) for axis in range(type.rank) if part.type.is_dynamic_dim(axis)]
+        offsets = [unknown if axis == joined else 0 for axis in range(type.rank)]
+        whole = rewrite.create(
+            "tensor.insert_slice",
+            [part, whole, start, *sizes],
+            [type],
+            static_offsets=ir.DenseI64ArrayAttr.get(offsets),
+            static_sizes=ir.DenseI64ArrayAttr.get(part.type.shape),
+            static_strides=ir.DenseI64ArrayAttr.get([1] * type.rank),
+            operandSegmentSizes=[1, 1, 1, len(sizes), 0],
+        ).result
+    return whole
+
+
+def _generate(destination: ir.Value, element: Callable[[list[ir.Value]], ir.Value]) -> ir.Value:
+    type, index = destination.type, ir.IndexType.get()
+    generic = create_generic([], [destination], [ir.AffineMap.get_identity(type.rank)])
+    with ir.InsertionPoint(generic.regions[0].blocks.append(type.element_type)):
+        at = [rewrite.create("linalg.index", (), [index], dim=f"{a}") for a in range(type.rank)]
+        rewrite.create("linalg.yield", [element([op.result for op in at])])
+    return generic.result
+
+
+def _empty(type: ir.Type, size: Callable[[int], ir.Value]) -> ir.Value:
+    sizes = [size(axis) for axis in range(type.rank) if type.is_dynamic_dim(axis)]
+    return rewrite.create("tensor.empty", sizes, [type]).result
+
+
+def _size(tensor: ir.Value, axis: int) -> ir.Value:
+    operands = [tensor, rewrite.constant(axis)]
+    return rewrite.create("tensor.dim", operands, [ir.IndexType.get()]).result
+
+
+def _extract(tensor: ir.Value, at: Sequence[ir.Value]) -> ir.Value:
+    return rewrite.create("tensor.extract", [tensor, *at], [tensor.type.element_type]).result
+
+
+def _binary(name: str, left: ir.Value, right: ir.Value) -> ir.Value:
+    return rewrite.create(f"arith.{name}", [left, right], [left.type]).result
+
+
+REWRITES: dict[str, Callable[[ir.Operation], ir.Value]] = {
+    "linalg.pack": _pack,
+    "linalg.unpack": _unpack,
+    "tensor.bitcast": _bitcast,
+    "tensor.concat": _concat,
+    "tensor.gather": _gather,
+    "tensor.splat": _splat,
+}
+"""Each builds an op's result at the current insertion point."""
