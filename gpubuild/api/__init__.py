@@ -9,6 +9,7 @@ from gpubuild.model.diagnostics import (
     UsageError,
     position_of,
     suggest,
+    with_origin,
 )
 from gpubuild.model.interface import Symbol, ValueType, identifier
 from gpubuild.model.kernels import (
@@ -98,4 +99,5 @@ __all__ = [
     "passes",
     "position_of",
     "suggest",
+    "with_origin",
 ]

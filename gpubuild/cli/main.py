@@ -25,6 +25,9 @@ from gpubuild.reporting.wording import Painter
 
 
 def main() -> NoReturn:
+    # Manifests and MLIR spell paths in UTF-8, whatever the locale.
+    if sys.getfilesystemencoding() != "utf-8" and "utf8" not in sys._xoptions:
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     gc.disable()  # the driver makes next to no cycles; workers turn it on again
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

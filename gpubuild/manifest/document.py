@@ -10,7 +10,7 @@ from typing import Any
 import tomli
 
 from gpubuild.model.diagnostics import Position, UsageError
-from gpubuild.model.text import decode_text
+from gpubuild.model.text import LARGEST_MANIFEST, decode_text, read_limited
 
 Key = tuple[str, ...]
 Table = dict[str, Any]
@@ -108,7 +108,7 @@ def _read(root: Path, name: str, prefix: Key) -> Document | None:
 
 def _text(path: Path) -> str:
     try:
-        return decode_text(path.read_bytes())
+        return decode_text(read_limited(path, str(path), LARGEST_MANIFEST, UsageError))
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from None
 

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from typing import Any, Literal
+
+_ORIGIN = "gpubuild.origin"
 
 
 class ExitStatus(IntEnum):
@@ -24,6 +26,8 @@ class Position:
     path: str
     line: int = 0
     column: int = 0
+    origin: Position | None = field(default=None, compare=False, repr=False)
+    """Where the source itself says that this code came from, with a `loc(…)`."""
 
     def __str__(self) -> str:
         return f"{self.path}:{self.line}:{max(self.column, 1)}" if self.line else self.path
@@ -41,8 +45,25 @@ def position_of(at: Any) -> Position | None:
     if location.is_a_callsite():
         return position_of(location.callee) or position_of(location.caller)
     if location.is_a_fused():
-        return next(filter(None, map(position_of, location.locations)), None)
+        position = next(filter(None, map(position_of, location.locations)), None)
+        origin = position_of(origin_of(location))
+        return replace(position, origin=origin) if position and origin != position else position
     return None
+
+
+def with_origin(own: Any, origin: Any) -> Any:
+    """A location that diagnostics give as `own`, with `origin` in a note."""
+    if position_of(origin) is None and not origin.is_a_name():
+        return own
+    return type(own).fused([own, type(own).name(_ORIGIN, origin)])
+
+
+def origin_of(location: Any) -> Any:
+    """The location that `with_origin` put into this one, or None."""
+    while location.is_a_callsite():
+        location = location.callee
+    parts = location.locations if location.is_a_fused() else ()
+    return next((p.child_loc for p in parts if p.is_a_name() and p.name_str == _ORIGIN), None)
 
 
 @dataclass(frozen=True)
@@ -57,6 +78,11 @@ class Diagnostic:
     kernel: str | None = None
     """The kernel that it is about, whose position stands in for a missing one."""
     status: ExitStatus = ExitStatus.FAILED
+
+    def __post_init__(self) -> None:
+        if self.position is not None and (origin := self.position.origin) is not None:
+            object.__setattr__(self, "position", replace(self.position, origin=None))
+            object.__setattr__(self, "notes", (*self.notes, f"{origin}: generated from here"))
 
 
 class BuildError(Exception):

@@ -6,7 +6,7 @@ import hashlib
 from dataclasses import dataclass, replace
 from typing import Any
 
-from gpubuild.model.diagnostics import Position, position_of
+from gpubuild.model.diagnostics import Position, origin_of, position_of
 from gpubuild.model.interface import ValueType, identifier
 
 Extents = tuple[int | None, int | None, int | None]
@@ -57,7 +57,7 @@ class Assertion:
     @classmethod
     def of(cls, op: Any) -> Assertion:
         """From a `cf.assert`. Its place is a file, a line and a function."""
-        location, function = op.location, op.parent
+        location, function = origin_of(op.location) or op.location, op.parent
         while location.is_a_callsite():
             location = location.callee
         while "sym_name" not in function.attributes and function.parent is not None:

@@ -3,6 +3,12 @@
 from __future__ import annotations
 
 import codecs
+from pathlib import Path
+
+from gpubuild.model.diagnostics import BuildError, Position
+
+LARGEST_SOURCE = 2 << 30
+LARGEST_MANIFEST = 1 << 20
 
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -10,6 +16,15 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
+
+
+def read_limited(path: Path, name: str, most: int, error: type[BuildError] = BuildError) -> bytes:
+    """A file's bytes, unless it has more than `most`. `name` is its path in a diagnostic."""
+    if (size := path.stat().st_size) > most:
+        limit = f"{most >> 30} GiB" if most >> 30 else f"{most >> 20} MiB"
+        message = f"this file is too large: it has {size:,} bytes, and the limit is {limit}"
+        raise error(message, at=Position(name))
+    return path.read_bytes()
 
 
 def decode_text(data: bytes) -> str:
@@ -29,7 +44,10 @@ def decode_text(data: bytes) -> str:
             text = data.decode()
         except UnicodeDecodeError:  # an editor may have added Latin-1 lines to a UTF-8 file
             text = "".join(map(_decode_line, data.splitlines(keepends=True)))
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    if "\r" in text:
+        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    # Joining files leaves their marks at the starts of lines, and DOS ends a file with Ctrl-Z.
+    return text.lstrip("\ufeff").replace("\n\ufeff", "\n").rstrip("\x1a\0")
 
 
 def _decode_line(line: bytes) -> str:

@@ -14,6 +14,7 @@ from gpubuild.cache.records import Record, load_record, record_key, save_record
 from gpubuild.cache.store import digest
 from gpubuild.manifest.project import Project
 from gpubuild.model.diagnostics import BuildError, Diagnostic, ExitStatus, Position, UsageError
+from gpubuild.model.text import LARGEST_SOURCE, read_limited
 from gpubuild.operations.outputs import BuildFolder, holds, write_output
 from gpubuild.operations.session import Session
 from gpubuild.planning.request import Goal, Request
@@ -82,7 +83,7 @@ def build(session: Session, request: Request, *, announce: bool = True) -> Built
 def _read(request: Request, path: str) -> bytes:
     try:
         path.encode()
-        return (request.root / path).read_bytes()
+        return read_limited(request.root / path, path, LARGEST_SOURCE)
     except UnicodeEncodeError:
         raise UsageError(f"the name of the source {path!r} is not valid UTF-8") from None
     except OSError as error:

@@ -42,6 +42,8 @@ def render(diagnostic: Diagnostic, paint: Painter) -> str:
 
 def _excerpt(position: Position) -> tuple[str, int] | None:
     """The part of the line around the column, and where the column is in it."""
+    if not position.line:
+        return None
     try:
         data = Path(position.path).read_bytes() if os.path.isfile(position.path) else b""
     except OSError:

@@ -24,7 +24,7 @@ class JsonReporter:
     def __call__(self, event: events.Event) -> None:
         if isinstance(event, Diagnostic):
             position = event.position
-            place = vars(position) if position else dict.fromkeys(("path", "line", "column"))
+            place = {key: getattr(position, key, None) for key in ("path", "line", "column")}
             names = ("severity", "message", "notes", "help", "stage", "step")
             json_line(self._stream, "diagnostic", place | {n: getattr(event, n) for n in names})
         elif not isinstance(event, events.Tick | events.JobQueued):

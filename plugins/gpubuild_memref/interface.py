@@ -45,15 +45,10 @@ def _visible_symbols(source: Source) -> Iterator[ir.Operation]:
     for op in rewrite.symbols_in(source.module.operation).values():
         if op.name == "memref.global" and rewrite.space_of(_type_of(op)) != "global":
             continue  # it lives on the device, in each kernel that uses it
-        if op.name in (*_FUNCTIONS, *_GLOBALS) and (rewrite.is_declaration(op) or _is_public(op)):
+        if op.name in (*_FUNCTIONS, *_GLOBALS) and (
+            rewrite.is_declaration(op) or rewrite.is_public(op)
+        ):
             yield op
-
-
-def _is_public(op: ir.Operation) -> bool:
-    attributes = op.attributes
-    if "linkage" in attributes and str(attributes["linkage"]) != "#llvm.linkage<external>":
-        return False
-    return "sym_visibility" not in attributes or attributes["sym_visibility"].value == "public"
 
 
 def _type_of(op: ir.Operation) -> ir.Type:

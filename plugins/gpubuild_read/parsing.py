@@ -1,31 +1,40 @@
-"""Handing a source to MLIR's parser."""
+"""From a source's bytes to one flat module."""
 
 from __future__ import annotations
 
-import contextlib
-import tempfile
-from pathlib import Path
-
 from mlir import ir
 
-from gpubuild.api import Source, decode_text
-
-_BYTECODE = b"ML\xefR"
+from gpubuild.api import BuildError, Position, Source, decode_text
+from gpubuild_read.bytecode import is_bytecode, parse_bytecode
+from gpubuild_read.chunks import parse_chunks
+from gpubuild_read.flattening import flatten
+from gpubuild_read.formats import refuse_other_formats
+from gpubuild_read.limits import check_nesting
+from gpubuild_read.scanning import code_of
 
 
 def parse(source: Source) -> None:
-    """Parse MLIR text or bytecode."""
-    is_bytecode = source.data.startswith(_BYTECODE)
-    data = source.data if is_bytecode else decode_text(source.data).encode()
-    source.module = _parse_as(source.path, data)
+    """Parse MLIR text or bytecode, and flatten its modules into one."""
+    path, data = source.path, source.data
+    if is_bytecode(data):
+        source.module = parse_bytecode(path, data)
+    else:
+        source.module = _parse_text(path, data)
+    flatten(source.module.operation)
+    if not len(source.module.body.operations):
+        source.warn("this source defines nothing", at=Position(path))
 
 
-def _parse_as(path: str, data: bytes) -> ir.Module:
-    # Only `parseFile` puts a name into the locations of a module, so it gets a file of that name.
-    with tempfile.TemporaryDirectory(prefix="gpubuild-") as scratch:
-        folder = Path(scratch, *["in"] * Path(path).parts.count(".."))
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / path).parent.mkdir(parents=True, exist_ok=True)
-        (folder / path).write_bytes(data)
-        with contextlib.chdir(folder):
-            return ir.Module.parseFile(path)
+def _parse_text(path: str, data: bytes) -> ir.Module:
+    is_plain = data.isascii() and b"\r" not in data and b"\0" not in data[:64]
+    text = data if is_plain else decode_text(data).encode()
+    refuse_other_formats(path, data, text)
+    code = code_of(text)
+    if not code or code.isspace():
+        raise BuildError(
+            "this source is empty" + (" but for comments" if text.strip() else ""),
+            at=Position(path),
+            help="write a `func.func` in it, or leave it out of the build",
+        )
+    check_nesting(path, code)
+    return parse_chunks(path, text)

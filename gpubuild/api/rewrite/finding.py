@@ -103,6 +103,14 @@ def is_declaration(op: ir.Operation) -> bool:
     return not has_value and not any(len(region.blocks) for region in op.regions)
 
 
+def is_public(op: ir.Operation) -> bool:
+    """Whether other sources can refer to a function or global."""
+    attributes = op.attributes
+    if "linkage" in attributes and str(attributes["linkage"]) != "#llvm.linkage<external>":
+        return False
+    return "sym_visibility" not in attributes or attributes["sym_visibility"].value == "public"
+
+
 def refuse_leftovers(
     unit: Unit,
     root: ir.Operation,

@@ -1,0 +1,137 @@
+"""Modules within modules, merged into one as a linker would merge them."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Container
+
+from mlir import ir
+
+from gpubuild.api import BuildError, position_of, rewrite
+
+CHUNK = "gpubuild.chunk"
+"""Marks the module of a `// -----` chunk."""
+
+_MODULE = "builtin.module"
+_LINKED = ("func.func", "llvm.func", "async.func", "memref.global", "llvm.mlir.global")
+_TYPES = ("function_type", "type", "global_type")
+_UNNAMED_AT_TOP = (_MODULE, "llvm.", "pdl.", "spirv.", "transform.")
+
+
+def flatten(module: ir.Operation) -> None:
+    """Move what inner modules hold into `module`. A transform script's module stays whole."""
+    if inner_modules := [op for op in _children(module) if _holds_code(op)]:
+        _merge_all(module, inner_modules)
+    for op in _children(module):
+        if "sym_name" not in op.attributes and not op.name.startswith(_UNNAMED_AT_TOP):
+            raise BuildError(
+                f"`{op.name}` is outside any function",
+                at=op,
+                help="put it in a `func.func`; an executable starts in `@main`",
+            )
+
+
+def _merge_all(module: ir.Operation, inner_modules: list[ir.Operation]) -> None:
+    # The module's own symbols can be renamed safely only while the others are still apart.
+    for inner in inner_modules:
+        flatten(inner)
+    offered = {name for inner in inner_modules for name in _linked_names(inner)}
+    taken = dict.fromkeys(offered) | rewrite.symbols_in(module)
+    for name, op in rewrite.symbols_in(module).items():
+        if name in offered and not _is_linked(op):
+            _rename(module, op, new := _unused(name, taken))
+            taken[new] = op
+    for inner in inner_modules:
+        for name, op in rewrite.symbols_in(inner).items():
+            if not _is_linked(op) and not op.name.startswith("transform."):
+                if name in taken:
+                    name = _unused(name, taken.keys() | rewrite.symbols_in(inner).keys())
+                    _rename(inner, op, name)
+                taken[name] = op
+    _shorten_references(module, inner_modules)
+    symbols = rewrite.symbols_in(module)
+    for inner in inner_modules:
+        _merge(module, inner, symbols)
+
+
+def _merge(module: ir.Operation, inner: ir.Operation, symbols: dict[str, ir.Operation]) -> None:
+    for op in _children(inner):
+        op.move_before(inner)
+        if "sym_name" not in op.attributes:
+            continue
+        name = rewrite.symbol_name(op)
+        if (earlier := symbols.setdefault(name, op)) != op:
+            symbols[name] = _one_of(earlier, op, CHUNK in inner.attributes)
+    for attribute in list(inner.attributes):
+        if (
+            not attribute.name.startswith(("sym_", CHUNK))
+            and attribute.name not in module.attributes
+        ):
+            module.attributes[attribute.name] = attribute.attr
+    inner.erase()
+
+
+def _one_of(earlier: ir.Operation, later: ir.Operation, in_chunk: bool) -> ir.Operation:
+    """Keep the definition, or else the first declaration, of two symbols with one name."""
+    name = rewrite.symbol_name(later)
+    if not (rewrite.is_declaration(earlier) or rewrite.is_declaration(later)):
+        problem, help = "is defined twice", "rename one or make it private"
+    elif _kind(earlier) != _kind(later):
+        problem, help = "has two different types", "make them agree"
+    else:
+        kept, dropped = (earlier, later) if rewrite.is_declaration(later) else (later, earlier)
+        dropped.erase()
+        return kept
+    parts, part = ("`// -----` chunks", "chunk") if in_chunk else ("modules", "module")
+    raise BuildError(
+        f"the {parts} of this file clash: `@{name}` {problem}",
+        at=later,
+        notes=[f"{position_of(earlier)}: the other is here"],
+        help=f"they are built as one program: {help}, or give each {part} a file of its own",
+    )
+
+
+def _shorten_references(module: ir.Operation, inner_modules: list[ir.Operation]) -> None:
+    """`@inner::@name` becomes `@name`."""
+    names = {rewrite.symbol_name(op) for op in inner_modules if "sym_name" in op.attributes}
+    outer = [op for op in _children(module) if op.name != _MODULE] if names else []
+    for op in (op for child in outer for op in rewrite.find(child)):
+        for named in list(op.attributes):
+            path = named.attr.value if isinstance(named.attr, ir.SymbolRefAttr) else []
+            if len(path) > 1 and path[0] in names:
+                op.attributes[named.name] = ir.SymbolRefAttr.get(path[1:])
+
+
+def _rename(table: ir.Operation, symbol: ir.Operation, new: str) -> None:
+    old = rewrite.symbol_name(symbol)
+    for op in _children(table):
+        ir.SymbolTable.replace_all_symbol_uses(old, new, op)
+    symbol.attributes["sym_name"] = ir.StringAttr.get(new)
+
+
+def _unused(name: str, taken: Container[str]) -> str:
+    return next(new for n in itertools.count(1) if (new := f"{name}_{n}") not in taken)
+
+
+def _holds_code(op: ir.Operation) -> bool:
+    if op.name != _MODULE:
+        return False
+    names = [child.name for child in _children(op)]
+    return not names or not all(name.startswith("transform.") for name in names)
+
+
+def _linked_names(module: ir.Operation) -> list[str]:
+    return [name for name, op in rewrite.symbols_in(module).items() if _is_linked(op)]
+
+
+def _is_linked(op: ir.Operation) -> bool:
+    """Whether the symbol's name matters outside its module."""
+    return op.name in _LINKED and (rewrite.is_declaration(op) or rewrite.is_public(op))
+
+
+def _kind(op: ir.Operation) -> tuple[str, list[ir.Attribute]]:
+    return op.name, [op.attributes[key] for key in _TYPES if key in op.attributes]
+
+
+def _children(module: ir.Operation) -> list[ir.Operation]:
+    return [view.operation for view in module.regions[0].blocks[0].operations]

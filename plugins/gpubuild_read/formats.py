@@ -1,0 +1,37 @@
+"""Files that are not MLIR, named for what they are."""
+
+from __future__ import annotations
+
+import re
+
+from gpubuild.api import BuildError, Position
+
+_UNPACK = "unpack it first"
+_EXPORT = "export it as MLIR first, with torch-mlir for example"
+_IMPORT = "`mlir-translate --import-llvm` turns it into MLIR"
+_SIGNATURES = (
+    (b"\x7fELF", "a compiled program or library", None),
+    (b"!<arch>\n", "a static library", None),
+    (b"BC\xc0\xde", "LLVM bitcode", _IMPORT),
+    (b"; ModuleID", "LLVM IR", _IMPORT),
+    (b"\x1f\x8b", "a gzip file", _UNPACK),
+    (b"\x28\xb5\x2f\xfd", "a zstd file", _UNPACK),
+    (b"PK\x03\x04", "a zip archive, such as a saved PyTorch model", f"{_UNPACK}, or {_EXPORT}"),
+    (b"{\\rtf", "rich text", "save it as plain text"),
+    (b"version https://git-lfs", "a Git LFS pointer", "run `git lfs pull` to get the file itself"),
+    (b"ML\xef\xbf\xbdR", "bytecode that was saved as text", "copy it again, as a binary file"),
+    (b"ML\xc3\xafR", "bytecode that was saved as text", "copy it again, as a binary file"),
+)
+
+
+def refuse_other_formats(path: str, data: bytes, text: bytes) -> None:
+    """`text` is `data` decoded."""
+    for signature, what, help in _SIGNATURES:
+        if data.startswith(signature):
+            raise BuildError(f"this file is {what}, not MLIR", at=Position(path), help=help)
+    head = text[:4096]
+    if len(re.findall(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f]", head)) * 50 > len(head):
+        raise BuildError(
+            "this file holds binary data, and is neither MLIR text nor MLIR bytecode",
+            at=Position(path),
+        )

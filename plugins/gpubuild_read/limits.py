@@ -1,0 +1,79 @@
+"""Limits on nesting. MLIR's parser and its passes recurse, and overflow their stack past them."""
+
+from __future__ import annotations
+
+import re
+from array import array
+from itertools import accumulate
+
+from gpubuild.api import BuildError, Position
+
+DEEPEST = 500
+"""Regions, types and attributes within each other."""
+MOST_OPERATORS = 500
+"""In one affine expression, where the parser goes a level deeper for each."""
+
+_BRACKETS = b"([{<)]}>"
+_STEPS = bytes.maketrans(_BRACKETS + b"\n", b"\x01" * 4 + b"\xff" * 4 + b"\0")
+_NOT_BRACKETS = bytes(set(range(256)) - set(_BRACKETS + b"\n"))
+_OPERATORS = bytes.maketrans(b"-*[]<>{}=:", b"++,,,,,,,,")
+_NOT_OPERATORS = bytes(set(range(256)) - set(b"+-*,[]<>{}=:\n"))
+_STRETCH = 1 << 14
+
+
+def too_deep(what: str, at: object) -> BuildError:
+    return BuildError(
+        f"{what} nested too deeply: the limit is {DEEPEST} levels",
+        at=at,
+        help="move inner regions into functions, and write types and attributes flatter",
+    )
+
+
+def check_nesting(path: str, code: bytes) -> None:
+    """`code` has no strings or comments."""
+    for comparison in (b"->", b">=", b"<="):
+        code = code.replace(comparison, b" =")
+    if line := _too_many_brackets(code):
+        raise too_deep("brackets are", Position(path, line))
+    if line := _too_many_aliases(code):
+        raise too_deep("aliases are", Position(path, line))
+    if line := _too_many_operators(code):
+        raise BuildError(
+            f"this affine expression is too long: the limit is {MOST_OPERATORS} operators",
+            at=Position(path, line),
+            help="compute it in parts, with several `affine.apply` ops",
+        )
+
+
+def _too_many_brackets(code: bytes) -> int | None:
+    depth, line = 0, 1
+    for start in range(0, len(code), _STRETCH):
+        steps = code[start : start + _STRETCH].translate(_STEPS, _NOT_BRACKETS)
+        depths = list(accumulate(array("b", steps), initial=depth))
+        if max(depths) > DEEPEST:
+            return line + steps.count(0, 0, depths.index(DEEPEST + 1))
+        depth, line = depths[-1], line + steps.count(0)
+    return None
+
+
+def _too_many_aliases(code: bytes) -> int | None:
+    """An alias of an alias nests as deeply as if it were written out."""
+    depths: dict[bytes, int] = {}
+    for found in re.finditer(rb"\n[ \t]*([#!][\w$.-]+)[ \t]*=(.*)", code):
+        name, value = found.groups()
+        if inner := re.findall(rb"[#!][\w$.-]+", value):
+            brackets = min(len(value.translate(None, _NOT_BRACKETS)) // 2, 3)
+            depths[name] = brackets + max(depths.get(alias, 0) for alias in inner)
+            if depths[name] > 3 * DEEPEST:
+                return code.count(b"\n", 0, found.end()) + 1
+    return None
+
+
+def _too_many_operators(code: bytes) -> int | None:
+    for word in (b"floordiv", b"ceildiv", b"mod"):
+        code = code.replace(word, b"+")
+    operators, run = code.translate(_OPERATORS, _NOT_OPERATORS), b"+" * (MOST_OPERATORS + 1)
+    if run not in operators.replace(b"\n", b""):
+        return None
+    found = re.search(rb"(?<!\+)(?:\+\n*+){%d}" % len(run), operators)
+    return found and operators.count(b"\n", 0, found.start()) + 1

@@ -1,0 +1,69 @@
+"""Giving each op its line in the source, also where the source says `loc(…)` for it."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+
+from mlir import ir
+
+from gpubuild.api import position_of, rewrite, with_origin
+from gpubuild_read.parser import Complaint, spelled, try_parse
+from gpubuild_read.scanning import STRING_OR_COMMENT, blank
+
+_LOCATION = rb"loc(?<![\w$.%@#!^]loc)\s*\("
+
+
+def parse_located(path: str, text: bytes) -> ir.Module | Complaint:
+    """Parse text. An explicit location becomes the origin of the op's own."""
+    if b"loc(" not in text or (bare := _without_locations(text)) is None:
+        return try_parse(path, text)
+    # MLIR forgets where an op stands if it has a location, so the text is parsed both ways.
+    module = try_parse(path, bare)
+    resources = text.rfind(b"\n{-#")
+    has_only_blobs = resources >= 0 and text.rstrip().endswith(b"#-}")
+    written = try_parse(path, text[:resources] if has_only_blobs else text)
+    if isinstance(module, Complaint):
+        if isinstance(written, Complaint) and written.message == module.message and module.position:
+            origin = written.position if written.position != module.position else None
+            if origin is not None and origin.line:
+                return replace(module, position=replace(module.position, origin=origin))
+        return module
+    if isinstance(written, Complaint):
+        return written
+    pairs = zip(rewrite.find(module.operation), rewrite.find(written.operation), strict=True)
+    for op, twin in pairs:
+        if op.location != twin.location:
+            op.location = with_origin(op.location, twin.location)
+    return module
+
+
+def locate_bytecode(path: str, module: ir.Module) -> None:
+    """Bytecode has no lines, but may remember those of the `.mlir` file that it was made from."""
+    file = ir.Location.file(spelled(path), 0, 0)
+    for op in rewrite.find(module.operation):
+        position = position_of(op)
+        if position is None or not position.path.endswith(".mlir"):
+            op.location = with_origin(file, op.location)
+
+
+def _without_locations(text: bytes) -> bytes | None:
+    """The text with a blank for each location of an op or an argument; None if it has none."""
+    parts: list[bytes] = []
+    done, inner = 0, re.compile(STRING_OR_COMMENT + rb"|[()]")
+    for found in re.finditer(STRING_OR_COMMENT + b"|" + _LOCATION, text):
+        start = found.start()
+        if start < done or text[start] != ord("l"):
+            continue
+        if text[max(start - 80, 0) : start].rstrip().endswith((b"=", b"[", b",", b"<", b"(")):
+            continue  # the value of an alias or an attribute
+        depth = 1
+        for token in inner.finditer(text, found.end()):
+            depth += (token[0] == b"(") - (token[0] == b")")
+            if depth == 0:
+                parts += [text[done:start], blank(text[start : token.end()])]
+                done = token.end()
+                break
+        else:
+            return None  # the parser will say what is missing
+    return b"".join([*parts, text[done:]]) if parts else None

@@ -1,0 +1,73 @@
+"""MLIR's parser, with its first complaint as a value."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import tempfile
+from dataclasses import dataclass, replace
+
+from mlir import ir
+
+from gpubuild.api import Position, position_of
+
+_LONGEST_MESSAGE = 600
+
+
+@dataclass(frozen=True)
+class Complaint:
+    message: str
+    position: Position | None
+    notes: tuple[str, ...] = ()
+
+
+def try_parse(path: str, data: bytes) -> ir.Module | Complaint:
+    """Parse and verify text or bytecode, with `path` in its locations."""
+    heard: list[Complaint] = []
+
+    def hear(diagnostic: ir.Diagnostic) -> bool:
+        if diagnostic.severity != ir.DiagnosticSeverity.ERROR:
+            return False
+        notes = tuple(
+            f"{position}: {text}" if (position := position_of(note.location)) else text
+            for note in diagnostic.notes
+            if not (text := _text(note)).startswith("see current operation")
+        )
+        heard.append(Complaint(_text(diagnostic), position_of(diagnostic.location), notes))
+        return True
+
+    try:
+        with ir.Context.current.attach_diagnostic_handler(hear):
+            return _parse_file(spelled(path), data)
+    except ir.MLIRError:
+        first = heard[0] if heard else Complaint("MLIR cannot read this file", None)
+        if first.position is None or first.position.path == spelled(path):
+            return replace(first, position=replace(first.position or Position(path), path=path))
+        return first
+
+
+def spelled(path: str) -> str:
+    """A path as locations hold it. To MLIR, `-` is the standard input."""
+    return "./-" if path == "-" else path
+
+
+def _parse_file(path: str, data: bytes) -> ir.Module:
+    # Only `parseFile` puts a name into the locations of a module, so it gets a file of that name.
+    assert not os.path.isabs(path), "a source is named from the project's root"
+    name = path.encode()  # MLIR opens it in UTF-8, whatever the locale
+    with tempfile.TemporaryDirectory(prefix="gpubuild-") as scratch:
+        folder = os.path.join(os.fsencode(scratch), *[b"in"] * name.split(b"/").count(b".."))
+        os.makedirs(folder, exist_ok=True)
+        with contextlib.chdir(folder):
+            os.makedirs(os.path.dirname(name) or b".", exist_ok=True)
+            with open(name, "wb") as file:
+                file.write(data)
+            return ir.Module.parseFile(name.decode())
+
+
+def _text(diagnostic: ir.Diagnostic) -> str:
+    try:
+        text = " ".join(str(diagnostic.message).split())
+    except (RuntimeError, UnicodeError):
+        return "MLIR's message about this is not valid UTF-8"
+    return text if len(text) <= _LONGEST_MESSAGE else text[:_LONGEST_MESSAGE] + "…"
