@@ -1,0 +1,83 @@
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from support.programs import ONE_THREAD, library, setter
+
+PLUGIN = """
+import os, time
+from gpubuild.api import hookimpl, rewrite
+
+def misbehave(code):
+    if code.kernels[0].name == "bad_kernel":
+        {action}
+
+@hookimpl
+def gpubuild_schedule(steps):
+    steps.add("misbehave", misbehave)
+"""
+
+
+@pytest.mark.parametrize(
+    ("action", "said"),
+    [
+        ("os.abort()", "crashed (SIGABRT)"),
+        ("time.sleep(60)", "ran out of time"),
+        ("raise KeyError('oops')", "raised KeyError"),
+        ("rewrite.find(code.module.operation, 'gpu.return')[0].erase()", "not valid"),
+    ],
+)
+def test_a_step_that_breaks_down_is_named_at_its_kernel_with_a_reproducer(project, action, said):
+    project.write("plugin.py", PLUGIN.format(action=action))
+    project.write("src/a.mlir", setter("good") + setter("bad"))
+    library(project, f'plugins = ["plugin.py"]\njob-timeout = {3 if "sleep" in action else 600}')
+    stderr = project.gpubuild("check", status=1).stderr
+    (line, message), *others = re.findall(r"src/a\.mlir:(\d+):\d+: error: (.*)", stderr)
+    assert int(line) > setter("good").count("\n")
+    assert "misbehave of plugin.py" in message
+    assert said in message
+    assert not others
+    reproducer = Path(re.search(r"a reproducer is in (.*)", stderr)[1])
+    assert json.loads((reproducer / "job.json").read_text())["failed"]["step"] == "misbehave"
+    assert (reproducer / "input-0.mlirbc").stat().st_size > 0
+
+
+def test_one_build_reports_every_failing_source_and_keeps_the_last_artifact(project):
+    library(project)
+    project.write("src/good.mlir", setter("good"))
+    project.gpubuild("build")
+    before = (project / "build/release/libk.so").read_bytes()
+    project.write("src/syntax.mlir", "func.func @f() {\n  %x = arith.constant oops\n}\n")
+    project.write("src/host.mlir", "func.func @g() {\n  gpu.barrier\n  return\n}\n")
+    project.write("src/device.mlir", setter("h").replace("1 : index", "4096 : index"))
+    stderr = project.gpubuild("build", status=1).stderr
+    places = set(re.findall(r"^(\S+:\d+):\d+: error", stderr, re.MULTILINE))
+    assert places == {"src/syntax.mlir:2", "src/host.mlir:2", "src/device.mlir:4"}
+    assert (project / "build/release/libk.so").read_bytes() == before
+
+
+def test_a_leftover_op_is_reported_with_its_line_and_its_stage(project):
+    source = f"""
+        func.func @f(%out: memref<i32>) {{
+          %c1 = arith.constant 1 : index
+          {ONE_THREAD} {{
+            %x = emitc.call_opaque "f"() : () -> i32  // HERE
+            memref.store %x, %out[] : memref<i32>
+            gpu.terminator
+          }}
+          return
+        }}
+    """
+    assert "emitc.call_opaque" in project.refusal(source, output="f.ptx", targets=["sm_80"])
+    stderr = project.compile(source, output="f.so", targets=["sm_80", "cpu"], status=1).stderr
+    assert stderr.count("error:") == 1
+    assert re.search(r"\|\s+%x = emitc.*\n\s+\|\s+\^\n  stage: lower", stderr)
+
+
+def test_a_missing_compiler_has_status_three(project):
+    library(project)
+    project.write("src/a.mlir", setter("a"))
+    assert "no-such-cc" in project.gpubuild("build", status=3, env={"CC": "no-such-cc"}).stderr
+    assert "missing" in project.gpubuild("doctor", status=3, env={"CC": "no-such-cc"}).stdout

@@ -1,0 +1,53 @@
+import re
+
+import pytest
+
+from gpubuild_nvidia.chips import CHIPS, occupancy
+from gpubuild_nvidia.platform import PLATFORM
+from support.programs import prints, setter
+from support.projects import CUOBJDUMP
+
+
+@pytest.mark.parametrize("output", ["program", "libk.so", "libk.a", "k.fatbin"])
+def test_cuobjdump_lists_each_cubin_and_the_ptx(project, output):
+    project.compile(prints(1), output=output, targets=["sm_80", "sm_120", "compute_90"])
+    listing = project.call(CUOBJDUMP, "-lelf", "-lptx", output).stdout
+    assert sorted(re.findall(r"sm_\d+\.\w+", listing)) == [
+        "sm_120.cubin",
+        "sm_80.cubin",
+        "sm_90.ptx",
+    ]
+    assert project.call(CUOBJDUMP, "-res-usage", output).stdout.count("Function set_kernel") == 2
+
+
+def test_every_chip_builds_with_a_ptx_version_that_knows_it(project):
+    names = [target.name for target in PLATFORM.targets]
+    project.compile(setter("a"), output="k.fatbin", targets=names)
+    assert project.call(CUOBJDUMP, "-lelf", "-lptx", "k.fatbin").stdout.count("\n") == len(names)
+    project.compile(setter("a"), output="k.ptx", targets=["sm_120"])
+    assert ".version 8.7\n.target sm_120\n" in (project / "k.ptx").read_text()
+
+
+def test_one_file_of_kernels_holds_those_of_every_source(project):
+    project.write("a.mlir", "".join(map(setter, "abcde")))
+    project.write("b.mlir", setter("f"))
+    project.gpubuild("compile", "a.mlir", "b.mlir", "-o", "k.cubin")
+    assert project.call(CUOBJDUMP, "-res-usage", "k.cubin").stdout.count("Function ") == 6
+    two = ["--target=sm_80", "--target=sm_90"]
+    assert (
+        "one target"
+        in project.gpubuild("compile", "a.mlir", "-o", "k.cubin", *two, status=2).stderr
+    )
+
+
+@pytest.mark.parametrize(
+    ("chip", "threads", "registers", "shared", "share"),
+    [
+        (80, 256, 32, 0, 1.0),
+        (80, 256, 64, 0, 0.5),
+        (80, 128, 32, 48 * 1024, 0.1875),
+        (86, 1024, 16, 0, 2 / 3),
+    ],
+)
+def test_occupancy_is_bounded_by_the_scarcest_resource(chip, threads, registers, shared, share):
+    assert occupancy(CHIPS[chip], threads, registers, shared) == pytest.approx(share)
