@@ -1,0 +1,170 @@
+"""Finding the parallel work in the host's functions, and saying what must stay there."""
+
+from __future__ import annotations
+
+import itertools
+from dataclasses import dataclass
+from typing import Literal
+
+from mlir import ir
+
+from gpubuild.api import BuildError, Source, option, rewrite
+from gpubuild_parallel.control import ops_of
+from gpubuild_parallel.effects import Effects, starts_device_work
+from gpubuild_parallel.isolating import Isolated
+from gpubuild_parallel.launching import Launcher
+from gpubuild_parallel.softmax import expand_softmax
+from gpubuild_parallel.structured import Structured, is_structured
+from gpubuild_parallel.twins import Twins
+
+_LOOPS = ("scf.parallel", "scf.forall", "affine.parallel", "affine.for")
+_HELP = 'set stage.outline.host-work = "allow" if that is what you want'
+
+
+@dataclass(frozen=True)
+class DeriveOptions:
+    host_work: Literal["warn", "error", "allow"] = option(
+        "warn", "What to do when a linalg op, or a parallel or affine loop, stays on the host."
+    )
+
+
+def derive_kernels(source: Source, options: DeriveOptions) -> None:
+    """Wrap each linalg op and each parallel loop of the host in a launch."""
+    module = source.module.operation
+    symbols = rewrite.symbols_in(module)
+    functions = {name: op for name, op in symbols.items() if not op.name.startswith("gpu.")}
+    regions = [op for function in functions.values() for op in _regions_in(function)]
+    if not regions:
+        return
+    launches = rewrite.find(module, "gpu.launch")
+    twins = Twins(symbols, regions + launches, lambda function: bool(_regions_in(function)))
+    for launch in launches:
+        twins.use_in(launch)
+    deriver = _Deriver(source, options, symbols, twins)
+    # A private function is the host's only if code that stays on the host refers to it.
+    reached = [name for name, op in functions.items() if not _is_private(op)]
+    for name in reached:
+        deriver.run(name)
+        used = rewrite.symbols_used(functions[name])
+        reached += [other for other in used if other in functions and other not in reached]
+    if twins:
+        rewrite.run_passes(module, "symbol-dce")
+
+
+def _is_private(op: ir.Operation) -> bool:
+    return "sym_visibility" in op.attributes and op.attributes["sym_visibility"].value == "private"
+
+
+def _is_region(op: ir.Operation) -> bool:
+    return op.name in _LOOPS or op.name == "linalg.softmax" or is_structured(op)
+
+
+def _regions_in(outer: ir.Operation) -> list[ir.Operation]:
+    """The outermost linalg ops and loops of the host in `outer`."""
+    found = []
+    pending = [outer]
+    while pending:
+        op = pending.pop()
+        if op != outer and _is_region(op):
+            found.append(op)
+        elif op.name != "gpu.launch":
+            blocks = [block for region in op.regions for block in region.blocks]
+            pending += reversed([inner for block in blocks for inner in ops_of(block)])
+    return found
+
+
+class _Deriver:
+    def __init__(
+        self, source: Source, options: DeriveOptions, symbols: dict[str, ir.Operation], twins: Twins
+    ) -> None:
+        self._source, self._options, self._symbols = source, options, symbols
+        self._effects = Effects(symbols)
+        self._launcher = Launcher(self._effects, twins, self._name, self._warn_serial)
+        self._names = set(symbols)
+        self._function = ""
+        # Functions change as kernels are derived, and what a kernel calls is the unchanged twin.
+        for function in list(symbols.values()):
+            for region in _regions_in(function) if function.name != "gpu.module" else ():
+                self._effects.learn_callees(region)
+
+    def run(self, function: str) -> None:
+        self._function = function
+        for op in _regions_in(self._symbols[function]):
+            for location, problem in self._derive(op):
+                if self._options.host_work == "error":
+                    self._source.report(BuildError(problem, at=location, help=_HELP))
+                elif self._options.host_work == "warn":
+                    self._source.warn(problem, at=location, help=_HELP)
+
+    def _derive(self, op: ir.Operation, word: str | None = None) -> list[tuple[ir.Location, str]]:
+        """Returns what stays on the host, and why."""
+        if op.name == "linalg.softmax":
+            return [left for part in expand_softmax(op) for left in self._derive(part, "softmax")]
+        what = f"`{op.name}`" if is_structured(op) else "this loop"
+        location = op.location
+        if (reason := self._effects.obstacle(op)) is None:
+            _hoist_globals(op)
+            if is_structured(op):
+                structured = Structured(op)
+                if structured.is_regular():
+                    self._launcher.structured(structured, word or op.name.removeprefix("linalg."))
+                    return []
+                op = _as_affine_loops(op)
+            if op.name not in _LOOPS or (reason := self._launcher.loop(op)) is None:
+                return []
+        is_sequential = op.name == "affine.for"
+        drives_device = self._drives_device(op)
+        kernels = len(self._names)
+        inner = [left for region in _regions_in(op) for left in self._derive(region)]
+        own = [(location, f"{what} runs on the host, because {reason}")]
+        if drives_device or (is_sequential and len(self._names) > kernels):
+            return inner
+        return own + inner if len(self._names) > kernels else own
+
+    def _drives_device(self, loop: ir.Operation) -> bool:
+        """Whether it is there to start device work, or to repeat calls of parallel functions."""
+        scopes = [loop]
+        for scope in scopes:
+            if any(map(starts_device_work, rewrite.find(scope))):
+                return True
+            if loop.name == "affine.for" and scope != loop and _regions_in(scope):
+                return True
+            callees = [self._symbols[name] for name in rewrite.symbols_used(scope)]
+            scopes += [callee for callee in callees if callee not in scopes]
+        return False
+
+    def _name(self, word: str) -> str:
+        stem = f"{self._function}_{word}"
+        numbered = (f"{stem}_{number}" for number in itertools.count(1))
+        name = next(name for name in itertools.chain([stem], numbered) if name not in self._names)
+        self._names.add(name)
+        return name
+
+    def _warn_serial(self, op: ir.Operation) -> None:
+        if self._options.host_work != "allow":
+            self._source.warn(
+                "this reduction runs in one thread, because it is not known to be associative",
+                at=op,
+                help="sums, products, minima, maxima, bitwise ops and argmax run in parallel",
+            )
+
+
+def _hoist_globals(region: ir.Operation) -> None:
+    """One value for each global, from outside, so that it is known like any other memref."""
+    first: dict[str, ir.Value] = {}
+    for op in rewrite.find(region, "memref.get_global"):
+        if (name := op.attributes["name"].value) in first:
+            rewrite.replace_op(op, [first[name]])
+        else:
+            op.move_before(region)
+            first[name] = op.result
+
+
+def _as_affine_loops(op: ir.Operation) -> ir.Operation:
+    """For an op whose points may share an element, so that the dependence test can decide."""
+    isolated = Isolated(op)
+    isolated.run("convert-linalg-to-affine-loops")
+    with rewrite.before(op):
+        ops = isolated.copy_back() or [rewrite.constant(0).owner.operation]
+    op.erase()
+    return ops[-1]

@@ -1,0 +1,103 @@
+"""Accumulators that fold each element in with one associative and commutative op."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+from mlir import ir
+
+from gpubuild.api import rewrite
+from gpubuild_parallel.control import Values, body_of, ops_of
+from gpubuild_parallel.indices import arithmetic
+
+# Adding -0.0 keeps the sign of a zero, and `maxnumf` passes over a NaN.
+_FLOATS = {
+    **{"arith.addf": -0.0, "arith.mulf": 1.0},
+    **{"arith.maximumf": -math.inf, "arith.minimumf": math.inf},
+    **{"arith.maxnumf": math.nan, "arith.minnumf": math.nan},
+}
+_INTEGERS = {
+    **dict.fromkeys(("arith.addi", "arith.ori", "arith.xori", "arith.maxui"), 0),
+    **{"arith.muli": 1, "arith.andi": -1, "arith.minui": -1},
+}
+_COMBINERS = (*_FLOATS, *_INTEGERS, "arith.maxsi", "arith.minsi", "complex.add")
+# Ops that fold as another does, with the operand that the accumulator must be.
+_VARIANTS = {
+    "arith.subf": ("arith.addf", 0),
+    "arith.subi": ("arith.addi", 0),
+    "complex.sub": ("complex.add", 0),
+    "math.fma": ("arith.addf", 2),
+}
+_UNCHANGED = ""
+
+
+@dataclass(frozen=True)
+class Fold:
+    """A part of the elements can be folded by the loop's own body, starting from the identity."""
+
+    accumulator: int
+    combiner: str
+    type: ir.Type
+
+    @property
+    def types(self) -> list[ir.Type]:
+        return [self.type]
+
+    def identity(self) -> Values:
+        return [identity_of(self.combiner, self.type)]
+
+    def combine(self, one: Values, other: Values) -> Values:
+        return [arithmetic(self.combiner, one[0], other[0])]
+
+
+def identity_of(combiner: str, type: ir.Type) -> ir.Value:
+    if combiner == "complex.add":
+        zero = identity_of("arith.addf", type.element_type)
+        return rewrite.create("complex.create", [zero, zero], [type]).result
+    if combiner in _FLOATS:
+        value = ir.FloatAttr.get(type, _FLOATS[combiner])
+        return rewrite.create("arith.constant", (), [type], value=value).result
+    lowest = -(1 << getattr(type, "width", 64) - 1)
+    signed = {"arith.maxsi": lowest, "arith.minsi": -lowest - 1}
+    return rewrite.constant((_INTEGERS | signed)[combiner], type)
+
+
+def find_fold(loop: ir.Operation, number: int, derived: set[ir.Value]) -> Fold | None:
+    """`derived` has the values that depend on that accumulator of the `scf.for`."""
+    combiner = _carried(loop, number, derived)
+    return Fold(number, combiner, loop.results[number].type) if combiner else None
+
+
+def _carried(loop: ir.Operation, number: int, derived: set[ir.Value]) -> str | None:
+    block = body_of(loop)
+    return _combiner(ops_of(block)[-1].operands[number], block.arguments[1 + number], derived)
+
+
+def _combiner(value: ir.Value, accumulator: ir.Value, derived: set[ir.Value]) -> str | None:
+    """The op for which `value` is `op(accumulator, something else)`, if there is one."""
+    combiners: list[str | None] = []
+    while value != accumulator:
+        op = rewrite.defining_op(value)
+        if op is None or value not in derived:
+            return None
+        operands, number = list(op.operands), list(op.results).index(value)
+        places = [n for n, operand in enumerate(operands) if operand in derived]
+        if op.name in ("arith.select", "scf.if") and 0 not in places:
+            sides = [ops_of(r.blocks[0])[-1].operands[number] for r in op.regions] or operands[1:]
+            return _agreed([*combiners, *(_combiner(v, accumulator, derived) for v in sides)])
+        if op.name == "scf.for" and places == [3 + number]:
+            combiners.append(_carried(op, number, derived))
+        elif op.name in _COMBINERS and len(places) == 1:
+            combiners.append(op.name)
+        elif op.name in _VARIANTS and places == [_VARIANTS[op.name][1]]:
+            combiners.append(_VARIANTS[op.name][0])
+        else:
+            return None
+        value = operands[places[0]]
+    return _agreed(combiners)
+
+
+def _agreed(combiners: list[str | None]) -> str | None:
+    distinct = set(combiners) - {_UNCHANGED}
+    return None if len(distinct) > 1 else next(iter(distinct), _UNCHANGED)

@@ -1,0 +1,173 @@
+"""Replacing one linalg op or one loop of the host with launches."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from mlir import ir
+
+from gpubuild.api import rewrite
+from gpubuild_parallel import buffers, overlap
+from gpubuild_parallel.bands import Band, build_nest, find_band
+from gpubuild_parallel.control import Values, move_here, store, when
+from gpubuild_parallel.effects import Effects
+from gpubuild_parallel.fission import split
+from gpubuild_parallel.independence import Pair, lower_loops
+from gpubuild_parallel.indices import Flag, Index, either, negated, product
+from gpubuild_parallel.loops import loop_of
+from gpubuild_parallel.nests import Nest
+from gpubuild_parallel.reductions import Reduction, find_reduction
+from gpubuild_parallel.sharing import share
+from gpubuild_parallel.structured import Structured
+from gpubuild_parallel.twins import Twins
+from gpubuild_parallel.work import Work, launch_unscheduled, one_thread
+
+_NOTICE = "gpubuild.notice"
+_IN_ORDER = "this loop's buffers overlap, so one thread runs it in order"
+_LONG = 256  # elements, below which nobody minds that one thread reduces them
+
+
+@dataclass(frozen=True)
+class Launcher:
+    effects: Effects
+    twins: Twins
+    name: Callable[[str], str]
+    """A new kernel's name, from a word for what it does."""
+    serial: Callable[[ir.Operation], None]
+    """Told of an op that must be left to one thread."""
+
+    def structured(self, structured: Structured, word: str) -> None:
+        op = structured.op
+        with rewrite.before(op):
+            stand_ins = self._separate(structured)
+            if structured.reduced:
+                nest = structured.as_nest()
+                inputs = sum(map(structured.is_read, range(structured.inputs)))
+                has_reuse = inputs > 1 and sum(size.known != 1 for size in nest.extents) > 1
+                launches = self._share(nest, has_reuse)
+                nest.root.erase()
+            else:
+                launches = [Work(structured.extents(), [])]
+            self._launch(word, op, launches)
+            for twin, needed, copy_to in stand_ins:
+                overlap.retire(twin, needed, copy_to)
+        op.erase()
+
+    def _separate(self, structured: Structured) -> list[tuple[ir.Value, Flag, ir.Value | None]]:
+        """Give the op a copy of whatever another thread might write while it is in use."""
+        op, maps = structured.op, structured.maps
+        operands, stand_ins = list(op.operands), []
+        outputs = range(structured.inputs, len(operands))
+
+        def replacement(memref: ir.Value, number: int | None) -> ir.Value:
+            is_output = number is not None and number in outputs
+            needed: Flag = False
+            for other in outputs[: number - outputs.start] if is_output and number else outputs:
+                in_step = number is not None and maps[number] == maps[other]
+                needed = either(needed, overlap.may_clash(memref, operands[other], in_step))
+            if needed is False:
+                return memref
+            twin = overlap.stand_in(memref, needed)
+            stand_ins.append((twin, needed, memref if is_output else None))
+            return twin
+
+        accesses = [a for a in self.effects.accesses(op, op) if a.base is not None]
+        changing = {access.base for access in accesses}
+        for number, operand in enumerate(operands):
+            if operand in changing and (number in outputs or structured.is_read(number)):
+                op.operands[number] = replacement(operand, number)
+        gathered = [a for a in accesses if a.op != op and not a.is_local_to(op)]
+        written = {access.base for access in gathered if access.writes}
+        for memref in dict.fromkeys(a.base for a in gathered if a.base not in written):
+            if isinstance(memref.type, ir.MemRefType):
+                twin = replacement(memref, None)
+                for user in rewrite.users(memref) if twin != memref else ():
+                    if op in rewrite.ancestors(user):
+                        user.replace_uses_of_with(memref, twin)
+        return stand_ins
+
+    def loop(self, root: ir.Operation) -> str | None:
+        """Returns why the loop must stay as it is, if it must."""
+        with rewrite.before(root):
+            lowered = lower_loops(root, self.effects)
+        loop = loop_of(lowered.ops[-1])
+        assert loop is not None
+        band = find_band(loop, self.effects)
+        doubt = lowered.doubt if band is None else self._carried_dependence(band)
+        if band is None or doubt is not None:
+            for op in reversed(lowered.ops):
+                op.erase()
+            return doubt
+        pieces = (loop_of(piece) for piece in split(loop, self.effects))
+        bands = [b for piece in pieces if piece and (b := find_band(piece, self.effects))]
+        pairs = [pair for band in bands for pair in band.pairs]
+        if any(band.rests_on_analysis for band in bands):
+            pairs += lowered.pairs
+        with rewrite.before(root):
+            self._replace(root, bands, pairs)
+        return None
+
+    def _carried_dependence(self, band: Band) -> str | None:
+        """Unlike `scf.reduce`, an affine loop makes no promise about the values it carries."""
+        if band.levels or band.reduction[-1].op.name != "scf.for":
+            return None
+        if self._reduction(band.reduction[-1].op) is None:
+            return "each iteration needs a value from the one before, and not as a known reduction"
+        return None
+
+    def _replace(self, root: ir.Operation, bands: Sequence[Band], pairs: Sequence[Pair]) -> None:
+        results = [buffers.allocate([], result.type) for result in root.results]
+
+        def keep(values: Values) -> None:
+            for value, buffer in zip(values, results, strict=True):
+                store(value, buffer)
+
+        clash: Flag = False
+        for pair in dict.fromkeys(pairs):
+            clash = either(clash, overlap.may_clash(pair.first, pair.second, pair.in_step))
+        are_apart = negated(clash)
+        word = "reduce" if results else "loop"
+        with when(are_apart):
+            move_here(band.root for band in bands)
+            for band in bands:
+                nest = build_nest(band, keep)
+                launches = self._share(nest, False) if nest.loops else [Work(nest.extents, [])]
+                self._launch(word, nest.root, launches)
+                nest.root.erase()
+                band.root.erase()
+        if clash is not False:
+            with when(clash):
+                never = rewrite.constant(0, ir.IntegerType.get_signless(1))
+                notice = rewrite.create("cf.assert", [never], msg=ir.StringAttr.get(_IN_ORDER))
+                notice.attributes[_NOTICE] = ir.UnitAttr.get()
+                with one_thread(self.name(f"{word}_in_order")) as launch:
+                    keep(list(root.clone(ir.InsertionPoint.current).results))
+                self.twins.use_in(launch)
+        rewrite.replace_op(root, [buffers.take(buffer) for buffer in results])
+
+    def _reduction(self, innermost: ir.Operation) -> Reduction | None:
+        reduction = find_reduction(innermost)
+        # A selection runs the body again on the element that wins.
+        if reduction is not None and reduction.selects and self.effects.writes(innermost):
+            return None
+        return reduction
+
+    def _share(self, nest: Nest, has_reuse: bool) -> list[Work]:
+        if (reduction := self._reduction(nest.loops[-1])) is not None:
+            return share(nest, reduction, has_reuse)
+        is_alone = all(extent.known == 1 for extent in nest.extents)
+        if is_alone and product(nest.lengths).below(_LONG) is not True:
+            self.serial(nest.root)
+        return [Work(nest.extents, nest.lengths)]
+
+    def _launch(self, word: str, op: ir.Operation, launches: Sequence[Work]) -> None:
+        if any(extent.known == 0 for extent in launches[0].extents):
+            return
+        for work in launches:
+            is_total = work.role == "total"
+            with when(Index(1).below(work.parts) if is_total else True):
+                name = self.name(f"{word}_total" if is_total else word)
+                self.twins.use_in(launch_unscheduled(name, op, work))
+        for buffer in launches[0].scratch:
+            buffers.free(buffer)

@@ -1,0 +1,99 @@
+"""The loops of the `scf` dialect, read in one way."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from mlir import ir
+
+from gpubuild.api import rewrite
+from gpubuild_parallel.control import Values, body_of, is_inside, ops_of
+from gpubuild_parallel.independence import verdict_of
+from gpubuild_parallel.indices import Index
+
+_DIVISIONS = ("div", "rem")
+
+
+@dataclass(frozen=True)
+class Dimension:
+    variable: ir.Value
+    lower: Index
+    upper: Index
+    step: Index
+
+    def is_fixed_in(self, root: ir.Operation) -> bool:
+        """Whether its bounds can be computed before `root`."""
+        return all(_can_hoist(value, root) for value in self._values())
+
+    def extent(self, root: ir.Operation) -> Index:
+        """Move what computes its bounds before `root`, and emit its number of iterations."""
+        for value in self._values():
+            _hoist(value, root)
+        return ((self.upper - self.lower).at_least(0) + (self.step - 1)) // self.step
+
+    def enter(self, iteration: ir.Value) -> None:
+        """Make its body see that iteration."""
+        self.variable.replace_all_uses_with((self.lower + Index(iteration) * self.step).value)
+
+    def _values(self) -> Values:
+        return [bound.value for bound in (self.lower, self.upper, self.step) if bound.known is None]
+
+
+@dataclass(frozen=True)
+class Loop:
+    op: ir.Operation
+    dimensions: list[Dimension]
+    initial: Values
+
+    @property
+    def ops(self) -> list[ir.Operation]:
+        return ops_of(body_of(self.op))[:-1]
+
+    @property
+    def is_independent(self) -> bool:
+        """Whether its iterations may run at once, but for the values that it carries."""
+        return verdict_of(self.op) != "sequential"
+
+    def is_fixed_in(self, root: ir.Operation) -> bool:
+        return all(dimension.is_fixed_in(root) for dimension in self.dimensions)
+
+
+def loop_of(op: ir.Operation) -> Loop | None:
+    """None for any other op, and for a plain `scf.for`, which is sequential by definition."""
+    bounds: list[list[Index]]
+    if op.name == "scf.parallel":
+        *groups, initial = rewrite.operand_groups(op)
+        bounds = [[Index(value) for value in group] for group in groups]
+    elif op.name == "scf.forall":
+        *groups, initial = rewrite.operand_groups(op)
+        keys, unknown = ("LowerBound", "UpperBound", "Step"), ir.ShapedType.get_dynamic_size()
+        bounds = [
+            [Index(next(given) if n == unknown else n) for n in op.attributes[f"static{key}"]]
+            for key, given in zip(keys, map(iter, groups), strict=True)
+        ]
+    elif op.name == "scf.for" and verdict_of(op) is not None:
+        bounds, initial = [[Index(op.operands[n])] for n in range(3)], list(op.operands)[3:]
+    else:
+        return None
+    dimensions = zip(body_of(op).arguments, *bounds, strict=False)
+    return Loop(op, [Dimension(*dimension) for dimension in dimensions], initial)
+
+
+def _can_hoist(value: ir.Value, root: ir.Operation) -> bool:
+    if not is_inside(value, root):
+        return True
+    op = rewrite.defining_op(value)
+    if op is None or not op.name.startswith(("arith.", "index.", "memref.dim")):
+        return False
+    # The loop may not run at all, and then a divisor may be zero.
+    if any(word in op.name for word in _DIVISIONS) and not rewrite.constant_of(op.operands[1]):
+        return False
+    return all(_can_hoist(operand, root) for operand in op.operands)
+
+
+def _hoist(value: ir.Value, root: ir.Operation) -> None:
+    if is_inside(value, root):
+        op = value.owner.operation
+        for operand in op.operands:
+            _hoist(operand, root)
+        op.move_before(root)

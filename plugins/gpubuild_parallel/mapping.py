@@ -1,0 +1,114 @@
+"""The general mapping of a derived kernel to threads, for those that no other step has claimed."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from mlir import ir
+
+from gpubuild.api import Axis, DeviceCode, Shape, option, rewrite
+from gpubuild_parallel.control import Values, coordinates, is_inside, loop, move_here, when
+from gpubuild_parallel.indices import Index, product
+from gpubuild_parallel.nests import Nest
+from gpubuild_parallel.reducing import SMALL, Reducer
+from gpubuild_parallel.strides import Strides
+from gpubuild_parallel.structured import Structured, is_structured
+from gpubuild_parallel.teams import Block
+from gpubuild_parallel.work import Marked, Work, find_marked
+
+_NAMEABLE = 64  # the arguments that a `Shape` can refer to
+
+
+@dataclass(frozen=True)
+class MapOptions:
+    block_size: int = option(
+        256,
+        "Threads in a block of a derived kernel.",
+        check=lambda size: None if size > 0 and size.bit_count() == 1 else "a power of two",
+    )
+    max_blocks: int = option(
+        0,
+        "The most blocks of a derived kernel, whose threads then loop; 0 is the target's limit.",
+        check=lambda blocks: None if blocks >= 0 else "at least 0",
+    )
+
+
+def map_threads(code: DeviceCode, options: MapOptions) -> None:
+    """Give each iteration of a derived kernel to a thread, or to a team of them."""
+    symbols = rewrite.symbols_in(code.module.body.operations[0].operation)
+    for number, kernel in enumerate(code.kernels):
+        if (marked := find_marked(symbols[kernel.name])) is not None:
+            shape = _map(symbols[kernel.name], marked, code, options)
+            code.kernels[number] = replace(kernel, shape=shape)
+
+
+def _map(kernel: ir.Operation, marked: Marked, code: DeviceCode, options: MapOptions) -> Shape:
+    limits, work = [target.limits for target in code.targets], marked.work
+    subgroup = min(limit.subgroup for limit in limits)
+    size = min(options.block_size, *(min(limit.threads, limit.block[0]) for limit in limits))
+    size = max(1 << size.bit_length() - 1, subgroup)
+    most = min(options.max_blocks or SMALL, *(limit.grid[0] for limit in limits))
+    factors = [*work.extents, work.team, *([] if work.role == "total" else [work.parts])]
+    wanted = math.prod(math.inf if factor.known is None else factor.known for factor in factors)
+    while size > subgroup and size // 2 >= wanted:
+        size //= 2
+    numbers = [ir.BlockArgument(value).arg_number for value in marked.factors]
+    named = tuple(number for number in numbers if number < _NAMEABLE)
+    has_room = wanted <= size * most and len(named) == len(numbers)
+
+    with rewrite.before(marked.op):
+        nest = Structured(marked.op).as_nest() if is_structured(marked.op) else Nest(marked.op)
+        _hoist_stack_buffers(nest.root)
+        block = Block(kernel, size, subgroup, _register("thread_id"))
+        if work.team.known == 1 and work.parts.known == 1:
+            threads = product(work.extents)
+            _cover(block, threads, has_room, lambda thread: _alone(nest, work, thread, threads))
+        else:
+            reducer = Reducer(nest, work, block)
+            _cover(block, reducer.threads, has_room, reducer.emit)
+    for op in dict.fromkeys([nest.root, marked.op, marked.marker]):
+        op.erase()
+    kernel.attributes["known_block_size"] = ir.DenseI32ArrayAttr.get([size, 1, 1])
+    if "known_grid_size" in kernel.attributes:
+        del kernel.attributes["known_grid_size"]
+    return Shape((Axis(named, size, most), Axis(), Axis()), (size, 1, 1))
+
+
+def _register(name: str) -> Index:
+    op = rewrite.create(f"gpu.{name}", (), [ir.IndexType.get()], dimension="#gpu<dim x>")
+    return Index(op.result)
+
+
+def _cover(block: Block, threads: Index, has_room: bool, emit: Callable[[Index], None]) -> None:
+    """Whole blocks go round together, so that their threads can meet."""
+    start = _register("block_id") * block.size
+    if has_room:
+        emit(start + block.thread)
+        return
+
+    def turn(first: Index, _: Values) -> Values:
+        emit(first + block.thread)
+        return []
+
+    loop(start, threads, _register("grid_dim") * block.size, (), turn)
+
+
+def _alone(nest: Nest, work: Work, thread: Index, threads: Index) -> None:
+    extents = work.extents or [Index(1)]
+    order = Strides(nest).order(nest.outputs, [extent.known for extent in extents])
+    with when(thread.below(threads)):
+        at = coordinates(thread, [extents[n] for n in order], threads.below(SMALL))
+        for number, index in zip(order, at, strict=True):
+            nest.outputs[number].replace_all_uses_with(index.value)
+        move_here(nest.ops)
+
+
+def _hoist_stack_buffers(root: ir.Operation) -> None:
+    """A thread's stack is not given back between the iterations that it takes."""
+    for op in rewrite.find(root, "memref.alloca"):
+        is_fixed = not any(is_inside(size, root) for size in op.operands)
+        is_kept = any(user.name.endswith("yield") for user in rewrite.users(op.result))
+        if is_fixed and not is_kept:
+            op.move_before(root)

@@ -1,0 +1,167 @@
+"""Whether two memrefs share memory: proved at build time, or tested by the host."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from mlir import ir
+
+from gpubuild.api import rewrite
+from gpubuild_parallel import buffers
+from gpubuild_parallel.control import Values, branch, when
+from gpubuild_parallel.indices import Flag, Index, both, negated, product, size_of
+
+ALLOCATIONS = ("memref.alloc", "memref.alloca", "gpu.alloc")
+
+
+def are_distinct(first: ir.Value, second: ir.Value) -> bool:
+    """Whether the two are known to lie in different buffers."""
+    origins = [_origin(first), _origin(second)]
+    if origins[0] == origins[1]:
+        return False
+    ops = [rewrite.defining_op(value) for value in origins]
+    kinds = {_kind(value) for value in origins}
+    if kinds == {"global"}:
+        return len({op.attributes["name"].value for op in ops if op is not None}) == 2
+    return "fresh" in kinds and "unknown" not in kinds
+
+
+def _origin(value: ir.Value) -> ir.Value:
+    while (source := rewrite.view_source(value)) is not None:
+        value = source
+    return value
+
+
+def _kind(origin: ir.Value) -> str:
+    if (op := rewrite.defining_op(origin)) is None:
+        function = origin.owner.owner.operation
+        is_entry = function.name == "func.func" and origin.owner == function.regions[0].blocks[0]
+        return "argument" if is_entry else "unknown"
+    if op.name == "memref.get_global":
+        return "global"
+    return "fresh" if op.name in ALLOCATIONS else "unknown"
+
+
+def overlaps_itself(type: ir.Type) -> bool:
+    """Whether the static strides of a memref give two of its elements one address."""
+    layout = rewrite.describe_type(type)
+    if layout.strides is None or layout.shape is None:
+        return False
+    reach = 0
+    axes = zip(layout.strides, layout.shape, strict=True)
+    for stride, size in sorted((abs(s), n or 2) for s, n in axes if s is not None and n != 1):
+        if stride <= reach:
+            return True
+        reach += stride * (size - 1)
+    return False
+
+
+@dataclass(frozen=True)
+class _View:
+    """The layout of a ranked memref, in elements."""
+
+    memref: ir.Value
+    is_plain: bool
+    offset: Index
+    sizes: list[Index]
+    strides: list[Index]
+
+    @classmethod
+    def of(cls, memref: ir.Value) -> _View:
+        type = memref.type
+        layout = rewrite.describe_type(type)
+        sizes = [size_of(memref, n) for n in range(type.rank)]
+        if layout.strides is None:
+            strides = [product(sizes[n + 1 :]) for n in range(type.rank)]
+            return cls(memref, True, Index(0), sizes, strides)
+        numbers = [layout.offset, *layout.strides]
+        values: Values = [None] * len(numbers)
+        if None in numbers:
+            base = ir.MemRefType.get([], type.element_type, memory_space=type.memory_space)
+            types = [base, *[ir.IndexType.get()] * (1 + 2 * type.rank)]
+            _, offset, *rest = rewrite.create(
+                "memref.extract_strided_metadata", [memref], types
+            ).results
+            values = [offset, *rest[type.rank :]]
+        known = [Index(v if n is None else n) for n, v in zip(numbers, values, strict=True)]
+        return cls(memref, False, known[0], sizes, known[1:])
+
+    def reach(self) -> tuple[Index, Index]:
+        """From its lowest element to past its highest, counted from its first."""
+        if self.is_plain:
+            return Index(0), product(self.sizes)
+        low, high = Index(0), Index(1)
+        for size, stride in zip(self.sizes, self.strides, strict=True):
+            distance = (size - 1).at_least(0) * stride
+            low, high = low + distance.at_most(0), high + distance.at_least(0)
+        return low, high
+
+    def addresses(self) -> tuple[Index, Index, Index]:
+        """Those of its first element, of its lowest, and past its highest."""
+        name, size = "memref.extract_aligned_pointer_as_index", self.element_size
+        first = Index(rewrite.create(name, [self.memref], [ir.IndexType.get()]).result)
+        first += self.offset * size
+        low, high = self.reach()
+        return first, first + low * size, first + high * size
+
+    @property
+    def element_size(self) -> int:
+        return rewrite.byte_size(self.memref.type.element_type) or 1
+
+
+def may_clash(first: ir.Value, second: ir.Value, in_step: bool) -> Flag:
+    """Emit a test for shared memory. If the two are used `in_step`, they may be the same view."""
+    if are_distinct(first, second) or (in_step and first == second):
+        return False
+    if first == second or any(isinstance(v.type, ir.UnrankedMemRefType) for v in (first, second)):
+        return True
+    one, other = _View.of(first), _View.of(second)
+    (start, low, high), (other_start, other_low, other_high) = one.addresses(), other.addresses()
+    clash = both(low.below(other_high), other_low.below(high))
+    if not in_step or one.element_size != other.element_size:
+        return clash
+    same = start.equals(other_start)
+    for stride, other_stride in zip(one.strides, other.strides, strict=True):
+        same = both(same, stride.equals(other_stride))
+    return both(clash, negated(same))
+
+
+def stand_in(memref: ir.Value, needed: Flag) -> ir.Value:
+    """Emit a memref of the same type that is a copy of this one if `needed`, and else this one."""
+
+    def copied() -> Values:
+        view = _View.of(memref)
+        twin = buffers.allocate_as(memref.type, view.sizes) if view.is_plain else _strided(view)
+        buffers.copy(memref, twin)
+        return [twin]
+
+    return branch(needed, [memref.type], copied, lambda: [memref])[0]
+
+
+def _strided(view: _View) -> ir.Value:
+    """New memory with the same strides, and the same offset if that is static."""
+    type, (low, high) = view.memref.type, view.reach()
+    unknown = ir.ShapedType.get_dynamic_stride_or_offset()
+    flat = ir.MemRefType.get([unknown], type.element_type, memory_space=type.memory_space)
+    static, static_offset = type.get_strides_and_offset()
+    offset = Index(0) - low if static_offset == unknown else Index(static_offset)
+    offsets = [offset.value] if static_offset == unknown else []
+    sizes = [size.value for n, size in enumerate(view.sizes) if type.is_dynamic_dim(n)]
+    strides = [s.value for s, known in zip(view.strides, static, strict=True) if known == unknown]
+    return rewrite.create(
+        "memref.reinterpret_cast",
+        [buffers.allocate_as(flat, [offset + high]), *offsets, *sizes, *strides],
+        [type],
+        static_offsets=ir.DenseI64ArrayAttr.get([static_offset]),
+        static_sizes=ir.DenseI64ArrayAttr.get(type.shape),
+        static_strides=ir.DenseI64ArrayAttr.get(static),
+        operandSegmentSizes=[1, len(offsets), len(sizes), len(strides)],
+    ).result
+
+
+def retire(twin: ir.Value, needed: Flag, copy_to: ir.Value | None) -> None:
+    """Emit the end of a stand-in."""
+    with when(needed):
+        if copy_to is not None:
+            buffers.copy(twin, copy_to)
+        buffers.free(twin)

@@ -1,0 +1,156 @@
+"""The body of a kernel whose threads share reductions.
+
+Threads are numbered by part, then output, then lane of the team. Those that share an output take
+its elements in turn, so neighbouring threads read neighbouring elements. Nothing is atomic, and the
+same sizes always give the same order of operations.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from mlir import ir
+
+from gpubuild_parallel.control import (
+    Mapping,
+    Values,
+    body_of,
+    branch,
+    coordinates,
+    copy_here,
+    linearized,
+    load,
+    loop,
+    ops_of,
+    store,
+    when,
+)
+from gpubuild_parallel.folds import Fold
+from gpubuild_parallel.indices import Flag, Index, both, choose, compare, either, negated, product
+from gpubuild_parallel.nests import Nest
+from gpubuild_parallel.reductions import find_reduction
+from gpubuild_parallel.selections import Selection
+from gpubuild_parallel.strides import Strides
+from gpubuild_parallel.teams import Block, combine_team
+from gpubuild_parallel.work import Work
+
+SMALL = 2**31
+"""Positions below this leave room in 32 bits for the threads that overshoot them."""
+
+
+class Reducer:
+    def __init__(self, nest: Nest, work: Work, block: Block) -> None:
+        reduction = find_reduction(nest.loops[-1])
+        assert reduction is not None, "the host shares only what is known to be a reduction"
+        self._nest, self._work, self._block, self._reduction = nest, work, block, reduction
+        strides = Strides(nest)
+        self._order = strides.order(nest.outputs, [size.known for size in work.extents])
+        # A selection breaks ties by position, so its positions must keep their order.
+        self._inner_order = list(range(len(work.lengths)))
+        if not reduction.selects:
+            self._inner_order = strides.order(nest.reduced, [size.known for size in work.lengths])
+        self._extents = [work.extents[n] for n in self._order]
+        self._outputs, self._length = product(work.extents), product(work.lengths)
+        self._team = work.team.at_most(block.size)
+        self._parts = Index(1) if work.role == "total" else work.parts
+        self.threads = self._parts * self._outputs * self._team
+        ops = nest.ops
+        middle = ops.index(nest.loops[0])
+        self._prologue, self._epilogue = ops[:middle], ops[middle + 1 :]
+
+    def emit(self, thread: Index) -> None:
+        """What the thread with this number does. It may be past the last that has work."""
+        shape = [self._parts, *self._extents, self._team]
+        part, *at, lane = coordinates(thread, shape, self.threads.below(SMALL))
+        is_busy, reduction = thread.below(self.threads), self._reduction
+        output = linearized(at, self._extents)
+
+        def gather() -> Values:
+            if self._work.role == "total":
+                return self._gather_states(output, lane)
+            return self._gather_elements(at, part * self._team + lane)
+
+        state = branch(is_busy, reduction.types, gather, reduction.identity)
+        state = combine_team(self._block, self._team, lane, reduction, state)
+        with when(both(is_busy, lane.equals(0))):
+            is_last = self._parts.equals(1)
+            with when(is_last):
+                self._finish(at, state)
+            with when(negated(is_last)):
+                for value, buffer in zip(state, self._work.scratch, strict=False):
+                    store(value, buffer, [part * self._outputs + output])
+
+    def _gather_states(self, output: Index, lane: Index) -> Values:
+        def add(part: Index, state: Values) -> Values:
+            at = [part * self._outputs + output]
+            return self._reduction.combine(state, [load(b, at) for b in self._work.scratch])
+
+        return loop(lane, self._work.parts, self._team, self._reduction.identity(), add)
+
+    def _gather_elements(self, at: Sequence[Index], first: Index) -> Values:
+        mapping, initial = self._begin(at)
+
+        def add(position: Index, state: Values) -> Values:
+            carried = list(initial)
+            for member, held in self._reduction.split(state):
+                if isinstance(member, Fold):
+                    carried[member.accumulator] = held[0]
+            results, seen = self._element(mapping, position, carried)
+            new: Values = []
+            for member, held in self._reduction.split(state):
+                if isinstance(member, Fold):
+                    new.append(results[member.accumulator])
+                else:
+                    keys = [seen.get(key.candidate, key.candidate) for key in member.keys]
+                    new += member.combine(held, [*keys, position.value])
+            return new
+
+        step = self._parts * self._team
+        return loop(first, self._length, step, self._reduction.identity(), add)
+
+    def _finish(self, at: Sequence[Index], state: Values) -> None:
+        """Bring in the initial values, once, and do what follows the reduction."""
+        mapping, initial = self._begin(at)
+        results = list(self._nest.loops[0].results)
+        for member, held in self._reduction.split(state):
+            if isinstance(member, Fold):
+                number = member.accumulator
+                (mapping[results[number]],) = member.combine([initial[number]], held)
+            else:
+                replayed = self._replay(member, held, mapping, initial)
+                mapping.update((results[n], replayed[n]) for n in member.accumulators)
+        copy_here(self._epilogue, mapping)
+
+    def _replay(
+        self, selection: Selection, held: Values, mapping: Mapping, initial: Values
+    ) -> Values:
+        has_nan: Flag = False
+        if selection.keys:
+            first = initial[selection.keys[0].accumulator]
+            has_nan = either(selection.is_unordered(held[0]), selection.is_unordered(first))
+        # There is no winner if there are no elements.
+        run_all = either(has_nan, compare("uge", held[-1], self._length.value))
+        winner = Index(held[-1])
+        lower, upper = choose(run_all, 0, winner), choose(run_all, self._length, winner + 1)
+
+        def step(position: Index, carried: Values) -> Values:
+            return self._element(mapping, position, carried)[0]
+
+        return loop(lower, upper, Index(1), initial, step)
+
+    def _begin(self, at: Sequence[Index]) -> tuple[Mapping, Values]:
+        outputs = self._nest.outputs
+        mapping = {outputs[n]: index.value for n, index in zip(self._order, at, strict=True)}
+        copy_here(self._prologue, mapping)
+        return mapping, [mapping.get(v, v) for v in list(self._nest.loops[0].operands)[3:]]
+
+    def _element(self, outer: Mapping, position: Index, carried: Values) -> tuple[Values, Mapping]:
+        """Emit the loop's own body for one element."""
+        lengths, variables = [self._work.lengths[n] for n in self._inner_order], self._nest.reduced
+        at = coordinates(position, lengths, self._length.below(SMALL))
+        body: ir.Block = body_of(self._nest.loops[-1])
+        mapping = outer | dict(zip(list(body.arguments)[1:], carried, strict=True))
+        mapping.update((variables[n], i.value) for n, i in zip(self._inner_order, at, strict=True))
+        *ops, end = ops_of(body)
+        copy_here(ops, mapping)
+        return [mapping.get(value, value) for value in end.operands], mapping

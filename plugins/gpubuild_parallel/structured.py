@@ -1,0 +1,133 @@
+"""Linalg's structured ops, named or generic, read as loop nests."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from mlir import ir
+
+from gpubuild.api import rewrite
+from gpubuild_parallel import nests
+from gpubuild_parallel.control import Mapping, Values, body_of, copy_here, load, ops_of, store
+from gpubuild_parallel.indices import Index, arithmetic, size_of
+from gpubuild_parallel.overlap import overlaps_itself
+
+
+def is_structured(op: ir.Operation) -> bool:
+    return op.name.startswith("linalg.") and len(op.regions) == 1
+
+
+class Structured:
+    def __init__(self, op: ir.Operation) -> None:
+        # `mlir.dialects.linalg` has the same function, and takes far longer to import.
+        from mlir._mlir_libs._mlirDialectsLinalg import get_indexing_maps
+
+        self.op = op
+        self.maps = [attribute.value for attribute in get_indexing_maps(op)]
+        self.inputs = len(op.operands) - len(ops_of(body_of(op))[-1].operands)
+        self._kept = [[_dimension(e) for e in map.results] for map in self.maps[self.inputs :]]
+        # A dimension that no output has is carried through them, whatever its iterator type says.
+        dimensions = range(self.maps[0].n_dims)
+        self.parallel = [n for n in dimensions if any(n in kept for kept in self._kept)]
+        self.reduced = [n for n in dimensions if n not in self.parallel]
+
+    def is_regular(self) -> bool:
+        """Whether each point of the parallel dimensions has its own element of every output."""
+        if "iterator_types" in self.op.attributes:
+            declared = [str(kind) for kind in self.op.attributes["iterator_types"]]
+            if any("parallel" not in declared[n] for n in self.parallel):
+                return False
+        outputs = zip(self._kept, self.maps[self.inputs :], self._outputs(), strict=True)
+        return bool(self._kept) and all(
+            set(self.parallel) <= set(kept)
+            and all(_dimension(e) is not None or _constant(e) is not None for e in map.results)
+            and not overlaps_itself(output.type)
+            for kept, map, output in outputs
+        )
+
+    def is_read(self, operand: int) -> bool:
+        arguments = body_of(self.op).arguments
+        return operand < len(arguments) and bool(rewrite.users(arguments[operand]))
+
+    def extents(self) -> list[Index]:
+        sources: dict[int, list[tuple[bool, int, int]]] = {}
+        for number, (operand, map) in enumerate(zip(self.op.operands, self.maps, strict=True)):
+            for axis, result in enumerate(map.results):
+                if (n := _dimension(result)) is not None:
+                    source = operand.type.is_dynamic_dim(axis), number, axis
+                    sources.setdefault(n, []).append(source)
+        best = [min(sources[n]) for n in range(self.maps[0].n_dims)]
+        return [size_of(self.op.operands[number], axis) for _, number, axis in best]
+
+    def as_nest(self) -> nests.Nest:
+        """Emit loops that do what the op does."""
+        extents = self.extents()
+        with nests.new_nest([extents[n] for n in self.parallel]) as nest:
+            at = dict(zip(self.parallel, nest.outputs, strict=False))
+            numbers = range(self.inputs, len(self.op.operands))
+            initial = [self._element(n, at) for n in numbers if self.reduced or self.is_read(n)]
+
+            def element(positions: Values, carried: Values) -> Values:
+                held = [n for n in numbers if self.reduced or self.is_read(n)]
+                point = at | dict(zip(self.reduced, positions, strict=True))
+                return self._body(point, dict(zip(held, carried, strict=True)))
+
+            results = nests.reduce([extents[n] for n in self.reduced], initial, element)
+            for number, result in zip(numbers, results, strict=True):
+                store(result, self.op.operands[number], self._indices(number, at))
+        return nest
+
+    def _outputs(self) -> Values:
+        return list(self.op.operands)[self.inputs :]
+
+    def _body(self, at: dict[int, ir.Value], outputs: dict[int, ir.Value]) -> Values:
+        mapping: Mapping = {}
+        for number, argument in enumerate(body_of(self.op).arguments):
+            if self.is_read(number):
+                is_output = number in outputs
+                mapping[argument] = outputs[number] if is_output else self._element(number, at)
+        *ops, end = ops_of(body_of(self.op))
+        for op in rewrite.find(self.op, "linalg.index"):
+            if next(o for o in rewrite.ancestors(op) if is_structured(o)) == self.op:
+                mapping[op.result] = at[op.attributes["dim"].value]
+        for copy in copy_here([op for op in ops if op.name != "linalg.index"], mapping):
+            for op in rewrite.find(copy, "linalg.index") if len(copy.regions) else ():
+                if not any(map(is_structured, rewrite.ancestors(op))):
+                    rewrite.replace_op(op, [at[op.attributes["dim"].value]])
+        return [mapping.get(value, value) for value in end.operands]
+
+    def _element(self, number: int, at: dict[int, ir.Value]) -> ir.Value:
+        operand = self.op.operands[number]
+        if not rewrite.is_memref(operand.type):
+            return operand
+        return load(operand, self._indices(number, at))
+
+    def _indices(self, number: int, at: dict[int, ir.Value]) -> Sequence[Index]:
+        return [_evaluate(result, at) for result in self.maps[number].results]
+
+
+def _dimension(expression: ir.AffineExpr) -> int | None:
+    expression = expression.maybe_downcast()
+    return int(expression.position) if isinstance(expression, ir.AffineDimExpr) else None
+
+
+def _constant(expression: ir.AffineExpr) -> int | None:
+    expression = expression.maybe_downcast()
+    return int(expression.value) if isinstance(expression, ir.AffineConstantExpr) else None
+
+
+def _evaluate(expression: ir.AffineExpr, at: dict[int, ir.Value]) -> Index:
+    if (n := _dimension(expression)) is not None:
+        return Index(at[n])
+    if (number := _constant(expression)) is not None:
+        return Index(number)
+    expression = expression.maybe_downcast()
+    left, right = _evaluate(expression.lhs, at), _evaluate(expression.rhs, at)
+    if isinstance(expression, ir.AffineAddExpr):
+        return left + right
+    if isinstance(expression, ir.AffineMulExpr):
+        return left * right
+    if isinstance(expression, ir.AffineCeilDivExpr):
+        return Index(arithmetic("arith.ceildivsi", left.value, right.value))
+    quotient = Index(arithmetic("arith.floordivsi", left.value, right.value))
+    return left - quotient * right if isinstance(expression, ir.AffineModExpr) else quotient

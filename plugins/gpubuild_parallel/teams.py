@@ -1,0 +1,97 @@
+"""Combining the states of a team of threads: by shuffles, and then through shared memory."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+
+from mlir import ir
+
+from gpubuild.api import rewrite
+from gpubuild_parallel.control import Values, body_of, branch, load, loop, store, when
+from gpubuild_parallel.indices import Index, arithmetic, cast
+from gpubuild_parallel.reductions import Reduction
+
+
+@dataclass(frozen=True)
+class Block:
+    """The threads of one block of a kernel."""
+
+    kernel: ir.Operation
+    size: int
+    subgroup: int
+    thread: Index
+
+
+def combine_team(
+    block: Block, team: Index, lane: Index, reduction: Reduction, state: Values
+) -> Values:
+    """Leave each team's state with its lane 0. Every thread of the block must get here."""
+
+    def exchanged(mine: Values, distance: int) -> Values:
+        return reduction.combine(mine, [_shuffle(v, distance, block.subgroup) for v in mine])
+
+    for level in range(block.subgroup.bit_length() - 1):
+        exchange = partial(exchanged, state, 1 << level)
+        state = branch(Index(1 << level).below(team), reduction.types, exchange, state.copy)
+    if block.size <= block.subgroup:
+        return state
+    gather = partial(_across_subgroups, block, team, lane, reduction, state)
+    return branch(Index(block.subgroup).below(team), reduction.types, gather, state.copy)
+
+
+def _across_subgroups(
+    block: Block, team: Index, lane: Index, reduction: Reduction, state: Values
+) -> Values:
+    slots = [_shared(block.kernel, block.size // block.subgroup, value.type) for value in state]
+    mine = block.thread // block.subgroup
+    with when((mine * block.subgroup).equals(block.thread)):
+        for value, slot in zip(state, slots, strict=True):
+            store(value, slot, [mine])
+    rewrite.create("gpu.barrier")
+
+    def add(other: Index, total: Values) -> Values:
+        return reduction.combine(total, [load(slot, [other]) for slot in slots])
+
+    def gather() -> Values:
+        return loop(mine + 1, mine + team // block.subgroup, Index(1), state, add)
+
+    total = branch(lane.equals(0), reduction.types, gather, state.copy)
+    rewrite.create("gpu.barrier")  # the block may go on to further outputs
+    return total
+
+
+def _shared(kernel: ir.Operation, size: int, element: ir.Type) -> ir.Value:
+    space = ir.Attribute.parse("#gpu.address_space<workgroup>")
+    key, word = "workgroup_attributions", ir.IntegerType.get_signless(64)
+    count = kernel.attributes[key].value if key in kernel.attributes else 0
+    kernel.attributes[key] = ir.IntegerAttr.get(word, count + 1)
+    type = ir.MemRefType.get([size], element, memory_space=space)
+    return body_of(kernel).add_argument(type, kernel.location)
+
+
+def _shuffle(value: ir.Value, distance: int, width: int) -> ir.Value:
+    """The value of the lane at that XOR distance, moved as the 32-bit words that all GPUs can."""
+    type = value.type
+    if isinstance(type, ir.ComplexType):
+        halves = (rewrite.create(f"complex.{h}", [value], [type.element_type]) for h in ("re", "im"))
+        moved = [_shuffle(half.result, distance, width) for half in halves]
+        return rewrite.create("complex.create", moved, [type]).result
+    word, bit = ir.IntegerType.get_signless(32), ir.IntegerType.get_signless(1)
+    bits = ir.IntegerType.get_signless(getattr(type, "width", 64))
+    convert = "index_cast" if isinstance(type, ir.IndexType) else "bitcast"
+
+    def move(part: ir.Value) -> ir.Value:
+        operands = [part, rewrite.constant(distance, word), rewrite.constant(width, word)]
+        op = rewrite.create("gpu.shuffle", operands, [word, bit], mode="#gpu<shuffle_mode xor>")
+        return op.results[0]
+
+    raw = cast(convert, value, bits)
+    if bits.width <= 32:
+        return cast(convert, cast("trunci", move(cast("extui", raw, word)), bits), type)
+    shift = rewrite.constant(32, bits)
+    low, high = (
+        cast("extui", move(cast("trunci", part, word)), bits)
+        for part in (raw, arithmetic("arith.shrui", raw, shift))
+    )
+    return cast(convert, arithmetic("arith.ori", low, arithmetic("arith.shli", high, shift)), type)

@@ -1,0 +1,108 @@
+"""How a kernel says that it is yet to be mapped to threads.
+
+Until then it is a launch of one thread, in which a marker comes just before one linalg op or nest:
+
+    builtin.unrealized_conversion_cast extents…, lengths…, team, parts, scratch… {gpubuild.unscheduled}
+
+The marker's operands are arguments of the kernel, so that a `Shape` can name them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Literal
+
+from mlir import ir
+
+from gpubuild.api import rewrite
+from gpubuild_parallel.control import Values, ops_of
+from gpubuild_parallel.indices import Index
+
+Role = Literal["whole", "parts", "total"]
+"""A kernel does the whole op; or leaves a state for each part in scratch, if there are several
+parts; or finishes from those states."""
+
+_MARK = "gpubuild.unscheduled"
+_CAST = "builtin.unrealized_conversion_cast"
+_UNKNOWN = -1
+
+
+@dataclass(frozen=True)
+class Work:
+    extents: list[Index]
+    """Those of the parallel dimensions."""
+    lengths: list[Index]
+    """Those of the reduced dimensions."""
+    team: Index = field(default_factory=lambda: Index(1))
+    """The threads that share one part of one output: a power of two."""
+    parts: Index = field(default_factory=lambda: Index(1))
+    role: Role = "whole"
+    scratch: Values = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Marked:
+    marker: ir.Operation
+    op: ir.Operation
+    work: Work
+    factors: Values
+    """The arguments whose product is the number of threads."""
+
+
+@contextmanager
+def one_thread(name: str) -> Iterator[ir.Operation]:
+    """Build the body of a launch."""
+    launch = rewrite.create(
+        "gpu.launch",
+        [rewrite.constant(1)] * 6,
+        regions=1,
+        operandSegmentSizes=[0, *[1] * 6, 0, 0, 0, 0],
+        module=ir.FlatSymbolRefAttr.get(name),
+        function=ir.FlatSymbolRefAttr.get(name),
+    )
+    with ir.InsertionPoint(launch.regions[0].blocks.append(*[ir.IndexType.get()] * 12)):
+        yield launch
+        rewrite.create("gpu.terminator")
+
+
+def launch_unscheduled(name: str, op: ir.Operation, work: Work) -> ir.Operation:
+    """Emit a launch that holds a copy of `op`."""
+    sizes = [*work.extents, *work.lengths, work.team, work.parts]
+    # Behind a cast, even a constant is passed to the kernel.
+    passed = [rewrite.create(_CAST, [size.value], [ir.IndexType.get()]).result for size in sizes]
+    about = {
+        "role": ir.StringAttr.get(work.role),
+        "extents": _known(work.extents),
+        "lengths": _known(work.lengths),
+        "shares": _known([work.team, work.parts]),
+    }
+    with one_thread(name) as launch:
+        marker = rewrite.create(_CAST, [*passed, *work.scratch], [ir.IndexType.get()])
+        marker.attributes[_MARK] = ir.DictAttr.get(about)
+        op.clone(ir.InsertionPoint.current)
+    return launch
+
+
+def find_marked(kernel: ir.Operation) -> Marked | None:
+    """None for a kernel that was written by hand, or that another step has mapped."""
+    markers = [op for op in rewrite.find(kernel, _CAST) if _MARK in op.attributes]
+    if not markers:
+        return None
+    (marker,) = markers
+    about, operands = marker.attributes[_MARK], iter(marker.operands)
+    groups = [
+        list(zip(about[key], operands, strict=False)) for key in ("extents", "lengths", "shares")
+    ]
+    extents, lengths, (team, parts) = (
+        [Index(value if known == _UNKNOWN else known) for known, value in group] for group in groups
+    )
+    work = Work(extents, lengths, team, parts, about["role"].value, list(operands))
+    factors = groups[0] + groups[2][: 1 if work.role == "total" else 2]
+    ops = ops_of(marker.block)
+    return Marked(marker, ops[ops.index(marker) + 1], work, [value for _, value in factors])
+
+
+def _known(sizes: Sequence[Index]) -> ir.Attribute:
+    return ir.DenseI64ArrayAttr.get([_UNKNOWN if s.known is None else s.known for s in sizes])
