@@ -123,7 +123,7 @@ def _reducing_loops(first: Loop, root: ir.Operation, effects: Effects) -> list[L
 
 
 def build_nest(band: Band, finish: Callable[[Values], None]) -> nests.Nest:
-    """Emit the band as a nest, which hands the loop's results to `finish`. It empties the loop."""
+    """Emit the band as a nest, which hands the loop's results to `finish`, and erase the loop."""
     dimensions = [
         pair for loop, uses in band.levels for pair in zip(loop.dimensions, uses, strict=True)
     ]
@@ -145,6 +145,7 @@ def build_nest(band: Band, finish: Callable[[Values], None]) -> nests.Nest:
     if band.levels and band.reduction:
         with rewrite.before(band.reduction[0].op):
             rewrite.replace_op(band.reduction[0].op, _reduce(band.reduction, lengths))
+    band.root.erase()
     return nest
 
 

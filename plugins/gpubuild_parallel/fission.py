@@ -32,7 +32,7 @@ def split(root: Loop, effects: Effects) -> list[ir.Operation]:
     pieces = []
     for part in wanted:
         piece = root.op.clone(ir.InsertionPoint(root.op)).operation
-        copies = Loop(piece, [], []).ops
+        copies = Loop(piece).ops
         for number in reversed(range(len(ops))):
             if parts[number] > part or (parts[number] < part and number in tied):
                 copies[number].erase()

@@ -13,13 +13,18 @@ from gpubuild_parallel.indices import arithmetic
 
 # Adding -0.0 keeps the sign of a zero, and `maxnumf` passes over a NaN.
 _FLOATS = {
-    **{"arith.addf": -0.0, "arith.mulf": 1.0},
-    **{"arith.maximumf": -math.inf, "arith.minimumf": math.inf},
-    **{"arith.maxnumf": math.nan, "arith.minnumf": math.nan},
+    "arith.addf": -0.0,
+    "arith.mulf": 1.0,
+    "arith.maximumf": -math.inf,
+    "arith.minimumf": math.inf,
+    "arith.maxnumf": math.nan,
+    "arith.minnumf": math.nan,
 }
 _INTEGERS = {
     **dict.fromkeys(("arith.addi", "arith.ori", "arith.xori", "arith.maxui"), 0),
-    **{"arith.muli": 1, "arith.andi": -1, "arith.minui": -1},
+    "arith.muli": 1,
+    "arith.andi": -1,
+    "arith.minui": -1,
 }
 _COMBINERS = (*_FLOATS, *_INTEGERS, "arith.maxsi", "arith.minsi", "complex.add")
 # Ops that fold as another does, with the operand that the accumulator must be.

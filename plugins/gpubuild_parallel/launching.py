@@ -135,7 +135,6 @@ class Launcher:
                 launches = self._share(nest, False) if nest.loops else [Work(nest.extents, [])]
                 self._launch(word, nest.root, launches)
                 nest.root.erase()
-                band.root.erase()
         if clash is not False:
             with when(clash):
                 never = rewrite.constant(0, ir.IntegerType.get_signless(1))

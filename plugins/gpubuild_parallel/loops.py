@@ -42,8 +42,26 @@ class Dimension:
 @dataclass(frozen=True)
 class Loop:
     op: ir.Operation
-    dimensions: list[Dimension]
-    initial: Values
+
+    @property
+    def dimensions(self) -> list[Dimension]:
+        op = self.op
+        if op.name == "scf.for":
+            bounds = [[Index(op.operands[n])] for n in range(3)]
+        elif op.name == "scf.parallel":
+            bounds = [list(map(Index, group)) for group in rewrite.operand_groups(op)[:3]]
+        else:
+            keys, unknown = ("LowerBound", "UpperBound", "Step"), ir.ShapedType.get_dynamic_size()
+            bounds = [
+                [Index(next(given) if n == unknown else n) for n in op.attributes[f"static{key}"]]
+                for key, given in zip(keys, map(iter, rewrite.operand_groups(op)), strict=False)
+            ]
+        return [Dimension(*each) for each in zip(body_of(op).arguments, *bounds, strict=False)]
+
+    @property
+    def initial(self) -> Values:
+        operands = list(self.op.operands)
+        return operands[len(operands) - len(self.op.results) :]
 
     @property
     def ops(self) -> list[ir.Operation]:
@@ -60,23 +78,8 @@ class Loop:
 
 def loop_of(op: ir.Operation) -> Loop | None:
     """None for any other op, and for a plain `scf.for`, which is sequential by definition."""
-    bounds: list[list[Index]]
-    if op.name == "scf.parallel":
-        *groups, initial = rewrite.operand_groups(op)
-        bounds = [[Index(value) for value in group] for group in groups]
-    elif op.name == "scf.forall":
-        *groups, initial = rewrite.operand_groups(op)
-        keys, unknown = ("LowerBound", "UpperBound", "Step"), ir.ShapedType.get_dynamic_size()
-        bounds = [
-            [Index(next(given) if n == unknown else n) for n in op.attributes[f"static{key}"]]
-            for key, given in zip(keys, map(iter, groups), strict=True)
-        ]
-    elif op.name == "scf.for" and verdict_of(op) is not None:
-        bounds, initial = [[Index(op.operands[n])] for n in range(3)], list(op.operands)[3:]
-    else:
-        return None
-    dimensions = zip(body_of(op).arguments, *bounds, strict=False)
-    return Loop(op, [Dimension(*dimension) for dimension in dimensions], initial)
+    is_loop = op.name in ("scf.parallel", "scf.forall") or verdict_of(op) is not None
+    return Loop(op) if is_loop else None
 
 
 def _can_hoist(value: ir.Value, root: ir.Operation) -> bool:

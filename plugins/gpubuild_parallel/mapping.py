@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from mlir import ir
 
 from gpubuild.api import Axis, DeviceCode, Shape, option, rewrite
-from gpubuild_parallel.control import Values, coordinates, is_inside, loop, move_here, when
+from gpubuild_parallel.control import Values, coordinates, loop, move_here, when
 from gpubuild_parallel.indices import Index, product
 from gpubuild_parallel.nests import Nest
 from gpubuild_parallel.reducing import SMALL, Reducer
@@ -60,7 +60,6 @@ def _map(kernel: ir.Operation, marked: Marked, code: DeviceCode, options: MapOpt
 
     with rewrite.before(marked.op):
         nest = Structured(marked.op).as_nest() if is_structured(marked.op) else Nest(marked.op)
-        _hoist_stack_buffers(nest.root)
         block = Block(kernel, size, subgroup, _register("thread_id"))
         if work.team.known == 1 and work.parts.known == 1:
             threads = product(work.extents)
@@ -103,12 +102,3 @@ def _alone(nest: Nest, work: Work, thread: Index, threads: Index) -> None:
         for number, index in zip(order, at, strict=True):
             nest.outputs[number].replace_all_uses_with(index.value)
         move_here(nest.ops)
-
-
-def _hoist_stack_buffers(root: ir.Operation) -> None:
-    """A thread's stack is not given back between the iterations that it takes."""
-    for op in rewrite.find(root, "memref.alloca"):
-        is_fixed = not any(is_inside(size, root) for size in op.operands)
-        is_kept = any(user.name.endswith("yield") for user in rewrite.users(op.result))
-        if is_fixed and not is_kept:
-            op.move_before(root)

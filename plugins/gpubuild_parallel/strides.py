@@ -62,7 +62,9 @@ class _Pace:
     def __init__(self, variable: ir.Value) -> None:
         self._known: dict[ir.Value, float] = {variable: 1.0}
 
-    def address(self, memref: ir.Value, indices: Sequence[ir.Value | None], depth: int = 0) -> float:
+    def address(
+        self, memref: ir.Value, indices: Sequence[ir.Value | None], depth: int = 0
+    ) -> float:
         strides = zip(indices, _strides(memref.type), strict=True)
         moved = sum(self.of(index, depth) * step for index, step in strides if index is not None)
         return moved + self.of(memref, depth)
@@ -79,7 +81,9 @@ class _Pace:
             return self.of(owner.operands[0], depth) if is_counter else 0.0
         if op.name == "memref.subview":
             given, unknown = iter(rewrite.operand_groups(op)[1]), ir.ShapedType.get_dynamic_size()
-            offsets = [next(given) if n == unknown else None for n in op.attributes["static_offsets"]]
+            offsets = [
+                next(given) if n == unknown else None for n in op.attributes["static_offsets"]
+            ]
             return self.address(op.operands[0], offsets, depth)
         paces = [self.of(operand, depth) for operand in op.operands]
         if not any(paces):

@@ -74,7 +74,9 @@ def _shuffle(value: ir.Value, distance: int, width: int) -> ir.Value:
     """The value of the lane at that XOR distance, moved as the 32-bit words that all GPUs can."""
     type = value.type
     if isinstance(type, ir.ComplexType):
-        halves = (rewrite.create(f"complex.{h}", [value], [type.element_type]) for h in ("re", "im"))
+        halves = (
+            rewrite.create(f"complex.{h}", [value], [type.element_type]) for h in ("re", "im")
+        )
         moved = [_shuffle(half.result, distance, width) for half in halves]
         return rewrite.create("complex.create", moved, [type]).result
     word, bit = ir.IntegerType.get_signless(32), ir.IntegerType.get_signless(1)

@@ -1,8 +1,10 @@
 """How a kernel says that it is yet to be mapped to threads.
 
-Until then it is a launch of one thread, in which a marker comes just before one linalg op or nest:
+Until then it is a launch of one thread, with a marker and then one linalg op or nest:
 
-    builtin.unrealized_conversion_cast extents…, lengths…, team, parts, scratch… {gpubuild.unscheduled}
+    builtin.unrealized_conversion_cast extents…, lengths…, team, parts, scratch…
+        {gpubuild.unscheduled = {role, extents, lengths, shares}}
+    linalg.matmul {gpubuild.work} …
 
 The marker's operands are arguments of the kernel, so that a `Shape` can name them.
 """
@@ -25,6 +27,7 @@ Role = Literal["whole", "parts", "total"]
 parts; or finishes from those states."""
 
 _MARK = "gpubuild.unscheduled"
+_WORK = "gpubuild.work"
 _CAST = "builtin.unrealized_conversion_cast"
 _UNKNOWN = -1
 
@@ -81,7 +84,7 @@ def launch_unscheduled(name: str, op: ir.Operation, work: Work) -> ir.Operation:
     with one_thread(name) as launch:
         marker = rewrite.create(_CAST, [*passed, *work.scratch], [ir.IndexType.get()])
         marker.attributes[_MARK] = ir.DictAttr.get(about)
-        op.clone(ir.InsertionPoint.current)
+        op.clone(ir.InsertionPoint.current).attributes[_WORK] = ir.UnitAttr.get()
     return launch
 
 
@@ -100,8 +103,8 @@ def find_marked(kernel: ir.Operation) -> Marked | None:
     )
     work = Work(extents, lengths, team, parts, about["role"].value, list(operands))
     factors = groups[0] + groups[2][: 1 if work.role == "total" else 2]
-    ops = ops_of(marker.block)
-    return Marked(marker, ops[ops.index(marker) + 1], work, [value for _, value in factors])
+    (op,) = (op for op in ops_of(marker.block) if _WORK in op.attributes)
+    return Marked(marker, op, work, [value for _, value in factors])
 
 
 def _known(sizes: Sequence[Index]) -> ir.Attribute:

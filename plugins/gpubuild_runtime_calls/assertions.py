@@ -8,6 +8,7 @@ from gpubuild.api import Assertion, Source, rewrite
 from gpubuild_runtime_calls.runtime import Runtime
 
 _PLACE = "gpubuild.place"
+_NOTICE = "gpubuild.notice"  # marks an assertion that only warns
 
 
 def note_places(source: Source) -> None:
@@ -22,7 +23,6 @@ def lower_assertions(module: ir.Operation) -> None:
         assertion = Assertion.of(op)
         place = op.attributes[_PLACE].value if _PLACE in op.attributes else assertion.place
         with rewrite.before(op), rewrite.unless(op.operands[0]):
-            runtime.call(
-                "gb_assertion_failed", [runtime.text(place), runtime.text(assertion.message)]
-            )
+            callee = "gb_warn" if _NOTICE in op.attributes else "gb_assertion_failed"
+            runtime.call(callee, [runtime.text(place), runtime.text(assertion.message)])
         op.erase()

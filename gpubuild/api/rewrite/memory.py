@@ -132,8 +132,9 @@ def access_of(op: ir.Operation, operand: int) -> tuple[bool, bool]:
         return name in _LOADS, name in _STORES
     if name in _DESTINATIONS:
         return operand != _DESTINATIONS[name], operand == _DESTINATIONS[name]
-    if name.startswith("linalg.") and "operandSegmentSizes" in op.attributes:
-        return True, operand >= op.attributes["operandSegmentSizes"][0]
+    if name.startswith("linalg.") and len(op.regions):
+        outputs = op.regions[0].blocks[0].operations[-1].operands
+        return True, operand >= len(op.operands) - len(outputs)
     return True, True
 
 

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "queue.h"
+#include "trace.h"
 
 _Thread_local gb_context *gb_current;
 
@@ -89,6 +90,12 @@ void gb_poll(void) {
 void gb_assertion_failed(const char *place, const char *message) {
   gb_settle();
   gb_fail(GB_ASSERTION_FAILED, "%s: Assertion `%s` failed.", place, message);
+}
+
+void gb_warn(const char *place, const char *message) {
+  static _Thread_local const char *latest;
+  if (place != latest) gb_notice("%s: %s", place, message);
+  latest = place;
 }
 
 void *gb_new(size_t bytes) {

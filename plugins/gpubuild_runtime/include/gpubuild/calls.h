@@ -84,6 +84,9 @@ void gb_constant(int64_t size, int64_t rank, const void *pack);
 /* A host cf.assert has failed. */
 _Noreturn void gb_assertion_failed(const char *place, const char *message);
 
+/* The program takes a slow path. A thread does not repeat its latest warning. */
+void gb_warn(const char *place, const char *message);
+
 /* memref.alloc and memref.dealloc, under the names that MLIR's lowering gives them. */
 void *_mlir_memref_to_llvm_alloc(size_t bytes);
 void *_mlir_memref_to_llvm_aligned_alloc(size_t alignment, size_t bytes);
