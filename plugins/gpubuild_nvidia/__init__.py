@@ -16,20 +16,20 @@ from gpubuild.api import (
 )
 from gpubuild_nvidia.assembling import AssembleOptions, assemble
 from gpubuild_nvidia.fatbin import FatbinOptions, pack
+from gpubuild_nvidia.libraries import library_tool, warm_up_assembler, warm_up_llvm
 from gpubuild_nvidia.nvvm import inline_ptx, to_nvvm
 from gpubuild_nvidia.platform import PLATFORM
 from gpubuild_nvidia.ptx import PtxOptions, emit_ptx
-from gpubuild_nvidia.warming import load_assembler, load_llvm
 
 
 @hookimpl
 def gpubuild_register(registry: Registry) -> None:
     registry.add_platform(PLATFORM)
     registry.add_runtime(RuntimeSources(Path(__file__).with_name("c"), platform="cuda"))
-    registry.add_warm_up("cuda", load_llvm)
-    registry.add_warm_up("cuda", load_assembler)
-    registry.add_tool(package_tool("nvidia-nvjitlink", "nvidia/cu13/lib/libnvJitLink*"))
-    registry.add_tool(package_tool("nvidia-nvfatbin", "nvidia/cu13/lib/libnvfatbin*"))
+    registry.add_warm_up("cuda", warm_up_llvm)
+    registry.add_warm_up("cuda", warm_up_assembler)
+    registry.add_tool(library_tool("nvjitlink"))
+    registry.add_tool(library_tool("nvfatbin"))
     registry.add_tool(package_tool("nvidia-nvvm", "nvidia/cu13/nvvm/libdevice/*.bc"))
 
 

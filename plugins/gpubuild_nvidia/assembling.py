@@ -9,6 +9,7 @@ from typing import Literal
 
 from gpubuild.api import BuildError, Image, Kernel, Usage, option
 from gpubuild_nvidia.chips import Architecture, occupancy
+from gpubuild_nvidia.libraries import bindings
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ def assemble(image: Image, options: AssembleOptions) -> None:
     if architecture.virtual:
         image.data = ptx
         return
-    flags = [f"-arch={architecture.sm}", f"-O{options.opt_level}", f"-Xptxas=-O{options.opt_level}"]
+    flags = [f"-arch={architecture.sm}", f"-Xptxas=-O{options.opt_level}"]
     flags += [f"-maxrregcount={options.max_registers}"] if options.max_registers else []
     flags += ["-lineinfo"] if b"\t.loc\t" in ptx else []
     image.data, log = _link(image, ptx, [*flags, "-Xptxas=-v", "-verbose", "-no-cache"])
@@ -47,7 +48,7 @@ def _retarget(ptx: bytes, architecture: Architecture) -> bytes:
 
 
 def _link(image: Image, ptx: bytes, flags: list[str]) -> tuple[bytes, str]:
-    from cuda.bindings import nvjitlink
+    nvjitlink = bindings("nvjitlink")
 
     def fetch(what: str) -> bytes:
         data = bytearray(getattr(nvjitlink, f"get_{what}_size")(handle))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from gpubuild.api import Blob, option
 from gpubuild_nvidia.chips import Architecture
+from gpubuild_nvidia.libraries import bindings
 
 
 @dataclass(frozen=True)
@@ -15,7 +16,7 @@ class FatbinOptions:
 
 def pack(blob: Blob, options: FatbinOptions) -> None:
     """Put the cubins and the PTX into one fatbin, from which the driver picks."""
-    from cuda.bindings import nvfatbin
+    nvfatbin = bindings("nvfatbin")
 
     flags = ["-compress=true", "-compress-all"] if options.compress else ["-compress=false"]
     handle = nvfatbin.create(flags, len(flags))

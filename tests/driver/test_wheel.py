@@ -13,7 +13,7 @@ def test_the_wheel_works_outside_the_checkout(project):
     (wheel,) = (project / "dist").iterdir()
     pip = [sys.executable, "-m", "pip", "--python", python]
     project.call(*pip, "install", "--no-deps", "--no-index", wheel)
-    # This lends it the dependencies but not the checkout, since a `.pth` in that folder is not read.
+    # This lends the dependencies but not the checkout: a `.pth` in that folder is not read.
     (site,) = project.root.glob("venv/lib/*/site-packages")
     (site / "dependencies.pth").write_text(sysconfig.get_path("platlib"))
     found = project.call(python, "-c", "import gpubuild_link as m; print(m.__file__)").stdout

@@ -65,7 +65,7 @@ def test_a_shared_library_shows_only_its_exports_and_needs_only_libc(project):
     project.write("a.mlir", setter("shown") + setter("kept"))
     project.write("gpubuild.toml", '[library.k]\nsources = ["a.mlir"]\nexports = ["shown"]\n')
     project.gpubuild("build")
-    listing = project.call("nm", "-D", "--defined-only", "build/release/libk.so").stdout
+    listing = project.call("nm", "-Dg", "--defined-only", "build/release/libk.so").stdout
     names = {line.split()[-1] for line in listing.splitlines()} - {"_end", "_edata", "__bss_start"}
     assert {name for name in names if not name.startswith("k_rt_")} == {"k_shown"}
     needed = re.findall(

@@ -1,0 +1,43 @@
+"""NVIDIA's compiler libraries, from the wheels whose versions are in the cache keys."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+from typing import Any
+
+from gpubuild.api import MissingError, Tool, codegen, package_tool
+
+_FILES = {"nvjitlink": "libnvJitLink.so.*", "nvfatbin": "libnvfatbin.so.*"}
+_EMPTY_KERNEL = b".version 8.0\n.target sm_80\n.address_size 64\n.visible .entry k() { ret; }\n\0"
+
+
+def library_tool(name: str) -> Tool:
+    return package_tool(f"nvidia-{name}", f"nvidia/cu13/lib/{_FILES[name]}")
+
+
+@functools.cache
+def bindings(name: str) -> Any:
+    """cuda-python's module for a library. Left to itself, it might load a toolkit's copy."""
+    import ctypes
+
+    try:
+        ctypes.CDLL(str(library_tool(name).files[0]))
+        return importlib.import_module(f"cuda.bindings.{name}")
+    except (ImportError, OSError) as error:
+        help = f"run `pip install --force-reinstall cuda-bindings nvidia-{name}`"
+        raise MissingError(f"{name} does not load: {error}", help=help) from None
+
+
+def warm_up_llvm() -> None:
+    codegen.target_machine("nvptx64-nvidia-cuda", "sm_80", "", 3)
+
+
+def warm_up_assembler() -> None:
+    """Its first use costs more than a small job."""
+    bindings("nvfatbin").version()
+    nvjitlink = bindings("nvjitlink")
+    handle = nvjitlink.create(2, ["-arch=sm_80", "-no-cache"])
+    nvjitlink.add_data(handle, nvjitlink.InputType.PTX, _EMPTY_KERNEL, len(_EMPTY_KERNEL), "k")
+    nvjitlink.complete(handle)
+    nvjitlink.destroy(handle)
