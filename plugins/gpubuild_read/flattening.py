@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Container
+from collections.abc import Container, Iterator
+from typing import NamedTuple
 
 from mlir import ir
 
@@ -18,10 +19,21 @@ _TYPES = ("function_type", "type", "global_type")
 _UNNAMED_AT_TOP = (_MODULE, "llvm.", "pdl.", "spirv.", "transform.")
 
 
+class _Reference(NamedTuple):
+    user: ir.Operation
+    key: str
+    target: ir.Operation | None
+    """The symbol at the start of `path`, if it may get another name."""
+    path: list[str]
+
+
 def flatten(module: ir.Operation) -> None:
     """Move what inner modules hold into `module`. A transform script's module stays whole."""
-    if inner_modules := [op for op in _children(module) if _holds_code(op)]:
-        _merge_all(module, inner_modules)
+    references = list(_nested_references(module))
+    _merge_all(module)
+    for user, key, target, path in references:
+        root = path[0] if target is None else rewrite.symbol_name(target)
+        user.attributes[key] = ir.SymbolRefAttr.get([root, *path[1:]])
     for op in _children(module):
         if "sym_name" not in op.attributes and not op.name.startswith(_UNNAMED_AT_TOP):
             raise BuildError(
@@ -31,10 +43,12 @@ def flatten(module: ir.Operation) -> None:
             )
 
 
-def _merge_all(module: ir.Operation, inner_modules: list[ir.Operation]) -> None:
-    # The module's own symbols can be renamed safely only while the others are still apart.
+def _merge_all(module: ir.Operation) -> None:
+    if not (inner_modules := [op for op in _children(module) if _holds_code(op)]):
+        return
     for inner in inner_modules:
-        flatten(inner)
+        _merge_all(inner)
+    # All renaming comes first, while each name still has one meaning in its module.
     offered = {name for inner in inner_modules for name in _linked_names(inner)}
     taken = dict.fromkeys(offered) | rewrite.symbols_in(module)
     for name, op in rewrite.symbols_in(module).items():
@@ -48,7 +62,6 @@ def _merge_all(module: ir.Operation, inner_modules: list[ir.Operation]) -> None:
                     name = _unused(name, taken.keys() | rewrite.symbols_in(inner).keys())
                     _rename(inner, op, name)
                 taken[name] = op
-    _shorten_references(module, inner_modules)
     symbols = rewrite.symbols_in(module)
     for inner in inner_modules:
         _merge(module, inner, symbols)
@@ -62,12 +75,9 @@ def _merge(module: ir.Operation, inner: ir.Operation, symbols: dict[str, ir.Oper
         name = rewrite.symbol_name(op)
         if (earlier := symbols.setdefault(name, op)) != op:
             symbols[name] = _one_of(earlier, op, CHUNK in inner.attributes)
-    for attribute in list(inner.attributes):
-        if (
-            not attribute.name.startswith(("sym_", CHUNK))
-            and attribute.name not in module.attributes
-        ):
-            module.attributes[attribute.name] = attribute.attr
+    for key in inner.attributes:
+        if not key.startswith(("sym_", CHUNK)) and key not in module.attributes:
+            module.attributes[key] = inner.attributes[key]
     inner.erase()
 
 
@@ -91,15 +101,28 @@ def _one_of(earlier: ir.Operation, later: ir.Operation, in_chunk: bool) -> ir.Op
     )
 
 
-def _shorten_references(module: ir.Operation, inner_modules: list[ir.Operation]) -> None:
-    """`@inner::@name` becomes `@name`."""
-    names = {rewrite.symbol_name(op) for op in inner_modules if "sym_name" in op.attributes}
-    outer = [op for op in _children(module) if op.name != _MODULE] if names else []
-    for op in (op for child in outer for op in rewrite.find(child)):
-        for named in list(op.attributes):
-            path = named.attr.value if isinstance(named.attr, ir.SymbolRefAttr) else []
-            if len(path) > 1 and path[0] in names:
-                op.attributes[named.name] = ir.SymbolRefAttr.get(path[1:])
+def _nested_references(module: ir.Operation) -> Iterator[_Reference]:
+    """Each `@inner::@name` that leads into a module that will be gone."""
+    inner_modules = [op for op in _children(module) if _holds_code(op)]
+    for inner in inner_modules:
+        yield from _nested_references(inner)
+    if not any("sym_name" in op.attributes for op in inner_modules):
+        return
+    for child in _children(module):
+        is_kept = child.name != _MODULE and not (
+            _is_linked(child) and rewrite.is_declaration(child)
+        )
+        for user in rewrite.find(child) if is_kept else ():
+            for key in user.attributes:
+                attribute = user.attributes[key]
+                if isinstance(attribute, ir.SymbolRefAttr) and len(path := attribute.value) > 1:
+                    target = module
+                    while path and target.name == _MODULE and path[0] in rewrite.symbols_in(target):
+                        name, *path = path
+                        target = rewrite.symbols_in(target)[name]
+                    if target != module and target.parent != module:
+                        renamed = None if _is_linked(target) else target
+                        yield _Reference(user, key, renamed, [name, *path])
 
 
 def _rename(table: ir.Operation, symbol: ir.Operation, new: str) -> None:

@@ -29,7 +29,7 @@ def refuse_other_formats(path: str, data: bytes, text: bytes) -> None:
     for signature, what, help in _SIGNATURES:
         if data.startswith(signature):
             raise BuildError(f"this file is {what}, not MLIR", at=Position(path), help=help)
-    head = text[:4096]
+    head = text[:4096] if text or len(data) <= 8 else data[:4096]  # decoding drops final zeros
     if len(re.findall(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f]", head)) * 50 > len(head):
         raise BuildError(
             "this file holds binary data, and is neither MLIR text nor MLIR bytecode",

@@ -10,6 +10,8 @@ from gpubuild.api import BuildError, Position
 
 DEEPEST = 500
 """Regions, types and attributes within each other."""
+DEEPEST_ALIAS = 2000
+"""The same through aliases, which long call stacks in locations use two of for each frame."""
 MOST_OPERATORS = 500
 """In one affine expression, where the parser goes a level deeper for each."""
 
@@ -21,9 +23,9 @@ _NOT_OPERATORS = bytes(set(range(256)) - set(b"+-*,[]<>{}=:\n"))
 _STRETCH = 1 << 14
 
 
-def too_deep(what: str, at: object) -> BuildError:
+def too_deep(what: str, at: Position, limit: int = DEEPEST) -> BuildError:
     return BuildError(
-        f"{what} nested too deeply: the limit is {DEEPEST} levels",
+        f"{what} nested too deeply: the limit is {limit} levels",
         at=at,
         help="move inner regions into functions, and write types and attributes flatter",
     )
@@ -36,7 +38,7 @@ def check_nesting(path: str, code: bytes) -> None:
     if line := _too_many_brackets(code):
         raise too_deep("brackets are", Position(path, line))
     if line := _too_many_aliases(code):
-        raise too_deep("aliases are", Position(path, line))
+        raise too_deep("aliases are", Position(path, line), DEEPEST_ALIAS)
     if line := _too_many_operators(code):
         raise BuildError(
             f"this affine expression is too long: the limit is {MOST_OPERATORS} operators",
@@ -48,25 +50,31 @@ def check_nesting(path: str, code: bytes) -> None:
 def _too_many_brackets(code: bytes) -> int | None:
     depth, line = 0, 1
     for start in range(0, len(code), _STRETCH):
-        steps = code[start : start + _STRETCH].translate(_STEPS, _NOT_BRACKETS)
-        depths = list(accumulate(array("b", steps), initial=depth))
+        stretch = code[start : start + _STRETCH].translate(None, _NOT_BRACKETS)
+        depths = _depths(stretch, depth)
         if max(depths) > DEEPEST:
-            return line + steps.count(0, 0, depths.index(DEEPEST + 1))
-        depth, line = depths[-1], line + steps.count(0)
+            return line + stretch.count(b"\n", 0, depths.index(DEEPEST + 1))
+        depth, line = depths[-1], line + stretch.count(b"\n")
     return None
 
 
 def _too_many_aliases(code: bytes) -> int | None:
     """An alias of an alias nests as deeply as if it were written out."""
     depths: dict[bytes, int] = {}
-    for found in re.finditer(rb"\n[ \t]*([#!][\w$.-]+)[ \t]*=(.*)", code):
-        name, value = found.groups()
-        if inner := re.findall(rb"[#!][\w$.-]+", value):
-            brackets = min(len(value.translate(None, _NOT_BRACKETS)) // 2, 3)
-            depths[name] = brackets + max(depths.get(alias, 0) for alias in inner)
-            if depths[name] > 3 * DEEPEST:
-                return code.count(b"\n", 0, found.end()) + 1
+    definitions = list(re.finditer(rb"([#!][\w$.-]++)\s*+=", code))
+    ends = [found.start() for found in definitions[1:]]
+    for found, end in zip(definitions, [*ends, None], strict=False):
+        value = code[found.end() : end][:_STRETCH]
+        inner = (depths.get(alias, 0) for alias in re.findall(rb"[#!][\w$.-]+", value))
+        depths[found[1]] = max(_depths(value, 0)) + max(inner, default=0)
+        if depths[found[1]] > DEEPEST_ALIAS:
+            return code.count(b"\n", 0, found.start()) + 1
     return None
+
+
+def _depths(code: bytes, initial: int) -> list[int]:
+    """The depth at the start, and after each bracket and each line."""
+    return list(accumulate(array("b", code.translate(_STEPS, _NOT_BRACKETS)), initial=initial))
 
 
 def _too_many_operators(code: bytes) -> int | None:

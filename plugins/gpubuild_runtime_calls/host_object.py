@@ -25,6 +25,8 @@ def to_llvm(host: HostCode) -> None:
     with codegen.plain_errors(host, "on the host"):
         rewrite.run_passes(
             module,
+            # A print declares `printI64` and its kin, and overlooks a `func.func` of that name.
+            *(["convert-func-to-llvm"] if "vector.print" in present else []),
             *(["convert-vector-to-llvm"] if "vector." in present else []),
             *(["convert-math-to-llvm", "convert-math-to-libm"] if "math." in present else []),
             "finalize-memref-to-llvm{use-generic-functions}",
