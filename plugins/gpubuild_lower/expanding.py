@@ -8,7 +8,7 @@ from collections.abc import Callable
 from mlir import ir
 
 from gpubuild.api import DeviceCode, HostCode, ModuleUnit, codegen, rewrite
-from gpubuild_lower import lanes, mathematics, memory, minifloats, printing, vectors
+from gpubuild_lower import conversions, lanes, mathematics, memory, minifloats, printing, vectors
 
 _DIVISIONS = ("arith.ceildivsi", "arith.ceildivui", "arith.floordivsi")
 _SCALINGS = ("arith.scaling_extf", "arith.scaling_truncf")
@@ -62,8 +62,9 @@ class _Expansion:
 
 def expand_kernels(code: DeviceCode) -> None:
     """Turn linalg, views, affine maps, vectors, math and loops into plain ops and branches."""
-    with codegen.plain_errors(code, f"in a kernel for {code.targets[0].name}"):
-        work = _Expansion(code)
+    where = f"in a kernel for {code.targets[0].name}"
+    with codegen.plain_errors(code, where):
+        work = _begin(code, where)
         size = code.targets[0].limits.subgroup
         work.each(
             functools.partial(lanes.expand_lane_op, size=size),
@@ -79,18 +80,26 @@ def expand_kernels(code: DeviceCode) -> None:
 def expand_host(host: HostCode) -> None:
     """Turn linalg, views, affine maps, vectors, math and loops into plain ops and branches."""
     with codegen.plain_errors(host, "on the host"):
-        work = _Expansion(host)
+        work = _begin(host, "on the host")
         _expand_values(work)
         work.each(mathematics.call_libm, "math.expm1", "math.log1p")
         _expand_control(work)
+
+
+def _begin(unit: ModuleUnit, where: str) -> _Expansion:
+    work = _Expansion(unit)
+    names = [name for name in work.names if name.startswith("vector.")]
+    work.each(lambda op: vectors.refuse_scalable(op, where), *names, only=vectors.is_scalable)
+    return work
 
 
 def _expand_values(work: _Expansion) -> None:
     """Each rewrite may leave work for those after it."""
     work.run("convert-linalg-to-loops", "linalg.")
     work.run("lower-affine", "affine.vector_load", "affine.vector_store")
+    work.each(conversions.bitcast_complex, "complex.bitcast")
     work.run("convert-complex-to-standard", "complex.")
-    work.each(vectors.flatten_scatter, "vector.scatter")
+    work.each(vectors.widen_factors, "vector.contract")
     work.each(vectors.unroll_contraction, "vector.contract", only=vectors.is_unusual_contraction)
     work.run(vectors.apply_patterns, *vectors.PATTERN_OPS)
     # Its loops would go through buffers on the stack, made anew at each turn of any loop outside.
@@ -98,15 +107,17 @@ def _expand_values(work: _Expansion) -> None:
         "convert-vector-to-scf{full-unroll}",
         *("vector.transfer_read", "vector.transfer_write", "vector.print"),
     )
-    work.each(vectors.split_rows, "vector.load", "vector.store", only=vectors.has_rows)
+    work.each(vectors.split_rows, "vector.load", "vector.store", only=vectors.spans_rows)
     work.each(vectors.select_row, "vector.extract", "vector.insert", only=vectors.picks_row_late)
     work.each(memory.expand_atomic, "memref.atomic_rmw")
     work.run("arith-expand", *_SCALINGS)
     computing = filter(minifloats.may_compute, work.names)
     if work.each(minifloats.emulate, *computing, only=minifloats.is_involved):
         work.run("arith-expand{include-f8e8m0}", "arith.truncf")
+    work.each(conversions.round_as_asked, "arith.truncf", only=conversions.has_rounding_mode)
     work.each(mathematics.expand_composite, *mathematics.COMPOSITE_OPS)
     work.each(mathematics.fit_to_library, *mathematics.LIBRARY_OPS, only=mathematics.is_unfit)
+    work.each(vectors.flatten, *vectors.ONE_DIMENSIONAL_OPS, only=vectors.needs_flattening)
 
 
 def _expand_control(work: _Expansion) -> None:

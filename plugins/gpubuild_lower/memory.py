@@ -5,20 +5,24 @@ from __future__ import annotations
 from mlir import ir
 
 from gpubuild.api import rewrite
+from gpubuild_lower.minifloats import is_mini
 from gpubuild_lower.values import compute
 
-_PRODUCTS = {12: "mulf", 13: "muli"}  # by arith::AtomicRMWKind
+# By arith::AtomicRMWKind.
+_PRODUCTS = {12: "mulf", 13: "muli"}
+_ON_FLOATS = {0: "addf", 4: "maximumf", 5: "maxnumf", 8: "minimumf", 9: "minnumf", 12: "mulf"}
 
 
 def expand_atomic(op: ir.Operation) -> None:
-    """No chip multiplies atomically, so a product becomes a loop of compare and swap."""
-    if (name := _PRODUCTS.get(op.attributes["kind"].value)) is None:
+    """No chip multiplies atomically, or works on minifloats. A loop of compare and swap does."""
+    lacking = _ON_FLOATS if is_mini(op.result.type) else _PRODUCTS
+    if (name := lacking.get(op.attributes["kind"].value)) is None:
         return
-    factor, *place = op.operands
+    value, *place = op.operands
     with rewrite.before(op):
-        loop = rewrite.create("memref.generic_atomic_rmw", place, [factor.type], regions=1)
-        with ir.InsertionPoint(body := loop.regions[0].blocks.append(factor.type)):
-            rewrite.create("memref.atomic_yield", [compute(name, body.arguments[0], factor)])
+        loop = rewrite.create("memref.generic_atomic_rmw", place, [value.type], regions=1)
+        with ir.InsertionPoint(body := loop.regions[0].blocks.append(value.type)):
+            rewrite.create("memref.atomic_yield", [compute(name, body.arguments[0], value)])
     rewrite.replace_op(op, loop.results)
 
 

@@ -47,7 +47,7 @@ _SCALE = "f8E8M0FNU"  # a bare exponent, to which `arith-expand` rounds
 _F32_INFINITY, _F32_NAN = 0x7F800000, 0x7FC00000
 
 
-def _is_mini(type: ir.Type) -> bool:
+def is_mini(type: ir.Type) -> bool:
     element = values.element_of(type)
     return isinstance(element, ir.FloatType) and element.width <= 8
 
@@ -55,17 +55,21 @@ def _is_mini(type: ir.Type) -> bool:
 def may_compute(name: str) -> bool:
     """Whether an op of this name may do more with a float than move its bits."""
     is_float_op = name.endswith(("f", "tofp")) or name.startswith("arith.fpto")
+    if name.startswith("vector."):
+        return name in ("vector.contract", "vector.fma", "vector.outerproduct", "vector.reduction")
     return name.startswith("math.") or (name.startswith("arith.") and is_float_op)
 
 
 def is_involved(op: ir.Operation) -> bool:
-    return _is_mini(op.results[0].type) or _is_mini(op.operands[0].type)
+    return is_mini(op.results[0].type) or is_mini(op.operands[0].type)
 
 
 def emulate(op: ir.Operation) -> None:
     single = ir.F32Type.get()
+    if op.parent.name == "vector.mask":
+        raise BuildError(f"a masked `{op.name}` needs floats of at least 16 bits", at=op)
     with rewrite.before(op):
-        results = [_extend(value) if _is_mini(value.type) else value for value in op.operands]
+        results = [_extend(value) if is_mini(value.type) else value for value in op.operands]
         types = [values.element_of(result.type) for result in op.results]
         if "roundingmode" in op.attributes and op.attributes["roundingmode"].value:
             raise BuildError(f"a {types[0]} can only be rounded to the nearest", at=op)
@@ -75,14 +79,14 @@ def emulate(op: ir.Operation) -> None:
                 wide.operands[index] = value
             results = list(wide.results)
             for result in results:
-                if _is_mini(result.type):
+                if is_mini(result.type):
                     result.set_type(values.shaped_like(result.type, single))
         results = [_convert(value, type) for value, type in zip(results, types, strict=True)]
     rewrite.replace_op(op, results)
 
 
 def _convert(value: ir.Value, element: ir.Type) -> ir.Value:
-    if not _is_mini(element):
+    if not is_mini(element):
         return cast("extf" if values.width_of(element) > 32 else "truncf", value, element)
     if values.width_of(value.type) < 32:
         value = cast("extf", value, ir.F32Type.get())

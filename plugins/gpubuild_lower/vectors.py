@@ -8,7 +8,7 @@ import math
 
 from mlir import ir
 
-from gpubuild.api import rewrite
+from gpubuild.api import BuildError, rewrite
 from gpubuild_lower import values
 
 _DYNAMIC = -(2**63)
@@ -22,6 +22,11 @@ PATTERN_OPS = tuple(
     f"vector.{name}"
     for name in ("mask", "multi_reduction", "scan", "transfer_read", "transfer_write")
 )
+ONE_DIMENSIONAL_OPS = (
+    *("vector.scatter", "math.absi", "math.ctlz", "math.cttz"),
+    *("arith.addui_extended", "arith.mulsi_extended", "arith.mului_extended"),
+)
+"""MLIR lowers these for no vector of more dimensions."""
 
 
 def apply_patterns(module: ir.Operation) -> None:
@@ -38,13 +43,42 @@ def apply_patterns(module: ir.Operation) -> None:
     apply_named_sequence(module, script.body.operations[0], script.operation)
 
 
-def flatten_scatter(op: ir.Operation) -> None:
-    """LLVM scatters only vectors of one dimension."""
+def refuse_scalable(op: ir.Operation, where: str) -> None:
+    message = f"`{op.name}` needs scalable vectors, and there are none {where}"
+    raise BuildError(message, at=op, help="give the vector a fixed size")
+
+
+def is_scalable(op: ir.Operation) -> bool:
+    types = (value.type for value in (*op.results, *op.operands))
+    return op.name == "vector.vscale" or any(getattr(type, "scalable", False) for type in types)
+
+
+def _has_rows(value: ir.Value) -> bool:
+    return isinstance(value.type, ir.VectorType) and value.type.rank > 1
+
+
+def needs_flattening(op: ir.Operation) -> bool:
+    return _has_rows(op.operands[-1])
+
+
+def flatten(op: ir.Operation) -> None:
+    """Have an op that treats all elements alike work on vectors of one dimension."""
+
+    def flat(type: ir.Type) -> ir.Type:
+        return ir.VectorType.get([math.prod(type.shape)], type.element_type)
+
+    def reshape(value: ir.Value, type: ir.Type) -> ir.Value:
+        return rewrite.create("vector.shape_cast", [value], [type]).result
+
     with rewrite.before(op):
-        for index, value in enumerate(op.operands):
-            if isinstance(type := value.type, ir.VectorType) and type.rank > 1:
-                flat = ir.VectorType.get([math.prod(type.shape)], type.element_type)
-                op.operands[index] = rewrite.create("vector.shape_cast", [value], [flat]).result
+        operands = [reshape(v, flat(v.type)) if _has_rows(v) else v for v in op.operands]
+        new = op.clone(ir.InsertionPoint(op)).operation
+        for index, value in enumerate(operands):
+            new.operands[index] = value
+        for result in new.results:
+            result.set_type(flat(result.type))
+        results = [reshape(a, b.type) for a, b in zip(new.results, op.results, strict=True)]
+    rewrite.replace_op(op, results)
 
 
 def picks_row_late(op: ir.Operation) -> bool:
@@ -78,7 +112,7 @@ def select_row(op: ir.Operation) -> None:
     rewrite.replace_op(op, [result])
 
 
-def has_rows(op: ir.Operation) -> bool:
+def spans_rows(op: ir.Operation) -> bool:
     """For a `vector.load` or `vector.store`: whether LLVM needs it split."""
     is_load = op.name == "vector.load"
     vector, memory = (op.result if is_load else op.operands[0]), op.operands[not is_load]
@@ -110,24 +144,31 @@ def split_rows(op: ir.Operation) -> None:
     rewrite.replace_op(op, [loaded] if is_load else [])
 
 
+def widen_factors(op: ir.Operation) -> None:
+    """Give the factors of a `vector.contract` the type that it sums in."""
+    element = values.element_of(op.result.type)
+    extension = "extf" if isinstance(element, ir.FloatType) else "extsi"
+    with rewrite.before(op.parent if op.parent.name == "vector.mask" else op):
+        for index in (0, 1):
+            op.operands[index] = values.cast(extension, op.operands[index], element)
+
+
 def is_unusual_contraction(op: ir.Operation) -> bool:
     """MLIR lowers only those that add."""
     return values.case_of(op.attributes["kind"]) != "add" and op.parent.name != "vector.mask"
 
 
 def unroll_contraction(op: ir.Operation) -> None:
-    element = values.element_of(op.result.type)
     axes = [
         [ir.AffineDimExpr(result).position for result in map.value.results]
         for map in op.attributes["indexing_maps"]
     ]
     shapes = [getattr(operand.type, "shape", []) for operand in op.operands]
     sizes = dict(zip(itertools.chain(*axes), itertools.chain(*shapes), strict=True))
-    extension = "extf" if isinstance(element, ir.FloatType) else "extsi"
 
     def by_position(operand: ir.Value, shape: list[int]) -> dict[tuple[int, ...], ir.Value]:
-        wide = values.cast(extension, operand, element)
-        scalars = values.elements_of(wide) if isinstance(wide.type, ir.VectorType) else [wide]
+        is_vector = isinstance(operand.type, ir.VectorType)
+        scalars = values.elements_of(operand) if is_vector else [operand]
         return dict(zip(itertools.product(*map(range, shape)), scalars, strict=True))
 
     with rewrite.before(op):

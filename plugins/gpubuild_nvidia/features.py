@@ -86,10 +86,6 @@ def refuse_missing_ops(code: DeviceCode, present: Iterable[str]) -> bool:
             op = rewrite.find(code.module.operation, name)[0]
             message = f"`{name}` is for another vendor's GPUs; {code.targets[0].name} lacks it"
             code.report(BuildError(message, at=op, help="use the ops of the `gpu` dialect"))
-        elif name.startswith(("vector.vscale", "vector.scalable.")):
-            op = rewrite.find(code.module.operation, name)[0]
-            message = f"`{name}` needs scalable vectors; {code.targets[0].name} lacks them"
-            code.report(BuildError(message, at=op, help="give the vector a fixed size"))
         elif name.startswith(("gpu.cluster_", "gpu.subgroup_mma_", "nvgpu.", "nvvm.")):
             lacks = [(f, t) for f in _FEATURES for t in chips if not f.is_on(t)]
             if lacks := [(f, t) for f, t in lacks if re.match(f.ops, name)]:

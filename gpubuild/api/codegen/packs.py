@@ -92,7 +92,8 @@ class _Pack:
                 position = ir.DenseI64ArrayAttr.get(list(path))
                 member = create("llvm.extractvalue", [value], [leaf], position=position).result
             if isinstance(leaf, ir.IntegerType) and leaf.width < (bits := 8 * _size(leaf)):
-                member = create("llvm.zext", [member], [ir.IntegerType.get_signless(bits)]).result
+                extension = "llvm.zext" if leaf.width == 1 else "llvm.sext"
+                member = create(extension, [member], [ir.IntegerType.get_signless(bits)]).result
             create("llvm.store", [member, self._next(leaf)], alignment="8")
 
 

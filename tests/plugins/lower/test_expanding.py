@@ -43,6 +43,15 @@ def vectors():
             square,
             np.maximum((a[..., None] * b[:, None]).max(2), 1),
         ),
+        (
+            f"%h = arith.truncf %a : {wide} to vector<2x3xf16>\n"
+            f"%k = arith.truncf %b : {tall} to vector<3x2xf16>\n%r = "
+            + contract.replace("KIND", "add")
+            .replace("%a, %b", "%h, %k")
+            .replace(f"{wide}, {tall}", "vector<2x3xf16>, vector<3x2xf16>"),
+            square,
+            a @ b + 1,
+        ),
         (f"vector.transpose %a, [1, 0] : {wide} to {tall}", tall, a.transpose(0, 2, 1)),
         (f"vector.shape_cast %a : {wide} to {tall}", tall, a),
         (f"vector.outerproduct %column, %row : {column}, {row}", wide, b[:, 1, :, None] * a[:, :1]),

@@ -72,7 +72,7 @@ def floats(*types):
 def integers():
     sheet = Sheet((6, 1, 1))
     x, n = [3, -1, -2, 1, 5, 0], [4, -3, 5, -2, -1, 0]
-    for type, bits in (("i8", 8), ("i32", 32), ("i64", 64), ("vector<1xi16>", 16)):
+    for type, bits in (("i8", 8), ("i32", 32), ("i64", 64), ("vector<1x1xi16>", 16)):
         given, words = (
             sheet.value("x", x, type) + sheet.value("n", n, type),
             [v % 2**bits for v in x],
@@ -110,6 +110,28 @@ def integers():
     sheet.add("addui_extended", carry, "i1", [0, 1, 1, 0, 0, 0])
     poison = "%p = ub.poison : i64\n%t = arith.cmpi ne, %x, %d : i64\n%r = arith.select %t, %x, %p"
     sheet.add("poison", f"{given}{poison} : i64", "i64", x)
+    return sheet
+
+
+def roundings():
+    sheet, step = Sheet((6, 1, 1)), 2.0**-10
+    x = np.array([1 + step / 4, -1 - step * 3 / 4, 1 + step / 2, 1e6, -1e-9, 2.0])
+    for mode, expected in {
+        "to_nearest_even": [1, -1 - step, 1, np.inf, 0, 2],
+        "to_nearest_away": [1, -1 - step, 1 + step, np.inf, 0, 2],
+        "toward_zero": [1, -1, 1, 65504, 0, 2],
+        "upward": [1 + step, -1, 1 + step, np.inf, 0, 2],
+        "downward": [1, -1 - step, 1, 65504, -(2.0**-24), 2],
+    }.items():
+        code = sheet.value("x", x, "f32") + f"%r = arith.truncf %x {mode} : f32 to f16"
+        sheet.add(mode, code, "f16", expected)
+    code = f"""{sheet.value("x", x, "f64")} %z = complex.bitcast %x : f64 to complex<f32>
+        %w = complex.conj %z : complex<f32>
+        %r = complex.bitcast %w : complex<f32> to f64"""
+    sheet.add("complex.bitcast", code, "f64", -x)
+    row, pairs = "vector<2xf8E4M3FN>", np.arange(12).reshape(6, 2) / 2
+    code = sheet.value("x", pairs, row) + f"%r = vector.reduction <add>, %x : {row} into f8E4M3FN"
+    sheet.add("a sum of minifloats", code, "f8E4M3FN", [0.5, 2.5, 4.5, 6.5, 8, 10])
     return sheet
 
 
@@ -175,6 +197,6 @@ def test_half_floats_work_from_the_oldest_chip_to_the_newest(project):
     floats("f16", "bf16").check(project, "sm_75", "sm_120")
 
 
-@pytest.mark.parametrize("make", [integers, complexes, minifloats])
+@pytest.mark.parametrize("make", [integers, roundings, complexes, minifloats])
 def test_other_numbers_match_numpy(project, make):
     make().check(project)
