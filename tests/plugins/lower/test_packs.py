@@ -35,5 +35,5 @@ def test_exported_functions_take_and_return_every_scalar_type(project):
         checks += "}\n"
     includes = '#include <assert.h>\n#include <string.h>\n#include "lib.h"\n'
     project.write("main.c", f"{includes}int main(void) {{\n{checks}}}\n")
-    project.call("cc", "main.c", "./liblib.so", "-o", "program")
+    project.call("cc", "main.c", "liblib.so", "-Wl,-rpath,$ORIGIN", "-o", "program")
     project.execute()
