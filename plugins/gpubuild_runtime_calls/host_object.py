@@ -48,7 +48,7 @@ def to_llvm(host: HostCode) -> None:
     functions = rewrite.symbols_in(module)
     for symbol in filter(_has_entry, host.symbols):
         codegen.define_unpacker(
-            functions[public_name(symbol.name)], symbol.entry, len(symbol.results)
+            functions[public_name(symbol.name)], symbol.entry, len(symbol.results), optimize=False
         )
 
 

@@ -19,7 +19,9 @@ def signature_of(function: ir.Operation) -> tuple[list[ir.Type], list[ir.Type]]:
     return parameters, [] if result == "void" else [_parse(result)]
 
 
-def define_unpacker(function: ir.Operation, name: str, result_count: int = 1) -> None:
+def define_unpacker(
+    function: ir.Operation, name: str, result_count: int = 1, *, optimize: bool = True
+) -> None:
     """Define `void name(const void *arguments, void *results)`, which calls the `llvm.func`.
 
     Several results come as one struct, which only their count tells from a complex number.
@@ -33,6 +35,8 @@ def define_unpacker(function: ir.Operation, name: str, result_count: int = 1) ->
             sym_name=ir.StringAttr.get(name),
             function_type="!llvm.func<void (ptr, ptr)>",
         )
+        if not optimize:
+            _leave_unoptimized(thunk)
         block = thunk.regions[0].blocks.append(pointer, pointer)
         with ir.InsertionPoint(block):
             source, destination = map(_Pack, block.arguments)
@@ -50,7 +54,7 @@ def define_packer(declaration: ir.Operation, callee: str, direct: int) -> None:
     parameters, results = signature_of(declaration)
     size = sum(_padded(leaf) for t in parameters[direct:] for _, leaf in _leaves(t))
     declaration.attributes["linkage"] = ir.Attribute.parse("#llvm.linkage<internal>")
-    declaration.attributes["no_inline"] = ir.UnitAttr.get()  # each copy would be compiled anew
+    _leave_unoptimized(declaration)
     with declaration.location:
         block = declaration.regions[0].blocks.append(*parameters)
         with ir.InsertionPoint(block):
@@ -62,6 +66,12 @@ def define_packer(declaration: ir.Operation, callee: str, direct: int) -> None:
             for argument in arguments[direct:]:
                 pack.store(argument)
             create("llvm.return", _call(callee, [*arguments[:direct], memory], results).results)
+
+
+def _leave_unoptimized(function: ir.Operation) -> None:
+    """There is nothing to gain in a row of loads and stores, and LLVM is slow to find that out."""
+    for name in ("no_inline", "optimize_none"):
+        function.attributes[name] = ir.UnitAttr.get()
 
 
 class _Pack:
