@@ -108,7 +108,10 @@ def _active(
             callee = _callee(op)
             if callee is not None and not rewrite.is_declaration(symbols[callee]):
                 callers.setdefault(callee, []).append(op)
-            elif callee not in foreign and not is_runtime_call(op):
+            elif callee in foreign:
+                if any(isinstance(value.type, ir.FunctionType) for value in op.operands):
+                    pending.append(op)  # C code may call it back
+            elif not is_runtime_call(op):
                 pending.append(op)
         elif name == "memref.copy" or name.startswith(("gpu.", "async.")):
             pending.append(op)

@@ -3,6 +3,7 @@
 import re
 
 import pytest
+
 from support.projects import Project
 
 ROW, GRID = "memref<?xi32>", "memref<2x8xi32>"

@@ -2,6 +2,7 @@ import re
 from pathlib import Path
 
 import pytest
+
 from support.projects import Project
 
 PROGRAM = Path(__file__).with_name("placement.mlir")
