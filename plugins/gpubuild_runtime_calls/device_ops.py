@@ -46,7 +46,7 @@ class _Emitter:
             "gpu.alloc": self._alloc,
             "gpu.dealloc": lambda op: self._enqueue(op, "gb_free", self._data(op)),
             "gpu.memcpy": lambda op: self._enqueue(op, "gb_copy", _of_one_kind(self._data(op))),
-            "gpu.memset": lambda op: self._enqueue(op, "gb_fill", self._data(op)),
+            "gpu.memset": self._fill,
             "gpu.wait": self._wait,
             "gpu.host_register": lambda op: self._at_once("gb_register", list(op.operands)),
             "gpu.host_unregister": lambda op: self._at_once("gb_unregister", list(op.operands)),
@@ -98,6 +98,14 @@ class _Emitter:
     def _at_once(self, name: str, packed: list[ir.Value]) -> list[ir.Value]:
         self._runtime.on_memrefs(name, [], packed)
         return []
+
+    def _fill(self, op: ir.Operation) -> list[ir.Value]:
+        memref, value = self._data(op)
+        type = value.type
+        # A pack extends the sign, but a narrow element has zeros in the rest of its byte.
+        if isinstance(type, ir.IntegerType) and type.is_signless and type.width < 8:
+            value = rewrite.create("arith.extui", [value], [ir.IntegerType.get_signless(8)]).result
+        return self._enqueue(op, "gb_fill", [memref, value])
 
     def _alloc(self, op: ir.Operation) -> list[ir.Value]:
         queue = self._queue(op)
