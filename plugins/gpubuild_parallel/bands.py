@@ -21,6 +21,7 @@ _Use = Literal["spread", "ragged", "kept"]
 
 # The threads that share a dimension whose bounds vary: the last such one, and any before it.
 _LANES, _OUTER_LANES = 32, 4
+_COSTLY = ("scf.for", "scf.while", "scf.parallel", "scf.forall", "func.call")
 
 
 @dataclass
@@ -48,7 +49,8 @@ def find_band(root: Loop, effects: Effects) -> Band | None:
     # Each pass of a loop that only repeats its body is better off as a launch.
     if not root.is_independent and not rewrite.users(root.dimensions[0].variable):
         return None
-    loop, pairs, depth, is_ordered = root, [], 0, False
+    pairs: list[Pair] = []
+    loop, depth, is_ordered = root, 0, False
     while True:
         uses = _uses(loop, root.op, is_ordered)
         band.levels.append((loop, uses))
@@ -82,7 +84,7 @@ def _repeatable(
     ops: Sequence[ir.Operation], root: ir.Operation, effects: Effects
 ) -> list[Pair] | None:
     """What must be apart for every thread to run `ops` itself. None if that can never do."""
-    if any(map(effects.writes, ops)):
+    if any(effects.writes(op) or rewrite.find(op, *_COSTLY) for op in ops):
         return None
     read = [access.base for op in ops for access in effects.accesses(op, root)]
     if not read:

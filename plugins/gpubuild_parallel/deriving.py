@@ -110,7 +110,7 @@ class _Deriver:
                     self._launcher.structured(structured, word or op.name.removeprefix("linalg."))
                     return []
                 op = _as_affine_loops(op)
-            if op.name not in _LOOPS or (reason := self._launcher.loop(op)) is None:
+            if (reason := self._launcher.loop(op)) is None:
                 return []
         is_sequential = op.name == "affine.for"
         drives_device = self._drives_device(op)
@@ -165,6 +165,6 @@ def _as_affine_loops(op: ir.Operation) -> ir.Operation:
     isolated = Isolated(op)
     isolated.run("convert-linalg-to-affine-loops")
     with rewrite.before(op):
-        ops = isolated.copy_back() or [rewrite.constant(0).owner.operation]
+        ops = isolated.copy_back()
     op.erase()
     return ops[-1]

@@ -49,7 +49,7 @@ class Effects:
         found = []
         for inner in rewrite.find(op):
             for memref, writes in self._touched(inner):
-                base = None if memref is None else _base(memref, root)
+                base = None if memref is None else base_of(memref, root)
                 if writes or not self._is_constant(base):
                     is_known = base is not None and (
                         not is_inside(base, root) or _maker(base) in ALLOCATIONS
@@ -88,7 +88,7 @@ class Effects:
             if not rewrite.is_declaration(function := self._symbols[name]):
                 arguments = list(body_of(function).arguments)
                 touched = [pair for op in rewrite.find(function) for pair in self._touched(op)]
-                bases = [(m if m is None else _base(m, function), w) for m, w in touched]
+                bases = [(m if m is None else base_of(m, function), w) for m, w in touched]
                 self._summaries[name] = [
                     (arguments.index(base) if base is not None and base in arguments else None, w)
                     for base, w in bases
@@ -106,7 +106,7 @@ class Effects:
         if any(rewrite.is_memref(result.type) for result in op.results):
             return "it yields a memref"
         for free in rewrite.find(op, "memref.dealloc"):
-            if not is_inside(_base(free.operands[0], op), op):
+            if not is_inside(base_of(free.operands[0], op), op):
                 return "it frees a buffer of the host"
         return None
 
@@ -134,10 +134,12 @@ class Effects:
 
 
 def starts_device_work(op: ir.Operation) -> bool:
-    return op.name == "linalg.softmax" or (op.name.startswith("gpu.") and op.name != "gpu.printf")
+    name: str = op.name
+    return name == "linalg.softmax" or (name.startswith("gpu.") and name != "gpu.printf")
 
 
-def _base(memref: ir.Value, root: ir.Operation) -> ir.Value:
+def base_of(memref: ir.Value, root: ir.Operation) -> ir.Value:
+    """What `memref` is a view of, through the views that are made inside `root`."""
     while is_inside(memref, root) and (source := rewrite.view_source(memref)) is not None:
         memref = source
     return memref

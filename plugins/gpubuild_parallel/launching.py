@@ -20,6 +20,7 @@ from gpubuild_parallel.nests import Nest
 from gpubuild_parallel.reductions import Reduction, find_reduction
 from gpubuild_parallel.sharing import share
 from gpubuild_parallel.structured import Structured
+from gpubuild_parallel.tiles import open_tiles
 from gpubuild_parallel.twins import Twins
 from gpubuild_parallel.work import Work, launch_unscheduled, one_thread
 
@@ -45,7 +46,9 @@ class Launcher:
                 nest = structured.as_nest()
                 inputs = sum(map(structured.is_read, range(structured.inputs)))
                 has_reuse = inputs > 1 and sum(size.known != 1 for size in nest.extents) > 1
-                launches = self._share(nest, has_reuse)
+                # Nothing says that what its body writes is safe along a reduced dimension.
+                is_free = not self.effects.writes(nest.loops[0])
+                launches = self._share(nest, has_reuse, is_free)
                 nest.root.erase()
             else:
                 launches = [Work(structured.extents(), [])]
@@ -80,7 +83,7 @@ class Launcher:
         gathered = [a for a in accesses if a.op != op and not a.is_local_to(op)]
         written = {access.base for access in gathered if access.writes}
         for memref in dict.fromkeys(a.base for a in gathered if a.base not in written):
-            if isinstance(memref.type, ir.MemRefType):
+            if memref is not None and isinstance(memref.type, ir.MemRefType):
                 twin = replacement(memref, None)
                 for user in rewrite.users(memref) if twin != memref else ():
                     if op in rewrite.ancestors(user):
@@ -99,9 +102,10 @@ class Launcher:
             for op in reversed(lowered.ops):
                 op.erase()
             return doubt
+        pairs = open_tiles(loop, loop.op, self.effects)
         pieces = (loop_of(piece) for piece in split(loop, self.effects))
         bands = [b for piece in pieces if piece and (b := find_band(piece, self.effects))]
-        pairs = [pair for band in bands for pair in band.pairs]
+        pairs += [pair for band in bands for pair in band.pairs]
         if any(band.rests_on_analysis for band in bands):
             pairs += lowered.pairs
         with rewrite.before(root):
@@ -132,7 +136,7 @@ class Launcher:
             move_here(band.root for band in bands)
             for band in bands:
                 nest = build_nest(band, keep)
-                launches = self._share(nest, False) if nest.loops else [Work(nest.extents, [])]
+                launches = self._share(nest) if nest.loops else [Work(nest.extents, [])]
                 self._launch(word, nest.root, launches)
                 nest.root.erase()
         if clash is not False:
@@ -152,8 +156,8 @@ class Launcher:
             return None
         return reduction
 
-    def _share(self, nest: Nest, has_reuse: bool) -> list[Work]:
-        if (reduction := self._reduction(nest.loops[-1])) is not None:
+    def _share(self, nest: Nest, has_reuse: bool = False, is_free: bool = True) -> list[Work]:
+        if is_free and (reduction := self._reduction(nest.loops[-1])) is not None:
             return share(nest, reduction, has_reuse)
         is_alone = all(extent.known == 1 for extent in nest.extents)
         if is_alone and product(nest.lengths).below(_LONG) is not True:

@@ -57,6 +57,11 @@ class Nest:
     def lengths(self) -> list[Index]:
         return [Index(op.operands[1]) for op in self.loops]
 
+    def forget_reduction(self) -> None:
+        """Leave plain loops, which may become part of another nest."""
+        for op in self.loops[:1]:
+            del op.attributes[_REDUCTION]
+
 
 @contextmanager
 def new_nest(extents: Sequence[Index]) -> Iterator[Nest]:

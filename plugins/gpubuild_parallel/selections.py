@@ -9,6 +9,7 @@ loop runs instead.
 from __future__ import annotations
 
 import itertools
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -26,7 +27,7 @@ _EXTREMES = {
 }
 _COMPARISONS = ("arith.cmpf", "arith.cmpi")
 _HOLDS_FOR = {"eq": (0,), "ne": (-1, 1), "gt": (1,), "ge": (0, 1), "lt": (-1,), "le": (-1, 0)}
-_LOGIC = {"arith.andi": all, "arith.ori": any, "arith.xori": lambda pair: pair[0] != pair[1]}
+_LOGIC = {"arith.andi": operator.and_, "arith.ori": operator.or_, "arith.xori": operator.xor}
 _MOST_KEYS = 3
 
 
@@ -175,7 +176,7 @@ class _Body:
         if (op := rewrite.defining_op(value)) is None:
             raise _UnknownError
         if op.name in _LOGIC:
-            return bool(_LOGIC[op.name]([self._holds(operand) for operand in op.operands]))
+            return bool(_LOGIC[op.name](*map(self._holds, op.operands)))
         if op.name == "arith.select":
             return self._holds(op.operands[1 if self._holds(op.operands[0]) else 2])
         if op.name not in _COMPARISONS:

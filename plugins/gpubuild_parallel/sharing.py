@@ -28,19 +28,16 @@ def share(nest: Nest, reduction: Reduction, has_reuse: bool) -> list[Work]:
     """
     whole = Work(nest.extents, nest.lengths)
     outputs, length = product(whole.extents), product(whole.lengths)
+    fewest = math.prod(extent.known or 1 for extent in whole.extents)
     if _runs_along_memory(nest):
         most = choose(outputs.below(_FULL // _SMALL_TEAM), _LARGEST_TEAM, _SMALL_TEAM)
         team = _team(length // 4, most)
     elif has_reuse:
-        fewest = math.prod(extent.known or 1 for extent in whole.extents)
         team = _spare_team(outputs, length, _LONG) if fewest < _FEW else Index(1)
     else:
         team = Index(1)
     whole = replace(whole, team=team)
-    if has_reuse or length.below(_LONG) is True:
-        return [whole]
-    fewest = math.prod(extent.known or 1 for extent in whole.extents)
-    if _FULL // (fewest * (team.known or 1)) < 2:
+    if has_reuse or length.below(_LONG) is True or 2 * fewest * (team.known or 1) > _FULL:
         return [whole]
     parts = (length // (team * 16)).at_most(Index(_FULL) // (outputs * team).at_least(1))
     parts = choose(length.below(_LONG), 1, parts.at_least(1))

@@ -37,8 +37,8 @@ class Strides:
             if maker is not None and maker.name in ALLOCATIONS and is_inside(memref, nest.root):
                 continue
             around = list(rewrite.ancestors(op))
-            depth = sum(o.name == "scf.for" for o in around[: around.index(nest.root)])
-            weight = _PER_LOOP ** min(depth, 1) * (_PER_WRITE if at else 1)
+            repeats = any(outer.name == "scf.for" for outer in around[: around.index(nest.root)])
+            weight = (_PER_LOOP if repeats else 1) * (_PER_WRITE if at else 1)
             self._accesses.append((weight, memref, operands[at + 1 : at + 1 + memref.type.rank]))
 
     def cost(self, variable: ir.Value, cap: float = _APART) -> float:

@@ -29,21 +29,23 @@ class Structured:
         # A dimension that no output has is carried through them, whatever its iterator type says.
         dimensions = range(self.maps[0].n_dims)
         self.parallel = [n for n in dimensions if any(n in kept for kept in self._kept)]
+        if not self._kept:
+            self.parallel = [n for n in dimensions if self._is_declared_parallel(n)]
         self.reduced = [n for n in dimensions if n not in self.parallel]
 
     def is_regular(self) -> bool:
         """Whether each point of the parallel dimensions has its own element of every output."""
-        if "iterator_types" in self.op.attributes:
-            declared = [str(kind) for kind in self.op.attributes["iterator_types"]]
-            if any("parallel" not in declared[n] for n in self.parallel):
-                return False
         outputs = zip(self._kept, self.maps[self.inputs :], self._outputs(), strict=True)
-        return bool(self._kept) and all(
+        return all(map(self._is_declared_parallel, self.parallel)) and all(
             set(self.parallel) <= set(kept)
             and all(_dimension(e) is not None or _constant(e) is not None for e in map.results)
             and not overlaps_itself(output.type)
             for kept, map, output in outputs
         )
+
+    def _is_declared_parallel(self, dimension: int) -> bool:
+        key, attributes = "iterator_types", self.op.attributes
+        return key not in attributes or "parallel" in str(attributes[key][dimension])
 
     def is_read(self, operand: int) -> bool:
         arguments = body_of(self.op).arguments
