@@ -85,8 +85,10 @@ def _split(op: ir.Operation, tiled: _Layouts) -> None:
         _scalarize(op)
     elif op.name.startswith("linalg."):
         loops.expand_linalg(op)
-    elif op.name in _COPIES and memrefs[0].type != memrefs[1].type:
-        _copy_elements(op, memrefs)
+    elif op.name in _COPIES:
+        first, second = (value.type for value in memrefs)
+        if first != second or tiled[first].map.n_symbols:
+            _copy_elements(op, memrefs)
 
 
 def _scalarize(op: ir.Operation) -> None:

@@ -192,7 +192,8 @@ def retype(root: ir.Operation, convert: Callable[[ir.Type], ir.Type]) -> None:
 
     for op in find(root):
         for value in _values(op):
-            value.set_type(new_type(value.type))
+            if (new := new_type(old := value.type)) != old:
+                value.set_type(new)
         for key in _type_keys(op):
             op.attributes[key] = ir.TypeAttr.get(new_type(op.attributes[key].value))
 
