@@ -48,12 +48,18 @@ class Runtime:
         )
 
     def on_memrefs(
-        self, name: str, leading: Sequence[ir.Value], packed: Sequence[ir.Value]
+        self,
+        name: str,
+        leading: Sequence[ir.Value],
+        packed: Sequence[ir.Value],
+        results: Sequence[ir.Type] = (),
     ) -> ir.Operation:
         """Call `name(leading…, size, rank, pack)`, as the first in the pack has them."""
         type = packed[0].type
         rank = type.rank if isinstance(type, ir.MemRefType) else _UNRANKED
-        return self.call(name, [*leading, self.element_size(type), self.word(rank)], packed)
+        return self.call(
+            name, [*leading, self.element_size(type), self.word(rank)], packed, results
+        )
 
     def word(self, number: int) -> ir.Value:
         return rewrite.constant(number, self.i64)

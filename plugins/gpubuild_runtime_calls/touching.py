@@ -41,15 +41,25 @@ def mark_touches(host: HostCode) -> None:
     foreign = _foreign_calls(ops, host.foreign)
     active = _active(module, ops, host.foreign)
 
+    plans = [places for op in ops for t in _touches(op) if (places := _places(op, t, active))]
     wanted: dict[ir.Operation, list[_Touch]] = {}
-    for op in ops:
-        for touch in _touches(op):
-            if hoisted := _hoist(op, touch, active):
-                wanted.setdefault(hoisted[0], []).append(hoisted[1])
+    for anchor, touch in (places[-1] for places in plans):
+        wanted.setdefault(anchor, []).append(touch)
+    answers: dict[tuple[ir.Operation, ir.Value | None], ir.Value | None] = {}
     for block in dict.fromkeys(anchor.block for anchor in wanted):
-        for anchor, (value, access) in _merged(block, wanted, active):
-            with rewrite.before(anchor):
-                _emit(runtime, value, access)
+        for anchors, (value, access) in _merged(block, wanted, active):
+            with rewrite.before(anchors[0]):
+                answer = _emit(runtime, value, access)
+            answers.update({(anchor, value): answer for anchor in anchors})
+    for places in plans:
+        anchor, (value, access) = places[-1]
+        if access & PERHAPS and (answer := answers[anchor, value]) is not None:
+            # If the guess met device memory, the error comes where the access is certain.
+            certain, touch = [place for place in places if not place[1][1] & PERHAPS][-1]
+            with rewrite.before(certain):
+                bit = ir.IntegerType.get_signless(1)
+                with rewrite.unless(rewrite.create("arith.trunci", [answer], [bit]).result):
+                    _emit(runtime, *touch)
     for call in foreign:
         with rewrite.before(call):
             runtime.call("gb_settle")
@@ -60,11 +70,13 @@ def mark_touches(host: HostCode) -> None:
                 _emit(runtime, None, 0)
 
 
-def _emit(runtime: Runtime, value: ir.Value | None, access: int) -> None:
+def _emit(runtime: Runtime, value: ir.Value | None, access: int) -> ir.Value | None:
+    """Returns whether the host can reach the memref, if that is in doubt."""
     if value is None:
         runtime.call("gb_touch_all")
     elif rewrite.byte_size(value.type.element_type) is not None:  # else no device can have it
-        runtime.on_memrefs("gb_touch", [runtime.flag(access)], [value])
+        return runtime.on_memrefs("gb_touch", [runtime.flag(access)], [value], [runtime.i32]).result
+    return None
 
 
 def _callee(call: ir.Operation) -> str | None:
@@ -137,12 +149,12 @@ def _touches(op: ir.Operation) -> Iterator[_Touch]:
                     yield value, READS * reads | WRITES * writes
 
 
-def _hoist(
+def _places(
     op: ir.Operation, touch: _Touch, active: set[ir.Operation]
-) -> tuple[ir.Operation, _Touch] | None:
-    """The outermost op before which the touch can be made; None if it needs none."""
+) -> list[tuple[ir.Operation, _Touch]]:
+    """The ops before which the touch can be made, innermost first; none if it needs none."""
     value, access = touch
-    best = op, touch
+    places = [(op, touch)]
     for outer in rewrite.ancestors(op):
         if outer in active or outer.name.endswith(".func"):
             break
@@ -150,22 +162,22 @@ def _hoist(
             origin = rewrite.defining_op(value)
             if (source := rewrite.view_source(value)) is not None:
                 if origin is not None and origin.name == "memref.reinterpret_cast":
-                    return best  # it may reach beyond its source
+                    return places  # it may reach beyond its source
                 value = source
                 continue
             if origin is None or origin.name not in ("memref.get_global", "memref.alloca"):
-                return best
+                return places
             if origin.name == "memref.alloca":
-                return None  # it was made after the last device work, so no device has seen it
+                return []  # it was made after the last device work, so no device has seen it
             origin.move_before(outer)
         # Leaving a conditional makes the touch a guess, which pays only if it also leaves a loop.
-        if outer.name in _LOOPS or outer.name.startswith("linalg."):
-            best = outer, (value, access)
+        if outer.name in _LOOPS or outer.name.startswith(("linalg.", "vector.mask")):
+            places.append((outer, (value, access)))
         else:
             access |= PERHAPS
             if outer.name == "scf.while":
-                best = outer, (value, access)
-    return best
+                places.append((outer, (value, access)))
+    return places
 
 
 def _is_inside(value: ir.Value, outer: ir.Operation) -> bool:
@@ -176,20 +188,20 @@ def _is_inside(value: ir.Value, outer: ir.Operation) -> bool:
 
 def _merged(
     block: ir.Block, wanted: dict[ir.Operation, list[_Touch]], active: set[ir.Operation]
-) -> list[tuple[ir.Operation, _Touch]]:
-    """One touch of each buffer for each stretch of the block with no device work in it."""
-    merged: list[tuple[ir.Operation, _Touch]] = []
+) -> list[tuple[list[ir.Operation], _Touch]]:
+    """One touch of each buffer for each stretch with no device work, and the ops that it serves."""
+    merged: list[tuple[list[ir.Operation], _Touch]] = []
     first: dict[ir.Value | None, int] = {}
     for view in block.operations:
         op = view.operation
         for value, access in wanted.get(op, ()):
             if value in first:
-                anchor, (_, earlier) = merged[first[value]]
+                anchors, (_, earlier) = merged[first[value]]
                 both = (earlier | access) & ~PERHAPS | earlier & access & PERHAPS
-                merged[first[value]] = anchor, (value, both)
+                merged[first[value]] = [*anchors, op], (value, both)
             else:
                 first[value] = len(merged)
-                merged.append((op, (value, access)))
+                merged.append(([op], (value, access)))
         if op in active:
             first.clear()
     return merged

@@ -47,7 +47,7 @@ void gb_reach(gb_lane *lane, gb_use *uses, size_t count);
 void *gb_reach_pointer(gb_lane *lane, void *data);
 
 /* gb_touch. */
-void gb_touch_span(unsigned access, gb_span span);
+bool gb_touch_span(unsigned access, gb_span span);
 
 /* Host memory is about to go: waits for its users, and drops its mirrors and registrations. */
 void gb_forget_span(gb_span span);

@@ -23,13 +23,13 @@ static void remember(gb_context *context, gb_span span, bool writing) {
   context->touched[slot].writable = writing;
 }
 
-void gb_touch_span(unsigned access, gb_span span) {
+bool gb_touch_span(unsigned access, gb_span span) {
   gb_context *context = gb_current;
   bool foreign = access & GB_FOREIGN, writing = foreign || access & GB_WRITES;
   gb_place place = gb_locate(span);
   if (place.memory == GB_MEMORY_DEVICE || place.memory == GB_MEMORY_OTHER_DEVICE) {
     if (foreign) gb_settle();
-    if (access & (GB_PERHAPS | GB_FOREIGN)) return;
+    if (access & (GB_PERHAPS | GB_FOREIGN)) return false;
     gb_fail(GB_DEVICE_ERROR,
             "the host cannot %s device memory; use gpu.memcpy, or gpu.alloc host_shared",
             writing ? "write to" : "read");
@@ -48,23 +48,25 @@ void gb_touch_span(unsigned access, gb_span span) {
   bool plain = place.block && !gb_range_first(context->call->mirrors, place.whole) &&
                !gb_spans_first(&context->exposed, place.whole);
   remember(context, plain ? place.whole : span, writing);
+  return true;
 }
 
-void gb_touch(int32_t access, int64_t size, int64_t rank, const void *pack) {
+int32_t gb_touch(int32_t access, int64_t size, int64_t rank, const void *pack) {
   gb_context *context = gb_current;
-  if (!context || !version_of(context)) return;
+  if (!context || !version_of(context)) return true;
   /* A touch may be hoisted above the test that keeps a view with a negative size unused. */
   gb_view view;
-  if (!gb_view_read(&view, size, rank, pack)) return;
+  if (!gb_view_read(&view, size, rank, pack)) return true;
   if (gb_view_is_empty(&view)) {
     /* C code may free even a buffer with no elements. */
-    if (!(access & GB_FOREIGN) || !view.allocated) return;
+    if (!(access & GB_FOREIGN) || !view.allocated) return true;
     view.span = gb_span_at(view.allocated, 1);
   }
-  if (!(access & GB_FOREIGN) && was_touched(context, view.span, access & GB_WRITES)) return;
+  if (!(access & GB_FOREIGN) && was_touched(context, view.span, access & GB_WRITES)) return true;
   gb_lock();
-  gb_touch_span((unsigned)access, view.span);
+  bool reachable = gb_touch_span((unsigned)access, view.span);
   gb_unlock();
+  return reachable;
 }
 
 void gb_touch_all(void) {

@@ -37,6 +37,18 @@ LIBRARY = """
       %x = affine.load %m[0] : !any
       return %x : i32
     }
+    func.func @clear(%m: !any, %which: index) {
+      %zero = arith.constant dense<0> : vector<1xi32>
+      affine.for %i = 0 to 3 {
+        %is_chosen = arith.cmpi eq, %i, %which : index
+        scf.if %is_chosen {
+          %mask = vector.create_mask %which : vector<1xi1>
+          vector.mask %mask { vector.transfer_write %zero, %m[%i] : vector<1xi32>, !any }
+              : vector<1xi1>
+        }
+      }
+      return
+    }
 """
 CALLER = r"""
     #include <stdio.h>
@@ -54,6 +66,7 @@ CALLER = r"""
       if (lib_peek(&there, &first)) printf("\n%s", lib_rt_error());
       here.sizes[0] = 2000;
       if (lib_bump(&here)) printf("\n%s", lib_rt_error());
+      if (!lib_clear(&there, 7) && lib_clear(&there, 1)) printf("\n%s", lib_rt_error());
     }
 """
 
@@ -107,6 +120,10 @@ def test_a_library_takes_host_and_device_arrays_and_never_copies_the_latter(call
 
 def test_host_code_that_touches_device_memory_fails(caller):
     assert "the host cannot read device memory" in caller.stdout.splitlines()[1]
+
+
+def test_an_access_under_a_condition_fails_only_if_it_happens(caller):
+    assert "the host cannot write to device memory" in caller.stdout.splitlines()[3]
 
 
 def test_a_limit_that_shows_at_run_time_names_the_kernel(caller):

@@ -66,8 +66,8 @@ enum {
 };
 
 /* The host is about to use this memref. Waits for the blocking ops that matter, brings the newest
- * data home, and fails if it is device memory. */
-void gb_touch(int32_t access, int64_t size, int64_t rank, const void *pack);
+ * data home, and fails if it is device memory, or with GB_PERHAPS returns 0. */
+int32_t gb_touch(int32_t access, int64_t size, int64_t rank, const void *pack);
 
 /* The host is about to use memory through a bare pointer: touches every buffer. */
 void gb_touch_all(void);
