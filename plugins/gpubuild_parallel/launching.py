@@ -25,7 +25,7 @@ from gpubuild_parallel.twins import Twins
 from gpubuild_parallel.work import Work, launch_unscheduled, one_thread
 
 _NOTICE = "gpubuild.notice"
-_IN_ORDER = "this loop's buffers overlap, so one thread runs it in order"
+_IN_ORDER = "this loop's buffers may overlap, so one thread runs it in order"
 _LONG = 256  # elements, below which nobody minds that one thread reduces them
 
 

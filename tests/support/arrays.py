@@ -128,7 +128,8 @@ def caller(case):
             lines += [
                 f"%nan{number}_{place} = arith.constant 0x7FC00000 : f32",
                 f"%at{number}_{place} = arith.constant {place} : index",
-                f"memref.store %nan{number}_{place}, %m{number}[%at{number}_{place}] : memref<?xf32>",
+                f"memref.store %nan{number}_{place}, %m{number}[%at{number}_{place}]"
+                " : memref<?xf32>",
             ]
     for number, array in enumerate(case.arrays):
         owner = number if array.within is None else array.within

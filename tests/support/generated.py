@@ -4,6 +4,7 @@ import math
 import random
 
 import numpy as np
+
 from support.arrays import DTYPES, Array, Case
 
 SIZES = (0, 1, 2, 3, 5, 7, 13, 31, 32, 33, 67)
@@ -185,7 +186,8 @@ def parallel_loop(rng):
                 lower = ", ".join(str(slices[n].start) for n in group)
                 upper = ", ".join(f"symbol(%u{n})" for n in group)
                 step = ", ".join(str(slices[n].step) for n in group)
-            text = f"{kind} ({listed('i', group)}) = ({lower}) to ({upper}) step ({step}) {{\n{text}\n}}"
+            head = f"{kind} ({listed('i', group)}) = ({lower}) to ({upper}) step ({step})"
+            text = f"{head} {{\n{text}\n}}"
 
     def expect(a, b):
         b[slices] += a[slices]

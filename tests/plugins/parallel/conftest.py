@@ -1,4 +1,5 @@
 import pytest
+
 from support.arrays import Results, program
 from support.projects import Project
 

@@ -46,7 +46,7 @@ func.func @work(%m: memref<8xf32>, %at: memref<8xindex>, %big: memref<999xf32>) 
   scf.forall (%i) in (8) { // it calls elsewhere, which is not defined in this file
     func.call @elsewhere(%i) : (index) -> ()
   }
-  linalg.map outs(%m : memref<8xf32>) (%x: f32) { // `linalg.map` runs on the host, because it prints
+  linalg.map outs(%m : memref<8xf32>) (%x: f32) { // map` runs on the host, because it prints
     vector.print %x : f32
     linalg.yield %zero : f32
   }

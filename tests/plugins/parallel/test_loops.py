@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from support.arrays import Array, Case
 from support.generated import generic
 
@@ -78,7 +79,8 @@ CASES = {
         [Array((1000,), dynamic=True)] * 2,
         """%n = memref.dim %a, %c0 : !a
         affine.for %t = 0 to %n step 64 {
-          affine.for %i = affine_map<(t) -> (t)>(%t) to min affine_map<(t)[n] -> (t + 64, n)>(%t)[%n] {
+          affine.for %i = affine_map<(t) -> (t)>(%t)
+              to min affine_map<(t)[n] -> (t + 64, n)>(%t)[%n] {
             %x = memref.load %a[%i] : !a
             %y = func.call @square(%x) : (f32) -> f32
             memref.store %y, %b[%i] : !b
@@ -163,8 +165,10 @@ CASES = {
           cf.assert %inside, "outside"
           %heap = memref.alloc() : memref<4xf32>
           %stack = memref.alloca() : memref<4xf32>
-          %from = memref.subview %a[%i, 0] [1, 4] [1, 1] : !a to memref<4xf32, strided<[1], offset: ?>>
-          %to = memref.subview %b[%i, 0] [1, 4] [1, 1] : !b to memref<4xf32, strided<[1], offset: ?>>
+          %from = memref.subview %a[%i, 0] [1, 4] [1, 1]
+              : !a to memref<4xf32, strided<[1], offset: ?>>
+          %to = memref.subview %b[%i, 0] [1, 4] [1, 1]
+              : !b to memref<4xf32, strided<[1], offset: ?>>
           memref.copy %from, %heap : memref<4xf32, strided<[1], offset: ?>> to memref<4xf32>
           linalg.negf ins(%heap : memref<4xf32>) outs(%stack : memref<4xf32>)
           memref.copy %stack, %to : memref<4xf32> to memref<4xf32, strided<[1], offset: ?>>
@@ -177,7 +181,8 @@ CASES = {
     "few_large_tiles": Case(
         [Array((3, 2000))],
         """scf.forall (%i) in (3) {
-          %row = memref.subview %a[%i, 0] [1, 2000] [1, 1] : !a to memref<2000xf32, strided<[1], offset: ?>>
+          %row = memref.subview %a[%i, 0] [1, 2000] [1, 1]
+              : !a to memref<2000xf32, strided<[1], offset: ?>>
           linalg.negf ins(%row : memref<2000xf32, strided<[1], offset: ?>>)
                       outs(%row : memref<2000xf32, strided<[1], offset: ?>>)
         }""",
@@ -189,8 +194,10 @@ CASES = {
         """%zero = arith.constant 0.0 : f32
         scf.forall (%i) = (0) to (50) step (16) {
           %m = affine.min affine_map<(i) -> (16, 50 - i)>(%i)
-          %x = memref.subview %a[%i, 0] [%m, 7] [1, 1] : !a to memref<?x7xf32, strided<[7, 1], offset: ?>>
-          %z = memref.subview %c[%i, 0] [%m, 40] [1, 1] : !c to memref<?x40xf32, strided<[40, 1], offset: ?>>
+          %x = memref.subview %a[%i, 0] [%m, 7] [1, 1]
+              : !a to memref<?x7xf32, strided<[7, 1], offset: ?>>
+          %z = memref.subview %c[%i, 0] [%m, 40] [1, 1]
+              : !c to memref<?x40xf32, strided<[40, 1], offset: ?>>
           linalg.fill ins(%zero : f32) outs(%z : memref<?x40xf32, strided<[40, 1], offset: ?>>)
           linalg.matmul ins(%x, %b : memref<?x7xf32, strided<[7, 1], offset: ?>>, !b)
                         outs(%z : memref<?x40xf32, strided<[40, 1], offset: ?>>)
@@ -318,4 +325,4 @@ def test_a_loop_over_overlapping_buffers_says_that_it_runs_in_order(results):
     (launch,) = results.launches("overlapping_views")
     assert launch["grid"] + launch["block"] == [1] * 6
     (notice,) = [line for line in results.done.stderr.splitlines() if "overlap" in line]
-    assert "overlapping_views: this loop's buffers overlap" in notice
+    assert "overlapping_views: this loop's buffers may overlap" in notice

@@ -7,6 +7,7 @@ import itertools
 
 import numpy as np
 import pytest
+
 from support.arrays import Array, Case
 
 TICKET = """%one = arith.constant 1 : i32
