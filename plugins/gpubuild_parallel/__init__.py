@@ -1,14 +1,30 @@
 """Deriving kernels from linalg ops and parallel loops.
 
 `outline` wraps each parallel region in a launch without knowing the target, and `schedule` maps
-what the kernel holds to threads.
+what the kernel holds to threads. A build of hand-written kernels imports neither half.
 """
 
 from __future__ import annotations
 
-from gpubuild.api import DeviceCode, Source, Steps, hookimpl
-from gpubuild_parallel.deriving import DeriveOptions, derive_kernels
-from gpubuild_parallel.mapping import MapOptions, map_threads
+from gpubuild.api import DeviceCode, Source, Steps, hookimpl, rewrite
+from gpubuild_parallel.options import DeriveOptions, MapOptions
+from gpubuild_parallel.regions import is_region
+
+
+def derive_kernels(source: Source, options: DeriveOptions) -> None:
+    """Wrap each linalg op and each parallel loop of the host in a launch."""
+    if any(map(is_region, rewrite.find(source.module.operation))):
+        from gpubuild_parallel.deriving import derive
+
+        derive(source, options)
+
+
+def map_threads(code: DeviceCode, options: MapOptions) -> None:
+    """Give each iteration of a derived kernel to a thread, or to a team of them."""
+    if rewrite.find(code.module.operation, "scf.parallel", "linalg.yield"):
+        from gpubuild_parallel.mapping import map_kernels
+
+        map_kernels(code, options)
 
 
 @hookimpl

@@ -3,33 +3,24 @@
 from __future__ import annotations
 
 import itertools
-from dataclasses import dataclass
-from typing import Literal
 
 from mlir import ir
 
-from gpubuild.api import BuildError, Source, option, rewrite
+from gpubuild.api import BuildError, Source, rewrite
 from gpubuild_parallel.control import ops_of
 from gpubuild_parallel.effects import Effects, starts_device_work
 from gpubuild_parallel.isolating import Isolated
 from gpubuild_parallel.launching import Launcher
+from gpubuild_parallel.options import DeriveOptions
+from gpubuild_parallel.regions import is_region, is_structured
 from gpubuild_parallel.softmax import expand_softmax
-from gpubuild_parallel.structured import Structured, is_structured
+from gpubuild_parallel.structured import Structured
 from gpubuild_parallel.twins import Twins
 
-_LOOPS = ("scf.parallel", "scf.forall", "affine.parallel", "affine.for")
 _HELP = 'set stage.outline.host-work = "allow" if that is what you want'
 
 
-@dataclass(frozen=True)
-class DeriveOptions:
-    host_work: Literal["warn", "error", "allow"] = option(
-        "warn", "What to do when a linalg op, or a parallel or affine loop, stays on the host."
-    )
-
-
-def derive_kernels(source: Source, options: DeriveOptions) -> None:
-    """Wrap each linalg op and each parallel loop of the host in a launch."""
+def derive(source: Source, options: DeriveOptions) -> None:
     module = source.module.operation
     symbols = rewrite.symbols_in(module)
     functions = {name: op for name, op in symbols.items() if not op.name.startswith("gpu.")}
@@ -55,17 +46,13 @@ def _is_private(op: ir.Operation) -> bool:
     return "sym_visibility" in op.attributes and op.attributes["sym_visibility"].value == "private"
 
 
-def _is_region(op: ir.Operation) -> bool:
-    return op.name in _LOOPS or op.name == "linalg.softmax" or is_structured(op)
-
-
 def _regions_in(outer: ir.Operation) -> list[ir.Operation]:
     """The outermost linalg ops and loops of the host in `outer`."""
     found = []
     pending = [outer]
     while pending:
         op = pending.pop()
-        if op != outer and _is_region(op):
+        if op != outer and is_region(op):
             found.append(op)
         elif op.name != "gpu.launch":
             blocks = [block for region in op.regions for block in region.blocks]

@@ -4,39 +4,26 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from mlir import ir
 
-from gpubuild.api import Axis, DeviceCode, Shape, option, rewrite
+from gpubuild.api import Axis, DeviceCode, Shape, rewrite
 from gpubuild_parallel.control import Values, coordinates, loop, move_here, when
 from gpubuild_parallel.indices import Index, product
 from gpubuild_parallel.nests import Nest
+from gpubuild_parallel.options import MapOptions
 from gpubuild_parallel.reducing import SMALL, Reducer
+from gpubuild_parallel.regions import is_structured
 from gpubuild_parallel.strides import Strides
-from gpubuild_parallel.structured import Structured, is_structured
+from gpubuild_parallel.structured import Structured
 from gpubuild_parallel.teams import Block
 from gpubuild_parallel.work import Marked, Work, find_marked
 
 _NAMEABLE = 64  # the arguments that a `Shape` can refer to
 
 
-@dataclass(frozen=True)
-class MapOptions:
-    block_size: int = option(
-        256,
-        "Threads in a block of a derived kernel.",
-        check=lambda size: None if size > 0 and size.bit_count() == 1 else "a power of two",
-    )
-    max_blocks: int = option(
-        0,
-        "The most blocks of a derived kernel, whose threads then loop; 0 is the target's limit.",
-        check=lambda blocks: None if blocks >= 0 else "at least 0",
-    )
-
-
-def map_threads(code: DeviceCode, options: MapOptions) -> None:
-    """Give each iteration of a derived kernel to a thread, or to a team of them."""
+def map_kernels(code: DeviceCode, options: MapOptions) -> None:
     symbols = rewrite.symbols_in(code.module.body.operations[0].operation)
     for number, kernel in enumerate(code.kernels):
         if (marked := find_marked(symbols[kernel.name])) is not None:

@@ -11,10 +11,7 @@ from gpubuild_parallel import nests
 from gpubuild_parallel.control import Mapping, Values, body_of, copy_here, load, ops_of, store
 from gpubuild_parallel.indices import Index, arithmetic, size_of
 from gpubuild_parallel.overlap import overlaps_itself
-
-
-def is_structured(op: ir.Operation) -> bool:
-    return op.name.startswith("linalg.") and len(op.regions) == 1
+from gpubuild_parallel.regions import is_structured
 
 
 class Structured:

@@ -8,7 +8,8 @@ from gpubuild.api import rewrite
 from gpubuild_parallel.effects import Effects, base_of
 from gpubuild_parallel.independence import Pair
 from gpubuild_parallel.loops import Loop, loop_of
-from gpubuild_parallel.structured import Structured, is_structured
+from gpubuild_parallel.regions import is_structured
+from gpubuild_parallel.structured import Structured
 
 
 def open_tiles(loop: Loop, root: ir.Operation, effects: Effects) -> list[Pair]:
