@@ -55,6 +55,7 @@ int gb_main(const gb_function *function) {
   } result;
   memset(&result, 0, sizeof result);
   gb_status status = gb_call(function, (void *[]){&result});
+  if (status == GB_OK) status = gb_unload(); /* the device copies of constants outlive a call */
   if (status == GB_OK) return (int)result.status;
   fflush(stdout);
   fprintf(stderr, "error: %s\n", gb_last_error());
