@@ -11,14 +11,10 @@ from mlir import ir
 from gpubuild.api import Source, rewrite
 from gpubuild_memref import boundaries
 from gpubuild_memref.freeing import free_buffers, mark_own_buffers
+from gpubuild_memref.overwriting import SUBSET_WRITES, overwrite_dead_input
 
 # Past this many elements, filling a buffer on the device beats storing and uploading a splat.
 _LARGEST_STORED_SPLAT = 64
-_SUBSET_WRITES = (
-    "tensor.insert_slice",
-    "tensor.parallel_insert_slice",
-    "bufferization.materialize_in_destination",
-)
 
 
 def bufferize(source: Source) -> None:
@@ -41,7 +37,7 @@ def _bufferize(source: Source, functions: list[ir.Operation]) -> None:
         _prepare(function)
         boundaries.wrap(function)
         mark_own_buffers(function)
-    if rewrite.find(module, *_SUBSET_WRITES):
+    if rewrite.find(module, *SUBSET_WRITES):
         rewrite.run_passes(module, "eliminate-empty-tensors")
     rewrite.run_passes(
         module,
@@ -66,9 +62,13 @@ def _prepare(function: ir.Operation) -> None:
     """Rewrite what one-shot bufferization would refuse, or get wrong, or do at a cost."""
     if rewrite.find(function, "cf.br", "cf.cond_br", "cf.switch"):
         rewrite.run_passes(function, "lift-cf-to-scf")
+    if any(map(_uses_tensors, rewrite.find(function, "affine.for", "affine.if"))):
+        rewrite.run_passes(function, "lower-affine")
     for op in rewrite.find(function):
         if op.name == "bufferization.dealloc_tensor":
             op.erase()
+        elif op.name == "linalg.generic":
+            overwrite_dead_input(op)
         elif len(op.results) == 1 and isinstance(op.result.type, ir.RankedTensorType):
             with rewrite.before(op):
                 if op.name == "ub.poison":

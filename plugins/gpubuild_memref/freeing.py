@@ -20,7 +20,7 @@ from gpubuild_memref.boundaries import FRESH, block_of
 from gpubuild_memref.cloning import clone_buffer
 
 _USERS_OWN = "gpubuild.users_own"
-_CONDITIONALS = ("scf.if", "affine.if", "scf.index_switch")
+_CONDITIONALS = ("scf.if", "scf.index_switch")
 _SCOPES = ("scf.execute_region", "memref.alloca_scope")
 _POINTER = "memref.extract_aligned_pointer_as_index"
 
@@ -77,6 +77,7 @@ class _Ownership:
         # An op's hash follows its attributes and operands, so none changes while these are in use.
         self._order = {op: index for index, op in enumerate(ops)}
         self._merges = {slot: merge for op in ops for merge in _merges(op) for slot in merge.slots}
+        self._merge_of = {value: m for m in self._merges.values() for value in m.values}
         self._demands = dict.fromkeys(returned, False)
         """Whether an owner moves into each."""
 
@@ -137,7 +138,7 @@ class _Ownership:
         moves = [
             slot
             for slot in final
-            if self._demands.get(slot) is False and _is_view(slot[0].operands[slot[1]], owner)
+            if self._demands.get(slot) is False and self._is_view(slot[0].operands[slot[1]], owner)
         ]
         if last is not None and moves:
             is_only_passed = all(op == last and (op, i) in self._demands for op, i in final)
@@ -150,12 +151,28 @@ class _Ownership:
                 return
         self._frees.append((owner, life, block, last))
 
+    def _is_view(self, value: ir.Value, owner: ir.Value) -> bool:
+        """Whether freeing `value` frees `owner`, whichever way control went."""
+        pending, seen = [value], {owner}
+        while pending:
+            if (value := pending.pop()) in seen:
+                continue
+            seen.add(value)
+            merge = self._merge_of.get(value)
+            if merge is not None and not merge.owns:
+                pending += [op.operands[index] for op, index in merge.slots]
+            elif (source := rewrite.view_source(value)) is not None:
+                pending.append(source)
+            else:
+                return False
+        return True
+
 
 def _merges(op: ir.Operation) -> Iterator[_Merge]:
     if op.name in (*_CONDITIONALS, *_SCOPES):
         for index, result in enumerate(op.results):
             yield _Merge(op, [result], [(_end(region), index) for region in op.regions])
-    elif op.name in ("scf.for", "affine.for"):
+    elif op.name == "scf.for":
         first, body = len(op.operands) - len(op.results), op.regions[0]
         for index, result in enumerate(op.results):
             carried = body.blocks[0].arguments[index + 1]
@@ -197,13 +214,6 @@ def _tokens_around(user: ir.Operation, around: set[ir.Operation]) -> Iterator[ir
 
 def _is_token(value: ir.Value) -> bool:
     return not rewrite.is_memref(value.type) and str(value.type).endswith("async.token")
-
-
-def _is_view(value: ir.Value | None, owner: ir.Value) -> bool:
-    """Whether freeing `value` frees `owner`."""
-    while value is not None and value != owner:
-        value = rewrite.view_source(value)
-    return value is not None
 
 
 def _within(block: ir.Block, op: ir.Operation) -> ir.Operation | None:

@@ -14,6 +14,8 @@ _TOSA = (
     "func.func(tosa-to-linalg,tosa-to-arith{include-apply-rescale},tosa-to-tensor,tosa-to-scf)",
     "canonicalize",
 )
+_ELEMENTWISE = ("arith.", "math.", "complex.")
+_DIALECTS = (*_ELEMENTWISE, "linalg.", "tensor.")
 _CHOSEN = "gpubuild.decompose"
 _MATCH = f'transform.structured.match ops{{["{{name}}"]}} attributes {{{_CHOSEN}}} in %root'
 _TRANSFORMS = {
@@ -31,7 +33,7 @@ def decompose(source: Source) -> None:
         rewrite.run_passes(module, *_TOSA)
         ops = rewrite.find(module)
     ops = [op for op in ops if _may_decompose(op)]
-    is_elementwise = any(op.name.startswith(("arith.", "math.", "complex.")) for op in ops)
+    is_elementwise = any(op.name.startswith(_ELEMENTWISE) for op in ops)
     scripted: dict[str, None] = {}
     for op in ops:
         if is_sparse(op):
@@ -50,7 +52,7 @@ def decompose(source: Source) -> None:
 
 def _may_decompose(op: ir.Operation) -> bool:
     name = op.name
-    if name == "arith.constant" or not len(op.results):
+    if not name.startswith(_DIALECTS) or name == "arith.constant" or not len(op.results):
         return False
     return isinstance(op.results[0].type, ir.RankedTensorType)
 

@@ -32,8 +32,8 @@ _FREE_OPS = ("linalg.yield", "linalg.index", "arith.constant")
 _SLOW_OPS = ("arith.div", "arith.rem", "arith.ceildiv", "arith.floordiv")
 _PURE_OPS = ("arith.", "math.", "complex.", "index.", "linalg.", "tensor.", "scf.", "affine.apply")
 
-# Shapes that are asked of a result keep its producer alive, and the first round asks for some.
-_ROUND = ("resolve-ranked-shaped-type-result-dims", "linalg-fuse-elementwise-ops")
+_FUSE = "linalg-fuse-elementwise-ops"
+_RESOLVE_SHAPES = "resolve-ranked-shaped-type-result-dims"  # a `tensor.dim` counts as a user
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def fuse(source: Source, options: FusionOptions) -> None:
 
 
 def _fuse_in(function: ir.Operation) -> None:
-    rewrite.run_passes(function, "canonicalize")
+    rewrite.run_passes(function, _RESOLVE_SHAPES, "canonicalize")
     for op in rewrite.find(function, *_NAMED):
         if _is_structured(op) and not is_sparse(op):
             generalize(op)
@@ -61,11 +61,28 @@ def _fuse_in(function: ir.Operation) -> None:
         if _is_structured(op) and _only_moves(op):
             _give_each_user_its_own(op)
     _put_up_fences(function)
-    rewrite.run_passes(function, *_ROUND, *_ROUND)
-    for op in rewrite.find(function, "builtin.unrealized_conversion_cast", "vector.print"):
+    rewrite.run_passes(function, _FUSE)
+    _erase_fused_producers(function)
+    while True:  # Each round may free a producer of its last other user.
+        rewrite.run_passes(function, _RESOLVE_SHAPES, _FUSE)
+        if not _erase_fused_producers(function):
+            break
+    fences = rewrite.find(function, "builtin.unrealized_conversion_cast", "vector.print")
+    for op in reversed(fences):
         if _FENCE in op.attributes:
             rewrite.replace_op(op, list(op.operands)[: len(op.results)])
     rewrite.run_passes(function, "canonicalize")
+
+
+def _erase_fused_producers(function: ir.Operation) -> bool:
+    """The pass leaves behind those with an assertion, which their consumer now makes too."""
+    erased = False
+    for op in reversed(rewrite.find(function, _GENERIC)):
+        is_unused = not any(map(rewrite.users, op.results)) and not _takes_memrefs(op)
+        if is_unused and _only_holds(op, (*_PURE_OPS, "cf.assert")):
+            op.erase()
+            erased = True
+    return erased
 
 
 def _is_structured(op: ir.Operation) -> bool:
@@ -112,9 +129,11 @@ def _put_up_fences(function: ir.Operation) -> None:
     producers: dict[ir.Value, tuple[int, int]] = {}  # the cost of an element, and the epoch
     epoch = 0
     for op in ops:
-        if not _is_structured(op):
+        if op.name == _GENERIC and not len(op.results) and not _takes_memrefs(op):
+            _pin_arguments(op)  # it is there for its assertions alone
+        elif not _is_structured(op):
             epoch += borrows and (op.name == "func.call" or _takes_memrefs(op))
-        elif _is_fixed(op) or _takes_memrefs(op) or not _is_pure(op):
+        elif _is_fixed(op) or _has_effects(op):
             _isolate(op)
         elif op.name == _GENERIC:
             cost = _cost_of_body(op)
@@ -147,9 +166,14 @@ def _takes_memrefs(op: ir.Operation) -> bool:
     )
 
 
-def _is_pure(op: ir.Operation) -> bool:
-    """Whether the body may run later than it is written. An assertion still fails the call."""
-    return all(inner.name.startswith((*_PURE_OPS, "cf.assert")) for inner in _body(op))
+def _has_effects(op: ir.Operation) -> bool:
+    """Whether `op` must run where it stands. An assertion may move along with a used result."""
+    allowed = (*_PURE_OPS, "cf.assert") if any(map(rewrite.users, op.results)) else _PURE_OPS
+    return _takes_memrefs(op) or not _only_holds(op, allowed)
+
+
+def _only_holds(op: ir.Operation, prefixes: tuple[str, ...]) -> bool:
+    return all(inner.name.startswith(prefixes) for inner in _body(op))
 
 
 def _cost_of_body(generic: ir.Operation) -> int:
@@ -171,12 +195,23 @@ def _isolate(op: ir.Operation) -> None:
         for result in op.results:
             fenced = _fence(result)
             result.replace_all_uses_except(fenced, fenced.owner.operation)
+        # An op with effects stays even if nothing uses its results, so something must seem to.
+        _pin(_fence(op.results[0], ir.IndexType.get()))
     if op.name == _GENERIC and is_sparse(op):
         # A sparse op keeps parts of its outputs even if it never reads them, so it must seem to.
-        body = op.regions[0].blocks[0]
-        with ir.InsertionPoint.at_block_begin(body), op.location:
-            for argument in body.arguments:
-                rewrite.create("vector.print", [argument]).attributes[_FENCE] = ir.UnitAttr.get()
+        _pin_arguments(op)
+
+
+def _pin_arguments(generic: ir.Operation) -> None:
+    body = generic.regions[0].blocks[0]
+    with ir.InsertionPoint.at_block_begin(body), generic.location:
+        for argument in body.arguments:
+            _pin(argument)
+
+
+def _pin(scalar: ir.Value) -> None:
+    """A use that no pass removes."""
+    rewrite.create("vector.print", [scalar]).attributes[_FENCE] = ir.UnitAttr.get()
 
 
 def _fence_operand(op: ir.Operation, index: int) -> None:
@@ -184,9 +219,9 @@ def _fence_operand(op: ir.Operation, index: int) -> None:
         op.operands[index] = _fence(op.operands[index])
 
 
-def _fence(value: ir.Value) -> ir.Value:
+def _fence(value: ir.Value, type: ir.Type | None = None) -> ir.Value:
     # With one operand, a cast to the same type would fold away.
     operands = [value, rewrite.constant(0)]
-    fence = rewrite.create("builtin.unrealized_conversion_cast", operands, [value.type])
+    fence = rewrite.create("builtin.unrealized_conversion_cast", operands, [type or value.type])
     fence.attributes[_FENCE] = ir.UnitAttr.get()
     return fence.result

@@ -69,6 +69,26 @@ def test_the_device_frees_as_much_as_it_allocates(project):
     assert ops.count("alloc") == ops.count("free") > 0
 
 
+def test_a_loop_on_tensors_stays_on_the_device_in_one_buffer(project):
+    body = """
+        %c0 = arith.constant 0 : index
+        %c1 = arith.constant 1 : index
+        %c100 = arith.constant 100 : index
+        %r = scf.for %i = %c0 to %c100 step %c1 iter_args(%x = %a) -> $a {
+          %twice = arith.addi %a, %a : $a
+          %next = arith.addi %x, %twice : $a
+          scf.yield %next : $a
+        }"""
+    start = np.arange(5, dtype=np.int32)
+    cases = {"steps": Case(body, [start], 201 * start, dynamic=True)}
+    done = project.run(program(cases))
+    np.testing.assert_array_equal(results(cases, done.stdout)["steps"], 201 * start)
+    ops = [event["op"] for event in done.trace]
+    assert ops.count("launch") == 100
+    assert ops.count("alloc") == ops.count("free") == 2  # the constant and the result
+    assert [event.get("direction") for event in done.trace].count("to_host") == 1
+
+
 class RandomProgram:
     """Loops and conditionals on small tensors, as MLIR and as the Python that does the same."""
 

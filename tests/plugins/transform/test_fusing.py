@@ -65,6 +65,23 @@ func.func @product(%a: tensor<2x4x16xf32>, %b: tensor<16x16xf32>, %c: {M}) -> {M
   return %r : {M}
 }}
 
+func.func @checked(%a: {M}, %limit: f32) -> {M} {{
+  %n = arith.negf %a : {M}
+  %x = linalg.map ins(%n : {M}) outs(%a : {M}) (%in: f32, %unused: f32) {{
+    %ok = arith.cmpf olt, %in, %limit : f32
+    cf.assert %ok, "used"
+    linalg.yield %in : f32
+  }}
+  %unused = linalg.map ins(%a : {M}) outs(%a : {M}) (%in: f32, %out: f32) {{
+    %ok = arith.cmpf olt, %in, %limit : f32
+    cf.assert %ok, "only checked"
+    linalg.yield %out : f32
+  }}
+  %y = math.exp %x : {M}
+  %r = math.sin %y : {M}
+  return %r : {M}
+}}
+
 func.func @sparse(%s: tensor<8x16xf32, #csr>, %a: {M}, %old: {M}) -> {M} {{
   %n = arith.negf %a : {M}
   %r = linalg.generic {{indexing_maps = [#id, #id, #id], iterator_types = ["parallel", "parallel"]}}
@@ -105,6 +122,14 @@ def test_a_chain_becomes_one_op(functions, name):
 def test_an_expensive_producer_is_not_computed_again(functions, name):
     _, first, second = functions[name].split("linalg.generic")
     assert "math.exp" in first and "math.exp" not in second
+
+
+def test_each_assertion_is_made_once(functions):
+    assert sorted(re.findall(r'cf.assert.*"(.*)"', functions["checked"])) == [
+        "only checked",
+        "used",
+    ]
+    assert loops(functions["checked"]) == ["generic"] * 2
 
 
 def test_a_product_stays_as_it_was_written(functions):

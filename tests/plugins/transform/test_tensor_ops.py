@@ -154,6 +154,15 @@ CASES = {
         [A],
         abs(A[:, ::2]).reshape(6, 2),
     ),
+    "affine_loop": Case(
+        """
+        %r = affine.for %i = 0 to 3 iter_args(%x = %a) -> $a {
+          %y = arith.addf %x, %a : $a
+          affine.yield %y : $a
+        }""",
+        [A],
+        4 * A,
+    ),
     "bitcast": Case("%r = tensor.bitcast %a : $a to $r", [ROW], ROW.view(np.int32), dynamic=True),
     "pack": Case(
         f"""{SEVEN}
