@@ -37,7 +37,7 @@ from gpubuild.model.targets import (
     Target,
     Tool,
 )
-from gpubuild.model.text import decode_text
+from gpubuild.model.text import decode_text, name_character
 from gpubuild.model.units import (
     Artifact,
     Blob,
@@ -94,6 +94,7 @@ __all__ = [
     "hookimpl",
     "identifier",
     "kernel_symbol",
+    "name_character",
     "option",
     "package_tool",
     "passes",

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import bisect
+import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,7 +12,7 @@ from typing import Any
 import tomli
 
 from gpubuild.model.diagnostics import Position, UsageError
-from gpubuild.model.text import LARGEST_MANIFEST, decode_text, read_limited
+from gpubuild.model.text import LARGEST_MANIFEST, decode_text, name_character, read_limited
 
 Key = tuple[str, ...]
 Table = dict[str, Any]
@@ -65,21 +67,27 @@ class Document:
         # tomli keeps no positions. A key is on the line after the longest valid start without it.
         if self.name is None:
             return None
-        lines = self.text.splitlines(keepends=True)
-        start = 0
-        for end in range(1, len(lines) + 1):
-            try:
-                table = tomli.loads("".join(lines[:end]))
-            except tomli.TOMLDecodeError:
-                continue
-            if _at(table, self.prefix + key) is not None:
-                for needle in filter(None, (value, *key[-1:])):
-                    for number in range(start, end):
-                        if (column := lines[number].find(needle)) >= 0:
-                            return Position(self.name, number + 1, column + 1)
-                return Position(self.name, start + 1, 1)
-            start = end
-        return self._position(key[:-1], None) if key else Position(self.name)
+        lines = [line + "\n" for line in self.text.split("\n")]
+
+        def valid_start(most: int) -> tuple[int, Table]:
+            """The longest valid start with at most that many lines: its length and its table."""
+            for end in range(most, 0, -1):
+                with contextlib.suppress(tomli.TOMLDecodeError):
+                    return end, tomli.loads("".join(lines[:end]))
+            return 0, {}
+
+        def has_key(most: int) -> bool:
+            return _at(valid_start(most)[1], self.prefix + key) is not None
+
+        end = bisect.bisect_left(range(len(lines) + 1), True, lo=1, key=has_key)
+        if end > len(lines):
+            return self._position(key[:-1], None) if key else Position(self.name)
+        start = valid_start(end - 1)[0]
+        for needle in filter(None, (value, *key[-1:])):
+            for number in range(start, end):
+                if (column := lines[number].find(needle)) >= 0:
+                    return Position(self.name, number + 1, column + 1)
+        return Position(self.name, start + 1, 1)
 
 
 def find_document(folder: Path) -> Document | None:
@@ -100,10 +108,24 @@ def _read(root: Path, name: str, prefix: Key) -> Document | None:
         table = _at(tomli.loads(text), prefix)
     except tomli.TOMLDecodeError as error:
         position = Position(name, error.lineno, error.colno)
-        raise UsageError(f"this is not valid TOML: {error.msg}", at=position) from None
+        help = _cause(text[error.pos : error.pos + 3], error.msg)
+        raise UsageError(f"this is not valid TOML: {error.msg}", at=position, help=help) from None
     except RecursionError:
         raise UsageError("this is nested too deeply", at=Position(name)) from None
     return Document(root, name, text, prefix, table) if isinstance(table, dict) else None
+
+
+def _cause(text: str, message: str) -> str | None:
+    """What pasting or another system's habits may have put at the place of an error."""
+    if text.startswith("```"):
+        return "remove the ``` lines, which belong to Markdown"
+    if "Unescaped '\\'" in message or "hex value" in message:
+        return "write paths with `/`; in double quotes a backslash starts an escape"
+    if not text[:1].isascii():
+        return (
+            f"{name_character(text[0])} is here; outside quotes and comments, TOML is plain ASCII"
+        )
+    return None
 
 
 def _text(path: Path) -> str:

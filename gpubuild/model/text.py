@@ -50,6 +50,14 @@ def decode_text(data: bytes) -> str:
     return text.lstrip("\ufeff").replace("\n\ufeff", "\n").rstrip("\x1a\0")
 
 
+def name_character(character: str) -> str:
+    """For a message about a character that may be invisible, or look like another."""
+    import unicodedata  # only a failing command pays for it
+
+    name = unicodedata.name(character, "a control character").lower()
+    return f"U+{ord(character):04X} ({name})"
+
+
 def _decode_line(line: bytes) -> str:
     try:
         return line.decode()

@@ -20,7 +20,7 @@ _NEEDS_ANOTHER = ("undefined", "does not reference", "never defined")
 
 def parse_chunks(path: str, text: bytes) -> ir.Module:
     """Parse the text. Its chunks may each stand alone, or build on each other."""
-    chunks = re.split(_DIVIDER, text) if re.search(rb"// ?-----", text) else [text]
+    chunks = re.split(_DIVIDER, text) if b"-----" in text else [text]
     if len(chunks) == 1:
         if isinstance(whole := parse_located(path, text), Complaint):
             raise explain(whole, text)

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import re
-import unicodedata
 
-from gpubuild.api import BuildError
+from gpubuild.api import BuildError, name_character
 from gpubuild_read.parser import Complaint
 
 MLIR = "MLIR 22"
@@ -23,7 +22,7 @@ _TORCH = "ask torch-mlir for `linalg-on-tensors` output"
 _LOWERINGS = {
     "torch": _TORCH,
     "torch_c": _TORCH,
-    "tm_tensor": "run `torch-mlir-opt --tm-tensor-bufferize --tm-tensor-to-loops` on the file",
+    "tm_tensor": "lower it to loops with `torch-mlir-opt`",
     "stablehlo": "run `stablehlo-opt --stablehlo-legalize-to-linalg` on the file",
 }
 _SUCCESSORS = {
@@ -78,8 +77,7 @@ def explain(complaint: Complaint, text: bytes = b"") -> BuildError:
             help=f"it is now written with `{_SUCCESSORS[op]}`" if op in _SUCCESSORS else help,
         )
     if message == "unexpected character" and there and not " " < there[0] < "\x7f":
-        name = unicodedata.name(there[0], "a control character").lower()
-        message = f"unexpected character U+{ord(there[0]):04X} ({name})"
+        message = f"unexpected character {name_character(there[0])}"
         return BuildError(message, at=at, help="outside strings and comments, MLIR is plain ASCII")
     if there.startswith(("<<<<<<<", ">>>>>>>")):
         return BuildError("this file has an unresolved merge conflict", at=at)

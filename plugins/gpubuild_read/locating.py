@@ -9,20 +9,18 @@ from mlir import ir
 
 from gpubuild.api import position_of, rewrite, with_origin
 from gpubuild_read.parser import Complaint, spelled, try_parse
-from gpubuild_read.scanning import STRING_OR_COMMENT, blank
+from gpubuild_read.scanning import STRING_OR_COMMENT, blank, code_of
 
 _LOCATION = rb"loc(?<![\w$.%@#!^]loc)\s*\("
 
 
 def parse_located(path: str, text: bytes) -> ir.Module | Complaint:
     """Parse text. An explicit location becomes the origin of the op's own."""
-    if b"loc(" not in text or (bare := _without_locations(text)) is None:
+    code, blobs = _split_blobs(text)
+    if not re.search(_LOCATION, code) or (bare := _without_locations(code)) is None:
         return try_parse(path, text)
-    # MLIR forgets where an op stands if it has a location, so the text is parsed both ways.
-    module = try_parse(path, bare)
-    resources = text.rfind(b"\n{-#")
-    has_only_blobs = resources >= 0 and text.rstrip().endswith(b"#-}")
-    written = try_parse(path, text[:resources] if has_only_blobs else text)
+    # MLIR forgets where an op stands if it has a location, so the code is parsed both ways.
+    module, written = try_parse(path, bare, blobs), try_parse(path, code)
     if isinstance(module, Complaint):
         if isinstance(written, Complaint) and written.message == module.message and module.position:
             origin = written.position if written.position != module.position else None
@@ -45,6 +43,14 @@ def locate_bytecode(path: str, module: ir.Module) -> None:
         position = position_of(op)
         if position is None or not position.path.endswith(".mlir"):
             op.location = with_origin(file, op.location)
+
+
+def _split_blobs(text: bytes) -> tuple[bytes, memoryview]:
+    """The code, and the `{-# … #-}` section that ends it, which may hold gigabytes of weights."""
+    start = text.find(b"\n{-#")
+    if start < 0 or (end := text.find(b"#-}", start)) < 0 or code_of(text[end + 3 :]).strip():
+        start = len(text)
+    return text[:start], memoryview(text)[start:]
 
 
 def _without_locations(text: bytes) -> bytes | None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from mlir import ir
@@ -21,8 +22,8 @@ class Complaint:
     notes: tuple[str, ...] = ()
 
 
-def try_parse(path: str, data: bytes) -> ir.Module | Complaint:
-    """Parse and verify text or bytecode, with `path` in its locations."""
+def try_parse(path: str, *data: bytes | memoryview) -> ir.Module | Complaint:
+    """Parse and verify text or bytecode, given in parts, with `path` in its locations."""
     heard: list[Complaint] = []
 
     def hear(diagnostic: ir.Diagnostic) -> bool:
@@ -51,7 +52,7 @@ def spelled(path: str) -> str:
     return "./-" if path == "-" else path
 
 
-def _parse_file(path: str, data: bytes) -> ir.Module:
+def _parse_file(path: str, data: Sequence[bytes | memoryview]) -> ir.Module:
     # Only `parseFile` puts a name into the locations of a module, so it gets a file of that name.
     assert not os.path.isabs(path), "a source is named from the project's root"
     name = path.encode()  # MLIR opens it in UTF-8, whatever the locale
@@ -61,7 +62,7 @@ def _parse_file(path: str, data: bytes) -> ir.Module:
         with contextlib.chdir(folder):
             os.makedirs(os.path.dirname(name) or b".", exist_ok=True)
             with open(name, "wb") as file:
-                file.write(data)
+                file.writelines(data)
             return ir.Module.parseFile(name.decode())
 
 

@@ -149,3 +149,19 @@ def test_a_huge_file_is_refused_unread(project):
     assert "the limit is 2 GiB" in project.gpubuild("run", "main.mlir", status=1).stderr
     os.truncate(project.write("gpubuild.toml", MANIFEST), 3 << 30)
     assert "the limit is 1 MiB" in project.gpubuild("build", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ('name\u00a0= "a"', "no-break space"),
+        ("name = \u201ca\u201d", "left double quotation mark"),
+        ("```", "Markdown"),
+        ('plugins = ["tools\\mine.py"]', "write paths with `/`"),
+        ("#\u2028\n" * 9000 + "job-timeout = 0", "gpubuild.toml:9002:1:"),
+    ],
+    ids=["space", "quotes", "fence", "backslash", "long"],
+)
+def test_a_mistake_in_a_manifest_names_its_cause(project, line, words):
+    project.write("gpubuild.toml", f"[project]\n{line}\n")
+    assert words in project.gpubuild("build", status=2).stderr
