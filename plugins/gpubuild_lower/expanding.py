@@ -107,9 +107,9 @@ def _expand_values(work: _Expansion) -> None:
         "convert-vector-to-scf{full-unroll}",
         *("vector.transfer_read", "vector.transfer_write", "vector.print"),
     )
-    work.each(vectors.split_rows, "vector.load", "vector.store", only=vectors.spans_rows)
+    work.each(vectors.split_rows, *vectors.ROW_OPS, only=vectors.spans_rows)
     work.each(vectors.select_row, "vector.extract", "vector.insert", only=vectors.picks_row_late)
-    work.each(memory.expand_atomic, "memref.atomic_rmw")
+    work.each(memory.expand_atomic, *memory.ATOMIC_OPS)
     work.run("arith-expand", *_SCALINGS)
     computing = filter(minifloats.may_compute, work.names)
     if work.each(minifloats.emulate, *computing, only=minifloats.is_involved):
@@ -127,6 +127,7 @@ def _expand_control(work: _Expansion) -> None:
     work.run("affine-expand-index-ops", "affine.delinearize_index", "affine.linearize_index")
     work.run("lower-affine", "affine.")
     work.run("arith-expand", *_DIVISIONS)
+    work.each(memory.work_outside, "memref.generic_atomic_rmw", only=memory.has_control_flow)
     work.each(memory.open_scope, "memref.alloca_scope")
     # The body of an `async.execute` must stay one block until it is outlined.
     if work.has("scf.") and not work.has("async.execute"):

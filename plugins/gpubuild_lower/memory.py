@@ -2,28 +2,63 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
+
 from mlir import ir
 
-from gpubuild.api import rewrite
+from gpubuild.api import BuildError, rewrite
+from gpubuild_lower import values
 from gpubuild_lower.minifloats import is_mini
-from gpubuild_lower.values import compute
 
-# By arith::AtomicRMWKind.
-_PRODUCTS = {12: "mulf", 13: "muli"}
-_ON_FLOATS = {0: "addf", 4: "maximumf", 5: "maxnumf", 8: "minimumf", 9: "minnumf", 12: "mulf"}
+_PRODUCTS = {12: "mulf", 13: "muli"}  # by arith::AtomicRMWKind
+
+ATOMIC_OPS = ("memref.atomic_rmw", "memref.generic_atomic_rmw")
+
+
+def _update(place: Sequence[ir.Value], change: Callable[[ir.Value], ir.Value]) -> ir.Value:
+    type = place[0].type.element_type
+    update = rewrite.create("memref.generic_atomic_rmw", place, [type], regions=1)
+    with ir.InsertionPoint(body := update.regions[0].blocks.append(type)):
+        rewrite.create("memref.atomic_yield", [change(body.arguments[0])])
+    return update.result
 
 
 def expand_atomic(op: ir.Operation) -> None:
-    """No chip multiplies atomically, or works on minifloats. A loop of compare and swap does."""
-    lacking = _ON_FLOATS if is_mini(op.result.type) else _PRODUCTS
-    if (name := lacking.get(op.attributes["kind"].value)) is None:
-        return
-    value, *place = op.operands
+    """No chip multiplies atomically, so a product becomes a loop of compare and swap."""
+    if is_mini(op.result.type):
+        message = f"a {op.result.type} cannot be updated atomically"
+        raise BuildError(message, at=op, help="gather the result in a float of at least 16 bits")
+    if "kind" in op.attributes and (name := _PRODUCTS.get(op.attributes["kind"].value)):
+        factor, *place = op.operands
+        with rewrite.before(op):
+            result = _update(place, lambda current: values.compute(name, current, factor))
+        rewrite.replace_op(op, [result])
+
+
+def has_control_flow(op: ir.Operation) -> bool:
+    return any(len(inner.regions) for inner in op.regions[0].blocks[0].operations)
+
+
+def work_outside(op: ir.Operation) -> None:
+    """A `memref.generic_atomic_rmw` must stay one block, so it keeps just the compare and swap."""
+    place, body, type = list(op.operands), op.regions[0].blocks[0], op.result.type
+
+    def is_same(left: ir.Value, right: ir.Value) -> ir.Value:
+        return values.compare("eq", *(values.to_bits(side, type.width) for side in (left, right)))
+
+    def attempt(expected: ir.Value, _: ir.Value) -> list[ir.Value]:
+        body.arguments[0].replace_all_uses_with(expected)
+        *work, end = (inner.operation for inner in body.operations)
+        for inner in work:
+            ir.InsertionPoint.current.block.append(inner)
+        new = end.operands[0]
+        found = _update(place, lambda now: values.select(is_same(now, expected), new, now))
+        return [found, values.compute("xori", is_same(found, expected), 1)]
+
     with rewrite.before(op):
-        loop = rewrite.create("memref.generic_atomic_rmw", place, [value.type], regions=1)
-        with ir.InsertionPoint(body := loop.regions[0].blocks.append(value.type)):
-            rewrite.create("memref.atomic_yield", [compute(name, body.arguments[0], value)])
-    rewrite.replace_op(op, loop.results)
+        start = [_update(place, lambda now: now), values.number(1, values.integer(1))]
+        result, _ = values.repeat(start, lambda _, again: again, attempt)
+    rewrite.replace_op(op, [result])
 
 
 def open_scope(scope: ir.Operation) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
 import math
 
@@ -22,11 +21,12 @@ PATTERN_OPS = tuple(
     f"vector.{name}"
     for name in ("mask", "multi_reduction", "scan", "transfer_read", "transfer_write")
 )
+ROW_OPS = ("vector.load", "vector.store", "vector.maskedload", "vector.maskedstore")
 ONE_DIMENSIONAL_OPS = (
-    *("vector.scatter", "math.absi", "math.ctlz", "math.cttz"),
+    *("vector.scatter", "math.absi", "math.fma", "math.ctlz", "math.cttz"),
     *("arith.addui_extended", "arith.mulsi_extended", "arith.mului_extended"),
 )
-"""MLIR lowers these for no vector of more dimensions."""
+"""These are lowered only for vectors of one dimension."""
 
 
 def apply_patterns(module: ir.Operation) -> None:
@@ -58,7 +58,8 @@ def _has_rows(value: ir.Value) -> bool:
 
 
 def needs_flattening(op: ir.Operation) -> bool:
-    return _has_rows(op.operands[-1])
+    type = op.operands[-1].type
+    return isinstance(type, ir.VectorType) and type.rank != 1
 
 
 def flatten(op: ir.Operation) -> None:
@@ -71,7 +72,7 @@ def flatten(op: ir.Operation) -> None:
         return rewrite.create("vector.shape_cast", [value], [type]).result
 
     with rewrite.before(op):
-        operands = [reshape(v, flat(v.type)) if _has_rows(v) else v for v in op.operands]
+        operands = [reshape(v, flat(v.type)) if isinstance(v.type, ir.VectorType) else v for v in op.operands]
         new = op.clone(ir.InsertionPoint(op)).operation
         for index, value in enumerate(operands):
             new.operands[index] = value
@@ -113,35 +114,36 @@ def select_row(op: ir.Operation) -> None:
 
 
 def spans_rows(op: ir.Operation) -> bool:
-    """For a `vector.load` or `vector.store`: whether LLVM needs it split."""
-    is_load = op.name == "vector.load"
-    vector, memory = (op.result if is_load else op.operands[0]), op.operands[not is_load]
-    return bool(vector.type.rank > 1 and vector.type != memory.type.element_type)
+    """For one of ROW_OPS: whether LLVM needs it split."""
+    memory = next(value for value in op.operands if rewrite.is_memref(value.type))
+    vectors = (*op.results, *op.operands)
+    return any(_has_rows(value) and value.type != memory.type.element_type for value in vectors)
 
 
 def split_rows(op: ir.Operation) -> None:
-    is_load = op.name == "vector.load"
-    vector, (memory, *start) = (
-        (op.result, op.operands) if is_load else (op.operands[0], op.operands[1:])
-    )
-    *rows, length = vector.type.shape
-    type = ir.VectorType.get([length], vector.type.element_type)
+    whole = next(value.type for value in (*op.results, *op.operands) if _has_rows(value))
+    axes = [n for n, value in enumerate(op.operands) if isinstance(value.type, ir.IndexType)]
+
+    def row_type(type: ir.Type) -> ir.Type:
+        return ir.VectorType.get(type.shape[-1:], type.element_type)
+
     with rewrite.before(op):
-        loaded = rewrite.create("ub.poison", (), [vector.type]).result if is_load else vector
-        for row in itertools.product(*map(range, rows)):
-            offsets = [0] * (len(start) - len(row) - 1) + [*row, 0]
-            place = [memory, *map(functools.partial(values.compute, "addi"), start, offsets)]
-            position = ir.DenseI64ArrayAttr.get(list(row))
-            if is_load:
-                operands = [rewrite.create("vector.load", place, [type]).result, loaded]
-                insert = rewrite.create(
-                    "vector.insert", operands, [vector.type], static_position=position
-                )
-                loaded = insert.result
-            else:
-                part = rewrite.create("vector.extract", [vector], [type], static_position=position)
-                rewrite.create("vector.store", [part.result, *place])
-    rewrite.replace_op(op, [loaded] if is_load else [])
+        loaded = [rewrite.create("ub.poison", (), [whole]).result for _ in op.results]
+        for row in itertools.product(*map(range, whole.shape[:-1])):
+            at, operands = ir.DenseI64ArrayAttr.get(list(row)), list(op.operands)
+            for n, value in enumerate(operands):
+                if _has_rows(value):
+                    types = [row_type(value.type)]
+                    part = rewrite.create("vector.extract", [value], types, static_position=at)
+                    operands[n] = part.result
+            for n, offset in zip(axes[-whole.rank :], row, strict=False):
+                operands[n] = values.compute("addi", operands[n], offset)
+            part = rewrite.create(op.name, operands, [row_type(whole) for _ in loaded])
+            if loaded:
+                operands = [part.result, *loaded]
+                insert = rewrite.create("vector.insert", operands, [whole], static_position=at)
+                loaded = [insert.result]
+    rewrite.replace_op(op, loaded)
 
 
 def widen_factors(op: ir.Operation) -> None:

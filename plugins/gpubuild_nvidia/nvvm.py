@@ -13,8 +13,10 @@ from gpubuild_nvidia.parameters import pass_as_bytes
 _SUPPLIED = ("vprintf", "malloc", "free", "__assertfail", "__nvvm_reflect")
 _SUPPLIED_PREFIXES = ("llvm.", "__nv_")
 
-# MLIR refuses these in a kernel, since NVPTX lacks most. As `math` ops they reach libdevice.
-_INTRINSICS = {
+_SUBSTITUTES = {
+    # Through libdevice, a half would be rounded twice.
+    "math.fma": "llvm.intr.fma",
+    # MLIR refuses these in a kernel, since NVPTX lacks most. As `math` ops they reach libdevice.
     "llvm.frem": "arith.remf",
     "llvm.intr.fabs": "math.absf",
     "llvm.intr.pow": "math.powf",
@@ -56,10 +58,8 @@ def to_nvvm(code: DeviceCode) -> None:
     if refuse_missing_ops(code, present) or code.diagnostics:
         return
     refuse_wide_floats(code)
-    for op in rewrite.find(module, *_INTRINSICS) if present.intersection(_INTRINSICS) else ():
-        with rewrite.before(op):
-            new = rewrite.create(_INTRINSICS[op.name], list(op.operands), [op.result.type])
-        rewrite.replace_op(op, new.results)
+    if present.intersection(_SUBSTITUTES):
+        _substitute(module)
     with codegen.plain_errors(code, _where(code)):
         if "nvgpu." in present:
             rewrite.run_passes(root, "convert-nvgpu-to-nvvm", "convert-scf-to-cf")
@@ -83,6 +83,13 @@ def to_nvvm(code: DeviceCode) -> None:
     for kernel in code.kernels:
         symbols[kernel.name].attributes["nvvm.kernel"] = ir.UnitAttr.get()
         pass_as_bytes(kernel, symbols[kernel.name])
+
+
+def _substitute(module: ir.Operation) -> None:
+    for op in rewrite.find(module, *_SUBSTITUTES):
+        with rewrite.before(op):
+            new = rewrite.create(_SUBSTITUTES[op.name], list(op.operands), [op.result.type])
+        rewrite.replace_op(op, new.results)
 
 
 def _resolve_declarations(code: DeviceCode, module: ir.Operation) -> None:

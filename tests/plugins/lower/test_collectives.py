@@ -104,6 +104,30 @@ def reductions(block, known):
         for w, v in zip(warp, x, strict=True)
     ]
     sheet.add("uneven loop", turns, "i32", last)
+    until = f"""{given} %limit = arith.constant 4 : i32
+        %one = arith.constant 1 : i32
+        %start = arith.remui %x, %limit : i32
+        %end, %r = scf.while (%n = %start) : (i32) -> (i32, i32) {{
+          %sum = {total.format("")}
+          %more = arith.cmpi uge, %n, %one : i32
+          scf.condition(%more) %n, %sum : i32, i32
+        }} do {{
+        ^bb0(%n: i32, %sum: i32):
+          %less = arith.subi %n, %one : i32
+          scf.yield %less : i32
+        }}"""
+    sheet.add(
+        "uneven while", until, "i32", [x[(warp == warp[n]) & (x % 4 >= x[n] % 4)].sum() for n in i]
+    )
+    switch = f"""{given}{sheet.value("n", x % 3, "index")} %r = scf.index_switch %n -> i32
+        case 1 {{
+          %sum = {total.format("")}
+          scf.yield %sum : i32
+        }} default {{
+          %sum = func.call @lanes_sum(%x) : (i32) -> i32
+          scf.yield %sum : i32
+        }}"""
+    sheet.add("switch", switch, "i32", by_group(np.add, x, warp * 2 + (x % 3 == 1)))
     lowest = f"""{odd} %r = scf.if %odd -> index {{
           %a = gpu.subgroup_broadcast %i, first_active_lane : index
           scf.yield %a : index

@@ -91,6 +91,11 @@ def vectors():
         ),
         (f"vector.load %m[%i, %c1] : {MATRIX}, {wide}", wide, [M[:2, 1:4], M[1:3, 1:4]]),
         (f"vector.store %a, %own[%c0, %c0] : memref<2x3xf32>, {wide}{reread}", wide, a),
+        (
+            f"vector.maskedload %m[%c1, %c2], %mask, %a : {MATRIX}, {flags}, {wide} into {wide}",
+            wide,
+            np.where(mask, M[1:3, 2:5], a),
+        ),
         (f"affine.vector_load %m[1, 2] : {MATRIX}, {row}", row, [M[1, 2:5]] * 2),
         (
             f"%t = vector.transpose %b, [1, 0] : {tall} to {wide}\n"
@@ -286,6 +291,16 @@ def atomics():
               %less = arith.sub{"i" if is_whole else "f"} %now, %x : {type}
               memref.atomic_yield %less : {type}
             }}"""
+        if type in ("i32", "f32"):
+            twice = generic.replace(
+                f"memref.atomic_yield %less : {type}",
+                f"""%both = scf.for %k = %c0 to %c2 step %c1 iter_args(%v = %now) -> {type} {{
+                  %next = arith.sub{type[0]} %v, %x : {type}
+                  scf.yield %next : {type}
+                }}
+                memref.atomic_yield %both : {type}""",
+            )
+            updates[twice] = 3 - 2 * x.sum()
         given = sheet.value("x", x, type)
         symbol = f"@cells_{type} : memref<16x4x{type}>"
         sheet.symbols.append(f'memref.global "private" {symbol} = dense<{three}> {{alignment = 8}}')
