@@ -72,7 +72,10 @@ def flatten(op: ir.Operation) -> None:
         return rewrite.create("vector.shape_cast", [value], [type]).result
 
     with rewrite.before(op):
-        operands = [reshape(v, flat(v.type)) if isinstance(v.type, ir.VectorType) else v for v in op.operands]
+        operands = [
+            reshape(v, flat(v.type)) if isinstance(v.type, ir.VectorType) else v
+            for v in op.operands
+        ]
         new = op.clone(ir.InsertionPoint(op)).operation
         for index, value in enumerate(operands):
             new.operands[index] = value

@@ -14,8 +14,6 @@ from gpubuild.model.units import ModuleUnit
 
 _HELP = "do without it, or lower it with a step of your own in the transform stage"
 _ILLEGAL = re.compile(r"failed to legalize operation '([\w.]+)'")
-_SIGNATURE = re.compile(r" : (\(.*\) -> .*)$")
-_LONGEST_SIGNATURE = 200
 
 
 @contextmanager
@@ -45,9 +43,7 @@ def plain_errors(unit: ModuleUnit, where: str) -> Iterator[None]:
 
 def _reworded(text: str, where: str) -> str:
     if illegal := _ILLEGAL.search(text):
-        found = _SIGNATURE.search(text)
-        types = f" of type {found[1]}" if found and len(found[1]) < _LONGEST_SIGNATURE else ""
-        return f"`{illegal[1]}`{types} cannot be lowered {where}"
+        return f"`{illegal[1]}` cannot be lowered {where}"
     if "unresolved materialization" in text:
         types = " to ".join(re.findall(r"\('(.*?)'\)", text)[:2])
         return f"this value cannot be lowered {where}: nothing converts {types}"

@@ -96,6 +96,12 @@ def vectors():
             wide,
             np.where(mask, M[1:3, 2:5], a),
         ),
+        (
+            f"%zeros = arith.subf %a, %a : {wide}\nvector.mask %mask {{ vector.transfer_write"
+            f" %zeros, %own[%c0, %c0] : {wide}, memref<2x3xf32> }} : {flags}{reread}",
+            wide,
+            np.where(mask, 0, a),
+        ),
         (f"affine.vector_load %m[1, 2] : {MATRIX}, {row}", row, [M[1, 2:5]] * 2),
         (
             f"%t = vector.transpose %b, [1, 0] : {tall} to {wide}\n"
