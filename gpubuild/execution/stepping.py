@@ -13,7 +13,7 @@ from mlir._mlir_libs import _mlir as _cext
 from gpubuild.cache.store import Store, digest
 from gpubuild.execution.reproducer import with_reproducer
 from gpubuild.loading.catalog import Catalog
-from gpubuild.model.diagnostics import BuildError, Diagnostic, ExitStatus, position_of
+from gpubuild.model.diagnostics import BuildError, Diagnostic, ExitStatus, message_of, position_of
 from gpubuild.model.options import instantiate
 from gpubuild.model.stages import PHASES
 from gpubuild.model.steps import Step
@@ -23,7 +23,6 @@ from gpubuild.planning.jobs import Job, Phase
 # Others load when the parser, a pass or `rewrite.create` needs them. Loading all takes 15 ms a job.
 _PRELOADED_DIALECTS = ("arith", "cf", "func", "gpu", "memref", "scf")
 _DIALECT_PACKAGES = tuple(_cext.globals.dialect_search_modules)
-_LONGEST_MESSAGE = 600
 
 
 class Stopped(Exception):
@@ -117,13 +116,13 @@ class Stepper:
             notes = tuple(
                 f"{position}: {text}" if (position := position_of(note.location)) else text
                 for note in heard.notes
-                if not (text := _text(note)).startswith("see current operation")
+                if not (text := message_of(note)).startswith("see current operation")
             )
             is_error = heard.severity == ir.DiagnosticSeverity.ERROR
             self._heard.append(
                 Diagnostic(
                     "error" if is_error else "warning",
-                    _text(heard),
+                    message_of(heard),
                     position_of(heard.location),
                     notes=notes,
                 )
@@ -133,11 +132,3 @@ class Stepper:
 
 def _any_error(diagnostics: list[Diagnostic]) -> bool:
     return any(diagnostic.severity == "error" for diagnostic in diagnostics)
-
-
-def _text(diagnostic: ir.Diagnostic) -> str:
-    try:
-        text = " ".join(str(diagnostic.message).split())
-    except (RuntimeError, UnicodeError):
-        return "MLIR's message about this is not valid UTF-8"
-    return text if len(text) <= _LONGEST_MESSAGE else text[:_LONGEST_MESSAGE] + "…"

@@ -8,6 +8,7 @@ from enum import IntEnum
 from typing import Any, Literal
 
 _ORIGIN = "gpubuild.origin"
+_LONGEST_MESSAGE = 600
 
 
 class ExitStatus(IntEnum):
@@ -49,6 +50,15 @@ def position_of(at: Any) -> Position | None:
         origin = position_of(origin_of(location))
         return replace(position, origin=origin) if position and origin != position else position
     return None
+
+
+def message_of(diagnostic: Any) -> str:
+    """What one of MLIR's diagnostics says, as one line that is not too long."""
+    try:
+        text = " ".join(str(diagnostic.message).split())
+    except (RuntimeError, UnicodeError):
+        return "MLIR's message about this is not valid UTF-8"
+    return text if len(text) <= _LONGEST_MESSAGE else text[:_LONGEST_MESSAGE] + "…"
 
 
 def with_origin(own: Any, origin: Any) -> Any:

@@ -39,7 +39,7 @@ def _is_temporary(value: ir.Value) -> bool:
     origin = rewrite.defining_op(value)
     if origin is None:
         return block_of(value).owner.operation.name in ("scf.for", "scf.while")
-    return origin.name.startswith("linalg.") or origin.name == "func.call"
+    return str(origin.name).startswith(("linalg.", "func.call"))
 
 
 def _dies_at(value: ir.Value, op: ir.Operation) -> bool:
@@ -51,7 +51,8 @@ def _dies_at(value: ir.Value, op: ir.Operation) -> bool:
             reads = use.operand_number < len(user.operands) - len(user.results)
         else:
             reads = user.name in ("tensor.extract", "func.call")
-        return reads and user.block == op.block and (user == op or user.is_before_in_block(op))
+        is_earlier = user.block == op.block and (user == op or user.is_before_in_block(op))
+        return bool(reads and is_earlier)
 
     uses = (use for use in value.uses if use.owner.operation.name != "tensor.dim")
     return block_of(value) == op.block and all(map(reads_earlier, uses))

@@ -7,6 +7,7 @@ import os
 import re
 import resource
 import signal
+from dataclasses import replace
 
 from mlir import ir
 
@@ -18,6 +19,7 @@ from gpubuild_read.parser import Complaint, try_parse
 
 _MAGIC = b"ML\xefR"
 _AS_TEXT = "print it as text with the `mlir-opt` of the version that wrote it; text usually parses"
+_WAS_READ = r"^'[\w.]+' op |dialect '.*' is unknown|unregistered (operation|dialect)"
 _TOO_DEEP = 3
 
 
@@ -34,11 +36,11 @@ def parse_bytecode(path: str, data: bytes) -> ir.Module:
         raise _unreadable(path, data, f"MLIR's reader {'hung' if hung else 'crashed'} on it")
     module = try_parse(path, data)
     if isinstance(module, Complaint):
-        if module.position and module.position.line:  # it was read, and does not verify
-            raise explain(module)
-        if re.search("dialect '.*' is unknown|unregistered operation", module.message):
-            raise explain(module)
-        raise _unreadable(path, data, module.message)
+        if not re.search(_WAS_READ, module.message):
+            raise _unreadable(path, data, module.message)
+        # A position may also be in some attribute's text, or in a file that is not MLIR.
+        is_text = module.position is not None and module.position.path.endswith(".mlir")
+        raise explain(module if is_text else replace(module, position=Position(path)))
     locate_bytecode(path, module)
     return module
 

@@ -10,9 +10,7 @@ from dataclasses import dataclass, replace
 
 from mlir import ir
 
-from gpubuild.api import Position, position_of
-
-_LONGEST_MESSAGE = 600
+from gpubuild.api import Position, message_of, position_of
 
 
 @dataclass(frozen=True)
@@ -32,9 +30,9 @@ def try_parse(path: str, *data: bytes | memoryview) -> ir.Module | Complaint:
         notes = tuple(
             f"{position}: {text}" if (position := position_of(note.location)) else text
             for note in diagnostic.notes
-            if not (text := _text(note)).startswith("see current operation")
+            if not (text := message_of(note)).startswith("see current operation")
         )
-        heard.append(Complaint(_text(diagnostic), position_of(diagnostic.location), notes))
+        heard.append(Complaint(message_of(diagnostic), position_of(diagnostic.location), notes))
         return True
 
     try:
@@ -64,11 +62,3 @@ def _parse_file(path: str, data: Sequence[bytes | memoryview]) -> ir.Module:
             with open(name, "wb") as file:
                 file.writelines(data)
             return ir.Module.parseFile(name.decode())
-
-
-def _text(diagnostic: ir.Diagnostic) -> str:
-    try:
-        text = " ".join(str(diagnostic.message).split())
-    except (RuntimeError, UnicodeError):
-        return "MLIR's message about this is not valid UTF-8"
-    return text if len(text) <= _LONGEST_MESSAGE else text[:_LONGEST_MESSAGE] + "…"

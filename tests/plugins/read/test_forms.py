@@ -112,7 +112,8 @@ def test_damaged_bytecode_never_ends_the_process(read):
         damaged[chance.randrange(16, len(data) - 60)] = chance.randrange(256)
         try:
             read(bytes(damaged))
-        except BuildError:
+        except BuildError as error:
+            assert error.diagnostic.position.path.endswith(".mlir")
             refused += 1
     assert refused > 10
 
