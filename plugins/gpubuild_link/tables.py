@@ -18,6 +18,7 @@ def compile_tables(artifact: Artifact) -> None:
     }
     lines = ['#include "gpubuild/driver.h"', "extern const gb_blob gb_blobs[];"]
     lines += [f"extern const gb_driver {driver};" for driver in drivers]
+    lines += _sparse_drivers(list(dict.fromkeys(platforms.values())))
     for index, (symbol, built) in enumerate(kernels.items()):
         lines.append(f"const gb_kernel {symbol} = {_kernel(built, index, platforms, blobs)};")
     targets = [
@@ -30,6 +31,14 @@ def compile_tables(artifact: Artifact) -> None:
         f"{_counted('gb_kernel const *', [f'&{symbol}' for symbol in kernels])}}};"
     )
     artifact.objects["tables"] = artifact.cc.compile("tables.c", "\n".join(lines) + "\n")
+
+
+def _sparse_drivers(platforms: list[str]) -> list[str]:
+    """They are apart from `gb_this_program`, so that only an artifact that uses them links them."""
+    type, names = "const struct gb_sparse_driver", [f"gb_sparse_{name}" for name in platforms]
+    lines = [f'extern {type} {name} __attribute__((weak, visibility("hidden")));' for name in names]
+    items = "".join(f"&{name}, " for name in names)
+    return [*lines, f"{type} *const gb_sparse_drivers[] = {{{items}NULL}};"]
 
 
 def blobs_of(artifact: Artifact) -> list[BuiltBlob]:

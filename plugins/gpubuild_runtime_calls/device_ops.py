@@ -10,13 +10,18 @@ from gpubuild.api import HostCode, kernel_symbol, rewrite
 from gpubuild_runtime_calls.allocation import allocate
 from gpubuild_runtime_calls.assertions import lower_assertions
 from gpubuild_runtime_calls.runtime import Runtime
+from gpubuild_runtime_calls.sparse_ops import SparseOps
+from gpubuild_runtime_calls.sparse_rules import check_sparse_op
 
 
 def emit_calls(host: HostCode) -> None:
-    """Lower launches, allocations, copies, fills, waits and assertions to runtime calls."""
+    """Lower launches, allocations, copies, fills, waits, sparse ops and assertions to calls."""
     module = host.module.operation
     emitter = _Emitter(host)
-    for op in rewrite.find(module, *emitter.lowerings):
+    ops = rewrite.find(module, *emitter.lowerings)
+    for op in ops:
+        check_sparse_op(op)
+    for op in ops:
         with rewrite.before(op):
             values = emitter.lowerings[op.name](op)
         rewrite.replace_op(op, values)
@@ -41,7 +46,9 @@ class _Emitter:
         self._path = host.path
         self._runtime = Runtime(host.module.operation)
         self._token = ir.Type.parse("!gpu.async.token")
+        self._sparse = SparseOps(self._runtime)
         self.lowerings: dict[str, Callable[[ir.Operation], Sequence[ir.Value]]] = {
+            **dict.fromkeys(self._sparse.lowerings, self._sparse_op),
             "gpu.launch_func": self._launch,
             "gpu.alloc": self._alloc,
             "gpu.dealloc": lambda op: self._enqueue(op, "gb_free", self._data(op)),
@@ -60,6 +67,8 @@ class _Emitter:
         """The host has one address space, and the runtime knows where each address lies."""
         if type == self._token:
             return self._runtime.i64
+        if type in self._sparse.handles:
+            return self._runtime.pointer
         if not rewrite.is_memref(type) or type.memory_space is None:
             return type
         if isinstance(type, ir.UnrankedMemRefType):
@@ -110,6 +119,10 @@ class _Emitter:
     def _alloc(self, op: ir.Operation) -> list[ir.Value]:
         queue = self._queue(op)
         return [allocate(self._runtime, op, queue), *self._mark(op, queue)]
+
+    def _sparse_op(self, op: ir.Operation) -> list[ir.Value]:
+        queue = self._queue(op)
+        return [*self._sparse.lowerings[op.name](op, queue), *self._mark(op, queue)]
 
     def _wait(self, op: ir.Operation) -> list[ir.Value]:
         if len(op.results):

@@ -26,6 +26,9 @@ _THROUGH_POINTERS = (
 )
 _ADDRESS = "memref.extract_aligned_pointer_as_index"
 
+_QUESTIONS = {"gb_sparse_has"}
+"""Functions of the runtime that host code may declare, and that have no need to wait."""
+
 _NO_ACCESS = ("memref.copy", _ADDRESS, "memref.alloca_scope.return", "affine.for")
 
 _Touch = tuple[ir.Value | None, int]
@@ -38,7 +41,7 @@ def mark_touches(host: HostCode) -> None:
     if rewrite.find(module, "memref.realloc"):
         rewrite.run_passes(module, "expand-realloc")
     runtime, ops = Runtime(module), rewrite.find(module)
-    foreign = _foreign_calls(ops, host.foreign)
+    foreign = _foreign_calls(ops, host.foreign - _QUESTIONS)
     active = _active(module, ops, host.foreign)
 
     plans = [places for op in ops for t in _touches(op) if (places := _places(op, t, active))]

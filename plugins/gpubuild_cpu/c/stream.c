@@ -59,6 +59,7 @@ static gb_status perform(gb_cpu_stream *stream, const gb_cpu_work *work, gb_erro
   case GB_CPU_LAUNCH: status = gb_cpu_run_grid(stream->device->crew, &work->grid, error); break;
   case GB_CPU_COPY: status = gb_cpu_copy(&work->transfer, error); break;
   case GB_CPU_FILL: status = gb_cpu_fill(&work->transfer, work->word, error); break;
+  case GB_CPU_CALL: status = work->call.run(work->call.pack, error); break;
   default: gb_cpu_remove(work->region);
   }
   pthread_mutex_lock(&stream->device->lock);
@@ -198,7 +199,8 @@ gb_status gb_cpu_enqueue(gb_cpu_stream *stream, const gb_cpu_work *work, size_t 
   if (!added) return gb_cpu_no_memory(error);
   added->next = NULL;
   added->work = *work;
-  if (pack_size) added->work.grid.pack = memcpy(added->pack, work->grid.pack, pack_size);
+  const void **pack = work->kind == GB_CPU_CALL ? &added->work.call.pack : &added->work.grid.pack;
+  if (pack_size) *pack = memcpy(added->pack, *pack, pack_size);
   pthread_mutex_lock(&stream->device->lock);
   if (!stream->has_thread) stream->has_thread = gb_cpu_start_thread(&stream->thread, serve, stream);
   bool has_thread = stream->has_thread;

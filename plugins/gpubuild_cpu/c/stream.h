@@ -21,13 +21,17 @@ typedef struct gb_cpu_point {
 } gb_cpu_point;
 
 typedef struct gb_cpu_work {
-  enum { GB_CPU_LAUNCH, GB_CPU_COPY, GB_CPU_FILL, GB_CPU_RELEASE, GB_CPU_AWAIT } kind;
+  enum { GB_CPU_LAUNCH, GB_CPU_COPY, GB_CPU_FILL, GB_CPU_CALL, GB_CPU_RELEASE, GB_CPU_AWAIT } kind;
   union {
     gb_cpu_grid grid;
     struct {
       gb_transfer transfer;
       uint32_t word; /* what a fill repeats */
     };
+    struct {
+      gb_status (*run)(const void *pack, gb_error *error);
+      const void *pack;
+    } call;
     gb_cpu_region *region;
     gb_cpu_point point;
   };
@@ -37,7 +41,7 @@ gb_cpu_stream *gb_cpu_stream_open(gb_cpu_device *device);
 void gb_cpu_stream_close(gb_cpu_stream *stream);
 void gb_cpu_streams_destroy(gb_cpu_device *device);
 
-/* Copies `work`, and the `pack_size` bytes of a launch's pack. */
+/* Copies `work`, and the `pack_size` bytes of a launch's or a call's pack. */
 gb_status gb_cpu_enqueue(gb_cpu_stream *stream, const gb_cpu_work *work, size_t pack_size,
                          gb_error *error);
 

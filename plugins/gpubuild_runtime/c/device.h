@@ -33,6 +33,11 @@ struct gb_device {
   gb_lane *idle_lanes;
   void *idle_events[GB_IDLE_EVENTS];
   size_t idle_event_count;
+
+  /* For c/sparse/, which only an artifact that uses it links. */
+  struct gb_session *idle_sessions;
+  void (*close_sessions)(gb_device *device);
+  atomic_uint explained_libraries;
 };
 
 /* Calls a function of the driver's table that takes the device first and a gb_error last. */

@@ -92,6 +92,7 @@ static void unload_device(void *data) {
   gb_blocks_unload(device);
   gb_lanes_give_back();
   gb_empty_pools(device);
+  if (device->close_sessions) device->close_sessions(device);
   gb_unlock();
   gb_device_close(device);
 }

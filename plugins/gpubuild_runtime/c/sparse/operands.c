@@ -1,0 +1,142 @@
+/* From the memrefs of a product's handles to arrays that a library can use. */
+#include <inttypes.h>
+
+#include "handle.h"
+
+static const char array_names[][12] = {"positions", "coordinates", "values"};
+
+static int64_t length_of(const gb_matrix *matrix, int array) {
+  if (array == GB_VALUES) return matrix->entries * matrix->block_rows * matrix->block_columns;
+  if (array == GB_COORDINATES || matrix->format == GB_COO) return matrix->entries;
+  return 1 + (matrix->format == GB_CSC ? matrix->columns : matrix->rows / matrix->block_rows);
+}
+
+/* Each of these lays `operand` over the memref, and is false if that cannot hold it. */
+
+static bool lay_row(gb_operand *operand, const gb_attached *memref, int64_t length, int64_t step) {
+  bool is_pairs = step == 2 && memref->rank == 2 && memref->sizes[1] == 2;
+  int64_t room = is_pairs ? memref->sizes[0] : memref->sizes[0] / step;
+  int64_t stride = is_pairs ? memref->strides[0] : memref->strides[0] * step;
+  bool has_gaps = stride != 1 && length > 1;
+  operand->sizes[0] = has_gaps ? length : 1;
+  operand->sizes[1] = has_gaps ? 1 : length;
+  operand->strides[0] = has_gaps ? stride : length;
+  return !length || ((memref->rank == 1 || is_pairs) && length <= room && stride > 0);
+}
+
+static bool lay_matrix(gb_operand *operand, const gb_attached *memref, gb_matrix *matrix) {
+  int64_t sizes[] = {matrix->rows, matrix->columns};
+  int inner = memref->rank == 2 && memref->strides[1] != 1 && matrix->columns > 1;
+  matrix->column_major = inner;
+  operand->sizes[0] = sizes[inner];
+  operand->sizes[1] = sizes[!inner];
+  operand->strides[0] = memref->rank == 2 && sizes[inner] > 1 ? memref->strides[inner]
+                                                              : sizes[!inner];
+  matrix->leading = operand->strides[0];
+  if (!matrix->entries) return true;
+  if (memref->rank == 1) return memref->strides[0] == 1 && matrix->entries <= memref->sizes[0];
+  return sizes[0] <= memref->sizes[0] && sizes[1] <= memref->sizes[1] &&
+         (memref->strides[!inner] == 1 || sizes[!inner] == 1) && matrix->leading >= sizes[!inner];
+}
+
+static void add(gb_operands *set, gb_lane *lane, gb_product *product, int which,
+                const gb_handle *handle, int array, unsigned access) {
+  gb_matrix *matrix = (gb_matrix *[]){&product->a, &product->b, &product->c}[which];
+  const gb_attached *memref = &handle->arrays[array];
+  bool is_matrix = matrix->format == GB_DENSE || matrix->format == GB_2TO4;
+  bool is_pairs = handle->matrix.format == GB_COO_PAIRS && array != GB_VALUES;
+  int64_t size = (int64_t)gb_number_size(memref->type), length = length_of(matrix, array);
+  gb_operand *operand = &set->arrays[set->count];
+  *operand = (gb_operand){.address = &matrix->arrays[array], .strides[1] = 1};
+  if (is_matrix ? !lay_matrix(operand, memref, matrix)
+                : !lay_row(operand, memref, length, is_pairs ? 2 : 1))
+    gb_refuse_product(product,
+                      "%c needs %" PRId64 " %s, which a memref of sizes %s and strides %s cannot "
+                      "give it",
+                      "ABC"[which], is_pairs ? 2 * length : length,
+                      array_names[matrix->format == GB_COO && !array ? GB_COORDINATES : array],
+                      gb_spell(memref->rank, memref->sizes).text,
+                      gb_spell(memref->rank, memref->strides).text);
+
+  gb_view view = {(void *)memref->first, memref->first, size, 2, operand->sizes, operand->strides,
+                  {0, 0}};
+  if (is_pairs && array == GB_COORDINATES)
+    view.first += (uintptr_t)(size * memref->strides[memref->rank - 1]);
+  gb_view_measure(&view);
+  set->uses[set->count++] = (gb_use){.view = view, .access = access};
+  if (matrix->format == GB_VECTOR) matrix->leading = 1;
+  if (!length) return;
+
+  /* A mirror has the alignment of its host memory. */
+  bool is_2to4 = product->kind == GB_SPMM_2TO4;
+  bool usable = view.first % (uintptr_t)(is_2to4 ? 16 : size) == 0 &&
+                (is_matrix ? !is_2to4 || matrix->leading * size % (which ? 16 : 32) == 0
+                           : operand->sizes[0] == 1);
+  if (usable || (gb_product_is_empty(product) && product->kind != GB_SPGEMM)) return;
+  operand->staged = gb_block_allocate(lane, GB_MEMORY_DEVICE, (size_t)(length * size), false);
+  if (is_matrix) matrix->leading = operand->sizes[1];
+}
+
+void gb_operands_add(gb_operands *set, gb_lane *lane, gb_product *product, int which,
+                     const gb_handle *handle, unsigned indices, unsigned values) {
+  if (handle->matrix.format >= GB_COO) {
+    add(set, lane, product, which, handle, GB_POSITIONS, indices);
+    add(set, lane, product, which, handle, GB_COORDINATES, indices);
+  }
+  add(set, lane, product, which, handle, GB_VALUES, values);
+}
+
+/* Views with gaps may interleave, so only those without are compared. */
+static void check_overlaps(const gb_operands *set, const gb_product *product) {
+  for (const gb_use *out = set->uses; out < set->uses + set->count; out++) {
+    if (!(out->access & GB_WRITES) || !gb_view_is_row_major(&out->view)) continue;
+    for (const gb_use *in = set->uses; in < set->uses + set->count; in++)
+      if (in != out && gb_overlaps(in->view.span, out->view.span) &&
+          gb_view_is_row_major(&in->view))
+        gb_refuse_product(product, "an array that it writes overlaps another of its arrays");
+  }
+}
+
+void gb_operands_reach(gb_operands *set, gb_lane *lane, const gb_product *product) {
+  check_overlaps(set, product);
+  gb_reach(lane, set->uses, set->count);
+  for (size_t index = 0; index < set->count; index++) {
+    const gb_use *use = &set->uses[index];
+    gb_operand *operand = &set->arrays[index];
+    if (gb_view_is_empty(&use->view)) continue;
+    if (use->place.memory == GB_MEMORY_OTHER_DEVICE)
+      gb_fail(GB_DEVICE_ERROR, "%s: an array is on another device than %s",
+              gb_product_name(product), lane->device->name);
+    *operand->address =
+        operand->staged ? operand->staged->data : (void *)(use->view.first + use->shift);
+  }
+}
+
+static void move_staged(gb_operands *set, gb_lane *lane, unsigned access) {
+  for (size_t index = 0; index < set->count; index++) {
+    const gb_use *use = &set->uses[index];
+    const gb_operand *operand = &set->arrays[index];
+    if (!operand->staged || !(use->access & access)) continue;
+    size_t size = (size_t)use->view.size, rows = (size_t)operand->sizes[0];
+    size_t width = (size_t)operand->sizes[1] * size, pitch = (size_t)operand->strides[0] * size;
+    void *packed = operand->staged->data, *spread = (void *)(use->view.first + use->shift);
+    gb_transfer transfer = access == GB_READS
+                               ? (gb_transfer){packed, spread, width, pitch, width, rows}
+                               : (gb_transfer){spread, packed, pitch, width, width, rows};
+    gb_check(GB_DRIVE(lane->device, copy, lane->stream, &transfer));
+  }
+}
+
+void gb_operands_pack(gb_operands *set, gb_lane *lane) { move_staged(set, lane, GB_READS); }
+
+void gb_operands_finish(gb_operands *set, gb_lane *lane) {
+  move_staged(set, lane, GB_WRITES);
+  gb_issue(lane);
+  for (size_t index = 0; index < set->count; index++)
+    if (set->arrays[index].staged) gb_block_free_on(lane, set->arrays[index].staged);
+}
+
+void gb_check_product(const gb_product *product, gb_status status) {
+  if (status != GB_OK)
+    gb_fail(status, "%s: %s", gb_product_name(product), gb_current->error.message);
+}

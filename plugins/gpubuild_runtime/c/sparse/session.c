@@ -1,0 +1,133 @@
+/* What a call and a device keep for sparse products. */
+#include <stdlib.h>
+
+#include "../mlir/names.h"
+#include "../trace.h"
+#include "handle.h"
+
+struct gb_workspace {
+  struct gb_workspace *next;
+  gb_lane *lane;
+  gb_block *block;
+};
+
+static void close_idle_sessions(gb_device *device) {
+  for (gb_session *session; (session = device->idle_sessions); free(session)) {
+    device->idle_sessions = session->next;
+    session->driver->close(session->state);
+  }
+  device->explained_libraries = 0;
+}
+
+static void give_back(gb_session *session) {
+  gb_device *device = session->device;
+  pthread_mutex_lock(&device->pool_lock);
+  session->next = device->idle_sessions;
+  device->idle_sessions = session;
+  device->close_sessions = close_idle_sessions;
+  pthread_mutex_unlock(&device->pool_lock);
+}
+
+static void close_books(void *data) {
+  gb_sparse_books *books = data;
+  gb_lock_quietly();
+  for (gb_handle *handle; (handle = books->handles); free(handle)) {
+    books->handles = handle->next;
+    gb_spgemm_discard(&handle->spgemm);
+  }
+  for (gb_session *session; (session = books->sessions); give_back(session))
+    books->sessions = session->next;
+  for (struct gb_workspace *space; (space = books->workspaces); free(space)) {
+    books->workspaces = space->next;
+    /* The blocks of a call that has failed are freed with it. */
+    if (gb_current->call->status == GB_OK && gb_try_enter(space->lane->device))
+      gb_block_free_on(space->lane, space->block);
+  }
+  free(books);
+  gb_unlock();
+}
+
+gb_sparse_books *gb_sparse_books_of_call(void) {
+  gb_sparse_books *books = gb_deferred(close_books);
+  if (!books) gb_defer(close_books, books = gb_new(sizeof *books));
+  return books;
+}
+
+static const gb_sparse_driver *driver_of(const gb_device *device) {
+  uint32_t index = 0;
+  while (gb_this_program.drivers[index] != device->driver) index++;
+  return gb_sparse_drivers[index];
+}
+
+/* NULL if the device's platform has no sparse library. The device must be entered. */
+static gb_session *session_on(gb_device *device) {
+  gb_sparse_books *books = gb_sparse_books_of_call();
+  gb_session *session = books->sessions;
+  while (session && session->device != device) session = session->next;
+  if (session || !driver_of(device)) return session;
+
+  pthread_mutex_lock(&device->pool_lock);
+  if ((session = device->idle_sessions)) device->idle_sessions = session->next;
+  pthread_mutex_unlock(&device->pool_lock);
+  if (!session) {
+    session = gb_new(sizeof *session);
+    *session = (gb_session){.device = device, .driver = driver_of(device)};
+    gb_status status = session->driver->open(device->handle, &session->state, &gb_current->error);
+    if (status != GB_OK) free(session);
+    gb_check(status);
+  }
+  session->next = books->sessions;
+  return books->sessions = session;
+}
+
+static gb_status load(const gb_device *device, gb_session *session, gb_library library) {
+  if (session) return GB_SPARSE_DRIVE(session, load, library);
+  return gb_error_set(&gb_current->error, GB_NO_DEVICE, "gpubuild has no sparse library for %s",
+                      device->name);
+}
+
+gb_session *gb_session_for(gb_lane *lane, const gb_product *product) {
+  gb_session *session = session_on(lane->device);
+  gb_library library = product->kind == GB_SPMM_2TO4 ? GB_2TO4_LIBRARY : GB_SPARSE_LIBRARY;
+  gb_check_product(product, load(lane->device, session, library));
+  return session;
+}
+
+int32_t gb_sparse_has(int32_t library) {
+  if (library < 0 || library >= GB_LIBRARY_COUNT) return 0;
+  gb_lock();
+  gb_device *device = gb_need_device();
+  gb_status status = load(device, session_on(device), (gb_library)library);
+  if (status != GB_NO_DEVICE) gb_check(status);
+  gb_unlock();
+  unsigned bit = 1u << library;
+  if (status != GB_OK && !(atomic_fetch_or(&device->explained_libraries, bit) & bit))
+    gb_notice("sparse products on %s run without the vendor's library: %s", device->name,
+              gb_current->error.message);
+  return status == GB_OK;
+}
+
+void *gb_workspace_of(gb_lane *lane, size_t bytes) {
+  gb_sparse_books *books = gb_sparse_books_of_call();
+  struct gb_workspace *space = books->workspaces;
+  while (space && space->lane != lane) space = space->next;
+  if (space && space->block->bytes >= bytes) return space->block->data;
+
+  gb_block *block = gb_block_allocate(lane, GB_MEMORY_DEVICE, bytes, false);
+  if (space) {
+    gb_block_free_on(lane, space->block);
+  } else {
+    space = gb_new(sizeof *space);
+    space->next = books->workspaces;
+    books->workspaces = space;
+  }
+  space->lane = lane;
+  space->block = block;
+  return NULL;
+}
+
+/* Programs written for MLIR's own runtime call these. Ours sets itself up on first use. */
+GB_WEAK void mgpuCreateSparseEnv(void) {}
+GB_WEAK void mgpuDestroySparseEnv(void) {}
+GB_WEAK void mgpuCreateSparseLtEnv(void) {}
+GB_WEAK void mgpuDestroySparseLtEnv(void) {}
