@@ -142,7 +142,8 @@ def test_every_function_gives_the_right_value(build_program):
 
 
 def test_every_function_has_the_signature_that_nvidia_gives_it():
-    (path,) = package_tool("nvidia-nvvm", "nvidia/**/libdevice.10.bc").files
+    files = package_tool("nvidia-nvvm", "nvidia/cu13/nvvm/libdevice/libdevice*.bc").files
+    (path,) = (file for file in files if file.suffix == ".bc")
     module = llvm.parse_bitcode(path.read_bytes(), llvm.create_context())
     real = {function.name: str(function.global_value_type) for function in module.functions}
     ours = {f"__nv_{n}": f"{f.result} ({', '.join(f.parameters)})" for n, f in LIBDEVICE.items()}
