@@ -15,6 +15,10 @@ from gpubuild.model.diagnostics import Diagnostic, ExitStatus, Position
 from gpubuild.planning.request import Request
 
 _FORMAT = 1
+_CC_VARIABLES = (
+    *("CPATH", "C_INCLUDE_PATH", "LIBRARY_PATH", "LD_RUN_PATH"),
+    *("COMPILER_PATH", "GCC_EXEC_PREFIX"),
+)
 
 
 class Record(NamedTuple):
@@ -36,14 +40,19 @@ class Record(NamedTuple):
 
 
 def record_key(request: Request, sources: Mapping[str, bytes]) -> str:
-    compiler = os.environ.get("CC") or "cc"
+    compiler = os.environ.get("CC", "").split() or ["cc"]
     facts = [
         *(_FORMAT, request, request.document.table, __file__, sys.path[1:]),
-        *(compiler, _which(compiler.split()[0] if compiler.strip() else "")),
+        *(compiler, _which(compiler[0]), _which("ld.gold"), cc_environment()),
         [digest(data) for data in sources.values()],
         _device_facts() if request.depends_on_devices else None,
     ]
     return digest(repr(facts).encode(errors="backslashreplace"))
+
+
+def cc_environment() -> list[str]:
+    """The variables that change what the C compiler and the linker make."""
+    return [f"{name}={os.environ[name]}" for name in _CC_VARIABLES if os.environ.get(name)]
 
 
 def load_record(store: Store, key: str, root: Path) -> Record | None:
@@ -86,7 +95,8 @@ def local_digests(root: Path, paths: Iterable[str | Path]) -> dict[str, str]:
 
 def _which(program: str) -> str | None:
     # shutil.which would import more than the rest of a build that has nothing to do.
-    paths = (os.path.join(folder, program) for folder in os.get_exec_path())
+    folders = [os.getcwd()] if os.sep in program else os.get_exec_path()
+    paths = (os.path.join(folder, program) for folder in folders)
     return next((path for path in paths if os.access(path, os.X_OK)), None)
 
 

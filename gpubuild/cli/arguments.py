@@ -123,6 +123,8 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     first = arguments[0] if arguments else None
     if first in COMMANDS:
         return command_parser(first).parse_intermixed_args(arguments[1:])
+    if first == "help" and len(arguments) > 1:
+        return parse([arguments[1], "--help"])
     if first in ("-V", "--version"):
         print(f"gpubuild {gpubuild.__version__}")
         raise SystemExit(0)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import gc
 import os
 import signal
@@ -29,15 +30,35 @@ def main() -> NoReturn:
     if sys.getfilesystemencoding() != "utf-8" and "utf8" not in sys._xoptions:
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     gc.disable()  # the driver makes next to no cycles; workers turn it on again
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    _open_standard_streams()
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(ending) != signal.SIG_IGN:  # as under nohup
+            signal.signal(ending, _interrupt)
     try:
         status = execute(sys.argv[1:])
         sys.stdout.flush()
-    except KeyboardInterrupt:
-        status = ExitStatus.INTERRUPTED
+    except KeyboardInterrupt as interrupt:
+        status = 128 + (interrupt.args[0] if interrupt.args else signal.SIGINT)
     except BrokenPipeError:
         status = 128 + signal.SIGPIPE
+    except OSError as error:
+        with contextlib.suppress(OSError):
+            print(f"error: cannot write the output: {error.strerror}", file=sys.stderr)
+        status = ExitStatus.FAILED
     os._exit(status)  # tearing down MLIR's modules would take longer than some builds
+
+
+def _interrupt(number: int, _: object) -> NoReturn:
+    """Unwind as for Ctrl-C, which ends our processes and removes our temporary files."""
+    raise KeyboardInterrupt(number)
+
+
+def _open_standard_streams() -> None:
+    """One that is closed would give its number to the next file that we open."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            os.set_inheritable(descriptor := os.open(os.devnull, os.O_RDWR), True)
+            setattr(sys, name, os.fdopen(descriptor, mode))
 
 
 def execute(arguments: Sequence[str]) -> int:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import mmap
+import os
 import select
 import signal
+import tempfile
 import time
 from collections import deque
-from functools import partial
 from typing import NamedTuple
 
 from gpubuild.cache.store import Store
@@ -16,6 +17,8 @@ from gpubuild.execution.workers import Death, Worker
 from gpubuild.model.diagnostics import Diagnostic
 from gpubuild.planning.jobs import Job, Outcome
 from gpubuild.planning.plan import Plan
+
+_MOST_WORKERS = 256  # each takes two of the 1024 files that a process may usually have open
 
 
 class Finished(NamedTuple):
@@ -29,7 +32,7 @@ class Finished(NamedTuple):
 class _Lane:
     """A worker, and a page of memory on which it writes the step that it is in."""
 
-    def __init__(self, number: int, plan: Plan, store: Store, timeout: int) -> None:
+    def __init__(self, number: int, plan: Plan, store: Store, timeout: int, scratch: str) -> None:
         from gpubuild.execution.performing import Performer  # imports MLIR
 
         self.number = number
@@ -37,6 +40,7 @@ class _Lane:
         performer = Performer(plan.catalog, store, self._announce)
 
         def perform(job: Job) -> Outcome:
+            os.environ["TMPDIR"] = tempfile.tempdir = scratch
             signal.alarm(timeout)
             outcome = performer.perform(job)
             signal.alarm(0)
@@ -54,9 +58,10 @@ class _Lane:
 
 class Pool:
     def __init__(self, size: int, plan: Plan, store: Store, timeout: int) -> None:
-        self._catalog, self._store = plan.catalog, store
-        self._fork = partial(_Lane, plan=plan, store=store, timeout=timeout)
-        self._unused = list(range(size))
+        self._plan, self._store, self._timeout = plan, store, timeout
+        # A worker that is killed cannot remove its temporary files, nor its C compiler's.
+        self._scratch = tempfile.TemporaryDirectory(prefix="gpubuild-", ignore_cleanup_errors=True)
+        self._unused = list(range(min(size, _MOST_WORKERS)))
         self._idle: deque[_Lane] = deque()
         self._busy: dict[_Lane, tuple[Job, float]] = {}
 
@@ -70,12 +75,12 @@ class Pool:
 
     def start(self, job: Job) -> None:
         if not self._idle:
-            self._idle.append(self._fork(self._unused.pop(0)))
+            self._fork()
         lane = self._idle.popleft()
         self._busy[lane] = job, time.perf_counter()
         lane.worker.send(job)
         if self._unused and not self._idle:  # a spare warms up for the job that follows this one
-            self._idle.append(self._fork(self._unused.pop(0)))
+            self._fork()
 
     def wait(self, seconds: float) -> list[Finished]:
         """The jobs that finish first, or none if that takes longer than `seconds`."""
@@ -90,6 +95,11 @@ class Pool:
             lane.worker.close()
         for lane in self._idle:
             lane.worker.close(wait=False)  # unmapping LLVM takes a while, and nothing depends on it
+        self._scratch.cleanup()
+
+    def _fork(self) -> None:
+        number, scratch = self._unused.pop(0), self._scratch.name
+        self._idle.append(_Lane(number, self._plan, self._store, self._timeout, scratch))
 
     def _finish(self, lane: _Lane) -> Finished:
         outcome = lane.worker.receive()
@@ -105,10 +115,9 @@ class Pool:
 
     def _obituary(self, lane: _Lane, job: Job, death: Death, output: str) -> Outcome:
         stage, step = lane.whereabouts[:].decode(errors="replace").split("\0")[:2]
-        plugins = (
-            s.plugin for steps in self._catalog.steps.values() for s in steps if s.name == step
-        )
-        plugin = next((name for name in plugins if not self._catalog.is_builtin(name)), None)
+        catalog = self._plan.catalog
+        plugins = (s.plugin for steps in catalog.steps.values() for s in steps if s.name == step)
+        plugin = next((name for name in plugins if not catalog.is_builtin(name)), None)
         who = f"the step {step} of {plugin}" if plugin else "the compiler"
         diagnostic = Diagnostic(
             "error",

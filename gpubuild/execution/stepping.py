@@ -84,7 +84,9 @@ class Stepper:
             if not _any_error(self._heard):
                 raised = [Diagnostic("error", error.message)]
         except Exception as error:
-            if not _any_error(self._heard):  # else it is most likely the echo of that error
+            if isinstance(error, OSError) and self._catalog.is_builtin(step.plugin):
+                raised = [Diagnostic("error", f"cannot {self._job.label}: {error}")]  # a full disk
+            elif not _any_error(self._heard):  # else it is most likely the echo of that error
                 raised = [self._blame(stage, step, f"raised {type(error).__name__}: {error}")]
         # A pass may print an error and still report success, so every error that is heard counts.
         found = [*self._heard, *unit.diagnostics, *raised]

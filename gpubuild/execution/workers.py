@@ -105,7 +105,8 @@ class Worker(Generic[In, Out]):
             for descriptor in (1, 2):
                 os.dup2(self._log, descriptor)
             sys.stdout = sys.stderr = open(2, "w", 1, errors="backslashreplace")  # noqa: SIM115
-            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+            for ending in (signal.SIGTERM, signal.SIGHUP):
+                signal.signal(ending, signal.SIG_DFL)
             gc.freeze()  # or each collection would touch, and so copy, all of the driver's pages
             gc.enable()
             stream = channel.makefile("rwb")

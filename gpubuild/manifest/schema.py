@@ -100,6 +100,8 @@ MANIFEST = Keys(
     }
 )
 
+_MOST_SECONDS = 2_000_000  # poll(2) counts milliseconds in 32 bits
+
 # Names become files and folders, so none may hold a separator or hide itself.
 NAME = re.compile(r"\w[\w.+-]{0,99}")
 
@@ -110,8 +112,9 @@ def check(document: Document, value: Any, node: Node = MANIFEST, key: Key = ()) 
     if isinstance(node, Value):
         if not has_type(value, node.type):
             raise document.error(key, wrong_value(dotted, type_name(node.type), value))
-        if node.type is int and value < 1:
-            raise document.error(key, wrong_value(dotted, "at least 1", value))
+        if node.type is int and not 1 <= value <= _MOST_SECONDS:
+            bound = "at least 1" if value < 1 else f"at most {_MOST_SECONDS}"
+            raise document.error(key, wrong_value(dotted, bound, value))
     elif isinstance(node, Listed):
         if not isinstance(value, list):
             raise document.error(key, f"`{dotted}` must be an array of tables: [[{dotted}]]")

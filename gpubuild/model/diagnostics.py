@@ -17,7 +17,6 @@ class ExitStatus(IntEnum):
     USAGE = 2
     MISSING = 3
     BUG = 70
-    INTERRUPTED = 130
 
 
 @dataclass(frozen=True)

@@ -55,7 +55,8 @@ def require_artifacts(project: Project, names: Sequence[str]) -> list[Goal]:
 def build(session: Session, request: Request, *, announce: bool = True) -> Built:
     """Build every goal, and write the files of each that succeeds."""
     began, store = time.perf_counter(), session.store
-    sources = {path: _read(request, path) for goal in request.goals for path in goal.all_sources()}
+    paths = dict.fromkeys(path for goal in request.goals for path in goal.all_sources())
+    sources = {path: _read(request, path) for path in paths}
     key = record_key(request, sources)
     record, ran = load_record(store, key, request.root), 0
     built = record and _recall(session, request, record)

@@ -28,9 +28,13 @@ def compile_files(
     kind = _KINDS.get(binary.suffix, "kernels")
     if header and kind in ("executable", "kernels"):
         raise UsageError("--header is for a library: an output that ends in .so, .a or .o")
-    for path in filter(None, (output, header, depfile)):
-        if os.path.isdir(path):
-            raise UsageError(f"the output {path} is a folder")
+    paths = [path for path in (output, header, depfile) if path is not None]
+    places = [os.path.realpath(path) for path in paths]
+    for path, place in zip(paths, places, strict=True):
+        if os.path.isdir(place) or path.endswith(os.sep):
+            raise UsageError(f"the output {path or '.'} is a folder")
+        if places.count(place) > 1 and place != os.devnull:
+            raise UsageError(f"two outputs would both be written to {path}")
         if os.path.exists(path) and any(os.path.samefile(path, file) for file in files):
             raise UsageError(f"the output {path} is also a source")
 

@@ -6,7 +6,7 @@ import os
 import signal
 import subprocess
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from gpubuild.manifest.project import Project
@@ -16,6 +16,8 @@ from gpubuild.operations.programs import chosen_device, is_file_name, program_go
 from gpubuild.operations.session import Session
 from gpubuild.planning.request import Goal
 from gpubuild.reporting.events import Notice
+
+_ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def run(session: Session, name: str | None, device: str | None) -> int:
@@ -35,7 +37,7 @@ def run(session: Session, name: str | None, device: str | None) -> int:
         status = _wait_for([str(program)], device)
     if status >= 0:
         return status
-    if status not in (-signal.SIGINT, -signal.SIGPIPE):
+    if -status not in (*_ENDINGS, signal.SIGPIPE):
         session.report(Diagnostic("error", f"{goal.name} ended on {signal.Signals(-status).name}"))
     return 128 - status
 
@@ -53,9 +55,17 @@ def _executable(project: Project, name: str | None) -> Goal:
 
 
 def _wait_for(command: Sequence[str], device: str) -> int:
-    with subprocess.Popen(command, env=os.environ | {"GPUBUILD_DEVICE": device}) as process:
-        try:
+    """Run the program, and pass on the signals that would end us, also those before it starts."""
+    early: list[int] = []
+    deliver: Callable[[int], None] = early.append
+    endings = [n for n in _ENDINGS if signal.getsignal(n) != signal.SIG_IGN]
+    handlers = {n: signal.signal(n, lambda number, _: deliver(number)) for n in endings}
+    try:
+        with subprocess.Popen(command, env=os.environ | {"GPUBUILD_DEVICE": device}) as process:
+            deliver = process.send_signal
+            for number in early:
+                deliver(number)
             return process.wait()
-        except BaseException:
-            process.terminate()
-            raise
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)

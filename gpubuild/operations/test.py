@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import tempfile
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -21,6 +22,8 @@ from gpubuild.operations.test_runner import Case, Result
 from gpubuild.reporting.events import Notice, TestFinished
 from gpubuild.reporting.wording import count
 from gpubuild.toolchain.file_check import find_file_check
+
+_IGNORED = re.compile(r"\s*//+\s*(RUN|COM):")
 
 
 def test(
@@ -66,6 +69,7 @@ def test(
                 session.report(TestFinished(name, verdict, seconds, failure or ""))
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
+            test_runner.kill_running()
 
     if junit:
         write_output(Path(junit), test_runner.junit(results))
@@ -77,13 +81,13 @@ def test(
 def _checks(source: Path) -> str:
     """The source's comments, each on its own line, so that a mismatch names the right one."""
     lines = decode_text(source.read_bytes()).split("\n")
-    return "\n".join(line if "//" in line else "" for line in lines)
+    return "\n".join(line if "//" in line and not _IGNORED.match(line) else "" for line in lines)
 
 
 def _build_failure(built: Built, case: Case) -> str:
     errors = [d for d in built.record.diagnostics if d.severity == "error"]
-    own = [d for d in errors if d.position and d.position.path == case.name]
-    return "\n".join(["it does not build", *(f"{d.position}: {d.message}" for d in own)])
+    own = [d for d in errors if d.position and d.position.path == case.name] or errors
+    return "\n".join(["it does not build", *(f"{d.position or 'error'}: {d.message}" for d in own)])
 
 
 def _check_bundle_folder(folder: Path, junit: str | None) -> None:

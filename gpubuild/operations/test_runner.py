@@ -12,6 +12,7 @@ import os
 import re
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -20,7 +21,9 @@ from xml.etree import ElementTree
 
 BUNDLE_FORMAT = 1
 NO_DEVICE = 3
-_CHECK = re.compile(r"\bCHECK(-[A-Z]+(-\d+)?)?(\{LITERAL\})?:")
+_CHECK = re.compile(r"(?<![\w-])CHECK(-[A-Z]+(-\d+)?)?(\{LITERAL\})?:")
+_running: set[subprocess.Popen[bytes]] = set()
+_starting = threading.Lock()
 
 
 class Case(NamedTuple):
@@ -72,7 +75,24 @@ def _mismatch(case: Case, output: bytes, file_check: Path) -> str | None:
 def _run(
     command: Sequence[str | Path], input: bytes, timeout: float | None, env: dict[str, str] | None
 ) -> subprocess.CompletedProcess[bytes]:
-    return subprocess.run(command, input=input, capture_output=True, timeout=timeout, env=env)
+    pipe = subprocess.PIPE
+    with _starting:
+        process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, env=env)
+        _running.add(process)
+    with process:
+        try:
+            output = process.communicate(input, timeout)
+        finally:
+            process.kill()
+            _running.discard(process)
+    return subprocess.CompletedProcess(command, process.returncode, *output)
+
+
+def kill_running() -> None:
+    """End the programs that other threads wait for."""
+    with _starting:
+        for process in list(_running):
+            process.kill()
 
 
 def junit(results: Sequence[Result]) -> bytes:

@@ -11,8 +11,9 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
+from gpubuild.cache.records import cc_environment
 from gpubuild.cache.store import Store, digest
-from gpubuild.model.diagnostics import BuildError, MissingError
+from gpubuild.model.diagnostics import BuildError, MissingError, UsageError
 from gpubuild.model.targets import Tool
 
 _FLAGS = (
@@ -22,7 +23,12 @@ _FLAGS = (
 
 
 def cc_command() -> list[str]:
-    return shlex.split(os.environ.get("CC") or "cc")
+    try:
+        program, *flags = shlex.split(os.environ.get("CC", "")) or ["cc"]
+    except ValueError as error:
+        raise UsageError(f"$CC is not a command: {str(error).lower()}") from None
+    # It runs in other folders than this one.
+    return [os.path.abspath(program) if os.sep in program else program, *flags]
 
 
 def linker_flags() -> list[str]:
@@ -34,12 +40,18 @@ def linker_flags() -> list[str]:
 def cc_tool() -> Tool:
     command = cc_command()
     path = shutil.which(command[0])
-    done = _run([*command, "--version"]) if path else None
+    try:
+        done = _run([*command, "--version"])
+    except OSError:
+        done = None
     if not path or not done or done.returncode:
         help = "install one, such as gcc or clang, or name it in $CC"
         raise MissingError(f"the C compiler `{shlex.join(command)}` does not run", help=help)
     linker = shutil.which("ld")
-    facts = [*command[1:], os.uname().machine, *linker_flags()]
+    facts = [*command[1:], os.uname().machine, *linker_flags(), *cc_environment()]
+    with open(path, "rb") as file:
+        if file.read(2) == b"#!":  # a wrapper can change while its compiler's version does not
+            facts.append(f"script {digest(file.read())[:16]}")
     version = " ".join([done.stdout.partition("\n")[0], *facts])
     return Tool("cc", version, tuple(Path(file) for file in (path, linker) if file))
 
@@ -62,7 +74,8 @@ class CCompiler:
         if (cached := self._store.recall(key)) is not None:
             return cached
         with self.folder({**self._headers, name: source}) as folder:
-            self.run(folder, "cc", *flags, "-c", name, "-o", "object.o")
+            anywhere = f"-fdebug-prefix-map={folder}=."  # for a $CC with -g
+            self.run(folder, "cc", *flags, anywhere, "-c", name, "-o", "object.o")
             object = (folder / "object.o").read_bytes()
         self._store.remember(key, object)
         return object

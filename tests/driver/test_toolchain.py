@@ -1,0 +1,14 @@
+from gpubuild.cache.store import Store
+from gpubuild.toolchain.cc import CCompiler
+
+
+def test_a_relative_compiler_with_debug_info_gives_the_same_object_each_time(project, monkeypatch):
+    project.write("wrap", '#!/bin/sh\nexec cc "$@"\n').chmod(0o755)
+    monkeypatch.chdir(project.root)
+    monkeypatch.setenv("CC", "./wrap -g")
+    first, second = (
+        CCompiler({}, Store(project / cache), "1").compile("a.c", "int f(void) { return 1; }")
+        for cache in ("one", "two")
+    )
+    assert b".debug_info" in first
+    assert first == second
