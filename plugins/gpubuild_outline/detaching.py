@@ -6,7 +6,16 @@ from collections.abc import Sequence
 
 from mlir import ir
 
-from gpubuild.api import DeviceModule, Kernel, Launch, Source, identifier, position_of, rewrite
+from gpubuild.api import (
+    BuildError,
+    DeviceModule,
+    Kernel,
+    Launch,
+    Source,
+    identifier,
+    position_of,
+    rewrite,
+)
 from gpubuild_outline.arguments import describe_arguments
 from gpubuild_outline.assertions import record_assertions
 from gpubuild_outline.calls import reachable
@@ -68,6 +77,8 @@ def _device_module(
     (module,) = rewrite.declare(result.operation, f"gpu.module @{first} {{}}")
     for op in members:
         op.clone(ir.InsertionPoint(module.regions[0].blocks[0]))
+    for launch in rewrite.find(module, "gpu.launch", "gpu.launch_func"):
+        raise BuildError("a kernel cannot launch another kernel", at=launch)
     functions, symbols = kernels_in(module), rewrite.symbols_in(module)
     arguments = {n: describe_arguments(op, launches[n], symbols) for n, op in functions.items()}
     assertions = record_assertions(module)

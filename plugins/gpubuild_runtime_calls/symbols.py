@@ -8,7 +8,9 @@ from __future__ import annotations
 
 from mlir import ir
 
-from gpubuild.api import HostCode, identifier, rewrite
+from gpubuild.api import BuildError, HostCode, identifier, rewrite
+
+_RUN_BY_THE_LOADER = ("llvm.mlir.global_ctors", "llvm.mlir.global_dtors", "llvm.mlir.ifunc")
 
 
 def public_name(name: str) -> str:
@@ -18,8 +20,18 @@ def public_name(name: str) -> str:
 def name_symbols(host: HostCode) -> None:
     """Rename every function and global but for those that C code defines."""
     module, visible = host.module.operation, {symbol.name for symbol in host.symbols}
+    for op in module.regions[0].blocks[0].operations:
+        if (kind := op.operation.name) in _RUN_BY_THE_LOADER:
+            message = f"`{kind}` would run code outside any call, where nothing reports a failure"
+            raise BuildError(message, at=op, help="call the function from one of your own")
     names = {}
     for name, op in rewrite.symbols_in(module).items():
+        # Each source keeps its own copy of what it does not export, so the linker may drop none.
+        if op.name == "llvm.comdat":
+            op.erase()
+            continue
+        if "comdat" in op.attributes:
+            del op.attributes["comdat"]
         if op.name == "memref.global" and rewrite.is_declaration(op):
             op.attributes["sym_visibility"] = ir.StringAttr.get("public")  # or it is no import
         if op.name != "gpu.module" and name not in host.foreign:

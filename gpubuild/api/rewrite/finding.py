@@ -18,6 +18,8 @@ _REFERENCES = {
     "func.constant": "value",
     "memref.get_global": "name",
     "llvm.mlir.addressof": "global_name",
+    "llvm.dso_local_equivalent": "function_name",
+    "llvm.func": "personality",
 }
 
 

@@ -39,8 +39,7 @@ static _Noreturn void unwind(void) {
 }
 
 static void report(gb_status status, const char *format, va_list arguments) {
-  gb_invocation *call = gb_current->call;
-  gb_lock_quietly();
+  gb_invocation *call = gb_lock_quietly()->call;
   if (call->status == GB_OK) {
     if (vasprintf(&call->message, format, arguments) < 0) call->message = NULL;
     call->status = status;
@@ -115,6 +114,11 @@ void *gb_grow(void *items, size_t count, size_t *capacity, size_t size) {
 
 gb_context *gb_lock_quietly(void) {
   gb_context *context = gb_current;
+  if (!context) { /* there is no call to unwind to, and no status to return */
+    gb_notice("a function that C code runs outside any call cannot use a device, copy a memref, "
+              "start a task or fail; call an exported function instead");
+    abort();
+  }
   if (context->lock_depth++ == 0) pthread_mutex_lock(&context->call->lock);
   return context;
 }

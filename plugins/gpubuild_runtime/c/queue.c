@@ -139,6 +139,7 @@ void gb_wait(int64_t count, const gb_token *tokens) {
 
 void gb_settle(void) {
   gb_context *context = gb_current;
+  if (!context) return; /* a thread that C code started has nothing in flight */
   if (context->lane) {
     gb_lock();
     gb_await(gb_tail(context->lane, false));

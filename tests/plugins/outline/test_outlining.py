@@ -150,3 +150,25 @@ def test_a_kernel_cannot_launch_a_kernel(project):
         "memref.store", f'{inner} {{ // HERE\n gpu.printf "x"\n gpu.terminator\n}}\n memref.store'
     )
     assert "another kernel" in project.refusal(source)
+
+
+def test_a_kernel_cannot_launch_through_a_call(project):
+    marked = ONE_THREAD.replace("\n", "  // HERE\n")
+    source = f"""
+        func.func private @inner(%c1: index) {{
+          {marked} {{
+            gpu.printf "inner"
+            gpu.terminator
+          }}
+          return
+        }}
+        func.func @main() {{
+          %c1 = arith.constant 1 : index
+          {ONE_THREAD} {{
+            func.call @inner(%c1) : (index) -> ()
+            gpu.terminator
+          }}
+          return
+        }}
+    """
+    assert project.refusal(source) == "a kernel cannot launch another kernel"
