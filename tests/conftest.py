@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from support.projects import Project
+from support.wheels import Installation
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -20,3 +21,14 @@ def environment(request):
 def project(tmp_path: Path) -> Project:
     """An empty folder in which to write files and run the real `gpubuild`."""
     return Project(tmp_path / "project")
+
+
+@pytest.fixture(scope="session")
+def installation(tmp_path_factory) -> Installation:
+    return Installation(tmp_path_factory.mktemp("installation"))
+
+
+@pytest.fixture
+def installed(installation: Installation, tmp_path: Path) -> Project:
+    """Like `project`, but with the `gpubuild` and `python` of an installed wheel."""
+    return installation.project(tmp_path / "project")

@@ -18,6 +18,7 @@ class Project:
     def __init__(self, root):
         self.root = root
         self.env = {}
+        self.command = GPUBUILD
         root.mkdir(parents=True, exist_ok=True)
 
     def __truediv__(self, name):
@@ -47,7 +48,7 @@ class Project:
         return done
 
     def gpubuild(self, *arguments, status=0, env=None):
-        done = self.call(GPUBUILD, *arguments, status=status, env=env)
+        done = self.call(self.command, *arguments, status=status, env=env)
         assert "Traceback" not in done.stderr, done.stderr
         return done
 
