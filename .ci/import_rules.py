@@ -8,6 +8,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 PUBLIC = ("gpubuild.api", "gpubuild.api.codegen", "gpubuild.api.rewrite")
+TESTING = "gpubuild.testing"
 
 
 def imports(path: Path) -> Iterator[tuple[int, str, str | None]]:
@@ -31,7 +32,9 @@ def faults() -> Iterator[str]:
             for line, module, name in imports(path):
                 package = module.partition(".")[0]
                 place = f"{path.relative_to(ROOT)}:{line}"
-                if package in plugins and package != owner:
+                if module in (TESTING, "pytest") and path != ROOT / "gpubuild/testing.py":
+                    yield f"{place}: imports {module}, which is for tests"
+                elif package in plugins and package != owner:
                     yield f"{place}: imports the plugin {package}"
                 elif package == "gpubuild" != owner and not is_public(module, name):
                     yield f"{place}: imports {module}.{name}, which is not public"
