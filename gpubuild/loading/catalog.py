@@ -18,6 +18,7 @@ from gpubuild.loading.discovery import (
     files_under,
     load_plugins,
 )
+from gpubuild.loading.manifest_steps import MANIFEST_PLUGIN, add_manifest_steps
 from gpubuild.loading.ordering import order_steps
 from gpubuild.model.diagnostics import BuildError, UsageError, suggest
 from gpubuild.model.options import Option, options_of
@@ -28,8 +29,6 @@ from gpubuild.model.targets import Platform, RuntimeSources, Tool
 from gpubuild.planning.request import Request
 from gpubuild.toolchain.cc import cc_tool
 from gpubuild.toolchain.packages import core_tools
-
-MANIFEST_PLUGIN = "the manifest"
 
 
 class Catalog:
@@ -50,7 +49,7 @@ class Catalog:
             phases = {parameter: p for p, (s, parameter) in PHASES.items() if s == stage}
             for name in self.plugins:
                 self._call(name, stage, **{k: Steps(name, offered[p]) for k, p in phases.items()})
-            _add_manifest_steps(request, stage, Steps(MANIFEST_PLUGIN, offered[stage]))
+            add_manifest_steps(request, stage, offered[stage])
         self.steps = {phase: order_steps(PHASES[phase][0], offered[phase]) for phase in PHASES}
         self.options = {stage: self._options(stage) for stage in STAGES}
 
@@ -169,17 +168,6 @@ def _platforms(platforms: Sequence[Platform]) -> dict[str, Platform]:
         for name in (name for name in listed if listed.count(name) > 1):
             raise UsageError(f"two plugins provide the {kind} {name}")
     return {p.name: p for p in sorted(platforms, key=lambda p: (not p.is_gpu, p.name))}
-
-
-def _add_manifest_steps(request: Request, stage: str, steps: Steps[Any]) -> None:
-    from gpubuild.api import passes
-
-    for index, table in enumerate(request.steps.get(stage, ())):
-        if stage in ("serialize", "link"):
-            key = ("stage", stage, "steps", str(index))
-            raise request.document.error(key, f"the stage {stage} has no IR to run passes on")
-        placing = {side: table.get(side, ()) for side in ("before", "after")}
-        steps.add(table["name"], passes(*table["passes"]), **placing)
 
 
 def _c_files(

@@ -107,6 +107,8 @@ def _bundle(
     timeout: int,
 ) -> ExitStatus:
     tests = []
+    for stale in (folder / "programs").glob("[0-9]*-*"):
+        stale.unlink()
     for index, case in enumerate(cases):
         program = f"programs/{index}-{case.program.name}"
         write_output(folder / program, case.program.read_bytes(), executable=True)

@@ -55,7 +55,8 @@ def exports_of(interface: Interface) -> list[Export]:
         rivals = sum(c_text.name(symbol.name) == c_text.name(name) for symbol in chosen)
         return c_text.name(name) if rivals == 1 else identifier(name)
 
-    prefix = c_text.name(interface.name)
+    if (prefix := c_text.name(interface.name)) == "gb":
+        raise BuildError("a library cannot be called gb: its runtime's own names start with `gb_`")
     names = [s.name if identifier(s.name) == s.name else c_name(s.name) for s in chosen]
     return [Export(symbol, f"{prefix}_{n}") for symbol, n in zip(chosen, names, strict=True)]
 

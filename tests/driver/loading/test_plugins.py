@@ -80,3 +80,24 @@ def test_a_plugin_that_cannot_load_is_named(project, code, said):
     stderr = project.gpubuild("build", status=2).stderr
     assert "bad.py" in stderr
     assert said in stderr
+
+
+@pytest.mark.parametrize(
+    ("last", "said"),
+    [
+        ('passes = ["cse", "nope"]', "'nope' does not refer to a registered pass"),
+        ('passes = ["cse{oops=1}"]', "cannot run `cse{oops=1}`"),
+        ('passes = ["cse"]\nafter = ["simplfy"]', "did you mean `simplify`?"),
+    ],
+)
+def test_a_wrong_step_of_passes_is_reported_once_at_its_line(project, last, said):
+    program(project, [])
+    with (project / "gpubuild.toml").open("a") as manifest:
+        manifest.write('[library.other]\nsources = ["other.mlir"]\n')
+        manifest.write(f'[[stage.transform.steps]]\nname = "mine"\n{last}\n')
+    project.write("other.mlir", "func.func @f() {\n  return\n}\n")
+    line = (project / "gpubuild.toml").read_text().count("\n")
+    stderr = project.gpubuild("check", status=2).stderr
+    assert stderr.count("error:") == 1
+    assert f"gpubuild.toml:{line}:" in stderr
+    assert said in stderr

@@ -57,3 +57,14 @@ def test_the_compiler_may_be_a_script_in_the_project_and_what_steers_it_is_in_th
 def test_only_the_prefix_check_is_matched(project):
     project.write("a.mlir", prints(5) + "// RUN: echo CHECK: 6\n// CUDA-CHECK: 7\n")
     assert "1 passed" in project.gpubuild("test", "a.mlir", "--device=cpu").stderr
+
+
+def test_a_bundle_that_is_written_again_keeps_no_old_program(project):
+    for name in "ab":
+        project.write(f"{name}.mlir", prints(5))
+        project.gpubuild("test", f"{name}.mlir", "--bundle=made", "--target=cpu")
+    assert [path.name for path in (project / "made/programs").iterdir()] == ["0-b"]
+
+
+def test_a_library_cannot_take_the_prefix_of_its_runtime(project):
+    assert "`gb_`" in project.compile(setter("call"), output="libgb.so", status=1).stderr
