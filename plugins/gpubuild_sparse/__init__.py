@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 from mlir import ir
 
-from gpubuild.api import Source, Steps, hookimpl, option, rewrite
+from gpubuild.api import Registry, RuntimeSources, Source, Steps, hookimpl, option, rewrite
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,11 @@ def _is_sparse(op: ir.Operation) -> bool:
     types = (value.type for value in (*op.operands, *op.results))
     tensors = (type for type in types if isinstance(type, ir.RankedTensorType))
     return any("sparse_tensor" in str(tensor.encoding) for tensor in tensors)
+
+
+@hookimpl
+def gpubuild_register(registry: Registry) -> None:
+    registry.add_runtime(RuntimeSources(Path(__file__).with_name("c")))
 
 
 @hookimpl

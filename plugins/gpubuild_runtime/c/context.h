@@ -9,9 +9,8 @@
 
 #include "gpubuild/calls.h"
 #include "gpubuild/driver.h"
+#include "gpubuild/support.h"
 #include "ranges.h"
-
-#define GB_PRINTF(at) __attribute__((format(printf, at, at + 1)))
 
 typedef struct gb_device gb_device;
 typedef struct gb_lane gb_lane;
@@ -80,11 +79,7 @@ typedef struct gb_context {
 /* NULL outside a call. */
 extern _Thread_local gb_context *gb_current;
 
-/* Failing. Only the call's first failure is kept. */
-
-/* Fails the call and unwinds this thread, which may hold the call's lock but no other. Enqueued
- * work ends first, and on the call's own thread so do its tasks, since both may use the stack. */
-_Noreturn void gb_fail(gb_status status, const char *format, ...) GB_PRINTF(2);
+/* Failing, with gb_fail. Only the call's first failure is kept. */
 
 /* Fails the call, but returns: for code that must run to its end. */
 void gb_report(gb_status status, const char *format, ...) GB_PRINTF(2);
@@ -127,10 +122,6 @@ void gb_task_run(gb_task *task, void (*body)(void *data), void *data);
  * Whoever makes it true does so under gb_lock and calls gb_wake. */
 void gb_sleep_until(bool (*ready)(void *data), void *data);
 void gb_wake(void);
-
-/* Runs `cleanup` when the call ends, well or badly, after its tasks and before its memory and
- * queues are given back; the latest first. If it unwinds, the next one runs. */
-void gb_defer(void (*cleanup)(void *data), void *data);
 
 /* The data of the latest gb_defer of `cleanup` in this call, or NULL: a place for per-call state.
  * Hold gb_lock across this and the gb_defer that follows a miss. */

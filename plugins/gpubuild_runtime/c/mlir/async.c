@@ -4,7 +4,6 @@
 #include <stdio.h>
 
 #include "names.h"
-#include "owned.h"
 #include "workers.h"
 
 typedef void (*resume_function)(void *handle);

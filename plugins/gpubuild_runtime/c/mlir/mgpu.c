@@ -2,7 +2,6 @@
  * at most. */
 #include "../queue.h"
 #include "names.h"
-#include "owned.h"
 
 GB_WEAK void *mgpuStreamCreate(void) { return gb_stream_hold(); }
 GB_WEAK void mgpuStreamDestroy(void *stream) { gb_stream_drop(stream); }

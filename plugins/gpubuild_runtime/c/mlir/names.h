@@ -3,9 +3,7 @@
 #define GPUBUILD_MLIR_NAMES_H
 
 #include "gpubuild/calls.h"
-
-/* These names are not ours, so a definition in the user's own C wins. */
-#define GB_WEAK __attribute__((weak))
+#include "gpubuild/support.h"
 
 /* A function that takes a memref has two names. `_mlir_ciface_NAME` gets the address of the
  * descriptor; plain `NAME` gets its members one by one, which GB_MEMBERS_n declares and

@@ -1,5 +1,4 @@
-#include "owned.h"
-
+/* Objects that the end of the call frees if the program has not. */
 #include <stdlib.h>
 #include <string.h>
 

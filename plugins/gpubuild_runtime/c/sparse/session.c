@@ -1,7 +1,6 @@
 /* What a call and a device keep for sparse products. */
 #include <stdlib.h>
 
-#include "../mlir/names.h"
 #include "../trace.h"
 #include "handle.h"
 
