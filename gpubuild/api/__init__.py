@@ -12,7 +12,7 @@ from gpubuild.model.diagnostics import (
     suggest,
     with_origin,
 )
-from gpubuild.model.interface import Symbol, ValueType, identifier
+from gpubuild.model.interface import SparseLevel, SparseType, Symbol, ValueType, identifier
 from gpubuild.model.kernels import (
     Argument,
     Assertion,
@@ -21,6 +21,7 @@ from gpubuild.model.kernels import (
     Extents,
     Kernel,
     Launch,
+    Route,
     Shape,
     Usage,
     Variant,
@@ -80,9 +81,12 @@ __all__ = [
     "Platform",
     "Position",
     "Registry",
+    "Route",
     "RuntimeSources",
     "Shape",
     "Source",
+    "SparseLevel",
+    "SparseType",
     "Steps",
     "Symbol",
     "Target",

@@ -87,7 +87,8 @@ class _Performance:
             jobs.OutlinedModule(_bytecode(device.module), device.kernels)
             for device in source.device_modules
         )
-        return jobs.Outlined(_bytecode(source.module), tuple(source.symbols), modules)
+        host = _bytecode(source.module)
+        return jobs.Outlined(host, tuple(source.symbols), modules, tuple(source.routes))
 
     def _lower(self, task: jobs.LowerTask) -> jobs.Lowered:
         schedule, lower = self.job.phases

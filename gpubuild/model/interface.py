@@ -19,6 +19,41 @@ def identifier(name: str) -> str:
 
 
 @dataclass(frozen=True)
+class SparseLevel:
+    """One level of a sparse tensor. Its coordinate is `index // divisor`, or `index % modulus`."""
+
+    format: Literal["dense", "compressed", "singleton", "loose", "structured"]
+    dimension: int
+    divisor: int = 1
+    modulus: int | None = None
+    ordered: bool = True
+    unique: bool = True
+    kept: int = 0
+    """How many of each `modulus` elements a structured level stores."""
+    positions: int | None = None
+    """The index of a part. An outermost compressed level has none: it spans all its coordinates."""
+    coordinates: int | None = None
+    """The index of a part, in which those of entry `n` are at `n * stride + offset`."""
+    stride: int = 1
+    offset: int = 0
+
+
+@dataclass(frozen=True)
+class SparseType:
+    """A sparse tensor, which is passed as its parts: its sizes, its levels' arrays, its values."""
+
+    text: str
+    format: Literal["csr", "csc", "coo", "bsr", "2:4", "other"]
+    """The levels say whether rows or columns come first in the last three kinds of matrix."""
+    shape: tuple[int | None, ...]
+    block: tuple[int, int]
+    """The rows and columns of a BSR block; else (1, 1)."""
+    levels: tuple[SparseLevel, ...]
+    parts: tuple[str, ...]
+    """Their names, such as rows, columns, positions, coordinates, values."""
+
+
+@dataclass(frozen=True)
 class ValueType:
     """How a value is passed. None in a shape, stride or offset is known only at run time."""
 
@@ -33,6 +68,9 @@ class ValueType:
     strides: tuple[int | None, ...] | None = None
     """None for row-major with no gaps."""
     offset: int | None = 0
+    sparse: SparseType | None = None
+    """The tensor of which this is the part number `part`. Its parts come one after another."""
+    part: int = 0
 
 
 @dataclass(frozen=True)
@@ -49,6 +87,25 @@ class Symbol:
     results: tuple[ValueType, ...] = ()
 
     @property
+    def argument_names(self) -> list[str]:
+        """By their place in the declared type: `arg0`, or `arg0_values` for a sparse one's part."""
+        return _names("arg", self.arguments)
+
+    @property
+    def result_names(self) -> list[str]:
+        return _names("result", self.results)
+
+    @property
     def entry(self) -> str:
         """The object-file symbol that calls a defined function with a pack of arguments."""
         return f"gb_entry_{identifier(self.name)}"
+
+
+def _names(stem: str, types: tuple[ValueType, ...]) -> list[str]:
+    names, number = [], -1
+    for type in types:
+        number += type.part == 0
+        names.append(
+            f"{stem}{number}" + (f"_{type.sparse.parts[type.part]}" if type.sparse else "")
+        )
+    return names

@@ -127,3 +127,14 @@ def scoped_symbol(kind: str, source: str, name: str) -> str:
 def kernel_symbol(source: str, name: str) -> str:
     """The symbol of a kernel's `gb_kernel`: host code refers to it, and `link` defines it."""
     return scoped_symbol("kernel", source, name)
+
+
+@dataclass(frozen=True)
+class Route:
+    """Where a computation runs that can be built in several ways, for `inspect` to show."""
+
+    operation: str
+    route: str
+    reason: str
+    """Why not in another way; empty if it is what was asked for."""
+    position: Position | None

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from gpubuild.model.diagnostics import BuildError, Diagnostic, position_of
 from gpubuild.model.interface import Symbol
-from gpubuild.model.kernels import BuiltKernel, Kernel, Usage
+from gpubuild.model.kernels import BuiltKernel, Kernel, Route, Usage
 from gpubuild.model.targets import Target
 
 if TYPE_CHECKING:
@@ -60,6 +60,7 @@ class Source(ModuleUnit):
     data: bytes
     symbols: list[Symbol] = field(default_factory=list)
     device_modules: list[DeviceModule] = field(default_factory=list)
+    routes: list[Route] = field(default_factory=list)
 
 
 @dataclass(kw_only=True)

@@ -9,7 +9,7 @@ from typing import Any
 
 from gpubuild.manifest.project import Project
 from gpubuild.model.diagnostics import ExitStatus
-from gpubuild.model.kernels import BuiltKernel, Kernel
+from gpubuild.model.kernels import BuiltKernel, Kernel, Route
 from gpubuild.operations.build import build, require_artifacts
 from gpubuild.operations.programs import is_file_name
 from gpubuild.operations.session import Session
@@ -27,14 +27,27 @@ def inspect(session: Session, names: Sequence[str]) -> ExitStatus:
         goals[-1] = replace(goals[-1], exports=())
     built = build(session, project.request([replace(goal, files={}) for goal in goals]))
     rows: list[dict[str, Any]] = []
+    routes: list[dict[str, Any]] = []
     for goal, outputs in zip(goals, built.record.outputs, strict=True):
         if outputs and (data := built.contents(outputs["kernels"])):
             kernels = sorted(decode(data, list[BuiltKernel]), key=_place)
             rows += [
                 {"artifact": goal.name, **row} for k in kernels for row in _rows(k, session.json)
             ]
+        if outputs and (data := built.contents(outputs["routes"])):
+            routes += [{"artifact": goal.name, **_route(r)} for r in decode(data, list[Route])]
     session.show("kernel", rows)
+    session.show("route", routes)
     return built.status
+
+
+def _route(route: Route) -> dict[str, Any]:
+    return {
+        "operation": route.operation,
+        "route": route.route,
+        "source": str(route.position),
+        "reason": route.reason or None,
+    }
 
 
 def _place(built: BuiltKernel) -> tuple[str, int]:

@@ -42,7 +42,12 @@ def run_jobs(
         return names
 
     record = Record(
-        outputs=[keep(p.outputs | {"kernels": encode(p.kernels)}) if p else None for p in products],
+        outputs=[
+            keep(p.outputs | {"kernels": encode(p.kernels), "routes": encode(p.routes)})
+            if p
+            else None
+            for p in products
+        ],
         kernel_counts=[len(product.kernels) if product else 0 for product in products],
         targets=[[target.name for target in goal.targets] for goal in plan.goals],
         gpu_platforms=[name for name in plan.platforms if catalog.platforms[name].is_gpu],

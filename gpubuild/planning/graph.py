@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 from gpubuild.cache.store import digest
 from gpubuild.model.diagnostics import BuildError
 from gpubuild.model.interface import Symbol
-from gpubuild.model.kernels import BuiltKernel
+from gpubuild.model.kernels import BuiltKernel, Route
 from gpubuild.model.stages import PHASES, SOURCE_STAGES
 from gpubuild.model.units import ArtifactKind, BuiltSource
 from gpubuild.planning.device_graph import BuiltGroup, build_group, build_kernels_alone
@@ -37,6 +37,7 @@ T = TypeVar("T")
 class Product(NamedTuple):
     outputs: dict[str, bytes]
     kernels: tuple[BuiltKernel, ...]
+    routes: tuple[Route, ...] = ()
 
 
 class _Member(NamedTuple):
@@ -72,8 +73,9 @@ class Graph:
             for member, object, group in zip(members, objects, groups, strict=True)
         )
         kernels = tuple(kernel for source in sources for kernel in source.kernels)
+        routes = tuple(route for member in members for route in member.outlined.routes)
         if self._plan.check_only:
-            return Product({}, kernels)
+            return Product({}, kernels, routes)
         task = LinkTask(
             name=goal.name,
             kind=goal.kind,
@@ -86,7 +88,7 @@ class Graph:
         )
         job = self._plan.job(f"link {goal.file_name}", task, ["link"], planned.settings)
         linked = await self._journal.result(job, Linked, emit_as=goal.name)
-        return Product(linked.outputs, kernels)
+        return Product(linked.outputs, kernels, routes)
 
     async def _outline(self, path: str, owner: PlannedGoal) -> _Member:
         task = OutlineTask(path, self._plan.sources[path])

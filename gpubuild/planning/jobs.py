@@ -16,7 +16,7 @@ import msgspec
 from gpubuild.cache.store import digest
 from gpubuild.model.diagnostics import Diagnostic
 from gpubuild.model.interface import Symbol
-from gpubuild.model.kernels import Kernel, Usage
+from gpubuild.model.kernels import Kernel, Route, Usage
 from gpubuild.model.targets import Target
 from gpubuild.model.units import ArtifactKind, BuiltSource
 
@@ -40,6 +40,7 @@ class Outlined(NamedTuple):
     host: Bytecode
     symbols: tuple[Symbol, ...]
     modules: tuple[OutlinedModule, ...]
+    routes: tuple[Route, ...]
 
 
 class Lowered(NamedTuple):

@@ -35,12 +35,12 @@ class Header:
         return fill_template("library.h.in", self._prefix).replace("/* FUNCTIONS */", body)
 
     def prototype(self, export: Export) -> str:
-        parameters = []
-        for index, type in enumerate(export.symbol.arguments):
+        parameters, symbol = [], export.symbol
+        for name, type in zip(symbol.argument_names, symbol.arguments, strict=True):
             form = "const {} *" if type.kind == "memref" else "{} "
-            parameters.append(form.format(self._type(type)) + f"arg{index}")
-        for index, type in enumerate(export.symbol.results):
-            parameters.append(f"{self._type(type)} *result{index}")
+            parameters.append(form.format(self._type(type)) + name)
+        for name, type in zip(symbol.result_names, symbol.results, strict=True):
+            parameters.append(f"{self._type(type)} *{name}")
         return f"int {export.c_name}({', '.join(parameters).replace('* ', '*') or 'void'})"
 
     def _type(self, type: ValueType) -> str:

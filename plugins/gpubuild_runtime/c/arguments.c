@@ -149,6 +149,8 @@ size_t gb_pack_arguments(const gb_function *function, void *const *values, char 
     pack += bytes;
   }
 
+  gb_check_sparse_arguments(function, values);
+
   size_t arguments = gb_current->call->given_count;
   for (uint32_t result = 0; result < function->result_count; result++) {
     uint32_t index = function->argument_count + result;

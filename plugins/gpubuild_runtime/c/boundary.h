@@ -16,6 +16,9 @@ size_t gb_argument_bytes(const gb_function *function, void *const *values);
  * of the call's `given` are arguments. */
 size_t gb_pack_arguments(const gb_function *function, void *const *values, char *pack);
 
+/* Checks that the parts of each sparse argument, which have been admitted, make a sound tensor. */
+void gb_check_sparse_arguments(const gb_function *function, void *const *values);
+
 /* The caller's array for parameter `index`, which has been checked. */
 gb_view gb_view_of_array(const gb_function *function, void *const *values, uint32_t index);
 

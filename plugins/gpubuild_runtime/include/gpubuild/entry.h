@@ -39,12 +39,39 @@ typedef struct gb_parameter {
   int64_t offset;         /* likewise */
 } gb_parameter;
 
+typedef enum gb_level_format {
+  GB_LEVEL_DENSE,
+  GB_LEVEL_COMPRESSED,
+  GB_LEVEL_SINGLETON,
+  GB_LEVEL_LOOSE,
+  GB_LEVEL_STRUCTURED,
+} gb_level_format;
+
+/* As gpubuild.api.SparseLevel, with 0 for no modulus and -1 for no part. */
+typedef struct gb_sparse_level {
+  gb_level_format format;
+  int32_t dimension;
+  int64_t divisor, modulus;
+  bool ordered, unique;
+  int32_t kept, positions, coordinates, stride, offset;
+} gb_sparse_level;
+
+/* A sparse argument: the parameters from `first` on are its sizes, its levels' arrays, its values. */
+typedef struct gb_sparse_parameter {
+  uint32_t first;
+  int32_t part_count, rank, level_count;
+  const int64_t *sizes; /* each a number or GB_DYNAMIC */
+  const gb_sparse_level *levels;
+} gb_sparse_parameter;
+
 typedef struct gb_function {
   const char *name;
   void (*entry)(const void *argument_pack, void *result_pack);
   uint32_t argument_count;
   uint32_t result_count;
   const gb_parameter *parameters; /* arguments, then results */
+  uint32_t sparse_count;
+  const gb_sparse_parameter *sparse;
 } gb_function;
 
 /* Runs `function` in a context of its own. `values` points to each argument and then to each

@@ -1,0 +1,132 @@
+"""Computations whose result has the pattern of their one sparse matrix: scaling, masking, sampling.
+
+MLIR's sparsifier would insert the entries one after another. Here the result shares its input's
+positions and coordinates, and its values are a dense linalg op over the stored ones.
+"""
+
+from __future__ import annotations
+
+from mlir import ir
+
+from gpubuild.api import rewrite
+from gpubuild_sparse.deferring import Work, defer
+from gpubuild_sparse.expressions import Array, Number, number
+from gpubuild_sparse.parts import parts_of, replace_by_parts
+from gpubuild_sparse.storage import Storage, is_slice, is_sparse
+from gpubuild_sparse.structured import (
+    add_body,
+    body_of,
+    empty,
+    filled,
+    generic,
+    is_empty,
+    loops_of,
+    selection,
+)
+
+_ZERO_IF_ANY_IS = ("arith.mulf", "arith.muli", "arith.andi")
+_ZERO_IF_ALL_ARE = (
+    *(f"arith.{name}" for name in ("addf", "addi", "subf", "subi", "negf", "extf", "truncf")),
+    *(f"arith.{name}" for name in ("extsi", "extui", "trunci", "sitofp", "uitofp", "fptosi")),
+    *(f"math.{name}" for name in ("absf", "absi", "ceil", "floor", "sqrt", "sin", "tanh")),
+    *("math.expm1", "math.log1p"),
+)
+
+
+def pattern_of(op: ir.Operation) -> int | None:
+    """The operand whose pattern the result has."""
+    out, loops = op.operands[len(op.operands) - 1], loops_of(op)
+    sparse = [n for n, value in enumerate(op.operands) if is_sparse(value.type)]
+    if loops is None or len(op.results) != 1 or not is_sparse(out.type):
+        return None
+    source = sparse[0]
+    type, arguments = op.operands[source].type, op.regions[0].blocks[0].arguments
+    if len(sparse) != 1 + is_empty(out) or loops[source] != loops[-1]:
+        return None
+    if type.encoding != out.type.encoding or is_slice(type):
+        return None
+    storage = Storage.of(type, op)
+    if storage.about.format == "other" or not storage.levels[-1].unique:
+        return None
+    if not isinstance(out.type.element_type, ir.IntegerType | ir.FloatType):
+        return None
+    zeros = {arguments[n] for n in sparse}
+    *body, end = body_of(op)
+    for inner in body:
+        if inner.name.startswith("sparse_tensor.") and not _is_present_only(
+            inner, arguments[source]
+        ):
+            return None
+        if _is_zero(inner, zeros):
+            zeros.update(inner.results)
+    return source if end.operands[0] in zeros else None
+
+
+def rewrite_on_values(op: ir.Operation, source: int, name: str) -> None:
+    loops, operands = loops_of(op) or [], list(op.operands)
+    storage, parts = Storage.of(operands[source].type), parts_of(operands[source])
+    count, out = Array(parts[-1]).size(), operands[-1]
+    places = [empty([count], ir.IndexType.get()) for _ in range(2)]
+    places = defer(Work("locate", name, storage.about.text), parts, places)
+    places = places[:: -1 if storage.levels[0].dimension else 1]
+
+    # Each further loop gets its length from a tensor that is never read.
+    lengths = {
+        loop: Array(value).size(axis)
+        for value, own in zip(operands, loops, strict=True)
+        for axis, loop in enumerate(own)
+        if loop not in loops[source]
+    }
+    spans = [empty([length], out.type.element_type) for length in lengths.values()]
+    is_used = any(inner.name == "linalg.index" for inner in body_of(op)) or any(
+        own for value, own in zip(operands, loops, strict=True) if not is_sparse(value.type)
+    )
+    along = [parts[-1], *(places if is_used else ())]
+    start = parts[-1]
+    if is_empty(out):
+        start = filled(empty([count], out.type.element_type), number(0, out.type.element_type))
+    rank = 1 + len(spans)
+    maps = [selection(rank, [n]) for n in (*[0] * len(along), *range(1, rank), 0)]
+    new = generic([*along, *spans], [start], maps, range(1, rank))
+    with ir.InsertionPoint(block := add_body(new)):
+        arguments = list(block.arguments)
+        indices = dict(zip(loops[source], map(Number, arguments[1 : len(along)]), strict=False))
+        for position, loop in enumerate(lengths, 1):
+            index = rewrite.create(
+                "linalg.index", (), [ir.IndexType.get()], dim=f"{position} : i64"
+            )
+            indices[loop] = Number(index.result)
+        for n, old in enumerate(op.regions[0].blocks[0].arguments):
+            if is_sparse(operands[n].type):
+                value = arguments[-1 if n == len(operands) - 1 else 0]
+            elif isinstance(operands[n].type, ir.RankedTensorType):
+                value = Array(operands[n]).load(*(indices[loop] for loop in loops[n])).value
+            else:
+                value = operands[n]
+            old.replace_all_uses_with(value)
+    for inner in body_of(op):
+        if inner.name == "linalg.index":
+            rewrite.replace_op(inner, [indices[inner.attributes["dim"].value].value])
+        elif inner.name == "sparse_tensor.unary":
+            inner.regions[0].blocks[0].arguments[0].replace_all_uses_with(inner.operands[0])
+            *present, end = body_of(inner)
+            for each in present:
+                block.append(each)
+            rewrite.replace_op(inner, [end.operands[0]])
+        else:
+            block.append(inner)
+    replace_by_parts(op, [*parts[:-1], new.result])
+
+
+def _is_present_only(op: ir.Operation, stored: ir.Value) -> bool:
+    if op.name != "sparse_tensor.unary" or op.operands[0] != stored:
+        return False
+    return [len(region.blocks) for region in op.regions] == [1, 0]
+
+
+def _is_zero(op: ir.Operation, zeros: set[ir.Value]) -> bool:
+    """Whether `op` gives zero where the matrix has no entry, by the sparsifier's own rules."""
+    known = [operand in zeros for operand in op.operands]
+    if op.name in ("sparse_tensor.unary", "arith.divf", "arith.divsi", "arith.divui"):
+        return known[0] and not any(known[1:])
+    return any(known) if op.name in _ZERO_IF_ANY_IS else op.name in _ZERO_IF_ALL_ARE and all(known)

@@ -1,0 +1,21 @@
+"""The `stage.sparse` table."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+from gpubuild.api import option
+
+
+@dataclass(frozen=True)
+class Options:
+    strategy: Literal["auto", "library", "kernels"] = option(
+        "auto", "Run sparse products through the vendor's library, as kernels, or as either."
+    )
+    host_work: Literal["warn", "error", "allow"] = option(
+        "warn", "What to do when a computation on sparse tensors stays on the host."
+    )
+    prune: bool = option(
+        False, "Let a conversion to 2:4 drop all but the two largest of four, instead of failing."
+    )

@@ -1,0 +1,131 @@
+"""Sparse values as their parts, and the bridges to and from the form that MLIR's sparsifier knows.
+
+The parts are dense tensors, so bufferization owns, copies and frees them as it does any others.
+Inside the sparsifier a value is buffers with room to grow, which are copied out and freed at once.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from mlir import ir
+
+from gpubuild.api import rewrite
+from gpubuild_sparse.expressions import Array, Number, number
+from gpubuild_sparse.storage import Storage, array_type
+from gpubuild_sparse.structured import cast, copied, is_empty
+
+_CAST = "builtin.unrealized_conversion_cast"
+_PARTS = "gpubuild.parts"
+
+
+def buffer_of(tensor: ir.Value) -> ir.Value:
+    type = ir.MemRefType.get(tensor.type.shape, tensor.type.element_type)
+    return rewrite.create("bufferization.to_buffer", [tensor], [type], read_only="unit").result
+
+
+def joined(parts: Sequence[ir.Value], type: ir.Type) -> ir.Value:
+    """A sparse value that stands for `parts` until all of its users have been rewritten."""
+    return rewrite.create(_CAST, parts, [type], **{_PARTS: "unit"}).result
+
+
+def is_joined(value: ir.Value) -> bool:
+    op = rewrite.defining_op(value)
+    return op is not None and op.name == _CAST and _PARTS in op.attributes
+
+
+def parts_of(value: ir.Value) -> list[ir.Value]:
+    """A value that the sparsifier is still building is finished here."""
+    if is_joined(value):
+        return list(value.owner.operands)
+    if is_empty(value):
+        value = value.owner.operation.clone().operation.result
+    finished = rewrite.create("sparse_tensor.load", [value], [value.type], hasInserts="unit")
+    return take_over(finished.result, frees=True)
+
+
+def size_of(value: ir.Value, axis: int) -> Number:
+    if not value.type.is_dynamic_dim(axis):
+        return number(value.type.shape[axis])
+    return Number(value.owner.operands[axis]) if is_joined(value) else Array(value).size(axis)
+
+
+def replace_by_parts(op: ir.Operation, parts: Sequence[ir.Value]) -> None:
+    rewrite.replace_op(op, [joined(parts, op.result.type)])
+
+
+def level_size(storage: Storage, parts: Sequence[ir.Value], index: int) -> Number:
+    level = storage.levels[index]
+    return (
+        number(level.modulus) if level.modulus else Number(parts[level.dimension]) // level.divisor
+    )
+
+
+def outermost_positions(storage: Storage, parts: Sequence[ir.Value]) -> ir.Value:
+    """Those of a compressed first level, which are not among the parts."""
+    level = storage.levels[0]
+    count = Array(parts[level.coordinates or 0]).size() // level.stride
+    ends = [each.to(storage.position).value for each in (number(0), count)]
+    pair = rewrite.create(
+        "tensor.from_elements", ends, [ir.RankedTensorType.get([2], storage.position)]
+    )
+    return cast(pair.result, array_type(storage.position))
+
+
+def hand_over(storage: Storage, parts: Sequence[ir.Value]) -> ir.Value:
+    """The sparsifier's value over the buffers of `parts`.
+
+    `sparse_tensor.assemble` takes only static shapes, and reads the arrays on the host. This is
+    what `sparse-tensor-codegen` makes of a value, cast back, so the casts cancel.
+    """
+    fields = _fields(storage)
+    arrays = [outermost_positions(storage, parts) if p is None else parts[p] for _, _, p in fields]
+    type = ir.Type.parse(f"!sparse_tensor.storage_specifier<{storage.type.encoding}>")
+    specifier = rewrite.create("sparse_tensor.storage_specifier.init", (), [type]).result
+    sizes = [("lvl_sz", n, level_size(storage, parts, n)) for n in range(len(storage.levels))]
+    for (kind, level, _), array in zip(fields, arrays, strict=True):
+        sizes.append((f"{kind}_mem_sz", level, Array(array).size()))
+    for kind, level, size in sizes:
+        specifier = rewrite.create(
+            "sparse_tensor.storage_specifier.set",
+            [specifier, size.value],
+            [type],
+            specifierKind=f"#sparse_tensor<kind {kind}>",
+            **({} if kind == "val_mem_sz" else {"level": f"{level} : index"}),
+        ).result
+    return rewrite.create(_CAST, [*map(buffer_of, arrays), specifier], [storage.type]).result
+
+
+def take_over(value: ir.Value, *, frees: bool) -> list[ir.Value]:
+    """The parts of a value of the sparsifier's, as copies."""
+    storage = Storage.of(value.type)
+    parts = [Array(value).size(axis).value for axis in range(value.type.rank)]
+    for kind, level, part in _fields(storage):
+        if part is None:
+            continue
+        name, attributes = "positions", {"level": f"{level} : index"}
+        if kind == "val":
+            name, attributes = "values", {}
+        elif kind == "crd" and storage.levels[level].stride > 1:
+            name, attributes = "coordinates_buffer", {}
+        elif kind == "crd":
+            name = "coordinates"
+        type = storage.part_types[part]
+        memref = ir.MemRefType.get(type.shape, type.element_type)
+        buffer = rewrite.create(f"sparse_tensor.{name}", [value], [memref], **attributes).result
+        borrowed = rewrite.create("bufferization.to_tensor", [buffer], [type], restrict="unit")
+        parts.append(copied(borrowed.result))
+    if frees:
+        rewrite.create("bufferization.dealloc_tensor", [value])
+    return parts
+
+
+def _fields(storage: Storage) -> list[tuple[str, int, int | None]]:
+    """The sparsifier's buffers in its order: the kind, level and part of each."""
+    fields: list[tuple[str, int, int | None]] = []
+    for index, level in enumerate(storage.levels):
+        if level.format in ("compressed", "loose"):
+            fields.append(("pos", index, level.positions))
+        if level.coordinates is not None and not level.offset:
+            fields.append(("crd", index, level.coordinates))
+    return [*fields, ("val", 0, len(storage.about.parts) - 1)]

@@ -1,0 +1,130 @@
+"""Choosing the route of each product, and putting the product in the place of its linalg op."""
+
+from __future__ import annotations
+
+import itertools
+
+from mlir import ir
+
+from gpubuild.api import BuildError, Route, Source, position_of, rewrite
+from gpubuild_sparse import library
+from gpubuild_sparse.deferring import Work, defer
+from gpubuild_sparse.expressions import Array, Number, require
+from gpubuild_sparse.matrices import Matrix
+from gpubuild_sparse.options import Options
+from gpubuild_sparse.parts import buffer_of, parts_of, replace_by_parts, size_of
+from gpubuild_sparse.products import Product
+from gpubuild_sparse.storage import Storage
+from gpubuild_sparse.structured import empty, loops_of, transposed
+
+
+class Router:
+    def __init__(self, source: Source, options: Options) -> None:
+        self._source, self._options = source, options
+        self._names = set(rewrite.symbols_in(source.module.operation))
+
+    def name(self, op: ir.Operation, word: str) -> str:
+        """For a kernel: the function's name and then `word`."""
+        function = next(outer for outer in rewrite.ancestors(op) if "sym_name" in outer.attributes)
+        stem = f"{rewrite.symbol_name(function)}_{word}"
+        numbered = (f"{stem}_{number}" for number in itertools.count(1))
+        name = next(name for name in itertools.chain([stem], numbered) if name not in self._names)
+        self._names.add(name)
+        return name
+
+    def note(self, op: ir.Operation, operation: str, route: str, reason: str = "") -> None:
+        self._source.routes.append(Route(operation, route, reason, position_of(op)))
+
+    def refuse_without_library(self, op: ir.Operation) -> None:
+        """For an op that is not one of the products."""
+        if self._options.strategy == "library":
+            raise BuildError(
+                f"the sparse library has no call for this `{op.name}`",
+                at=op,
+                help='set stage.sparse.strategy = "auto" or "kernels"',
+                notes=["it has SpMV and SpMM over COO, CSR, CSC, BSR and 2:4, SDDMM and SpGEMM"],
+            )
+
+    def can_place(self, product: Product) -> bool:
+        """False for a product that has neither a call nor kernels, and that MLIR's loops must do."""
+        has_route = product.kind != "spgemm" or library.obstacle(product) is None
+        return has_route or self._options.strategy != "auto"
+
+    def place(self, op: ir.Operation, product: Product) -> None:
+        storage = Storage.of(product.matrix.type)
+        routes = self._routes(op, product, storage)
+        self.check_sizes(op)
+        name, parts = self.name(op, product.kind), parts_of(product.matrix)
+        if product.kind == "spgemm":
+            left, right = (self._on_buffers(value) for value in (product.matrix, *product.others))
+            result = Storage.of(product.out.type)
+            sizes = [size.value for size in (left.sizes[0], right.sizes[1])]
+            if (width := getattr(result.coordinate, "width", 64)) < 32:
+                require(
+                    right.sizes[1] <= 1 << width, f"the product is too wide for crdWidth = {width}"
+                )
+            arrays = library.multiply_sparse(name, left, right, result)
+            replace_by_parts(op, [*sizes[:: -1 if result.levels[0].dimension else 1], *arrays])
+            return
+        work = Work(product.kind, name, storage.about.text, routes, product.transposed)
+        if product.kind == "sddmm":
+            values = defer(work, [*parts[:-1], *product.others], parts[-1:])
+            replace_by_parts(op, [*parts[:-1], *values])
+            return
+        # Both routes want the dense matrices row-major, to read and write whole rows.
+        _, turns_dense, turns_out = product.transposed
+        dense = transposed(product.others[0]) if turns_dense else product.others[0]
+        (out,) = defer(
+            work, [*parts, dense], [transposed(product.out) if turns_out else product.out]
+        )
+        rewrite.replace_op(op, [transposed(out) if turns_out else out])
+
+    def compress(self, op: ir.Operation, storage: Storage) -> None:
+        """A conversion of a dense matrix to 2:4. MLIR's own would not pad a group that has room."""
+        dense = Array(op.operands[0])
+        sizes = [dense.size(axis) for axis in range(2)]
+        is_whole = (sizes[storage.levels[2].dimension] % 4).equals(0)
+        require(is_whole, "the groups of four of a 2:4 matrix must fill it")
+        self.note(op, "convert 2:4", "kernels")
+        name, count = self.name(op, "compress"), sizes[0] * sizes[1] // 2
+        work = Work("compress", name, storage.about.text, prunes=self._options.prune)
+        arrays = [empty([count], type.element_type) for type in storage.part_types[2:]]
+        replace_by_parts(op, [*(size.value for size in sizes), *defer(work, [dense.value], arrays)])
+
+    def check_sizes(self, op: ir.Operation) -> None:
+        """Operands that share a loop must agree on its length."""
+        lengths: dict[int, Number] = {}
+        for value, loops in zip(op.operands, loops_of(op) or (), strict=False):
+            for axis, loop in enumerate(loops):
+                size = size_of(value, axis)
+                if loop in lengths:
+                    require(
+                        size.equals(lengths[loop]),
+                        f"the sizes of the operands of {op.name} do not agree",
+                    )
+                lengths.setdefault(loop, size)
+
+    def _routes(self, op: ir.Operation, product: Product, storage: Storage) -> list[str]:
+        strategy, vendor = self._options.strategy, library.name_for(storage)
+        operation, obstacle = f"{product.kind} {storage.about.format}", library.obstacle(product)
+        if obstacle is not None and strategy == "library":
+            help = 'set stage.sparse.strategy = "auto" or "kernels"'
+            raise BuildError(f"{vendor} {obstacle}", at=op, help=help)
+        if product.kind == "spgemm":
+            if strategy == "kernels":
+                message = "the product of two sparse matrices has no kernels, only a library call"
+                raise BuildError(
+                    message, at=op, help='set stage.sparse.strategy = "auto" or "library"'
+                )
+            routes = ["library"]
+        elif strategy == "auto":
+            routes = ["kernels"] if obstacle else ["library", "kernels"]
+        else:
+            routes = [strategy]
+        reason = f"{vendor} {obstacle}" if obstacle and strategy == "auto" else ""
+        self.note(op, operation, ", else ".join(routes), reason)
+        return routes
+
+    def _on_buffers(self, value: ir.Value) -> Matrix:
+        parts = parts_of(value)
+        return Matrix(Storage.of(value.type), [*parts[:2], *map(buffer_of, parts[2:])])

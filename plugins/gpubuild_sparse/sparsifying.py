@@ -1,0 +1,146 @@
+"""All that is not a product goes to MLIR's sparsifier: general loops, conversion, files, printing."""
+
+from __future__ import annotations
+
+from mlir import ir
+
+from gpubuild.api import BuildError, rewrite
+from gpubuild_sparse.expressions import Array, Number, loop
+from gpubuild_sparse.parts import hand_over, is_joined, joined, parts_of, take_over
+from gpubuild_sparse.storage import Storage, is_slice, is_sparse
+from gpubuild_sparse.structured import copied, is_empty
+
+INSERTIONS = ("tensor.insert", "sparse_tensor.compress", "sparse_tensor.expand")
+_STILL_BUILDING = (*INSERTIONS, "sparse_tensor.foreach", "scf.for", "scf.while", "scf.if")
+_ALIASES = ("sparse_tensor.reorder_coo", "sparse_tensor.reinterpret_map", "tensor.cast")
+_OWN = "gpubuild.own"
+_SERIAL = "gpubuild.serial"
+_OPTIONS = "enable-runtime-library=false"
+
+
+def bridge(op: ir.Operation) -> None:
+    """Give `op` the sparsifier's form of its sparse operands, and take its results back."""
+    is_generic = op.name == "linalg.generic"
+    first_output = len(op.operands) - len(op.results) if is_generic else len(op.operands)
+    frees = op.name not in _ALIASES
+    with rewrite.before(op):
+        for index, value in enumerate(op.operands):
+            if is_sparse(value.type) and is_joined(value):
+                if op.name in INSERTIONS or op.name.startswith("scf."):
+                    message = (
+                        "entries can be inserted only into a sparse tensor that is being built"
+                    )
+                    help = "go from `tensor.empty` to `sparse_tensor.load` within one function"
+                    raise BuildError(message, at=op, help=help)
+                parts, rank = parts_of(value), value.type.rank
+                if not is_generic:  # the host can read a copy even of device memory
+                    parts[rank:] = map(copied, parts[rank:])
+                elif index >= first_output:
+                    parts[-1], frees = copied(parts[-1]), False
+                op.operands[index] = hand_over(Storage.of(value.type), parts)
+            elif is_sparse(value.type) and is_empty(value) and index >= first_output:
+                op.operands[index] = value.owner.operation.clone().operation.result
+            elif index >= first_output and not is_sparse(value.type):
+                op.operands[index] = copied(value)
+    if op.name in _STILL_BUILDING or (len(op.results) == 1 and is_empty(op.result)):
+        return
+    with rewrite.after(op):
+        for result in op.results:
+            if is_sparse(result.type) and not is_slice(result.type):
+                uses = [(use.owner.operation, use.operand_number) for use in result.uses]
+                whole = joined(take_over(result, frees=frees), result.type)
+                for user, index in uses:
+                    user.operands[index] = whole
+
+
+def sparsify(module: ir.Operation) -> list[tuple[ir.Location, str | None]]:
+    """Lower what `bridge` has seen. Returns each computation, and why it stays on the host."""
+    _mark(module, "bufferization.to_buffer", "bufferization.to_tensor", "scf.parallel")
+    rewrite.run_passes(module, "pre-sparsification-rewrite", "sparse-reinterpret-map")
+    computations = _make_loops(module)
+    _mark(module, "linalg.fill")
+    for op in rewrite.find(module, "bufferization.to_tensor"):
+        if _OWN not in op.attributes and not is_sparse(op.result.type):  # of `bridge`'s copy
+            op.attributes["restrict"] = op.attributes["writable"] = ir.UnitAttr.get()
+    rewrite.run_passes(
+        module,
+        "func.func(stage-sparse-ops)",
+        f"lower-sparse-ops-to-foreach{{{_OPTIONS} enable-convert=true}}",
+        "sparse-reinterpret-map{scope=except-generic}",
+        "func.func(lower-sparse-foreach-to-scf,loop-invariant-code-motion)",
+        "sparse-tensor-codegen{create-sparse-deallocs=true}",
+        "sparse-buffer-rewrite",
+        "reconcile-unrealized-casts",
+        "canonicalize",
+        "sparse-storage-specifier-to-llvm",
+    )
+    for op in rewrite.find(module):
+        if _OWN in op.attributes:
+            del op.attributes[_OWN]
+        elif op.name == "bufferization.to_buffer" and not _is_written(op.result):
+            op.attributes["read_only"] = ir.UnitAttr.get()
+        elif op.name == "linalg.fill" and not len(op.results) and op.operands[1].type.rank == 1:
+            _fill_on_host(op)
+    return computations
+
+
+def _make_loops(module: ir.Operation) -> list[tuple[ir.Location, str | None]]:
+    """The pass would also run a sum's loop in parallel, and its iterations would race."""
+    generics = [op for op in rewrite.find(module, "linalg.generic") if "sorted" in op.attributes]
+    computations = [(op.location, _obstacle(op)) for op in generics]
+    for op, (_, obstacle) in zip(generics, computations, strict=True):
+        if obstacle is not None:  # the pass takes only ops whose loops are sorted
+            op.attributes[_SERIAL] = op.attributes["sorted"]
+            del op.attributes["sorted"]
+    strategy = "parallelization-strategy=any-storage-outer-loop"
+    rewrite.run_passes(module, f"sparsification{{{_OPTIONS} {strategy}}}")
+    if serial := [op for op in rewrite.find(module, "linalg.generic") if _SERIAL in op.attributes]:
+        for op in serial:
+            op.attributes["sorted"] = op.attributes[_SERIAL]
+        rewrite.run_passes(module, f"sparsification{{{_OPTIONS}}}")
+    loops = rewrite.find(module, "scf.parallel")
+    parallel = [op.location for op in loops if _OWN not in op.attributes]
+    merging = "its outermost loop steps through coordinates that repeat or must be merged"
+    return [(at, why or (None if at in parallel else merging)) for at, why in computations]
+
+
+def _obstacle(op: ir.Operation) -> str | None:
+    out = op.operands[len(op.operands) - 1]
+    if is_sparse(out.type) and _is_inserted_into(out):
+        return "the entries of its sparse result are inserted in order"
+    kinds = op.attributes["iterator_types"]
+    if len(kinds) and "reduction" in str(kinds[0]) and out.type.rank:
+        return "its storage order makes the outermost loop a sum, whose steps share elements"
+    return None
+
+
+def _is_inserted_into(out: ir.Value) -> bool:
+    while (op := rewrite.defining_op(out)) is not None and op.name in _ALIASES:
+        out = op.operands[0]
+    return is_empty(out) and any(level.format != "dense" for level in Storage.of(out.type).levels)
+
+
+def _mark(module: ir.Operation, *names: str) -> None:
+    for op in rewrite.find(module, *names):
+        op.attributes[_OWN] = ir.UnitAttr.get()
+
+
+def _is_written(buffer: ir.Value) -> bool:
+    for use in buffer.uses:
+        user = use.owner.operation
+        if (
+            user.name != "bufferization.to_tensor"
+            and rewrite.access_of(user, use.operand_number)[1]
+        ):
+            return True
+        if any(rewrite.is_memref(view.type) and _is_written(view) for view in user.results):
+            return True
+    return False
+
+
+def _fill_on_host(fill: ir.Operation) -> None:
+    """Insertion fills a few elements at a time, and each fill would become a kernel."""
+    value, array = Number(fill.operands[0]), Array(fill.operands[1])
+    with rewrite.before(fill):
+        loop((0, array.size(), 1), lambda at: array.store(value, at))
+    fill.erase()

@@ -1,0 +1,162 @@
+"""How a sparse tensor type is stored: as its sizes and a few plain arrays, its *parts*."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from mlir import ir
+
+from gpubuild.api import BuildError, SparseLevel, SparseType
+
+# The bits of MLIR's `LevelType`.
+_FORMATS: dict[int, Literal["dense", "compressed", "singleton", "loose", "structured"]] = {
+    0x01: "dense",
+    0x04: "compressed",
+    0x08: "singleton",
+    0x10: "loose",
+    0x20: "structured",
+}
+_NONUNIQUE, _NONORDERED, _SEPARATE = 1, 2, 4
+
+
+def is_sparse(type: ir.Type) -> bool:
+    if not isinstance(type, ir.RankedTensorType) or (encoding := type.encoding) is None:
+        return False
+    return str(encoding).startswith("#sparse_tensor.encoding")
+
+
+def touches_sparse(op: ir.Operation) -> bool:
+    """Whether `op` takes or gives a sparse tensor, or is a function that does."""
+    types = [value.type for value in (*op.operands, *op.results)]
+    if "function_type" in op.attributes:
+        types.append(op.attributes["function_type"].value)
+    for type in types:  # the list grows
+        if isinstance(type, ir.FunctionType):
+            types += [*type.inputs, *type.results]
+    return any(map(is_sparse, types))
+
+
+def is_sparse_op(op: ir.Operation) -> bool:
+    return op.name.startswith("sparse_tensor.") or touches_sparse(op)
+
+
+def is_slice(type: ir.Type) -> bool:
+    return "#sparse_tensor<slice" in str(type)
+
+
+def array_type(element: ir.Type) -> ir.Type:
+    return ir.RankedTensorType.get([ir.ShapedType.get_dynamic_size()], element)
+
+
+@dataclass(frozen=True)
+class Storage:
+    type: ir.Type
+    about: SparseType
+    position: ir.Type
+    coordinate: ir.Type
+
+    @classmethod
+    def of(cls, type: ir.Type, at: ir.Operation | None = None) -> Storage:
+        from mlir._mlir_libs._mlirDialectsSparseTensor import EncodingAttr
+
+        encoding = EncodingAttr(type.encoding)
+        shape = tuple(None if type.is_dynamic_dim(d) else type.shape[d] for d in range(type.rank))
+        names = ["rows", "columns"] if type.rank == 2 else [f"size{d}" for d in range(type.rank)]
+        levels: list[SparseLevel] = []
+        for bits, formula in zip(encoding.lvl_types, encoding.dim_to_lvl.results, strict=True):
+            levels.append(_level(int(bits), str(formula), levels, names, at))
+        format, block = _classify(levels) if type.rank == 2 else ("other", (1, 1))
+        parts = (*_shortened(names), "values")
+        about = SparseType(str(type), format, shape, block, _interleaved(levels), parts)
+        return cls(type, about, _integer(encoding.pos_width), _integer(encoding.crd_width))
+
+    @property
+    def levels(self) -> tuple[SparseLevel, ...]:
+        return self.about.levels
+
+    @property
+    def part_types(self) -> list[ir.Type]:
+        positions = [level.positions for level in self.levels]
+        indices = range(self.type.rank, len(self.about.parts) - 1)
+        return [
+            *[ir.IndexType.get()] * self.type.rank,
+            *(array_type(self.position if n in positions else self.coordinate) for n in indices),
+            array_type(self.type.element_type),
+        ]
+
+
+def _integer(width: int) -> ir.Type:
+    return ir.IntegerType.get_signless(width) if width else ir.IndexType.get()
+
+
+def _level(
+    bits: int, formula: str, above: list[SparseLevel], names: list[str], at: ir.Operation | None
+) -> SparseLevel:
+    """The next level. The names of its arrays are added to `names`."""
+    parsed = re.fullmatch(r"d(\d+)(?: floordiv (\d+)| mod (\d+))?", formula)
+    if parsed is None:
+        help = "each level must be a dimension, or its `floordiv` or `mod` by a constant"
+        raise BuildError(f"gpubuild cannot store the sparse level `{formula}`", at=at, help=help)
+    if (format := _FORMATS.get(bits >> 16 & 0xFFFF)) is None:
+        raise BuildError("gpubuild cannot store a `batch` level", at=at, help="make it `dense`")
+
+    def add(name: str) -> int:
+        names.append(f"{name}{len(above)}")
+        return len(names) - 1
+
+    # The positions of an outermost compressed level only say how many coordinates it has.
+    has_positions = format == "loose" or (format == "compressed" and bool(above))
+    positions = add("positions") if has_positions else None
+    coordinates, offset = None, 0
+    if format == "singleton" and not bits & _SEPARATE and above and not above[-1].unique:
+        coordinates, offset = above[-1].coordinates, above[-1].offset + 1
+    elif format != "dense":
+        coordinates = add("coordinates")
+    return SparseLevel(
+        format,
+        dimension=int(parsed[1]),
+        divisor=int(parsed[2] or 1),
+        modulus=int(parsed[3]) if parsed[3] else None,
+        ordered=not bits & _NONORDERED,
+        unique=not bits & _NONUNIQUE,
+        kept=bits >> 32 & 0xFF,
+        positions=positions,
+        coordinates=coordinates,
+        offset=offset,
+    )
+
+
+def _interleaved(levels: list[SparseLevel]) -> tuple[SparseLevel, ...]:
+    arrays = [level.coordinates for level in levels]
+    return tuple(
+        level if array is None else replace(level, stride=arrays.count(array))
+        for level, array in zip(levels, arrays, strict=True)
+    )
+
+
+def _shortened(names: list[str]) -> list[str]:
+    """Without their numbers, where those tell nothing apart."""
+    stems = [name.rstrip("0123456789") for name in names]
+    return [stem if stems.count(stem) == 1 else n for n, stem in zip(names, stems, strict=True)]
+
+
+def _classify(
+    levels: list[SparseLevel],
+) -> tuple[Literal["csr", "csc", "coo", "bsr", "2:4", "other"], tuple[int, int]]:
+    formats = [level.format for level in levels]
+    if len(levels) == 2 and formats == ["dense", "compressed"]:
+        return "csc" if levels[0].dimension else "csr", (1, 1)
+    if len(levels) == 2 and formats == ["compressed", "singleton"]:
+        return "coo", (1, 1)
+    if formats == ["dense", "compressed", "dense", "dense"]:
+        outer = {level.dimension: level.divisor for level in levels[:2] if not level.modulus}
+        if len(outer) == 2 and outer == {level.dimension: level.modulus for level in levels[2:]}:
+            return "bsr", (outer[0], outer[1])
+    if formats == ["dense", "dense", "structured"]:
+        lines, groups, inner = levels
+        is_grouped = groups.divisor == inner.modulus == 4 and groups.dimension == inner.dimension
+        if is_grouped and inner.kept == 2 and lines.divisor == 1:
+            return "2:4", (1, 1)
+    return "other", (1, 1)
