@@ -19,6 +19,11 @@ from gpubuild_sparse.storage import Storage, array_type, is_sparse
 _HAS = "gb_sparse_has"
 _SPARSE, _DENSE = "!gpu.sparse.spmat_handle", "!gpu.sparse.dntensor_handle"
 _STRUCTURED_TILE = 16
+_ELEMENTS = {
+    **dict.fromkeys(("spmv", "spmm", "spgemm"), ("f16", "bf16", "f32", "f64")),
+    "sddmm": ("f16", "f32", "f64"),
+    "2:4": ("f16", "bf16"),
+}
 
 
 def name_for(storage: Storage) -> str:
@@ -32,8 +37,7 @@ def obstacle(product: Product) -> str | None:
     about, element = storage.about, str(product.matrix.type.element_type)
     if len({str(value.type.element_type) for value in operands}) > 1:
         return "is called only for operands with one element type"
-    known = ("f16", "bf16") if about.format == "2:4" else ("f16", "bf16", "f32", "f64")
-    if element not in known or (product.kind == "spgemm" and element not in known[2:]):
+    if element not in _ELEMENTS["2:4" if about.format == "2:4" else product.kind]:
         return f"has no {product.kind} of {element} in this format"
     inputs = [Storage.of(value.type) for value in operands[:-1] if is_sparse(value.type)]
     if any(not s.levels[-1].unique or not all(v.ordered for v in s.levels) for s in inputs):
@@ -46,14 +50,19 @@ def obstacle(product: Product) -> str | None:
         sizes = [value.type.shape for value in operands]
         if any(size > 0 and size % _STRUCTURED_TILE for shape in sizes for size in shape):
             return f"needs sizes that are multiples of {_STRUCTURED_TILE}"
-    if about.format == "bsr":
-        if about.block[0] != about.block[1]:
-            return "needs square blocks"
-        if storage.levels[2].dimension != storage.levels[0].dimension:
-            return "is called only for blocks whose elements are in the same order as they are"
-        if product.kind != "sddmm" and product.transposed[0]:
-            return "cannot multiply by the transpose of a block matrix"
-    return None
+    return _block_obstacle(product, storage) if about.format == "bsr" else None
+
+
+def _block_obstacle(product: Product, storage: Storage) -> str | None:
+    height, width = storage.about.block
+    if height != width or height < 2:
+        return "needs square blocks of 2x2 or more"
+    if storage.levels[2].dimension != storage.levels[0].dimension:
+        return "is called only for blocks that are in the same order inside as among themselves"
+    if product.kind == "sddmm":
+        fits = height <= 128 and height.bit_count() == 1
+        return None if fits else "needs a block size that is a power of 2, up to 128"
+    return "cannot multiply by the transpose of a block matrix" if product.transposed[0] else None
 
 
 def is_at_hand(module: ir.Operation, matrix: Matrix, dense: Sequence[Array]) -> Number:

@@ -56,7 +56,7 @@ typedef struct gb_sparse_level {
   int32_t kept, positions, coordinates, stride, offset;
 } gb_sparse_level;
 
-/* A sparse argument: the parameters from `first` on are its sizes, its levels' arrays, its values. */
+/* A sparse argument: from the parameter `first` on, its sizes, its levels' arrays, its values. */
 typedef struct gb_sparse_parameter {
   uint32_t first;
   int32_t part_count, rank, level_count;
