@@ -39,7 +39,8 @@ static void increment_entry(const void *arguments, void *results) {
 
 static const gb_parameter increment_parameters[] = {MATRIX("x", four_wide, NULL, 0),
                                                     MATRIX("y", four_wide, NULL, 0)};
-static const gb_function increment = {"increment", increment_entry, 1, 1, increment_parameters, 0, NULL};
+static const gb_function increment = {
+    "increment", increment_entry, 1, 1, increment_parameters, 0, NULL};
 
 static gb_status call_with(const gb_function *function, array x, array *y) {
   return gb_call(function, (void *[]){&x, y});
