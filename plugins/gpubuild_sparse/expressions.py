@@ -131,8 +131,12 @@ def bits(width: int) -> ir.Type:
     return ir.IntegerType.get_signless(width)
 
 
+def values_of(*operands: Number | Array) -> list[ir.Value]:
+    return [operand.value for operand in operands]
+
+
 def make(name: str, operands: Sequence[Number | Array], type: ir.Type) -> Number:
-    return Number(rewrite.create(name, [operand.value for operand in operands], [type]).result)
+    return Number(rewrite.create(name, values_of(*operands), [type]).result)
 
 
 def number(value: Operand, type: ir.Type | None = None) -> Number:

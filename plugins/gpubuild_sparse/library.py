@@ -10,7 +10,7 @@ from mlir import ir
 
 from gpubuild.api import rewrite
 from gpubuild_sparse import two_of_four
-from gpubuild_sparse.expressions import Array, Number, bits, branch, number, require
+from gpubuild_sparse.expressions import Array, Number, bits, branch, number, require, values_of
 from gpubuild_sparse.launches import convert, converted, for_each, scratch
 from gpubuild_sparse.matrices import Matrix
 from gpubuild_sparse.products import Product
@@ -87,7 +87,10 @@ def multiply(name: str, matrix: Matrix, dense: Array, out: Array, *, transposed:
         _dense(f"{name}_result", out, written=True) as c,
     ):
         workspace = _no_workspace()
-        modes = {"modeA": _mode(transposed and not as_columns), "computeType": _compute(out)}
+        modes: dict[str, Any] = {
+            "modeA": _mode(transposed and not as_columns),
+            "computeType": _compute(out),
+        }
         if out.rank == 1:
             rewrite.create("gpu.spmv", [a, b, c, workspace], **modes)
             return
@@ -103,7 +106,7 @@ def sample(name: str, matrix: Matrix, dense: list[Array], transposed: list[bool]
         _dense(f"{name}_right", dense[1]) as b,
     ):
         workspace = _no_workspace()
-        modes = {"modeA": _mode(transposed[0]), "modeB": _mode(transposed[1])}
+        modes: dict[str, Any] = {"modeA": _mode(transposed[0]), "modeB": _mode(transposed[1])}
         rewrite.create("gpu.sddmm", [a, b, c, workspace], computeType=_compute(dense[0]), **modes)
 
 
@@ -118,9 +121,14 @@ def multiply_sparse(name: str, left: Matrix, right: Matrix, result: Storage) -> 
         return [*map(_new_buffer, lengths, types)]
 
     def as_tensors(arrays: list[Array]) -> list[Number]:
-        flags = {"restrict": "unit", "writable": "unit"}
         made = [
-            rewrite.create("bufferization.to_tensor", [a.value], [array_type(a.element)], **flags)
+            rewrite.create(
+                "bufferization.to_tensor",
+                [a.value],
+                [array_type(a.element)],
+                restrict="unit",
+                writable="unit",
+            )
             for a in arrays
         ]
         return [Number(op.result) for op in made]
@@ -137,7 +145,7 @@ def multiply_sparse(name: str, left: Matrix, right: Matrix, result: Storage) -> 
             b = stack.enter_context(_sparse(f"{name}_right", right, index=bits(32)))
             sizes = [(rows + 1, bits(32)), (number(0), bits(32)), (number(0), element)]
             arrays = [stack.enter_context(scratch([n], type)) for n, type in sizes]
-            operands = [each.value for each in (rows, columns, number(0), *arrays)]
+            operands = values_of(rows, columns, number(0), *arrays)
             c = stack.enter_context(_handle("gpu.create_csr", operands, _SPARSE))
             plan = rewrite.create("gpu.spgemm_create_descr", (), [_type("spgemmop")]).result
             for phase in ("WORK_ESTIMATION", "COMPUTE"):
@@ -201,7 +209,7 @@ def _sparse(
         if matrix.format == "2:4":
             whole = stack.enter_context(scratch(matrix.sizes, matrix.values.element))
             two_of_four.expand(f"{name}_expand", matrix, whole)
-            operands = [each.value for each in (*matrix.sizes, whole)]
+            operands = values_of(*matrix.sizes, whole)
             flag = "#gpu<prune_2to4_spmat_flag NONE>"
             yield stack.enter_context(
                 _handle("gpu.create_2to4_spmat", operands, _SPARSE, pruneFlag=flag)
@@ -223,7 +231,7 @@ def _sparse(
             format = "coo" if len(indices) == 2 else "coo_aos"
         elif as_columns:
             format, sizes = "csc", [minor, major, sizes[2]]
-        operands = [each.value for each in (*sizes, *arrays)]
+        operands = values_of(*sizes, *arrays)
         yield stack.enter_context(_handle(f"gpu.create_{format}", operands, _SPARSE))
 
 

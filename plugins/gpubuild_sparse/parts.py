@@ -7,6 +7,7 @@ Inside the sparsifier a value is buffers with room to grow, which are copied out
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 from mlir import ir
 
@@ -17,6 +18,7 @@ from gpubuild_sparse.structured import cast, copied, is_empty
 
 _CAST = "builtin.unrealized_conversion_cast"
 _PARTS = "gpubuild.parts"
+_GETTERS = {"pos": "positions", "crd": "coordinates", "val": "values"}
 
 
 def buffer_of(tensor: ir.Value) -> ir.Value:
@@ -26,7 +28,9 @@ def buffer_of(tensor: ir.Value) -> ir.Value:
 
 def joined(parts: Sequence[ir.Value], type: ir.Type) -> ir.Value:
     """A sparse value that stands for `parts` until all of its users have been rewritten."""
-    return rewrite.create(_CAST, parts, [type], **{_PARTS: "unit"}).result
+    op = rewrite.create(_CAST, parts, [type])
+    op.attributes[_PARTS] = ir.UnitAttr.get()
+    return op.result
 
 
 def is_joined(value: ir.Value) -> bool:
@@ -91,7 +95,7 @@ def hand_over(storage: Storage, parts: Sequence[ir.Value]) -> ir.Value:
             [specifier, size.value],
             [type],
             specifierKind=f"#sparse_tensor<kind {kind}>",
-            **({} if kind == "val_mem_sz" else {"level": f"{level} : index"}),
+            **_at_level(kind, level),
         ).result
     return rewrite.create(_CAST, [*map(buffer_of, arrays), specifier], [storage.type]).result
 
@@ -103,13 +107,9 @@ def take_over(value: ir.Value, *, frees: bool) -> list[ir.Value]:
     for kind, level, part in _fields(storage):
         if part is None:
             continue
-        name, attributes = "positions", {"level": f"{level} : index"}
-        if kind == "val":
-            name, attributes = "values", {}
-        elif kind == "crd" and storage.levels[level].stride > 1:
+        name, attributes = _GETTERS[kind], _at_level(kind, level)
+        if kind == "crd" and storage.levels[level].stride > 1:
             name, attributes = "coordinates_buffer", {}
-        elif kind == "crd":
-            name = "coordinates"
         type = storage.part_types[part]
         memref = ir.MemRefType.get(type.shape, type.element_type)
         buffer = rewrite.create(f"sparse_tensor.{name}", [value], [memref], **attributes).result
@@ -118,6 +118,10 @@ def take_over(value: ir.Value, *, frees: bool) -> list[ir.Value]:
     if frees:
         rewrite.create("bufferization.dealloc_tensor", [value])
     return parts
+
+
+def _at_level(kind: str, level: int) -> dict[str, Any]:
+    return {} if kind.startswith("val") else {"level": f"{level} : index"}
 
 
 def _fields(storage: Storage) -> list[tuple[str, int, int | None]]:

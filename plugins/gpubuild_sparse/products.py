@@ -1,4 +1,4 @@
-"""Recognising the products that have library calls, however their operands and loops are ordered."""
+"""Recognising the products that have library calls, in any order of operands and loops."""
 
 from __future__ import annotations
 

@@ -46,7 +46,7 @@ class Router:
             )
 
     def can_place(self, product: Product) -> bool:
-        """False for a product that has neither a call nor kernels, and that MLIR's loops must do."""
+        """False for a product that has neither a call nor kernels, so that loops must do it."""
         has_route = product.kind != "spgemm" or library.obstacle(product) is None
         return has_route or self._options.strategy != "auto"
 

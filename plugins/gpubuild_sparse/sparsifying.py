@@ -1,4 +1,4 @@
-"""All that is not a product goes to MLIR's sparsifier: general loops, conversion, files, printing."""
+"""What MLIR's sparsifier does for us: general loops, conversion, files and printing."""
 
 from __future__ import annotations
 
@@ -42,6 +42,9 @@ def bridge(op: ir.Operation) -> None:
                 op.operands[index] = value.owner.operation.clone().operation.result
             elif index >= first_output and not is_sparse(value.type):
                 op.operands[index] = copied(value)
+            elif op.name == "sparse_tensor.convert" and not _is_literal(value):
+                # MLIR would fold it into a linalg op that makes `value`, which stores zeros too.
+                op.operands[index] = value if is_sparse(value.type) else copied(value)
     if op.name in _STILL_BUILDING or (len(op.results) == 1 and is_empty(op.result)):
         return
     with rewrite.after(op):
@@ -82,6 +85,11 @@ def sparsify(module: ir.Operation) -> list[tuple[ir.Location, str | None]]:
         elif op.name == "linalg.fill" and not len(op.results) and op.operands[1].type.rank == 1:
             _fill_on_host(op)
     return computations
+
+
+def _is_literal(value: ir.Value) -> bool:
+    op = rewrite.defining_op(value)
+    return op is not None and op.name == "arith.constant"
 
 
 def _make_loops(module: ir.Operation) -> list[tuple[ir.Location, str | None]]:

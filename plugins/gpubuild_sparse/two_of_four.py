@@ -58,6 +58,6 @@ def _magnitude(value: Number) -> Number:
     """An integer that orders as the absolute value does, with NaN above all."""
     if not isinstance(value.type, ir.FloatType):
         return make("math.absi", [value.to(bits(64), signed=True)], bits(64))
-    width = value.type.width
+    width = int(value.type.width)
     pattern = Number(rewrite.create("arith.bitcast", [value.value], [bits(width)]).result)
     return pattern & (1 << width - 1) - 1

@@ -56,13 +56,18 @@ class Library:
     def _argument(self, value):
         if isinstance(value, np.ndarray):
             strides = [stride // value.itemsize for stride in value.strides]
-            return (ctypes.c_int64 * (1 + 2 * value.ndim))(value.ctypes.data, *value.shape, *strides)
+            return (ctypes.c_int64 * (1 + 2 * value.ndim))(
+                value.ctypes.data, *value.shape, *strides
+            )
         return ctypes.c_int64(value) if isinstance(value, int) else value
 
     def _result(self, output, described):
         if described is int:
             return output[0]
-        array, data = np.empty(output[1 : 1 + described[1]], described[0]), ctypes.c_void_p(output[0])
+        array, data = (
+            np.empty(output[1 : 1 + described[1]], described[0]),
+            ctypes.c_void_p(output[0]),
+        )
         destination = ctypes.c_void_p(array.ctypes.data)
         assert not self._c.lib_rt_copy(destination, data, ctypes.c_size_t(array.nbytes))
         assert not self._c.lib_rt_free(data)

@@ -70,7 +70,9 @@ CASES = [
 def function(case):
     format, element = case.format, case.format.element
     loops = sorted(set("".join(case.operands).lower()), reverse=len(str(case)) % 2)
-    types = [format.type() if o.isupper() else f"tensor<{'?x' * len(o)}{element}>" for o in case.operands]
+    types = [
+        format.type() if o.isupper() else f"tensor<{'?x' * len(o)}{element}>" for o in case.operands
+    ]
     maps = [f"affine_map<({', '.join(loops)}) -> ({', '.join(o.lower())})>" for o in case.operands]
     kinds = ['"parallel"' if loop in case.operands[2].lower() else '"reduction"' for loop in loops]
     kind = "i" if element == "i32" else "f"
@@ -91,7 +93,8 @@ def function(case):
     return f"""
     func.func @{case}(%a: {types[0]}, %b: {types[1]}, %c: {types[2]}) -> {types[2]} {{
       {out}
-      %r = linalg.generic {{indexing_maps = [{", ".join(maps)}], iterator_types = [{", ".join(kinds)}]}}
+      %r = linalg.generic {{indexing_maps = [{", ".join(maps)}],
+                           iterator_types = [{", ".join(kinds)}]}}
           ins(%a, %b : {types[0]}, {types[1]}) outs(%out : {types[2]}) {{
       ^bb0(%x: {element}, %y: {element}, %old: {element}):
         {term}
@@ -144,7 +147,12 @@ def test_product_agrees_with_scipy(library_for, case, route):
     dtype = ELEMENTS[format.element]
     narrow = 16 if format.kind == "two_four" else 3
     wide = 80 if format.kind == "two_four" else 71
-    for *lengths, density in [(16, 32, narrow, 0.3), (176, 240, 16, 0.15), (32, 16, wide, 0.5), (16, 16, 16, 0)]:
+    for *lengths, density in [
+        (16, 32, narrow, 0.3),
+        (176, 240, 16, 0.15),
+        (32, 16, wide, 0.5),
+        (16, 16, 16, 0),
+    ]:
         sizes = dict(zip("ijk", lengths, strict=True))
         a, b, c = dense = [operand(rng, case, o, sizes, density) for o in case.operands]
         arguments = []
@@ -153,7 +161,9 @@ def test_product_agrees_with_scipy(library_for, case, route):
         before = [np.copy(argument) for argument in arguments]
         product = np.einsum(case.formula.lower(), a, b)
         if case.routes == LIBRARY:
-            *shape, positions, coordinates, values = library.call(str(case), arguments, format.part_types())
+            *shape, positions, coordinates, values = library.call(
+                str(case), arguments, format.part_types()
+            )
             kind = getattr(scipy.sparse, f"{format.kind}_array")
             result = kind((values, coordinates, positions), shape=tuple(shape))
             assert result.has_canonical_format
