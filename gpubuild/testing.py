@@ -163,5 +163,6 @@ def _gpubuild_environment(
     with pytest.MonkeyPatch.context() as patch:
         for name in [name for name in os.environ if name.startswith("GPUBUILD_")]:
             patch.delenv(name)
+        patch.delenv("MAKEFLAGS", raising=False)  # the jobserver of a `make -j` is not theirs
         patch.setenv("GPUBUILD_CACHE_DIR", str(cache))
         yield

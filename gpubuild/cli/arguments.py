@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import itertools
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, NoReturn
 
@@ -11,6 +12,8 @@ from gpubuild.model.diagnostics import UsageError, suggest
 from gpubuild.model.stages import STAGES
 
 Parser = argparse.ArgumentParser
+_FORMATS = ("human", "json", "github")
+_COLORS = ("auto", "always", "never")
 
 
 class _Parser(Parser):
@@ -65,6 +68,10 @@ def _inspect(parser: Parser) -> None:
     )
 
 
+def _completion(parser: Parser) -> None:
+    parser.add_argument("shell", choices=("bash", "zsh", "fish"), help="the shell")
+
+
 class Command(NamedTuple):
     help: str
     add_flags: Callable[[Parser], None] = lambda parser: None
@@ -77,10 +84,14 @@ COMMANDS = {
     "test": Command("run each test file against its // CHECK lines", _test),
     "compile": Command("build one artifact from files, with no manifest", _compile),
     "check": Command("find errors without assembling or linking", _artifacts),
+    "watch": Command("build, and build again whenever a file changes", _artifacts),
     "inspect": Command("list kernels with their registers, spills, memory and occupancy", _inspect),
     "plugins": Command("list the plugins, their steps and their options"),
     "doctor": Command("check the toolchain and list the devices"),
     "clean": Command("remove what gpubuild wrote in build/"),
+    "schema": Command("print the manifest's JSON Schema, with the options of its plugins"),
+    "completion": Command("print a script that completes commands and flags", _completion),
+    "cmake-dir": Command("print the folder of the CMake package"),
 }
 
 
@@ -101,12 +112,12 @@ def add_shared_flags(parser: Parser) -> None:
     add("--emit", action="append", default=[], choices=STAGES, metavar="STAGE", help=help)
     add("--explain", action="store_true", help="say why each job ran")
     add("--timings", action="store_true", help="write build/PROFILE/timings.json, for Perfetto")
-    formats = ("human", "json", "github")
-    add("--message-format", choices=formats, default="human", help="default: human")
+    help = "human (default); json, a line for each event; github, which adds annotations"
+    add("--message-format", choices=_FORMATS, default="human", help=help)
     add("-q", "--quiet", action="store_true", help="print only warnings and errors")
     add("-v", "--verbose", action="store_true", help="print every job")
-    colors = ("auto", "always", "never")
-    add("--color", nargs="?", choices=colors, default="auto", const="always", help="default: auto")
+    help = "auto (default) colours a terminal unless NO_COLOR is set"
+    add("--color", nargs="?", choices=_COLORS, default="auto", const="always", help=help)
 
 
 def command_parser(name: str) -> Parser:
@@ -116,6 +127,19 @@ def command_parser(name: str) -> Parser:
     add_shared_flags(parser)
     parser.set_defaults(command=name)
     return parser
+
+
+def reporting_flags(arguments: Sequence[str]) -> argparse.Namespace:
+    """As much of a wrong command line as says how to report what is wrong with it."""
+    add_shared_flags(parser := _Parser())
+    options = parser.parse_args([], argparse.Namespace(command=arguments[0]))
+    words = [word for argument in arguments for word in argument.split("=", 1)]
+    for flag, value in itertools.pairwise(words):
+        if flag == "--message-format" and value in _FORMATS:
+            options.message_format = value
+        elif flag == "--color" and value in _COLORS:
+            options.color = value
+    return options
 
 
 def parse(arguments: Sequence[str]) -> argparse.Namespace:
@@ -128,7 +152,7 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     if first in ("-V", "--version"):
         print(f"gpubuild {gpubuild.__version__}")
         raise SystemExit(0)
-    listing = "\n".join(f"  {name:9}{command.help}" for name, command in COMMANDS.items())
+    listing = "\n".join(f"  {name:12}{command.help}" for name, command in COMMANDS.items())
     overview = f"usage: gpubuild COMMAND [FLAGS]\n\nCargo for MLIR GPU programs.\n\n{listing}\n"
     if first in (None, "-h", "--help", "help"):
         print(f"{overview}\n`gpubuild COMMAND --help` lists a command's flags.")

@@ -13,6 +13,22 @@ def operate(session: Session, options: Namespace) -> int:
             from gpubuild.operations.build import build_project
 
             return build_project(session, options.names, check_only=options.command == "check")
+        case "watch":
+            from gpubuild.operations.watch import watch
+
+            return watch(session, options.names)
+        case "schema":
+            from gpubuild.operations.schema import print_schema
+
+            return print_schema(session)
+        case "completion":
+            from gpubuild.cli.completion import print_completion
+
+            return print_completion(session, options.shell)
+        case "cmake-dir":
+            from gpubuild.operations.cmake import print_cmake_folder
+
+            return print_cmake_folder(session)
         case "init":
             from gpubuild.operations.init import init, list_templates
 

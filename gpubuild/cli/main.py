@@ -8,19 +8,19 @@ import os
 import signal
 import sys
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NoReturn, TextIO
+from typing import Any, NoReturn, TextIO
 
 from gpubuild.cache.store import Store, cache_folder
-from gpubuild.cli.arguments import parse
+from gpubuild.cli.arguments import parse, reporting_flags
 from gpubuild.cli.commands import operate
 from gpubuild.manifest.document import find_document
 from gpubuild.manifest.project import Choices
 from gpubuild.model.diagnostics import BuildError, Diagnostic, ExitStatus, UsageError
 from gpubuild.operations.session import Session, usable_cores
-from gpubuild.reporting.diagnostics import from_here, render
-from gpubuild.reporting.events import Event, Notice, Reporter
+from gpubuild.reporting.diagnostics import from_here
+from gpubuild.reporting.events import Event, Finished, Notice, Reporter
 from gpubuild.reporting.human import HumanReporter
 from gpubuild.reporting.wording import Painter
 
@@ -38,7 +38,7 @@ def main() -> NoReturn:
         status = execute(sys.argv[1:])
         sys.stdout.flush()
     except KeyboardInterrupt as interrupt:
-        status = 128 + (interrupt.args[0] if interrupt.args else signal.SIGINT)
+        status = _status_after(interrupt)
     except BrokenPipeError:
         status = 128 + signal.SIGPIPE
     except OSError as error:
@@ -53,6 +53,10 @@ def _interrupt(number: int, _: object) -> NoReturn:
     raise KeyboardInterrupt(number)
 
 
+def _status_after(interrupt: KeyboardInterrupt) -> int:
+    return 128 + int(interrupt.args[0] if interrupt.args else signal.SIGINT)
+
+
 def _open_standard_streams() -> None:
     """One that is closed would give its number to the next file that we open."""
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
@@ -62,11 +66,11 @@ def _open_standard_streams() -> None:
 
 
 def execute(arguments: Sequence[str]) -> int:
+    refusal = None
     try:
         options = parse(arguments)
     except UsageError as error:
-        print(render(error.diagnostic, _painter("auto", sys.stderr)), file=sys.stderr)
-        return error.status
+        options, refusal = reporting_flags(arguments), error
     human = HumanReporter(
         _painter(options.color, sys.stderr),
         verbosity=-1 if options.quiet else int(options.verbose),
@@ -80,6 +84,22 @@ def execute(arguments: Sequence[str]) -> int:
             reporter(event)
 
     try:
+        with _json_alone(options, report):
+            status = _attempt(options, refusal, report, reporters)
+    except KeyboardInterrupt as interrupt:
+        status = _status_after(interrupt)
+    finally:
+        human.close()
+    report(Finished(int(status)))
+    return status
+
+
+def _attempt(
+    options: Namespace, refusal: UsageError | None, report: Reporter, reporters: list[Reporter]
+) -> int:
+    try:
+        if refusal:
+            raise refusal
         session = _session(options, report)
         return _timed(session, options, reporters) if options.timings else operate(session, options)
     except BuildError as error:
@@ -97,8 +117,20 @@ def execute(arguments: Sequence[str]) -> int:
         message = f"this is a bug in gpubuild: {type(error).__name__}: {error}"
         report(Diagnostic("error", message, notes=trace, help="-v shows where; please report it"))
         return ExitStatus.BUG
-    finally:
-        human.close()
+
+
+@contextlib.contextmanager
+def _json_alone(options: Namespace, report: Reporter) -> Iterator[None]:
+    """Keep what plugins print out of a stream of JSON lines."""
+    with contextlib.ExitStack() as stack:
+        if options.message_format == "json":
+            from gpubuild.reporting.machines import StrayOutput
+
+            stray: Any = stack.enter_context(StrayOutput(report))
+            stack.enter_context(contextlib.redirect_stdout(stray))
+            if options.command == "run":
+                stack.enter_context(contextlib.redirect_stderr(stray))
+        yield
 
 
 def _painter(choice: str, stream: TextIO) -> Painter:
@@ -118,7 +150,9 @@ def _reporters(options: Namespace, human: Reporter) -> list[Reporter]:
 
 
 def _session(options: Namespace, report: Reporter) -> Session:
-    store = Store(cache_folder())
+    store, launched_in = Store(cache_folder()), "."
+    with contextlib.suppress(OSError):  # -C can lead out of a folder that has been removed
+        launched_in = os.getcwd()
     try:
         os.chdir(options.directory or ".")
     except OSError as error:
@@ -127,7 +161,8 @@ def _session(options: Namespace, report: Reporter) -> Session:
         options.profile, tuple(options.target), tuple(options.set), tuple(options.emit)
     )
     json, paint = options.message_format == "json", _painter(options.color, sys.stdout)
-    return Session(choices, store, report, options.jobs or usable_cores(), json, paint)
+    jobs = options.jobs or usable_cores()
+    return Session(choices, store, report, jobs, json, paint, not options.jobs, launched_in)
 
 
 def _manifest_folder(diagnostic: Diagnostic) -> Path:

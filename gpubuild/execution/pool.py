@@ -70,8 +70,8 @@ class Pool:
         return bool(self._idle or self._unused)
 
     @property
-    def is_busy(self) -> bool:
-        return bool(self._busy)
+    def running(self) -> int:
+        return len(self._busy)
 
     def start(self, job: Job) -> None:
         if not self._idle:
@@ -82,9 +82,11 @@ class Pool:
         if self._unused and not self._idle:  # a spare warms up for the job that follows this one
             self._fork()
 
-    def wait(self, seconds: float) -> list[Finished]:
-        """The jobs that finish first, or none if that takes longer than `seconds`."""
+    def wait(self, seconds: float, or_for: int | None = None) -> list[Finished]:
+        """The jobs that finish first; none after `seconds`, or once `or_for` can be read."""
         poll = select.poll()
+        if or_for is not None:
+            poll.register(or_for, select.POLLIN)
         for lane in self._busy:
             poll.register(lane, select.POLLIN)
         ready = {descriptor for descriptor, _ in poll.poll(seconds * 1000)}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 
@@ -16,13 +16,24 @@ from gpubuild.planning.jobs import Job, LowerTask, Outcome, decode, encode
 from gpubuild.planning.work import Failed, Shortcut, Wait, Work
 from gpubuild.reporting.events import JobFinished, JobQueued, JobStarted, Reporter, Tick
 
+if TYPE_CHECKING:
+    from gpubuild.execution.jobserver import Jobserver
+
 T = TypeVar("T")
 _Then = Callable[[Any], None]
 _TICK_SECONDS = 0.1
 
 
 class Scheduler:
-    def __init__(self, pool: Pool, store: Store, history: History, report: Reporter) -> None:
+    def __init__(
+        self,
+        pool: Pool,
+        store: Store,
+        history: History,
+        report: Reporter,
+        jobserver: Jobserver | None,
+    ) -> None:
+        self._jobserver = jobserver
         self._pool, self._store, self._history, self._report = pool, store, history, report
         self._ready: deque[Callable[[], None]] = deque()
         self._queue: deque[Job] = deque()
@@ -37,18 +48,24 @@ class Scheduler:
             self._dispatch()
             if self._ready:
                 self._ready.popleft()()
-            elif self._pool.is_busy:
+            elif self._pool.running:
                 self._collect()
         return results[0]
 
     def _dispatch(self) -> None:
         while self._queue and self._pool.has_room:
+            if self._jobserver and not self._jobserver.allows(self._pool.running + 1):
+                return
             job = self._queue.popleft()
             self._report(JobStarted(job.label, self._history.why(job.label)))
             self._pool.start(job)
 
     def _collect(self) -> None:
-        finished = self._pool.wait(_TICK_SECONDS)
+        tokens = None
+        if self._jobserver:
+            self._jobserver.keep(self._pool.running)
+            tokens = self._jobserver.descriptor if self._queue and self._pool.has_room else None
+        finished = self._pool.wait(_TICK_SECONDS, or_for=tokens)
         self._dispatch()  # before the bookkeeping, so that no worker waits for it
         for one in finished:
             job, succeeded = one.job, one.outcome.result is not None

@@ -114,6 +114,7 @@ class Project:
             exports=None if exports is None else tuple(exports),
             layers=self._layers(key, table),
             libraries=tuple(libraries),
+            budgets=self._budgets(key),
         )
 
     def source(self, file: str) -> str:
@@ -173,6 +174,16 @@ class Project:
             if owner in (("stage",), (*key, "stage")) and option != "steps":
                 layers.append(Layer(owner, {stage: {option: value}}))
         return tuple(layers)
+
+    def _budgets(self, key: Key) -> tuple[Key, ...]:
+        """Budgets are for artifacts, and not for tests or other files that run in the project."""
+        top = self.document.table
+        profiles = [top.get("profile", {}).get(name, {}) for name in reversed(self._profiles)]
+        enabled = next((table["budgets"] for table in profiles if "budgets" in table), True)
+        if enabled and len(key) == 2:
+            wanted = "budget" in top or "budget" in top[key[0]][key[1]]
+            return (("budget",), (*key, "budget")) if wanted else ()
+        return (("budget",),) if enabled and "budget" in top and not self.document.name else ()
 
     def _lineage(self, name: str) -> list[str]:
         """The profiles that `name` is made of, the built-in one first."""

@@ -18,6 +18,8 @@ class Value(NamedTuple):
     type: Any
     help: str
     required: bool = False
+    least: int = 1
+    """The smallest value of an integer."""
 
 
 class Keys(NamedTuple):
@@ -51,6 +53,12 @@ _STEP = Keys(
 )
 _OPTIONS = Keys({stage: Keys({}, open=True) for stage in STAGES})
 _SOURCES = Value(Strings, "Files or glob patterns, from the manifest's folder.", required=True)
+_LIMITS: dict[str, Node] = {
+    "registers": Value(int, "The most registers that a thread of a kernel may use."),
+    "spills": Value(int, "The most bytes that a thread may spill from registers.", least=0),
+    "shared-memory": Value(int, "The most bytes of shared memory that a block may use.", least=0),
+}
+_BUDGET = Keys({**_LIMITS, "kernel": Named(Keys(_LIMITS))})
 
 MANIFEST = Keys(
     {
@@ -68,6 +76,7 @@ MANIFEST = Keys(
                     "sources": _SOURCES,
                     "kind": Value(Literal["shared", "static"], "Default: shared."),
                     "exports": Value(Strings, "Functions to export. Default: every public one."),
+                    "budget": _BUDGET,
                     "stage": _OPTIONS,
                 }
             )
@@ -77,6 +86,7 @@ MANIFEST = Keys(
                 {
                     "sources": _SOURCES,
                     "entry": Value(str, "The function to start in. Default: main."),
+                    "budget": _BUDGET,
                     "stage": _OPTIONS,
                 }
             )
@@ -88,11 +98,13 @@ MANIFEST = Keys(
                 "stage": _OPTIONS,
             }
         ),
+        "budget": _BUDGET,
         "stage": Keys({stage: Keys({"steps": Listed(_STEP)}, open=True) for stage in STAGES}),
         "profile": Named(
             Keys(
                 {
                     "inherits": Value(str, "The profile that it starts from. Default: release."),
+                    "budgets": Value(bool, "Whether budgets hold in it. Default: true."),
                     "stage": _OPTIONS,
                 }
             )
@@ -100,7 +112,7 @@ MANIFEST = Keys(
     }
 )
 
-_MOST_SECONDS = 2_000_000  # poll(2) counts milliseconds in 32 bits
+LARGEST_INTEGER = 2_000_000  # some are seconds, and poll(2) counts milliseconds in 32 bits
 
 # Names become files and folders, so none may hold a separator or hide itself.
 NAME = re.compile(r"\w[\w.+-]{0,99}")
@@ -112,8 +124,8 @@ def check(document: Document, value: Any, node: Node = MANIFEST, key: Key = ()) 
     if isinstance(node, Value):
         if not has_type(value, node.type):
             raise document.error(key, wrong_value(dotted, type_name(node.type), value))
-        if node.type is int and not 1 <= value <= _MOST_SECONDS:
-            bound = "at least 1" if value < 1 else f"at most {_MOST_SECONDS}"
+        if node.type is int and not node.least <= value <= LARGEST_INTEGER:
+            bound = f"at least {node.least}" if value < node.least else f"at most {LARGEST_INTEGER}"
             raise document.error(key, wrong_value(dotted, bound, value))
     elif isinstance(node, Listed):
         if not isinstance(value, list):

@@ -46,8 +46,10 @@ def compile_files(
             with contextlib.suppress(OSError):
                 written.touch()  # Make goes by time, even when the bytes are the same
         if depfile:
-            needs = " ".join(map(_escape, [*files, *built.record.local_files]))
-            write_output(Path(depfile), f"{_escape(output)}: {needs}\n".encode())
+            needs = list(map(_escape, [*files, *built.record.local_files]))
+            # With a rule of its own, an input that has since been removed does not stop Make.
+            rules = [f"{_escape(output)}: {' '.join(needs)}", *(f"{need}:" for need in needs)]
+            write_output(Path(depfile), "".join(f"{rule}\n" for rule in rules).encode())
     return built.status
 
 

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from contextlib import closing
+from contextlib import ExitStack
 
 from gpubuild.cache.history import History
-from gpubuild.cache.records import Record, local_digests, stamps
-from gpubuild.execution.pool import Pool
+from gpubuild.cache.records import Record
 from gpubuild.execution.scheduler import Scheduler
-from gpubuild.loading.catalog import Catalog
 from gpubuild.operations.session import Session
-from gpubuild.planning.graph import Graph
+from gpubuild.operations.workshop import Workshop
+from gpubuild.planning.graph import Graph, Product
 from gpubuild.planning.jobs import encode
 from gpubuild.planning.journal import Journal
 from gpubuild.planning.plan import make_plan
@@ -23,16 +22,22 @@ def run_jobs(
     session: Session, request: Request, sources: Mapping[str, bytes]
 ) -> tuple[Record, dict[str, bytes], int]:
     """The build's record, the contents that it names, and how many jobs ran."""
-    catalog = Catalog(request)
-    # Taken before the jobs, so that a change during the build makes the record stale.
-    installed = stamps(catalog.installed_files())
-    local = local_digests(request.root, catalog.local_files())
+    workshop = session.workshop or Workshop(session, request)
+    catalog, installed, local = workshop.catalog, workshop.installed, dict(workshop.local)
     plan = make_plan(request, catalog, sources)
     journal = Journal(lambda diagnostic: session.report(from_here(diagnostic, request.root)))
     history = History(session.store, request)
-    with closing(Pool(session.jobs, plan, session.store, request.job_timeout)) as pool:
-        scheduler = Scheduler(pool, session.store, history, session.report)
+    with ExitStack() as stack:
+        if workshop is not session.workshop:
+            stack.callback(workshop.close)
+        if jobserver := session.jobserver():
+            stack.callback(jobserver.close)
+        scheduler = Scheduler(
+            workshop.pool(plan), session.store, history, session.report, jobserver
+        )
         products = scheduler.run(Graph(plan, journal).build_all())
+    if any(goal.budgets for goal in request.goals):
+        products = _within_budgets(request, products, journal)
 
     contents: dict[str, bytes] = {}
 
@@ -59,3 +64,21 @@ def run_jobs(
         installed_files=installed,
     )
     return record, contents, scheduler.ran
+
+
+def _within_budgets(
+    request: Request, products: list[Product | None], journal: Journal
+) -> list[Product | None]:
+    """A product that fails its budgets keeps only its kernels' figures, for `inspect`."""
+    from gpubuild.planning.budgets import judge, judge_names
+
+    kernels = [kernel for product in products if product for kernel in product.kernels]
+    unknown = list(judge_names(request, kernels)) if all(products) else []
+    judged = []
+    for goal, product in zip(request.goals, products, strict=True):
+        found = [*unknown, *judge(request, goal, product.kernels)] if product else []
+        for diagnostic in found:
+            journal.note(diagnostic)
+        fails = any(diagnostic.severity == "error" for diagnostic in found)
+        judged.append(product._replace(outputs={}) if product and fails else product)
+    return judged

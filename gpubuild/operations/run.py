@@ -15,7 +15,7 @@ from gpubuild.operations.build import build
 from gpubuild.operations.programs import chosen_device, is_file_name, program_goals
 from gpubuild.operations.session import Session
 from gpubuild.planning.request import Goal
-from gpubuild.reporting.events import Notice
+from gpubuild.reporting.events import Notice, Output, Reporter
 
 _ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -34,7 +34,7 @@ def run(session: Session, name: str | None, device: str | None) -> int:
             return built.status
         program = goal.files["binary"]
         session.report(Notice("Running", file or os.path.relpath(program)))
-        status = _wait_for([str(program)], device)
+        status = _wait_for([str(program)], device, session.report if session.json else None)
     if status >= 0:
         return status
     if -status not in (*_ENDINGS, signal.SIGPIPE):
@@ -54,17 +54,21 @@ def _executable(project: Project, name: str | None) -> Goal:
     return project.artifacts(names, "executable")[0]
 
 
-def _wait_for(command: Sequence[str], device: str) -> int:
+def _wait_for(command: Sequence[str], device: str, relay: Reporter | None) -> int:
     """Run the program, and pass on the signals that would end us, also those before it starts."""
     early: list[int] = []
     deliver: Callable[[int], None] = early.append
     endings = [n for n in _ENDINGS if signal.getsignal(n) != signal.SIG_IGN]
     handlers = {n: signal.signal(n, lambda number, _: deliver(number)) for n in endings}
     try:
-        with subprocess.Popen(command, env=os.environ | {"GPUBUILD_DEVICE": device}) as process:
+        env, errors = os.environ | {"GPUBUILD_DEVICE": device}, subprocess.PIPE if relay else None
+        with subprocess.Popen(command, env=env, stderr=errors) as process:
             deliver = process.send_signal
             for number in early:
                 deliver(number)
+            if relay and process.stderr:  # our stderr is for JSON lines alone
+                for line in process.stderr:
+                    relay(Output(line.decode(errors="replace").removesuffix("\n")))
             return process.wait()
     finally:
         for number, handler in handlers.items():

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import os
-import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from gpubuild.cache.store import Store
 from gpubuild.manifest.project import Choices
-from gpubuild.reporting.events import Reporter
+from gpubuild.reporting.events import Reporter, Row
 from gpubuild.reporting.wording import Painter
+
+if TYPE_CHECKING:
+    from gpubuild.execution.jobserver import Jobserver
+    from gpubuild.operations.workshop import Workshop
 
 
 class Session(NamedTuple):
@@ -22,15 +25,34 @@ class Session(NamedTuple):
     json: bool
     paint: Painter
     """For stdout."""
+    obeys_make: bool = False
+    """Whether Make's jobserver, if there is one, limits the jobs further."""
+    launched_in: str = "."
+    """The folder that `-C` left."""
+    workshop: Workshop | None = None
+    """One that outlasts a build."""
+
+    def jobserver(self) -> Jobserver | None:
+        if not self.obeys_make or "--jobserver-" not in os.environ.get("MAKEFLAGS", ""):
+            return None
+        from gpubuild.execution.jobserver import find_jobserver
+
+        return find_jobserver(self.report)
+
+    def tell(self, event: str, text: str, **fields: Any) -> None:
+        """Print a text that the command was asked for, or else its `fields` as a JSON line."""
+        if self.json:
+            self.report(Row(event, fields))
+        else:
+            print(text)
 
     def show(self, event: str, rows: Sequence[Mapping[str, Any]]) -> None:
         """Print what the command was asked for: as a table, or as a JSON line for each row."""
-        from gpubuild.reporting.machines import json_line
         from gpubuild.reporting.tables import render_table
 
         if self.json:
             for row in rows:
-                json_line(sys.stdout, event, dict(row))
+                self.report(Row(event, dict(row)))
         elif rows:
             print(
                 render_table(list(rows[0]), [list(r.values()) for r in rows], self.paint),

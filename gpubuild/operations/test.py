@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from gpubuild.execution.jobserver import free_jobs
 from gpubuild.manifest.project import Project
 from gpubuild.model.diagnostics import ExitStatus, UsageError
 from gpubuild.model.text import decode_text
@@ -60,16 +61,17 @@ def test(
             return test_runner.run_case(case, chosen_device(device), timeout, file_check)
 
         results = []
-        pool = ThreadPoolExecutor(session.jobs)
-        try:
-            for result in pool.map(run, cases):
-                results.append(result)
-                name, seconds, failure, _ = result
-                verdict = "passed" if failure is None else "failed"
-                session.report(TestFinished(name, verdict, seconds, failure or ""))
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
-            test_runner.kill_running()
+        with free_jobs(min(session.jobs, len(cases)), session.jobserver()) as jobs:
+            pool = ThreadPoolExecutor(jobs)
+            try:
+                for result in pool.map(run, cases):
+                    results.append(result)
+                    name, seconds, failure, _ = result
+                    verdict = "passed" if failure is None else "failed"
+                    session.report(TestFinished(name, verdict, seconds, failure or ""))
+            finally:
+                pool.shutdown(wait=False, cancel_futures=True)
+                test_runner.kill_running()
 
     if junit:
         write_output(Path(junit), test_runner.junit(results))

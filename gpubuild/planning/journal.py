@@ -35,7 +35,7 @@ class Journal:
         for diagnostic in outcome.diagnostics:
             if warnings or diagnostic.severity == "error":
                 position = diagnostic.position or _fallback(diagnostic, job, about)
-                self._note(replace(diagnostic, position=position), job.label if about else "")
+                self.note(replace(diagnostic, position=position), job.label if about else "")
         if emit_as:
             self.emitted |= {emit_as + end: data for end, data in outcome.emitted.items()}
         if outcome.result is None:
@@ -43,10 +43,10 @@ class Journal:
         return decode(outcome.result, type)
 
     def fail(self, error: BuildError) -> NoReturn:
-        self._note(error.diagnostic, "")
+        self.note(error.diagnostic)
         raise Failed
 
-    def _note(self, diagnostic: Diagnostic, reporter: str) -> None:
+    def note(self, diagnostic: Diagnostic, reporter: str = "") -> None:
         # Every target would say of a kernel what the first one said, each in its own words.
         subject = (diagnostic.position, diagnostic.severity, diagnostic.step)
         if reporter and self._reporters.setdefault(subject, reporter) != reporter:

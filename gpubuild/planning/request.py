@@ -34,6 +34,8 @@ class Goal:
     layers: tuple[Layer, ...]
     libraries: tuple[Goal, ...]
     """Each of their sources joins the artifact if it defines something that the artifact needs."""
+    budgets: tuple[Key, ...] = ()
+    """The manifest's tables of budgets that hold for it, the widest first."""
 
     def all_sources(self) -> Iterator[str]:
         for goal in (self, *self.libraries):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from gpubuild.model.diagnostics import Diagnostic
 
@@ -64,6 +64,32 @@ class Notice(NamedTuple):
     subject: str
 
 
+class Row(NamedTuple):
+    """Part of what a command was asked for. Without JSON, it prints a table instead."""
+
+    kind: str
+    fields: dict[str, Any]
+
+
+class Output(NamedTuple):
+    """A line that a plugin or a program printed, where only JSON lines may go."""
+
+    text: str
+
+
+class Watching(NamedTuple):
+    """`watch` has nothing to do until a file changes."""
+
+    status: int
+    """That of the last build."""
+
+
+class Finished(NamedTuple):
+    """The last event of every command."""
+
+    status: int
+
+
 Event = (
     JobQueued
     | JobStarted
@@ -74,5 +100,9 @@ Event = (
     | BuildFinished
     | TestFinished
     | Notice
+    | Row
+    | Output
+    | Watching
+    | Finished
 )
 Reporter = Callable[[Event], None]

@@ -27,7 +27,7 @@ class HumanReporter:
         self._began = time.monotonic()
 
     def __call__(self, event: events.Event) -> None:
-        if isinstance(event, events.ArtifactReady | events.BuildFinished):
+        if isinstance(event, events.ArtifactReady | events.BuildFinished | events.Watching):
             self.close()
         elif self._animate:
             self._show(event)
@@ -52,6 +52,8 @@ class HumanReporter:
             case events.TestFinished():
                 detail = "".join(f"\n    {line}" for line in event.detail.splitlines())
                 self._print(self._line("Failed", event.name + detail, "red"))
+            case events.Watching():
+                self._say("Watching", "for changes; Ctrl-C ends it", "dim")
             case events.Notice():
                 self._say(event.verb, event.subject, "red" if event.verb == "Failed" else "green")
 
@@ -62,6 +64,8 @@ class HumanReporter:
 
     def _show(self, event: events.Event) -> None:
         # rich takes a while to import, so it waits until the workers have been busy for a tick.
+        if isinstance(event, events.Notice):  # one comes before each of `watch`'s builds
+            self._began = time.monotonic()
         if self._live is None and isinstance(event, events.Tick):
             from gpubuild.reporting.live import LiveDisplay
 

@@ -42,7 +42,13 @@ def test_a_pipe_gets_plain_lines_and_timings_are_a_trace(project):
     verbs = [line.split()[0] for line in done.stderr.splitlines() if "runtime" not in line]
     assert verbs == ["Compiling", "Linking", "Built", "Finished", "Timed"]
     trace = json.loads((project / "build/release/timings.json").read_text())
-    assert {"outline", "lower", "link"} <= {event["cat"] for event in trace["traceEvents"]}
+    assert {"outline", "lower", "link"} <= {event.get("cat") for event in trace["traceEvents"]}
+    names = {e["tid"]: e["args"]["name"] for e in trace["traceEvents"] if e["ph"] == "M"}
+    ends = {}
+    for piece in (event for event in trace["traceEvents"] if event["ph"] == "X"):
+        assert names[piece["tid"]] == f"worker {piece['tid']}"
+        assert piece["ts"] >= ends.get(piece["tid"], 0), "Perfetto drops slices that overlap"
+        ends[piece["tid"]] = piece["ts"] + piece["dur"]
     assert project.gpubuild("build", "-q").stderr == ""
 
 
@@ -54,7 +60,8 @@ def test_a_source_line_cannot_steer_the_terminal(tmp_path):
     assert line.index("oops") == caret.index("^")
 
 
-def test_github_annotations_escape_what_they_must():
+def test_github_annotations_escape_what_they_must(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     stream = io.StringIO()
     GithubReporter(stream)(Diagnostic("error", "100%\n::stop", Position("a,b.mlir", 2, 3)))
     assert stream.getvalue() == "::error file=a%2Cb.mlir,line=2,col=3::100%25%0A::stop\n"

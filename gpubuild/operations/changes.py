@@ -1,0 +1,67 @@
+"""Noticing that files change. It polls, which needs no thread and works on any file system."""
+
+from __future__ import annotations
+
+import glob
+import os
+import stat
+import time
+from collections.abc import Iterable
+from pathlib import Path
+
+_QUIET_SECONDS = 0.02
+_IDLE_SHARE = 0.05
+"""The most of a core that polling takes, however many files there are."""
+
+_Stamps = dict[str, tuple[int, ...]]
+
+
+class Watched:
+    """Files and glob patterns, by their path from `root`."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._patterns: set[str] = set()
+        self._seen: _Stamps = {}
+        self._build_began = time.time_ns()
+
+    def add(self, patterns: Iterable[str], *, since_build: bool = False) -> None:
+        """Watch them from now on, or with `since_build`, from when the last `wait` ended."""
+        new = set(patterns) - self._patterns
+        self._patterns |= new
+        for name, stamp in self._scan(new).items():
+            if not since_build or stamp[0] < self._build_began:
+                self._seen.setdefault(name, stamp)
+
+    def wait(self) -> list[str]:
+        """The files that have changed, come or gone, once there are some and all are at rest."""
+        last = self._seen
+        while True:
+            began = time.process_time()
+            now = self._scan(self._patterns)
+            if now == last != self._seen:
+                break
+            last = now
+            pause = (time.process_time() - began) / _IDLE_SHARE if now == self._seen else 0
+            time.sleep(max(pause, _QUIET_SECONDS))
+        changed = sorted(name for name in now | self._seen if now.get(name) != self._seen.get(name))
+        self._seen, self._build_began = now, time.time_ns()
+        return changed
+
+    def _scan(self, patterns: Iterable[str]) -> _Stamps:
+        found: _Stamps = {}
+        for pattern in patterns:
+            names = [pattern]
+            if not os.path.isfile(os.path.join(self._root, pattern)):
+                names = glob.glob(pattern, root_dir=self._root, recursive=True)
+            for name in names:
+                if name.startswith("build/") and not pattern.startswith("build/"):
+                    continue  # or a build would set off the next
+                try:
+                    status = os.stat(os.path.join(self._root, name))
+                except OSError:
+                    continue
+                if stat.S_ISREG(status.st_mode):
+                    stamp = (status.st_ctime_ns, status.st_size, status.st_ino)
+                    found[os.path.normpath(name)] = stamp
+        return found

@@ -1,0 +1,130 @@
+"""`gpubuild watch`: build on every change, with the plugins loaded and the workers warm."""
+
+from __future__ import annotations
+
+import gc
+import os
+import signal
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NoReturn
+
+from gpubuild.manifest.document import MANIFEST, find_document
+from gpubuild.manifest.project import Project
+from gpubuild.model.diagnostics import BuildError, Diagnostic, ExitStatus
+from gpubuild.operations.build import build, require_artifacts
+from gpubuild.operations.changes import Watched
+from gpubuild.operations.session import Session
+from gpubuild.operations.workshop import Workshop
+from gpubuild.planning.request import Request
+from gpubuild.reporting.diagnostics import from_here
+from gpubuild.reporting.events import Notice, Watching
+
+_MANIFESTS = (MANIFEST, "pyproject.toml")
+
+
+class _Stale(Exception):
+    """This process holds code that has since changed."""
+
+
+def watch(session: Session, names: Sequence[str]) -> ExitStatus:
+    watcher = _Watcher(session, names, _root(session))
+    try:
+        try:
+            watcher.run()
+        finally:
+            watcher.close()
+    except KeyboardInterrupt as interrupt:
+        if interrupt.args and interrupt.args[0] != signal.SIGINT:
+            raise
+        return ExitStatus.DONE
+    except _Stale:
+        # Python cannot unload a module, so only a new process is sure to have none of the old.
+        os.chdir(session.launched_in)
+        os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
+
+
+def _root(session: Session) -> Path:
+    """The project's folder, also if its manifest is wrong for now."""
+    here = Path.cwd()
+    try:
+        return (find_document(here) or Project.find(session.choices)).root
+    except BuildError as error:
+        at = error.diagnostic.position
+        holders = [f for f in (here, *here.parents) if at and (f / at.path).is_file()]
+        if not holders:
+            raise
+        return holders[0]
+
+
+class _Watcher:
+    def __init__(self, session: Session, names: Sequence[str], root: Path) -> None:
+        self._session, self._names, self._root = session, names, root
+        self._watched = Watched(root)
+        self._workshop: Workshop | None = None
+        self._has_loaded = False
+
+    def run(self) -> NoReturn:
+        while True:
+            self._watched.add(_MANIFESTS)
+            try:
+                status = self._build()
+            except BrokenPipeError:
+                raise
+            except (BuildError, OSError) as raised:
+                error = raised if isinstance(raised, BuildError) else BuildError(str(raised))
+                self.close()  # its workers may be in the middle of jobs
+                self._watch_cause(error.diagnostic)
+                self._session.report(from_here(error.diagnostic, self._root))
+                status = error.status
+            self._session.report(Watching(int(status)))
+            gc.collect()  # the driver's collector is off, and here nobody waits for it
+            gc.freeze()
+            first, *others = self._watched.wait()
+            more = f" and {len(others)} more" if others else ""
+            self._session.report(Notice("Changed", os.path.relpath(self._root / first) + more))
+
+    def close(self) -> None:
+        if self._workshop:
+            self._workshop.close()
+
+    def _build(self) -> ExitStatus:
+        project = Project.find(self._session.choices)
+        table = project.document.table
+        self._watched.add(_sources({k: v for k, v in table.items() if k != "test"}))
+        request = project.request(require_artifacts(project, self._names))
+        built = build(self._session._replace(workshop=self._loaded(request)), request)
+        self._watched.add(built.record.local_files, since_build=True)
+        for diagnostic in built.record.diagnostics:
+            self._watch_cause(diagnostic)
+        return built.status
+
+    def _loaded(self, request: Request) -> Workshop:
+        if self._workshop and self._workshop.serves(request):
+            return self._workshop
+        if self._has_loaded:
+            raise _Stale
+        self._has_loaded = True
+        plugins = [name for name in request.plugins if name.endswith(".py")]
+        self._watched.add(plugins)
+        try:
+            self._workshop = Workshop(self._session, request)
+        except BuildError:
+            # What a plugin imports is known only once it loads, and its fault may be in any.
+            self._watched.add(str(Path(name).with_name("*.py")) for name in plugins)
+            raise
+        self._watched.add(self._workshop.local, since_build=True)
+        return self._workshop
+
+    def _watch_cause(self, diagnostic: Diagnostic) -> None:
+        if diagnostic.position:
+            self._watched.add([diagnostic.position.path], since_build=True)
+
+
+def _sources(table: dict[str, Any]) -> Iterator[str]:
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from _sources(value)
+        elif key == "sources":
+            yield from value
