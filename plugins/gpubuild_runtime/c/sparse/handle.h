@@ -85,6 +85,8 @@ typedef struct gb_operand {
   void **address; /* in the product */
   int64_t sizes[2], strides[2];
   gb_block *staged;
+  size_t staged_pitch;
+  bool padded; /* with zeros */
 } gb_operand;
 
 typedef struct gb_operands {
@@ -103,6 +105,9 @@ void gb_operands_reach(gb_operands *set, gb_lane *lane, const gb_product *produc
 /* Before and after the library's work. The second counts it all as one op. */
 void gb_operands_pack(gb_operands *set, gb_lane *lane);
 void gb_operands_finish(gb_operands *set, gb_lane *lane);
+
+/* Enqueues it without counting an op. */
+void gb_zero_bytes(gb_lane *lane, void *data, size_t bytes);
 
 /* Unwinds if a platform's function has failed. */
 void gb_check_product(const gb_product *product, gb_status status);

@@ -39,6 +39,18 @@ static bool lay_matrix(gb_operand *operand, const gb_attached *memref, gb_matrix
          (memref->strides[!inner] == 1 || sizes[!inner] == 1) && matrix->leading >= sizes[!inner];
 }
 
+/* The library samples blocks only from factors whose common size is a whole number of blocks, and
+ * zeros at their ends change no sum. */
+static bool pad_to_blocks(const gb_product *product, int which, gb_matrix *matrix) {
+  if (product->kind != GB_SDDMM || which == 2) return false;
+  bool plain = (which ? product->mode_b : product->mode_a) == GB_PLAIN;
+  int64_t *depth = plain == !which ? &matrix->columns : &matrix->rows;
+  int64_t side = product->c.block_rows, rest = *depth % side;
+  if (rest) *depth += side - rest;
+  matrix->entries = matrix->rows * matrix->columns;
+  return rest;
+}
+
 static void add(gb_operands *set, gb_lane *lane, gb_product *product, int which,
                 const gb_handle *handle, int array, unsigned access) {
   gb_matrix *matrix = (gb_matrix *[]){&product->a, &product->b, &product->c}[which];
@@ -58,6 +70,9 @@ static void add(gb_operands *set, gb_lane *lane, gb_product *product, int which,
                       gb_spell(memref->rank, memref->sizes).text,
                       gb_spell(memref->rank, memref->strides).text);
 
+  if (matrix->column_major && product->kind == GB_SPMM_2TO4 && matrix->type == GB_I8)
+    gb_refuse_product(product, "the sparse library needs row-major factors for i8");
+
   gb_view view = {(void *)memref->first, memref->first, size, 2, operand->sizes, operand->strides,
                   {0, 0}};
   if (is_pairs && array == GB_COORDINATES)
@@ -65,16 +80,19 @@ static void add(gb_operands *set, gb_lane *lane, gb_product *product, int which,
   gb_view_measure(&view);
   set->uses[set->count++] = (gb_use){.view = view, .access = access};
   if (matrix->format == GB_VECTOR) matrix->leading = 1;
-  if (!length) return;
+  if (!length || (gb_product_is_empty(product) && product->kind != GB_SPGEMM)) return;
 
   /* A mirror has the alignment of its host memory. */
   bool is_2to4 = product->kind == GB_SPMM_2TO4;
   bool usable = view.first % (uintptr_t)(is_2to4 ? 16 : size) == 0 &&
                 (is_matrix ? !is_2to4 || matrix->leading * size % (which ? 16 : 32) == 0
                            : operand->sizes[0] == 1);
-  if (usable || (gb_product_is_empty(product) && product->kind != GB_SPGEMM)) return;
-  operand->staged = gb_block_allocate(lane, GB_MEMORY_DEVICE, (size_t)(length * size), false);
-  if (is_matrix) matrix->leading = operand->sizes[1];
+  operand->padded = pad_to_blocks(product, which, matrix);
+  if (usable && !operand->padded) return;
+  if (is_matrix) matrix->leading = matrix->column_major ? matrix->rows : matrix->columns;
+  operand->staged_pitch = (size_t)((is_matrix ? matrix->leading : operand->sizes[1]) * size);
+  operand->staged =
+      gb_block_allocate(lane, GB_MEMORY_DEVICE, (size_t)(length_of(matrix, array) * size), false);
 }
 
 void gb_operands_add(gb_operands *set, gb_lane *lane, gb_product *product, int which,
@@ -112,6 +130,11 @@ void gb_operands_reach(gb_operands *set, gb_lane *lane, const gb_product *produc
   }
 }
 
+void gb_zero_bytes(gb_lane *lane, void *data, size_t bytes) {
+  gb_transfer fill = {data, &(const char){0}, .width = bytes, .rows = 1};
+  gb_check(GB_DRIVE(lane->device, fill, lane->stream, &fill, 1));
+}
+
 static void move_staged(gb_operands *set, gb_lane *lane, unsigned access) {
   for (size_t index = 0; index < set->count; index++) {
     const gb_use *use = &set->uses[index];
@@ -120,9 +143,11 @@ static void move_staged(gb_operands *set, gb_lane *lane, unsigned access) {
     size_t size = (size_t)use->view.size, rows = (size_t)operand->sizes[0];
     size_t width = (size_t)operand->sizes[1] * size, pitch = (size_t)operand->strides[0] * size;
     void *packed = operand->staged->data, *spread = (void *)(use->view.first + use->shift);
-    gb_transfer transfer = access == GB_READS
-                               ? (gb_transfer){packed, spread, width, pitch, width, rows}
-                               : (gb_transfer){spread, packed, pitch, width, width, rows};
+    if (operand->padded) gb_zero_bytes(lane, packed, operand->staged->bytes);
+    gb_transfer transfer =
+        access == GB_READS
+            ? (gb_transfer){packed, spread, operand->staged_pitch, pitch, width, rows}
+            : (gb_transfer){spread, packed, pitch, operand->staged_pitch, width, rows};
     gb_check(GB_DRIVE(lane->device, copy, lane->stream, &transfer));
   }
 }

@@ -88,12 +88,13 @@ static gb_status load(const gb_device *device, gb_session *session, gb_library l
 gb_session *gb_session_for(gb_lane *lane, const gb_product *product) {
   gb_session *session = session_on(lane->device);
   gb_library library = product->kind == GB_SPMM_2TO4 ? GB_2TO4_LIBRARY : GB_SPARSE_LIBRARY;
+  if (product->kind == GB_SPMV && product->a.format == GB_BSR) library = GB_BLOCK_LIBRARY;
   gb_check_product(product, load(lane->device, session, library));
   return session;
 }
 
 int32_t gb_sparse_has(int32_t library) {
-  if (library < 0 || library >= GB_LIBRARY_COUNT) return 0;
+  if (library < 0 || library > GB_BLOCK_LIBRARY) return 0;
   gb_lock();
   gb_device *device = gb_need_device();
   gb_status status = load(device, session_on(device), (gb_library)library);

@@ -59,13 +59,6 @@ int64_t gb_spgemm_compute(gb_queue queue, gb_handle *handle, int32_t mode_a, int
   return 1;
 }
 
-static void write_no_entries(gb_lane *lane, const gb_matrix *matrix) {
-  const int32_t zero = 0;
-  size_t bytes = (size_t)(matrix->rows + 1) * gb_number_size(matrix->index_type);
-  gb_transfer fill = {matrix->arrays[GB_POSITIONS], &zero, .width = bytes, .rows = 1};
-  gb_check(GB_DRIVE(lane->device, fill, lane->stream, &fill, sizeof zero));
-}
-
 void gb_spgemm_copy(gb_queue queue, gb_handle *handle, gb_handle *a, gb_handle *b, gb_handle *c) {
   gb_lock();
   gb_spgemm *spgemm = &gb_alive(handle)->spgemm;
@@ -86,10 +79,11 @@ void gb_spgemm_copy(gb_queue queue, gb_handle *handle, gb_handle *a, gb_handle *
   gb_operands_add(&operands, lane, &product, 2, c, overwrites, overwrites);
   gb_operands_reach(&operands, lane, &product);
   gb_operands_pack(&operands, lane);
+  size_t position_bytes = (size_t)(product.c.rows + 1) * gb_number_size(product.c.index_type);
   if (spgemm->entries)
     gb_check_product(&product, GB_SPARSE_DRIVE(spgemm->session, copy, lane->stream, &product,
                                                spgemm->result));
-  else write_no_entries(lane, &product.c);
+  else gb_zero_bytes(lane, product.c.arrays[GB_POSITIONS], position_bytes);
   gb_operands_finish(&operands, lane);
   spgemm->after = gb_tail(lane, false);
   gb_trace_library(lane->device, gb_product_name(&product));

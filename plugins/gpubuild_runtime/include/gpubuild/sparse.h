@@ -7,7 +7,11 @@
 #include "gpubuild/driver.h"
 #include "gpubuild/numbers.h"
 
-typedef enum gb_library { GB_SPARSE_LIBRARY, GB_2TO4_LIBRARY, GB_LIBRARY_COUNT } gb_library;
+typedef enum gb_library {
+  GB_SPARSE_LIBRARY,
+  GB_2TO4_LIBRARY,
+  GB_BLOCK_LIBRARY, /* the first, in a release that has SpMV and SpMM over BSR */
+} gb_library;
 
 typedef enum gb_format {
   GB_VECTOR, /* of `rows` elements, in one column */
@@ -27,7 +31,13 @@ enum { GB_POSITIONS, GB_COORDINATES, GB_VALUES, GB_ARRAY_COUNT };
 typedef enum gb_mode { GB_PLAIN, GB_TRANSPOSED, GB_ADJOINT } gb_mode;
 typedef enum gb_pruning { GB_UNPRUNED, GB_PRUNE, GB_PRUNE_AND_CHECK } gb_pruning;
 
-typedef enum gb_product_kind { GB_SPMV, GB_SPMM, GB_SDDMM, GB_SPGEMM, GB_SPMM_2TO4 } gb_product_kind;
+typedef enum gb_product_kind {
+  GB_SPMV,
+  GB_SPMM,
+  GB_SDDMM,
+  GB_SPGEMM,
+  GB_SPMM_2TO4,
+} gb_product_kind;
 
 /* What emitted code calls. A handle lasts to the end of the call from outside at most. */
 
@@ -74,7 +84,8 @@ typedef struct gb_matrix {
   void *arrays[GB_ARRAY_COUNT];
 } gb_matrix;
 
-/* It keeps the rules of c/sparse/rules.c, and no operand is empty. It has no padding. */
+/* It keeps the rules of c/sparse/rules.c, and no operand is empty. It has no padding, and in a
+ * sampling of blocks the factors' common size is a whole number of them. */
 typedef struct gb_product {
   gb_product_kind kind;
   gb_mode mode_a, mode_b;
@@ -104,7 +115,7 @@ typedef struct gb_sparse_driver {
   gb_status (*prune)(void *session, void *stream, const gb_product *product, void *plan,
                      int32_t *verdict, gb_error *error);
 
-  /* SpGEMM. `compute` waits for its stream and ignores the arrays of `c`. Whatever it puts in
+  /* SpGEMM. `compute` may wait for its stream, and ignores the arrays of `c`. Whatever it puts in
    * `*result`, even if it fails, goes to `discard` on the stream that used it last. */
   gb_status (*compute)(void *session, void *stream, const gb_product *product, void **result,
                        int64_t *entries, gb_error *error);

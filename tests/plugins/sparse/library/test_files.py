@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import scipy.io
 import scipy.sparse
+
 from support import cbuild
 
 TYPES = ("", "f64", "f32", "f16", "bf16", "i64", "i32", "i16", "i8", "c128", "c64")
