@@ -12,7 +12,7 @@ from gpubuild.model.diagnostics import (
     suggest,
     with_origin,
 )
-from gpubuild.model.interface import SparseLevel, SparseType, Symbol, ValueType, identifier
+from gpubuild.model.interface import Export, SparseLevel, SparseType, Symbol, ValueType, identifier
 from gpubuild.model.kernels import (
     Argument,
     Assertion,
@@ -52,6 +52,7 @@ from gpubuild.model.units import (
     Interface,
     ModuleUnit,
     Source,
+    UserCode,
 )
 from gpubuild.toolchain.packages import package_tool
 
@@ -68,6 +69,7 @@ __all__ = [
     "Device",
     "DeviceCode",
     "DeviceModule",
+    "Export",
     "Extents",
     "HostCode",
     "Image",
@@ -93,6 +95,7 @@ __all__ = [
     "Tool",
     "Usage",
     "UsageError",
+    "UserCode",
     "ValueType",
     "Variant",
     "decode_text",

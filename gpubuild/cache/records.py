@@ -16,7 +16,7 @@ from gpubuild.planning.request import Request
 
 _FORMAT = 1
 _CC_VARIABLES = (
-    *("CPATH", "C_INCLUDE_PATH", "LIBRARY_PATH", "LD_RUN_PATH"),
+    *("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "LD_RUN_PATH"),
     *("COMPILER_PATH", "GCC_EXEC_PREFIX"),
 )
 
@@ -34,7 +34,7 @@ class Record(NamedTuple):
     jobs: int
     history: str
     local_files: dict[str, str]
-    """The files of local plugins, by their path from the root."""
+    """The files of local plugins, C and C++, by their path from the root."""
     installed_files: dict[str, list[int]]
     """The size and times of each file of gpubuild, its plugins and its tools."""
 
@@ -45,6 +45,7 @@ def record_key(request: Request, sources: Mapping[str, bytes]) -> str:
         *(_FORMAT, request, request.document.table, __file__, sys.path[1:]),
         *(compiler, _which(compiler[0]), _which("ld.gold"), cc_environment()),
         [digest(data) for data in sources.values()],
+        _cxx_facts() if _has_cxx(request) else None,
         _device_facts() if request.depends_on_devices else None,
     ]
     return digest(repr(facts).encode(errors="backslashreplace"))
@@ -98,6 +99,15 @@ def _which(program: str) -> str | None:
     folders = [os.getcwd()] if os.sep in program else os.get_exec_path()
     paths = (os.path.join(folder, program) for folder in folders)
     return next((path for path in paths if os.access(path, os.X_OK)), None)
+
+
+def _has_cxx(request: Request) -> bool:
+    return any(each.c.has_cxx for goal in request.goals for each in (goal, *goal.libraries))
+
+
+def _cxx_facts() -> object:
+    compiler = os.environ.get("CXX", "").split() or ["c++"]
+    return compiler, stamps([_which(compiler[0]) or ""])
 
 
 def _device_facts() -> object:

@@ -59,6 +59,11 @@ def _compile(parser: Parser) -> None:
     )
     parser.add_argument("-o", dest="output", required=True, metavar="OUT", help=help)
     parser.add_argument("--header", metavar="FILE", help="write a library's C header")
+    parser.add_argument("--python", metavar="FILE", help="write a shared library's Python module")
+    help = "rename a function in one source, or in the only one; repeats"
+    parser.add_argument(
+        "--rename", action="append", default=[], metavar="[FILE:]OLD=NEW", help=help
+    )
     parser.add_argument("--depfile", metavar="FILE", help="write its inputs, for Make or Ninja")
 
 

@@ -46,9 +46,8 @@ def operate(session: Session, options: Namespace) -> int:
         case "compile":
             from gpubuild.operations.compile import compile_files
 
-            return compile_files(
-                session, options.files, options.output, options.header, options.depfile
-            )
+            outputs = {"binary": options.output, "header": options.header, "python": options.python}
+            return compile_files(session, options.files, outputs, options.depfile, options.rename)
         case "inspect":
             from gpubuild.operations.inspect import inspect
 

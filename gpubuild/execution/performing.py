@@ -29,6 +29,7 @@ from gpubuild.model.units import (
 from gpubuild.planning import jobs
 from gpubuild.planning.jobs import Job, Outcome, Phase
 from gpubuild.toolchain.cc import CCompiler
+from gpubuild.toolchain.user_sources import compile_user_source
 
 
 class Performer(NamedTuple):
@@ -73,6 +74,8 @@ class _Performance:
             return blob.data
         if isinstance(task, jobs.RuntimeTask):
             return self._cc(task.headers).compile(task.path, task.source, opt_level=2)
+        if isinstance(task, jobs.CTask):
+            return compile_user_source(task, self._cc({}), self.stepper.diagnostics)
         if isinstance(task, jobs.InterfaceTask | jobs.LinkTask):
             self._run(unit := self._link_unit(task))
             return jobs.Linked(unit.objects if isinstance(unit, Interface) else {}, unit.outputs)
@@ -82,7 +85,9 @@ class _Performance:
             return self._lower(task) if isinstance(task, jobs.LowerTask) else self._host(task)
 
     def _outline(self, task: jobs.OutlineTask) -> jobs.Outlined:
-        self._run(source := Source(module=ir.Module.create(), path=task.path, data=task.source))
+        module = ir.Module.create()
+        source = Source(module=module, path=task.path, data=task.source, renames=task.renames)
+        self._run(source)
         modules = tuple(
             jobs.OutlinedModule(_bytecode(device.module), device.kernels)
             for device in source.device_modules
@@ -115,9 +120,12 @@ class _Performance:
             return Interface(
                 name=task.name,
                 kind=task.kind,
+                file_name=task.file_name,
                 cc=cc,
                 entry=task.entry,
                 exports=task.exports,
+                names=task.names,
+                has_c=task.has_c,
                 symbols=task.symbols,
             )
         return Artifact(
@@ -129,6 +137,7 @@ class _Performance:
             file_name=task.file_name,
             targets=task.targets,
             sources=task.sources,
+            user_code=task.user_code,
         )
 
     def _cc(self, headers: dict[str, bytes]) -> CCompiler:

@@ -67,6 +67,10 @@ class Catalog:
         driver = Path(gpubuild.__file__).with_name("toolchain") / "cc.py"
         return {"tool cc": self.tools[-1].version, "gpubuild": code_digest([driver])}
 
+    @cached_property
+    def cxx_tools(self) -> dict[str, str]:
+        return {"tool c++": cc_tool("c++").version}
+
     def fingerprints(self, plugins: Iterable[str]) -> dict[str, str]:
         """What the result of a job with steps of these plugins depends on, besides its inputs."""
         for name in set(plugins) - self._digests.keys():

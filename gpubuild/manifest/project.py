@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import glob
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from gpubuild.manifest import schema
+from gpubuild.manifest import boundary, schema
 from gpubuild.manifest.document import MANIFEST, Document, Key, find_document
 from gpubuild.model.diagnostics import UsageError, suggest
-from gpubuild.planning.request import Goal, GoalKind, Layer, Request
+from gpubuild.planning.request import Goal, GoalKind, Layer, Request, language_of
 
 DEFAULT_TARGETS = ("sm_80", "compute_80", "cpu")
 _PROFILES = ("release", "debug")
@@ -104,14 +105,19 @@ class Project:
         for part in key:
             table = table.get(part, {})
         exports = table.get("exports")
+        mlir = tuple(source for source in sources if not language_of(source))
+        header = files["header"].name if "header" in files else f"{name}.h"
         return Goal(
             name=name,
             kind=kind,
-            sources=tuple(sources),
+            sources=mlir,
             file_name=files["binary"].name,
             files=files,
             entry=table.get("entry", "main"),
             exports=None if exports is None else tuple(exports),
+            renames=boundary.read_renames(self.document, key, table, mlir, self._from_root),
+            names=boundary.read_names(self.document, key, table),
+            c=boundary.read_c_code(self.document, key, table, sources, files["binary"], header),
             layers=self._layers(key, table),
             libraries=tuple(libraries),
             budgets=self._budgets(key),
@@ -136,6 +142,8 @@ class Project:
         kind = table.get("kind", "shared")
         binary = self.folder / f"lib{name}.{'so' if kind == 'shared' else 'a'}"
         files = {"binary": binary, "header": self.folder / f"{name}.h"}
+        if kind == "shared":
+            files["python"] = self.folder / (re.sub(r"\W|^(?=\d)", "_", name) + ".py")
         return self.goal(name, kind, sources, files, key=key)
 
     def _expand(self, key: Key, patterns: Sequence[str]) -> list[str]:

@@ -35,13 +35,20 @@ class Named(NamedTuple):
     each: Keys
 
 
+class Keyed(NamedTuple):
+    """A table whose keys are any text: `what` says what they name."""
+
+    what: str
+    each: Node
+
+
 class Listed(NamedTuple):
     """An array of tables."""
 
     each: Keys
 
 
-Node = Value | Keys | Named | Listed
+Node = Value | Keys | Named | Keyed | Listed
 
 _STEP = Keys(
     {
@@ -59,6 +66,21 @@ _LIMITS: dict[str, Node] = {
     "shared-memory": Value(int, "The most bytes of shared memory that a block may use.", least=0),
 }
 _BUDGET = Keys({**_LIMITS, "kernel": Named(Keys(_LIMITS))})
+_NAMES = Keys(
+    {
+        "arguments": Value(Strings, "A name for each argument. Default: arg0, arg1 and so on."),
+        "results": Value(Strings, "A name for each result. Default: out, or out0, out1 and so on."),
+    }
+)
+_BOUNDARY: dict[str, Node] = {
+    "rename": Keyed("SOURCE", Keyed("FUNCTION", Value(str, "Its new name, in that source alone."))),
+    "function": Keyed("FUNCTION", _NAMES),
+    "include": Value(Strings, "Folders of headers, for the C and C++ among the sources."),
+    "c-flags": Value(Strings, "Flags for the C compiler."),
+    "cxx-flags": Value(Strings, "Flags for the C++ compiler."),
+    "libraries": Value(Strings, "Libraries to link: files, or names as for `-l`."),
+    "link-flags": Value(Strings, "Flags for the compiler when it links."),
+}
 
 MANIFEST = Keys(
     {
@@ -77,6 +99,7 @@ MANIFEST = Keys(
                     "kind": Value(Literal["shared", "static"], "Default: shared."),
                     "exports": Value(Strings, "Functions to export. Default: every public one."),
                     "budget": _BUDGET,
+                    **_BOUNDARY,
                     "stage": _OPTIONS,
                 }
             )
@@ -87,6 +110,7 @@ MANIFEST = Keys(
                     "sources": _SOURCES,
                     "entry": Value(str, "The function to start in. Default: main."),
                     "budget": _BUDGET,
+                    **_BOUNDARY,
                     "stage": _OPTIONS,
                 }
             )
@@ -134,6 +158,9 @@ def check(document: Document, value: Any, node: Node = MANIFEST, key: Key = ()) 
             check(document, item, node.each, (*key, str(index)))
     elif not isinstance(value, dict):
         raise document.error(key, wrong_value(dotted, "a table", value))
+    elif isinstance(node, Keyed):
+        for name, item in value.items():
+            check(document, item, node.each, (*key, name))
     elif isinstance(node, Named):
         for name, item in value.items():
             if not isinstance(item, dict) and name in node.each.keys:

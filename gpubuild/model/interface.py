@@ -85,15 +85,8 @@ class Symbol:
     position: Position | None = None
     arguments: tuple[ValueType, ...] = ()
     results: tuple[ValueType, ...] = ()
-
-    @property
-    def argument_names(self) -> list[str]:
-        """By their place in the declared type: `arg0`, or `arg0_values` for a sparse one's part."""
-        return _names("arg", self.arguments)
-
-    @property
-    def result_names(self) -> list[str]:
-        return _names("result", self.results)
+    unwritten: tuple[int, ...] = ()
+    """The indices of the memrefs among `arguments` that it is known never to write."""
 
     @property
     def entry(self) -> str:
@@ -101,11 +94,21 @@ class Symbol:
         return f"gb_entry_{identifier(self.name)}"
 
 
-def _names(stem: str, types: tuple[ValueType, ...]) -> list[str]:
-    names, number = [], -1
-    for type in types:
-        number += type.part == 0
-        names.append(
-            f"{stem}{number}" + (f"_{type.sparse.parts[type.part]}" if type.sparse else "")
-        )
-    return names
+@dataclass(frozen=True)
+class Export:
+    """A function that callers outside the artifact can call. Its names are C identifiers."""
+
+    symbol: Symbol
+    name: str
+    arguments: tuple[str, ...]
+    """A name for each argument of the declared type."""
+    results: tuple[str, ...]
+
+    @property
+    def parameters(self) -> list[tuple[str, tuple[ValueType, ...]]]:
+        """Each argument and then each result, with the values that stand for it: one, or parts."""
+        groups: list[list[ValueType]] = []
+        for type in (*self.symbol.arguments, *self.symbol.results):
+            groups += [] if type.part else [[]]
+            groups[-1].append(type)
+        return list(zip((*self.arguments, *self.results), map(tuple, groups), strict=True))

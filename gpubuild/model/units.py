@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from gpubuild.model.diagnostics import BuildError, Diagnostic, position_of
-from gpubuild.model.interface import Symbol
+from gpubuild.model.interface import Export, Symbol
 from gpubuild.model.kernels import BuiltKernel, Kernel, Route, Usage
 from gpubuild.model.targets import Target
 
@@ -58,6 +58,8 @@ class Source(ModuleUnit):
 
     path: str
     data: bytes
+    renames: Mapping[str, str] = field(default_factory=dict)
+    """The new names that the manifest gives its functions. They take effect in `memref`."""
     symbols: list[Symbol] = field(default_factory=list)
     device_modules: list[DeviceModule] = field(default_factory=list)
     routes: list[Route] = field(default_factory=list)
@@ -126,15 +128,28 @@ class BuiltSource:
     blobs: tuple[BuiltBlob, ...]
 
 
+class UserCode(NamedTuple):
+    """What the manifest adds to an artifact from C and C++."""
+
+    objects: tuple[bytes, ...] = ()
+    spare_objects: tuple[bytes, ...] = ()
+    """Those of other artifacts, each to be linked only if this one needs it."""
+    libraries: tuple[tuple[str, bytes], ...] = ()
+    """The name and contents of each file."""
+    link_flags: tuple[str, ...] = ()
+    has_cxx: bool = False
+
+
 @dataclass(kw_only=True)
 class LinkUnit(Unit):
     name: str
     kind: ArtifactKind
+    file_name: str
     cc: CCompiler
     objects: dict[str, bytes] = field(default_factory=dict)
     """The object files to link, by name."""
     outputs: dict[str, bytes] = field(default_factory=dict)
-    """The artifact's files, by role: `binary`, and for a library `header`."""
+    """The artifact's files, by role: `binary`, and for a library `header` and `python`."""
 
 
 @dataclass(kw_only=True)
@@ -147,12 +162,20 @@ class Interface(LinkUnit):
     """None for every public function."""
     symbols: Mapping[str, tuple[Symbol, ...]]
     """By the path of their source."""
+    names: Mapping[str, Mapping[str, tuple[str, ...]]]
+    """The names that the manifest gives to `arguments` and `results`, by function."""
+    has_c: bool
+    """Whether it has C or C++ sources, which can call it and can define `main`."""
+    exported: list[Export] = field(default_factory=list)
+    """What the step `choose-exports` makes of the above."""
+    c_code: list[str] = field(default_factory=list)
+    """C for the step `entry-points` to compile. In it, `gb_exports[n]` describes `exported[n]`."""
 
 
 @dataclass(kw_only=True)
 class Artifact(LinkUnit):
     """An executable or a library. `objects` starts with the runtime's and the interface's."""
 
-    file_name: str
     targets: tuple[Target, ...]
     sources: tuple[BuiltSource, ...]
+    user_code: UserCode

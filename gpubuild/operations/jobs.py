@@ -60,7 +60,7 @@ def run_jobs(
         diagnostics=journal.diagnostics,
         jobs=scheduler.jobs,
         history=session.store.put(history.encode()),
-        local_files=local,
+        local_files=local | journal.included,
         installed_files=installed,
     )
     return record, contents, scheduler.ran

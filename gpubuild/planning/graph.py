@@ -12,7 +12,8 @@ from gpubuild.model.diagnostics import BuildError
 from gpubuild.model.interface import Symbol
 from gpubuild.model.kernels import BuiltKernel, Route
 from gpubuild.model.stages import PHASES, SOURCE_STAGES
-from gpubuild.model.units import ArtifactKind, BuiltSource
+from gpubuild.model.units import ArtifactKind, BuiltSource, UserCode
+from gpubuild.planning.c_graph import build_user_code
 from gpubuild.planning.device_graph import BuiltGroup, build_group, build_kernels_alone
 from gpubuild.planning.groups import group_modules
 from gpubuild.planning.jobs import (
@@ -29,6 +30,7 @@ from gpubuild.planning.jobs import (
 )
 from gpubuild.planning.journal import Journal
 from gpubuild.planning.plan import Plan, PlannedGoal
+from gpubuild.planning.request import CCode
 from gpubuild.planning.work import Failed, Shortcut, Wait, Work, complete, gather, outcome_of
 
 T = TypeVar("T")
@@ -65,7 +67,7 @@ class Graph:
         # A source's kernels need nothing from other sources, so they go ahead even if one fails.
         works: list[Work[Any]] = [self._host_side(planned, goal.kind), self._runtime(planned)]
         works += [self._device_side(path, planned) for path in goal.sources]
-        (members, interface, objects), runtime, *groups = complete(await gather(works))
+        (members, (interface, user_code), objects), runtime, *groups = complete(await gather(works))
         borrowed = members[len(goal.sources) :]
         groups += complete(await gather(self._device_side(m.path, m.owner) for m in borrowed))
         sources = tuple(
@@ -83,6 +85,7 @@ class Graph:
             targets=planned.targets,
             sources=sources,
             interface=interface,
+            user_code=user_code,
             runtime=runtime,
             headers=self._plan.catalog.runtime_headers,
         )
@@ -91,13 +94,13 @@ class Graph:
         return Product(linked.outputs, kernels, routes)
 
     async def _outline(self, path: str, owner: PlannedGoal) -> _Member:
-        task = OutlineTask(path, self._plan.sources[path])
+        task = OutlineTask(path, self._plan.sources[path], owner.goal.renames.get(path, {}))
         job = self._plan.job(f"outline {path}", task, SOURCE_STAGES, owner.settings)
         return _Member(path, owner, await self._journal.result(job, Outlined, emit_as=path))
 
     async def _device_side(self, path: str, owner: PlannedGoal) -> BuiltGroup:
         plan = self._plan
-        task = OutlineTask(path, plan.sources[path])
+        task = OutlineTask(path, plan.sources[path], owner.goal.renames.get(path, {}))
         everything = plan.job(
             "", task, [p for p in PHASES if PHASES[p][0] != "link"], owner.settings
         )
@@ -128,40 +131,63 @@ class Graph:
 
     async def _host_side(
         self, planned: PlannedGoal, kind: ArtifactKind
-    ) -> tuple[list[_Member], Linked, list[bytes]]:
+    ) -> tuple[list[_Member], tuple[Linked, UserCode], list[bytes]]:
         """The artifact's sources, its interface, and each source's object file."""
         found = await gather(self._outline(path, planned) for path in planned.goal.sources)
         members = [member for member in found if member]
         members += await self._needed(planned, members)
-        defined = {s.name for member in members for s in member.outlined.symbols if s.defined}
+        lenders = await self._c_lenders(planned, members)
+        defined = _defined(members)
         works: list[Work[Any]] = [self._host(member, defined) for member in members]
         if not all(found):
             await gather(works)
             raise Failed
-        works.insert(0, self._interface(planned, kind, members))
+        works.insert(0, self._c_side(planned, kind, members, lenders))
         interface, *objects = complete(await gather(works))
         return members, interface, objects
 
     async def _needed(self, planned: PlannedGoal, members: list[_Member]) -> list[_Member]:
         """The libraries' sources that define what `members` lack, as a linker reads an archive."""
-
-        def lacking(members: list[_Member]) -> set[str]:
-            symbols = [symbol for member in members for symbol in member.outlined.symbols]
-            return {s.name for s in symbols} - {s.name for s in symbols if s.defined}
-
-        if not lacking(members):
+        if not _lacking(members):
             return []
         paths = {path: library for library in planned.libraries for path in library.goal.sources}
         offered = complete(await gather(self._outline(*item) for item in paths.items()))
         needed: list[_Member] = []
         while True:
-            names = lacking(members + needed)
+            names = _lacking(members + needed)
             for member in offered:
                 if any(s.defined and s.name in names for s in member.outlined.symbols):
                     needed.append(member)
                     break
             else:
                 return needed
+
+    async def _c_lenders(
+        self, planned: PlannedGoal, members: list[_Member]
+    ) -> list[tuple[CCode, Linked]]:
+        """The libraries whose C may define what `members` lack. What that can call joins them."""
+        lenders = []
+        for library in planned.libraries if _lacking(members) else ():
+            goal, c = library.goal, library.goal.c
+            if goal.kind != "kernels" and (c.sources or c.libraries or c.link_flags):
+                own = complete(await gather(self._outline(path, library) for path in goal.sources))
+                lenders.append((c, await self._interface(library, goal.kind, own)))
+                for member in own if c.sources else ():
+                    is_new = all(member.path != other.path for other in members)
+                    if is_new and not _defined([member]) & _defined(members):
+                        members.append(member)
+        return lenders
+
+    async def _c_side(
+        self,
+        planned: PlannedGoal,
+        kind: ArtifactKind,
+        members: list[_Member],
+        lenders: list[tuple[CCode, Linked]],
+    ) -> tuple[Linked, UserCode]:
+        interface = await self._interface(planned, kind, members)
+        parts = [(planned.goal.c, interface), *lenders]
+        return interface, await build_user_code(self._plan, self._journal, parts)
 
     async def _host(self, member: _Member, defined: set[str]) -> bytes:
         path, outlined, settings = member.path, member.outlined, member.owner.settings
@@ -183,7 +209,8 @@ class Graph:
         goal, headers = planned.goal, self._plan.catalog.runtime_headers
 
         def job(symbols: dict[str, tuple[Symbol, ...]]) -> Job:
-            task = InterfaceTask(goal.name, kind, goal.entry, goal.exports, symbols, headers)
+            chosen = goal.entry, goal.exports, goal.names, bool(goal.c.sources)
+            task = InterfaceTask(goal.name, kind, goal.file_name, *chosen, symbols, headers)
             return self._plan.job(
                 f"declare {goal.file_name}", task, ["interface"], planned.settings
             )
@@ -225,6 +252,14 @@ class Graph:
             self._journal.fail(BuildError(f"there is no kernel in {sources}"))
         data, kernels = await build_kernels_alone(self._plan, self._journal, planned, modules)
         return Product({"binary": data}, kernels)
+
+
+def _defined(members: list[_Member]) -> set[str]:
+    return {s.name for member in members for s in member.outlined.symbols if s.defined}
+
+
+def _lacking(members: list[_Member]) -> set[str]:
+    return {s.name for member in members for s in member.outlined.symbols} - _defined(members)
 
 
 def _without_positions(symbols: tuple[Symbol, ...]) -> tuple[Symbol, ...]:

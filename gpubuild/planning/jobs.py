@@ -18,7 +18,7 @@ from gpubuild.model.diagnostics import Diagnostic
 from gpubuild.model.interface import Symbol
 from gpubuild.model.kernels import Kernel, Route, Usage
 from gpubuild.model.targets import Target
-from gpubuild.model.units import ArtifactKind, BuiltSource
+from gpubuild.model.units import ArtifactKind, BuiltSource, UserCode
 
 T = TypeVar("T")
 encode = msgspec.msgpack.encode
@@ -58,9 +58,16 @@ class Linked(NamedTuple):
     outputs: dict[str, bytes]
 
 
+class CompiledC(NamedTuple):
+    object: bytes
+    files: dict[str, str]
+    """The digest of each file that the compiler read, but for the system's headers."""
+
+
 class OutlineTask(NamedTuple):
     path: str
     source: bytes
+    renames: dict[str, str]
 
 
 class LowerTask(NamedTuple):
@@ -93,11 +100,26 @@ class RuntimeTask(NamedTuple):
     headers: dict[str, bytes]
 
 
+class CTask(NamedTuple):
+    """The one kind of job that reads files, which its result then lists."""
+
+    root: str
+    path: str
+    source: bytes
+    language: str
+    flags: tuple[str, ...]
+    header: tuple[str, bytes]
+    included_files: tuple[dict[str, str], ...]
+
+
 class InterfaceTask(NamedTuple):
     name: str
     kind: ArtifactKind
+    file_name: str
     entry: str
     exports: tuple[str, ...] | None
+    names: dict[str, dict[str, tuple[str, ...]]]
+    has_c: bool
     symbols: dict[str, tuple[Symbol, ...]]
     headers: dict[str, bytes]
 
@@ -109,6 +131,7 @@ class LinkTask(NamedTuple):
     targets: tuple[Target, ...]
     sources: tuple[BuiltSource, ...]
     interface: Linked
+    user_code: UserCode
     runtime: dict[str, bytes]
     headers: dict[str, bytes]
 
@@ -120,6 +143,7 @@ Task = (
     | PackTask
     | HostTask
     | RuntimeTask
+    | CTask
     | InterfaceTask
     | LinkTask
 )

@@ -8,7 +8,7 @@ from typing import NoReturn, TypeVar
 
 from gpubuild.model.diagnostics import BuildError, Diagnostic, Position
 from gpubuild.model.kernels import Kernel
-from gpubuild.planning.jobs import HostTask, Job, OutlineTask, decode
+from gpubuild.planning.jobs import CTask, HostTask, Job, OutlineTask, decode
 from gpubuild.planning.work import Failed, outcome_of
 
 T = TypeVar("T")
@@ -18,6 +18,8 @@ class Journal:
     def __init__(self, report: Callable[[Diagnostic], None]) -> None:
         self.diagnostics: list[Diagnostic] = []
         self.emitted: dict[str, bytes] = {}
+        self.included: dict[str, str] = {}
+        """The digest of each file that the user's C and C++ were compiled from."""
         self._report = report
         self._reporters: dict[object, str] = {}
 
@@ -57,7 +59,7 @@ class Journal:
 
 
 def _fallback(diagnostic: Diagnostic, job: Job, about: Sequence[Kernel]) -> Position | None:
-    if isinstance(job.task, OutlineTask | HostTask):
+    if isinstance(job.task, OutlineTask | HostTask | CTask):
         return Position(job.task.path)
     named = [kernel for kernel in about if kernel.name == diagnostic.kernel]
     return next((kernel.position for kernel in [*named, *about]), None)

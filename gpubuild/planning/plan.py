@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import NamedTuple
 
 from gpubuild.loading.catalog import Catalog
@@ -30,6 +31,8 @@ class Plan(NamedTuple):
     """Each source as it was when the build began."""
     emit: tuple[str, ...]
     check_only: bool
+    root: Path
+    debug: bool
 
     @property
     def platforms(self) -> list[str]:
@@ -76,4 +79,6 @@ def make_plan(request: Request, catalog: Catalog, sources: Mapping[str, bytes]) 
         return PlannedGoal(goal, settings, chosen, format, tuple(map(planned, goal.libraries)))
 
     goals = tuple(map(planned, request.goals))
-    return Plan(catalog, goals, sources, request.emit, request.check_only)
+    return Plan(
+        catalog, goals, sources, request.emit, request.check_only, request.root, request.debug
+    )

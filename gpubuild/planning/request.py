@@ -19,6 +19,31 @@ class Layer(NamedTuple):
     stages: Mapping[str, Mapping[str, Any]]
 
 
+def language_of(path: str) -> Literal["c", "c++"] | None:
+    """None for a source that goes through the stages."""
+    if path.endswith((".cc", ".cpp", ".cxx")):
+        return "c++"
+    return "c" if path.endswith(".c") else None
+
+
+class CCode(NamedTuple):
+    """An artifact's own C and C++, and the libraries that it links."""
+
+    sources: tuple[str, ...]
+    header: str
+    """The name by which they include the artifact's header."""
+    include: tuple[str, ...]
+    c_flags: tuple[str, ...]
+    cxx_flags: tuple[str, ...]
+    libraries: tuple[str, ...]
+    """Files. Those that the linker finds by name are among `link_flags`."""
+    link_flags: tuple[str, ...]
+
+    @property
+    def has_cxx(self) -> bool:
+        return any(language_of(source) == "c++" for source in self.sources)
+
+
 @dataclass(frozen=True)
 class Goal:
     """One artifact. For `kernels`, the suffix of `file_name` picks the format."""
@@ -31,6 +56,11 @@ class Goal:
     """Where each output goes, by role."""
     entry: str
     exports: tuple[str, ...] | None
+    renames: Mapping[str, dict[str, str]]
+    """The new names of functions, by their source."""
+    names: dict[str, dict[str, tuple[str, ...]]]
+    """The names of `arguments` and `results`, by function."""
+    c: CCode
     layers: tuple[Layer, ...]
     libraries: tuple[Goal, ...]
     """Each of their sources joins the artifact if it defines something that the artifact needs."""
@@ -39,7 +69,7 @@ class Goal:
 
     def all_sources(self) -> Iterator[str]:
         for goal in (self, *self.libraries):
-            yield from goal.sources
+            yield from (*goal.sources, *goal.c.sources, *goal.c.libraries)
 
 
 @dataclass(frozen=True)

@@ -20,13 +20,15 @@ _FLAGS = (
     *("-std=c11", "-D_GNU_SOURCE", "-fPIC", "-fvisibility=hidden", "-pipe", "-Iinclude"),
     *("-ffunction-sections", "-fdata-sections"),
 )
+_COMPILERS = {"cc": ("C", "CC"), "c++": ("C++", "CXX")}
 
 
-def cc_command() -> list[str]:
+def cc_command(compiler: str = "cc") -> list[str]:
+    variable = _COMPILERS[compiler][1]
     try:
-        program, *flags = shlex.split(os.environ.get("CC", "")) or ["cc"]
+        program, *flags = shlex.split(os.environ.get(variable, "")) or [compiler]
     except ValueError as error:
-        raise UsageError(f"$CC is not a command: {str(error).lower()}") from None
+        raise UsageError(f"${variable} is not a command: {str(error).lower()}") from None
     # It runs in other folders than this one.
     return [os.path.abspath(program) if os.sep in program else program, *flags]
 
@@ -37,23 +39,24 @@ def linker_flags() -> list[str]:
     return ["-fuse-ld=gold"] if shutil.which("ld.gold") and not is_chosen else []
 
 
-def cc_tool() -> Tool:
-    command = cc_command()
+def cc_tool(compiler: str = "cc") -> Tool:
+    command, (language, variable) = cc_command(compiler), _COMPILERS[compiler]
     path = shutil.which(command[0])
     try:
         done = _run([*command, "--version"])
     except OSError:
         done = None
     if not path or not done or done.returncode:
-        help = "install one, such as gcc or clang, or name it in $CC"
-        raise MissingError(f"the C compiler `{shlex.join(command)}` does not run", help=help)
+        help = f"install one, such as gcc or clang, or name it in ${variable}"
+        message = f"the {language} compiler `{shlex.join(command)}` does not run"
+        raise MissingError(message, help=help)
     linker = shutil.which("ld")
     facts = [*command[1:], os.uname().machine, *linker_flags(), *cc_environment()]
     with open(path, "rb") as file:
         if file.read(2) == b"#!":  # a wrapper can change while its compiler's version does not
             facts.append(f"script {digest(file.read())[:16]}")
     version = " ".join([done.stdout.partition("\n")[0], *facts])
-    return Tool("cc", version, tuple(Path(file) for file in (path, linker) if file))
+    return Tool(compiler, version, tuple(Path(file) for file in (path, linker) if file))
 
 
 class CCompiler:
@@ -90,18 +93,19 @@ class CCompiler:
                 path.write_bytes(data)
             yield Path(folder)
 
-    def link(self, folder: Path, *arguments: str) -> None:
+    def link(self, folder: Path, *arguments: str, cxx: bool = False) -> None:
         """Link an executable or a shared library."""
-        self.run(folder, "cc", *linker_flags(), *arguments)
+        self.run(folder, "c++" if cxx else "cc", *linker_flags(), *arguments)
 
-    def run(self, folder: Path, program: str, *arguments: str) -> None:
-        """Run `cc` or another program. If it fails, the error's notes are what it printed."""
-        command = cc_command() if program == "cc" else [program]
+    def run(self, folder: Path, program: str, *arguments: str) -> str:
+        """What `cc`, `c++` or another program prints. If it fails, that is the error's notes."""
+        command = cc_command(program) if program in _COMPILERS else [program]
         if shutil.which(command[0]) is None:
             raise MissingError(f"`{command[0]}` is not on PATH", help="install binutils")
         done = _run([*command, *arguments], folder)
         if done.returncode:
             raise BuildError(f"`{command[0]}` failed", notes=done.stdout.splitlines())
+        return done.stdout
 
 
 def _run(command: list[str], folder: Path | None = None) -> subprocess.CompletedProcess[str]:

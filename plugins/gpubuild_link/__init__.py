@@ -2,16 +2,25 @@
 
 from __future__ import annotations
 
-from gpubuild.api import Artifact, Interface, Steps, hookimpl
+from gpubuild.api import Artifact, Interface, Source, Steps, hookimpl
 from gpubuild_link.entry_points import compile_entry_points
+from gpubuild_link.exports import choose_exports
 from gpubuild_link.linking import LinkOptions, link
+from gpubuild_link.renaming import rename
 from gpubuild_link.symbols import check_symbols
 from gpubuild_link.tables import compile_tables
 
 
 @hookimpl
+def gpubuild_memref(steps: Steps[Source]) -> None:
+    # Transform scripts, which run earlier, know the functions by the names in their source.
+    steps.add("rename", rename, before="note-declared-types")
+
+
+@hookimpl
 def gpubuild_link(interface: Steps[Interface], steps: Steps[Artifact]) -> None:
     interface.add("check-symbols", check_symbols)
-    interface.add("entry-points", compile_entry_points, after="check-symbols")
+    interface.add("choose-exports", choose_exports, after="check-symbols")
+    interface.add("entry-points", compile_entry_points, after="choose-exports")
     steps.add("tables", compile_tables)
     steps.add("link", link, options=LinkOptions, after="tables")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from gpubuild.api import ValueType
 
@@ -22,6 +22,13 @@ def comment(text: str) -> str:
 
 def name(text: str) -> str:
     return re.sub(r"[^A-Za-z0-9_]|^(?=[0-9])", "_", text)
+
+
+def unlike(name: str, taken: Collection[str]) -> str:
+    """`name`, with as many `_` after it as set it apart."""
+    while name in taken:
+        name += "_"
+    return name
 
 
 def array(type: str, items: Iterable[object]) -> str:

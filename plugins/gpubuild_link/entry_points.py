@@ -4,36 +4,39 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from gpubuild.api import Interface, SparseLevel, SparseType, Symbol, ValueType
+from gpubuild.api import Export, Interface, SparseLevel, SparseType, Symbol, ValueType
 from gpubuild_link import c_text
-from gpubuild_link.exports import Export, entry_of, exports_of
-from gpubuild_link.header import Header, fill_template
+from gpubuild_link.exports import entry_of, has_header
+from gpubuild_link.header import Header, fill_template, flat_names
 
 
 def compile_entry_points(interface: Interface) -> None:
     """Write a library's header and its exported functions, or an executable's `main`."""
+    entry = entry_of(interface) if interface.kind == "executable" else None
+    exports, prefix = interface.exported, c_text.name(interface.name)
+    called = [*(export.symbol for export in exports), *([entry] if entry else [])]
     parts = ['#include "gpubuild/entry.h"']
-    if interface.kind == "executable":
-        entry = entry_of(interface)
-        parts += [
-            _description(entry),
-            f"int main(void) {{ return gb_main(&{entry.entry}_about); }}",
-        ]
-    else:
-        exports, prefix = exports_of(interface), c_text.name(interface.name)
+    parts += [f"void {function.entry}(const void *, void *);" for function in called]
+    if has_header(interface):
         header = Header(prefix)
         text = header.text(exports)
         interface.outputs["header"] = text.encode()
         parts += ["#pragma GCC visibility push(default)", text, "#pragma GCC visibility pop"]
         parts.append(fill_template("library.c.in", prefix))
-        for export in exports:
-            parts += [_description(export.symbol), _definition(export, header)]
-    interface.objects["entry_points"] = interface.cc.compile("entry_points.c", "\n".join(parts))
+        described = "".join(f"  {_description(e.symbol, flat_names(e))},\n" for e in exports)
+        parts.append(f"static const gb_function gb_exports[] = {{\n{described}  {{0}}}};")
+        parts += [_definition(index, export, header) for index, export in enumerate(exports)]
+    if entry:
+        description = _description(entry, ["status"] * len(entry.results))
+        parts.append(f"static const gb_function gb_start = {description};")
+        yields = "__attribute__((weak)) " if interface.has_c and entry.name == "main" else ""
+        parts.append(f"{yields}int main(void) {{ return gb_main(&gb_start); }}")
+    source = "\n".join([*parts, *interface.c_code])
+    interface.objects["entry_points"] = interface.cc.compile("entry_points.c", source)
 
 
-def _description(function: Symbol) -> str:
+def _description(function: Symbol, names: Iterable[str]) -> str:
     """The function's `gb_function`."""
-    names = (*function.argument_names, *function.result_names)
     parameters = list(map(_parameter, names, (*function.arguments, *function.results)))
     sparse = [
         _sparse_parameter(index, type.sparse)
@@ -41,12 +44,10 @@ def _description(function: Symbol) -> str:
         if type.sparse is not None and type.part == 0
     ]
     return (
-        f"void {function.entry}(const void *, void *);\n"
-        f"static const gb_function {function.entry}_about = {{"
-        f"{c_text.string(function.name)}, {function.entry}, "
+        f"{{{c_text.string(function.name)}, {function.entry}, "
         f"{len(function.arguments)}, {len(function.results)}, "
         f"{c_text.array('gb_parameter', parameters)}, "
-        f"{len(sparse)}, {c_text.array('gb_sparse_parameter', sparse)}}};"
+        f"{len(sparse)}, {c_text.array('gb_sparse_parameter', sparse)}}}"
     )
 
 
@@ -86,12 +87,11 @@ def _parameter(name: str, type: ValueType) -> str:
     )
 
 
-def _definition(export: Export, header: Header) -> str:
+def _definition(index: int, export: Export, header: Header) -> str:
     function = export.symbol
-    values = [
-        f"(void *){'' if type.kind == 'memref' else '&'}{name}"
-        for name, type in zip(function.argument_names, function.arguments, strict=True)
-    ]
-    values += function.result_names
-    call = f"gb_call(&{function.entry}_about, {c_text.array('void *', values)})"
-    return f"{header.prototype(export)} {{ return {call}; }}"
+    names = [f"gb_{n}" for n in range(len(function.arguments) + len(function.results))]
+    by_value = [type.kind != "memref" for type in function.arguments]
+    values = [f"(void *){'&' * value}{name}" for name, value in zip(names, by_value, strict=False)]
+    values += names[len(values) :]
+    call = f"gb_call(&gb_exports[{index}], {c_text.array('void *', values)})"
+    return f"{header.prototype(export, names)} {{ return {call}; }}"

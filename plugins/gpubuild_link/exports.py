@@ -2,31 +2,28 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections import Counter
 
-from gpubuild.api import BuildError, Interface, Position, Symbol, identifier, suggest
+from gpubuild.api import BuildError, Export, Interface, Position, Symbol, identifier, suggest
 from gpubuild_link import c_text
 
 # After the library's prefix, these belong to the header's own functions and types.
 _RESERVED = ("rt_", "memref_")
 
 
-@dataclass(frozen=True)
-class Export:
-    symbol: Symbol
-    c_name: str
-
-
-def entry_of(interface: Interface) -> Symbol:
+def entry_of(interface: Interface) -> Symbol | None:
+    """The function that an executable starts in. None if it is for its C to define `main`."""
     functions = _public_functions(interface)
-    if (entry := functions.get(interface.entry)) is None:
+    entry = functions.get(interface.entry)
+    if interface.has_c and interface.entry == "main" and not (entry and _can_start(entry)):
+        return None
+    if entry is None:
         raise BuildError(
             f"{interface.name} has no public function `{interface.entry}` to start in",
-            at=Position(next(iter(interface.symbols))),
+            at=next(map(Position, interface.symbols), None),
             help=f"define it, or set `entry`; {suggest(interface.entry, functions)}",
         )
-    results = " ".join(result.text for result in entry.results)
-    if entry.arguments or results not in ("", "i8", "i16", "i32", "i64", "index"):
+    if not _can_start(entry):
         raise BuildError(
             f"an executable cannot start in a function of type {entry.declared}",
             at=entry.position,
@@ -35,8 +32,25 @@ def entry_of(interface: Interface) -> Symbol:
     return entry
 
 
-def exports_of(interface: Interface) -> list[Export]:
+def _can_start(function: Symbol) -> bool:
+    results = " ".join(result.text for result in function.results)
+    return not function.arguments and results in ("", "i8", "i16", "i32", "i64", "index")
+
+
+def has_header(interface: Interface) -> bool:
+    return interface.kind != "executable" or interface.has_c
+
+
+def choose_exports(interface: Interface) -> None:
+    """Decide which functions can be called from outside, and name their arguments and results."""
     functions = _public_functions(interface)
+    for name in (name for name in interface.names if name not in functions):
+        message = f"{interface.name} has no public function `{name}` for [function.{name}] to name"
+        raise BuildError(message, help=suggest(name, functions))
+    if not has_header(interface):
+        return
+    if c_text.name(interface.name) == "gb":
+        raise BuildError("a library cannot be called gb: its runtime's own names start with `gb_`")
     chosen = []
     for name in functions if interface.exports is None else dict.fromkeys(interface.exports):
         if (symbol := functions.get(name)) is None:
@@ -44,21 +58,40 @@ def exports_of(interface: Interface) -> list[Export]:
             raise BuildError(message, help=suggest(name, functions))
         if (obstacle := _obstacle(symbol)) is None:
             chosen.append(symbol)
-        elif interface.exports is None:
+        elif interface.exports is not None:
+            raise BuildError(f"`{name}` cannot be exported: {obstacle}", at=symbol.position)
+        elif interface.kind != "executable":
             help = "make it private, or list the library's `exports`"
             interface.warn(f"`{name}` is not exported: {obstacle}", at=symbol.position, help=help)
-        else:
-            raise BuildError(f"`{name}` cannot be exported: {obstacle}", at=symbol.position)
 
-    def c_name(name: str) -> str:
-        """`a.b` becomes `a_b`, unless another function would too."""
-        rivals = sum(c_text.name(symbol.name) == c_text.name(name) for symbol in chosen)
-        return c_text.name(name) if rivals == 1 else identifier(name)
+    # `a.b` becomes `a_b`, unless another function would too.
+    rivals = Counter(c_text.name(symbol.name) for symbol in chosen)
+    for symbol in chosen:
+        plain = c_text.name(symbol.name)
+        name = plain if rivals[plain] == 1 else identifier(symbol.name)
+        interface.exported.append(Export(symbol, name, *_names(interface, symbol)))
 
-    if (prefix := c_text.name(interface.name)) == "gb":
-        raise BuildError("a library cannot be called gb: its runtime's own names start with `gb_`")
-    names = [s.name if identifier(s.name) == s.name else c_name(s.name) for s in chosen]
-    return [Export(symbol, f"{prefix}_{n}") for symbol, n in zip(chosen, names, strict=True)]
+
+def _names(interface: Interface, function: Symbol) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    given = interface.names.get(function.name, {})
+    taken = [name for names in given.values() for name in names]
+
+    def of(side: str, stem: str, count: int) -> tuple[str, ...]:
+        if side not in given:
+            usual = ["out"] if (stem, count) == ("out", 1) else [f"{stem}{n}" for n in range(count)]
+            return tuple(c_text.unlike(name, taken) for name in usual)
+        if len(given[side]) != count:
+            raise BuildError(
+                f"`{function.name}` has {count} {side if count != 1 else side[:-1]}, "
+                f"and the manifest names {len(given[side])}",
+                at=function.position,
+            )
+        return given[side]
+
+    return (
+        of("arguments", "arg", sum(type.part == 0 for type in function.arguments)),
+        of("results", "out", sum(type.part == 0 for type in function.results)),
+    )
 
 
 def _public_functions(interface: Interface) -> dict[str, Symbol]:

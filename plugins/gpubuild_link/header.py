@@ -6,11 +6,20 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from gpubuild.api import ValueType
+from gpubuild.api import Export, ValueType
 from gpubuild_link import c_text
-from gpubuild_link.exports import Export
 
 _SCALARS = {"i1": "bool", "index": "int64_t", "f32": "float", "f64": "double"}
+_STANDARD = re.compile(r"(u?int|char|size|ptrdiff|wchar)\w*_t|[A-Z0-9_]+_(MIN|MAX)")
+
+
+def flat_names(export: Export) -> list[str]:
+    """A name for each value that the function takes or gives: `x`, or `x_values` for a part."""
+    return [
+        f"{name}_{type.sparse.parts[type.part]}" if type.sparse else name
+        for name, types in export.parameters
+        for type in types
+    ]
 
 
 def fill_template(name: str, prefix: str) -> str:
@@ -24,24 +33,36 @@ class Header:
     def __init__(self, prefix: str) -> None:
         self._prefix = prefix
         self._typedefs: dict[str, str] = {}
+        # The keywords of C and C++, and the standard macros that look like names.
+        self._reserved = set(Path(__file__).with_name("reserved.txt").read_text().split())
 
     def text(self, exports: Sequence[Export]) -> str:
         functions = [
             f"/* {c_text.comment(f'{export.symbol.name}: {export.symbol.declared}')} */\n"
-            f"{self.prototype(export)};"
+            f"{self.prototype(export, self._parameter_names(export))};"
             for export in exports
         ]
         body = "\n\n".join([*self._typedefs.values(), *functions])
         return fill_template("library.h.in", self._prefix).replace("/* FUNCTIONS */", body)
 
-    def prototype(self, export: Export) -> str:
-        parameters, symbol = [], export.symbol
-        for name, type in zip(symbol.argument_names, symbol.arguments, strict=True):
-            form = "const {} *" if type.kind == "memref" else "{} "
-            parameters.append(form.format(self._type(type)) + name)
-        for name, type in zip(symbol.result_names, symbol.results, strict=True):
-            parameters.append(f"{self._type(type)} *{name}")
-        return f"int {export.c_name}({', '.join(parameters).replace('* ', '*') or 'void'})"
+    def prototype(self, export: Export, names: Sequence[str]) -> str:
+        symbol = export.symbol
+        forms = ["const {} *" if type.kind == "memref" else "{} " for type in symbol.arguments]
+        forms += ["{} *"] * len(symbol.results)
+        types = map(self._type, (*symbol.arguments, *symbol.results))
+        parameters = (f.format(t) + name for f, t, name in zip(forms, types, names, strict=True))
+        function = c_text.unlike(f"{self._prefix}_{export.name}", self._reserved)
+        return f"int {function}({', '.join(parameters).replace('* ', '*') or 'void'})"
+
+    def _parameter_names(self, export: Export) -> list[str]:
+        wanted, names = flat_names(export), list[str]()
+        ours = (f"{self._prefix}_rt_", f"{self._prefix}_memref_", f"{self._prefix.upper()}_")
+        for name in wanted:
+            is_type_or_macro = name.startswith(ours) or _STANDARD.fullmatch(name)
+            if is_type_or_macro or name in self._reserved or name in names:
+                name = c_text.unlike(name, [*wanted, *names])
+            names.append(name)
+        return names
 
     def _type(self, type: ValueType) -> str:
         element = self._element(type)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,30 +27,60 @@ def link(artifact: Artifact, options: LinkOptions) -> None:
     objects += artifact.objects.values()
     inputs = {f"{index}.o": data for index, data in enumerate(objects)}
     inputs["blobs.s"] = blob_assembly(artifact).encode()
-    with artifact.cc.folder(inputs | {b.symbol: b.data for b in blobs if b.section}) as folder:
+    user = artifact.user_code
+    theirs = {f"user{index}.o": data for index, data in enumerate(user.objects)}
+    spare = {f"spare{index}.o": data for index, data in enumerate(user.spare_objects)}
+    libraries = {f"lib{index}/{name}": data for index, (name, data) in enumerate(user.libraries)}
+    files = inputs | theirs | spare | libraries | {b.symbol: b.data for b in blobs if b.section}
+    with artifact.cc.folder(files) as folder:
         try:
-            _run_linker(artifact, options, folder, list(inputs))
+            if artifact.kind in ("executable", "shared"):
+                others = [*theirs, *_archive(artifact, folder, spare), *_by_name(libraries)]
+                _link_whole(artifact, options, folder, [*inputs, *others])
+            else:
+                others = [*theirs, *(name for name in libraries if name.endswith((".a", ".o")))]
+                _link_partly(artifact, options, folder, list(inputs), others)
         except BuildError as error:
             _explain(artifact, error)
         else:
             artifact.outputs["binary"] = (folder / "output").read_bytes()
 
 
-def _run_linker(artifact: Artifact, options: LinkOptions, folder: Path, inputs: list[str]) -> None:
-    cc = artifact.cc
-    if artifact.kind in ("executable", "shared"):
-        flags = ["-Wl,--gc-sections,-z,noexecstack", *(["-s"] if options.strip else [])]
-        if artifact.kind == "shared":
-            # It is never unmapped, since threads and thread-local state outlive a dlclose.
-            flags += ["-shared", "-Wl,-z,defs,-z,nodelete,--exclude-libs,ALL"]
-            flags += ["-Xlinker", f"-soname={artifact.file_name}"]
-        cc.link(folder, "-pipe", *flags, *inputs, *_LIBRARIES, "-o", "output")
-        return
-    # One object whose inner names are local, so that two such libraries can share a program.
-    name = "output" if artifact.kind == "object" else "library.o"
-    cc.run(folder, "cc", "-pipe", "-r", "-nostdlib", *inputs, "-o", name)
+def _archive(artifact: Artifact, folder: Path, objects: Collection[str]) -> list[str]:
+    if not objects:
+        return []
+    artifact.cc.run(folder, "ar", "rcsD", "spare.a", *objects)
+    return ["spare.a", "-Wl,--allow-multiple-definition"]  # one of them may have a `main`
+
+
+def _by_name(libraries: Iterable[str]) -> Iterator[str]:
+    """A shared library with no soname would be recorded by its path, if it were given by that."""
+    for folder, _, name in (path.partition("/") for path in libraries):
+        yield from (f"-L{folder}", f"-l:{name}")
+
+
+def _link_whole(artifact: Artifact, options: LinkOptions, folder: Path, inputs: list[str]) -> None:
+    flags = ["-Wl,--gc-sections,-z,noexecstack", *(["-s"] if options.strip else [])]
+    if artifact.kind == "shared":
+        # It is never unmapped, since threads and thread-local state outlive a dlclose.
+        flags += ["-shared", "-Wl,-z,defs,-z,nodelete,--exclude-libs,ALL,-Bsymbolic-functions"]
+        flags += ["-Xlinker", f"-soname={artifact.file_name}"]
+    user = artifact.user_code
+    arguments = ["-pipe", *flags, *inputs, *user.link_flags, *_LIBRARIES, "-o", "output"]
+    artifact.cc.link(folder, *arguments, cxx=user.has_cxx)
+
+
+def _link_partly(
+    artifact: Artifact, options: LinkOptions, folder: Path, ours: list[str], theirs: list[str]
+) -> None:
+    """One object whose inner names are local, so that two such libraries can share a program."""
+    cc, name = artifact.cc, "output" if artifact.kind == "object" else "library.o"
+    cc.run(folder, "cc", "-pipe", "-r", "-nostdlib", *ours, "-o", name)
     stripping = ["--strip-unneeded"] if options.strip else []
     cc.run(folder, "objcopy", "--localize-hidden", *stripping, name)
+    if theirs:  # only now, since C++ has hidden names that all objects of a program must share
+        (folder / name).rename(folder / "ours.o")
+        cc.run(folder, "cc", "-r", "-nostdlib", "ours.o", *theirs, "-o", name)
     if artifact.kind == "static":
         cc.run(folder, "ar", "rcsD", "output", name)
 
@@ -58,10 +89,15 @@ def _explain(artifact: Artifact, error: BuildError) -> None:
     """Report each symbol that the linker could not find at its declaration, or else its failure."""
     missing = set(_UNDEFINED.findall("\n".join(error.diagnostic.notes)))
     symbols = [symbol for source in artifact.sources for symbol in source.symbols]
-    declarations = [s for s in symbols if missing & {s.name, f"_mlir_ciface_{s.name}"}]
+    declarations = [
+        s for s in symbols if not s.defined and missing & {s.name, f"_mlir_ciface_{s.name}"}
+    ]
     for symbol in declarations:
         message = f"`{symbol.name}` is declared, but nothing in {artifact.name} defines it"
         help = "add the source that defines it; a private definition serves only its own file"
         artifact.report(BuildError(message, at=symbol.position, help=help))
-    if not declarations:
+    if "main" in missing:
+        help = "define it in C or in MLIR, or set `entry`"
+        artifact.report(BuildError(f"{artifact.name} has no `main` to start in", help=help))
+    elif not declarations:
         artifact.report(error)

@@ -18,7 +18,7 @@ def check_symbols(interface: Interface) -> None:
                 f"`{symbol.name}` is defined twice",
                 at=symbol.position,
                 notes=[f"it is also defined at {known.position}"],
-                help="rename one, or make it private",
+                help="make one private, or give it another name with `rename` or --rename",
             )
             interface.report(error)
         elif symbol.declared != known.declared and known.defined:

@@ -1,0 +1,79 @@
+"""Compiling a user's own C or C++ source, and learning which headers it includes."""
+
+from __future__ import annotations
+
+import os
+import re
+import time
+from pathlib import Path
+
+from gpubuild.cache.records import local_digests
+from gpubuild.model.diagnostics import BuildError, Diagnostic, Position
+from gpubuild.planning.jobs import CompiledC, CTask
+from gpubuild.toolchain.cc import CCompiler
+
+_MESSAGE = re.compile(r"(.+?):(\d+):(?:(\d+):)? (?:fatal )?(error|warning|note): (.*)")
+
+
+def compile_user_source(task: CTask, cc: CCompiler, diagnostics: list[Diagnostic]) -> CompiledC:
+    root, began = Path(task.root), time.time_ns()
+    name, text = task.header
+    with cc.folder({f"include/{name}": text}) as folder:
+        flags = ["-fPIC", "-pipe", f"-I{folder}/include", *task.flags]
+        flags += [f"-ffile-prefix-map={place}=." for place in (root, folder)]
+        # The compiler looks beside the source first, where an earlier build may have left it.
+        beside = root / os.path.dirname(task.path) / name
+        is_leftover = beside.is_file() and _first_line(beside.read_bytes()) == _first_line(text)
+        if is_leftover:
+            flags += ["-include", f"{folder}/include/{name}"]
+        flags += ["-MMD", "-MT", "object", "-MF", f"{folder}/needs", "-o", f"{folder}/object.o"]
+        path = f"./{task.path}" if task.path.startswith(("-", "@")) else task.path
+        try:
+            printed = cc.run(root, task.language, *flags, "-c", path)
+        except BuildError as error:
+            found = _diagnostics("\n".join(error.diagnostic.notes), folder)
+            errors = [index for index, each in enumerate(found) if each.severity == "error"]
+            if not errors:
+                raise
+            last = found.pop(errors[-1])
+            diagnostics += found
+            raise BuildError(last.message, at=last.position, notes=last.notes) from None
+        diagnostics += _diagnostics(printed, folder)
+        needs = [root / need for need in _needs(os.fsdecode((folder / "needs").read_bytes()))]
+        needs = [need for need in needs if not need.is_relative_to(folder)]
+        needs = [need for need in needs if not (is_leftover and need == beside)]
+        object = (folder / "object.o").read_bytes()
+    files = local_digests(root, needs)
+    for file in files:
+        # Nobody knows which of its versions the compiler saw.
+        if (root / file).exists() and began <= (root / file).stat().st_ctime_ns <= time.time_ns():
+            files[file] = "edited meanwhile"
+    return CompiledC(object, files)
+
+
+def _first_line(text: bytes) -> bytes:
+    return text.partition(b"\n")[0]
+
+
+def _needs(rule: str) -> list[str]:
+    """The files after the colon of a rule for Make."""
+    words = re.findall(r"(?:\\[ \t]|\S)+", rule.replace("\\\n", " ").partition("\n")[0])[1:]
+    return [re.sub(r"\\([ \t#:])", r"\1", word).replace("$$", "$") for word in words]
+
+
+def _diagnostics(printed: str, folder: Path) -> list[Diagnostic]:
+    messages: list[tuple[re.Match[str], list[str]]] = []
+    for line in printed.replace(f"{folder}/include/", "").splitlines():
+        if (match := _MESSAGE.fullmatch(line)) and match[4] != "note":
+            messages.append((match, []))
+        elif match and messages:
+            messages[-1][1].append(line.replace(" note:", "", 1))
+    return [
+        Diagnostic(
+            "error" if match[4] == "error" else "warning",
+            match[5],
+            Position(match[1], int(match[2]), int(match[3] or 0)),
+            notes=tuple(notes),
+        )
+        for match, notes in messages
+    ]
