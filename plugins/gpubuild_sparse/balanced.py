@@ -118,7 +118,8 @@ def multiply_matrix(name: str, matrix: Matrix, dense: Array, out: Array) -> None
                 for entry, value, line in zip(batch, values, lines, strict=True):
                     state = rows.advance(entry, state, out, columns)
                     state[2:] = [
-                        s + value * factor for s, factor in zip(state[2:], line, strict=True)
+                        s.plus_product(value, factor)
+                        for s, factor in zip(state[2:], line, strict=True)
                     ]
                 return state
 

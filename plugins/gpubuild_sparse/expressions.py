@@ -63,6 +63,11 @@ class Number:
         """Rounded up."""
         return (self + unit - 1) // unit
 
+    def plus_product(self, left: Number, right: Number) -> Number:
+        if isinstance(self.type, ir.FloatType):
+            return make("math.fma", [left, right, self], self.type)
+        return self + left * right
+
     def apply(self, name: str, other: Operand) -> Number:
         return make(f"arith.{name}", [self, number(other, self.type)], self.type)
 
