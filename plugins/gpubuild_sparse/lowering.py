@@ -7,6 +7,7 @@ from mlir import ir
 from gpubuild.api import BuildError, Route, Source, position_of, rewrite
 from gpubuild_sparse import entrywise, flattening, queries, sparsifying
 from gpubuild_sparse.assembling import assemble
+from gpubuild_sparse.expressions import Array
 from gpubuild_sparse.options import Options
 from gpubuild_sparse.parts import is_joined
 from gpubuild_sparse.products import recognise
@@ -23,6 +24,7 @@ def lower_sparse(source: Source, options: Options) -> None:
         if function.name == "func.func" and any(map(touches_sparse, rewrite.find(function))):
             if rewrite.find(function, "cf.br", "cf.cond_br", "cf.switch"):
                 rewrite.run_passes(function, "lift-cf-to-scf")
+            _uncast_empties(function)
             flattening.flatten_function(function)
             _lower_inside(function, router, is_building=False)
     for op in reversed(rewrite.find(module)):
@@ -34,6 +36,17 @@ def lower_sparse(source: Source, options: Options) -> None:
             _report(source, options, location, obstacle)
     problem = "works on a sparse tensor in a way that gpubuild cannot build"
     rewrite.refuse_leftovers(source, module, is_sparse_op, problem)
+
+
+def _uncast_empties(function: ir.Operation) -> None:
+    """Canonicalization puts a cast after one whose sizes it knows, which would hide it."""
+    for op in rewrite.find(function, "tensor.cast"):
+        source, type = op.operands[0], op.result.type
+        if is_sparse(type) and is_empty(source):
+            with rewrite.before(op):
+                axes = filter(type.is_dynamic_dim, range(type.rank))
+                sizes = [Array(source).size(axis).value for axis in axes]
+                rewrite.replace_op(op, [rewrite.create("tensor.empty", sizes, [type]).result])
 
 
 def _report(source: Source, options: Options, at: ir.Location, obstacle: str | None) -> None:

@@ -6,15 +6,15 @@ from mlir import ir
 
 from gpubuild.api import BuildError, rewrite
 from gpubuild_sparse.expressions import Array, Number, loop
+from gpubuild_sparse.parallel import LOOPS, Nest, is_inserted_into
 from gpubuild_sparse.parts import hand_over, is_joined, joined, parts_of, take_over
-from gpubuild_sparse.storage import Storage, is_slice, is_sparse
+from gpubuild_sparse.storage import Storage, is_slice, is_sparse, touches_sparse
 from gpubuild_sparse.structured import copied, is_empty
 
 INSERTIONS = ("tensor.insert", "sparse_tensor.compress", "sparse_tensor.expand")
 _STILL_BUILDING = (*INSERTIONS, "sparse_tensor.foreach", "scf.for", "scf.while", "scf.if")
 _ALIASES = ("sparse_tensor.reorder_coo", "sparse_tensor.reinterpret_map", "tensor.cast")
 _OWN = "gpubuild.own"
-_SERIAL = "gpubuild.serial"
 _OPTIONS = "enable-runtime-library=false"
 
 
@@ -22,6 +22,7 @@ def bridge(op: ir.Operation) -> None:
     """Give `op` the sparsifier's form of its sparse operands, and take its results back."""
     is_generic = op.name == "linalg.generic"
     first_output = len(op.operands) - len(op.results) if is_generic else len(op.operands)
+    on_host = not is_generic or is_inserted_into(op.operands[first_output])
     frees = op.name not in _ALIASES
     with rewrite.before(op):
         for index, value in enumerate(op.operands):
@@ -33,7 +34,7 @@ def bridge(op: ir.Operation) -> None:
                     help = "go from `tensor.empty` to `sparse_tensor.load` within one function"
                     raise BuildError(message, at=op, help=help)
                 parts, rank = parts_of(value), value.type.rank
-                if not is_generic:  # the host can read a copy even of device memory
+                if on_host:  # which can read a copy even of device memory
                     parts[rank:] = map(copied, parts[rank:])
                 elif index >= first_output:
                     parts[-1], frees = copied(parts[-1]), False
@@ -58,7 +59,7 @@ def bridge(op: ir.Operation) -> None:
 
 def sparsify(module: ir.Operation) -> list[tuple[ir.Location, str | None]]:
     """Lower what `bridge` has seen. Returns each computation, and why it stays on the host."""
-    _mark(module, "bufferization.to_buffer", "bufferization.to_tensor", "scf.parallel")
+    _mark(module, "bufferization.to_buffer", "bufferization.to_tensor")
     rewrite.run_passes(module, "pre-sparsification-rewrite", "sparse-reinterpret-map")
     computations = _make_loops(module)
     _mark(module, "linalg.fill")
@@ -93,39 +94,21 @@ def _is_literal(value: ir.Value) -> bool:
 
 
 def _make_loops(module: ir.Operation) -> list[tuple[ir.Location, str | None]]:
-    """The pass would also run a sum's loop in parallel, and its iterations would race."""
-    generics = [op for op in rewrite.find(module, "linalg.generic") if "sorted" in op.attributes]
-    computations = [(op.location, _obstacle(op)) for op in generics]
-    for op, (_, obstacle) in zip(generics, computations, strict=True):
-        if obstacle is not None:  # the pass takes only ops whose loops are sorted
-            op.attributes[_SERIAL] = op.attributes["sorted"]
-            del op.attributes["sorted"]
-    strategy = "parallelization-strategy=any-storage-outer-loop"
-    rewrite.run_passes(module, f"sparsification{{{_OPTIONS} {strategy}}}")
-    if serial := [op for op in rewrite.find(module, "linalg.generic") if _SERIAL in op.attributes]:
-        for op in serial:
-            op.attributes["sorted"] = op.attributes[_SERIAL]
-        rewrite.run_passes(module, f"sparsification{{{_OPTIONS}}}")
-    loops = rewrite.find(module, "scf.parallel")
-    parallel = [op.location for op in loops if _OWN not in op.attributes]
-    merging = "its outermost loop steps through coordinates that repeat or must be merged"
-    return [(at, why or (None if at in parallel else merging)) for at, why in computations]
-
-
-def _obstacle(op: ir.Operation) -> str | None:
-    out = op.operands[len(op.operands) - 1]
-    if is_sparse(out.type) and _is_inserted_into(out):
-        return "the entries of its sparse result are inserted in order"
-    kinds = op.attributes["iterator_types"]
-    if len(kinds) and "reduction" in str(kinds[0]) and out.type.rank:
-        return "its storage order makes the outermost loop a sum, whose steps share elements"
-    return None
-
-
-def _is_inserted_into(out: ir.Value) -> bool:
-    while (op := rewrite.defining_op(out)) is not None and op.name in _ALIASES:
-        out = op.operands[0]
-    return is_empty(out) and any(level.format != "dense" for level in Storage.of(out.type).levels)
+    generics = [op for op in rewrite.find(module, "linalg.generic") if touches_sparse(op)]
+    for index, op in enumerate(generics):  # its loops are known by its location
+        op.location = ir.Location.name(f"sparse{index}", op.location)
+    nests = [(op.location, Nest.of(op)) for op in generics]
+    rewrite.run_passes(module, f"sparsification{{{_OPTIONS}}}")
+    computations = []
+    for location, nest in nests:
+        made = [op for op in rewrite.find(module) if op.location == location]
+        if any(op.name == "linalg.generic" for op in made):
+            message = "MLIR's sparsifier cannot turn this computation into loops"
+            help = "a sparse result must start from `tensor.empty`, in an order that fits its inputs"
+            raise BuildError(message, at=location, help=help)
+        loops = [op for op in made if op.name in LOOPS and op.parent.location != location]
+        computations.append((location, nest.parallelize(loops)))
+    return computations
 
 
 def _mark(module: ir.Operation, *names: str) -> None:

@@ -106,13 +106,13 @@ def test_only_what_stays_on_the_host_is_warned_of(library):
 
 
 def test_a_loop_uploads_its_matrix_once(library):
-    square, copies = A[:, :12], []
+    square = A[:, :12]
     for times in (2, 5):
         (result,) = library.call("iterate", [*CSR.parts(square), Y, times], [VECTOR])
         np.testing.assert_equal(result, np.linalg.matrix_power(square + np.eye(12), times) @ Y)
         assert library.count("library") == times
-        copies.append(library.count("copy", direction="to_device"))
-    assert copies == [4, 4]
+        size = 4 * np.count_nonzero(square)  # of the coordinates, and of the values
+        assert library.count("copy", direction="to_device", bytes=size) == 2
 
 
 def test_device_arrays_stay_on_the_device(library):
