@@ -24,6 +24,8 @@ def bridge(op: ir.Operation) -> None:
     first_output = len(op.operands) - len(op.results) if is_generic else len(op.operands)
     on_host = not is_generic or is_inserted_into(op.operands[first_output])
     frees = op.name not in _ALIASES
+    if op.name == "tensor.cast" and not is_joined(op.operands[0]):
+        return  # of a tensor that is still being built
     with rewrite.before(op):
         for index, value in enumerate(op.operands):
             if is_sparse(value.type) and is_joined(value):
