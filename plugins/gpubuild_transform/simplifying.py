@@ -6,6 +6,8 @@ from mlir import ir
 
 from gpubuild.api import Source, rewrite
 
+_PIN = "gpubuild.pin"
+
 
 def simplify(source: Source) -> None:
     """Fold constants, and drop private functions and globals that nothing uses."""
@@ -13,7 +15,35 @@ def simplify(source: Source) -> None:
     for wait in rewrite.find(module, "gpu.wait"):
         if not len(wait.operands) and not len(wait.results):
             _wait_for_any_token(wait)
+    launches = rewrite.find(module, "gpu.launch")
+    for launch in launches:
+        _pin(launch)
     rewrite.run_passes(module, "canonicalize", "symbol-dce")
+    for call in rewrite.find(module, "func.call_indirect") if launches else ():
+        if _PIN in call.attributes:
+            callee = call.operands[0]
+            call.erase()
+            if not rewrite.users(callee):
+                callee.owner.erase()
+
+
+def _pin(launch: ir.Operation) -> None:
+    """A launch whose results nobody reads may still be too large, or write out of bounds."""
+    for op in [*rewrite.find(launch, "memref.store"), launch.regions[0].blocks[0].operations[-1]]:
+        kept = [op.operands[1]] if op.name == "memref.store" else []
+        if not kept or _is_allocation(kept[0]):
+            with rewrite.before(op):
+                type = ir.FunctionType.get([value.type for value in kept], [])
+                callee = rewrite.create("ub.poison", (), [type]).result
+                call = rewrite.create("func.call_indirect", [callee, *kept])
+                call.attributes[_PIN] = ir.UnitAttr.get()
+
+
+def _is_allocation(memref: ir.Value) -> bool:
+    while (source := rewrite.view_source(memref)) is not None:
+        memref = source
+    maker = rewrite.defining_op(memref)
+    return maker is not None and maker.name in ("memref.alloc", "memref.alloca")
 
 
 def _wait_for_any_token(wait: ir.Operation) -> None:
