@@ -63,7 +63,7 @@ def _prepare(function: ir.Operation) -> None:
     if rewrite.find(function, "cf.br", "cf.cond_br", "cf.switch"):
         rewrite.run_passes(function, "lift-cf-to-scf")
     if any(map(_uses_tensors, rewrite.find(function, "affine.for", "affine.if"))):
-        rewrite.run_passes(function, "lower-affine")
+        _lower_affine(function)
     for op in rewrite.find(function):
         if op.name == "bufferization.dealloc_tensor":
             op.erase()
@@ -75,6 +75,15 @@ def _prepare(function: ir.Operation) -> None:
                     rewrite.replace_op(op, [_empty(op.result.type)])
                 elif op.name == "arith.constant":
                     _fill_if_splat(op)
+
+
+def _lower_affine(function: ir.Operation) -> None:
+    """Each loop keeps a note that it was affine, and so may still become a kernel."""
+    kinds = [op.name for op in rewrite.find(function, "affine.for", "scf.for")]
+    rewrite.run_passes(function, "lower-affine")
+    for kind, loop in zip(kinds, rewrite.find(function, "scf.for"), strict=True):
+        if kind == "affine.for":
+            loop.attributes["gpubuild.affine"] = ir.UnitAttr.get()
 
 
 def _fill_if_splat(constant: ir.Operation) -> None:

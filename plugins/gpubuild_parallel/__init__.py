@@ -11,6 +11,16 @@ from gpubuild_parallel.options import DeriveOptions, MapOptions
 from gpubuild_parallel.regions import is_region
 
 
+def place_loops(source: Source) -> None:
+    """Give each `scf.forall` with a `mapping` to the blocks or the threads that it names."""
+    if any(
+        "mapping" in op.attributes for op in rewrite.find(source.module.operation, "scf.forall")
+    ):
+        from gpubuild_parallel.placing import place
+
+        place(source)
+
+
 def derive_kernels(source: Source, options: DeriveOptions) -> None:
     """Wrap each linalg op and each parallel loop of the host in a launch."""
     if any(map(is_region, rewrite.find(source.module.operation))):
@@ -25,6 +35,11 @@ def map_threads(code: DeviceCode, options: MapOptions) -> None:
         from gpubuild_parallel.mapping import map_kernels
 
         map_kernels(code, options)
+
+
+@hookimpl
+def gpubuild_memref(steps: Steps[Source]) -> None:
+    steps.add("place-loops", place_loops, after="bufferize", before="check-spaces")
 
 
 @hookimpl

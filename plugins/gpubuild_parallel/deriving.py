@@ -7,12 +7,13 @@ import itertools
 from mlir import ir
 
 from gpubuild.api import BuildError, Source, rewrite
+from gpubuild_parallel.cells import make_scratch_private
 from gpubuild_parallel.control import ops_of
 from gpubuild_parallel.effects import Effects, starts_device_work
 from gpubuild_parallel.isolating import Isolated
 from gpubuild_parallel.launching import Launcher
 from gpubuild_parallel.options import DeriveOptions
-from gpubuild_parallel.regions import is_region, is_structured
+from gpubuild_parallel.regions import is_affine_for, is_region, is_structured
 from gpubuild_parallel.softmax import expand_softmax
 from gpubuild_parallel.structured import Structured
 from gpubuild_parallel.twins import Twins
@@ -91,6 +92,8 @@ class _Deriver:
         location = op.location
         if (reason := self._effects.obstacle(op)) is None:
             _hoist_globals(op)
+            if is_affine_for(op):
+                make_scratch_private(op)
             if is_structured(op):
                 structured = Structured(op)
                 if structured.is_regular():
@@ -99,7 +102,7 @@ class _Deriver:
                 op = _as_affine_loops(op)
             if (reason := self._launcher.loop(op)) is None:
                 return []
-        is_sequential = op.name == "affine.for"
+        is_sequential = is_affine_for(op)
         drives_device = self._drives_device(op)
         kernels = len(self._names)
         inner = [left for region in _regions_in(op) for left in self._derive(region)]
@@ -114,7 +117,7 @@ class _Deriver:
         for scope in scopes:
             if any(map(starts_device_work, rewrite.find(scope))):
                 return True
-            if loop.name == "affine.for" and scope != loop and _regions_in(scope):
+            if is_affine_for(loop) and scope != loop and _regions_in(scope):
                 return True
             callees = [self._symbols[name] for name in rewrite.symbols_used(scope)]
             scopes += [callee for callee in callees if callee not in scopes]

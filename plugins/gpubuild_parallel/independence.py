@@ -18,11 +18,14 @@ from gpubuild_parallel.control import body_of, move_here, ops_of
 from gpubuild_parallel.effects import Access, Effects
 from gpubuild_parallel.isolating import Isolated
 from gpubuild_parallel.overlap import overlaps_itself
+from gpubuild_parallel.regions import is_affine_for
+from gpubuild_parallel.slices import owns_slices
 
 Verdict = Literal["sequential", "independent", "separable"]
 """Independent holds within one pass of the enclosing loops; separable across all of them."""
 
 _VERDICT = "gpubuild.iterations"
+_DEPENDENCE = "an iteration may use memory that another one writes"
 _AFFINE_ACCESSES = ("affine.load", "affine.store")
 
 
@@ -52,12 +55,12 @@ def verdict_of(loop: ir.Operation) -> Verdict | None:
 def lower_loops(root: ir.Operation, effects: Effects) -> Lowered:
     """Emit a copy of `root` with no affine ops, and a verdict on each loop that was affine."""
     names = rewrite.op_names(root)
-    if "affine." not in names:
+    if "affine." not in names and not any(map(is_affine_for, rewrite.find(root, "scf.for"))):
         return Lowered([root.clone(ir.InsertionPoint.current).operation], [], None)
     isolated = Isolated(root)
     verdicts: list[Verdict | None] = []
     pairs, doubt = [], None
-    if "affine.for" in names:
+    if any(map(is_affine_for, rewrite.find(root, "affine.for", "scf.for"))):
         if names & {"memref.load", "memref.store"}:
             isolated.run("affine-raise-from-memref")
         raised = isolated.copy_back()
@@ -69,7 +72,19 @@ def lower_loops(root: ir.Operation, effects: Effects) -> Lowered:
     for loop, verdict in zip(rewrite.find(isolated.function, "scf.for"), verdicts, strict=False):
         if verdict is not None:
             loop.attributes[_VERDICT] = ir.StringAttr.get(verdict)
-    return Lowered(isolated.copy_back(), pairs, doubt)
+    ops = isolated.copy_back()
+    judge_by_slices(ops[-1], effects)
+    return Lowered(ops, pairs, doubt if verdict_of(ops[-1]) == "sequential" else None)
+
+
+def judge_by_slices(root: ir.Operation, effects: Effects) -> None:
+    """Give a better verdict to each sequential loop whose iterations keep to their own slices."""
+    for loop in rewrite.find(root, "scf.for"):
+        if verdict_of(loop) == "sequential":
+            shared = [a for a in effects.accesses(loop, root) if not a.is_local_to(loop)]
+            if owns_slices(loop, shared, loop):
+                verdict = "separable" if owns_slices(loop, shared, root) else "independent"
+                loop.attributes[_VERDICT] = ir.StringAttr.get(verdict)
 
 
 def _judge(root: ir.Operation, effects: Effects) -> tuple[list[Verdict | None], str | None]:
@@ -78,12 +93,13 @@ def _judge(root: ir.Operation, effects: Effects) -> tuple[list[Verdict | None], 
     doubt = None
     for loop in rewrite.find(root, "affine.for", "scf.for"):
         if loop.name == "scf.for":
-            verdicts.append(None)
+            verdicts.append("sequential" if is_affine_for(loop) else None)
+            doubt = _DEPENDENCE
             continue
         shared = [a for a in effects.accesses(loop, root) if not a.is_local_to(loop)]
         doubt = _doubt(shared)
         if not next(proved) and doubt is None:
-            doubt = "an iteration may use memory that another one writes"
+            doubt = _DEPENDENCE
         if doubt is not None:
             verdicts.append("sequential")
         else:

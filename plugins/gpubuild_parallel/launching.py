@@ -10,12 +10,13 @@ from mlir import ir
 from gpubuild.api import rewrite
 from gpubuild_parallel import buffers, overlap
 from gpubuild_parallel.bands import Band, build_nest, find_band
-from gpubuild_parallel.control import Values, move_here, store, when
+from gpubuild_parallel.cells import carry_cells
+from gpubuild_parallel.control import Values, move_here, ops_of, store, when
 from gpubuild_parallel.effects import Effects
 from gpubuild_parallel.fission import split
-from gpubuild_parallel.independence import Pair, lower_loops
+from gpubuild_parallel.independence import Pair, judge_by_slices, lower_loops
 from gpubuild_parallel.indices import Flag, Index, either, negated, product
-from gpubuild_parallel.loops import loop_of
+from gpubuild_parallel.loops import Loop, loop_of
 from gpubuild_parallel.nests import Nest
 from gpubuild_parallel.reductions import Reduction, find_reduction
 from gpubuild_parallel.sharing import share
@@ -92,14 +93,19 @@ class Launcher:
 
     def loop(self, root: ir.Operation) -> str | None:
         """Returns why the loop must stay as it is, if it must."""
+        start = ops_of(root.block).index(root)
         with rewrite.before(root):
             lowered = lower_loops(root, self.effects)
         loop = loop_of(lowered.ops[-1])
         assert loop is not None
         band = find_band(loop, self.effects)
         doubt = lowered.doubt if band is None else self._carried_dependence(band)
+        once = carry_cells(loop.op, self.effects) if band is None else None
+        if once is not None and self._reduce_cells(root, once, lowered.pairs):
+            return None
         if band is None or doubt is not None:
-            for op in reversed(lowered.ops):
+            ops = ops_of(root.block)
+            for op in reversed(ops[start : ops.index(root)]):
                 op.erase()
             return doubt
         pairs = open_tiles(loop, loop.op, self.effects)
@@ -111,6 +117,16 @@ class Launcher:
         with rewrite.before(root):
             self._replace(root, bands, pairs)
         return None
+
+    def _reduce_cells(self, root: ir.Operation, once: ir.Operation, pairs: Sequence[Pair]) -> bool:
+        """Launch the result of `carry_cells`, if threads can share the loop in it."""
+        judge_by_slices(once, self.effects)
+        band = find_band(Loop(once), self.effects)
+        if band is None or not band.reduction or self._reduction(band.reduction[-1].op) is None:
+            return False
+        with rewrite.before(root):
+            self._replace(root, [band], [Pair(pair.first, pair.second) for pair in pairs])
+        return True
 
     def _carried_dependence(self, band: Band) -> str | None:
         """Unlike `scf.reduce`, an affine loop makes no promise about the values it carries."""

@@ -29,6 +29,11 @@ class Dimension:
         """Move what computes its bounds before `root`, and emit its number of iterations."""
         for value in self._values():
             _hoist(value, root)
+        return self.count
+
+    @property
+    def count(self) -> Index:
+        """Emit its number of iterations."""
         return ((self.upper - self.lower).at_least(0) + (self.step - 1)) // self.step
 
     def enter(self, iteration: ir.Value) -> None:

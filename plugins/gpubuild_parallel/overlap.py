@@ -2,14 +2,23 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mlir import ir
 
 from gpubuild.api import rewrite
 from gpubuild_parallel import buffers
 from gpubuild_parallel.control import Values, branch, when
-from gpubuild_parallel.indices import Flag, Index, both, negated, product, size_of
+from gpubuild_parallel.indices import (
+    Flag,
+    Index,
+    arithmetic,
+    both,
+    choose,
+    negated,
+    product,
+    size_of,
+)
 
 ALLOCATIONS = ("memref.alloc", "memref.alloca", "gpu.alloc")
 
@@ -96,6 +105,15 @@ class _View:
             low, high = low + distance.at_most(0), high + distance.at_least(0)
         return low, high
 
+    @property
+    def is_strided(self) -> bool:
+        return not self.is_plain and bool(self.sizes)
+
+    def row_bytes(self) -> tuple[Index, Index]:
+        """The reach of one step along its first axis."""
+        low, high = replace(self, sizes=self.sizes[1:], strides=self.strides[1:]).reach()
+        return low * self.element_size, high * self.element_size
+
     def addresses(self) -> tuple[Index, Index, Index]:
         """Those of its first element, of its lowest, and past its highest."""
         name, size = "memref.extract_aligned_pointer_as_index", self.element_size
@@ -118,12 +136,26 @@ def may_clash(first: ir.Value, second: ir.Value, in_step: bool) -> Flag:
     one, other = _View.of(first), _View.of(second)
     (start, low, high), (other_start, other_low, other_high) = one.addresses(), other.addresses()
     clash = both(low.below(other_high), other_low.below(high))
+    if one.is_strided and other.is_strided:
+        clash = both(clash, negated(_interleave(one, other, other_start - start)))
     if not in_step or one.element_size != other.element_size:
         return clash
     same = start.equals(other_start)
     for stride, other_stride in zip(one.strides, other.strides, strict=True):
         same = both(same, stride.equals(other_stride))
     return both(clash, negated(same))
+
+
+def _interleave(one: _View, other: _View, bytes_apart: Index) -> Flag:
+    """Whether the rows of each lie in the gaps of the other, like two columns of a matrix."""
+    period = (one.strides[0] * one.element_size).at_least(1)
+    apart = period.equals(one.strides[0] * one.element_size)
+    apart = both(apart, period.equals(other.strides[0] * other.element_size))
+    (low, high), (other_low, other_high) = (view.row_bytes() for view in (one, other))
+    gap = Index(arithmetic("arith.remsi", (bytes_apart + other_low - low).value, period.value))
+    gap = choose(gap.below(0), gap + period, gap)
+    apart = both(apart, negated(gap.below(high - low)))
+    return both(apart, negated(period.below(gap + other_high - other_low)))
 
 
 def stand_in(memref: ir.Value, needed: Flag) -> ir.Value:

@@ -1,0 +1,163 @@
+"""Single elements of memory that a loop uses as variables, as in `s[0] += a[i]`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from mlir import ir
+
+from gpubuild.api import rewrite
+from gpubuild_parallel import nests
+from gpubuild_parallel.control import Values, is_inside, load, ops_of, store
+from gpubuild_parallel.effects import Access, Effects
+from gpubuild_parallel.indices import Index, size_of
+
+_STORES = ("memref.store", "affine.store")
+_ACCESSES = ("memref.load", "affine.load", *_STORES)
+
+
+def make_scratch_private(root: ir.Operation) -> None:
+    """Give each iteration its own copy of a one-element buffer that it writes before it reads."""
+    for memref in dict.fromkeys(op.operands[1] for op in rewrite.find(root, *_STORES)):
+        maker = rewrite.defining_op(memref)
+        if maker is None or maker.name not in ("memref.alloc", "memref.alloca"):
+            continue
+        if is_inside(memref, root) or any(size != 1 for size in memref.type.shape):
+            continue
+        others = [op for op in rewrite.users(memref) if root not in rewrite.ancestors(op)]
+        uses = [op for op in rewrite.find(root) if memref in list(op.operands)]
+        first = uses[0]
+        if (
+            all(op.name == "memref.dealloc" or _goes_to(op, memref, _STORES) for op in others)
+            and all(_goes_to(op, memref) for op in uses)
+            and first.name in _STORES
+            and all(_is_within(op, first.block) for op in uses)
+        ):
+            with rewrite.before(first):
+                own = rewrite.create("memref.alloca", (), [memref.type], operandSegmentSizes=[0, 0])
+            for op in uses:
+                op.replace_uses_of_with(memref, own.result)
+
+
+def _goes_to(op: ir.Operation, memref: ir.Value, names: Sequence[str] = _ACCESSES) -> bool:
+    return op.name in names and op.operands[op.name in _STORES] == memref
+
+
+def _is_within(op: ir.Operation, block: ir.Block) -> bool:
+    around = [op, *rewrite.ancestors(op)]
+    return block.owner.operation in around[1:] and (
+        around[around.index(block.owner.operation, 1) - 1].block == block
+    )
+
+
+@dataclass(frozen=True)
+class _Cell:
+    memref: ir.Value
+    constants: tuple[int | None, ...]
+    """Its subscripts, with None for each of `values`."""
+    values: tuple[ir.Value, ...]
+
+    @classmethod
+    def of(cls, op: ir.Operation) -> _Cell:
+        memref, *given = list(op.operands)[op.name in _STORES :]
+        values = tuple(value for value in given if rewrite.constant_of(value) is None)
+        return cls(memref, tuple(map(rewrite.constant_of, given)), values)
+
+    @property
+    def at(self) -> list[Index]:
+        values = iter(self.values)
+        return [Index(next(values) if n is None else n) for n in self.constants]
+
+
+def carry_cells(loop: ir.Operation, effects: Effects) -> ir.Operation | None:
+    """Replace an `scf.for` by one that carries its cells as values, if it has any.
+
+    The result has one iteration, which loads the cells, runs that loop, and stores them.
+    """
+    accesses = [
+        a for a in effects.accesses(loop, loop) if a.base is not None and not a.is_local_to(loop)
+    ]
+    cells: dict[ir.Operation, _Cell] = {}
+    for base in dict.fromkeys(access.base for access in accesses if access.writes):
+        cells |= _cells_in([access for access in accesses if access.base == base], loop)
+    if not cells or len(loop.results):
+        return None
+    carried = list(dict.fromkeys(cells.values()))
+    with rewrite.before(loop):
+        # A loop that never runs may name an element that does not exist.
+        once = Index(1)
+        for cell in carried:
+            for axis, at in enumerate(cell.at):
+                once = once.at_most(size_of(cell.memref, axis) - at).at_most(at + 1)
+        with nests.new_nest([once]) as nest:
+            initial = {cell: load(cell.memref, cell.at) for cell in carried}
+            for cell, value in _Carrier(cells).rebuild(loop, initial).items():
+                store(value, cell.memref, cell.at)
+    return nest.root
+
+
+def _cells_in(accesses: Sequence[Access], loop: ir.Operation) -> dict[ir.Operation, _Cell]:
+    """Those of one buffer; none unless every access goes to one, and no two may be the same."""
+    found = {}
+    for access in accesses:
+        around = list(rewrite.ancestors(access.op))
+        if not _goes_to(access.op, access.base) or any(
+            op.name not in ("scf.for", "scf.if") for op in around[: around.index(loop)]
+        ):
+            return {}
+        found[access.op] = _Cell.of(access.op)
+    cells = set(found.values())
+    values = [value for cell in cells for value in cell.values]
+    is_fixed = not values or (len(cells) == 1 and not any(is_inside(v, loop) for v in values))
+    return found if is_fixed else {}
+
+
+_State = dict[_Cell, ir.Value]
+
+
+class _Carrier:
+    def __init__(self, cells: dict[ir.Operation, _Cell]) -> None:
+        self._cells = dict(cells)
+
+    def rebuild(self, op: ir.Operation, state: _State) -> _State:
+        """Emit an `scf.for` or `scf.if` in place of `op`, with a further result for each cell."""
+        inner = (self._cells[each] for each in rewrite.find(op) if each in self._cells)
+        cells = list(dict.fromkeys(inner))
+        before, is_loop = [state[cell] for cell in cells], op.name == "scf.for"
+        types = [value.type for value in before]
+        operands = [*op.operands, *(before if is_loop else ())]
+        new = rewrite.create(
+            op.name, operands, [*op.results.types, *types], regions=len(op.regions)
+        )
+        for name in op.attributes:
+            new.attributes[name] = op.attributes[name]
+        for old, region in zip(op.regions, new.regions, strict=True):
+            if len(old.blocks):
+                old.blocks[0].append_to(region)
+            else:
+                with ir.InsertionPoint(region.blocks.append()):
+                    rewrite.create("scf.yield")
+            block = region.blocks[0]
+            entry = [block.add_argument(t, op.location) for t in types] if is_loop else before
+            self._run(block, dict(zip(cells, entry, strict=True)))
+        results: Values = list(new.results)
+        kept = len(op.results)
+        rewrite.replace_op(op, results[:kept])
+        return state | dict(zip(cells, results[kept:], strict=True))
+
+    def _run(self, block: ir.Block, state: _State) -> None:
+        *ops, end = ops_of(block)
+        for op in ops:
+            if (cell := self._cells.pop(op, None)) is None:
+                if any(each in self._cells for each in rewrite.find(op)):
+                    with rewrite.before(op):
+                        state = self.rebuild(op, state)
+            elif op.name in _STORES:
+                state[cell] = op.operands[0]
+                op.erase()
+            else:
+                rewrite.replace_op(op, [state[cell]])
+        with rewrite.before(end):
+            rewrite.create("scf.yield", [*end.operands, *state.values()])
+        end.erase()
