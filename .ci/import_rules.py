@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-PUBLIC = ("gpubuild.api", "gpubuild.api.codegen", "gpubuild.api.rewrite")
+PUBLIC = ("gpubuild.api", "gpubuild.api.codegen", "gpubuild.api.events", "gpubuild.api.rewrite")
 TESTING = "gpubuild.testing"
 
 

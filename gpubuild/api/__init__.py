@@ -1,7 +1,8 @@
-"""The plugin API: this module, `gpubuild.api.rewrite` and `gpubuild.api.codegen`."""
+"""What a plugin imports. Importing it does not import MLIR."""
 
 from gpubuild.api.hooks import hookimpl
 from gpubuild.api.passing import passes
+from gpubuild.model.commands import BuildResult, BuiltArtifact, Command, Invocation
 from gpubuild.model.diagnostics import (
     BuildError,
     MissingError,
@@ -52,6 +53,7 @@ from gpubuild.model.units import (
     Interface,
     ModuleUnit,
     Source,
+    Unit,
     UserCode,
 )
 from gpubuild.toolchain.packages import package_tool
@@ -63,9 +65,12 @@ __all__ = [
     "Axis",
     "Blob",
     "BuildError",
+    "BuildResult",
+    "BuiltArtifact",
     "BuiltBlob",
     "BuiltKernel",
     "BuiltSource",
+    "Command",
     "Device",
     "DeviceCode",
     "DeviceModule",
@@ -74,6 +79,7 @@ __all__ = [
     "HostCode",
     "Image",
     "Interface",
+    "Invocation",
     "Kernel",
     "KernelFormat",
     "Launch",
@@ -93,6 +99,7 @@ __all__ = [
     "Symbol",
     "Target",
     "Tool",
+    "Unit",
     "Usage",
     "UsageError",
     "UserCode",

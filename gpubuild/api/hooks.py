@@ -1,12 +1,16 @@
-"""The hooks that a plugin can answer: one for each stage, in the order they run, and one more."""
+"""The hooks that a plugin can answer: one for each stage, in the order they run, and three more."""
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable
+
 import pluggy
 
+from gpubuild.model.commands import Command
 from gpubuild.model.registry import Registry
 from gpubuild.model.steps import Steps
 from gpubuild.model.units import Artifact, Blob, DeviceCode, HostCode, Image, Interface, Source
+from gpubuild.reporting.events import Event
 
 _hookspec = pluggy.HookspecMarker("gpubuild")
 hookimpl = pluggy.HookimplMarker("gpubuild")
@@ -14,12 +18,15 @@ hookimpl = pluggy.HookimplMarker("gpubuild")
 
 @_hookspec
 def gpubuild_register(registry: Registry) -> None:
-    """Declare platforms with their targets, parts of the C runtime, and tools."""
+    """Declare platforms, targets, parts of the C runtime, and tools."""
 
 
 @_hookspec
 def gpubuild_read(steps: Steps[Source]) -> None:
-    """From text or bytecode to a verified module."""
+    """From text or bytecode to a verified module.
+
+    A kind of source is a step with `before="parse"` and its suffix as `only`.
+    """
 
 
 @_hookspec
@@ -69,3 +76,17 @@ def gpubuild_runtime_calls(steps: Steps[HostCode]) -> None:
 @_hookspec
 def gpubuild_link(interface: Steps[Interface], steps: Steps[Artifact]) -> None:
     """Check the `interface` and write its header; then join objects, blobs and the runtime."""
+
+
+@_hookspec
+def gpubuild_commands() -> Iterable[Command] | None:
+    """Return the commands to add to `gpubuild`."""
+
+
+@_hookspec
+def gpubuild_reporter() -> Callable[[Event], object] | None:
+    """Return a function to call with each event, from the start of a build to the command's end.
+
+    A build with nothing to do has no jobs to tell of, but has its other events. For that build this
+    plugin alone is loaded. The function must start no thread, since workers are forked later.
+    """

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-
-from mlir import ir
-from mlir.passmanager import PassManager
+from typing import TYPE_CHECKING
 
 from gpubuild.model.units import ModuleUnit
+
+if TYPE_CHECKING:
+    from mlir import ir
 
 
 def run_passes(root: ir.Operation, *pipeline: str) -> None:
     """Run passes on `root`, each spelled as inside `builtin.module(…)` for `mlir-opt`."""
+    from mlir.passmanager import PassManager  # a reporter or a command needs no MLIR
+
     manager = PassManager(root.name)
     for text in pipeline:
         manager.add(text)

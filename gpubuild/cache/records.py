@@ -14,7 +14,9 @@ from gpubuild.cache.store import Store, digest
 from gpubuild.model.diagnostics import Diagnostic, ExitStatus, Position
 from gpubuild.planning.request import Request
 
-_FORMAT = 1
+_FORMAT = 2
+LARGE_FILE = 1 << 20
+"""The bytes above which a file is known by its size and times rather than read."""
 _CC_VARIABLES = (
     *("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "LD_RUN_PATH"),
     *("COMPILER_PATH", "GCC_EXEC_PREFIX"),
@@ -34,7 +36,9 @@ class Record(NamedTuple):
     jobs: int
     history: str
     local_files: dict[str, str]
-    """The files of local plugins, C and C++, by their path from the root."""
+    """The files of local plugins, steps, C and C++, by their path from the root."""
+    reporters: list[str]
+    """The plugins that have a reporter, as the manifest names them."""
     installed_files: dict[str, list[int]]
     """The size and times of each file of gpubuild, its plugins and its tools."""
 
@@ -46,6 +50,7 @@ def record_key(request: Request, sources: Mapping[str, bytes]) -> str:
         *(compiler, _which(compiler[0]), _which("ld.gold"), cc_environment()),
         [digest(data) for data in sources.values()],
         _cxx_facts() if _has_cxx(request) else None,
+        _commands(request),
         _device_facts() if request.depends_on_devices else None,
     ]
     return digest(repr(facts).encode(errors="backslashreplace"))
@@ -90,8 +95,34 @@ def stamps(paths: Iterable[str | Path]) -> dict[str, list[int]]:
 
 
 def local_digests(root: Path, paths: Iterable[str | Path]) -> dict[str, str]:
-    files = {os.path.relpath(root / path, root): root / path for path in paths}
-    return {name: digest(f.read_bytes()) if f.is_file() else "" for name, f in files.items()}
+    """A file outside the root keeps its whole path, since the root may move."""
+    found = {}
+    for file in (root / path for path in paths):
+        name = os.path.relpath(file, root) if file.is_relative_to(root) else str(file)
+        (stamp,) = stamps([file]).values()
+        if not file.is_file():
+            found[name] = ""
+        else:
+            found[name] = repr(stamp) if stamp[0] > LARGE_FILE else digest(file.read_bytes())
+    return found
+
+
+def find_program(name: str, root: Path) -> str | None:
+    """The file that a step's command runs: by its path from `root`, or from PATH."""
+    on_path = (os.path.abspath(os.path.join(folder, name)) for folder in os.get_exec_path())
+    for path in [name] if os.sep in name else on_path:
+        if os.path.isfile(root / path) and os.access(root / path, os.X_OK):
+            return path
+    return None
+
+
+def _commands(request: Request) -> list[object]:
+    """Which files the manifest's commands name. The record itself knows their contents."""
+    commands = [step.get("command") for steps in request.steps.values() for step in steps]
+    return [
+        (find_program(words[0], request.root), [os.path.isfile(request.root / w) for w in words])
+        for words in filter(None, commands)
+    ]
 
 
 def _which(program: str) -> str | None:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple, NoReturn
 
 import gpubuild
-from gpubuild.model.diagnostics import UsageError, suggest
+from gpubuild.model.diagnostics import UsageError
 from gpubuild.model.stages import STAGES
 
 Parser = argparse.ArgumentParser
@@ -126,7 +126,10 @@ def add_shared_flags(parser: Parser) -> None:
 
 
 def command_parser(name: str) -> Parser:
-    command = COMMANDS[name]
+    return parser_for(name, COMMANDS[name])
+
+
+def parser_for(name: str, command: Command) -> Parser:
     parser = _Parser(f"gpubuild {name}", description=command.help, allow_abbrev=False)
     command.add_flags(parser)
     add_shared_flags(parser)
@@ -159,9 +162,13 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
         raise SystemExit(0)
     listing = "\n".join(f"  {name:12}{command.help}" for name, command in COMMANDS.items())
     overview = f"usage: gpubuild COMMAND [FLAGS]\n\nCargo for MLIR GPU programs.\n\n{listing}\n"
+    from gpubuild.cli import extensions  # may load the project's plugins
+
     if first in (None, "-h", "--help", "help"):
-        print(f"{overview}\n`gpubuild COMMAND --help` lists a command's flags.")
+        print(
+            f"{overview}{extensions.listing()}\n`gpubuild COMMAND --help` lists a command's flags."
+        )
         raise SystemExit(2 if first is None else 0)
     if first.startswith("-"):
         raise UsageError(f"`{first}` comes before any command", help="flags go after the command")
-    raise UsageError(f"there is no command `{first}`", help=suggest(first, COMMANDS))
+    return extensions.parse_extension(first, arguments[1:])

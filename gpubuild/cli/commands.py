@@ -64,4 +64,6 @@ def operate(session: Session, options: Namespace) -> int:
             from gpubuild.operations.clean import clean
 
             return clean(session)
-    raise AssertionError(options.command)
+    from gpubuild.operations.plugin_commands import run_command
+
+    return run_command(session, options, *options.gpubuild_extension)

@@ -19,8 +19,9 @@ from gpubuild.manifest.document import find_document
 from gpubuild.manifest.project import Choices
 from gpubuild.model.diagnostics import BuildError, Diagnostic, ExitStatus, UsageError
 from gpubuild.operations.session import Session, usable_cores
+from gpubuild.reporting.audience import Audience
 from gpubuild.reporting.diagnostics import from_here
-from gpubuild.reporting.events import Event, Finished, Notice, Reporter
+from gpubuild.reporting.events import Finished, Notice, Reporter
 from gpubuild.reporting.human import HumanReporter
 from gpubuild.reporting.wording import Painter
 
@@ -69,7 +70,7 @@ def execute(arguments: Sequence[str]) -> int:
     refusal = None
     try:
         options = parse(arguments)
-    except UsageError as error:
+    except BuildError as error:
         options, refusal = reporting_flags(arguments), error
     human = HumanReporter(
         _painter(options.color, sys.stderr),
@@ -77,31 +78,24 @@ def execute(arguments: Sequence[str]) -> int:
         explain=options.explain,
         animate=sys.stderr.isatty() and os.environ.get("TERM") != "dumb",
     )
-    reporters = _reporters(options, human)
-
-    def report(event: Event) -> None:
-        for reporter in reporters:
-            reporter(event)
-
+    report = Audience(_reporters(options, human))
     try:
         with _json_alone(options, report):
-            status = _attempt(options, refusal, report, reporters)
+            status = _attempt(options, refusal, report)
     except KeyboardInterrupt as interrupt:
         status = _status_after(interrupt)
     finally:
         human.close()
-    report(Finished(int(status)))
-    return status
+    report(Finished(int(status or report.status)))
+    return status or report.status
 
 
-def _attempt(
-    options: Namespace, refusal: UsageError | None, report: Reporter, reporters: list[Reporter]
-) -> int:
+def _attempt(options: Namespace, refusal: BuildError | None, report: Audience) -> int:
     try:
         if refusal:
             raise refusal
         session = _session(options, report)
-        return _timed(session, options, reporters) if options.timings else operate(session, options)
+        return _timed(session, options) if options.timings else operate(session, options)
     except BuildError as error:
         report(from_here(error.diagnostic, _manifest_folder(error.diagnostic)))
         return error.status
@@ -149,7 +143,7 @@ def _reporters(options: Namespace, human: Reporter) -> list[Reporter]:
     return [human, GithubReporter(stream)]
 
 
-def _session(options: Namespace, report: Reporter) -> Session:
+def _session(options: Namespace, report: Audience) -> Session:
     store, launched_in = Store(cache_folder()), "."
     with contextlib.suppress(OSError):  # -C can lead out of a folder that has been removed
         launched_in = os.getcwd()
@@ -172,11 +166,11 @@ def _manifest_folder(diagnostic: Diagnostic) -> Path:
     return next(holders, here)
 
 
-def _timed(session: Session, options: Namespace, reporters: list[Reporter]) -> int:
+def _timed(session: Session, options: Namespace) -> int:
     from gpubuild.operations.outputs import BuildFolder
     from gpubuild.reporting.machines import TimingsReporter
 
-    reporters.append(timings := TimingsReporter())
+    session.report.ours.append(timings := TimingsReporter())
     status = operate(session, options)
     document = None if options.command == "compile" else find_document(Path.cwd())
     folder = BuildFolder(document.root if document else Path.cwd())

@@ -11,6 +11,7 @@ from mlir import ir
 
 from gpubuild.api.passing import run_passes
 from gpubuild.cache.store import Store
+from gpubuild.execution.reproducer import Moment
 from gpubuild.execution.stepping import Stepper, Stopped
 from gpubuild.loading.catalog import Catalog
 from gpubuild.model.diagnostics import BuildError
@@ -35,10 +36,10 @@ from gpubuild.toolchain.user_sources import compile_user_source
 class Performer(NamedTuple):
     catalog: Catalog
     store: Store
-    announce: Callable[[str, str], None]
+    announce: Callable[[Moment], None] | None
+    """None when a reproducer runs."""
 
     def perform(self, job: Job) -> Outcome:
-        self.announce("", "")
         stepper = Stepper(job, self.catalog, self.store, self.announce)
         performance = _Performance(job, stepper, self.store)
         try:

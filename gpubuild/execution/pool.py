@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import mmap
 import os
 import select
 import signal
@@ -12,13 +11,13 @@ from collections import deque
 from typing import NamedTuple
 
 from gpubuild.cache.store import Store
-from gpubuild.execution.reproducer import with_reproducer
+from gpubuild.execution.reproducer import Whereabouts, with_reproducer
 from gpubuild.execution.workers import Death, Worker
 from gpubuild.model.diagnostics import Diagnostic
 from gpubuild.planning.jobs import Job, Outcome
 from gpubuild.planning.plan import Plan
 
-_MOST_WORKERS = 256  # each takes two of the 1024 files that a process may usually have open
+_MOST_WORKERS = 256  # each takes three of the 1024 files that a process may usually have open
 
 
 class Finished(NamedTuple):
@@ -30,14 +29,14 @@ class Finished(NamedTuple):
 
 
 class _Lane:
-    """A worker, and a page of memory on which it writes the step that it is in."""
+    """A worker, and the step that it is in."""
 
     def __init__(self, number: int, plan: Plan, store: Store, timeout: int, scratch: str) -> None:
         from gpubuild.execution.performing import Performer  # imports MLIR
 
         self.number = number
-        self.whereabouts = mmap.mmap(-1, mmap.PAGESIZE)
-        performer = Performer(plan.catalog, store, self._announce)
+        self.whereabouts = Whereabouts()
+        performer = Performer(plan.catalog, store, self.whereabouts.write)
 
         def perform(job: Job) -> Outcome:
             os.environ["TMPDIR"] = tempfile.tempdir = scratch
@@ -50,10 +49,6 @@ class _Lane:
 
     def fileno(self) -> int:
         return self.worker.fileno()
-
-    def _announce(self, stage: str, step: str) -> None:
-        self.whereabouts.seek(0)
-        self.whereabouts.write(f"{stage}\0{step[:200]}\0".encode())
 
 
 class Pool:
@@ -97,6 +92,8 @@ class Pool:
             lane.worker.close()
         for lane in self._idle:
             lane.worker.close(wait=False)  # unmapping LLVM takes a while, and nothing depends on it
+        for lane in (*self._busy, *self._idle):
+            lane.whereabouts.close()
         self._scratch.cleanup()
 
     def _fork(self) -> None:
@@ -110,16 +107,14 @@ class Pool:
         if isinstance(outcome, Death):
             outcome, output = self._obituary(lane, job, outcome, output), ""
             lane.worker.close()
+            lane.whereabouts.close()
             self._unused.append(lane.number)
         else:
             self._idle.append(lane)
         return Finished(job, outcome, lane.number, time.perf_counter() - started, output)
 
     def _obituary(self, lane: _Lane, job: Job, death: Death, output: str) -> Outcome:
-        stage, step = lane.whereabouts[:].decode(errors="replace").split("\0")[:2]
-        catalog = self._plan.catalog
-        plugins = (s.plugin for steps in catalog.steps.values() for s in steps if s.name == step)
-        plugin = next((name for name in plugins if not catalog.is_builtin(name)), None)
+        stage, step, plugin, *_ = moment = lane.whereabouts.read()
         who = f"the step {step} of {plugin}" if plugin else "the compiler"
         diagnostic = Diagnostic(
             "error",
@@ -128,4 +123,6 @@ class Pool:
             stage=stage or None,
             step=step or None,
         )
-        return Outcome(None, (with_reproducer(diagnostic, job, output, self._store),), {})
+        request = self._plan.catalog.request
+        diagnostic = with_reproducer(diagnostic, job, moment, output, request, self._store)
+        return Outcome(None, (diagnostic,), {})

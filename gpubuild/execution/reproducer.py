@@ -3,7 +3,11 @@
 from __future__ import annotations
 
 import json
+import os
+import shlex
+import sys
 from dataclasses import replace
+from typing import NamedTuple
 
 from gpubuild.cache.store import Store
 from gpubuild.model.diagnostics import Diagnostic
@@ -14,32 +18,106 @@ from gpubuild.planning.jobs import (
     OutlineTask,
     RuntimeTask,
     SerializeTask,
+    encode,
 )
+from gpubuild.planning.request import Request
+
+_RERUN = '''\
+"""Runs the job again in this process, with no cache and with the plugins as they are now.
+
+To stop where a step raises: python -m pdb -c continue rerun.py
+
+  before.*   what the step of a plugin was handed; before.mlir has locations
+  input*     what the job started from
+  job.json   its project, steps, options and tools, and the step that failed
+  log.txt    the traceback, what was printed, or the IR that is not valid
+"""
+
+from pathlib import Path
+
+from gpubuild.execution.rerunning import rerun
+
+raise SystemExit(rerun(Path(__file__).parent))
+'''
 
 
-def with_reproducer(diagnostic: Diagnostic, job: Job, log: str, store: Store) -> Diagnostic:
-    """Save the job's input, steps, options and log, and say where in the diagnostic."""
+class Breakdown(Exception):
+    """A step has failed for no fault of the source. `what` completes "the step X of Y …"."""
+
+    def __init__(self, what: str, notes: tuple[str, ...] = (), log: str = "") -> None:
+        self.what, self.notes, self.log = what, notes, log
+
+
+class Moment(NamedTuple):
+    """The step that a job is in."""
+
+    stage: str = ""
+    step: str = ""
+    plugin: str = ""
+    """Empty for a built-in."""
+    file: str = ""
+    before: bytes = b""
+    """What the step was handed, to be saved as `file`. Printing it for built-ins would be slow."""
+
+
+class Whereabouts:
+    """A worker's latest moment, in memory that the driver can read after the worker's death."""
+
+    def __init__(self) -> None:
+        self._file = open(os.memfd_create("gpubuild-step"), "r+b", 0)  # noqa: SIM115
+
+    def write(self, moment: Moment) -> None:
+        heading = json.dumps([*moment[:-1], len(moment.before)]).encode()
+        os.pwritev(self._file.fileno(), [heading, b"\n", moment.before], 0)
+
+    def read(self) -> Moment:
+        self._file.seek(0)
+        heading, _, rest = self._file.read().partition(b"\n")
+        if not heading:
+            return Moment()
+        stage, step, plugin, file, size = json.loads(heading)
+        return Moment(stage, step, plugin, file, rest[:size])
+
+    def close(self) -> None:
+        self._file.close()
+
+
+def with_reproducer(
+    diagnostic: Diagnostic, job: Job, moment: Moment, log: str, request: Request, store: Store
+) -> Diagnostic:
+    """Save all that it takes to run the job again, and say how to in the diagnostic."""
     description = {
         "job": job.label,
-        "failed": {"stage": diagnostic.stage, "step": diagnostic.step},
+        "failed": {"stage": moment.stage, "step": moment.step, "plugin": moment.plugin},
+        "project": {"root": str(request.root), "plugins": request.plugins, "steps": request.steps},
+        "task": type(job.task).__name__,
         "phases": [phase._asdict() for phase in job.phases],
         "tools": dict(job.tools),
     }
-    files = {"job.json": json.dumps(description, indent=2).encode(), "log.txt": log.encode()}
-    folder = store.folder / "reproducers" / job.key[:16]
+    files = {
+        "job.json": json.dumps(description, indent=2).encode(),
+        "log.txt": log.encode(errors="replace"),
+        "task.msgpack": encode(job.task),
+        "rerun.py": _RERUN.encode(),
+        **({moment.file: moment.before} if moment.file else {}),
+    }
+    folder = store.folder.absolute() / "reproducers" / job.key[:16]
     try:
         folder.mkdir(parents=True, exist_ok=True)
         for name, data in (files | _inputs(job)).items():
             (folder / name).write_bytes(data)
     except OSError as error:
         return replace(diagnostic, help=f"no reproducer could be written: {error}")
-    return replace(diagnostic, help=f"a reproducer is in {folder}")
+    notes = [f"the step was handed {folder / moment.file}"] if moment.file else []
+    notes.append(f"to run it again: {shlex.join([sys.executable, str(folder / 'rerun.py')])}")
+    help = f"a reproducer is in {folder}"
+    return replace(diagnostic, notes=(*diagnostic.notes, *notes), help=help)
 
 
 def _inputs(job: Job) -> dict[str, bytes]:
     match job.task:
-        case OutlineTask(source=source):
-            return {"input.mlir": source}
+        case OutlineTask(path=path, source=source):
+            return {f"input{os.path.splitext(path)[1]}": source}
         case RuntimeTask(source=source):
             return {"input.c": source}
         case HostTask(code=code):

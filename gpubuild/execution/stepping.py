@@ -6,18 +6,20 @@ import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 
 from mlir import ir
 from mlir._mlir_libs import _mlir as _cext
 
 from gpubuild.cache.store import Store, digest
-from gpubuild.execution.reproducer import with_reproducer
+from gpubuild.execution.reproducer import Breakdown, Moment, with_reproducer
 from gpubuild.loading.catalog import Catalog
+from gpubuild.loading.discovery import raised_at, spell_raised
 from gpubuild.model.diagnostics import BuildError, Diagnostic, ExitStatus, message_of, position_of
 from gpubuild.model.options import instantiate
 from gpubuild.model.stages import PHASES
 from gpubuild.model.steps import Step
-from gpubuild.model.units import ModuleUnit, Unit
+from gpubuild.model.units import DeviceCode, Image, ModuleUnit, Source, Unit
 from gpubuild.planning.jobs import Job, Phase
 
 # Others load when the parser, a pass or `rewrite.create` needs them. Loading all takes 15 ms a job.
@@ -25,19 +27,22 @@ _PRELOADED_DIALECTS = ("arith", "cf", "func", "gpu", "memref", "scf")
 _DIALECT_PACKAGES = tuple(_cext.globals.dialect_search_modules)
 
 
-class Stopped(Exception):
-    """The job has failed, and its diagnostics say why."""
+class Stopped(BaseException):
+    """The job has failed, and its diagnostics say why. No wrapper's `except` should take this."""
 
 
 class Stepper:
     """The steps of one job."""
 
     def __init__(
-        self, job: Job, catalog: Catalog, store: Store, announce: Callable[[str, str], None]
+        self, job: Job, catalog: Catalog, store: Store, announce: Callable[[Moment], None] | None
     ) -> None:
+        """With nobody to `announce` each step to, what a step raises is left to the caller."""
         self._job, self._catalog, self._store, self._announce = job, catalog, store, announce
         self._heard: list[Diagnostic] = []
         self.diagnostics: list[Diagnostic] = []
+        if announce:
+            announce(Moment())
 
     @contextmanager
     def mlir(self) -> Iterator[None]:
@@ -55,15 +60,42 @@ class Stepper:
         steps = [step for step in self._catalog.steps[phase.name] if step.name in phase.steps]
         unit.cached = self._cached
         for step in steps:
-            ours = self._catalog.is_builtin(step.plugin)
-            self._announce(stage, step.name)
-            # Unless told not to, the bindings import a dialect's classes on meeting one of its ops.
-            _cext.globals.dialect_search_modules = [] if ours else list(_DIALECT_PACKAGES)
-            if not ours and isinstance(unit, ModuleUnit):
+            self._run(stage, step, unit, phase, is_last=step is steps[-1])
+
+    def _run(
+        self, stage: str, step: Step, unit: Unit, phase: Phase, *, is_last: bool = False
+    ) -> None:
+        ours = self._catalog.is_builtin(step.plugin)
+        moment = Moment(stage, step.name)
+        if not ours:
+            moment = Moment(stage, step.name, step.plugin, *_snapshot(unit))
+            if isinstance(unit, ModuleUnit):
                 unit.module.context.load_all_available_dialects()
-            self._attempt(stage, step, unit, phase)
-            if isinstance(unit, ModuleUnit) and (not ours or step is steps[-1]):
-                self._verify(stage, step, unit)
+
+        def proceed(inner: Step) -> None:
+            if not ours:  # so that the inner step is not blamed for the wrapper
+                self._settle(moment, unit, [])
+                self._verify(moment, unit)
+            self._run(stage, inner, unit, phase)
+            self._enter(moment)
+
+        arguments: list[object] = [partial(proceed, step.inner)] if step.inner else []
+        if step.options is not None:
+            arguments.append(instantiate(step.options, phase.options))
+        self._enter(moment)
+        raised = self._attempt(moment, partial(step.run, unit, *arguments))
+        if changed := self._catalog.inputs.changed(step):
+            help = "build again"
+            raised.append(Diagnostic("error", f"{changed} changed during the build", help=help))
+        self._settle(moment, unit, raised)
+        if not ours or is_last:
+            self._verify(moment, unit)
+
+    def _enter(self, moment: Moment) -> None:
+        if self._announce:
+            self._announce(moment)
+        # Unless told not to, the bindings import a dialect's classes on meeting one of its ops.
+        _cext.globals.dialect_search_modules = list(_DIALECT_PACKAGES) if moment.plugin else []
 
     def _cached(self, name: str, compute: Callable[[], bytes]) -> bytes:
         key = digest(repr((name, self._job.tools)).encode())
@@ -71,47 +103,66 @@ class Stepper:
             self._store.remember(key, data := compute())
         return data
 
-    def _attempt(self, stage: str, step: Step, unit: Unit, phase: Phase) -> None:
-        raised: list[Diagnostic] = []
+    def _attempt(self, moment: Moment, run: Callable[[], None]) -> list[Diagnostic]:
         try:
-            if step.options is None:
-                step.run(unit)
-            else:
-                step.run(unit, instantiate(step.options, phase.options))
+            run()
         except BuildError as error:
-            raised = [error.diagnostic]
+            return [error.diagnostic]
+        except Breakdown as error:
+            return [self._blame(moment, error.what, error.notes, error.log)]
         except ir.MLIRError as error:
             if not _any_error(self._heard):
-                raised = [Diagnostic("error", error.message)]
-        except Exception as error:
-            if isinstance(error, OSError) and self._catalog.is_builtin(step.plugin):
-                raised = [Diagnostic("error", f"cannot {self._job.label}: {error}")]  # a full disk
-            elif not _any_error(self._heard):  # else it is most likely the echo of that error
-                raised = [self._blame(stage, step, f"raised {type(error).__name__}: {error}")]
+                return [Diagnostic("error", error.message)]
+        except (Exception, SystemExit) as error:
+            if isinstance(error, OSError) and not moment.plugin:
+                return [Diagnostic("error", f"cannot {self._job.label}: {error}")]  # a full disk
+            if self._announce is None:
+                raise
+            if not _any_error(self._heard):  # else it is most likely the echo of that error
+                plugin = self._catalog.plugins.get(moment.plugin)
+                at = raised_at(error, plugin.files) if plugin else None
+                notes = (f"{at}: it came from here",) if at else ()
+                what = "".join(spell_raised(error))
+                return [self._blame(moment, what, notes, traceback.format_exc())]
+        return []
+
+    def _settle(self, moment: Moment, unit: Unit, raised: list[Diagnostic]) -> None:
         # A pass may print an error and still report success, so every error that is heard counts.
-        found = [*self._heard, *unit.diagnostics, *raised]
+        found = dict.fromkeys([*self._heard, *unit.diagnostics, *raised])
         self._heard.clear()
         unit.diagnostics.clear()
-        self.diagnostics += [replace(d, stage=stage, step=step.name) for d in dict.fromkeys(found)]
-        if _any_error(found):
+        self.diagnostics += [replace(d, stage=moment.stage, step=moment.step) for d in found]
+        if _any_error(self.diagnostics):
             raise Stopped
 
-    def _verify(self, stage: str, step: Step, unit: ModuleUnit) -> None:
+    def _verify(self, moment: Moment, unit: Unit) -> None:
+        if not isinstance(unit, ModuleUnit):
+            return
+        if not isinstance(unit.module, ir.Module):
+            what = f"left a {type(unit.module).__name__} in the place of the module"
+            self.diagnostics.append(self._blame(moment, what, (), ""))
+            raise Stopped
+        devices = unit.device_modules if moment.plugin and isinstance(unit, Source) else []
         try:
-            unit.module.operation.verify()
+            for module in (unit.module, *(device.module for device in devices)):
+                module.operation.verify()
         except ir.MLIRError:
             cause = next(d for d in self._heard if d.severity == "error")
-            blamed = self._blame(stage, step, f"left IR that is not valid: {cause.message}")
+            what = f"left IR that is not valid: {cause.message}"
+            blamed = self._blame(moment, what, (), _snapshot(unit)[1].decode(errors="replace"))
             self.diagnostics.append(replace(blamed, position=cause.position))
             raise Stopped from None
 
-    def _blame(self, stage: str, step: Step, what: str) -> Diagnostic:
-        if self._catalog.is_builtin(step.plugin):
-            message, status = f"this is a bug in gpubuild: the stage {stage} {what}", ExitStatus.BUG
+    def _blame(self, moment: Moment, what: str, notes: tuple[str, ...], log: str) -> Diagnostic:
+        stage, step, plugin, *_ = moment
+        if plugin:
+            message, status = f"the step {step} of {plugin} {what}", ExitStatus.FAILED
         else:
-            message, status = f"the step {step.name} of {step.plugin} {what}", ExitStatus.FAILED
-        diagnostic = Diagnostic("error", message, stage=stage, step=step.name, status=status)
-        return with_reproducer(diagnostic, self._job, traceback.format_exc(), self._store)
+            message, status = f"this is a bug in gpubuild: the stage {stage} {what}", ExitStatus.BUG
+        found = Diagnostic("error", message, notes=notes, stage=stage, step=step, status=status)
+        if self._announce is None:
+            return found
+        return with_reproducer(found, self._job, moment, log, self._catalog.request, self._store)
 
     def _hear(self, heard: ir.Diagnostic) -> bool:
         if heard.severity in (ir.DiagnosticSeverity.ERROR, ir.DiagnosticSeverity.WARNING):
@@ -130,6 +181,20 @@ class Stepper:
                 )
             )
         return True
+
+
+def _snapshot(unit: Unit) -> tuple[str, bytes]:
+    """The name and contents of a file that shows what a step works on."""
+    if isinstance(unit, Source) and not unit.is_parsed:
+        return "before.txt", unit.data
+    if isinstance(unit, DeviceCode | Image) and unit.code:
+        return "before.txt", unit.code
+    if not isinstance(unit, ModuleUnit):
+        return "", b""
+    devices = unit.device_modules if isinstance(unit, Source) else []
+    modules = (unit.module, *(device.module for device in devices))
+    texts = (module.operation.get_asm(binary=True, enable_debug_info=True) for module in modules)
+    return "before.mlir", b"// -----\n".join(texts)
 
 
 def _any_error(diagnostics: list[Diagnostic]) -> bool:

@@ -7,51 +7,52 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import pluggy
-
 import gpubuild
-from gpubuild.loading.discovery import (
-    Plugin,
-    blame,
-    code_digest,
-    entry_points_file,
-    files_under,
-    load_plugins,
-)
-from gpubuild.loading.manifest_steps import MANIFEST_PLUGIN, add_manifest_steps
+from gpubuild.cache.store import Store
+from gpubuild.loading.discovery import code_digest, entry_points_file, files_under, load_plugins
+from gpubuild.loading.hooking import Hooks
+from gpubuild.loading.inputs import Inputs
 from gpubuild.loading.ordering import order_steps
-from gpubuild.model.diagnostics import BuildError, UsageError, suggest
+from gpubuild.model.diagnostics import UsageError
 from gpubuild.model.options import Option, options_of
 from gpubuild.model.registry import Registered, Registry
-from gpubuild.model.stages import PHASES, STAGES
+from gpubuild.model.stages import PHASES, SOURCE_STAGES, STAGES
 from gpubuild.model.steps import Step, Steps
-from gpubuild.model.targets import Platform, RuntimeSources, Tool
+from gpubuild.model.targets import RuntimeSources, Tool
 from gpubuild.planning.request import Request
 from gpubuild.toolchain.cc import cc_tool
 from gpubuild.toolchain.packages import core_tools
 
 
 class Catalog:
-    def __init__(self, request: Request) -> None:
-        self.plugins = {p.name: p for p in load_plugins(request.document, request.plugins)}
-        self._manager = _manager(self.plugins.values())
+    def __init__(self, request: Request, store: Store | None = None) -> None:
+        self.request = request
+        self.hooks = hooks = Hooks(load_plugins(request.document, request.plugins))
+        self.plugins = hooks.plugins
         self._core_files = files_under(Path(gpubuild.__file__).parent)
-        self._digests = {MANIFEST_PLUGIN: repr(request.steps)}
+        self._digests: dict[str, str] = {}
 
         self._registered = Registered()
-        for name in self.plugins:
-            self._call(name, "register", registry=Registry(self._registered))
-        self.platforms = _platforms(self._registered.platforms)
+        for plugin in hooks.answering("register"):
+            hooks.call(plugin, "register", registry=Registry(plugin.name, self._registered))
+        self.platforms = self._registered.complete_platforms()
         self.targets = {t.name: t for p in self.platforms.values() for t in p.targets}
 
         offered: dict[str, list[Step]] = {phase: [] for phase in PHASES}
         for stage in STAGES:
             phases = {parameter: p for p, (s, parameter) in PHASES.items() if s == stage}
-            for name in self.plugins:
-                self._call(name, stage, **{k: Steps(name, offered[p]) for k, p in phases.items()})
-            add_manifest_steps(request, stage, offered[stage])
+            for plugin in hooks.answering(stage):
+                lists = {key: Steps[Any](plugin.name, offered[p]) for key, p in phases.items()}
+                hooks.call(plugin, stage, **lists)
+            if request.steps.get(stage):
+                offered[stage] += self._declared(stage, offered[stage])
+        for phase, steps in offered.items():
+            for step in steps:
+                _check_only(PHASES[phase][0], step)
         self.steps = {phase: order_steps(PHASES[phase][0], offered[phase]) for phase in PHASES}
         self.options = {stage: self._options(stage) for stage in STAGES}
+        layers = (one for steps in self.steps.values() for s in steps for one in s.layers())
+        self.inputs = Inputs(request.root, layers, store)
 
     @cached_property
     def python_tools(self) -> list[Tool]:
@@ -71,13 +72,20 @@ class Catalog:
     def cxx_tools(self) -> dict[str, str]:
         return {"tool c++": cc_tool("c++").version}
 
-    def fingerprints(self, plugins: Iterable[str]) -> dict[str, str]:
-        """What the result of a job with steps of these plugins depends on, besides its inputs."""
-        for name in set(plugins) - self._digests.keys():
-            self._digests[name] = code_digest(self.plugins[name].files)
-        return self._shared_fingerprints | {
-            f"plugin {n}": self._digests[n] for n in sorted(plugins)
-        }
+    def fingerprints(self, steps: Iterable[tuple[str, Step]]) -> dict[str, str]:
+        """What the result of these steps, each of a phase, depends on besides the job's inputs."""
+        found = {}
+        for phase, step in steps:
+            if step.definition is not None:
+                found[f"step {phase}.{step.name}"] = step.definition
+            elif (key := f"plugin {step.plugin}") not in found:
+                if step.plugin not in self._digests:
+                    self._digests[step.plugin] = code_digest(self.plugins[step.plugin].files)
+                found[key] = self._digests[step.plugin]
+            if step.inputs:
+                key = f"files of step {phase}.{step.name}"
+                found[key] = found.get(key, "") + self.inputs.digest(step)
+        return self._shared_fingerprints | dict(sorted(found.items()))
 
     @cached_property
     def _shared_fingerprints(self) -> dict[str, str]:
@@ -102,7 +110,9 @@ class Catalog:
         return list(dict.fromkeys([*files, *(file for tool in self.tools for file in tool.files)]))
 
     def local_files(self) -> list[Path]:
-        return [file for p in self.plugins.values() if p.origin == "local" for file in p.files]
+        """Those of local plugins, and the inputs of steps."""
+        local = (plugin for plugin in self.plugins.values() if plugin.origin == "local")
+        return [*(file for plugin in local for file in plugin.files), *self.inputs.files]
 
     @cached_property
     def runtime_headers(self) -> dict[str, bytes]:
@@ -120,20 +130,18 @@ class Catalog:
             files.setdefault(part.platform, []).extend(_c_files(part, self.runtime_headers))
         return files
 
-    def _call(self, plugin: str, hook: str, **arguments: Any) -> None:
-        others = [p.module for name, p in self.plugins.items() if name != plugin]
-        caller = self._manager.subset_hook_caller(f"gpubuild_{hook.replace('-', '_')}", others)
-        try:
-            caller(**arguments)
-        except Exception as error:
-            if isinstance(error, BuildError) or self.is_builtin(plugin):
-                raise
-            raise blame(plugin, f"answering {caller.name}", error) from None
+    def _declared(self, stage: str, offered: Sequence[Step]) -> list[Step]:
+        from gpubuild.declared.tables import declared_steps
+
+        traits = [trait for t in self.targets.values() for trait in (t.platform, *t.traits)]
+        names = [step.name for step in offered if step.action == "add"]
+        return list(declared_steps(self.request, stage, names, traits))
 
     def _options(self, stage: str) -> dict[str, Option]:
         options: dict[str, Option] = {}
         owners: dict[str, str] = {}
-        for step in (s for p, steps in self.steps.items() if PHASES[p][0] == stage for s in steps):
+        steps = (s for p, steps in self.steps.items() if PHASES[p][0] == stage for s in steps)
+        for step in (layer for outermost in steps for layer in outermost.layers()):
             for option in options_of(step.options):
                 owner = owners.setdefault(option.key, step.plugin)
                 if options.setdefault(option.key, option) != option:
@@ -144,34 +152,17 @@ class Catalog:
         return options
 
 
-def _manager(plugins: Iterable[Plugin]) -> pluggy.PluginManager:
-    from gpubuild.api import hooks  # only once MLIR is in, without NumPy
-
-    manager = pluggy.PluginManager("gpubuild")
-    manager.add_hookspecs(hooks)
-    known = [name for name in vars(hooks) if name.startswith("gpubuild_")]
-    for plugin in plugins:
-        try:
-            manager.register(plugin.module, plugin.name)
-        except pluggy.PluginValidationError as error:
-            message = f"the plugin {plugin.name} does not fit its hook"
-            raise UsageError(message, notes=str(error).splitlines()[1:]) from None
-        answered = [caller.name for caller in manager.get_hookcallers(plugin.module) or []]
-        for name in set(answered) - set(known):
-            message = f"the plugin {plugin.name} answers `{name}`, which is no hook"
-            raise UsageError(message, help=suggest(name, known))
-        if not answered:
-            help = "mark each hook function with @gpubuild.api.hookimpl"
-            raise UsageError(f"the plugin {plugin.name} answers no hook", help=help)
-    return manager
-
-
-def _platforms(platforms: Sequence[Platform]) -> dict[str, Platform]:
-    names = [p.name for p in platforms], [t.name for p in platforms for t in p.targets]
-    for kind, listed in zip(("platform", "target"), names, strict=True):
-        for name in (name for name in listed if listed.count(name) > 1):
-            raise UsageError(f"two plugins provide the {kind} {name}")
-    return {p.name: p for p in sorted(platforms, key=lambda p: (not p.is_gpu, p.name))}
+def _check_only(stage: str, step: Step) -> None:
+    """An `only` that the stage cannot ask would be ignored."""
+    if step.only is None:
+        return
+    has_targets = stage in ("schedule", "lower", "serialize")
+    if not (stage in SOURCE_STAGES if step.only.startswith(".") else has_targets):
+        raise UsageError(
+            f"the step {step.name} of {step.plugin} is only for `{step.only}`, "
+            f"of which the stage {stage} knows nothing",
+            help="`only` is a suffix up to `outline`, then a platform or trait up to `serialize`",
+        )
 
 
 def _c_files(

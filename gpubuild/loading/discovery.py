@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 import re
 import sys
 import traceback
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple
 
 from gpubuild.cache.store import digest
 from gpubuild.manifest.document import Document
-from gpubuild.model.diagnostics import MissingError, Position, UsageError, suggest
+from gpubuild.model.diagnostics import BuildError, MissingError, Position, UsageError, suggest
 from gpubuild.toolchain.packages import find_metadata
 
 GROUP = "gpubuild.plugins"
 API_VERSION = 1
 _KEY = ("project", "plugins")
+_IS_LOCAL = "__gpubuild_local__"
 
 
 class Plugin(NamedTuple):
@@ -27,6 +29,8 @@ class Plugin(NamedTuple):
     """`built-in`, `local`, or a distribution and its version."""
     module: ModuleType
     files: tuple[Path, ...]
+    written: str = ""
+    """As the manifest names it."""
 
     @property
     def builtin(self) -> bool:
@@ -34,18 +38,24 @@ class Plugin(NamedTuple):
 
 
 def load_plugins(document: Document, names: Iterable[str]) -> list[Plugin]:
+    """The built-in plugins, and then those with these names."""
     _import_mlir()
     plugins = [_installed(name, module, "built-in") for name, module in _builtin_entry_points()]
+    return plugins + load_named(document, names)
+
+
+def load_named(document: Document, names: Iterable[str]) -> list[Plugin]:
+    plugins = []
     for name in dict.fromkeys(names):
-        if name.endswith(".py"):
-            plugins.append(_local(document, name))
-        else:
-            plugins += _named(document, name)
+        found = [_local(document, name)] if name.endswith(".py") else _named(document, name)
+        plugins += [plugin._replace(written=name) for plugin in found]
     for plugin in plugins:
         if (wanted := getattr(plugin.module, "GPUBUILD_API", API_VERSION)) != API_VERSION:
             raise UsageError(
                 f"the plugin {plugin.name} wants version {wanted} of the plugin API, "
-                f"and this gpubuild has version {API_VERSION}"
+                f"and this gpubuild has version {API_VERSION}",
+                at=Position(plugin.module.__file__ or plugin.name),
+                help="install versions of the two that go together",
             )
     return list({id(plugin.module): plugin for plugin in reversed(plugins)}.values())[::-1]
 
@@ -64,14 +74,40 @@ def code_digest(files: Iterable[Path]) -> str:
     return digest("\n".join(parts).encode())
 
 
-def blame(plugin: str, doing: str, error: Exception) -> UsageError:
-    """An error at the line of a plugin that raised before any job ran."""
+@contextlib.contextmanager
+def blamed(plugin: Plugin, doing: str, kind: type[BuildError] = UsageError) -> Iterator[None]:
+    """Turn what a plugin raises outside a job into an error at its line."""
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        if isinstance(error, BuildError | BrokenPipeError) or plugin.builtin:
+            raise
+        what, why = spell_raised(error)
+        message = f"the plugin {plugin.name} {what} while {doing}{why}"
+        raise kind(message, at=raised_at(error, plugin.files)) from None
+
+
+def spell_raised(error: BaseException) -> tuple[str, str]:
+    """What a plugin did, and the words of the error after a colon."""
+    if isinstance(error, SystemExit):
+        return f"called exit({error.code!r})", ""
+    return f"raised {type(error).__name__}", f": {error}" if str(error) else ""
+
+
+def raised_at(error: BaseException, files: Iterable[Path]) -> Position | None:
+    """The last line of a plugin that an error came through."""
+    if isinstance(error, SyntaxError) and error.filename and Path(error.filename).is_file():
+        return Position(error.filename, error.lineno or 0, error.offset or 0)
+    own, ours = set(map(str, files)), Path(__file__).parents[1]
     frames = [f for f in traceback.extract_tb(error.__traceback__) if Path(f.filename).is_file()]
-    position = Position(frames[-1].filename, frames[-1].lineno or 0) if frames else None
-    if isinstance(error, SyntaxError) and error.filename:
-        position = Position(error.filename, error.lineno or 0, error.offset or 0)
-    message = f"the plugin {plugin} raised {type(error).__name__} while {doing}: {error}"
-    return UsageError(message, at=position)
+    frames = [f for f in frames if f.filename in own] or [
+        f
+        for f in frames
+        if f.filename != contextlib.__file__ and ours not in Path(f.filename).parents
+    ]
+    if not frames:
+        return None
+    return Position(frames[-1].filename, frames[-1].lineno or 0, (frames[-1].colno or 0) + 1)
 
 
 def _import_mlir() -> None:
@@ -121,10 +157,8 @@ def _named(document: Document, name: str) -> list[Plugin]:
 
 
 def _installed(name: str, module_name: str, origin: str) -> Plugin:
-    def load() -> ModuleType:
-        return importlib.import_module(module_name)
-
-    module = load() if origin == "built-in" else _guarded(name, load)
+    with blamed(Plugin(name, origin, ModuleType(module_name), ()), "loading"):
+        module = importlib.import_module(module_name)
     top = sys.modules[module_name.partition(".")[0]]
     path = Path(top.__file__ or module.__file__ or "")
     files = files_under(path.parent) if hasattr(top, "__path__") else (path,)
@@ -138,34 +172,37 @@ def _local(document: Document, name: str) -> Plugin:
     module = ModuleType(f"gpubuild_local_{digest(name.encode())[:12]}")
     module.__file__ = str(path)
 
-    def load() -> ModuleType:
-        sys.modules[module.__name__] = module
-        exec(compile(path.read_bytes(), path, "exec"), module.__dict__)
-        return module
-
-    # It may import its neighbours, which are then part of it. Their cached bytecode would outlive
-    # an edit that keeps size and time.
+    # It may import its neighbours, which are then part of it. Those of other plugins are hidden
+    # meanwhile, so that what it imports anew is all that it depends on. Their cached bytecode would
+    # outlive an edit that keeps size and time.
+    hidden = {k: m for k, m in sys.modules.items() if _IS_LOCAL in getattr(m, "__dict__", ())}
+    for key in hidden:
+        del sys.modules[key]
     known, wrote = set(sys.modules), sys.dont_write_bytecode
     sys.path.append(str(path.parent))
     sys.dont_write_bytecode = True
+    sys.modules[module.__name__] = module
     try:
-        _guarded(name, load)
+        with blamed(Plugin(name, "local", module, (path,)), "loading"):
+            exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), module.__dict__)
     finally:
         sys.path.remove(str(path.parent))
         sys.dont_write_bytecode = wrote
-    imported = [
-        Path(file)
-        for key, loaded in sys.modules.items()
-        if (file := getattr(loaded, "__file__", None))
-        and (key not in known or Path(file).parent == path.parent)
-        and Path(file).is_relative_to(path.parent)
-        and "site-packages" not in Path(file).relative_to(path.parent).parts
-    ]
-    return Plugin(name, "local", module, tuple(sorted(imported)))
+        imported = {
+            Path(file): loaded
+            for key, loaded in list(sys.modules.items())
+            if key not in known
+            and (file := getattr(loaded, "__file__", None))
+            and _is_neighbour(key, Path(file), path.parent)
+        }
+        for loaded in (module, *imported.values()):
+            setattr(loaded, _IS_LOCAL, True)
+        sys.modules.update({key: old for key, old in hidden.items() if key not in sys.modules})
+    return Plugin(name, "local", module, tuple(sorted({path, *imported})))
 
 
-def _guarded(name: str, load: Callable[[], ModuleType]) -> ModuleType:
-    try:
-        return load()
-    except Exception as error:
-        raise blame(name, "loading", error) from None
+def _is_neighbour(name: str, file: Path, folder: Path) -> bool:
+    """Whether a module was found through `folder`, and not in an environment inside it."""
+    top = name.partition(".")[0]
+    inside = file.is_relative_to(folder) and top != "gpubuild"
+    return inside and file.relative_to(folder).parts[0].partition(".")[0] == top

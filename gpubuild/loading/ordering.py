@@ -4,25 +4,36 @@ from __future__ import annotations
 
 import graphlib
 from collections.abc import Sequence
-from dataclasses import replace
 
 from gpubuild.model.diagnostics import UsageError, suggest
 from gpubuild.model.steps import Step
 
 
 def order_steps(stage: str, offered: Sequence[Step]) -> list[Step]:
-    steps = _by_name(stage, sorted(offered, key=lambda step: (step.name, step.plugin)))
-    earlier: dict[str, set[str]] = {name: set() for name in steps}
-    for step in steps.values():
+    asked = sorted(offered, key=lambda step: (step.name, step.plugin))
+    steps = _by_name(stage, asked)
+    moves = _one_each(stage, asked, "move")
+    for step in asked:
         for other in (*step.before, *step.after):
             _require_known(stage, step, "is placed beside", other, steps)
-        earlier[step.name].update(step.after)
-        for other in step.before:
-            earlier[other].add(step.name)
+    # Each is a step, one that comes later, and the plugin that says so.
+    added = [step for step in asked if step.action == "add"]
+    edges = {edge for step in added for edge in _edges(step)}
+    for name, move in moves.items():
+        _require_known(stage, move, "moves", name, steps)
+        cut = {edge for edge in edges if name in edge[:2] and edge[2] != move.plugin}
+        bridges = {(a, z, "") for a, b, _ in cut for y, z, _ in cut if b == name == y}
+        edges = edges - cut | bridges
+        steps[name] = steps[name]._replace(before=move.before, after=move.after)
+    edges |= {edge for move in moves.values() for edge in _edges(move)}
+    earlier = {name: {first for first, then, _ in edges if then == name} for name in steps}
     try:
-        possible = list(graphlib.TopologicalSorter(earlier).static_order())
+        possible = list(
+            graphlib.TopologicalSorter({k: sorted(v) for k, v in earlier.items()}).static_order()
+        )
     except graphlib.CycleError as error:
-        cycle = " → ".join(f"{name} ({steps[name].plugin})" for name in error.args[1])
+        placers = steps | moves
+        cycle = " → ".join(f"{name} ({placers[name].plugin})" for name in error.args[1])
         raise UsageError(f"the steps of the stage {stage} form a cycle: {cycle}") from None
 
     later: dict[str, set[str]] = {name: set() for name in steps}
@@ -43,21 +54,34 @@ def order_steps(stage: str, offered: Sequence[Step]) -> list[Step]:
     return [steps[name] for name in done]
 
 
-def _by_name(stage: str, offered: Sequence[Step]) -> dict[str, Step]:
-    added: dict[str, Step] = {}
-    replacements: dict[str, Step] = {}
-    for step in offered:
-        chosen, verb = (replacements, "replace") if step.replaces else (added, "add")
+def _edges(step: Step) -> list[tuple[str, str, str]]:
+    after = [(other, step.name, step.plugin) for other in step.after]
+    return after + [(step.name, other, step.plugin) for other in step.before]
+
+
+def _by_name(stage: str, asked: Sequence[Step]) -> dict[str, Step]:
+    steps = _one_each(stage, asked, "add")
+    wrappers = [step for step in asked if step.action == "wrap"]
+    for step in (*_one_each(stage, asked, "replace").values(), *wrappers):
+        _require_known(stage, step, f"{step.action}s", step.name, steps)
+        old = steps[step.name]
+        inner = old if step.action == "wrap" else None
+        steps[step.name] = step._replace(
+            before=old.before, after=old.after, only=old.only, inner=inner
+        )
+    return steps
+
+
+def _one_each(stage: str, asked: Sequence[Step], action: str) -> dict[str, Step]:
+    chosen: dict[str, Step] = {}
+    for step in (step for step in asked if step.action == action):
         if step.name in chosen:
             raise UsageError(
-                f"the plugins {chosen[step.name].plugin} and {step.plugin} both {verb} "
+                f"the plugins {chosen[step.name].plugin} and {step.plugin} both {action} "
                 f"the step `{step.name}` of the stage {stage}"
             )
         chosen[step.name] = step
-    for name, step in replacements.items():
-        _require_known(stage, step, "replaces", name, added)
-        added[name] = replace(added[name], plugin=step.plugin, run=step.run, options=step.options)
-    return added
+    return chosen
 
 
 def _require_known(

@@ -53,7 +53,14 @@ Node = Value | Keys | Named | Keyed | Listed
 _STEP = Keys(
     {
         "name": Value(str, "The step's name.", required=True),
-        "passes": Value(Strings, "MLIR passes, spelled as for `mlir-opt`.", required=True),
+        "passes": Value(Strings, "MLIR passes, spelled as for `mlir-opt`."),
+        "script": Value(str, "A file with a transform script, in the place of `passes`."),
+        "command": Value(
+            Strings, "A program and its arguments, in the place of `passes`. It filters the IR."
+        ),
+        "inputs": Value(Strings, "Other files that it reads. Editing one makes it run again."),
+        "replace": Value(bool, "Whether it takes the place of the step that has its name."),
+        "only": Value(str, "The suffix of the sources, or the platform or trait, that it is for."),
         "before": Value(Strings, "Steps that it runs before."),
         "after": Value(Strings, "Steps that it runs after."),
     }

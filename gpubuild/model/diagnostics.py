@@ -77,6 +77,8 @@ def origin_of(location: Any) -> Any:
 
 @dataclass(frozen=True)
 class Diagnostic:
+    """An error or a warning."""
+
     severity: Literal["error", "warning"]
     message: str
     position: Position | None = None

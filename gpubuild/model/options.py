@@ -21,8 +21,9 @@ def option(
     check: Callable[[T], str | None] | None = None,
     needs_locations: bool = False,
 ) -> T:
-    """Declare an option. Its type is bool, int, float, str, a Literal, or `tuple[X, ...]`.
+    """Declare a field of a step's options, which is `stage.STAGE.field-name` in the manifest.
 
+    Its type is bool, int, float, str, a Literal, or `tuple[X, ...]`.
     `debug` is its default in the debug profile. `check` returns what a wrong value must be instead.
     With `needs_locations`, its stage sees source locations whenever the option is on.
     """
@@ -51,7 +52,20 @@ class Option:
 def options_of(options: type | None) -> list[Option]:
     if options is None:
         return []
+    if not dataclasses.is_dataclass(options):
+        raise TypeError(f"the options {options!r} must be a dataclass")
     types = typing.get_type_hints(options)
+    for field in dataclasses.fields(options):
+        if "help" not in field.metadata:
+            raise TypeError(
+                f"the option `{field.name}` must be declared with option(default, help)"
+            )
+        try:
+            expected = type_name(types[field.name])
+        except KeyError:
+            raise TypeError(f"the option `{field.name}` has a type that TOML lacks") from None
+        if not has_type(field.default, types[field.name]):
+            raise TypeError(f"the default of the option `{field.name}` must be {expected}")
     return [
         Option(
             key=field.name.replace("_", "-"),

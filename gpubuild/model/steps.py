@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from typing import Any, Generic, TypeVar, overload
+import os
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Generic, Literal, NamedTuple, TypeVar, overload
 
+from gpubuild.model.options import options_of
 from gpubuild.model.units import Unit
 
 U = TypeVar("U", bound=Unit)
 Options = TypeVar("Options")
 Names = str | Iterable[str]
+Paths = Iterable[str | os.PathLike[str]]
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(NamedTuple):
+    """What a plugin asks for; once a stage is in order, a step that runs."""
+
     name: str
     plugin: str
     run: Callable[..., None]
@@ -22,19 +25,34 @@ class Step:
     before: tuple[str, ...] = ()
     after: tuple[str, ...] = ()
     only: str | None = None
-    replaces: bool = False
+    inputs: tuple[str, ...] = ()
+    action: Literal["add", "replace", "wrap", "move"] = "add"
+    inner: Step | None = None
+    """The step that this one wraps."""
+    definition: str | None = None
+    """For a step of the manifest, what stands in job keys in the place of a plugin's code."""
 
     @property
     def summary(self) -> str:
         return (self.run.__doc__ or "").strip().partition("\n")[0]
 
+    def layers(self) -> Iterator[Step]:
+        """This step, and then each that it wraps."""
+        yield self
+        if self.inner:
+            yield from self.inner.layers()
+
 
 class Steps(Generic[U]):
-    """What a stage's hook is handed. A step is a function of the unit, and of its options."""
+    """What a stage's hook is handed. `gpubuild plugins` lists the steps that there are.
 
-    def __init__(self, plugin: str, added: list[Step]) -> None:
+    A step is a function that changes a unit in place. The first line of its docstring describes it.
+    Its result is cached, so it must follow from its unit, code, `options` and `inputs` alone.
+    """
+
+    def __init__(self, plugin: str, asked: list[Step]) -> None:
         self._plugin = plugin
-        self._added = added
+        self._asked = asked
 
     @overload
     def add(
@@ -45,6 +63,7 @@ class Steps(Generic[U]):
         before: Names = (),
         after: Names = (),
         only: str | None = None,
+        inputs: Paths = (),
     ) -> None: ...
 
     @overload
@@ -57,6 +76,7 @@ class Steps(Generic[U]):
         before: Names = (),
         after: Names = (),
         only: str | None = None,
+        inputs: Paths = (),
     ) -> None: ...
 
     def add(
@@ -68,20 +88,61 @@ class Steps(Generic[U]):
         before: Names = (),
         after: Names = (),
         only: str | None = None,
+        inputs: Paths = (),
     ) -> None:
-        """Add a step. It runs as soon as `after` allows; with `before` alone, as late as it can.
+        """Add the step `run(unit)`, or `run(unit, options)` if `options` is a dataclass of them.
 
-        With `only`, it runs just for the targets of that platform or with that trait.
+        `before` and `after` each name one step or several. The step runs as soon as `after` allows;
+        with `before` alone, as late as it can; with neither, first.
+
+        `only` limits it. Up to `outline` that is to sources with a suffix, such as ".toy"; from
+        `schedule` to `serialize`, to the targets of a platform or with a trait, such as "cuda".
+
+        `inputs` are the files that it reads or runs. Editing one makes it run again.
         """
-        self._added.append(
-            Step(name, self._plugin, run, options, _names(before), _names(after), only)
-        )
+        step = self._step(name, run, options, inputs)
+        self._asked.append(step._replace(before=_names(before), after=_names(after), only=only))
 
     def replace(
-        self, name: str, run: Callable[..., None], *, options: type[Any] | None = None
+        self,
+        name: str,
+        run: Callable[..., None],
+        *,
+        options: type[Any] | None = None,
+        inputs: Paths = (),
     ) -> None:
-        """Run `run` in the place of another plugin's step."""
-        self._added.append(Step(name, self._plugin, run, options, replaces=True))
+        """Run `run` in the place of another plugin's step, for the same sources or targets."""
+        self._asked.append(self._step(name, run, options, inputs)._replace(action="replace"))
+
+    def wrap(
+        self,
+        name: str,
+        run: Callable[..., None],
+        *,
+        options: type[Any] | None = None,
+        inputs: Paths = (),
+    ) -> None:
+        """Run `run(unit, proceed)` or `run(unit, proceed, options)` around another plugin's step.
+
+        `proceed()` runs that step, and may be called any number of times. Several plugins can wrap
+        one step; the first by name is innermost.
+        """
+        self._asked.append(self._step(name, run, options, inputs)._replace(action="wrap"))
+
+    def move(self, name: str, *, before: Names = (), after: Names = ()) -> None:
+        """Give another plugin's step a new place. The steps around its old one keep their order."""
+        step = Step(name, self._plugin, lambda unit: None, action="move")
+        self._asked.append(step._replace(before=_names(before), after=_names(after)))
+
+    def _step(self, name: str, run: Any, options: type | None, inputs: Paths) -> Step:
+        if not isinstance(name, str) or not callable(run):
+            raise TypeError("a step takes a name and then a function")
+        if isinstance(inputs, str | os.PathLike):
+            raise TypeError("`inputs` is a list of files")
+        options_of(options)  # so that a mistake in them is raised at the plugin's line
+        return Step(
+            name, self._plugin, run, options, inputs=tuple(os.fspath(one) for one in inputs)
+        )
 
 
 def _names(names: Names) -> tuple[str, ...]:

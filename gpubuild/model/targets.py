@@ -25,6 +25,8 @@ class Limits:
 
 @dataclass(frozen=True)
 class Target:
+    """Something to build for, as `targets` and `--target` name it."""
+
     name: str
     platform: str
     family: str
@@ -32,6 +34,11 @@ class Target:
     limits: Limits
     traits: tuple[str, ...] = ()
     """With the platform's name, what a step's `only` can ask for. The same across a family."""
+    chip: str = ""
+    """The name that the platform's tools and driver know it by. By default, `name`."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "chip", self.chip or self.name)
 
 
 @dataclass(frozen=True)

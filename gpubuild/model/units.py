@@ -21,6 +21,8 @@ ArtifactKind = Literal["executable", "shared", "static", "object"]
 
 @dataclass(kw_only=True)
 class Unit:
+    """What every step is handed. To fail, a step raises a `BuildError`."""
+
     diagnostics: list[Diagnostic] = field(default_factory=list, repr=False)
 
     cached: Callable[[str, Callable[[], bytes]], bytes] = field(init=False, repr=False)
@@ -30,6 +32,7 @@ class Unit:
     def warn(
         self, message: str, *, at: Any = None, help: str | None = None, notes: Iterable[str] = ()
     ) -> None:
+        """Warn the user, also each time that the result comes from the cache."""
         self.diagnostics.append(Diagnostic("warning", message, position_of(at), help, tuple(notes)))
 
     def report(self, error: BuildError) -> None:
@@ -57,12 +60,31 @@ class Source(ModuleUnit):
     """One source file, from `read` to `outline`. `module` is empty until `read` parses `data`."""
 
     path: str
+    """From the project's root."""
     data: bytes
+    """What is left to parse. A step before `parse` can put MLIR text here, in which `loc(…)` gives
+    the lines of `path`. Or it can build `module` itself."""
+    original: bytes = field(init=False, repr=False)
+    """The file as the user wrote it."""
     renames: Mapping[str, str] = field(default_factory=dict)
     """The new names that the manifest gives its functions. They take effect in `memref`."""
     symbols: list[Symbol] = field(default_factory=list)
     device_modules: list[DeviceModule] = field(default_factory=list)
     routes: list[Route] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.original = self.data
+
+    @property
+    def is_parsed(self) -> bool:
+        """Whether steps now work on `module`, and no longer on `data`."""
+        is_used_up = not self.data and bool(self.original)
+        return is_used_up or len(self.module.body.operations) > 0
+
+    @property
+    def keeps_lines(self) -> bool:
+        """Whether `data` has as many lines as `original`, and so needs no `loc(…)`."""
+        return self.data.rstrip().count(b"\n") == self.original.rstrip().count(b"\n")
 
 
 @dataclass(kw_only=True)

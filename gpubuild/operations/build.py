@@ -61,6 +61,8 @@ def build(session: Session, request: Request, *, announce: bool = True) -> Built
     record, ran = load_record(store, key, request.root), 0
     built = record and _recall(session, request, record)
     if built:
+        if built.record.reporters and session.report.plugins is None:
+            _add_reporters(session, request, built.record.reporters)
         for diagnostic in built.record.diagnostics:
             session.report(from_here(diagnostic, request.root))
     else:
@@ -79,6 +81,13 @@ def build(session: Session, request: Request, *, announce: bool = True) -> Built
     seconds, jobs = time.perf_counter() - began, built.record.jobs
     session.report(BuildFinished(request.profile, not built.status, seconds, jobs, jobs - ran))
     return built
+
+
+def _add_reporters(session: Session, request: Request, plugins: Sequence[str]) -> None:
+    from gpubuild.loading.discovery import load_named
+    from gpubuild.loading.hooking import Hooks
+
+    session.report.plugins = Hooks(load_named(request.document, plugins)).reporters()
 
 
 def _read(request: Request, path: str) -> bytes:

@@ -24,6 +24,8 @@ def run_jobs(
     """The build's record, the contents that it names, and how many jobs ran."""
     workshop = session.workshop or Workshop(session, request)
     catalog, installed, local = workshop.catalog, workshop.installed, dict(workshop.local)
+    if session.report.plugins is None:
+        session.report.plugins = catalog.hooks.reporters()
     plan = make_plan(request, catalog, sources)
     journal = Journal(lambda diagnostic: session.report(from_here(diagnostic, request.root)))
     history = History(session.store, request)
@@ -61,6 +63,7 @@ def run_jobs(
         jobs=scheduler.jobs,
         history=session.store.put(history.encode()),
         local_files=local | journal.included,
+        reporters=[plugin.written for plugin in catalog.hooks.answering("reporter")],
         installed_files=installed,
     )
     return record, contents, scheduler.ran

@@ -21,10 +21,11 @@ def list_plugins(session: Session) -> ExitStatus:
             "step": step.name,
             "plugin": step.plugin,
             "only": step.only,
-            "does": step.summary,
+            "does": f"Around the next: {step.summary}" if step.inner else step.summary,
         }
         for phase, ordered in catalog.steps.items()
-        for step in ordered
+        for outermost in ordered
+        for step in outermost.layers()
     ]
     session.show("step", steps)
 

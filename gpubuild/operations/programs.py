@@ -13,7 +13,8 @@ from gpubuild.planning.request import Goal
 
 def is_file_name(name: str) -> bool:
     """Whether an argument means a source rather than an artifact."""
-    return name.endswith((".mlir", ".mlirbc")) or os.sep in name
+    is_other_kind = "." in name and os.path.isfile(name)
+    return name.endswith((".mlir", ".mlirbc")) or os.sep in name or is_other_kind
 
 
 def chosen_device(flag: str | None) -> str:

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from gpubuild.cache.store import Store
 from gpubuild.manifest.project import Choices
-from gpubuild.reporting.events import Reporter, Row
+from gpubuild.reporting.audience import Audience
+from gpubuild.reporting.events import Row
 from gpubuild.reporting.wording import Painter
 
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 class Session(NamedTuple):
     choices: Choices
     store: Store
-    report: Reporter
+    report: Audience
     jobs: int
     json: bool
     paint: Painter

@@ -12,7 +12,7 @@ from gpubuild.planning.request import Request
 
 class Workshop:
     def __init__(self, session: Session, request: Request) -> None:
-        self.catalog = Catalog(request)
+        self.catalog = Catalog(request, session.store)
         # Taken before any job, so that a change during a build makes its record stale.
         self.installed = stamps(self.catalog.installed_files())
         self.local = local_digests(request.root, self.catalog.local_files())

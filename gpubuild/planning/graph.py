@@ -104,7 +104,8 @@ class Graph:
         everything = plan.job(
             "", task, [p for p in PHASES if PHASES[p][0] != "link"], owner.settings
         )
-        inputs = (everything.key, owner.targets, plan.check_only)
+        sections = [plan.catalog.platforms[target.platform].section for target in owner.targets]
+        inputs = (everything.key, owner.targets, sections, plan.check_only)
         work = partial(self._compile_kernels, path, owner)
         return await self._at_once(f"kernels {path}", inputs, BuiltGroup, work)
 

@@ -10,7 +10,7 @@ from gpubuild.loading.catalog import Catalog
 from gpubuild.model.options import options_of
 from gpubuild.model.stages import PHASES
 from gpubuild.model.targets import KernelFormat, Target
-from gpubuild.planning.jobs import Job, Phase, Task
+from gpubuild.planning.jobs import Job, OutlineTask, Phase, Task
 from gpubuild.planning.request import Goal, Request
 from gpubuild.planning.settings import Settings, check_settings, resolve_settings
 from gpubuild.planning.targets import kernel_format, resolve_targets
@@ -46,18 +46,24 @@ class Plan(NamedTuple):
         settings: Settings,
         target: Target | None = None,
     ) -> Job:
-        """A job that runs the steps of these phases that apply to the target."""
+        """A job that runs the steps of these phases that apply to the source and the target."""
         traits = {target.platform, *target.traits} if target else None
-        planned, plugins = [], set()
+
+        def applies(only: str | None) -> bool:
+            if only and only.startswith("."):
+                return not isinstance(task, OutlineTask) or task.path.endswith(only)
+            return only is None or traits is None or only in traits
+
+        planned, used = [], []
         for phase in phases:
             stage = PHASES[phase][0]
-            steps = self.catalog.steps[phase]
-            steps = [s for s in steps if s.only is None or traits is None or s.only in traits]
-            keys = sorted({option.key for step in steps for option in options_of(step.options)})
+            steps = [step for step in self.catalog.steps[phase] if applies(step.only)]
+            layers = [layer for step in steps for layer in step.layers()]
+            keys = sorted({option.key for step in layers for option in options_of(step.options)})
             options = {key: settings[stage][key] for key in keys}
             planned.append(Phase(phase, tuple(s.name for s in steps), options, stage in self.emit))
-            plugins |= {step.plugin for step in steps}
-        return Job(label, task, tuple(planned), self.catalog.fingerprints(plugins))
+            used += [(phase, layer) for layer in layers]
+        return Job(label, task, tuple(planned), self.catalog.fingerprints(used))
 
     def needs_locations(self, settings: Settings, *stages: str) -> bool:
         return any(

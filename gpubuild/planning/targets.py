@@ -28,8 +28,13 @@ def resolve_targets(request: Request, catalog: Catalog) -> tuple[Target, ...]:
                 raise UsageError(message, help=help)
             raise request.document.error(request.targets_key, message, help=help, value=written)
     if request.device is not None:
-        names |= _for_device(request.device, catalog)
-    return tuple(target for name, target in catalog.targets.items() if name in names)
+        names |= _for_device(request.device, catalog) - {catalog.targets[n].chip for n in names}
+    chosen: dict[str, Target] = {}
+    for target in (target for name, target in catalog.targets.items() if name in names):
+        if (twin := chosen.setdefault(target.chip, target)) is not target:
+            message = f"the targets {twin.name} and {target.name} are both for {target.chip}"
+            raise UsageError(message, help="a device could not tell them apart; choose one")
+    return tuple(chosen.values())
 
 
 def kernel_format(
@@ -94,7 +99,7 @@ def _native(catalog: Catalog) -> set[str]:
 def _for_device(device: str, catalog: Catalog) -> set[str]:
     if device == "auto":
         hosts = (p for p in catalog.platforms.values() if not p.is_gpu)
-        return _known(_gpus(catalog)[0], catalog) or {t.name for p in hosts for t in p.targets}
+        return _known(_gpus(catalog)[0], catalog) or {t.chip for p in hosts for t in p.targets}
     platform, ordinal = platform_of(device, catalog)
     devices, reason = probe(platform)
     targets = {found.target for found in devices if found.ordinal == ordinal}

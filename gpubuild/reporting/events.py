@@ -9,15 +9,21 @@ from gpubuild.model.diagnostics import Diagnostic
 
 
 class JobQueued(NamedTuple):
+    """A job is needed. Its name is a verb and then its subject, like `outline src/a.mlir`."""
+
     job: str
 
 
 class JobStarted(NamedTuple):
+    """The cache lacks a job's result, for the `reason` that `--explain` prints."""
+
     job: str
     reason: str
 
 
 class JobFinished(NamedTuple):
+    """A job has run, or has come from the cache."""
+
     job: str
     status: str
     """`ran`, `cached` or `failed`."""
@@ -29,10 +35,12 @@ class JobFinished(NamedTuple):
 
 
 class Tick(NamedTuple):
-    """Time has passed."""
+    """Time has passed while jobs run."""
 
 
 class ArtifactReady(NamedTuple):
+    """An artifact is up to date. `path` starts at the current folder, and `size` is in bytes."""
+
     name: str
     path: str
     size: int
@@ -42,6 +50,8 @@ class ArtifactReady(NamedTuple):
 
 
 class BuildFinished(NamedTuple):
+    """The last event of a build. With nothing to do, `cached` equals `jobs`."""
+
     profile: str
     succeeded: bool
     seconds: float
@@ -50,6 +60,8 @@ class BuildFinished(NamedTuple):
 
 
 class TestFinished(NamedTuple):
+    """One file of `gpubuild test` has run. `detail` says why it failed."""
+
     name: str
     status: str
     """`passed` or `failed`."""

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from gpubuild.api import Artifact, BuiltBlob, BuiltKernel, Shape, kernel_symbol
+from gpubuild.api import Artifact, BuiltBlob, BuiltKernel, Shape, Target, kernel_symbol
 from gpubuild_link import c_text
 
 
 def compile_tables(artifact: Artifact) -> None:
     """Describe the artifact's targets and kernels to the runtime."""
-    platforms = {target.name: target.platform for target in artifact.targets}
+    known = {target.name: target for target in artifact.targets}
+    platforms = {target.chip: target.platform for target in artifact.targets}
     drivers = [f"gb_driver_{platform}" for platform in dict.fromkeys(platforms.values())]
     blobs = {blob.symbol: index for index, blob in enumerate(blobs_of(artifact))}
     kernels = {
@@ -20,7 +21,7 @@ def compile_tables(artifact: Artifact) -> None:
     lines += [f"extern const gb_driver {driver};" for driver in drivers]
     lines += _sparse_drivers(list(dict.fromkeys(platforms.values())))
     for index, (symbol, built) in enumerate(kernels.items()):
-        lines.append(f"const gb_kernel {symbol} = {_kernel(built, index, platforms, blobs)};")
+        lines.append(f"const gb_kernel {symbol} = {_kernel(built, index, known, blobs)};")
     targets = [
         f'{{.driver = "{platform}", .target = "{name}"}}' for name, platform in platforms.items()
     ]
@@ -61,17 +62,15 @@ def blob_assembly(artifact: Artifact) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _kernel(
-    built: BuiltKernel, index: int, platforms: dict[str, str], blobs: dict[str, int]
-) -> str:
+def _kernel(built: BuiltKernel, index: int, known: dict[str, Target], blobs: dict[str, int]) -> str:
     kernel = built.kernel
     arguments = [
         f"{{{c_text.kind_size_rank(argument.type)}, {argument.reads + 2 * argument.writes}}}"
         for argument in kernel.arguments
     ]
     variants = [
-        f'{{"{platforms[variant.target]}", "{variant.target}", {blobs[variant.blob]}, '
-        f"{variant.kernel.shared}, {_shape(variant.kernel.shape)}}}"
+        f'{{"{known[variant.target].platform}", "{known[variant.target].chip}", '
+        f"{blobs[variant.blob]}, {variant.kernel.shared}, {_shape(variant.kernel.shape)}}}"
         for variant in built.variants
     ]
     assertions = [

@@ -62,7 +62,7 @@ class Architecture:
 
     @classmethod
     def of(cls, target: Target) -> Architecture:
-        parts = re.fullmatch(r"(sm|compute)_(\d+)([af]?)", target.name)
+        parts = re.fullmatch(r"(sm|compute)_(\d+)([af]?)", target.chip)
         assert parts
         return cls(parts[1] == "compute", CHIPS[int(parts[2])], parts[3])
 

@@ -60,7 +60,7 @@ PLATFORM = Platform(
     section=".nv_fatbin",  # where cuobjdump and the profilers look
     formats=(
         KernelFormat(".fatbin", True, lambda target: target.name),
-        KernelFormat(".cubin", False, lambda t: t.name if t.name.startswith("sm_") else None),
-        KernelFormat(".ptx", False, lambda target: target.name.replace("sm_", "compute_")),
+        KernelFormat(".cubin", False, lambda t: t.name if t.chip.startswith("sm_") else None),
+        KernelFormat(".ptx", False, lambda target: target.chip.replace("sm_", "compute_")),
     ),
 )

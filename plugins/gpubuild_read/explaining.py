@@ -66,7 +66,9 @@ def explain(complaint: Complaint, text: bytes = b"") -> BuildError:
         return BuildError(
             f"unknown dialect `{dialect}`: gpubuild reads only the dialects of upstream {MLIR}",
             at=at,
-            help=f"first {lowering}, or let a plugin do that in a step before `parse`",
+            help=f"first {lowering}, or have the manifest run that tool on each source: "
+            'add [[stage.read.steps]] with name = "lower", before = ["parse"] and '
+            'command = ["your-opt", "--your-lowering", "--mlir-print-debuginfo"]',
         )
     if op := _first_match(_UNKNOWN_OP, message):
         help = "check its spelling, or print the file again with tools of that version"

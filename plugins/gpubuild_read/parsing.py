@@ -9,6 +9,7 @@ from gpubuild_read.bytecode import is_bytecode, parse_bytecode
 from gpubuild_read.chunks import parse_chunks
 from gpubuild_read.flattening import flatten
 from gpubuild_read.formats import refuse_other_formats
+from gpubuild_read.generated import is_generated, parse_generated
 from gpubuild_read.limits import check_nesting
 from gpubuild_read.scanning import code_of
 
@@ -16,16 +17,16 @@ from gpubuild_read.scanning import code_of
 def parse(source: Source) -> None:
     """Parse MLIR text or bytecode, and flatten its modules into one."""
     path, data = source.path, source.data
-    if is_bytecode(data):
-        source.module = parse_bytecode(path, data)
-    else:
-        source.module = _parse_text(path, data)
+    if not source.is_parsed:
+        source.module = parse_bytecode(path, data) if is_bytecode(data) else _parse_text(source)
+    source.data = b""
     flatten(source.module.operation)
     if not len(source.module.body.operations):
         source.warn("this source defines nothing", at=Position(path))
 
 
-def _parse_text(path: str, data: bytes) -> ir.Module:
+def _parse_text(source: Source) -> ir.Module:
+    path, data = source.path, source.data
     is_plain = data.isascii() and b"\r" not in data and b"\0" not in data[:64]
     text = data if is_plain else decode_text(data).encode()
     refuse_other_formats(path, data, text)
@@ -37,4 +38,6 @@ def _parse_text(path: str, data: bytes) -> ir.Module:
             help="write a `func.func` in it, or leave it out of the build",
         )
     check_nesting(path, code)
+    if is_generated(source, text):
+        return parse_generated(source, text)
     return parse_chunks(path, text)

@@ -1,5 +1,6 @@
 import json
 import re
+import shlex
 from pathlib import Path
 
 import pytest
@@ -26,6 +27,7 @@ def gpubuild_schedule(steps):
         ("os.abort()", "crashed (SIGABRT)"),
         ("time.sleep(60)", "ran out of time"),
         ("raise KeyError('oops')", "raised KeyError"),
+        ("raise SystemExit(0)", "called exit(0)"),
         ("rewrite.find(code.module.operation, 'gpu.return')[0].erase()", "not valid"),
     ],
 )
@@ -42,6 +44,14 @@ def test_a_step_that_breaks_down_is_named_at_its_kernel_with_a_reproducer(projec
     reproducer = Path(re.search(r"a reproducer is in (.*)", stderr)[1])
     assert json.loads((reproducer / "job.json").read_text())["failed"]["step"] == "misbehave"
     assert (reproducer / "input-0.mlirbc").stat().st_size > 0
+    before = (reproducer / "before.mlir").read_text()
+    assert "@bad_kernel" in before and "gpu.return" in before and '"src/a.mlir":' in before
+    if "KeyError" in action:
+        assert "plugin.py:6:9: it came from here" in stderr
+        again = shlex.split(re.search(r"to run it again: (.*)", stderr)[1])
+        assert "KeyError: 'oops'" in project.call(*again, status=1).stderr
+        project.write("plugin.py", PLUGIN.format(action="pass"))
+        assert project.call(*again).stderr.endswith(": done\n")
 
 
 def test_one_build_reports_every_failing_source_and_keeps_the_last_artifact(project):

@@ -1,6 +1,9 @@
+import json
+import re
+
 import pytest
 
-from support.programs import prints
+from support.programs import prints, unique
 
 ADD = """
 from dataclasses import dataclass
@@ -57,12 +60,106 @@ def test_an_installed_plugin_is_loaded_only_when_the_manifest_names_it(project, 
     assert project.gpubuild("run").stdout == "11\n"
 
 
-def test_the_manifest_adds_a_step_of_passes(project):
-    program(project, [])
-    with (project / "gpubuild.toml").open("a") as manifest:
-        manifest.write('[[stage.transform.steps]]\nname = "inline"\npasses = ["inline"]\n')
-    assert project.gpubuild("run", "--emit", "transform").stdout == "10\n"
-    assert "call" not in (project / "build/release/emit/main.mlir.transform.mlir").read_text()
+def test_editing_a_local_plugin_rebuilds_only_what_it_touched(project):
+    plugin = """
+        import {0}_words
+        from pathlib import Path
+        from gpubuild.api import hookimpl
+
+        @hookimpl
+        def gpubuild_{0}(steps):
+            steps.add("idle", lambda unit: None, inputs=[Path(__file__).with_name("{0}.txt")])
+    """
+    program(project, ["tools/read.py", "tools/link.py"])
+    for stage in ("read", "link"):
+        project.write(f"tools/{stage}.py", plugin.format(stage))
+        project.write(f"tools/{stage}_words.py", "")
+        project.write(f"tools/{stage}.txt", "")
+    project.rebuilt()
+    for file, jobs in {
+        "read.py": {"outline main.mlir": "changed: plugin tools/read.py"},
+        "link_words.py": {"link app": "changed: plugin tools/link.py"},
+        "link.txt": {"link app": "changed: files of step link.idle"},
+    }.items():
+        with (project / "tools" / file).open("a") as edited:
+            edited.write(f"# {unique(project.root)}\n")
+        assert project.rebuilt() == jobs
+
+
+def test_every_step_of_every_stage_can_be_wrapped(project):
+    events = map(
+        json.loads, project.gpubuild("plugins", "--message-format=json").stdout.splitlines()
+    )
+    wrapped = {}
+    for step in (event for event in events if event["event"] == "step"):
+        wrapped.setdefault(step["stage"].replace("-", "_"), []).append(step["step"])
+    plugin = f"""
+from gpubuild.api import hookimpl
+# {unique(project.root)}
+def around(name):
+    def run(unit, proceed):
+        proceed()
+        print("wrapped", name)
+    return run
+"""
+    for stage in (stage for stage in wrapped if stage not in ("serialize", "link")):
+        plugin += f"""
+@hookimpl
+def gpubuild_{stage}(steps):
+    for name in {wrapped[stage]}:
+        steps.wrap(name, around(name))
+"""
+    plugin += """
+@hookimpl
+def gpubuild_serialize(steps, packing):
+    steps.wrap("host-object", around("host-object"))
+    packing.wrap("host-blob", around("host-blob"))
+@hookimpl
+def gpubuild_link(interface, steps):
+    interface.wrap("entry-points", around("entry-points"))
+    steps.wrap("link", around("link"))
+"""
+    project.write("around.py", plugin)
+    project.plugins = ["around.py"]
+    said = project.compile(prints(10), targets=["cpu", "sm_80"]).stderr
+    expected = {"parse", "detach", "emit-ptx", "host-object", "host-blob", "entry-points", "link"}
+    assert expected <= set(re.findall(r"wrapped (\S+)", said))
+    assert project.execute().stdout == "10\n"
+
+
+def test_a_plugin_moves_replaces_and_skips_the_steps_of_another(project):
+    first = (
+        ADD
+        + """
+    steps.add("double", lambda source: scale(source, 2), after="add")
+
+def scale(source, factor):
+    for op in rewrite.find(source.module.operation, "arith.constant"):
+        if str(op.result.type) == "i32":
+            add(source, Options(op.attributes["value"].value * (factor - 1)))
+"""
+    )
+    project.write("first.py", first)
+    program(project, ["first.py", "second.py"])
+    second = """
+        from first import Options, scale
+        from gpubuild.api import hookimpl
+
+        def times(source, proceed, options):
+            for _ in range(options.offset):
+                proceed()
+
+        @hookimpl
+        def gpubuild_transform(steps):
+            {}
+    """
+    for line, flags, printed in [
+        ('steps.move("add", after="double")', [], 21),
+        ('steps.replace("double", lambda source: scale(source, 3))', [], 33),
+        ('steps.wrap("double", times, options=Options)', ["--set=stage.transform.offset=2"], 48),
+    ]:
+        project.write("second.py", second.format(line))
+        assert project.gpubuild("run", *flags).stdout == f"{printed}\n"
 
 
 @pytest.mark.parametrize(
@@ -70,6 +167,13 @@ def test_the_manifest_adds_a_step_of_passes(project):
     [
         ("def broken(:\n", "SyntaxError"),
         ("GPUBUILD_API = 99\n", "version 99"),
+        ("import sys\nsys.exit(0)\n", "bad.py:2:1: error: the plugin bad.py called exit(0)"),
+        (
+            ADD + "    raise KeyError('k')\n",
+            "bad.py:19:5: error: the plugin bad.py raised KeyError",
+        ),
+        (ADD.replace('option(1, "What to add.")', "1"), "option(default, help)"),
+        (ADD.replace("Options)", 'Options, only="cuda")'), "the stage transform knows nothing"),
         ("x = 1\n", "answers no hook"),
         (ADD.replace("gpubuild_transform", "gpubuild_transfrom"), "`gpubuild_transform`"),
     ],

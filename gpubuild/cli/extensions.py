@@ -1,0 +1,51 @@
+"""The command line of the commands that plugins add. Only a word that is not ours leads here."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+from collections.abc import Sequence
+from pathlib import Path
+
+from gpubuild.cli.arguments import COMMANDS, Command, Parser, parser_for
+from gpubuild.loading.discovery import blamed
+from gpubuild.model.diagnostics import BuildError, UsageError, suggest
+from gpubuild.operations.plugin_commands import find_commands
+
+_TAKEN = (*COMMANDS, "help")
+
+
+def listing() -> str:
+    """For `gpubuild --help`, which a broken project must not hide."""
+    try:
+        found = find_commands(Path.cwd(), (), _TAKEN)
+    except BuildError as error:
+        return f"\nThis project's plugins may add commands, but {error}\n"
+    lines = "".join(f"  {name:11} {command.help}\n" for name, (_, command) in found.items())
+    return f"\nFrom this project's plugins:\n\n{lines}" if lines else ""
+
+
+def parse_extension(name: str, arguments: Sequence[str]) -> argparse.Namespace:
+    # These two decide which plugins there are, so they are read before the command is known.
+    first = Parser(add_help=False, allow_abbrev=False, exit_on_error=False)
+    first.add_argument("-C", dest="directory", default=".")
+    first.add_argument("--set", action="append", default=[])
+    chosen = first.parse_args([])
+    with contextlib.suppress(argparse.ArgumentError):  # the command's own parser will say so
+        chosen = first.parse_known_args(arguments)[0]
+    if not Path(chosen.directory).is_dir():
+        raise UsageError(f"-C {chosen.directory}: there is no such folder")
+    found = find_commands(Path(chosen.directory).resolve(), chosen.set, _TAKEN)
+    if name not in found:
+        raise UsageError(f"there is no command `{name}`", help=suggest(name, [*COMMANDS, *found]))
+    plugin, command = found[name]
+
+    def add_flags(parser: Parser) -> None:
+        if command.add_flags:
+            command.add_flags(parser)
+
+    with blamed(plugin, f"adding the flags of `{name}`"):
+        parser = parser_for(name, Command(command.help, add_flags))
+    options = parser.parse_intermixed_args(arguments)
+    options.gpubuild_extension = found[name]
+    return options

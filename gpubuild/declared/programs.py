@@ -1,0 +1,161 @@
+"""An outside program as a step: IR goes to its stdin, and comes back from its stdout."""
+
+from __future__ import annotations
+
+import re
+import shlex
+import subprocess
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from mlir import ir
+
+from gpubuild.api import rewrite
+from gpubuild.execution.reproducer import Breakdown
+from gpubuild.execution.workers import Death
+from gpubuild.model.diagnostics import Diagnostic, Position, message_of, position_of
+from gpubuild.model.units import ModuleUnit, Source
+
+_STDIN = ("<stdin>", "-")
+_BYTECODE = b"ML\xefR"
+_DIAGNOSTIC = re.compile(r"(?:(.+?):(\d+)(?::(\d+))?: )?(error|warning|note): (.*)")
+_FILE_LOCATION = re.compile(rb'"((?:[^"\\]|\\.)*)":(\d+):(\d+)')
+_KEEP_LOCATIONS = "an `*-opt` prints them with --mlir-print-debuginfo"
+_Locate = Callable[[int, int], Position | None]
+
+
+class Program(NamedTuple):
+    step: str
+    path: str
+    command: tuple[str, ...]
+    root: Path
+    parses: bool
+    """Whether it stands in for the parser."""
+
+    def run(self, unit: ModuleUnit) -> None:
+        if isinstance(unit, Source) and not unit.is_parsed:
+            self._on_text(unit)
+        else:
+            self._on_module(unit)
+
+    def _on_text(self, source: Source) -> None:
+        def locate(line: int, column: int) -> Position:
+            known = source.keeps_lines
+            return Position(source.path, line, column) if known else Position(source.path)
+
+        if (output := self._call(source, source.data, locate)) is None:
+            return
+        if not output.startswith(_BYTECODE):
+            name = str(ir.StringAttr.get(source.path)).encode()
+            kept = source.keeps_lines
+            output = re.sub(
+                rb'"(?:<stdin>|-)"(:\d+:\d+)', lambda m: name + (m[1] if kept else b":0:0"), output
+            )
+        source.data = output
+        if not source.keeps_lines and b"loc(" not in output and not output.startswith(_BYTECODE):
+            self._warn_of_lost_locations(source)
+        if self.parses:
+            source.module, source.data = self._parse(output), b""
+
+    def _on_module(self, unit: ModuleUnit) -> None:
+        text = unit.module.operation.get_asm(binary=True, enable_debug_info=True)
+        if (output := self._call(unit, text, partial(_position_in, text))) is not None:
+            had_locations = _has_locations(unit.module)
+            unit.module = self._parse(output)
+            if (
+                had_locations
+                and len(unit.module.body.operations)
+                and not _has_locations(unit.module)
+            ):
+                self._warn_of_lost_locations(unit)
+
+    def _call(self, unit: ModuleUnit, text: bytes, locate: _Locate) -> bytes | None:
+        """What it prints; None if it has reported an error."""
+        try:
+            done = subprocess.run(
+                self.command,
+                executable=self.root / self.path,
+                input=text,
+                capture_output=True,
+                cwd=self.root,
+            )
+        except OSError as error:
+            raise Breakdown(f"cannot start `{self.command[0]}`: {error.strerror}") from None
+        said = done.stderr.decode(errors="replace")
+        unit.diagnostics += (found := _diagnostics(said, locate))
+        if done.returncode >= 0 and any(one.severity == "error" for one in found):
+            return None
+        if done.returncode or not done.stdout:
+            how = Death(done.returncode) if done.returncode else "printed nothing"
+            last = tuple(line[:400] for line in said.splitlines()[-8:] if line.strip())
+            raise Breakdown(f"failed: `{shlex.join(self.command)}` {how}", last, said)
+        if not found:
+            print(said, end="", file=sys.stderr)
+        return done.stdout
+
+    def _parse(self, output: bytes) -> ir.Module:
+        complaints: list[str] = []
+
+        def hear(diagnostic: ir.Diagnostic) -> bool:
+            complaints.append(message_of(diagnostic))
+            return True
+
+        try:
+            with ir.Context.current.attach_diagnostic_handler(hear):
+                module = ir.Module.parse(output)
+        except ir.MLIRError:
+            what = f"failed: `{self.command[0]}` printed IR that is not valid"
+            raise Breakdown(what, tuple(complaints[:1]), output.decode(errors="replace")) from None
+        for op in rewrite.find(module.operation):
+            if (position := position_of(op)) and position.path in _STDIN:
+                op.location = ir.Location.unknown()  # a line of text that the user never sees
+        return module
+
+    def _warn_of_lost_locations(self, unit: ModuleUnit) -> None:
+        message = f"the step {self.step} printed no locations, so later errors cannot give a line"
+        unit.warn(message, help=_KEEP_LOCATIONS)
+
+
+def _has_locations(module: ir.Module) -> bool:
+    return any(map(position_of, module.body.operations))
+
+
+def _diagnostics(said: str, locate: _Locate) -> list[Diagnostic]:
+    """The lines of the form `path:line:column: error: what`. MLIR's excerpts are left out."""
+    found: list[Diagnostic] = []
+    for match in filter(None, map(_DIAGNOSTIC.fullmatch, said.splitlines())):
+        path, line, column, severity, message = match.groups()
+        position = None
+        if path in _STDIN:
+            position = locate(int(line), int(column or 0))
+        elif path and path != "<unknown>":
+            position = Position(path, int(line), int(column or 0))
+        if severity != "note":
+            is_error = severity == "error"
+            found.append(Diagnostic("error" if is_error else "warning", message, position))
+        elif found and not message.startswith("see current operation"):
+            note = f"{position}: {message}" if position else message
+            found[-1] = replace(found[-1], notes=(*found[-1].notes, note))
+    return found
+
+
+def _position_in(text: bytes, line: int, _: int) -> Position | None:
+    """Where the op on a line of printed IR comes from. An op's location follows its regions."""
+    lines = text.split(b"\n")[max(line - 1, 0) :]
+    if not lines:
+        return None
+    depth = len(lines[0]) - len(lines[0].lstrip())
+    ends = (re.fullmatch(rb" {%d}\S.* loc\((.*)\)" % depth, one) for one in lines)
+    location = next((end[1].rpartition(b" loc(")[2] for end in ends if end), b"")
+    aliases = dict(re.findall(rb"(?m)^(#loc\d*) = (.*)", text))
+    while not (found := _FILE_LOCATION.search(location)):
+        if not (alias := re.search(rb"#loc\d*", location)):
+            return None
+        location = aliases.pop(alias[0], b"") + location[alias.end() :]
+    return Position(
+        ir.Attribute.parse(f'"{found[1].decode()}"').value, int(found[2]), int(found[3])
+    )

@@ -1,0 +1,67 @@
+"""The commands that a project's plugins add."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from gpubuild.loading.discovery import Plugin, blamed, load_named
+from gpubuild.loading.hooking import Hooks
+from gpubuild.manifest.document import Document, find_document
+from gpubuild.manifest.project import Choices, Project
+from gpubuild.model.commands import BuildResult, BuiltArtifact, Command
+from gpubuild.model.diagnostics import BuildError
+from gpubuild.model.kernels import BuiltKernel
+from gpubuild.operations.build import build, require_artifacts
+from gpubuild.operations.session import Session
+from gpubuild.planning.jobs import decode
+
+
+def find_commands(
+    folder: Path, assignments: Sequence[str], taken: Collection[str]
+) -> dict[str, tuple[Plugin, Command]]:
+    """Those of the project that `folder` is in. No built-in plugin is loaded."""
+    document = find_document(folder) or Document(folder)
+    project = Project(document, Choices(assignments=tuple(assignments)))
+    return Hooks(load_named(document, project.setting("project", "plugins", ()))).commands(taken)
+
+
+def run_command(session: Session, flags: Namespace, plugin: Plugin, command: Command) -> int:
+    project = Project.find(session.choices, required=False)
+    with blamed(plugin, f"running `{command.name}`", BuildError):
+        status = command.run(_Invocation(flags, project, session))
+        if not isinstance(status, int | None):
+            raise TypeError(f"a command returns an exit status or None, not {status!r}")
+    return status or 0
+
+
+class _Invocation(NamedTuple):
+    flags: Namespace
+    project: Project
+    session: Session
+
+    @property
+    def root(self) -> Path:
+        return self.project.root
+
+    def build(self, *names: str) -> BuildResult:
+        goals = require_artifacts(self.project, names)
+        built = build(self.session, self.project.request(goals))
+        record = built.record
+        artifacts = tuple(
+            BuiltArtifact(
+                goal.name,
+                goal.kind,
+                {role: path for role, path in goal.files.items() if role in outputs},
+                tuple(targets),
+                decode(built.contents(outputs["kernels"]) or b"", tuple[BuiltKernel, ...]),
+            )
+            for goal, outputs, targets in zip(goals, record.outputs, record.targets, strict=True)
+            if outputs
+        )
+        return BuildResult(int(built.status), artifacts, tuple(record.diagnostics))
+
+    def show(self, kind: str, rows: Sequence[Mapping[str, Any]]) -> None:
+        self.session.show(kind, rows)
