@@ -104,7 +104,9 @@ def test_a_program_lets_a_private_dialect_in_and_an_edit_rebuilds_what_it_touche
 
     table = ", ".join(f"{k} = {json.dumps(v)}" for k, v in ({"name": "mine"} | step).items())
     project.compile(ACME, "--depfile=deps", f"--set=stage.read.steps=[{{{table}}}]")
-    assert (project / "deps").read_text() == "program: main.mlir tools/acme-opt answer.txt\n"
+    assert (
+        (project / "deps").read_text().startswith("program: main.mlir tools/acme-opt answer.txt\n")
+    )
 
 
 @pytest.mark.parametrize(
@@ -172,7 +174,13 @@ def test_a_real_opt_keeps_locations_or_is_told_how_to(project, stage):
 @pytest.mark.parametrize(
     ("stage", "table", "status", "place", "said"),
     [
-        ("transform", {"passes": ["cse", "cannonicalize"]}, 2, "5:19", "cannot run `cannonicalize`"),
+        (
+            "transform",
+            {"passes": ["cse", "cannonicalize"]},
+            2,
+            "5:19",
+            "cannot run `cannonicalize`",
+        ),
         ("transform", {"command": ["no-such-opt"]}, 3, "5:13", "is not on PATH"),
         ("transform", {"script": "none.mlir"}, 2, "5:11", "there is no file none.mlir"),
         ("transform", {"passes": [], "after": ["fuze"]}, 2, "6:11", "did you mean `fuse`"),

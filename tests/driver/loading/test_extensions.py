@@ -139,7 +139,7 @@ def test_a_plugin_adds_a_command_that_builds_and_reads_the_result(project):
     assert "did you mean `fits`" in project.gpubuild("fist", status=2).stderr
     lines = project.gpubuild("fits", "-C", "src", "--message-format=json").stdout.splitlines()
     row = {"event": "fit", "file": "libk.so", "name": "a_kernel", "fits": True}
-    assert row.items() <= json.loads(lines[-1]).items()
+    assert row.items() <= json.loads(lines[-2]).items()
     project.gpubuild("fits", "--most=1", status=9)
     said = "error: the plugin fits.py raised ZeroDivisionError while running `oops`"
     assert said in project.gpubuild("oops", status=1).stderr
