@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
+from mlir import ir
+
 from gpubuild.api import DeviceCode, codegen, option, rewrite
 from gpubuild_nvidia.chips import Architecture
 from gpubuild_nvidia.libdevice import link_libdevice
@@ -30,6 +32,8 @@ def emit_ptx(code: DeviceCode, options: PtxOptions) -> None:
     source = code.module.body.operations[0].operation
     if options.line_tables:
         codegen.add_line_tables(code.module.operation, directives_only=True)
+    # Translation writes each access's alignment, and without a layout that of an i64 is 4.
+    source.attributes["llvm.data_layout"] = ir.StringAttr.get(str(machine.target_data))
     context = llvm.create_context()
     module = codegen.parse_llvm_ir(codegen.to_llvm_ir(source), machine, context)
     link_libdevice(code, module, context)
