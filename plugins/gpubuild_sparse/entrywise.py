@@ -41,7 +41,10 @@ def pattern_of(op: ir.Operation) -> int | None:
         return None
     source = sparse[0]
     type, arguments = op.operands[source].type, op.regions[0].blocks[0].arguments
-    if len(sparse) != 1 + is_empty(out) or loops[source] != loops[-1]:
+    read = sparse[:-1] if is_empty(out) else sparse
+    if not read or any(
+        (op.operands[n], loops[n]) != (op.operands[source], loops[-1]) for n in read
+    ):
         return None
     if type.encoding != out.type.encoding or is_slice(type):
         return None

@@ -7,9 +7,8 @@ from mlir import ir
 from gpubuild.api import BuildError, Route, Source, position_of, rewrite
 from gpubuild_sparse import entrywise, flattening, queries, sparsifying
 from gpubuild_sparse.assembling import assemble
-from gpubuild_sparse.expressions import Array
 from gpubuild_sparse.options import Options
-from gpubuild_sparse.parts import is_joined
+from gpubuild_sparse.parts import is_joined, size_of
 from gpubuild_sparse.products import recognise
 from gpubuild_sparse.routing import Router
 from gpubuild_sparse.storage import Storage, is_sparse, is_sparse_op, touches_sparse
@@ -44,9 +43,7 @@ def _uncast_empties(function: ir.Operation) -> None:
         source, type = op.operands[0], op.result.type
         if is_sparse(type) and is_empty(source):
             with rewrite.before(op):
-                axes = filter(type.is_dynamic_dim, range(type.rank))
-                sizes = [Array(source).size(axis).value for axis in axes]
-                rewrite.replace_op(op, [rewrite.create("tensor.empty", sizes, [type]).result])
+                rewrite.replace_op(op, [_empty_like(source, type)])
 
 
 def _report(source: Source, options: Options, at: ir.Location, obstacle: str | None) -> None:
@@ -68,6 +65,8 @@ def _lower_inside(outer: ir.Operation, router: Router, *, is_building: bool) -> 
         ):
             help = "take its arrays outside, with `sparse_tensor.values` and the like"
             raise BuildError("a kernel cannot use a sparse tensor itself", at=inner, help=help)
+        if op.name == "arith.constant" and is_sparse(op.result.type):
+            op = _as_conversion(op)
         if not touches_sparse(op) or (len(op.results) == 1 and is_joined(op.result)):
             _lower_inside(op, router, is_building=False)
         elif op.name == "func.constant":
@@ -78,11 +77,25 @@ def _lower_inside(outer: ir.Operation, router: Router, *, is_building: bool) -> 
             _lower_inside(flattening.flatten(op), router, is_building=False)
         elif op.name == "bufferization.dealloc_tensor":
             op.erase()
+        elif op.name in ("tensor.extract", "vector.transfer_read", "tensor.insert_slice"):
+            help = "use `sparse_tensor.foreach`, or convert it to a dense tensor first"
+            raise BuildError(f"`{op.name}` cannot reach into a sparse tensor", at=op, help=help)
         elif is_structured(op):
             _lower_computation(op, router)
         elif not _lower_on_parts(op, router):
             sparsifying.bridge(op)
             _lower_inside(op, router, is_building=True)
+
+
+def _as_conversion(constant: ir.Operation) -> ir.Operation:
+    type = constant.result.type
+    plain = ir.RankedTensorType.get(type.shape, type.element_type)
+    value = str(constant.attributes["value"]).replace(str(type), str(plain))
+    with rewrite.before(constant):
+        dense = rewrite.create("arith.constant", (), [plain], value=value).result
+        conversion = rewrite.create("sparse_tensor.convert", [dense], [type])
+    rewrite.replace_op(constant, [conversion.result])
+    return conversion
 
 
 def _builds(op: ir.Operation) -> bool:
@@ -91,6 +104,7 @@ def _builds(op: ir.Operation) -> bool:
 
 
 def _lower_computation(op: ir.Operation, router: Router) -> None:
+    _forget_unread_output(op)
     product = recognise(op)
     if product is not None and router.can_place(product):
         with rewrite.after(op):
@@ -108,6 +122,20 @@ def _lower_computation(op: ir.Operation, router: Router) -> None:
     router.note(op, f"entrywise {Storage.of(op.result.type).about.format}", "kernels")
     with rewrite.after(op):
         entrywise.rewrite_on_values(op, pattern, router.name(op, "locate"))
+
+
+def _forget_unread_output(op: ir.Operation) -> None:
+    """An elementwise op may name any tensor for its shape; the sparsifier needs an empty one."""
+    last, old = len(op.operands) - 1, list(op.regions[0].blocks[0].arguments)[-1]
+    out = op.operands[last]
+    if is_sparse(out.type) and is_joined(out) and not rewrite.users(old):
+        with rewrite.before(op):
+            op.operands[last] = _empty_like(out, out.type)
+
+
+def _empty_like(tensor: ir.Value, type: ir.Type) -> ir.Value:
+    sizes = [size_of(tensor, axis).value for axis in range(type.rank) if type.is_dynamic_dim(axis)]
+    return rewrite.create("tensor.empty", sizes, [type]).result
 
 
 def _is_zero_fill(fill: ir.Operation) -> bool:

@@ -23,7 +23,16 @@ _GETTERS = {"pos": "positions", "crd": "coordinates", "val": "values"}
 
 def buffer_of(tensor: ir.Value) -> ir.Value:
     type = ir.MemRefType.get(tensor.type.shape, tensor.type.element_type)
-    return rewrite.create("bufferization.to_buffer", [tensor], [type], read_only="unit").result
+    return shielded(
+        rewrite.create("bufferization.to_buffer", [tensor], [type], read_only="unit").result
+    )
+
+
+def shielded(buffer: ir.Value) -> ir.Value:
+    """MLIR would fold a load from a tensor's buffer into a read of the tensor, past any store."""
+    return rewrite.create(
+        "memref.assume_alignment", [buffer], [buffer.type], alignment="1 : i32"
+    ).result
 
 
 def joined(parts: Sequence[ir.Value], type: ir.Type) -> ir.Value:

@@ -7,13 +7,14 @@ from mlir import ir
 from gpubuild.api import BuildError, rewrite
 from gpubuild_sparse.expressions import Array, Number, loop
 from gpubuild_sparse.parallel import LOOPS, Nest, is_inserted_into
-from gpubuild_sparse.parts import hand_over, is_joined, joined, parts_of, take_over
+from gpubuild_sparse.parts import hand_over, is_joined, joined, parts_of, shielded, take_over
 from gpubuild_sparse.storage import Storage, is_slice, is_sparse, touches_sparse
-from gpubuild_sparse.structured import copied, is_empty
+from gpubuild_sparse.structured import body_of, copied, is_empty
 
 INSERTIONS = ("tensor.insert", "sparse_tensor.compress", "sparse_tensor.expand")
 _STILL_BUILDING = (*INSERTIONS, "sparse_tensor.foreach", "scf.for", "scf.while", "scf.if")
 _ALIASES = ("sparse_tensor.reorder_coo", "sparse_tensor.reinterpret_map", "tensor.cast")
+_ZEROS_MATTER = ("arith.mul", "arith.andi", "arith.min", "arith.max")
 _OWN = "gpubuild.own"
 _OPTIONS = "enable-runtime-library=false"
 
@@ -23,6 +24,8 @@ def bridge(op: ir.Operation) -> None:
     is_generic = op.name == "linalg.generic"
     first_output = len(op.operands) - len(op.results) if is_generic else len(op.operands)
     on_host = not is_generic or is_inserted_into(op.operands[first_output])
+    if is_generic:
+        _refuse_partial_reduction(op)
     frees = op.name not in _ALIASES
     if op.name == "tensor.cast" and not is_joined(op.operands[0]):
         return  # of a tensor that is still being built
@@ -68,6 +71,9 @@ def sparsify(module: ir.Operation) -> list[tuple[ir.Location, str | None]]:
     for op in rewrite.find(module, "bufferization.to_tensor"):
         if _OWN not in op.attributes and not is_sparse(op.result.type):  # of `bridge`'s copy
             op.attributes["restrict"] = op.attributes["writable"] = ir.UnitAttr.get()
+            with rewrite.after((buffer := op.operands[0]).owner.operation):
+                view = shielded(buffer)
+            buffer.replace_all_uses_except(view, view.owner.operation)
     rewrite.run_passes(
         module,
         "func.func(stage-sparse-ops)",
@@ -90,6 +96,22 @@ def sparsify(module: ir.Operation) -> list[tuple[ir.Location, str | None]]:
     return computations
 
 
+def _refuse_partial_reduction(op: ir.Operation) -> None:
+    """MLIR brings in the zeros that are not stored only when the result is one number."""
+    last = rewrite.defining_op(body_of(op)[-1].operands[0])
+    if len(op.operands) != 2 or last is None or not last.name.startswith(_ZEROS_MATTER):
+        return
+    reduces = "reduction" in str(op.attributes["iterator_types"])
+    if (
+        reduces
+        and set(last.operands) == set(op.regions[0].blocks[0].arguments)
+        and op.result.type.rank
+    ):
+        message = f"a sparse tensor can be reduced by `{last.name}` only to a single number"
+        help = "`sparse_tensor.reduce` reduces the stored entries alone, along any axis"
+        raise BuildError(message, at=op, help=help)
+
+
 def _is_literal(value: ir.Value) -> bool:
     op = rewrite.defining_op(value)
     return op is not None and op.name == "arith.constant"
@@ -106,7 +128,9 @@ def _make_loops(module: ir.Operation) -> list[tuple[ir.Location, str | None]]:
         made = [op for op in rewrite.find(module) if op.location == location]
         if any(op.name == "linalg.generic" for op in made):
             message = "MLIR's sparsifier cannot turn this computation into loops"
-            help = "a sparse result must start from `tensor.empty`, in an order that fits its inputs"
+            help = (
+                "a sparse result must start from `tensor.empty`, in an order that fits its inputs"
+            )
             raise BuildError(message, at=location, help=help)
         loops = [op for op in made if op.name in LOOPS and op.parent.location != location]
         computations.append((location, nest.parallelize(loops)))

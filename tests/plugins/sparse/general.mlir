@@ -86,6 +86,17 @@ func.func @squares_across(%a: !csc, %y: !vector) -> !vector {
   return %r : !vector
 }
 
+func.func @into_dense(%a: !csr, %b: !csr, %c: !matrix) -> !matrix {
+  %r = linalg.matmul ins(%a, %b : !csr, !csr) outs(%c : !matrix) -> !matrix
+  return %r : !matrix
+}
+
+func.func @squared_constant() -> tensor<2x3xf32, #csr> {
+  %a = arith.constant sparse<[[0, 1], [1, 2]], [1.0, 2.0]> : tensor<2x3xf32, #csr>
+  %r = arith.mulf %a, %a : tensor<2x3xf32, #csr>
+  return %r : tensor<2x3xf32, #csr>
+}
+
 func.func @total(%a: !csr) -> tensor<f32> {
   %zero = arith.constant dense<0.0> : tensor<f32>
   %r = linalg.reduce { arith.addf } ins(%a : !csr) outs(%zero : tensor<f32>) dimensions = [0, 1]

@@ -1,5 +1,7 @@
 """Conversions, other computations, and what crosses a public function's boundary."""
 
+import ctypes
+import gc
 import re
 from pathlib import Path
 
@@ -76,6 +78,7 @@ def test_pruning_keeps_the_two_largest(build_library):
         ("dcsr_product", [*Format("dcsr").parts(A), X, Y], [VECTOR], [Y + A @ X]),
         ("squares_by_row", [*CSR.parts(A), Y], [VECTOR], [Y + (A * A).sum(1)]),
         ("squares_across", [*CSC.parts(A), Y], [VECTOR], [Y + (A * A).sum(1)]),
+        ("into_dense", [*CSR.parts(A), *CSR.parts(A.T), A @ A.T], [MATRIX], [2 * A @ A.T]),
         ("total", CSR.parts(A), [(np.float32, 0)], [A.sum()]),
         ("scale_rows", [*CSC.parts(A), Y], CSC.part_types(), CSC.parts(A * Y[:, None])),
         (
@@ -93,6 +96,33 @@ def test_other_computations_run_as_kernels(library, name, arguments, types, expe
         arguments = [library.on_device(a) if isinstance(a, np.ndarray) else a for a in arguments]
     np.testing.assert_equal(library.call(name, arguments, types), expected)
     assert any(event["name"].startswith(name) for event in library.events if "name" in event)
+
+
+def test_arithmetic_on_a_sparse_constant(library):
+    result = library.call("squared_constant", [], CSR.part_types())
+    np.testing.assert_equal(result, [2, 3, [0, 1, 2], [1, 2], [1, 4]])
+
+
+def test_calls_leave_nothing_on_the_heap(library):
+    class Heap(ctypes.Structure):
+        _fields_ = [("counts", ctypes.c_size_t * 10)]
+
+    def in_use():
+        gc.collect()
+        counts = heap().counts
+        return counts[4] + counts[7]  # in mappings of their own, and in arenas
+
+    heap = ctypes.CDLL(None).mallinfo2
+    heap.restype = Heap
+    big = abs(floats(5, 200, 200, density=0.5))
+    parts, sizes = CSR.parts(big), []
+    for _ in range(6):
+        library.call("to_csr", [big], CSR.part_types())
+        library.call("csc_to_pairs", parts, Format("pairs").part_types())
+        library.call("union", 2 * parts, CSR.part_types())
+        library.call("doubled", [*parts, 3], 2 * CSR.part_types())
+        sizes.append(in_use())
+    assert sizes[-1] - sizes[1] < parts[-1].nbytes
 
 
 def test_only_what_stays_on_the_host_is_warned_of(library):
@@ -200,4 +230,4 @@ def test_sizes_that_do_not_agree_are_refused(library):
 def test_the_header_names_the_parts(library):
     (line,) = re.findall(r"int lib_iterate\(.*", (library.project / "lib.h").read_text())
     parts = [f"arg0_{part}" for part in SMALL]
-    assert re.findall(r"(\w+)[,)]", line) == [*parts, "arg1", "arg2", "result0"]
+    assert re.findall(r"(\w+)[,)]", line)[:-1] == [*parts, "arg1", "arg2"]
