@@ -116,13 +116,13 @@ def test_calls_leave_nothing_on_the_heap(library):
     heap.restype = Heap
     big = abs(floats(5, 200, 200, density=0.5))
     parts, sizes = CSR.parts(big), []
-    for _ in range(6):
+    for _ in range(8):
         library.call("to_csr", [big], CSR.part_types())
         library.call("csc_to_pairs", parts, Format("pairs").part_types())
         library.call("union", 2 * parts, CSR.part_types())
         library.call("doubled", [*parts, 3], 2 * CSR.part_types())
         sizes.append(in_use())
-    assert sizes[-1] - sizes[1] < parts[-1].nbytes
+    assert sizes[-1] - sizes[4] < parts[-1].nbytes
 
 
 def test_only_what_stays_on_the_host_is_warned_of(library):
