@@ -41,6 +41,8 @@ class Record(NamedTuple):
     """The plugins that have a reporter, as the manifest names them."""
     installed_files: dict[str, list[int]]
     """The size and times of each file of gpubuild, its plugins and its tools."""
+    variables: dict[str, str | None]
+    """The environment variables by which tools were found."""
 
 
 def record_key(request: Request, sources: Mapping[str, bytes]) -> str:
@@ -67,6 +69,8 @@ def load_record(store: Store, key: str, root: Path) -> Record | None:
         return None
     fields = json.loads(data)
     if stamps(fields["installed_files"]) != fields["installed_files"]:
+        return None
+    if any(os.environ.get(name) != value for name, value in fields["variables"].items()):
         return None
     if local_digests(root, fields["local_files"]) != fields["local_files"]:
         return None

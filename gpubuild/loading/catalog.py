@@ -21,6 +21,7 @@ from gpubuild.model.steps import Step, Steps
 from gpubuild.model.targets import RuntimeSources, Tool
 from gpubuild.planning.request import Request
 from gpubuild.toolchain.cc import cc_tool
+from gpubuild.toolchain.optional import OptionalTools
 from gpubuild.toolchain.packages import core_tools
 
 
@@ -35,6 +36,7 @@ class Catalog:
         self._registered = Registered()
         for plugin in hooks.answering("register"):
             hooks.call(plugin, "register", registry=Registry(plugin.name, self._registered))
+        self.optional_tools = OptionalTools(self._registered.optional_tools)
         self.platforms = self._registered.complete_platforms()
         self.targets = {t.name: t for p in self.platforms.values() for t in p.targets}
 

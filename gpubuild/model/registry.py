@@ -7,7 +7,7 @@ from dataclasses import fields, replace
 from typing import Any, NamedTuple
 
 from gpubuild.model.diagnostics import UsageError, suggest
-from gpubuild.model.targets import Limits, Platform, RuntimeSources, Target, Tool
+from gpubuild.model.targets import Limits, OptionalTool, Platform, RuntimeSources, Target, Tool
 
 
 class _Derived(NamedTuple):
@@ -24,6 +24,7 @@ class Registered:
         self.derived: list[_Derived] = []
         self.runtime: list[RuntimeSources] = []
         self.tools: list[Tool] = []
+        self.optional_tools: list[OptionalTool] = []
         self.warm_ups: list[tuple[str, Callable[[], None]]] = []
 
     def complete_platforms(self) -> dict[str, Platform]:
@@ -73,6 +74,10 @@ class Registry:
     def add_tool(self, tool: Tool) -> None:
         """Make the tool's version part of every cache key, and list it in `doctor`."""
         self._registered.tools.append(tool)
+
+    def add_optional_tool(self, tool: OptionalTool) -> None:
+        """Like `add_tool`, for the jobs with its step alone. The step reports it if missing."""
+        self._registered.optional_tools.append(tool)
 
     def add_warm_up(self, platform: str, load: Callable[[], None]) -> None:
         """Let a worker with nothing to do load a library that this platform's steps will need."""

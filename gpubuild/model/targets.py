@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,8 @@ class Limits:
     private: int
     cluster: int
     """Blocks in a cluster; 0 if there are no clusters."""
+    span: int = 2**63 - 1
+    """Threads along one axis of the whole grid."""
 
 
 @dataclass(frozen=True)
@@ -96,3 +99,16 @@ class Tool:
     version: str
     files: tuple[Path, ...] = ()
     """Files that change whenever the version does."""
+
+
+class OptionalTool(NamedTuple):
+    """A tool of one step. A build that does not run that step never looks for it."""
+
+    name: str
+    step: str
+    find: Callable[[], Tool]
+    """Or raises MissingError, whose help says how to get the tool."""
+    places: Callable[[], Sequence[Path]]
+    """Files and folders, present or not, one of which changes when the tool is installed."""
+    variables: tuple[str, ...] = ()
+    """The environment variables that steer the search."""

@@ -32,6 +32,11 @@ def doctor(session: Session) -> ExitStatus:
         except MissingError as error:
             tools[name] = "missing"
             problems.append(error.diagnostic)
+    for optional in catalog.optional_tools.tools:
+        try:
+            tools[optional.name] = optional.find().version
+        except MissingError as error:  # no fault of the machine, since most targets do without
+            tools[optional.name] = f"{error}; {error.diagnostic.help}"
     session.show("tool", [{"tool": name, "found": found} for name, found in tools.items()])
 
     rows: list[dict[str, object]] = []

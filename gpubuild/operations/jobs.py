@@ -64,7 +64,8 @@ def run_jobs(
         history=session.store.put(history.encode()),
         local_files=local | journal.included,
         reporters=[plugin.written for plugin in catalog.hooks.answering("reporter")],
-        installed_files=installed,
+        installed_files=installed | catalog.optional_tools.files,
+        variables=catalog.optional_tools.variables,
     )
     return record, contents, scheduler.ran
 

@@ -63,7 +63,8 @@ class Plan(NamedTuple):
             options = {key: settings[stage][key] for key in keys}
             planned.append(Phase(phase, tuple(s.name for s in steps), options, stage in self.emit))
             used += [(phase, layer) for layer in layers]
-        return Job(label, task, tuple(planned), self.catalog.fingerprints(used))
+        optional = self.catalog.optional_tools.fingerprints([s for p in planned for s in p.steps])
+        return Job(label, task, tuple(planned), self.catalog.fingerprints(used) | optional)
 
     def needs_locations(self, settings: Settings, *stages: str) -> bool:
         return any(

@@ -37,6 +37,7 @@ def _map(kernel: ir.Operation, marked: Marked, code: DeviceCode, options: MapOpt
     size = min(options.block_size, *(min(limit.threads, limit.block[0]) for limit in limits))
     size = max(1 << size.bit_length() - 1, subgroup)
     most = min(options.max_blocks or SMALL, *(limit.grid[0] for limit in limits))
+    most = min(most, *(limit.span // size for limit in limits))
     factors = [*work.extents, work.team, *([] if work.role == "total" else [work.parts])]
     wanted = math.prod(math.inf if factor.known is None else factor.known for factor in factors)
     while size > subgroup and size // 2 >= wanted:

@@ -64,6 +64,12 @@ def _launch(kernel: Kernel, launch: Launch, target: Target) -> Iterator[_Problem
                     f"has a {what} size of {size} along {axis}; {name} allows 1 to {limit}",
                     "the x axis has the most room; or loop inside the kernel",
                 )
+    for axis, blocks, size in zip("xyz", launch.grid, launch.block, strict=True):
+        if (span := (blocks or 1) * (size or 1)) > limits.span:
+            yield (
+                f"has {span:,} threads along {axis}; {name} allows {limits.span:,}",
+                "use fewer blocks, and loop inside the kernel",
+            )
     shared = kernel.shared + (launch.dynamic_shared or 0)
     if launch.dynamic_shared and not kernel.shared <= shared <= limits.shared:
         yield (
