@@ -25,7 +25,7 @@ def _list_devices() -> list[Device]:
 
 PLATFORM = Platform(
     "cpu",
-    (Target("cpu", platform="cpu", family="cpu", limits=LIMITS, traits=("nvvm",)),),
+    (Target("cpu", platform="cpu", family="cpu", limits=LIMITS, traits=("llvm", "nvvm")),),
     _list_devices,
     is_gpu=False,
     section=None,

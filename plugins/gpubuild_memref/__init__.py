@@ -59,7 +59,7 @@ def gpubuild_lower(steps: Steps[DeviceCode]) -> None:
     steps.add("unwind-loops", stack.unwind_loops, after="hoist-allocas", before="expand")
     steps.add("widen-buffers", widen_narrow_buffers, after="expand")
     steps.add(
-        "number-spaces", spaces.number_spaces, after="widen-buffers", before="to-nvvm", only="nvvm"
+        "number-spaces", spaces.number_spaces, after="widen-buffers", before="to-nvvm", only="llvm"
     )
 
 

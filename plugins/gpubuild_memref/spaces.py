@@ -106,8 +106,8 @@ def _space_used(op: ir.Operation) -> str | None:
 def number_spaces(code: DeviceCode) -> None:
     """Give workgroup memory the number 3, and every other kind the generic address space.
 
-    Only some of MLIR's conversions know the spaces by name. NVPTX wants its stack generic, and
-    finds out by itself which addresses are global.
+    Only some of MLIR's conversions know the spaces by name. LLVM finds out by itself which
+    addresses are global, and which are on the stack.
     """
     module = code.module.operation
     shared = ir.IntegerAttr.get(ir.IntegerType.get_signless(64), 3)

@@ -11,13 +11,6 @@ from mlir import ir
 from gpubuild.api import BuildError, DeviceCode, Target, rewrite
 from gpubuild_nvidia.chips import Architecture
 
-_FLOAT_OPS = frozenset(
-    f"arith.{name}"
-    for name in (
-        *("addf", "subf", "mulf", "divf", "cmpf", "extf", "truncf"),
-        *("sitofp", "uitofp", "fptosi", "fptoui"),
-    )
-)
 _OTHER_VENDORS = ("rocdl.", "amdgpu.", "spirv.", "xegpu.", "xevm.")
 
 
@@ -91,16 +84,6 @@ def refuse_missing_ops(code: DeviceCode, present: Iterable[str]) -> bool:
             if lacks := [(f, t) for f, t in lacks if re.match(f.ops, name)]:
                 _refuse_first(code, rewrite.find(code.module.operation, name), lacks)
     return len(code.diagnostics) > reported
-
-
-def refuse_wide_floats(code: DeviceCode) -> None:
-    """PTX has no float wider than f64, and LLVM would abort for want of a library to call."""
-    for op in rewrite.find(code.module.operation, *_FLOAT_OPS):
-        for value in (op.operands[0], op.results[0]):
-            type = getattr(value.type, "element_type", value.type)
-            if str(type) in ("f80", "f128"):
-                message = f"`{op.name}` works on {type}, which {code.targets[0].name} lacks"
-                raise BuildError(message, at=op, help="use f64 in kernels")
 
 
 def _refuse_first(

@@ -29,6 +29,14 @@ def bindings(name: str) -> Any:
         raise MissingError(f"{name} does not load: {error}", help=help) from None
 
 
+def read_libdevice() -> bytes:
+    tool = package_tool("nvidia-nvvm", "nvidia/cu13/nvvm/libdevice/libdevice*.bc")
+    files = [file for file in tool.files if file.suffix == ".bc"]
+    if not files:
+        raise MissingError("libdevice is missing", help="install nvidia-nvvm again")
+    return files[-1].read_bytes()
+
+
 def warm_up_llvm() -> None:
     codegen.target_machine("nvptx64-nvidia-cuda", "sm_80", "", 3)
 

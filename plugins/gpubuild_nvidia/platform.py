@@ -25,7 +25,8 @@ def _targets() -> Iterator[Target]:
             # sm_75 has no bf16 or async copies, and would hold the newer chips back.
             family = f"sm_{chip.number}{suffix}" if suffix or chip.number < 80 else "nvidia"
             for kind in ("sm", "compute"):
-                yield Target(f"{kind}_{chip.number}{suffix}", "cuda", family, limits, ("nvvm",))
+                name = f"{kind}_{chip.number}{suffix}"
+                yield Target(name, "cuda", family, limits, ("llvm", "nvvm"))
 
 
 def _devices() -> list[Device]:

@@ -9,8 +9,7 @@ from mlir import ir
 
 from gpubuild.api import DeviceCode, codegen, option, rewrite
 from gpubuild_nvidia.chips import Architecture
-from gpubuild_nvidia.libdevice import link_libdevice
-from gpubuild_nvidia.nvvm import undefined_function
+from gpubuild_nvidia.libraries import read_libdevice
 
 
 @dataclass(frozen=True)
@@ -36,11 +35,12 @@ def emit_ptx(code: DeviceCode, options: PtxOptions) -> None:
     source.attributes["llvm.data_layout"] = ir.StringAttr.get(str(machine.target_data))
     context = llvm.create_context()
     module = codegen.parse_llvm_ir(codegen.to_llvm_ir(source), machine, context)
-    link_libdevice(code, module, context)
+    codegen.link_library(code, module, context, "__nv_", read_libdevice)
 
     for function in module.functions:
         if function.is_declaration and (name := function.name).startswith("__nv_"):
-            raise undefined_function(name, rewrite.symbols_used(source)[name][0])
+            call = rewrite.symbols_used(source)[name][0]
+            raise codegen.undefined_function(name, call, "libdevice")
 
     codegen.optimize(module, machine, options.opt_level, {kernel.name for kernel in code.kernels})
     code.code, code.suffix = machine.emit_assembly(module).encode(), ".ptx"

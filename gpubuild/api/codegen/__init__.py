@@ -1,6 +1,8 @@
 """From MLIR's `llvm` dialect to machine code, through llvmlite."""
 
 from gpubuild.api.codegen.converting import plain_errors, swap_floats_as_bits
+from gpubuild.api.codegen.kernels import convert_kernels, resolve_declarations, undefined_function
+from gpubuild.api.codegen.libraries import link_library
 from gpubuild.api.codegen.machine import (
     add_line_tables,
     host_object,
@@ -10,17 +12,23 @@ from gpubuild.api.codegen.machine import (
     to_llvm_ir,
 )
 from gpubuild.api.codegen.packs import define_packer, define_unpacker, signature_of
+from gpubuild.api.codegen.parameters import pass_as_bytes
 
 __all__ = [
     "add_line_tables",
+    "convert_kernels",
     "define_packer",
     "define_unpacker",
     "host_object",
+    "link_library",
     "optimize",
     "parse_llvm_ir",
+    "pass_as_bytes",
     "plain_errors",
+    "resolve_declarations",
     "signature_of",
     "swap_floats_as_bits",
     "target_machine",
     "to_llvm_ir",
+    "undefined_function",
 ]

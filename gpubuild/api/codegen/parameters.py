@@ -1,10 +1,12 @@
-"""Kernel parameters that PTX would lay out otherwise than the host's memory does."""
+"""Kernel parameters that a GPU's back end would lay out otherwise than the host's memory does."""
 
 from __future__ import annotations
 
 from mlir import ir
 
-from gpubuild.api import Kernel, codegen, rewrite
+from gpubuild.api import rewrite
+from gpubuild.api.codegen.packs import signature_of
+from gpubuild.model.kernels import Kernel
 
 _PLAIN = ("index", "i8", "i16", "i32", "i64", "f32", "f64")
 
@@ -22,7 +24,7 @@ def pass_as_bytes(kernel: Kernel, function: ir.Operation) -> None:
             position += 2 if type.shape is None else 3 + 2 * len(type.shape)
     if not sizes:
         return
-    parameters, entry = codegen.signature_of(function)[0], function.regions[0].blocks[0]
+    parameters, entry = signature_of(function)[0], function.regions[0].blocks[0]
     word, pointer = ir.IntegerType.get_signless(32), ir.Type.parse("!llvm.ptr")
     with ir.InsertionPoint.at_block_begin(entry), function.location:
         one = rewrite.create("llvm.mlir.constant", (), [word], value="1 : i32").result
