@@ -21,9 +21,9 @@ def product(format, op="matvec", shape="8x8"):
 def of_two_sparse(op):
     matrix = Format("csr").type("8x8")
     return f"""
-    func.func @{op}(%a: {matrix}) -> {matrix} {{
+    func.func @{op}(%a: {matrix}, %b: {matrix}) -> {matrix} {{
       %empty = tensor.empty() : {matrix}
-      %r = linalg.{op} ins(%a, %a : {matrix}, {matrix}) outs(%empty : {matrix}) -> {matrix} // HERE
+      %r = linalg.{op} ins(%a, %b : {matrix}, {matrix}) outs(%empty : {matrix}) -> {matrix} // HERE
       return %r : {matrix}
     }}"""
 
