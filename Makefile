@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint setup
+.PHONY: demo test lint docs setup
 
 demo: setup
 	$(BIN)/gpubuild run -C templates/executable
@@ -14,6 +14,9 @@ lint: setup
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/python .ci/import_rules.py
+
+docs: setup
+	$(BIN)/python docs/generate.py
 
 # Without bytecode, which an editable install does not make, every build starts slower.
 setup: .venv/installed

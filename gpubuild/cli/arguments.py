@@ -22,9 +22,11 @@ class _Parser(Parser):
 
 
 def _init(parser: Parser) -> None:
-    parser.add_argument("folder", nargs="?", default=".", metavar="DIR", help="default: this one")
     parser.add_argument(
-        "--template", default="executable", metavar="NAME", help="default: executable"
+        "folder", nargs="?", default=".", metavar="DIR", help="where; default: this folder"
+    )
+    parser.add_argument(
+        "--template", default="executable", metavar="NAME", help="which one; default: executable"
     )
     parser.add_argument("--list", action="store_true", help="list the templates")
 
@@ -88,7 +90,7 @@ COMMANDS = {
     "run": Command("build an executable or a file, and run it", _run),
     "test": Command("run each test file against its // CHECK lines", _test),
     "compile": Command("build one artifact from files, with no manifest", _compile),
-    "check": Command("find errors without assembling or linking", _artifacts),
+    "check": Command("find errors without assembling, linking or writing anything", _artifacts),
     "watch": Command("build, and build again whenever a file changes", _artifacts),
     "inspect": Command("list kernels with their registers, spills, memory and occupancy", _inspect),
     "plugins": Command("list the plugins, their steps and their options"),
@@ -109,9 +111,21 @@ def _positive(text: str) -> int:
 def add_shared_flags(parser: Parser) -> None:
     add = parser.add_argument_group("shared flags").add_argument
     add("-C", dest="directory", metavar="DIR", help="go to DIR first")
-    add("-j", dest="jobs", type=_positive, metavar="N", help="jobs at once; default: all cores")
+    add(
+        "-j",
+        dest="jobs",
+        type=_positive,
+        metavar="N",
+        help="run N jobs at once; default: one a core",
+    )
     add("--profile", default="release", metavar="P", help="release (default), debug, or your own")
-    add("--target", action="append", default=[], metavar="T", help="build for T alone; repeats")
+    add(
+        "--target",
+        action="append",
+        default=[],
+        metavar="T",
+        help="build for T instead of the manifest's targets; repeats",
+    )
     add("--set", action="append", default=[], metavar="KEY=VALUE", help="set a manifest key")
     help = "keep that stage's IR in build/PROFILE/emit/; repeats"
     add("--emit", action="append", default=[], choices=STAGES, metavar="STAGE", help=help)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -35,7 +36,8 @@ def parse_extension(name: str, arguments: Sequence[str]) -> argparse.Namespace:
         chosen = first.parse_known_args(arguments)[0]
     if not Path(chosen.directory).is_dir():
         raise UsageError(f"-C {chosen.directory}: there is no such folder")
-    found = find_commands(Path(chosen.directory).resolve(), chosen.set, _TAKEN)
+    with contextlib.redirect_stdout(sys.stderr):  # stdout may be for JSON lines alone
+        found = find_commands(Path(chosen.directory).resolve(), chosen.set, _TAKEN)
     if name not in found:
         raise UsageError(f"there is no command `{name}`", help=suggest(name, [*COMMANDS, *found]))
     plugin, command = found[name]

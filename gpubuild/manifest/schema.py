@@ -103,7 +103,10 @@ MANIFEST = Keys(
             Keys(
                 {
                     "sources": _SOURCES,
-                    "kind": Value(Literal["shared", "static"], "Default: shared."),
+                    "kind": Value(
+                        Literal["shared", "static"],
+                        "Whether it is a `.so` or an `.a`. Default: shared.",
+                    ),
                     "exports": Value(Strings, "Functions to export. Default: every public one."),
                     "budget": _BUDGET,
                     **_BOUNDARY,

@@ -14,6 +14,8 @@ from gpubuild.reporting.events import Notice
 # Each template is a project that works as it stands. This word in it becomes the project's name.
 _PLACEHOLDER = "example"
 _ABOUT = "ABOUT"
+_SHARED = "shared"
+"""Beside the templates: files that every new project gets, unless its template has its own."""
 
 
 def list_templates(session: Session) -> ExitStatus:
@@ -37,8 +39,8 @@ def init(session: Session, destination: str, template: str) -> ExitStatus:
     name = name if name[:1].isalpha() else f"project_{name}".rstrip("_")
 
     files = {}
-    for source in sorted(templates[template].rglob("*")):
-        inside = source.relative_to(templates[template])
+    layers = (templates[template].with_name(_SHARED), templates[template])
+    for source, inside in ((f, f.relative_to(at)) for at in layers for f in sorted(at.rglob("*"))):
         litter = inside.parts[0] in ("build", _ABOUT) or "__pycache__" in inside.parts
         if source.is_file() and not litter:
             text = source.read_text(encoding="utf-8").replace(_PLACEHOLDER, name)

@@ -17,9 +17,7 @@ from gpubuild.operations.session import Session
 Json = dict[str, Any]
 _TYPES = {bool: "boolean", int: "integer", float: "number", str: "string"}
 # Editors read patterns as JavaScript does, where `\w` is ASCII alone.
-_NAME = schema.NAME.pattern.replace(r"[\w", r"[\u0080-\uffff\w").replace(
-    r"\w[", r"[\u0080-\uffff\w][", 1
-)
+_NAME = r"[\w\u0080-\uffff][\w\u0080-\uffff.+-]{0,99}"
 
 
 def print_schema(session: Session) -> ExitStatus:
@@ -31,9 +29,8 @@ def print_schema(session: Session) -> ExitStatus:
 def json_schema(catalog: Catalog) -> Json:
     """In draft 7, the newest that TOML editors all read."""
     options = {
-        f"{stage}.{key}": _option(option)
+        stage: _table({key: _option(option) for key, option in known.items()})
         for stage, known in catalog.options.items()
-        for key, option in known.items()
     }
     return {
         "$schema": "http://json-schema.org/draft-07/schema#",
@@ -53,16 +50,24 @@ def _node(node: schema.Node, name: str, options: Mapping[str, Mapping[str, Optio
         return described
     if isinstance(node, schema.Listed):
         return {"type": "array", "items": _node(node.each, name, options)}
+    if isinstance(node, schema.Keyed):
+        return {"type": "object", "additionalProperties": _node(node.each, name, options)}
     if isinstance(node, schema.Named):
         each = _node(node.each, name, options)
         names = {"pattern": f"^{_NAME}$"}
         return {"type": "object", "propertyNames": names, "additionalProperties": each}
     properties = {key: _node(child, key, options) for key, child in node.keys.items()}
     if node.open:  # a stage's table, under the stage's name
-        properties |= {key: {"$ref": f"#/definitions/{name}.{key}"} for key in options[name]}
-    table = {"type": "object", "properties": properties, "additionalProperties": False}
+        place = f"#/definitions/{name}"
+        if not properties:
+            return {"$ref": place}
+        properties |= {key: {"$ref": f"{place}/properties/{key}"} for key in options[name]}
     required = [k for k, v in node.keys.items() if isinstance(v, schema.Value) and v.required]
-    return table | {"required": required} if required else table
+    return _table(properties) | ({"required": required} if required else {})
+
+
+def _table(properties: Json) -> Json:
+    return {"type": "object", "properties": properties, "additionalProperties": False}
 
 
 def _option(option: Option) -> Json:

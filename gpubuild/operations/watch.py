@@ -94,6 +94,7 @@ class _Watcher:
         table = project.document.table
         self._watched.add(_sources({k: v for k, v in table.items() if k != "test"}))
         request = project.request(require_artifacts(project, self._names))
+        self._watched.add(path for goal in request.goals for path in goal.all_sources())
         built = build(self._session._replace(workshop=self._loaded(request)), request)
         self._watched.add(built.record.local_files, since_build=True)
         for diagnostic in built.record.diagnostics:

@@ -1,0 +1,112 @@
+"""Writes what the docs take from the code: the tables between markers, and the JSON Schema.
+
+`make docs` runs it. A page asks for a table with `<!-- generated: NAME -->` and `<!-- end -->`.
+"""
+
+import json
+import re
+from argparse import SUPPRESS, ArgumentParser
+from pathlib import Path
+
+from gpubuild.cli.arguments import COMMANDS, add_shared_flags, command_parser
+from gpubuild.loading.catalog import Catalog
+from gpubuild.manifest import schema
+from gpubuild.manifest.document import Document
+from gpubuild.manifest.project import Choices, Project
+from gpubuild.model.options import type_name
+from gpubuild.model.stages import STAGES
+from gpubuild.operations.schema import json_schema
+
+DOCS = Path(__file__).parent
+_MARKED = re.compile(r"(<!-- generated: (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
+
+
+def table(head, rows):
+    lines = [" | ".join(cell.replace("|", r"\|") for cell in row) for row in (head, *rows)]
+    lines.insert(1, " | ".join("---" for _ in head))
+    return "".join(f"| {line} |\n" for line in lines)
+
+
+def usage(action):
+    value = action.metavar or "|".join(action.choices or [action.dest.upper()])
+    value = {"?": f"[{value}]", "*": f"[{value}…]", "+": f"{value}…", 0: ""}.get(
+        action.nargs, value
+    )
+    return "`" + " ".join(filter(None, [", ".join(action.option_strings), value])) + "`"
+
+
+def shared_flags():
+    add_shared_flags(parser := ArgumentParser(add_help=False))
+    return parser._actions
+
+
+def commands():
+    shared = {"help", *(action.dest for action in shared_flags())}
+    for name, command in COMMANDS.items():
+        yield f"`{name}`", "", command.help
+        for action in command_parser(name)._actions:
+            if action.dest not in shared and action.help != SUPPRESS:
+                yield "", usage(action), action.help
+
+
+def leaves(node, key):
+    """Each key that holds a value, with `NAME` and the like for what the user chooses."""
+    if isinstance(node, schema.Value):
+        yield key, node
+    elif isinstance(node, schema.Keys):
+        for name, child in node.keys.items():
+            yield from leaves(child, (*key, "STAGE" if name in STAGES else name))
+    elif isinstance(node, schema.Listed):
+        yield from leaves(node.each, (*key[:-1], f"{key[-1]}[]"))
+    else:
+        yield from leaves(node.each, (*key, getattr(node, "what", "NAME")))
+
+
+def keys():
+    """A key that several tables have is listed once."""
+    owners = {}
+    for key, value in leaves(schema.MANIFEST, ()):
+        depth = 0 if key[0] == "budget" else 1 + key[1].isupper()
+        depth += key[depth].endswith("[]")
+        owner = ".".join(key[:depth])
+        owner = f"`[[{owner[:-2]}]]`" if owner.endswith("[]") else f"`[{owner}]`"
+        owners.setdefault((".".join(key[depth:]), value), {})[owner if depth else "the top"] = None
+    for (name, value), tables in sorted(owners.items(), key=lambda row: _place(owners, row[1])):
+        required = "; required" if value.required else ""
+        yield ", ".join(tables), f"`{name}`", type_name(value.type) + required, value.help
+
+
+def _place(owners, tables):
+    return list(owners.values()).index(tables)
+
+
+def options(catalog):
+    for stage, known in catalog.options.items():
+        for key, option in known.items():
+            default = f"`{json.dumps(option.default)}`"
+            if option.debug != option.default:
+                default += f"; in debug `{json.dumps(option.debug)}`"
+            yield f"`{stage}`", f"`{key}`", type_name(option.type), default, option.help
+
+
+def generate():
+    """The text that each file should have."""
+    catalog = Catalog(Project(Document(DOCS), Choices()).request([]))
+    tables = {
+        "commands": table(["Command", "Takes", "Does"], commands()),
+        "shared-flags": table(["Flag", "Does"], [(usage(a), a.help) for a in shared_flags()]),
+        "keys": table(["In", "Key", "Type", "Is"], keys()),
+        "options": table(["Stage", "Option", "Type", "Default", "Does"], options(catalog)),
+    }
+    pages = {
+        page: _MARKED.sub(lambda m: m[1] + tables[m[2]] + m[3], page.read_text(encoding="utf-8"))
+        for page in (DOCS / "commands.md", DOCS / "manifest.md")
+    }
+    return pages | {
+        DOCS / "gpubuild.schema.json": json.dumps(json_schema(catalog), indent=1) + "\n"
+    }
+
+
+if __name__ == "__main__":
+    for path, text in generate().items():
+        path.write_text(text, encoding="utf-8")

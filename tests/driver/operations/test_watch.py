@@ -1,0 +1,94 @@
+import json
+import os
+import signal
+import subprocess
+import threading
+
+import pytest
+
+from support.programs import library, setter, unique
+from support.projects import GPUBUILD
+
+PLUGIN = """
+from gpubuild.api import hookimpl
+from words import WORD
+
+@hookimpl
+def gpubuild_transform(steps):
+    steps.add("talk", lambda source: print(WORD))
+"""
+
+
+@pytest.fixture
+def watching(project):
+    """Starts `watch` from another folder. Each call gives its events until it is idle again."""
+    command = [GPUBUILD, "watch", "-C", project.root.name, "--message-format=json"]
+    started = []
+
+    def until_idle():
+        if not started:
+            process = subprocess.Popen(command, cwd=project.root.parent, stdout=subprocess.PIPE)
+            started.extend([process, threading.Timer(200, process.terminate)])
+            started[1].start()
+        events = []
+        while not events or events[-1]["event"] != "watching":
+            events.append(json.loads(started[0].stdout.readline()))
+        return events
+
+    yield until_idle
+    process, watchdog = started
+    process.send_signal(signal.SIGINT)
+    rest, _ = process.communicate()
+    watchdog.cancel()
+    assert (process.returncode, json.loads(rest)["event"]) == (0, "finished")
+
+
+def save(project, name, text):
+    """All at once, so that no build can see half of it."""
+    os.replace(project.write(".saving", text), project / name)
+
+
+def of(events, kind, field):
+    return [event[field] for event in events if event["event"] == kind]
+
+
+def test_it_follows_sources_and_the_manifest_through_errors(project, watching):
+    number = unique(project.root)
+    project.write("gpubuild.toml", "[project")
+    project.write("src/a.mlir", setter("a"))
+    assert watching()[-1]["status"] == 2
+    library(project)
+    assert of(watching(), "artifact-ready", "kernels") == [1]
+
+    save(project, "src/b.mlir", setter("b", number))
+    events = watching()
+    assert of(events, "notice", "subject") == ["src/b.mlir"]
+    assert of(events, "artifact-ready", "kernels") == [2]
+    assert not [job for job in of(events, "job-started", "job") if "a.mlir" in job]
+
+    save(project, "src/b.mlir", "wrong")
+    assert of(watching(), "diagnostic", "path") == ["src/b.mlir"]
+    (project / "src/b.mlir").unlink()
+    assert of(watching(), "artifact-ready", "kernels") == [1]
+    (project / "src/a.mlir").unlink()
+    assert "matches no file" in of(watching(), "diagnostic", "message")[0]
+    save(project, "src/c.mlir", setter("c", number))
+    assert watching()[-1]["status"] == 0
+
+    library(project, targets='["sm_90"]')
+    assert of(watching(), "artifact-ready", "targets") == [["sm_90"]]
+    watched = (project / "build/release/libk.so").read_bytes()
+    project.gpubuild("compile", "src/c.mlir", "-o", "libk.so", "--target=sm_90")
+    assert (project / "libk.so").read_bytes() == watched
+
+
+def test_it_runs_a_plugins_new_code(project, watching):
+    library(project, 'plugins = ["tools/talk.py"]')
+    project.write("src/a.mlir", setter("a", unique(project.root)))
+    project.write("tools/talk.py", PLUGIN)
+    project.write("tools/words.py", "WORD = 'one'")
+    assert "one\n" in of(watching(), "job-finished", "output")
+    save(project, "tools/words.py", "WORD = (")
+    assert watching()[-1]["status"] == 2
+    save(project, "tools/words.py", "WORD = 'two'")
+    assert "two\n" in of(watching(), "job-finished", "output")

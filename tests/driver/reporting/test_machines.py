@@ -1,0 +1,92 @@
+import json
+import re
+
+import pytest
+
+from gpubuild.cli.arguments import COMMANDS
+from support.programs import prints
+from support.projects import ROOT
+
+MANIFEST = """
+[project]
+name = "p"
+targets = ["cpu"]
+plugins = ["chatty.py"]
+[executable.p]
+sources = ["main.mlir"]
+[test]
+sources = ["main.mlir"]
+"""
+CHATTY = """
+from gpubuild.api import hookimpl
+
+print("loading")
+
+@hookimpl
+def gpubuild_transform(steps):
+    steps.add("talk", lambda source: print("talking"))
+"""
+ARGUMENTS = {
+    "init": ["other"],
+    "compile": ["main.mlir", "-o", "out", "--target=cpu"],
+    "completion": ["bash"],
+}
+
+
+def events_of(project, *arguments, status=0):
+    done = project.gpubuild(*arguments, "--message-format", "json", status=status)
+    stream = done.stderr if arguments[0] == "run" else done.stdout
+    *events, last = map(json.loads, stream.splitlines())
+    assert last == {"version": 1, "event": "finished", "status": status}
+    assert events and all(event["version"] == 1 for event in events)
+    return events
+
+
+@pytest.fixture
+def chatty(project):
+    project.write("gpubuild.toml", MANIFEST)
+    project.write("chatty.py", CHATTY)
+    project.write("main.mlir", prints(7))
+    return project
+
+
+def test_every_command_prints_json_lines_that_the_docs_describe(chatty):
+    page = (ROOT / "docs/ci.md").read_text()
+    for command in [name for name in COMMANDS if name != "watch"]:
+        for event in events_of(chatty, command, *ARGUMENTS.get(command, [])):
+            row = re.search(rf"^\| `{event['event']}` \|.*", page, re.MULTILINE)
+            assert row, f"docs/ci.md lacks {event}"
+            fields = event.keys() - {"version", "event"}
+            assert not [name for name in fields if f"`{name}`" not in row[0]], event
+
+
+@pytest.mark.parametrize(
+    "wrong", [["biuld"], ["build", "--no"], ["run", "-j0"], ["compile"], ["build", "-C", "gone"]]
+)
+def test_a_wrong_call_is_json_too(project, wrong):
+    (event,) = events_of(project, *wrong, status=2)
+    assert (event["event"], event["severity"]) == ("diagnostic", "error")
+
+
+def test_what_a_program_prints_on_stderr_becomes_events(chatty):
+    failing = '%no = arith.constant false\n  cf.assert %no, "oh dear"\n  vector.print'
+    chatty.write("main.mlir", prints(7).replace("vector.print", failing))
+    texts = [event["text"] for event in events_of(chatty, "run", status=1) if "text" in event]
+    assert "loading" in texts
+    assert any("oh dear" in text for text in texts)
+
+
+def test_annotations_name_files_from_the_top_of_the_repository(project):
+    (project / ".git").mkdir()
+    project.write("gpu/gpubuild.toml", '[project]\ntargets = ["cpu"]\n[test]\nsources = ["t/*"]')
+    project.write("gpu/t/broken.mlir", "// Two.\n  wrong")
+    project.write("gpu/t/unequal.mlir", "// Eight.\n// CHECK: 8" + prints(7))
+    printed = project.gpubuild("test", "-C", "gpu/t", "--message-format=github", status=1).stdout
+    assert "::error file=gpu/t/broken.mlir,line=2,col=3::" in printed
+    assert "::error file=gpu/t/unequal.mlir,line=2,col=11::" in printed
+
+
+def test_no_color_holds_unless_colour_is_asked_for(project):
+    assert "\x1b" not in project.gpubuild("build", status=2, env={"NO_COLOR": "1"}).stderr
+    asked = project.gpubuild("build", "--color=always", "--no", status=2, env={"NO_COLOR": "1"})
+    assert "\x1b" in asked.stderr

@@ -1,0 +1,157 @@
+"""Make and Ninja as the callers of `gpubuild compile`, and Make's jobserver."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from gpubuild.execution.jobserver import find_jobserver
+from support.programs import setter, unique
+from support.projects import GPUBUILD
+
+NINJA = Path(sys.executable).with_name("ninja")
+COMPILE = f"{GPUBUILD} compile -q -o k.ptx --depfile k.d --set 'project.plugins=[\"plugin.py\"]'"
+PLUGIN = """
+import os
+import time
+from pathlib import Path
+
+from gpubuild.api import hookimpl
+
+@hookimpl
+def gpubuild_transform(steps):
+    steps.add("wait", wait)
+
+def wait(source):
+    "The first waits until $COMPANY jobs are here at once. Each notes how many there are."
+    def count():
+        return len(list(Path().glob("here-*")))
+
+    (here := Path(f"here-{os.getpid()}")).touch()
+    while count() < int(os.environ.get("COMPANY", 1)) and not Path("counts").exists():
+        time.sleep(0.01)
+    time.sleep(0.1)
+    with open("counts", "a") as counts:
+        print(count(), file=counts)
+    here.unlink()
+"""
+
+
+@pytest.mark.parametrize("tool", ["make", "ninja"])
+def test_an_edit_rebuilds_and_nothing_else_does(project, tool):
+    project.write("a b.mlir", setter("a"))
+    project.write("plugin.py", "import neighbour\n" + PLUGIN)
+    project.write("neighbour.py", "")
+    project.write("Makefile", f"k.ptx:\n\t+{COMPILE} 'a b.mlir'\n-include k.d\n")
+    rule = f"rule gpu\n  command = {COMPILE} $in\n  depfile = k.d\n  deps = gcc\n"
+    project.write("build.ninja", f"{rule}build k.ptx: gpu a$ b.mlir\n")
+
+    def rebuilds():
+        return "compile" in project.call("make" if tool == "make" else NINJA).stdout
+
+    assert [rebuilds(), rebuilds()] == [True, False]
+    project.write("other.mlir", setter("other"))
+    assert not rebuilds()
+    project.write("a b.mlir", setter("a", 12345))
+    assert [rebuilds(), rebuilds()] == [True, False]
+    assert "12345" in (project / "k.ptx").read_text()
+    project.write("neighbour.py", "# Only the depfile knows of this file.")
+    assert [rebuilds(), rebuilds()] == [True, False]
+    project.write("plugin.py", PLUGIN)
+    (project / "neighbour.py").unlink()
+    assert [rebuilds(), rebuilds()] == [True, False]
+
+
+@pytest.fixture
+def command(project):
+    """It compiles three files that no cache has seen."""
+    project.write("plugin.py", PLUGIN)
+    files = [project.write(f"{n}.mlir", setter(n, unique(project.root))).name for n in "abc"]
+    return f"{COMPILE} {' '.join(files)} --message-format json"
+
+
+def most_at_once(project):
+    return max(map(int, (project / "counts").read_text().split()))
+
+
+needs_two_cores = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="one core")
+
+
+@needs_two_cores
+@pytest.mark.parametrize(
+    ("recipe", "jobs", "warns"), [("+{}", 2, False), ("{}", 1, True), ("{} -j3", 3, False)]
+)
+def test_under_make(project, command, recipe, jobs, warns):
+    project.write("Makefile", f"all:\n\t{recipe.format(command)}\n")
+    done = project.call("make", "-s", "-j2", env={"COMPANY": str(jobs)})
+    assert most_at_once(project) == jobs
+    assert ("jobserver is out of reach" in done.stdout) == warns
+    assert done.stderr == ""  # where Make tells of a token that was lost
+
+
+@contextlib.contextmanager
+def fifo(project, tokens):
+    """A jobserver as Make 4.4 has it. Every token must be back at the end."""
+    os.mkfifo(project / "my fifo")
+    with open(os.open(project / "my fifo", os.O_RDWR | os.O_NONBLOCK), "r+b", 0) as pipe:
+        pipe.write(tokens)
+        project.env["MAKEFLAGS"] = "-j9 --jobserver-auth=fifo:my\\ fifo -- A=--jobserver-auth=1,2"
+        yield pipe
+        assert sorted(pipe.read() or b"") == sorted(tokens)
+
+
+def test_with_no_token_free_it_runs_on_the_implicit_one(project, command):
+    with fifo(project, b""):
+        printed = project.call("sh", "-c", command).stdout
+    assert most_at_once(project) == 1
+    assert "jobserver" not in printed
+
+
+def test_a_failed_build_gives_its_tokens_back(project, command):
+    project.write("b.mlir", "wrong")
+    with fifo(project, b"xy"):
+        project.call("sh", "-c", command, status=1)
+
+
+@needs_two_cores
+def test_it_takes_a_token_that_comes_late_and_gives_it_back_when_ended(project, command):
+    project.env["COMPANY"] = "9"
+    with fifo(project, b"x") as pipe:
+        token = pipe.read()
+        with subprocess.Popen(
+            f"exec {command}",
+            shell=True,
+            cwd=project.root,
+            env=os.environ | project.env,
+            stdout=subprocess.PIPE,
+        ) as process:
+            starts = (line for line in process.stdout if b"job-started" in line)
+            next(starts)
+            pipe.write(token)
+            next(starts)
+            taken = pipe.read()
+            process.send_signal(signal.SIGTERM)
+            process.communicate()
+        assert (taken, process.returncode) == (None, 128 + signal.SIGTERM)
+
+
+@pytest.mark.parametrize(
+    "named", ["{file},{file}", "{a},{d}", "{b},{a}", "-2,-2", "fifo:{path}", "fifo:gone", "what"]
+)
+def test_what_is_no_jobserver_is_left_alone(project, monkeypatch, named):
+    path = project.write("tokens", "++++")
+    descriptors = os.open(path, os.O_RDWR), *os.pipe(), *os.pipe()
+    known = dict(zip(["file", *"abcd"], descriptors, strict=True))
+    for descriptor in descriptors:
+        os.set_inheritable(descriptor, True)
+    os.write(known["b"], b"++")
+    monkeypatch.setenv("MAKEFLAGS", "-j4 --jobserver-auth=" + named.format(path=path, **known))
+    jobserver = find_jobserver((said := []).append)
+    assert (jobserver.allows(1), jobserver.allows(2)) == (True, False)
+    assert "out of reach" in said[0].message
+    for descriptor in descriptors:
+        os.close(descriptor)
