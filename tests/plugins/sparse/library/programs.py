@@ -75,9 +75,9 @@ def sparse(name, type):
 def dense(name, type, rank=2):
     memref, axes = (row(type), grid(type))[rank - 1], range(rank)
     sizes = [f"%{name}_{axis} = memref.dim %{name}_data, %c{axis} : {memref}" for axis in axes]
-    create = f"""%{name} = gpu.create_dn_tensor %{name}_data,
-        {", ".join(f"%{name}_{axis}" for axis in axes)} : {", ".join(["index"] * rank)} into {memref}
-    """
+    operands = ", ".join(f"%{name}_{part}" for part in ("data", *axes))
+    types = ", ".join(["index"] * rank)
+    create = f"%{name} = gpu.create_dn_tensor {operands} : {types} into {memref}"
     return f"%{name}_data: {memref}", "\n".join([*sizes, create]), f"gpu.destroy_dn_tensor %{name}"
 
 
@@ -146,3 +146,7 @@ def source():
     for kind, typings in TYPINGS.items():
         functions += [spgemm(a) if kind == "spgemm" else product(kind, a, c) for a, c in typings]
     return "\n".join([*functions, product("spmv", *REFUSED)])
+
+
+if __name__ == "__main__":
+    print(source())

@@ -8,6 +8,7 @@ and all orders of summation give the same answer.
 
 import ctypes
 import itertools
+import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -302,6 +303,46 @@ def threads():
     yield together, (), {}
 
 
+def fail_each_call(action, *arguments):
+    stand_in = ctypes.CDLL(os.environ["GPUBUILD_CUDA_LIBRARY_PATH"] + "/libcusparse.so.12")
+    countdown, objects = (
+        ctypes.c_int.in_dll(stand_in, f"fake_{n}") for n in ("countdown", "objects")
+    )
+    for count in itertools.count():
+        countdown.value = count
+        try:
+            action(*arguments)
+        except Refused as refusal:
+            assert "ALLOC_FAILED" in str(refusal), refusal
+            action(*arguments)
+        else:
+            assert count > 5 and countdown.value == 0, "a failure went unreported"
+            return
+        finally:
+            countdown.value = -1
+            call("rt_unload")
+            assert objects.value == 0
+
+
+def failures():
+    """For the stand-in alone, which fails on request."""
+    yield fail_each_call, (multiply, "spmv", F32, "coo_aos"), {}
+    yield fail_each_call, (sample, F32, "bsr"), {}
+    yield fail_each_call, (spgemm, "f32", np.eye(3), np.eye(3)), {}
+    yield fail_each_call, (structured, F16, 2), {}
+
+
+def same_shapes():
+    for _ in range(5):
+        yield structured, (F16, 0), {}
+
+
+def one_of_each_library():
+    yield multiply, ("spmv", F32, "csr"), {}
+    yield multiply, ("spmv", F32, "bsr"), {}
+    yield structured, (F16, 0), {}
+
+
 def main():
     for scenario in sys.argv[2:]:
         for action, arguments, options in globals()[scenario]():
@@ -309,7 +350,7 @@ def main():
                 action(*arguments, **options)
             except (AssertionError, Refused) as problem:
                 plain = [each for each in arguments if isinstance(each, int | str | tuple)]
-                print(action.__name__, *plain, options, *str(problem)[:300].split(), flush=True)
+                print(action.__name__, *plain, options, *str(problem)[:400].split(), flush=True)
     call("rt_unload")
 
 
