@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import gpubuild
 from gpubuild.cache.store import Store
@@ -23,6 +23,15 @@ from gpubuild.planning.request import Request
 from gpubuild.toolchain.cc import cc_tool
 from gpubuild.toolchain.optional import OptionalTools
 from gpubuild.toolchain.packages import core_tools
+
+
+class RuntimeFile(NamedTuple):
+    path: str
+    source: bytes
+    headers: dict[str, bytes]
+    """All that it can include."""
+    demanded_by: tuple[str, ...]
+    """Its names in `RuntimeSources.on_demand`; none if every artifact needs it."""
 
 
 class Catalog:
@@ -121,13 +130,13 @@ class Catalog:
         folders = (part.include for part in self._registered.runtime if part.include)
         return {f"include/{k}": v for folder in folders for k, v in _read(folder, "*.h").items()}
 
-    def runtime_files(self, platform: str | None) -> list[tuple[str, bytes, dict[str, bytes]]]:
-        """Each C file of a platform's part of the runtime, with the headers that it can include."""
+    def runtime_files(self, platform: str | None) -> list[RuntimeFile]:
+        """Each C file of a platform's part of the runtime."""
         return self._runtime_files.get(platform, [])
 
     @cached_property
-    def _runtime_files(self) -> dict[str | None, list[tuple[str, bytes, dict[str, bytes]]]]:
-        files: dict[str | None, list[tuple[str, bytes, dict[str, bytes]]]] = {}
+    def _runtime_files(self) -> dict[str | None, list[RuntimeFile]]:
+        files: dict[str | None, list[RuntimeFile]] = {}
         for part in self._registered.runtime:
             files.setdefault(part.platform, []).extend(_c_files(part, self.runtime_headers))
         return files
@@ -167,13 +176,12 @@ def _check_only(stage: str, step: Step) -> None:
         )
 
 
-def _c_files(
-    part: RuntimeSources, shared: Mapping[str, bytes]
-) -> Iterator[tuple[str, bytes, dict[str, bytes]]]:
+def _c_files(part: RuntimeSources, shared: Mapping[str, bytes]) -> Iterator[RuntimeFile]:
     prefix = f"{part.folder.parent.name}/{part.folder.name}"
     headers = {**shared, **{f"{prefix}/{k}": v for k, v in _read(part.folder, "*.h").items()}}
     for name, source in _read(part.folder, "*.c").items():
-        yield f"{prefix}/{name}", source, headers
+        demands = (names for folder, names in part.on_demand if Path(name).is_relative_to(folder))
+        yield RuntimeFile(f"{prefix}/{name}", source, headers, next(demands, ()))
 
 
 def _read(folder: Path, pattern: str) -> dict[str, bytes]:

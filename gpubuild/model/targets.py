@@ -89,6 +89,9 @@ class RuntimeSources:
     platform: str | None = None
     include: Path | None = None
     """A folder of headers that every part and all generated C can include."""
+    on_demand: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    """Subfolders, or `.` for all, that only some artifacts need, each with parts of symbols' names.
+    One is compiled and linked only if the artifact's host code or C has such a name."""
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
@@ -78,6 +78,8 @@ class Graph:
         routes = tuple(route for member in members for route in member.outlined.routes)
         if self._plan.check_only:
             return Product({}, kernels, routes)
+        callers = [*objects, *user_code.objects, *user_code.spare_objects]
+        demanded = await self._runtime(planned, callers)
         task = LinkTask(
             name=goal.name,
             kind=goal.kind,
@@ -86,7 +88,7 @@ class Graph:
             sources=sources,
             interface=interface,
             user_code=user_code,
-            runtime=runtime,
+            runtime=runtime | demanded,
             headers=self._plan.catalog.runtime_headers,
         )
         job = self._plan.job(f"link {goal.file_name}", task, ["link"], planned.settings)
@@ -221,12 +223,24 @@ class Graph:
         chosen = await _unless_it_complains(job(bare), job(located))
         return await self._journal.result(chosen, Linked, emit_as=goal.name)
 
-    async def _runtime(self, planned: PlannedGoal) -> dict[str, bytes]:
+    async def _runtime(
+        self, planned: PlannedGoal, callers: Sequence[bytes] | None = None
+    ) -> dict[str, bytes]:
+        """The objects that every artifact needs, or else the others that `callers` demand."""
         if self._plan.check_only:
             return {}
         catalog = self._plan.catalog
         platforms = (None, *dict.fromkeys(target.platform for target in planned.targets))
-        tasks = [RuntimeTask(*file) for name in platforms for file in catalog.runtime_files(name)]
+        offered = [file for name in platforms for file in catalog.runtime_files(name)]
+        names = {name for file in offered for name in file.demanded_by}
+        named = {name for name in names if any(name.encode() in data for data in callers or ())}
+        tasks = [
+            RuntimeTask(file.path, file.source, file.headers)
+            for file in offered
+            if (not file.demanded_by if callers is None else named.intersection(file.demanded_by))
+        ]
+        if not tasks:
+            return {}
 
         async def compile_all() -> dict[str, bytes]:
             jobs = (Job(f"runtime {task.path}", task, (), catalog.c_tools) for task in tasks)

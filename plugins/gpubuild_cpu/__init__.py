@@ -54,7 +54,8 @@ def pass_object_on(blob: Blob) -> None:
 @hookimpl
 def gpubuild_register(registry: Registry) -> None:
     registry.add_platform(PLATFORM)
-    registry.add_runtime(RuntimeSources(Path(__file__).parent / "c", platform="cpu"))
+    on_demand = (("sparse", ("gb_sparse_",)),)
+    registry.add_runtime(RuntimeSources(Path(__file__).parent / "c", "cpu", on_demand=on_demand))
 
 
 @hookimpl

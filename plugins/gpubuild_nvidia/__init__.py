@@ -25,7 +25,8 @@ from gpubuild_nvidia.ptx import PtxOptions, emit_ptx
 @hookimpl
 def gpubuild_register(registry: Registry) -> None:
     registry.add_platform(PLATFORM)
-    registry.add_runtime(RuntimeSources(Path(__file__).with_name("c"), platform="cuda"))
+    on_demand = (("sparse", ("gb_sparse_",)),)
+    registry.add_runtime(RuntimeSources(Path(__file__).with_name("c"), "cuda", on_demand=on_demand))
     registry.add_warm_up("cuda", warm_up_llvm)
     registry.add_warm_up("cuda", warm_up_assembler)
     registry.add_tool(library_tool("nvjitlink"))

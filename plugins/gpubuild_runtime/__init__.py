@@ -10,4 +10,14 @@ from gpubuild.api import Registry, RuntimeSources, hookimpl
 @hookimpl
 def gpubuild_register(registry: Registry) -> None:
     here = Path(__file__).parent
-    registry.add_runtime(RuntimeSources(here / "c", include=here / "include"))
+    # Files of sparse tensors are read and written with c/sparse/numbers.c.
+    names = (
+        "gb_sparse_",
+        "gb_spgemm_",
+        "SparseEnv",
+        "SparseLtEnv",
+        "SparseTensor",
+        "TensorFilename",
+    )
+    on_demand = (("sparse", names),)
+    registry.add_runtime(RuntimeSources(here / "c", include=here / "include", on_demand=on_demand))

@@ -42,7 +42,8 @@ def describe_parts(source: Source) -> None:
 
 @hookimpl
 def gpubuild_register(registry: Registry) -> None:
-    registry.add_runtime(RuntimeSources(Path(__file__).with_name("c")))
+    on_demand = ((".", ("SparseTensor", "TensorFilename")),)
+    registry.add_runtime(RuntimeSources(Path(__file__).with_name("c"), on_demand=on_demand))
 
 
 @hookimpl

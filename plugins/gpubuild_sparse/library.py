@@ -69,7 +69,7 @@ def is_at_hand(module: ir.Operation, matrix: Matrix, dense: Sequence[Array]) -> 
     """Whether this call's device and machine have the library, and it takes these sizes."""
     if _HAS not in rewrite.symbols_in(module):
         rewrite.declare(module, f"func.func private @{_HAS}(i32) -> i32")
-    which = number(int(matrix.format == "2:4"), bits(32))
+    which = number({"2:4": 1, "bsr": 2}.get(matrix.format, 0), bits(32))  # a gb_library
     call = rewrite.create(
         "func.call", [which.value], [bits(32)], callee=ir.FlatSymbolRefAttr.get(_HAS)
     )

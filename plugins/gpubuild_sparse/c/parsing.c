@@ -35,7 +35,8 @@ static void read_sizes(gb_tensor_file *file, char comment) {
   for (int64_t axis = 0; axis < file->rank; axis++) {
     int64_t size = gb_text_count(text, "the size of a dimension");
     if (file->sizes[axis] && file->sizes[axis] != size)
-      gb_text_fail(text, "dimension %" PRId64 " has size %" PRId64 ", and the tensor's has %" PRId64,
+      gb_text_fail(text,
+                   "dimension %" PRId64 " has size %" PRId64 ", and the tensor's has %" PRId64,
                    axis, size, file->sizes[axis]);
     file->sizes[axis] = size;
   }

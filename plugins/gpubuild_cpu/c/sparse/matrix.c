@@ -22,8 +22,8 @@ static gb_status hold(gb_cpu_product *opened, gb_matrix *matrix, char name, gb_e
     if (!region || !gb_cpu_lies_in(address, bytes, region->address, region->bytes)) {
       char reason[256];
       gb_cpu_explain(address, reason, sizeof reason);
-      return gb_error_set(error, GB_DEVICE_ERROR, "cannot reach the %zu bytes of an array of %c: %s",
-                          bytes, name, reason);
+      return gb_error_set(error, GB_DEVICE_ERROR, "cannot reach %zu bytes of %c: %s", bytes, name,
+                          reason);
     }
     matrix->arrays[array] = region->data + (address - region->address);
   }
@@ -46,7 +46,8 @@ static gb_status check_coo_rows(const gb_matrix *matrix, char name, gb_error *er
   for (int64_t at = 1; at < matrix->entries; at++)
     if (gb_cpu_index(matrix, GB_POSITIONS, at) < gb_cpu_index(matrix, GB_POSITIONS, at - 1))
       return gb_error_set(error, GB_DEVICE_ERROR,
-                          "COO must be sorted by row, and entry %" PRId64 " of %c is not", at, name);
+                          "COO must be sorted by row, and entry %" PRId64 " of %c is not", at,
+                          name);
   return check_range(matrix, name, GB_POSITIONS, "row", matrix->rows, error);
 }
 
@@ -76,11 +77,11 @@ static gb_status check_indices(const gb_matrix *matrix, char name, bool sorted, 
   bool by_columns = matrix->format == GB_CSC;
   int64_t rows = matrix->rows / matrix->block_rows;
   int64_t columns = matrix->columns / matrix->block_columns;
-  gb_status status = matrix->format == GB_COO
-                         ? check_coo_rows(matrix, name, error)
-                         : check_positions(matrix, name, by_columns ? columns : rows, sorted, error);
-  const char *what = by_columns ? "row" : matrix->format == GB_BSR ? "block column" : "column";
+  int64_t lines = by_columns ? columns : rows;
+  gb_status status = matrix->format == GB_COO ? check_coo_rows(matrix, name, error)
+                                              : check_positions(matrix, name, lines, sorted, error);
   if (status) return status;
+  const char *what = by_columns ? "row" : matrix->format == GB_BSR ? "block column" : "column";
   return check_range(matrix, name, GB_COORDINATES, what, by_columns ? rows : columns, error);
 }
 

@@ -36,7 +36,8 @@ static int compare(const void *left, const void *right) {
 
 static gb_status fill(const gb_product *product, gb_matrix *c, scratch *space, gb_error *error) {
   int64_t stamp = 0;
-  for (int64_t row = 0; row < c->rows; row++) c->entries += gather_row(product, row, ++stamp, space);
+  for (int64_t row = 0; row < c->rows; row++)
+    c->entries += gather_row(product, row, ++stamp, space);
   if (c->index_type == GB_I32 && c->entries > INT32_MAX)
     return gb_error_set(error, GB_DEVICE_ERROR, "the result is too large for 32-bit indices");
   void **arrays = c->arrays;

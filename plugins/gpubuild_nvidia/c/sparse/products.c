@@ -80,7 +80,7 @@ void gb_cusparse_discard(gb_plan *plan) {
   }
 }
 
-/* Calls the product's function, or with a `suffix` its relative, which takes the same but `last`. */
+/* Calls the product's function, or its relative with a `suffix`. They differ only in `last`. */
 #define CALL_PRODUCT(suffix, last)                                                                 \
   (product->kind == GB_SPMV                                                                        \
        ? GB_CUSPARSE(error, cusparseSpMV##suffix, session->handle, product->mode_a, OPERANDS,      \

@@ -22,9 +22,10 @@ static gb_status describe(const lt_object *handle, struct gb_structured_plan *ma
 #define LAYOUT                                                                                     \
   handle, &made->matrices[made->matrix_count], matrix->rows, matrix->columns, matrix->leading,     \
       OPERAND_ALIGNMENT, gb_cuda_type(matrix->type), gb_cuda_order(matrix)
-  GB_CUDA_TRY(matrix->format == GB_2TO4 ? GB_CUSPARSE(error, cusparseLtStructuredDescriptorInit,
-                                                      LAYOUT, GB_CUSPARSELT_SPARSITY_50_PERCENT)
-                                        : GB_CUSPARSE(error, cusparseLtDenseDescriptorInit, LAYOUT));
+  if (matrix->format == GB_2TO4)
+    GB_CUDA_TRY(GB_CUSPARSE(error, cusparseLtStructuredDescriptorInit, LAYOUT,
+                            GB_CUSPARSELT_SPARSITY_50_PERCENT));
+  else GB_CUDA_TRY(GB_CUSPARSE(error, cusparseLtDenseDescriptorInit, LAYOUT));
   made->matrix_count++;
   return GB_OK;
 }
@@ -51,8 +52,8 @@ gb_status gb_structured_plan(gb_cusparse_session *session, const gb_product *pro
 
   size_t own, compressed, scratch;
   GB_CUDA_TRY(GB_CUSPARSE(error, cusparseLtMatmulGetWorkspace, handle, &made->plan, &own));
-  GB_CUDA_TRY(
-      GB_CUSPARSE(error, cusparseLtSpMMACompressedSize, handle, &made->plan, &compressed, &scratch));
+  GB_CUDA_TRY(GB_CUSPARSE(error, cusparseLtSpMMACompressedSize, handle, &made->plan, &compressed,
+                          &scratch));
   made->compressed_at = padded(own);
   made->scratch_at = made->compressed_at + padded(compressed);
   plan->workspace = made->scratch_at + padded(scratch);

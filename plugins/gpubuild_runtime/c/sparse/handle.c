@@ -32,7 +32,7 @@ gb_handle *gb_sparse_create(int32_t format, int32_t pruning, const int64_t *pack
                       .block_rows = pack[3],
                       .block_columns = pack[4]};
   bool is_sparse = format >= GB_COO;
-  int64_t values;
+  int64_t given = format == GB_BSR ? 5 : is_sparse ? 3 : format == GB_VECTOR ? 1 : 2, values;
   bool overflow = __builtin_mul_overflow(pack[0], pack[3], &matrix.rows);
   overflow |= __builtin_mul_overflow(pack[1], pack[4], &matrix.columns);
   overflow |= __builtin_mul_overflow(is_sparse ? pack[2] : pack[0], pack[3], &values);
@@ -40,7 +40,7 @@ gb_handle *gb_sparse_create(int32_t format, int32_t pruning, const int64_t *pack
   if (overflow || values > INT64_MAX / 16 || pack[0] == INT64_MAX || pack[1] == INT64_MAX ||
       pack[0] < 0 || pack[1] < 0 || pack[2] < 0 || pack[3] < 1 || pack[4] < 1)
     gb_fail(GB_BAD_ARGUMENT, "a matrix of a sparse op cannot have the sizes %s",
-            gb_spell(format == GB_BSR ? 5 : is_sparse ? 3 : format == GB_VECTOR ? 1 : 2, pack).text);
+            gb_spell(given, pack).text);
   if (!is_sparse) matrix.entries = values;
   gb_handle *handle = new_handle();
   handle->matrix = matrix;

@@ -1,4 +1,4 @@
-/* For a plugin's C functions that host code calls. Each needs the context of a call from outside. */
+/* For a plugin's C functions that host code calls. Each needs a call's context. */
 #ifndef GPUBUILD_SUPPORT_H
 #define GPUBUILD_SUPPORT_H
 

@@ -170,6 +170,14 @@ def products():
         yield spgemm, (type, a, b, offer), {}
 
 
+def large():
+    """Too slow for a stand-in that multiplies densely."""
+    for kind, format in itertools.product(("spmv", "spmm"), FORMATS):
+        yield multiply, (kind, F32, format), {"sizes": (1500, 1002, 33), "density": 0.02}
+    yield spgemm, ("f32", *numbers("f32", 2, 400, 400, density=0.03)), {}
+    yield structured, (F16, 2), {"sizes": (512, 1024, 264)}
+
+
 def two_of_four():
     for types, pruning in itertools.product(TYPINGS["spmm_2to4"], range(3)):
         for modes in [(0, 1)] if types[0] == "i8" else itertools.product((0, 1), repeat=2):

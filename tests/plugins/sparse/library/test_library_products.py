@@ -31,7 +31,7 @@ def test_the_declarations_agree_with_nvidias_headers():
 
 
 def test_every_product_on_the_cpu_device(problems):
-    assert problems({"GPUBUILD_DEVICE": "cpu"}, *ANYWHERE) == []
+    assert problems({"GPUBUILD_DEVICE": "cpu"}, *ANYWHERE, "large") == []
 
 
 def test_the_cpu_device_refuses_bad_contents(problems):

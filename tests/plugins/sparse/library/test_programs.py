@@ -37,6 +37,12 @@ def test_a_host_matrix_in_a_loop_is_uploaded_once(solver, machine, device):
     assert events.count("spgemm") == 1
 
 
+def test_the_runtime_is_clean_under_the_address_sanitizer(project):
+    project.env["CC"] = "cc -fsanitize=address,undefined -fno-sanitize-recover=all"
+    done = project.run(Path(__file__).with_name("solver.mlir").read_text())
+    assert (done.stdout.splitlines(), done.stderr) == (ANSWERS, "")
+
+
 def test_a_loop_reuses_the_handle_descriptors_and_their_sizes(solver, machine):
     solver.execute(env=machine.environment)
     calls = machine.library_calls()
@@ -107,9 +113,15 @@ def test_a_missing_library_is_explained_once_and_fails_its_products(
 
 
 def test_an_artifact_without_sparse_ops_links_none_of_this(project):
-    project.compile("func.func @main() { return }", targets=("cpu", "sm_90"))
-    binary = (project / "program").read_bytes()
+    project.compile("func.func @main() { return }", output="all.o", targets=("cpu", "sm_90"))
+    binary = (project / "all.o").read_bytes()
     assert not any(text in binary for text in (b"cusparse", b"spgemm", b"MatrixMarket"))
+
+
+@pytest.mark.parametrize("name", ["mgpuCreateSparseEnv", "mgpuDestroySparseLtEnv"])
+def test_setting_up_mlirs_environments_is_harmless(project, name):
+    source = f"llvm.func @{name}()\nfunc.func @main() {{ llvm.call @{name}() : () -> ()\nreturn }}"
+    assert project.run(source).trace == []
 
 
 def main_with(body, **memrefs):

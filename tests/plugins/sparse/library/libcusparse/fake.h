@@ -31,7 +31,7 @@ bool begin_call(const char *name);
 #define REQUIRE(condition) ((condition) ? (void)0 : violation(__func__, #condition))
 _Noreturn void violation(const char *function, const char *rule);
 
-typedef enum kind { HANDLE = 1, VECTOR, DENSE, SPARSE, SPGEMM, LT_HANDLE, LT_MATRIX, LT_OTHER } kind;
+typedef enum { HANDLE = 1, VECTOR, DENSE, SPARSE, SPGEMM, LT_HANDLE, LT_MATRIX, LT_OTHER } kind;
 
 /* Zeroed, and never reused. */
 void *create(kind kind, size_t bytes);

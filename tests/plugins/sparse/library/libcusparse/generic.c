@@ -59,8 +59,9 @@ cusparseStatus_t cusparseCreateDnMat(cusparseDnMatDescr_t *made, int64_t rows, i
 #define DESCRIBE(format, side, rule)                                                               \
   CALL;                                                                                            \
   REQUIRE(base == CUSPARSE_INDEX_BASE_ZERO && (rule));                                             \
-  *made = describe(SPARSE, (matrix){CUSPARSE_FORMAT_##format, rows * side, columns * side, entries, \
-                                    side, 0, positions, coordinates, values, index, type, 0});     \
+  *made = describe(SPARSE, (matrix){CUSPARSE_FORMAT_##format, rows * side, columns * side,         \
+                                    entries, side, 0, positions, coordinates, values, index,       \
+                                    type, 0});                                                     \
   return 0
 
 cusparseStatus_t cusparseCreateCoo(SIZES, ARRAYS, TYPES) { DESCRIBE(COO, 1, true); }
@@ -169,7 +170,8 @@ cusparseStatus_t cusparseSpGEMM_destroyDescr(cusparseSpGEMMDescr_t work) {
   return destroy(work, SPGEMM);
 }
 
-#define SPGEMM_PARAMETERS PARAMETERS(SpGEMM, SpMat, SpMat, SpMat, TWO_OPS), cusparseSpGEMMDescr_t work
+#define SPGEMM_PARAMETERS                                                                          \
+  PARAMETERS(SpGEMM, SpMat, SpMat, SpMat, TWO_OPS), cusparseSpGEMMDescr_t work
 #define SPGEMM_CALL(number)                                                                        \
   CALL;                                                                                            \
   CUstream stream = stream_of(handle);                                                             \

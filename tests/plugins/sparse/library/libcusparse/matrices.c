@@ -29,7 +29,8 @@ void transfer(void *to, const void *from, size_t bytes, CUstream stream) {
 static void *fetch(const void *data, size_t bytes, CUstream stream) {
   unsigned type = 0;
   CUpointer_attribute which = CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
-  if (bytes) REQUIRE(!cuPointerGetAttributes(1, &which, (void *[]){&type}, (CUdeviceptr)data) && type);
+  if (bytes)
+    REQUIRE(!cuPointerGetAttributes(1, &which, (void *[]){&type}, (CUdeviceptr)data) && type);
   void *copy = malloc(bytes + 1);
   transfer(copy, data, bytes, stream);
   return copy;
@@ -130,7 +131,8 @@ table multiply(table a, table b) {
     struct cell *sums = c.cells + at / a.columns * c.columns;
     const struct cell *row = b.cells + at % a.columns * b.columns;
     for (int64_t x = 0; a.cells[at].stored && x < c.columns; x++)
-      if (row[x].stored) sums[x] = (struct cell){sums[x].value + a.cells[at].value * row[x].value, 1};
+      if (row[x].stored)
+        sums[x] = (struct cell){sums[x].value + a.cells[at].value * row[x].value, 1};
   }
   free(a.cells);
   free(b.cells);

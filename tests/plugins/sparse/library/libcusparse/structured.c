@@ -34,7 +34,7 @@ DESTROY(cusparseLtMatmulPlanDestroy, cusparseLtMatmulPlan_t, LT_OTHER)
   REQUIRE(rows % unit == 0 && columns % unit == 0 && leading % unit == 0);                         \
   REQUIRE(leading >= (order == CUSPARSE_ORDER_ROW ? columns : rows));                              \
   *(matrix *)(POINTER(made) = create(LT_MATRIX, sizeof(matrix))) =                                 \
-      (matrix){0, rows, columns, .block = bytes, .leading = leading, .type = type, .order = order}; \
+      (matrix){0, rows, columns, 0, bytes, leading, .type = type, .order = order};                 \
   return 0
 
 /* `block` tells the two kinds apart. */
