@@ -80,6 +80,8 @@ func.func private @square() {
   vector.print %where : vector<6xi32>
   %what = vector.load %products[%c0] : memref<?xf32>, vector<6xf32>
   vector.print %what : vector<6xf32>
+  memref.dealloc %found : memref<?xi32>
+  memref.dealloc %products : memref<?xf32>
   return
 }
 

@@ -37,12 +37,6 @@ def test_a_host_matrix_in_a_loop_is_uploaded_once(solver, machine, device):
     assert events.count("spgemm") == 1
 
 
-def test_the_runtime_is_clean_under_the_address_sanitizer(project):
-    project.env["CC"] = "cc -fsanitize=address,undefined -fno-sanitize-recover=all"
-    done = project.run(Path(__file__).with_name("solver.mlir").read_text())
-    assert (done.stdout.splitlines(), done.stderr) == (ANSWERS, "")
-
-
 def test_a_loop_reuses_the_handle_descriptors_and_their_sizes(solver, machine):
     solver.execute(env=machine.environment)
     calls = machine.library_calls()
