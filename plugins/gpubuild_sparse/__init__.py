@@ -9,18 +9,26 @@ from mlir import ir
 from gpubuild.api import Registry, RuntimeSources, Source, Steps, hookimpl, rewrite
 from gpubuild_sparse.options import Options
 
+_ENCODING = "#sparse_tensor.encoding"
+
 
 def split(source: Source, options: Options) -> None:
     """Turn sparse tensors into their arrays, and choose a route for each computation on them."""
     # A context loads a dialect only when it meets it.
     if not ir.Context.current.is_registered_operation("sparse_tensor.convert"):
         return
-    from gpubuild_sparse.storage import is_sparse_op
-
-    if any(map(is_sparse_op, rewrite.find(source.module.operation))):
+    if any(map(_brings_sparsity, rewrite.find(source.module.operation))):
         from gpubuild_sparse.lowering import lower_sparse
 
         lower_sparse(source, options)
+
+
+def _brings_sparsity(op: ir.Operation) -> bool:
+    if (name := op.name) == "func.func":
+        return _ENCODING in str(op.attributes["function_type"])
+    encodings = (getattr(type, "encoding", None) for type in op.results.types)
+    is_encoded = any(each is not None and _ENCODING in str(each) for each in encodings)
+    return is_encoded or name.startswith("sparse_tensor.")
 
 
 def expand_products(source: Source) -> None:
@@ -34,7 +42,7 @@ def expand_products(source: Source) -> None:
 def describe_parts(source: Source) -> None:
     """Say which arguments and results of a function are the parts of a sparse tensor."""
     for index, symbol in enumerate(source.symbols):
-        if symbol.kind == "function" and "#sparse_tensor.encoding" in symbol.declared:
+        if symbol.kind == "function" and _ENCODING in symbol.declared:
             from gpubuild_sparse.interface import with_parts_described
 
             source.symbols[index] = with_parts_described(symbol)

@@ -15,6 +15,7 @@ INSERTIONS = ("tensor.insert", "sparse_tensor.compress", "sparse_tensor.expand")
 _STILL_BUILDING = (*INSERTIONS, "sparse_tensor.foreach", "scf.for", "scf.while", "scf.if")
 _ALIASES = ("sparse_tensor.reorder_coo", "sparse_tensor.reinterpret_map", "tensor.cast")
 _ZEROS_MATTER = ("arith.mul", "arith.andi", "arith.min", "arith.max")
+_DIALECTS = ("affine", "bufferization", "complex", "linalg", "llvm", "math", "scf", "vector")
 _OWN = "gpubuild.own"
 _OPTIONS = "enable-runtime-library=false"
 
@@ -64,6 +65,8 @@ def bridge(op: ir.Operation) -> None:
 
 def sparsify(module: ir.Operation) -> list[tuple[ir.Location, str | None]]:
     """Lower what `bridge` has seen. Returns each computation, and why it stays on the host."""
+    for dialect in _DIALECTS:  # the passes make ops of some that they do not load
+        ir.Context.current.get_dialect_descriptor(dialect)
     _mark(module, "bufferization.to_buffer", "bufferization.to_tensor")
     rewrite.run_passes(module, "pre-sparsification-rewrite", "sparse-reinterpret-map")
     computations = _make_loops(module)

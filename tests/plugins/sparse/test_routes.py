@@ -79,3 +79,26 @@ def test_the_template_solves_its_system(project, strategy):
     assert sum(event["op"] == "library" for event in done.trace) == steps * (strategy == "auto")
     uploads = [event["bytes"] for event in done.trace if event.get("direction") == "to_device"]
     assert len([size for size in uploads if size > 1000]) == 3
+
+
+def test_a_matrix_from_a_file_is_sorted_summed_and_printed(project):
+    entries = "3 1 1.0\n1 2 2.0\n3 1 5.0\n1 1 3.0\n"
+    project.write("a.mtx", f"%%MatrixMarket matrix coordinate real general\n3 2 4\n{entries}")
+    lines = []
+    for kind in ("csr", "csc", "pairs", "coo"):
+        type = Format(kind).type()
+        lines += [
+            f"%{kind} = sparse_tensor.new %file : !llvm.ptr to {type}",
+            f"sparse_tensor.print %{kind} : {type}",
+        ]
+    project.compile(f"""
+        func.func private @getTensorFilename(index) -> !llvm.ptr
+        func.func @main() {{
+          %c0 = arith.constant 0 : index
+          %file = call @getTensorFilename(%c0) : (index) -> !llvm.ptr
+          {" ".join(lines)}
+          return
+        }}""")
+    printed = project.execute(env={"TENSOR0": "a.mtx"}).stdout
+    values = re.findall(r"values : \( (.*) \)", printed)
+    assert values == ["3, 2, 6", "3, 6, 2", "3, 2, 6", "3, 2, 6"]
