@@ -17,6 +17,7 @@ lint: setup
 
 docs: setup
 	$(BIN)/python docs/generate.py
+	$(BIN)/python docs/generate_plugin_api.py
 
 # Without bytecode, which an editable install does not make, every build starts slower.
 setup: .venv/installed

@@ -14,12 +14,12 @@ from typing import Any
 
 import pytest
 
-__all__ = ["Finished", "Project", "project"]
+__all__ = ["Completed", "Project", "project"]
 
 _SECONDS = 300
 
 
-class Finished(subprocess.CompletedProcess[str]):
+class Completed(subprocess.CompletedProcess[str]):
     """A command that has ended, with its `returncode`, `stdout` and `stderr`."""
 
     trace: list[dict[str, Any]]
@@ -60,7 +60,7 @@ class Project:
 
     def call(
         self, *command: object, status: int | None = 0, env: Mapping[str, str] | None = None
-    ) -> Finished:
+    ) -> Completed:
         """Run any command in the folder."""
         __tracebackhide__ = True
         done = subprocess.run(
@@ -77,11 +77,11 @@ class Project:
             raise AssertionError(
                 f"the status is {done.returncode}, not {status}\n{done.stdout}{done.stderr}"
             )
-        return Finished(done.args, done.returncode, done.stdout, done.stderr)
+        return Completed(done.args, done.returncode, done.stdout, done.stderr)
 
     def gpubuild(
         self, *arguments: object, status: int | None = 0, env: Mapping[str, str] | None = None
-    ) -> Finished:
+    ) -> Completed:
         """Run `gpubuild`, which must print no traceback."""
         __tracebackhide__ = True
         if self.plugins:
@@ -103,7 +103,7 @@ class Project:
         output: str = "program",
         targets: Sequence[str] = ("cpu",),
         status: int | None = 0,
-    ) -> Finished:
+    ) -> Completed:
         """Write `source` to main.mlir, and compile it."""
         self.write("main.mlir", source)
         chosen = [f"--target={target}" for target in targets]
@@ -114,7 +114,7 @@ class Project:
         program: str | Path = "program",
         status: int | None = 0,
         env: Mapping[str, str] | None = None,
-    ) -> Finished:
+    ) -> Completed:
         """Run a built program on the cpu device."""
         trace = self.root / "trace.jsonl"
         trace.unlink(missing_ok=True)
@@ -130,7 +130,7 @@ class Project:
         *flags: str,
         status: int | None = 0,
         targets: Sequence[str] = ("cpu",),
-    ) -> Finished:
+    ) -> Completed:
         """Compile `source`, and run it on the cpu device."""
         self.compile(source, *flags, targets=targets)
         return self.execute(status=status)

@@ -41,7 +41,7 @@ from gpubuild.model.targets import (
     Target,
     Tool,
 )
-from gpubuild.model.text import decode_text, name_character
+from gpubuild.model.text import decode_text
 from gpubuild.model.units import (
     Artifact,
     Blob,
@@ -57,6 +57,7 @@ from gpubuild.model.units import (
     Unit,
     UserCode,
 )
+from gpubuild.toolchain.cc import CCompiler
 from gpubuild.toolchain.packages import package_tool
 
 __all__ = [
@@ -71,6 +72,7 @@ __all__ = [
     "BuiltBlob",
     "BuiltKernel",
     "BuiltSource",
+    "CCompiler",
     "Command",
     "Device",
     "DeviceCode",
@@ -112,7 +114,6 @@ __all__ = [
     "identifier",
     "kernel_symbol",
     "message_of",
-    "name_character",
     "option",
     "package_tool",
     "passes",

@@ -14,6 +14,7 @@ from gpubuild.reporting.events import Event
 
 _hookspec = pluggy.HookspecMarker("gpubuild")
 hookimpl = pluggy.HookimplMarker("gpubuild")
+"""The decorator that marks a function as a plugin's answer to the hook of its name."""
 
 
 @_hookspec

@@ -7,20 +7,23 @@ import contextlib
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from gpubuild.cli.arguments import COMMANDS, Command, Parser, parser_for
-from gpubuild.loading.discovery import blamed
+from gpubuild.loading.discovery import Plugin, blamed, load_named
+from gpubuild.manifest.document import Document, find_document
+from gpubuild.manifest.project import Choices, Project
 from gpubuild.model.diagnostics import BuildError, UsageError, suggest
-from gpubuild.operations.plugin_commands import find_commands
 
-_TAKEN = (*COMMANDS, "help")
+if TYPE_CHECKING:
+    from gpubuild.model import commands
 
 
 def listing() -> str:
     """For `gpubuild --help`, which a broken project must not hide."""
     try:
-        found = find_commands(Path.cwd(), (), _TAKEN)
-    except BuildError as error:
+        found = _find(Path.cwd(), ())
+    except (BuildError, OSError) as error:
         return f"\nThis project's plugins may add commands, but {error}\n"
     lines = "".join(f"  {name:11} {command.help}\n" for name, (_, command) in found.items())
     return f"\nFrom this project's plugins:\n\n{lines}" if lines else ""
@@ -37,7 +40,7 @@ def parse_extension(name: str, arguments: Sequence[str]) -> argparse.Namespace:
     if not Path(chosen.directory).is_dir():
         raise UsageError(f"-C {chosen.directory}: there is no such folder")
     with contextlib.redirect_stdout(sys.stderr):  # stdout may be for JSON lines alone
-        found = find_commands(Path(chosen.directory).resolve(), chosen.set, _TAKEN)
+        found = _find(Path(chosen.directory).resolve(), chosen.set)
     if name not in found:
         raise UsageError(f"there is no command `{name}`", help=suggest(name, [*COMMANDS, *found]))
     plugin, command = found[name]
@@ -51,3 +54,14 @@ def parse_extension(name: str, arguments: Sequence[str]) -> argparse.Namespace:
     options = parser.parse_intermixed_args(arguments)
     options.gpubuild_extension = found[name]
     return options
+
+
+def _find(folder: Path, assignments: Sequence[str]) -> dict[str, tuple[Plugin, commands.Command]]:
+    """The commands of the project that `folder` is in. No built-in plugin is loaded."""
+    document = find_document(folder) or Document(folder)
+    project = Project(document, Choices(assignments=tuple(assignments)))
+    if not (names := project.setting("project", "plugins")):
+        return {}
+    from gpubuild.loading.hooking import Hooks
+
+    return Hooks(load_named(document, names)).commands(taken=(*COMMANDS, "help"))

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from traceback import format_exc
 
 from mlir import ir
 from mlir._mlir_libs import _mlir as _cext
@@ -25,6 +25,8 @@ from gpubuild.planning.jobs import Job, Phase
 # Others load when the parser, a pass or `rewrite.create` needs them. Loading all takes 15 ms a job.
 _PRELOADED_DIALECTS = ("arith", "cf", "func", "gpu", "memref", "scf")
 _DIALECT_PACKAGES = tuple(_cext.globals.dialect_search_modules)
+_STRING = "-"  # what MLIR calls text that came from no file
+_PRODUCTS = {"module": ir.Module, "data": bytes, "code": bytes, "object": bytes}
 
 
 class Stopped(BaseException):
@@ -111,6 +113,11 @@ class Stepper:
         except Breakdown as error:
             return [self._blame(moment, error.what, error.notes, error.log)]
         except ir.MLIRError as error:
+            own = [d.message for d in self._heard if d.position and d.position.path == _STRING]
+            if own and moment.plugin:
+                self._heard.clear()
+                what = f"wrote MLIR that does not parse: {own[0]}"
+                return [self._blame(moment, what, self._origin(moment, error), format_exc())]
             if not _any_error(self._heard):
                 return [Diagnostic("error", error.message)]
         except (Exception, SystemExit) as error:
@@ -119,12 +126,14 @@ class Stepper:
             if self._announce is None:
                 raise
             if not _any_error(self._heard):  # else it is most likely the echo of that error
-                plugin = self._catalog.plugins.get(moment.plugin)
-                at = raised_at(error, plugin.files) if plugin else None
-                notes = (f"{at}: it came from here",) if at else ()
                 what = "".join(spell_raised(error))
-                return [self._blame(moment, what, notes, traceback.format_exc())]
+                return [self._blame(moment, what, self._origin(moment, error), format_exc())]
         return []
+
+    def _origin(self, moment: Moment, error: BaseException) -> tuple[str, ...]:
+        plugin = self._catalog.plugins.get(moment.plugin)
+        at = raised_at(error, plugin.files) if plugin else None
+        return (f"{at}: it came from here",) if at else ()
 
     def _settle(self, moment: Moment, unit: Unit, raised: list[Diagnostic]) -> None:
         # A pass may print an error and still report success, so every error that is heard counts.
@@ -136,12 +145,13 @@ class Stepper:
             raise Stopped
 
     def _verify(self, moment: Moment, unit: Unit) -> None:
+        for name, expected in _PRODUCTS.items():
+            if hasattr(unit, name) and not isinstance(found := getattr(unit, name), expected):
+                what = f"set `{name}` to {type(found).__name__}, which must be {expected.__name__}"
+                self.diagnostics.append(self._blame(moment, what, (), ""))
+                raise Stopped
         if not isinstance(unit, ModuleUnit):
             return
-        if not isinstance(unit.module, ir.Module):
-            what = f"left a {type(unit.module).__name__} in the place of the module"
-            self.diagnostics.append(self._blame(moment, what, (), ""))
-            raise Stopped
         devices = unit.device_modules if moment.plugin and isinstance(unit, Source) else []
         try:
             for module in (unit.module, *(device.module for device in devices)):

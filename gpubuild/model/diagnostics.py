@@ -97,7 +97,10 @@ class Diagnostic:
 
 
 class BuildError(Exception):
-    """The user's program cannot be built. `at` is an operation, value, location or Position."""
+    """The user's program cannot be built. `at` is an operation, value, location or Position.
+
+    `help` says what to do. With no `at`, the error is at the kernel named `kernel`.
+    """
 
     status = ExitStatus.FAILED
 

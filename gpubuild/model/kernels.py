@@ -15,6 +15,8 @@ Extents = tuple[int | None, int | None, int | None]
 
 @dataclass(frozen=True)
 class Argument:
+    """An argument of a kernel. `reads` and `writes` tell the runtime which buffers to copy."""
+
     type: ValueType
     reads: bool = False
     writes: bool = False
@@ -51,6 +53,8 @@ class Shape:
 
 @dataclass(frozen=True)
 class Assertion:
+    """A `cf.assert`, as it is reported when it fails."""
+
     place: str
     message: str
 
@@ -115,6 +119,8 @@ class Variant:
 
 @dataclass(frozen=True)
 class BuiltKernel:
+    """A kernel as outlining described it, and as it was built for each target."""
+
     kernel: Kernel
     variants: tuple[Variant, ...]
 

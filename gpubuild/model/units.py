@@ -24,7 +24,7 @@ class Unit:
     """What every step is handed. To fail, a step raises a `BuildError`."""
 
     diagnostics: list[Diagnostic] = field(default_factory=list, repr=False)
-
+    """What `warn` and `report` have collected during this step."""
     cached: Callable[[str, Callable[[], bytes]], bytes] = field(init=False, repr=False)
     """`cached(name, compute)` keeps bytes between builds, for as long as no tool or plugin changes.
     They must follow from `name` alone."""
@@ -69,8 +69,11 @@ class Source(ModuleUnit):
     renames: Mapping[str, str] = field(default_factory=dict)
     """The new names that the manifest gives its functions. They take effect in `memref`."""
     symbols: list[Symbol] = field(default_factory=list)
+    """What it defines and needs, from `memref` on."""
     device_modules: list[DeviceModule] = field(default_factory=list)
+    """Its kernels, once the step `detach` has taken them out of `module`."""
     routes: list[Route] = field(default_factory=list)
+    """How each sparse product runs, for `inspect`."""
 
     def __post_init__(self) -> None:
         self.original = self.data
@@ -93,6 +96,7 @@ class DeviceCode(ModuleUnit):
 
     targets: tuple[Target, ...]
     kernels: list[Kernel]
+    """Their descriptors. To change one, put a `dataclasses.replace` of it in its place."""
     code: bytes = b""
     """What `lower` produces."""
     suffix: str = ".txt"
@@ -111,6 +115,7 @@ class Image(Unit):
     data: bytes = b""
     """What `serialize` produces."""
     usage: dict[str, Usage] = field(default_factory=dict)
+    """By the name of the kernel, for `inspect` and for budgets."""
 
 
 @dataclass(kw_only=True)
@@ -119,6 +124,7 @@ class Blob(Unit):
 
     images: tuple[tuple[Target, bytes], ...]
     data: bytes = b""
+    """What `packing` produces."""
 
 
 @dataclass(kw_only=True)
@@ -135,6 +141,8 @@ class HostCode(ModuleUnit):
 
 @dataclass(frozen=True)
 class BuiltBlob:
+    """A group of kernels, packed for one platform."""
+
     symbol: str
     section: str | None
     """None if `data` is an object file that defines `symbol`."""
@@ -143,6 +151,8 @@ class BuiltBlob:
 
 @dataclass(frozen=True)
 class BuiltSource:
+    """All that has been made of one source: its host's `object`, and its kernels' `blobs`."""
+
     path: str
     symbols: tuple[Symbol, ...]
     object: bytes

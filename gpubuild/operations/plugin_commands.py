@@ -3,29 +3,18 @@
 from __future__ import annotations
 
 from argparse import Namespace
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from gpubuild.loading.discovery import Plugin, blamed, load_named
-from gpubuild.loading.hooking import Hooks
-from gpubuild.manifest.document import Document, find_document
-from gpubuild.manifest.project import Choices, Project
+from gpubuild.loading.discovery import Plugin, blamed
+from gpubuild.manifest.project import Project
 from gpubuild.model.commands import BuildResult, BuiltArtifact, Command
 from gpubuild.model.diagnostics import BuildError
 from gpubuild.model.kernels import BuiltKernel
 from gpubuild.operations.build import build, require_artifacts
 from gpubuild.operations.session import Session
 from gpubuild.planning.jobs import decode
-
-
-def find_commands(
-    folder: Path, assignments: Sequence[str], taken: Collection[str]
-) -> dict[str, tuple[Plugin, Command]]:
-    """Those of the project that `folder` is in. No built-in plugin is loaded."""
-    document = find_document(folder) or Document(folder)
-    project = Project(document, Choices(assignments=tuple(assignments)))
-    return Hooks(load_named(document, project.setting("project", "plugins", ()))).commands(taken)
 
 
 def run_command(session: Session, flags: Namespace, plugin: Plugin, command: Command) -> int:

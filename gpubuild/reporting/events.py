@@ -117,4 +117,5 @@ Event = (
     | Watching
     | Finished
 )
+"""Any of the kinds below. Tell them apart with `isinstance` or `match`."""
 Reporter = Callable[[Event], None]

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 
-from gpubuild.api import BuildError, name_character
+from gpubuild.api import BuildError
 from gpubuild_read.parser import Complaint
 
 MLIR = "MLIR 22"
@@ -79,7 +80,8 @@ def explain(complaint: Complaint, text: bytes = b"") -> BuildError:
             help=f"it is now written with `{_SUCCESSORS[op]}`" if op in _SUCCESSORS else help,
         )
     if message == "unexpected character" and there and not " " < there[0] < "\x7f":
-        message = f"unexpected character {name_character(there[0])}"
+        name = unicodedata.name(there[0], "a control character").lower()
+        message = f"unexpected character U+{ord(there[0]):04X} ({name})"
         return BuildError(message, at=at, help="outside strings and comments, MLIR is plain ASCII")
     if there.startswith(("<<<<<<<", ">>>>>>>")):
         return BuildError("this file has an unresolved merge conflict", at=at)

@@ -65,6 +65,7 @@ def resolve_declarations(
 
 
 def undefined_function(name: str, call: ir.Operation | None, library: str) -> BuildError:
+    """The error for a kernel's call of a function that neither it nor `library` defines."""
     help = f"a kernel can call only functions with a body in its own file, and those of {library}"
     return BuildError(f"the device function {name} is not defined", at=call, help=help)
 

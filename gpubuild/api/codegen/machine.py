@@ -60,6 +60,7 @@ def _set_options() -> None:
 
 
 def target_machine(triple: str, chip: str, features: str, opt_level: int) -> llvm.TargetMachine:
+    """LLVM's code generator for a chip. Its code is position-independent."""
     from llvmlite import binding as llvm
 
     _set_options()
@@ -73,6 +74,7 @@ def target_machine(triple: str, chip: str, features: str, opt_level: int) -> llv
 def parse_llvm_ir(
     llvm_ir: str, machine: llvm.TargetMachine, context: llvm.ContextRef
 ) -> llvm.ModuleRef:
+    """Parse the text of `to_llvm_ir`, with the machine's triple and data layout."""
     from llvmlite import binding as llvm
 
     # The layout must be in the text: parsing fixes the alignment of loads and stores by it.

@@ -75,6 +75,7 @@ def constant_of(value: ir.Value) -> int | None:
 
 
 def symbol_name(op: ir.Operation) -> str:
+    """The name of a function, global or module, without the `@`."""
     return str(op.attributes["sym_name"].value)
 
 

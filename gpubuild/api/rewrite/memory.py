@@ -12,6 +12,7 @@ from gpubuild.api.rewrite.finding import defining_op, find
 from gpubuild.model.interface import ValueType
 
 Space = Literal["global", "workgroup", "private", "constant", "unknown"]
+"""A kind of memory."""
 
 _SPACE_NUMBERS: dict[int, Space] = {
     0: "global",
@@ -58,6 +59,7 @@ _DESTINATIONS = {"memref.copy": 1, "nvgpu.device_async_copy": 0}
 
 
 def is_memref(type: ir.Type) -> bool:
+    """Whether it is a memref, ranked or not."""
     return isinstance(type, ir.MemRefType | ir.UnrankedMemRefType)
 
 
@@ -90,6 +92,7 @@ def _storage(bits: int) -> int:
 
 
 def describe_type(type: ir.Type) -> ValueType:
+    """How a value of this type is passed to a function or a kernel."""
     text = str(type)
     if text.startswith("!llvm.ptr"):
         return ValueType(text, "pointer", text, 8)

@@ -27,6 +27,8 @@ def gpubuild_schedule(steps):
         ("os.abort()", "crashed (SIGABRT)"),
         ("time.sleep(60)", "ran out of time"),
         ("raise KeyError('oops')", "raised KeyError"),
+        ("code.code = 'text'", "set `code` to str, which must be bytes"),
+        ("rewrite.declare(code.module.operation, 'oops')", "wrote MLIR that does not parse"),
         ("raise SystemExit(0)", "called exit(0)"),
         ("rewrite.find(code.module.operation, 'gpu.return')[0].erase()", "not valid"),
     ],

@@ -126,7 +126,8 @@ def run(invocation):
 
 @hookimpl
 def gpubuild_commands():
-    return [Command("fits", "check registers", run, add_flags), Command("oops", "", lambda _: 1 / 0)]
+    yield Command("fits", "check registers", run, add_flags)
+    yield Command("oops", "", lambda _: 1 / 0)
 """
 
 
