@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from mlir import ir
 
@@ -74,13 +75,63 @@ def _gather(op: ir.Operation) -> ir.Value:
     def element(at: list[ir.Value]) -> ir.Value:
         place = dict(zip(axes, at[batch:], strict=True))
         for number, axis in enumerate(gathered):
-            index = _extract(indices, [*at[:batch], rewrite.constant(number)])
-            if not isinstance(index.type, ir.IndexType):
-                index = rewrite.create("arith.index_cast", [index], [ir.IndexType.get()]).result
-            place[axis] = index
+            place[axis] = _subscript(indices, at[:batch], number)
         return _extract(source, [place[axis] for axis in range(source.type.rank)])
 
     return _generate(_empty(type, lambda axis: _size(*origins[axis])), element)
+
+
+def _scatter(op: ir.Operation) -> ir.Value:
+    """The one op here that goes by its source. Its indices are `unique`, so no two writes meet."""
+    source, destination, indices = op.operands
+    type, scattered = op.result.type, list(op.attributes["scatter_dims"])
+    batch, rank = indices.type.rank - 1, source.type.rank
+    keeps_units = rank == batch + type.rank
+    axes = [axis for axis in range(type.rank) if keeps_units or axis not in scattered]
+    sizes = [_size(source, axis) for axis in range(rank)] or [rewrite.constant(1)]
+    unknown, array = ir.ShapedType.get_dynamic_size(), ir.DenseI64ArrayAttr.get
+    loop = rewrite.create(
+        "scf.forall",
+        [*sizes, destination],
+        [type],
+        regions=1,
+        staticLowerBound=array([0] * len(sizes)),
+        staticUpperBound=array([unknown] * len(sizes)),
+        staticStep=array([1] * len(sizes)),
+        operandSegmentSizes=[0, len(sizes), 0, 1],
+    )
+    block = loop.regions[0].blocks.append(*(size.type for size in sizes), type)
+    *at, shared = block.arguments
+    with ir.InsertionPoint(block):
+        place = dict(zip(axes, at[batch:rank], strict=True))
+        for number, axis in enumerate(scattered):
+            place[axis] = _subscript(indices, at[:batch], number)
+        single = ir.RankedTensorType.get([], type.element_type)
+        element = rewrite.create(
+            "tensor.extract_slice", [source, *at[:rank]], [single], **_one_element(rank, 1)
+        )
+        end = rewrite.create("scf.forall.in_parallel", regions=1)
+    with ir.InsertionPoint(end.regions[0].blocks.append()):
+        operands = [element.result, shared, *(place[axis] for axis in range(type.rank))]
+        rewrite.create("tensor.parallel_insert_slice", operands, **_one_element(type.rank, 2))
+    return loop.result
+
+
+def _one_element(rank: int, tensors: int) -> dict[str, Any]:
+    """The attributes of a slice op whose offsets follow that many tensors."""
+    return {
+        "static_offsets": ir.DenseI64ArrayAttr.get([ir.ShapedType.get_dynamic_size()] * rank),
+        "static_sizes": ir.DenseI64ArrayAttr.get([1] * rank),
+        "static_strides": ir.DenseI64ArrayAttr.get([1] * rank),
+        "operandSegmentSizes": [*[1] * tensors, rank, 0, 0],
+    }
+
+
+def _subscript(indices: ir.Value, batch: Sequence[ir.Value], number: int) -> ir.Value:
+    index = _extract(indices, [*batch, rewrite.constant(number)])
+    if isinstance(index.type, ir.IndexType):
+        return index
+    return rewrite.create("arith.index_cast", [index], [ir.IndexType.get()]).result
 
 
 def _bitcast(op: ir.Operation) -> ir.Value:
@@ -154,6 +205,7 @@ REWRITES: dict[str, Callable[[ir.Operation], ir.Value]] = {
     "tensor.bitcast": _bitcast,
     "tensor.concat": _concat,
     "tensor.gather": _gather,
+    "tensor.scatter": _scatter,
     "tensor.splat": _splat,
 }
 """Each builds an op's result at the current insertion point."""

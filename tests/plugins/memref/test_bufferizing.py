@@ -217,13 +217,11 @@ def test_a_caller_in_another_file_agrees_with_the_callee(project):
 def test_an_op_that_cannot_be_bufferized_is_refused_at_its_line(project):
     message = project.refusal(
         """
-        func.func @f(%a: tensor<1x1xf32>, %b: tensor<4xf32>, %at: tensor<1x1xi32>)
-            -> tensor<4xf32> {
-          %r = tensor.scatter %a into %b[%at] scatter_dims([0]) unique // HERE
-              : (tensor<1x1xf32>, tensor<4xf32>, tensor<1x1xi32>) -> tensor<4xf32>
+        func.func @f(%a: !async.value<tensor<4xf32>>) -> tensor<4xf32> {
+          %r = async.await %a : !async.value<tensor<4xf32>> // HERE
           return %r : tensor<4xf32>
         }
         """,
         output="f.so",
     )
-    assert "tensor.scatter" in message
+    assert "async.await" in message

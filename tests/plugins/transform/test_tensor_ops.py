@@ -114,6 +114,11 @@ CASES = {
         [A, PICKS[:, None]],
         A[:, PICKS].T,
     ),
+    "scatter": Case(
+        "%r = tensor.scatter %a into %b[%c] scatter_dims([0]) unique : ($a, $b, $c) -> $r",
+        [-A[:2], A, np.array([[2], [0]], PICKS.dtype)],
+        np.stack([-A[1], A[1], -A[0], *A[3:]]),
+    ),
     "elements": Case(
         f"""{INDICES}{SEVEN}
         %x = tensor.extract %a[%c1, %c0] : $a
