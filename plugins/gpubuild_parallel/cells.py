@@ -9,12 +9,22 @@ from mlir import ir
 
 from gpubuild.api import rewrite
 from gpubuild_parallel import nests
-from gpubuild_parallel.control import Values, is_inside, load, ops_of, store
+from gpubuild_parallel.control import (
+    Values,
+    branch,
+    is_inside,
+    load,
+    move_here,
+    ops_of,
+    store,
+    when,
+)
 from gpubuild_parallel.effects import Access, Effects
-from gpubuild_parallel.indices import Index, size_of
+from gpubuild_parallel.indices import Flag, Index, both, negated, select, size_of
 
 _STORES = ("memref.store", "affine.store")
 _ACCESSES = ("memref.load", "affine.load", *_STORES)
+_FREE = ("arith.constant", "arith.index_cast", "arith.index_castui")
 
 
 def make_scratch_private(root: ir.Operation) -> None:
@@ -70,31 +80,67 @@ class _Cell:
         return [Index(next(values) if n is None else n) for n in self.constants]
 
 
-def carry_cells(loop: ir.Operation, effects: Effects) -> ir.Operation | None:
+def carry_cells(loop: ir.Operation, effects: Effects) -> tuple[ir.Operation, Flag] | None:
     """Replace an `scf.for` by one that carries its cells as values, if it has any.
 
-    The result has one iteration, which loads the cells, runs that loop, and stores them.
+    The result has one iteration, which loads the cells, runs that loop, and stores them. It comes
+    with a test for a cell that does not exist, which the loop may name if it never gets there.
     """
-    accesses = [
-        a for a in effects.accesses(loop, loop) if a.base is not None and not a.is_local_to(loop)
-    ]
-    cells: dict[ir.Operation, _Cell] = {}
-    for base in dict.fromkeys(access.base for access in accesses if access.writes):
-        cells |= _cells_in([access for access in accesses if access.base == base], loop)
-    if not cells or len(loop.results):
+    if not (cells := _cells_of(loop, effects)):
         return None
     carried = list(dict.fromkeys(cells.values()))
     with rewrite.before(loop):
-        # A loop that never runs may name an element that does not exist.
-        once = Index(1)
+        exist: Flag = True
         for cell in carried:
             for axis, at in enumerate(cell.at):
-                once = once.at_most(size_of(cell.memref, axis) - at).at_most(at + 1)
-        with nests.new_nest([once]) as nest:
+                exist = both(exist, both(Index(-1).below(at), at.below(size_of(cell.memref, axis))))
+        is_missing = negated(exist)
+        with nests.new_nest([]) as nest:
             initial = {cell: load(cell.memref, cell.at) for cell in carried}
             for cell, value in _Carrier(cells).rebuild(loop, initial).items():
                 store(value, cell.memref, cell.at)
-    return nest.root
+    return nest.root, is_missing
+
+
+def carry_cell_in_place(loop: ir.Operation, effects: Effects) -> bool:
+    """The same for an inner loop, if it writes one cell in every iteration and nothing else."""
+    cells = _cells_of(loop, effects)
+    stores = [access.op for access in effects.accesses(loop, loop) if access.writes]
+    if len(stores) != 1 or stores[0] not in cells or stores[0].parent != loop:
+        return False
+    cell, ops = cells[stores[0]], ops_of(loop.block)
+    if set(cells.values()) != {cell}:
+        return False
+    place = ops.index(loop)
+    start = next((op for op in reversed(ops[:place]) if effects.accesses(op, op)), None)
+    with rewrite.before(ops[place + 1]):
+        runs: Flag = True
+        if start is not None and start.name == "memref.store" and _Cell.of(start) == cell:
+            initial = start.operands[0]
+            start.erase()
+        else:
+            runs = Index(loop.operands[0]).below(Index(loop.operands[1]))
+            type = cell.memref.type.element_type
+            (initial,) = branch(
+                runs,
+                [type],
+                lambda: [load(cell.memref, cell.at)],
+                lambda: [rewrite.create("ub.poison", (), [type]).result],
+            )
+        final = _Carrier(cells).rebuild(loop, {cell: initial})[cell]
+        with when(runs):
+            store(final, cell.memref, cell.at)
+    return True
+
+
+def _cells_of(loop: ir.Operation, effects: Effects) -> dict[ir.Operation, _Cell]:
+    """The cell of each access that goes to one."""
+    accesses = [a for a in effects.accesses(loop, loop) if not a.is_local_to(loop)]
+    cells: dict[ir.Operation, _Cell] = {}
+    if not len(loop.results) and all(access.base is not None for access in accesses):
+        for base in dict.fromkeys(access.base for access in accesses if access.writes):
+            cells |= _cells_in([access for access in accesses if access.base == base], loop)
+    return cells
 
 
 def _cells_in(accesses: Sequence[Access], loop: ir.Operation) -> dict[ir.Operation, _Cell]:
@@ -114,6 +160,18 @@ def _cells_in(accesses: Sequence[Access], loop: ir.Operation) -> dict[ir.Operati
 
 
 _State = dict[_Cell, ir.Value]
+
+
+def _as_selects(choice: ir.Operation) -> Values:
+    """The results of an `scf.if`, without it if it only chooses, as reductions are spelled."""
+    yes, no = (ops_of(region.blocks[0]) for region in choice.regions)
+    if any(op.name not in _FREE for op in yes[:-1] + no[:-1]):
+        return list(choice.results)
+    move_here(yes[:-1] + no[:-1])
+    pairs = zip(yes[-1].operands, no[-1].operands, strict=True)
+    values = [select(choice.operands[0], one, other) for one, other in pairs]
+    choice.erase()
+    return values
 
 
 class _Carrier:
@@ -141,7 +199,7 @@ class _Carrier:
             block = region.blocks[0]
             entry = [block.add_argument(t, op.location) for t in types] if is_loop else before
             self._run(block, dict(zip(cells, entry, strict=True)))
-        results: Values = list(new.results)
+        results = list(new.results) if is_loop else _as_selects(new)
         kept = len(op.results)
         rewrite.replace_op(op, results[:kept])
         return state | dict(zip(cells, results[kept:], strict=True))

@@ -10,6 +10,7 @@ from gpubuild.api import BuildError, Source, rewrite
 from gpubuild_parallel.cells import make_scratch_private
 from gpubuild_parallel.control import ops_of
 from gpubuild_parallel.effects import Effects, starts_device_work
+from gpubuild_parallel.inlining import inline_accesses
 from gpubuild_parallel.isolating import Isolated
 from gpubuild_parallel.launching import Launcher
 from gpubuild_parallel.options import DeriveOptions
@@ -91,9 +92,10 @@ class _Deriver:
         what = f"`{op.name}`" if is_structured(op) else "this loop"
         location = op.location
         if (reason := self._effects.obstacle(op)) is None:
-            _hoist_globals(op)
             if is_affine_for(op):
+                inline_accesses(op, self._symbols, self._effects)
                 make_scratch_private(op)
+            _hoist_globals(op)
             if is_structured(op):
                 structured = Structured(op)
                 if structured.is_regular():

@@ -84,7 +84,8 @@ class Effects:
     def _summary(self, name: str) -> list[tuple[int | None, bool]]:
         """The argument that each access of a function goes to, and whether it writes."""
         if name not in self._summaries:
-            self._summaries[name] = [(None, True)]  # for a declaration, or a call from itself
+            # For a declaration, or a call from itself.
+            self._summaries[name] = [] if self._is_device_math(name) else [(None, True)]
             if not rewrite.is_declaration(function := self._symbols[name]):
                 arguments = list(body_of(function).arguments)
                 touched = [pair for op in rewrite.find(function) for pair in self._touched(op)]
@@ -95,6 +96,16 @@ class Effects:
                     if base is None or not (_maker(base) in ALLOCATIONS or self._is_constant(base))
                 ]
         return self._summaries[name]
+
+    def _is_device_math(self, name: str) -> bool:
+        """A function of libdevice that takes only numbers."""
+        function = self._symbols[name]
+        inputs = function.attributes["function_type"].value.inputs
+        return (
+            name.startswith("__nv_")
+            and rewrite.is_declaration(function)
+            and all(rewrite.describe_type(type).kind == "scalar" for type in inputs)
+        )
 
     def obstacle(self, op: ir.Operation) -> str | None:
         """Why no device can run `op`, to follow "because"."""
@@ -127,7 +138,7 @@ class Effects:
         if name not in self._obstacles:
             function = self._symbols[name]
             self._obstacles[name] = "is recursive"
-            is_foreign = rewrite.is_declaration(function)
+            is_foreign = rewrite.is_declaration(function) and not self._is_device_math(name)
             reason = "is not defined in this file" if is_foreign else self._obstacle_in(function)
             self._obstacles[name] = reason
         return self._obstacles[name]

@@ -10,11 +10,11 @@ from mlir import ir
 from gpubuild.api import rewrite
 from gpubuild_parallel import buffers, overlap
 from gpubuild_parallel.bands import Band, build_nest, find_band
-from gpubuild_parallel.cells import carry_cells
+from gpubuild_parallel.cells import carry_cell_in_place, carry_cells
 from gpubuild_parallel.control import Values, move_here, ops_of, store, when
 from gpubuild_parallel.effects import Effects
 from gpubuild_parallel.fission import split
-from gpubuild_parallel.independence import Pair, judge_by_slices, lower_loops
+from gpubuild_parallel.independence import Pair, judge_by_slices, lower_loops, verdict_of
 from gpubuild_parallel.indices import Flag, Index, either, negated, product
 from gpubuild_parallel.loops import Loop, loop_of
 from gpubuild_parallel.nests import Nest
@@ -46,10 +46,9 @@ class Launcher:
             if structured.reduced:
                 nest = structured.as_nest()
                 inputs = sum(map(structured.is_read, range(structured.inputs)))
-                has_reuse = inputs > 1 and sum(size.known != 1 for size in nest.extents) > 1
                 # Nothing says that what its body writes is safe along a reduced dimension.
                 is_free = not self.effects.writes(nest.loops[0])
-                launches = self._share(nest, has_reuse, is_free)
+                launches = self._share(nest, _has_reuse(nest, inputs), is_free)
                 nest.root.erase()
             else:
                 launches = [Work(structured.extents(), [])]
@@ -101,7 +100,7 @@ class Launcher:
         band = find_band(loop, self.effects)
         doubt = lowered.doubt if band is None else self._carried_dependence(band)
         once = carry_cells(loop.op, self.effects) if band is None else None
-        if once is not None and self._reduce_cells(root, once, lowered.pairs):
+        if once is not None and self._reduce_cells(root, *once, lowered.pairs):
             return None
         if band is None or doubt is not None:
             ops = ops_of(root.block)
@@ -109,23 +108,39 @@ class Launcher:
                 op.erase()
             return doubt
         pairs = open_tiles(loop, loop.op, self.effects)
-        pieces = (loop_of(piece) for piece in split(loop, self.effects))
-        bands = [b for piece in pieces if piece and (b := find_band(piece, self.effects))]
+        pieces = [Loop(piece) for piece in split(loop, self.effects)]
+        carries = sum(map(self._carry_inner_cell, pieces))
+        bands = [band for piece in pieces if (band := find_band(piece, self.effects))]
         pairs += [pair for band in bands for pair in band.pairs]
-        if any(band.rests_on_analysis for band in bands):
+        if carries:
+            pairs += [Pair(pair.first, pair.second) for pair in lowered.pairs]
+        elif any(band.rests_on_analysis for band in bands):
             pairs += lowered.pairs
         with rewrite.before(root):
             self._replace(root, bands, pairs)
         return None
 
-    def _reduce_cells(self, root: ir.Operation, once: ir.Operation, pairs: Sequence[Pair]) -> bool:
+    def _carry_inner_cell(self, root: Loop) -> bool:
+        """Spell `y[i] += …` in an inner loop as the reduction that it is."""
+        band = find_band(root, self.effects)
+        if band is None or not band.levels or band.reduction:
+            return False
+        inner = [op for op in band.levels[-1][0].ops if verdict_of(op) == "sequential"]
+        if len(inner) != 1 or not carry_cell_in_place(inner[0], self.effects):
+            return False
+        judge_by_slices(band.levels[-1][0].op, self.effects)
+        return True
+
+    def _reduce_cells(
+        self, root: ir.Operation, once: ir.Operation, is_unfit: Flag, pairs: Sequence[Pair]
+    ) -> bool:
         """Launch the result of `carry_cells`, if threads can share the loop in it."""
         judge_by_slices(once, self.effects)
         band = find_band(Loop(once), self.effects)
         if band is None or not band.reduction or self._reduction(band.reduction[-1].op) is None:
             return False
         with rewrite.before(root):
-            self._replace(root, [band], [Pair(pair.first, pair.second) for pair in pairs])
+            self._replace(root, [band], [Pair(pair.first, pair.second) for pair in pairs], is_unfit)
         return True
 
     def _carried_dependence(self, band: Band) -> str | None:
@@ -136,7 +151,14 @@ class Launcher:
             return "each iteration needs a value from the one before, and not as a known reduction"
         return None
 
-    def _replace(self, root: ir.Operation, bands: Sequence[Band], pairs: Sequence[Pair]) -> None:
+    def _replace(
+        self,
+        root: ir.Operation,
+        bands: Sequence[Band],
+        pairs: Sequence[Pair],
+        is_unfit: Flag = False,
+    ) -> None:
+        """Launch `bands`, or `root` in one thread if `is_unfit` or a pair overlaps."""
         results = [buffers.allocate([], result.type) for result in root.results]
 
         def keep(values: Values) -> None:
@@ -146,20 +168,24 @@ class Launcher:
         clash: Flag = False
         for pair in dict.fromkeys(pairs):
             clash = either(clash, overlap.may_clash(pair.first, pair.second, pair.in_step))
-        are_apart = negated(clash)
+        in_order = either(clash, is_unfit)
         word = "reduce" if results else "loop"
-        with when(are_apart):
+        with when(negated(in_order)):
             move_here(band.root for band in bands)
             for band in bands:
                 nest = build_nest(band, keep)
-                launches = self._share(nest) if nest.loops else [Work(nest.extents, [])]
+                launches = [Work(nest.extents, [])]
+                if nest.loops:
+                    inputs = len(rewrite.find(nest.loops[0], "memref.load"))
+                    launches = self._share(nest, _has_reuse(nest, inputs))
                 self._launch(word, nest.root, launches)
                 nest.root.erase()
-        if clash is not False:
-            with when(clash):
-                never = rewrite.constant(0, ir.IntegerType.get_signless(1))
-                notice = rewrite.create("cf.assert", [never], msg=ir.StringAttr.get(_IN_ORDER))
-                notice.attributes[_NOTICE] = ir.UnitAttr.get()
+        with when(clash):
+            never = rewrite.constant(0, ir.IntegerType.get_signless(1))
+            notice = rewrite.create("cf.assert", [never], msg=ir.StringAttr.get(_IN_ORDER))
+            notice.attributes[_NOTICE] = ir.UnitAttr.get()
+        if in_order is not False:
+            with when(in_order):
                 with one_thread(self.name(f"{word}_in_order")) as launch:
                     keep(list(root.clone(ir.InsertionPoint.current).results))
                 self.twins.use_in(launch)
@@ -172,7 +198,7 @@ class Launcher:
             return None
         return reduction
 
-    def _share(self, nest: Nest, has_reuse: bool = False, is_free: bool = True) -> list[Work]:
+    def _share(self, nest: Nest, has_reuse: bool, is_free: bool = True) -> list[Work]:
         if is_free and (reduction := self._reduction(nest.loops[-1])) is not None:
             return share(nest, reduction, has_reuse)
         is_alone = all(extent.known == 1 for extent in nest.extents)
@@ -190,3 +216,7 @@ class Launcher:
                 self.twins.use_in(launch_unscheduled(name, op, work))
         for buffer in launches[0].scratch:
             buffers.free(buffer)
+
+
+def _has_reuse(nest: Nest, inputs: int) -> bool:
+    return inputs > 1 and sum(size.known != 1 for size in nest.extents) > 1

@@ -5,6 +5,15 @@ import pytest
 
 from support.arrays import Array, Case
 
+FUNCTIONS = """
+func.func private @__nv_fabsf(f32) -> f32
+func.func private @absolute(%m: memref<300xf32>, %i: index) {
+  %x = memref.load %m[%i] : memref<300xf32>
+  %y = func.call @__nv_fabsf(%x) : (f32) -> f32
+  memref.store %y, %m[%i] : memref<300xf32>
+  return
+}
+"""
 ROW = "memref<40xf32, strided<[1], offset: ?>>"
 SHARED = "memref<40xf32, #gpu.address_space<workgroup>>"
 THREADS, BLOCKS = "{mapping = [#gpu.thread<x>]}", "{mapping = [#gpu.block<x>]}"
@@ -84,6 +93,19 @@ ADD = f"""affine.for %i = 0 to 30 {{
 }}"""
 
 
+def row_sums(start):
+    return f"""%n = memref.dim %a, %c1 : !a
+      %zero = arith.constant 0.0 : f32
+      affine.for %i = 0 to 6 {{
+        {start}
+        affine.for %j = 0 to %n {{ {add("a[%i, %j]", "b[%i]")} }}
+      }}"""
+
+
+def add_rows(a, b):
+    b += a.sum(axis=1)
+
+
 def columns(first, **more):
     return Array((30, 8), strides=(20, 1), offset=first, dynamic=True, **more)
 
@@ -131,6 +153,16 @@ CASES = {
     "sum_into_its_input": Case(
         [Array((50,)), Array((1,), offset=7, within=0)], SUM, total_in_order
     ),
+    "cell_that_does_not_exist": Case(
+        [Array((50,)), Array((1,), dynamic=True)],
+        f"""%n = memref.dim %b, %c0 : !b
+        %has_second = arith.cmpi ugt, %n, %c1 : index
+        affine.for %i = 0 to 50 {{
+          scf.if %has_second {{ {add("a[%i]", "b[1]")} }}
+          {add("a[%i]", "b[0]")}
+        }}""",
+        total,
+    ),
     "two_cells": Case(
         [Array((30, 40)), Array((2,))],
         f"""%zero = arith.constant 0.0 : f32
@@ -146,6 +178,33 @@ CASES = {
         }}""",
         statistics,
         threads=128,
+    ),
+    "row_sums_in_memory": Case(
+        [Array((6, 900), dynamic=True), Array((6,))], row_sums(""), add_rows, threads=6 * 32
+    ),
+    "row_sums_from_zero": Case(
+        [Array((6, 900), dynamic=True), Array((6,))],
+        row_sums("affine.store %zero, %b[%i] : !b"),
+        lambda a, b: np.copyto(b, a.sum(axis=1)),
+        threads=6 * 32,
+    ),
+    "empty_rows": Case([Array((6, 0), dynamic=True), Array((6,))], row_sums(""), add_rows),
+    "conditional_maximum": Case(
+        [Array((900,)), Array((1,))],
+        """affine.for %i = 0 to 900 {
+          %x = affine.load %a[%i] : !a
+          %y = affine.load %b[0] : !b
+          %wins = arith.cmpf ogt, %x, %y : f32
+          scf.if %wins { affine.store %x, %b[0] : !b }
+        }""",
+        lambda a, b: np.maximum(b, a.max(), out=b),
+        threads=32,
+    ),
+    "helper_and_libdevice": Case(
+        [Array((300,))],
+        "affine.for %i = 0 to 300 { func.call @absolute(%a, %i) : (!a, index) -> () }",
+        lambda a: np.abs(a, out=a),
+        threads=300,
     ),
     "scratch_scalar": Case(
         [Array((300,))] * 2,
