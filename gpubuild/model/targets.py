@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -76,6 +76,8 @@ class Platform:
     devices: Callable[[], Sequence[Device]]
     """Lists this machine's devices, or raises MissingError with the reason that there are none."""
     is_gpu: bool = True
+    is_native: bool = field(default=True, kw_only=True)
+    """False if it is built for only when named, and never for `native` or the device `auto`."""
     section: str | None = ".rodata"
     """The section for its blobs. None if each is an object file that defines `Image.symbol`."""
     formats: tuple[KernelFormat, ...] = ()

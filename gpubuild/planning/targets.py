@@ -83,7 +83,7 @@ def _nearest_target(name: str, catalog: Catalog) -> str:
 
 def _gpus(catalog: Catalog) -> tuple[set[str], list[str]]:
     """The targets of this machine's GPUs, and for each platform that has none, why."""
-    probes = [probe(platform) for platform in catalog.platforms.values() if platform.is_gpu]
+    probes = [probe(p) for p in catalog.platforms.values() if p.is_gpu and p.is_native]
     found = {device.target for devices, _ in probes for device in devices}
     return found, [reason for _, reason in probes if reason]
 

@@ -71,11 +71,23 @@ static gb_device *find(const gb_driver *driver, long ordinal, text *found) {
   return device;
 }
 
-static gb_device *find_any(bool gpu, text *found) {
+/* Passes over a device in software, and leaves the first of those in `spare`. */
+static gb_device *find_real(const gb_driver *driver, gb_device **spare, text *found) {
+  for (int each = 0, count = count_devices(driver, found); each < count; each++) {
+    gb_device *device = usable(driver, each, found);
+    if (!device) continue;
+    if (!device->info.is_software) return device;
+    append(found, "; ", "%s (%s) is no GPU", device->name, device->info.model);
+    if (!*spare) *spare = device;
+  }
+  return NULL;
+}
+
+static gb_device *find_any(bool gpu, gb_device **spare, text *found) {
   gb_device *device = NULL;
   for (uint32_t index = 0; index < gb_this_program.driver_count && !device; index++) {
     const gb_driver *driver = gb_this_program.drivers[index];
-    if (driver->is_gpu == gpu) device = find(driver, ANY, found);
+    if (driver->is_gpu == gpu) device = find_real(driver, spare, found);
   }
   return device;
 }
@@ -120,9 +132,10 @@ static gb_device *choose_named(const char *source, const char *value) {
 static gb_device *choose(const char *source, const char *value, text *why) {
   if (value && *value && strcmp(value, "auto") != 0) return choose_named(source, value);
   text found = {""};
-  gb_device *device = find_any(true, &found);
+  gb_device *spare = NULL, *device = find_any(true, &spare, &found);
   if (device) return device;
-  device = find_any(false, &found);
+  device = find_any(false, &spare, &found);
+  if (!device) device = spare;
   if (!device) refuse("this machine", &found);
   append(why, "", "running on the %s device: %s", device->name,
          *found.letters ? found.letters : "no GPU target is built in");

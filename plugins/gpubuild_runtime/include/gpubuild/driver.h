@@ -22,6 +22,7 @@ typedef struct gb_device_info {
   int64_t max_threads; /* in a block */
   int64_t max_shared;  /* static and dynamic bytes of a block together */
   int64_t max_cluster; /* blocks in a cluster; 0 if it has no clusters */
+  bool is_software;    /* the host stands in for a GPU of this driver */
 } gb_device_info;
 
 typedef enum gb_memory {

@@ -1,0 +1,153 @@
+/* The driver's table. Each entry holds the device's lock while it works. */
+#include <stdio.h>
+#include <string.h>
+
+#include "device.h"
+
+static gb_status describe(int ordinal, gb_device_info *info, gb_error *error) {
+  VkPhysicalDeviceProperties properties;
+  gb_vk.GetPhysicalDeviceProperties(gb_vk_physical(ordinal), &properties);
+  snprintf(info->model, sizeof info->model, "%.127s", properties.deviceName);
+  if (properties.apiVersion < VK_API_VERSION_1_3)
+    return gb_error_set(error, GB_NO_DEVICE, "%s lacks Vulkan 1.3", info->model);
+  snprintf(info->target, sizeof info->target, "vulkan");
+  info->is_software = properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
+  const VkPhysicalDeviceLimits *limits = &properties.limits;
+  info->max_threads = limits->maxComputeWorkGroupInvocations;
+  if (info->max_threads > limits->maxComputeWorkGroupSize[0])
+    info->max_threads = limits->maxComputeWorkGroupSize[0];
+  for (int axis = 0; axis < 3; axis++) {
+    info->max_grid[axis] = axis ? UINT16_MAX : INT32_MAX;
+    info->max_block[axis] = info->max_threads;
+  }
+  info->max_shared = limits->maxComputeSharedMemorySize;
+  return GB_OK;
+}
+
+static int fit(const gb_device_info *info, const char *target) {
+  return strcmp(info->target, target) == 0;
+}
+
+static gb_vk_device *lock(void *device) {
+  pthread_mutex_lock(&((gb_vk_device *)device)->lock);
+  return device;
+}
+
+static gb_status unlock(void *device, gb_status status) {
+  pthread_mutex_unlock(&((gb_vk_device *)device)->lock);
+  return status;
+}
+
+#define UNUSED __attribute__((unused))
+
+static gb_status enter(UNUSED void *device, UNUSED gb_error *error) { return GB_OK; }
+static void leave(UNUSED void *device) {}
+
+static gb_status load(void *device, const gb_blob *blob, void **module, gb_error *error) {
+  return unlock(device, gb_vk_load(lock(device), blob, module, error));
+}
+
+static void unload(void *device, void *module) {
+  gb_vk_unload(lock(device), module);
+  unlock(device, GB_OK);
+}
+
+static gb_status find(UNUSED void *device, void *module, const char *name, void **function,
+                      gb_error *error) {
+  return gb_vk_find(module, name, function, error);
+}
+
+static gb_status launch(void *device, UNUSED void *stream, const gb_dispatch *dispatch,
+                        gb_error *error) {
+  return unlock(device, gb_vk_launch(lock(device), dispatch, error));
+}
+
+/* With one queue, a stream or an event needs no state, and one stream never waits for another. */
+static gb_status create(void *device, void **handle, UNUSED gb_error *error) {
+  *handle = device;
+  return GB_OK;
+}
+
+static void destroy(UNUSED void *device, UNUSED void *handle) {}
+
+static gb_status order(UNUSED void *device, UNUSED void *event, UNUSED void *stream,
+                       UNUSED gb_error *error) {
+  return GB_OK;
+}
+
+static gb_status finish(void *opened, UNUSED void *handle, gb_error *error) {
+  gb_vk_device *device = lock(opened);
+  gb_status status = gb_vk_finish(device, error);
+  if (status == GB_OK && device->failure != GB_OK) {
+    status = gb_error_set(error, device->failure, "%s", device->reason.message);
+    device->failure = GB_OK;
+  }
+  return unlock(device, status);
+}
+
+static gb_status allocate(void *device, UNUSED void *stream, gb_memory kind, size_t bytes,
+                          void **data, gb_error *error) {
+  return unlock(device, gb_vk_allocate(lock(device), kind, bytes, data, error));
+}
+
+static gb_status unpin(void *device, void *data, gb_error *error) {
+  return unlock(device, gb_vk_release(lock(device), data, error));
+}
+
+static gb_status release(void *device, UNUSED void *stream, UNUSED gb_memory kind, void *data,
+                         gb_error *error) {
+  return unpin(device, data, error);
+}
+
+static gb_status pin(void *device, void *data, size_t bytes, void **mapped, gb_error *error) {
+  *mapped = data;
+  return unlock(device, gb_vk_pin(lock(device), data, bytes, error));
+}
+
+static gb_memory locate(void *device, const void *data) {
+  const gb_vk_region *region = gb_vk_region_at(lock(device), data);
+  gb_memory kind = region ? region->kind : GB_MEMORY_HOST;
+  unlock(device, GB_OK);
+  return kind;
+}
+
+static gb_status copy(void *device, UNUSED void *stream, const gb_transfer *transfer,
+                      gb_error *error) {
+  return unlock(device, gb_vk_copy(lock(device), transfer, error));
+}
+
+static gb_status fill(void *device, UNUSED void *stream, const gb_transfer *transfer, size_t size,
+                      gb_error *error) {
+  return unlock(device, gb_vk_fill(lock(device), transfer, size, error));
+}
+
+const gb_driver gb_driver_vulkan = {
+    .name = "vulkan",
+    .is_gpu = true,
+    .count = gb_vk_count,
+    .describe = describe,
+    .fit = fit,
+    .open = gb_vk_open,
+    .close = gb_vk_close,
+    .enter = enter,
+    .leave = leave,
+    .load = load,
+    .unload = unload,
+    .find = find,
+    .launch = launch,
+    .stream_create = create,
+    .stream_destroy = destroy,
+    .stream_finish = finish,
+    .event_create = create,
+    .event_destroy = destroy,
+    .event_record = order,
+    .event_wait = order,
+    .event_finish = finish,
+    .allocate = allocate,
+    .release = release,
+    .pin = pin,
+    .unpin = unpin,
+    .locate = locate,
+    .copy = copy,
+    .fill = fill,
+};
