@@ -119,7 +119,7 @@ def _resize(value: Scalar, type: str) -> Scalar:
 CONVERSIONS: dict[str, Callable[[Scalar, str], Scalar]] = {
     **dict.fromkeys(("llvm.zext", "llvm.trunc", "llvm.ptrtoint", "llvm.inttoptr"), _resize),
     **dict.fromkeys(("llvm.fpext", "llvm.fptrunc"), convert),
-    "arith.index_castui": _resize,
+    **dict.fromkeys(("arith.index_castui", "arith.trunci"), _resize),  # from lifting branches
     "llvm.sext": lambda value, type: value.extend(width_of(type)),
     "llvm.sitofp": lambda value, type: _to_float(Op.ConvertSToF, value.signed, type),
     "llvm.uitofp": lambda value, t: _to_float(Op.ConvertUToF, value.resize(max(value.width, 2)), t),

@@ -62,7 +62,10 @@ def _add_with_carry(_: ir.Operation, __: Layout, left: Row, right: Row) -> Row:
 _REDUCTIONS = {
     **{name: name for name in ("add", "mul", "and", "or", "xor", "fadd", "fmul")},
     **{name: name for name in ("smax", "smin", "umax", "umin")},
-    **{"fmax": "maxnum", "fmin": "minnum", "fmaximum": "maximum", "fminimum": "minimum"},
+    "fmax": "maxnum",
+    "fmin": "minnum",
+    "fmaximum": "maximum",
+    "fminimum": "minimum",
 }
 
 RULES: dict[str, Rule] = {

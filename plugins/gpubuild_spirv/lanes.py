@@ -1,8 +1,8 @@
 """Subgroups of 32 lanes, whatever the size of the device's own.
 
 Lanes that share a subgroup of the device use its instructions. Others exchange values through
-workgroup memory, between barriers, which is possible only where the whole block takes part. A kernel
-that has any other exchange names the size that it needs, and the driver refuses a narrower device.
+workgroup memory, between barriers, which is possible only where the whole block takes part. A
+kernel with any other exchange names the size that it needs, and the driver refuses a narrower one.
 """
 
 from __future__ import annotations

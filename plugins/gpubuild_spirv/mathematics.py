@@ -16,12 +16,12 @@ from gpubuild_spirv.floats import convert, copy_sign
 from gpubuild_spirv.scalars import Scalar
 
 _OPENCL = {
-    **{"acos": 0, "acosh": 1, "asin": 3, "asinh": 4, "atan": 6, "atan2": 7, "atanh": 8},
-    **{"cbrt": 11, "ceil": 12, "cos": 14, "cosh": 15, "erfc": 17, "erf": 18, "exp": 19},
-    **{"exp2": 20, "expm1": 22, "floor": 25, "fma": 26, "remf": 29, "log": 37, "log2": 38},
-    **{"log10": 39, "log1p": 40, "powf": 48, "roundeven": 53, "round": 55, "rsqrt": 56},
-    **{"sin": 57, "sinh": 59, "sqrt": 61, "tan": 62, "tanh": 63, "trunc": 66},
-}
+    "acos": 0, "acosh": 1, "asin": 3, "asinh": 4, "atan": 6, "atan2": 7, "atanh": 8,
+    "cbrt": 11, "ceil": 12, "cos": 14, "cosh": 15, "erfc": 17, "erf": 18, "exp": 19,
+    "exp2": 20, "expm1": 22, "floor": 25, "fma": 26, "remf": 29, "log": 37, "log2": 38,
+    "log10": 39, "log1p": 40, "powf": 48, "roundeven": 53, "round": 55, "rsqrt": 56,
+    "sin": 57, "sinh": 59, "sqrt": 61, "tan": 62, "tanh": 63, "trunc": 66,
+}  # fmt: skip
 _GLSL = {"roundeven": 2, "trunc": 3, "floor": 8, "ceil": 9, "sqrt": 31, "fma": 50}
 NAMES = tuple(_OPENCL)
 
@@ -226,7 +226,7 @@ def _cbrt(x: Scalar) -> Scalar:
 
 @functools.cache
 def _tail_coefficients(count: int) -> list[float]:
-    """Chebyshev's for (x + 3) exp(x²) erfc(x), in (x - 4) / (x + 3), from its continued fraction."""
+    """Chebyshev's for (x + 3) exp(x²) erfc(x) in (x - 4) / (x + 3), by its continued fraction."""
 
     def tail(t: float) -> float:
         x = fraction = (4 + 3 * t) / (1 - t)
