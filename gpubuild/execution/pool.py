@@ -87,11 +87,12 @@ class Pool:
         ready = {descriptor for descriptor, _ in poll.poll(seconds * 1000)}
         return [self._finish(lane) for lane in list(self._busy) if lane.fileno() in ready]
 
-    def close(self) -> None:
+    def close(self, *, wait: bool = False) -> None:
+        """Unmapping LLVM takes a while, so only a driver that lives on should `wait` for it."""
         for lane in self._busy:
             lane.worker.close()
         for lane in self._idle:
-            lane.worker.close(wait=False)  # unmapping LLVM takes a while, and nothing depends on it
+            lane.worker.close(wait=wait)
         for lane in (*self._busy, *self._idle):
             lane.whereabouts.close()
         self._scratch.cleanup()

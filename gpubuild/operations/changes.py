@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
+_POLL_SECONDS = 0.01
 _QUIET_SECONDS = 0.02
 _IDLE_SHARE = 0.05
 """The most of a core that polling takes, however many files there are."""
@@ -42,8 +43,8 @@ class Watched:
             if now == last != self._seen:
                 break
             last = now
-            pause = (time.process_time() - began) / _IDLE_SHARE if now == self._seen else 0
-            time.sleep(max(pause, _QUIET_SECONDS))
+            pause = max((time.process_time() - began) / _IDLE_SHARE, _POLL_SECONDS)
+            time.sleep(pause if now == self._seen else _QUIET_SECONDS)
         changed = sorted(name for name in now | self._seen if now.get(name) != self._seen.get(name))
         self._seen, self._build_began = now, time.time_ns()
         return changed

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
+from gpubuild.cache.memory import RememberingStore
 from gpubuild.manifest.document import MANIFEST, find_document
 from gpubuild.manifest.project import Project
 from gpubuild.model.diagnostics import BuildError, Diagnostic, ExitStatus
@@ -60,7 +61,8 @@ def _root(session: Session) -> Path:
 
 class _Watcher:
     def __init__(self, session: Session, names: Sequence[str], root: Path) -> None:
-        self._session, self._names, self._root = session, names, root
+        self._store = RememberingStore(session.store.folder)
+        self._session, self._names, self._root = session._replace(store=self._store), names, root
         self._watched = Watched(root)
         self._workshop: Workshop | None = None
         self._has_loaded = False
@@ -78,16 +80,17 @@ class _Watcher:
                 self._watch_cause(error.diagnostic)
                 self._session.report(from_here(error.diagnostic, self._root))
                 status = error.status
+            self._store.rest()
             self._session.report(Watching(int(status)))
             gc.collect()  # the driver's collector is off, and here nobody waits for it
-            gc.freeze()
             first, *others = self._watched.wait()
             more = f" and {len(others)} more" if others else ""
             self._session.report(Notice("Changed", os.path.relpath(self._root / first) + more))
 
     def close(self) -> None:
         if self._workshop:
-            self._workshop.close()
+            self._workshop.close(wait=True)
+        self._store.rest()
 
     def _build(self) -> ExitStatus:
         project = Project.find(self._session.choices)

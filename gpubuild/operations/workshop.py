@@ -34,8 +34,8 @@ class Workshop:
             self._pool = Pool(session.jobs, plan, session.store, self._request.job_timeout)
         return self._pool
 
-    def close(self) -> None:
+    def close(self, *, wait: bool = False) -> None:
         """End the workers. A later build forks new ones."""
         pool, self._pool = self._pool, None
         if pool:
-            pool.close()
+            pool.close(wait=wait)

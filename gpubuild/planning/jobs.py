@@ -135,6 +135,14 @@ class LinkTask(NamedTuple):
     runtime: dict[str, bytes]
     headers: dict[str, bytes]
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Pickle takes several times as long as MessagePack over the descriptors of many kernels.
+        return _link_task, (tuple(self._replace(sources=())), encode(self.sources))
+
+
+def _link_task(fields: tuple[Any, ...], sources: bytes) -> LinkTask:
+    return LinkTask(*fields)._replace(sources=decode(sources, tuple[BuiltSource, ...]))
+
 
 Task = (
     OutlineTask

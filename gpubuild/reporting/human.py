@@ -53,6 +53,7 @@ class HumanReporter:
                 detail = "".join(f"\n    {line}" for line in event.detail.splitlines())
                 self._print(self._line("Failed", event.name + detail, "red"))
             case events.Watching():
+                self._announced.clear()
                 self._say("Watching", "for changes; Ctrl-C ends it", "dim")
             case events.Notice():
                 self._say(event.verb, event.subject, "red" if event.verb == "Failed" else "green")

@@ -11,7 +11,8 @@ import pytest
 
 from gpubuild.execution.jobserver import find_jobserver
 from support.programs import setter, unique
-from support.projects import GPUBUILD
+from support.projects import GPUBUILD, ROOT
+from support.tutorials import blocks
 
 NINJA = Path(sys.executable).with_name("ninja")
 COMPILE = f"{GPUBUILD} compile -q -o k.ptx --depfile k.d --set 'project.plugins=[\"plugin.py\"]'"
@@ -64,6 +65,16 @@ def test_an_edit_rebuilds_and_nothing_else_does(project, tool):
     project.write("plugin.py", PLUGIN)
     (project / "neighbour.py").unlink()
     assert [rebuilds(), rebuilds()] == [True, False]
+
+
+@pytest.mark.parametrize(("tool", "file"), [("make", "Makefile"), ("ninja", "build.ninja")])
+def test_the_rules_in_the_docs_work(project, tool, file):
+    (rules,) = [b.text for b in blocks(ROOT / "docs/build-systems.md") if b.language == tool]
+    project.write(file, rules)
+    project.write("src/saxpy.mlir", setter("saxpy"))
+    project.env["PATH"] = f"{GPUBUILD.parent}:{os.environ['PATH']}"
+    assert ["compile" in project.call(tool).stdout for _ in range(2)] == [True, False]
+    assert "kernels_saxpy(" in (project / "kernels.h").read_text()
 
 
 @pytest.fixture

@@ -92,3 +92,10 @@ def test_it_runs_a_plugins_new_code(project, watching):
     assert watching()[-1]["status"] == 2
     save(project, "tools/words.py", "WORD = 'two'")
     assert "two\n" in of(watching(), "job-finished", "output")
+
+
+def test_what_it_built_is_in_the_cache_once_it_is_idle(project, watching):
+    library(project)
+    project.write("src/a.mlir", setter("a", unique(project.root)))
+    assert of(watching(), "job-started", "job")
+    assert project.rebuilt() == {}
