@@ -62,6 +62,7 @@ typedef struct cu_launch {
   X(cuDevicePrimaryCtxRelease, "_v2", (cu_device))                                                 \
   X(cuCtxPushCurrent, "_v2", (cu_context))                                                         \
   X(cuCtxPopCurrent, "_v2", (cu_context *))                                                        \
+  X(cuCtxSynchronize, "", (void))                                                                  \
   X(cuModuleLoadDataEx, "", (cu_module *, const void *, unsigned, cu_enum *, void **))             \
   X(cuModuleUnload, "", (cu_module))                                                               \
   X(cuModuleGetFunction, "", (cu_function *, cu_module, const char *))                             \

@@ -20,6 +20,11 @@ static gb_status stream_finish(void *device, void *stream, gb_error *error) {
   return GB_CUDA(error, cuStreamSynchronize, stream);
 }
 
+static gb_status finish(void *device, gb_error *error) {
+  (void)device;
+  return gb_cuda_check(error, gb_cuda.cuCtxSynchronize(), "cuCtxSynchronize");
+}
+
 static gb_status event_create(void *device, void **event, gb_error *error) {
   (void)device;
   cu_event new;
@@ -65,6 +70,7 @@ const gb_driver gb_driver_cuda = {
     .stream_create = stream_create,
     .stream_destroy = stream_destroy,
     .stream_finish = stream_finish,
+    .finish = finish,
     .event_create = event_create,
     .event_destroy = event_destroy,
     .event_record = event_record,

@@ -53,6 +53,14 @@ static gb_block *take_kept(const void *data) {
   return block;
 }
 
+const char *gb_device_of(const void *data) {
+  pthread_mutex_lock(&kept_lock);
+  gb_block *block = gb_range_first(kept, gb_span_at(data, 1));
+  const char *name = block && block->device ? block->device->name : NULL;
+  pthread_mutex_unlock(&kept_lock);
+  return name;
+}
+
 gb_block *gb_block_allocate(gb_lane *lane, gb_memory memory, size_t bytes, bool traced) {
   gb_device *device = lane->device;
   gb_block *block = gb_new(sizeof *block);

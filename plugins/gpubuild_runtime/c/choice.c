@@ -144,6 +144,8 @@ static gb_device *choose(const char *source, const char *value, text *why) {
 
 gb_device *gb_chosen_device(void) { return threads_choice ? threads_choice : environments_choice; }
 
+const char *gb_threads_device(void) { return threads_choice ? threads_choice->name : NULL; }
+
 void gb_forget_choice(void) { environments_choice = NULL; }
 
 gb_device *gb_need_device(void) {

@@ -84,6 +84,9 @@ typedef struct gb_driver {
   void (*stream_destroy)(void *device, void *stream);
   gb_status (*stream_finish)(void *device, void *stream, gb_error *error);
 
+  /* Waits for every stream in the process. NULL if other libraries have none on this device. */
+  gb_status (*finish)(void *device, gb_error *error);
+
   /* A wait is for the event's latest record at the time of the call. */
   gb_status (*event_create)(void *device, void **event, gb_error *error);
   void (*event_destroy)(void *device, void *event);

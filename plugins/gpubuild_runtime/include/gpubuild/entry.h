@@ -104,11 +104,20 @@ const char *gb_device_name(int index);
  * environment's choice. */
 gb_status gb_use_device(const char *name);
 
+/* The name of what gb_use_device chose, and of the device that holds a buffer from gb_call or
+ * gb_device_allocate. NULL if there is none. Both strings last for good. */
+const char *gb_threads_device(void);
+const char *gb_device_of(const void *data);
+
 /* Orders this thread's calls on the caller's stream (a CUstream, say; NULL is the vendor's default
  * stream), or with `enabled` false on the runtime's own again. A call on the caller's stream
  * returns without waiting for the device unless it must: to bring data to the host, or to learn
  * whether a kernel's assertion held. */
 void gb_use_stream(void *stream, bool enabled);
+
+/* Waits for the caller's stream; and for every stream of this thread's GPU, whoever made it. */
+gb_status gb_finish_stream(void);
+gb_status gb_finish_device(void);
 
 /* Opens this thread's device and loads every kernel, so that no later call pays for it. */
 gb_status gb_warm_up(void);

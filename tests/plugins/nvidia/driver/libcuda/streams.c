@@ -77,6 +77,12 @@ CUresult cuStreamSynchronize(CUstream stream) {
   return CUDA_SUCCESS;
 }
 
+CUresult cuCtxSynchronize(void) {
+  CALL(CONTEXT);
+  finish_everything();
+  return CUDA_SUCCESS;
+}
+
 CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
   CALL(CONTEXT);
   REQUIRE(flags == CU_EVENT_WAIT_DEFAULT, "bad flags");

@@ -1,0 +1,32 @@
+"""A shared library's Python module, which needs NumPy and nothing of gpubuild's."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from gpubuild.api import Interface, Registry, RuntimeSources, Source, Steps, hookimpl
+from gpubuild_python.writes import note_writes
+
+
+def write_module(interface: Interface) -> None:
+    """Write a shared library's Python module, and the C that lets it in."""
+    if interface.kind == "shared":
+        from gpubuild_python.writing import add_module
+
+        add_module(interface)
+
+
+@hookimpl
+def gpubuild_register(registry: Registry) -> None:
+    here = Path(__file__).parent
+    registry.add_runtime(RuntimeSources(here / "c", include=here / "include"))
+
+
+@hookimpl
+def gpubuild_memref(steps: Steps[Source]) -> None:
+    steps.add("note-writes", note_writes, after="verify")
+
+
+@hookimpl
+def gpubuild_link(interface: Steps[Interface]) -> None:
+    interface.add("python-module", write_module, after="choose-exports", before="entry-points")

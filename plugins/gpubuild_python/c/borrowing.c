@@ -1,0 +1,167 @@
+/* Arrays as arguments: NumPy's, our own, and any that speak DLPack. */
+#include <stdio.h>
+#include <string.h>
+
+#include "bridge.h"
+
+typedef struct view {
+  void *data;
+  int64_t rank;
+  const int64_t *sizes;
+  const int64_t *strides; /* NULL for row-major */
+  int64_t unit;           /* what the strides count to an element */
+  bool read_only;
+} view;
+
+/* The parameter's method of that name raises the exception. */
+#define REFUSE(parameter, ...) \
+  (gb_py.Py_DecRef(gb_py.PyObject_CallMethod((parameter)->object, __VA_ARGS__)), false)
+
+static bool describe(const gb_py_parameter *parameter, view view, void *room) {
+  bool ranked = parameter->type->rank != GB_UNRANKED;
+  if (ranked ? view.rank != parameter->type->rank : view.rank < 0 || view.rank > GB_PY_MOST_RANK)
+    return REFUSE(parameter, "wrong_rank", "ii", (int)view.rank, parameter->type->rank);
+  if (view.read_only && parameter->element.written) return REFUSE(parameter, "read_only", NULL);
+  int64_t *sizes = ranked ? ((gb_array *)room)->shape : (int64_t *)((gb_unranked_array *)room + 1);
+  int64_t *strides = sizes + view.rank;
+  uint64_t count = 1;
+  for (int64_t axis = view.rank; axis--; count *= (uint64_t)sizes[axis]) {
+    sizes[axis] = view.sizes[axis];
+    strides[axis] = view.strides ? view.strides[axis] / view.unit : (int64_t)count;
+    if (view.strides && sizes[axis] > 1 && view.strides[axis] % view.unit)
+      return REFUSE(parameter, "splits_elements", NULL);
+  }
+  /* As a result, an array with no address would ask for a new one. */
+  static max_align_t nothing;
+  if (!count && !view.data) view.data = &nothing;
+  if (!view.data) return REFUSE(parameter, "has_no_data", NULL);
+  if (ranked) ((gb_array *)room)->data = view.data;
+  else *(gb_unranked_array *)room = (gb_unranked_array){view.data, view.rank, sizes, strides};
+  return true;
+}
+
+static bool check_dtype(const gb_py_parameter *parameter, py_object *value) {
+  py_object *wanted = gb_py.PyObject_GetAttr(parameter->object, gb_py.dtype_name);
+  py_object *given = wanted ? gb_py.PyObject_GetAttr(value, gb_py.dtype_name) : NULL;
+  int same = given ? gb_py.PyObject_RichCompareBool(wanted, given, PY_EQUAL) : -1;
+  bool fits = same ? same > 0 : REFUSE(parameter, "wrong_dtype", "(O)", given);
+  gb_py.Py_DecRef(wanted);
+  gb_py.Py_DecRef(given);
+  return fits;
+}
+
+static bool run_on(const gb_py_parameter *parameter, const char *device, gb_py_place *place) {
+  if (*place->device && strcmp(place->device, device))
+    return REFUSE(parameter, "elsewhere", "sOs", device, place->cause, place->device);
+  strcpy(place->device, device);
+  place->cause = parameter->object;
+  return true;
+}
+
+static bool is_gpu(const dl_tensor *tensor) {
+  int32_t kind = tensor->device_kind;
+  return kind == DL_CUDA || kind == DL_CUDA_MANAGED || kind == DL_ROCM;
+}
+
+static void use_stream(gb_py_place *place, void *stream) {
+  if (place->has_stream) return;
+  place->has_stream = place->waits = true;
+  place->stream = stream;
+}
+
+/* DLPack's quick way, which serves if the call can run on the stream that the producer is using.
+ * It raises nothing: `__dlpack__` is tried next, and says what is wrong. */
+static bool exchange(py_object *value, gb_py_place *place, gb_py_loan *loan) {
+  py_object *capsule = gb_py.PyObject_GetAttr(gb_py_type(value), gb_py.exchange_name);
+  const dl_exchange *api =
+      capsule ? gb_py.PyCapsule_GetPointer(capsule, "dlpack_exchange_api") : NULL;
+  gb_py.Py_DecRef(capsule);
+  while (api && api->major != DL_MAJOR) api = api->older;
+  dl_versioned *lent;
+  if (api && api->lend(value, &lent) == 0) {
+    loan->versioned = lent;
+    const dl_tensor *tensor = &lent->tensor;
+    if (lent->major == DL_MAJOR && !is_gpu(tensor)) return true;
+    void *stream;
+    if (lent->major == DL_MAJOR &&
+        api->current_stream(tensor->device_kind, tensor->device_number, &stream) == 0) {
+      use_stream(place, stream);
+      if (place->stream == stream) return true;
+    }
+  }
+  gb_py.PyErr_Clear();
+  gb_py_give_back(loan);
+  return false;
+}
+
+static bool consume(const gb_py_parameter *parameter, py_object *value, const gb_py_place *place,
+                    gb_py_loan *loan) {
+  unsigned long long stream = (uintptr_t)place->stream;
+  py_object *capsule = gb_py.PyObject_CallMethod(parameter->object, "capsule", "OK", value, stream);
+  if (!capsule) return false;
+  if (gb_py.PyCapsule_IsValid(capsule, "dltensor_versioned")) {
+    loan->versioned = gb_py.PyCapsule_GetPointer(capsule, "dltensor_versioned");
+    gb_py.PyCapsule_SetName(capsule, "used_dltensor_versioned");
+  } else if (gb_py.PyCapsule_IsValid(capsule, "dltensor")) {
+    loan->legacy = gb_py.PyCapsule_GetPointer(capsule, "dltensor");
+    gb_py.PyCapsule_SetName(capsule, "used_dltensor");
+  }
+  gb_py.Py_DecRef(capsule);
+  if (loan->legacy || (loan->versioned && loan->versioned->major == DL_MAJOR)) return true;
+  return REFUSE(parameter, "wrong_capsule", NULL);
+}
+
+static bool borrow_tensor(const gb_py_parameter *parameter, py_object *value, void *room,
+                          gb_py_place *place, gb_py_loan *loan) {
+  /* Only `__dlpack__` refuses a tensor that PyTorch has yet to conjugate. */
+  bool exchanged = parameter->element.code != DL_COMPLEX && exchange(value, place, loan);
+  if (!exchanged && !consume(parameter, value, place, loan)) return false;
+  const dl_tensor *tensor = loan->legacy ? &loan->legacy->tensor : &loan->versioned->tensor;
+  if (tensor->code != parameter->element.code || tensor->lanes != 1 ||
+      tensor->bits != 8 * parameter->type->size)
+    return REFUSE(parameter, "wrong_tensor", "iii", tensor->code, tensor->bits, tensor->lanes);
+
+  void *data = tensor->data ? (char *)tensor->data + tensor->byte_offset : NULL;
+  int32_t kind = tensor->device_kind;
+  if (is_gpu(tensor)) {
+    char device[sizeof place->device];
+    const char *platform = kind == DL_ROCM ? "rocm" : "cuda";
+    snprintf(device, sizeof device, "%s:%d", platform, tensor->device_number);
+    if (!run_on(parameter, device, place)) return false;
+    use_stream(place, NULL);
+  } else if (kind != DL_CPU && kind != DL_CUDA_HOST && kind != DL_ROCM_HOST) {
+    const char *device = gb_device_of(data);
+    if (!device) return REFUSE(parameter, "out_of_reach", "i", kind);
+    if (!run_on(parameter, device, place)) return false;
+  }
+  /* What is written to a copy is lost. */
+  bool read_only = loan->versioned && loan->versioned->flags & (DL_READ_ONLY | DL_IS_COPIED);
+  view lent = {data, tensor->rank, tensor->sizes, tensor->strides, 1, read_only};
+  return describe(parameter, lent, room);
+}
+
+bool gb_py_borrow(const gb_py_parameter *parameter, py_object *value, void *room,
+                  gb_py_place *place, gb_py_loan *loan) {
+  py_object *type = gb_py_type(value);
+  if (gb_py.PyType_IsSubtype(type, gb_py.ndarray) || gb_py.PyType_IsSubtype(type, gb_py.generic)) {
+    py_buffer *it = &loan->buffer;
+    if (!check_dtype(parameter, value) || gb_py.PyObject_GetBuffer(value, it, PY_BUF_STRIDES))
+      return false;
+    view lent = {it->data, it->rank, it->sizes, it->strides, it->item_size, it->read_only};
+    return describe(parameter, lent, room);
+  }
+  if (type != gb_py.device_array) return borrow_tensor(parameter, value, room, place, loan);
+  if (!check_dtype(parameter, value)) return false;
+  if (!(loan->memory = gb_py.PyObject_GetAttr(value, gb_py.memory_name))) return false;
+  const gb_py_array *array = gb_py_array_of(loan->memory);
+  return run_on(parameter, array->device, place) &&
+         describe(parameter, (view){array->data, array->rank, array->shape, NULL, 1, false}, room);
+}
+
+void gb_py_give_back(gb_py_loan *loan) {
+  if (loan->buffer.owner) gb_py.PyBuffer_Release(&loan->buffer);
+  gb_py.Py_DecRef(loan->memory);
+  if (loan->legacy && loan->legacy->deleter) loan->legacy->deleter(loan->legacy);
+  if (loan->versioned && loan->versioned->deleter) loan->versioned->deleter(loan->versioned);
+  *loan = (gb_py_loan){0};
+}

@@ -1,0 +1,84 @@
+/* Meeting the interpreter, and the device and stream of the calls that come from it. */
+#include <dlfcn.h>
+#include <string.h>
+
+#include "bridge.h"
+#include "gpubuild/python.h"
+
+gb_python gb_py;
+_Thread_local gb_py_place gb_py_chosen;
+
+py_object *gb_py_fail(gb_status status) {
+  gb_py.Py_DecRef(gb_py.PyObject_CallFunction(gb_py.fail, "iy", (int)status, gb_last_error()));
+  return NULL;
+}
+
+bool gb_py_has_streams(const char *device) {
+  return device && (!strncmp(device, "cuda:", 5) || !strncmp(device, "rocm:", 5));
+}
+
+gb_status gb_py_enter(const gb_py_place *place, const char **before) {
+  *before = gb_threads_device();
+  gb_use_stream(place->stream, place->has_stream && gb_py_has_streams(place->device));
+  bool stays = !*place->device || (*before && !strcmp(*before, place->device));
+  return stays ? GB_OK : gb_use_device(place->device);
+}
+
+void gb_py_leave(const char *before) {
+  gb_use_stream(NULL, false);
+  if (gb_threads_device() != before) gb_use_device(before);
+}
+
+static py_object *bind(py_object *self, py_object *arguments) {
+  (void)self;
+  static py_method call = {"call", (void (*)(void))gb_py_call, PY_METH_FASTCALL, NULL};
+  return gb_py.PyCFunction_NewEx(&call, arguments, NULL);
+}
+
+/* Takes whether there is a stream, and the stream. Returns the same of the one before. */
+static py_object *swap_stream(py_object *self, py_object *arguments) {
+  (void)self;
+  int has_stream;
+  unsigned long long stream;
+  if (!gb_py.PyArg_ParseTuple(arguments, "pK", &has_stream, &stream)) return NULL;
+  gb_py_place before = gb_py_chosen;
+  gb_py_chosen = (gb_py_place){.has_stream = has_stream, .stream = (void *)(uintptr_t)stream};
+  return gb_py.Py_BuildValue("iK", before.has_stream, (unsigned long long)(uintptr_t)before.stream);
+}
+
+static bool find_functions(void *interpreter) {
+#define X(result, name, parameters) \
+  if (!(gb_py.name = (result(*) parameters)dlsym(interpreter, #name))) return false;
+  GB_PYTHON_FUNCTIONS(X)
+#undef X
+  return true;
+}
+
+static py_object *built_in(py_method *method) {
+  return gb_py.PyCFunction_NewEx(method, NULL, NULL);
+}
+
+void *gb_python_open(const gb_function *exports, void *interpreter, void *context) {
+  if (!find_functions(interpreter)) return NULL;
+  gb_py.exports = exports;
+  if (!gb_py.PyArg_ParseTuple(context, "nOOOOOOO", &gb_py.object_size, &gb_py.none,
+                              &gb_py.float_type, &gb_py.int_type, &gb_py.ndarray, &gb_py.generic,
+                              &gb_py.device_array, &gb_py.fail))
+    return NULL;
+  gb_py.Py_IncRef(context);
+  if (!gb_py.memory_type && !(gb_py.memory_type = gb_py_memory_type())) return NULL;
+  if (!(gb_py.dtype_name = gb_py.PyUnicode_InternFromString("dtype")) ||
+      !(gb_py.memory_name = gb_py.PyUnicode_InternFromString("_memory")) ||
+      !(gb_py.exchange_name = gb_py.PyUnicode_InternFromString("__dlpack_c_exchange_api__")))
+    return NULL;
+
+  static py_method methods[] = {
+      {"bind", (void (*)(void))bind, PY_METH_VARARGS, NULL},
+      {"upload", (void (*)(void))gb_py_upload, PY_METH_VARARGS, NULL},
+      {"download", (void (*)(void))gb_py_download, PY_METH_VARARGS, NULL},
+      {"export", (void (*)(void))gb_py_export, PY_METH_VARARGS, NULL},
+      {"swap_stream", (void (*)(void))swap_stream, PY_METH_VARARGS, NULL},
+  };
+  return gb_py.Py_BuildValue("NNNNN", built_in(methods), built_in(methods + 1),
+                             built_in(methods + 2), built_in(methods + 3), built_in(methods + 4));
+}
