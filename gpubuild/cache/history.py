@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping
 
 from gpubuild.cache.store import Store, digest
@@ -17,8 +16,10 @@ def point_history(store: Store, request: Request, blob: str) -> None:
 
 class History:
     def __init__(self, store: Store, request: Request) -> None:
+        from msgspec import json  # a build with nothing to do imports this module, but not that
+
         blob = store.get((store.recall(_key(request)) or b"").decode())
-        self._before: dict[str, dict[str, str]] = json.loads(blob or b"{}")
+        self._before: dict[str, dict[str, str]] = json.decode(blob or b"{}")
         self._now: dict[str, dict[str, str]] = {}
 
     def note(self, label: str, ingredients: Mapping[str, str]) -> None:
@@ -35,8 +36,10 @@ class History:
         return f"changed: {', '.join(changed)}"
 
     def encode(self) -> bytes:
+        from msgspec import json
+
         kept = self._before if len(self._before) < 4 * len(self._now) + 1000 else {}
-        return json.dumps(kept | self._now).encode()
+        return json.encode(kept | self._now)
 
 
 def _key(request: Request) -> str:

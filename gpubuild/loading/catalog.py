@@ -114,10 +114,8 @@ class Catalog:
         plugins = (plugin for plugin in self.plugins.values() if plugin.origin != "local")
         files = [entry_points_file(), *self._core_files]
         files += [file for plugin in plugins for file in plugin.files]
-        for part in self._registered.runtime:
-            files += [
-                f for folder in (part.folder, part.include) if folder for f in files_under(folder)
-            ]
+        folders = {f for part in self._registered.runtime for f in (part.folder, part.include) if f}
+        files += [file for folder in sorted(folders - set(files)) for file in files_under(folder)]
         return list(dict.fromkeys([*files, *(file for tool in self.tools for file in tool.files)]))
 
     def local_files(self) -> list[Path]:
@@ -128,7 +126,7 @@ class Catalog:
     @cached_property
     def runtime_headers(self) -> dict[str, bytes]:
         folders = (part.include for part in self._registered.runtime if part.include)
-        return {f"include/{k}": v for folder in folders for k, v in _read(folder, "*.h").items()}
+        return {f"include/{k}": v for folder in folders for k, v in _read(folder, ".h").items()}
 
     def runtime_files(self, platform: str | None) -> list[RuntimeFile]:
         """Each C file of a platform's part of the runtime."""
@@ -178,11 +176,12 @@ def _check_only(stage: str, step: Step) -> None:
 
 def _c_files(part: RuntimeSources, shared: Mapping[str, bytes]) -> Iterator[RuntimeFile]:
     prefix = f"{part.folder.parent.name}/{part.folder.name}"
-    headers = {**shared, **{f"{prefix}/{k}": v for k, v in _read(part.folder, "*.h").items()}}
-    for name, source in _read(part.folder, "*.c").items():
+    headers = {**shared, **{f"{prefix}/{k}": v for k, v in _read(part.folder, ".h").items()}}
+    for name, source in _read(part.folder, ".c").items():
         demands = (names for folder, names in part.on_demand if Path(name).is_relative_to(folder))
         yield RuntimeFile(f"{prefix}/{name}", source, headers, next(demands, ()))
 
 
-def _read(folder: Path, pattern: str) -> dict[str, bytes]:
-    return {str(f.relative_to(folder)): f.read_bytes() for f in sorted(folder.rglob(pattern))}
+def _read(folder: Path, suffix: str) -> dict[str, bytes]:
+    files, start = files_under(folder), len(str(folder)) + 1
+    return {str(file)[start:]: file.read_bytes() for file in files if file.name.endswith(suffix)}

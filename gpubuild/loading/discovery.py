@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import importlib
+import os
 import re
 import sys
 import traceback
@@ -63,15 +64,19 @@ def load_named(document: Document, names: Iterable[str]) -> list[Plugin]:
 def files_under(folder: Path) -> tuple[Path, ...]:
     """The files of a package, and its folders too, whose times show a file added or removed."""
     found = [folder]
-    for path in sorted(folder.iterdir()):
-        if path.name != "__pycache__" and not path.name.startswith("."):
-            found += files_under(path) if path.is_dir() else [path]
+    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+        if entry.name != "__pycache__" and not entry.name.startswith("."):
+            found += files_under(folder / entry.name) if entry.is_dir() else [folder / entry.name]
     return tuple(found)
 
 
 def code_digest(files: Iterable[Path]) -> str:
-    parts = (f"{path.name} {digest(path.read_bytes())}" for path in files if path.is_file())
-    return digest("\n".join(parts).encode())
+    parts = []
+    for path in files:
+        with contextlib.suppress(IsADirectoryError, FileNotFoundError), open(path, "rb", 0) as file:
+            data = file.read()
+            parts += [f"{path.name} {len(data)} ".encode(errors="replace"), data]
+    return digest(b"".join(parts))
 
 
 @contextlib.contextmanager

@@ -66,7 +66,10 @@ def build(session: Session, request: Request, *, announce: bool = True) -> Built
         for diagnostic in built.record.diagnostics:
             session.report(from_here(diagnostic, request.root))
     else:
-        from gpubuild.operations.jobs import run_jobs  # loads MLIR and every plugin
+        from gpubuild.loading.head_start import mlir_loading
+
+        with mlir_loading():
+            from gpubuild.operations.jobs import run_jobs
 
         record, contents, ran = run_jobs(session, request, sources)
         built = Built(record, contents.get)

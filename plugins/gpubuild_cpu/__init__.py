@@ -17,8 +17,6 @@ from gpubuild.api import (
     hookimpl,
     option,
 )
-from gpubuild_cpu.lowering import lower
-from gpubuild_cpu.tables import MODULE
 from gpubuild_cpu.target import PLATFORM
 
 # The option belongs to `lower`, so it travels to `serialize` as the code's first line.
@@ -35,12 +33,16 @@ class Options:
 
 def to_host(unit: DeviceCode, options: Options) -> None:
     """Turn NVVM into calls of the cpu device, and check each access to memory."""
+    from gpubuild_cpu.lowering import lower  # a build for GPUs alone never needs it
+
     if (llvm_ir := lower(unit, options.line_tables)) is not None:
         unit.code = f"{_OPT_LEVEL}{options.opt_level}\n{llvm_ir}".encode()
 
 
 def compile_for_host(image: Image) -> None:
     """Compile a group of kernels to an object file for this kind of machine."""
+    from gpubuild_cpu.tables import MODULE
+
     heading, _, llvm_ir = image.code.decode().partition("\n")
     llvm_ir += f'@"{image.symbol}" = hidden alias %gb.module, ptr @{MODULE}\n'
     image.data = codegen.host_object(llvm_ir, int(heading.removeprefix(_OPT_LEVEL)), keep=())

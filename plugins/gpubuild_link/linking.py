@@ -31,7 +31,8 @@ def link(artifact: Artifact, options: LinkOptions) -> None:
     theirs = {f"user{index}.o": data for index, data in enumerate(user.objects)}
     spare = {f"spare{index}.o": data for index, data in enumerate(user.spare_objects)}
     libraries = {f"lib{index}/{name}": data for index, (name, data) in enumerate(user.libraries)}
-    files = inputs | theirs | spare | libraries | {b.symbol: b.data for b in blobs if b.section}
+    files = inputs | theirs | spare | libraries
+    files["blobs"] = b"".join(blob.data for blob in blobs if blob.section)
     with artifact.cc.folder(files) as folder:
         try:
             if artifact.kind in ("executable", "shared"):

@@ -47,15 +47,17 @@ def blobs_of(artifact: Artifact) -> list[BuiltBlob]:
 
 
 def blob_assembly(artifact: Artifact) -> str:
-    """`gb_blobs`, and each blob from a file named as its symbol.
+    """`gb_blobs`, and the blobs from a file `blobs` that has them one after another.
 
     An edit changes a blob's size but not the tables, and assembling is much quicker than compiling.
     """
     blobs = blobs_of(artifact)
     lines = ['.file "blobs.s"', '.section .note.GNU-stack,"",%progbits']
+    start = 0
     for blob in (blob for blob in blobs if blob.section):
         lines += [f'.section {blob.section},"a",%progbits', ".balign 8"]
-        lines += [f"{blob.symbol}:", f'.incbin "{blob.symbol}"']
+        lines += [f"{blob.symbol}:", f'.incbin "blobs", {start}, {len(blob.data)}']
+        start += len(blob.data)
     lines += ['.section .data.rel.ro,"aw",%progbits', ".balign 8"]
     lines += [".globl gb_blobs", ".hidden gb_blobs", "gb_blobs:"]
     lines += [f".quad {blob.symbol}, {len(blob.data) if blob.section else 0}" for blob in blobs]
