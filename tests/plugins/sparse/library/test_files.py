@@ -180,3 +180,26 @@ def test_a_written_file_reads_back_exactly(read, tmp_path, name):
 )
 def test_a_bad_file_is_refused_at_its_line(read, content, options, message):
     assert message in read(content, **options)
+
+
+def test_a_program_reads_a_file_and_writes_it_back(project):
+    source = """
+        #CSC = #sparse_tensor.encoding<{
+          map = (i, j) -> (j : dense, i : compressed), crdWidth = 16 }>
+        func.func private @getTensorFilename(index) -> !llvm.ptr
+        func.func @main() {
+          %c0 = arith.constant 0 : index
+          %c1 = arith.constant 1 : index
+          %from = call @getTensorFilename(%c0) : (index) -> !llvm.ptr
+          %to = call @getTensorFilename(%c1) : (index) -> !llvm.ptr
+          %a = sparse_tensor.new %from : !llvm.ptr to tensor<?x?xf32, #CSC>
+          sparse_tensor.out %a, %to : tensor<?x?xf32, #CSC>, !llvm.ptr
+          return
+        }"""
+    project.compile(source)
+    project.write("a.mtx", text := random_file("coordinate", "real", "symmetric"))
+    project.execute(env={"TENSOR0": "a.mtx", "TENSOR1": "b.mtx"})
+    assert as_scipy_reads((project / "b.mtx").read_text()) == as_scipy_reads(text)
+    project.write("a.mtx", REAL + "2 2 1\n3 1 1\n")
+    done = project.execute(env={"TENSOR0": "a.mtx", "TENSOR1": "b.mtx"}, status=1)
+    assert "a.mtx:3: index 3 is past dimension 0" in done.stderr
