@@ -16,6 +16,9 @@ _PLACEHOLDER = "example"
 _ABOUT = "ABOUT"
 _SHARED = "shared"
 """Beside the templates: files that every new project gets, unless its template has its own."""
+_WORKFLOW = ".github/workflows/gpubuild.yml"
+_STEPS = "STEPS"
+"""The end of the workflow: what it does once gpubuild is installed."""
 
 
 def list_templates(session: Session) -> ExitStatus:
@@ -45,8 +48,10 @@ def init(session: Session, destination: str, template: str) -> ExitStatus:
         if source.is_file() and not litter:
             text = source.read_text(encoding="utf-8").replace(_PLACEHOLDER, name)
             files[folder / str(inside).replace(_PLACEHOLDER, name)] = text
-    if (folder / ".gitignore").exists():
-        files.pop(folder / ".gitignore", None)
+    files[folder / _WORKFLOW] += files.pop(folder / _STEPS)
+    for theirs in (folder / ".gitignore", folder / _WORKFLOW):
+        if theirs.exists():
+            files.pop(theirs, None)
     if taken := [str(path) for path in files if path.exists()]:
         help = "choose another folder; nothing was written"
         raise UsageError(f"{taken[0]} already exists", help=help)

@@ -38,20 +38,3 @@ jobs:
           fi
           python -m pip install "$GPUBUILD_SOURCE"
 
-      - name: Build
-        run: gpubuild build --message-format github
-      - name: Test
-        run: gpubuild test --message-format github --junit build/junit.xml
-      - name: Build and test with CMake
-        if: hashFiles('CMakeLists.txt') != ''
-        run: |
-          cmake -B build/cmake
-          cmake --build build/cmake --parallel "$(nproc)"
-          ctest --test-dir build/cmake --output-on-failure
-
-      - uses: actions/upload-artifact@v4
-        if: ${{ !cancelled() }}
-        with:
-          name: junit
-          path: build/junit.xml
-          if-no-files-found: ignore
