@@ -61,6 +61,10 @@ def test_the_narrowest_budget_holds_and_counts_dynamic_shared_memory(project, bu
     assert "library.k.budget.shared-memory" in said
     project.gpubuild("build", "--set=budget.kernel.tiled_kernel.shared-memory=1280")
     project.gpubuild("build", "--set=profile.release.budgets=false")
+    budget("[budget]\nshared-memory = 256")
+    unknown = TILED.replace("%bytes = arith.constant 1024 : i32", "")
+    project.write("src/tiled.mlir", unknown.replace("@tiled(", "@tiled(%bytes: i32, "))
+    assert "whose size is known only at run time" in project.gpubuild("build").stderr
 
 
 def test_a_budget_that_names_no_kernel_is_an_error(project, budget):

@@ -1,11 +1,14 @@
 import json
+import os
+import pty
 import re
+import subprocess
 
 import pytest
 
 from gpubuild.cli.arguments import COMMANDS
 from support.programs import prints
-from support.projects import ROOT
+from support.projects import GPUBUILD, ROOT
 
 MANIFEST = """
 [project]
@@ -86,7 +89,16 @@ def test_annotations_name_files_from_the_top_of_the_repository(project):
     assert "::error file=gpu/t/unequal.mlir,line=2,col=11::" in printed
 
 
-def test_no_color_holds_unless_colour_is_asked_for(project):
-    assert "\x1b" not in project.gpubuild("build", status=2, env={"NO_COLOR": "1"}).stderr
-    asked = project.gpubuild("build", "--color=always", "--no", status=2, env={"NO_COLOR": "1"})
-    assert "\x1b" in asked.stderr
+@pytest.mark.parametrize(
+    ("no_color", "flags", "coloured"), [("", [], True), ("1", [], False), ("1", ["--color"], True)]
+)
+def test_no_color_holds_on_a_terminal_unless_colour_is_asked_for(
+    project, no_color, flags, coloured
+):
+    ours, theirs = pty.openpty()
+    env = os.environ | {"TERM": "xterm", "NO_COLOR": no_color}
+    subprocess.run([GPUBUILD, "build", *flags], cwd=project.root, stderr=theirs, env=env)
+    screen = os.read(ours, 4096)
+    os.close(ours)
+    os.close(theirs)
+    assert (b"error" in screen, b"\x1b" in screen) == (True, coloured)
