@@ -19,6 +19,7 @@ from pathlib import Path
 
 RUNTIME = Path(__file__).parents[2] / "plugins" / "gpubuild_runtime"
 INCLUDE = RUNTIME / "include"
+SCENARIOS = Path(__file__).with_name("driver") / "scenarios.c"
 
 FLAGS = ("-std=c11", "-D_GNU_SOURCE", "-fPIC", "-fvisibility=hidden", "-ffunction-sections")
 WARNINGS = ("-Wall", "-Wextra", "-Werror")
@@ -49,6 +50,14 @@ def build(sources, *, sanitizer=None, flags=(), runtime=True, mlir=False, shared
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         objects = tuple(pool.map(lambda unit: _compile(*unit, sanitizer), units))
     return _link(objects, flags, sanitizer, shared)
+
+
+def build_driver(platform, folder, sources, sanitizer=None):
+    """Links `sources` with the driver in `folder` and driver/rig.c, but none of the runtime."""
+    rig = SCENARIOS.with_name("rig.c")
+    flags = ["-I", rig.parent, f"-DDRIVER=gb_driver_{platform}"]
+    files = [*sources, rig, *sorted(folder.glob("*.c"))]
+    return build(files, sanitizer=sanitizer, flags=flags, runtime=False)
 
 
 def run(program, *arguments, timeout=120, **environment):

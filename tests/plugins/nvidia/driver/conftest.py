@@ -59,7 +59,7 @@ def with_driver():
     """Builds a C file of this folder with the driver, but none of the runtime."""
 
     def build(name, sanitizer=None):
-        sources = [HERE / name, HERE / "rig.c", *sorted(DRIVER.glob("*.c"))]
-        return cbuild.build(sources, runtime=False, sanitizer=sanitizer)
+        main = [cbuild.SCENARIOS] if name == "conformance.c" else []
+        return cbuild.build_driver("cuda", DRIVER, [HERE / name, *main], sanitizer)
 
     return build

@@ -1,4 +1,4 @@
-/* What the scenarios of conformance.c work with. It is all given back however a scenario ends. */
+/* What a driver's scenarios work with. It is all given back however a scenario ends. */
 #ifndef RIG_H
 #define RIG_H
 
@@ -8,7 +8,8 @@
 
 #include "gpubuild/driver.h"
 
-extern const gb_driver gb_driver_cuda;
+/* The compiler is told which, as -DDRIVER=gb_driver_cuda. */
+extern const gb_driver DRIVER;
 
 typedef struct rig {
   gb_device_info info;
@@ -30,7 +31,7 @@ extern _Thread_local gb_error error;
 
 /* A failure is printed as "STATUS: message", and ends the program with status 1. */
 void must(gb_status status);
-#define DO(function, ...) must(gb_driver_cuda.function(the.device, __VA_ARGS__, &error))
+#define DO(function, ...) must(DRIVER.function(the.device, __VA_ARGS__, &error))
 
 void open_rig(int ordinal);
 void close_rig(void);
@@ -41,5 +42,14 @@ void *find(const char *name);
 
 /* Copies on `the.stream` and waits. */
 void copy(void *to, const void *from, size_t bytes);
+
+typedef struct scenario {
+  const char *name;
+  void (*run)(void);
+} scenario;
+#define SCENARIO(name) {#name, name}
+
+/* What scenarios.c runs besides its own. The list ends with an empty one. */
+extern const scenario vendors_scenarios[];
 
 #endif

@@ -5,7 +5,6 @@
 rig the;
 _Thread_local gb_error error;
 
-static const gb_driver *const cuda = &gb_driver_cuda;
 static bool failed;
 
 gb_status gb_error_set(gb_error *into, gb_status status, const char *format, ...) {
@@ -28,9 +27,9 @@ void must(gb_status status) {
 }
 
 void open_rig(int ordinal) {
-  must(cuda->describe(ordinal, &the.info, &error));
-  must(cuda->open(ordinal, &the.device, &error));
-  must(cuda->enter(the.device, &error));
+  must(DRIVER.describe(ordinal, &the.info, &error));
+  must(DRIVER.open(ordinal, &the.device, &error));
+  must(DRIVER.enter(the.device, &error));
   the.entered = true;
   DO(stream_create, &the.stream);
   DO(stream_create, &the.other_stream);
@@ -39,20 +38,20 @@ void open_rig(int ordinal) {
 
 void close_rig(void) {
   void *device = the.device;
-  if (the.stream) report(cuda->stream_finish(device, the.stream, &error));
-  if (the.other_stream) report(cuda->stream_finish(device, the.other_stream, &error));
+  if (the.stream) report(DRIVER.stream_finish(device, the.stream, &error));
+  if (the.other_stream) report(DRIVER.stream_finish(device, the.other_stream, &error));
   for (int i = 0; i < the.held_count; i++) {
     gb_memory kind = the.held[i].kind;
     void *data = the.held[i].data;
-    report(kind == GB_MEMORY_HOST ? cuda->unpin(device, data, &error)
-                                  : cuda->release(device, the.stream, kind, data, &error));
+    report(kind == GB_MEMORY_HOST ? DRIVER.unpin(device, data, &error)
+                                  : DRIVER.release(device, the.stream, kind, data, &error));
   }
-  if (the.event) cuda->event_destroy(device, the.event);
-  if (the.other_stream) cuda->stream_destroy(device, the.other_stream);
-  if (the.stream) cuda->stream_destroy(device, the.stream);
-  if (the.module) cuda->unload(device, the.module);
-  if (the.entered) cuda->leave(device);
-  if (device) cuda->close(device);
+  if (the.event) DRIVER.event_destroy(device, the.event);
+  if (the.other_stream) DRIVER.stream_destroy(device, the.other_stream);
+  if (the.stream) DRIVER.stream_destroy(device, the.stream);
+  if (the.module) DRIVER.unload(device, the.module);
+  if (the.entered) DRIVER.leave(device);
+  if (device) DRIVER.close(device);
   the = (rig){.blob = the.blob};
   if (failed) exit(1);
 }
