@@ -36,7 +36,7 @@ def _artifacts(parser: Parser) -> None:
 
 
 def _device(parser: Parser) -> None:
-    help = "auto, cpu or cuda[:N]; default: $GPUBUILD_DEVICE, or auto"
+    help = "auto, cpu, cuda[:N] or rocm[:N]; default: $GPUBUILD_DEVICE, or auto"
     parser.add_argument("--device", metavar="D", help=help)
 
 
@@ -57,7 +57,8 @@ def _test(parser: Parser) -> None:
 def _compile(parser: Parser) -> None:
     parser.add_argument("files", nargs="+", metavar="FILE", help="the sources")
     help = (
-        "its suffix picks the kind: none, .so, .a, .o, or for kernels alone .fatbin, .cubin, .ptx"
+        "its suffix picks the kind: none, .so, .a, .o, "
+        "or for kernels alone .fatbin, .cubin, .ptx, .hsaco"
     )
     parser.add_argument("-o", dest="output", required=True, metavar="OUT", help=help)
     parser.add_argument("--header", metavar="FILE", help="write a library's C header")

@@ -36,10 +36,10 @@ def by_group(function, values, groups):
     return np.array([function.reduce(values[groups == group]) for group in groups])
 
 
-def reductions(block, known):
+def reductions(block, known, lanes=32):
     sheet = Sheet(block, on_host=False, known_block=known)
     i = np.arange(sheet.threads)
-    warp, lane, x = i // 32, i % 32, (i * 37 + 11) % 101
+    warp, lane, x = i // lanes, i % lanes, (i * 37 + 11) % 101
     for kind, type in TYPES.items():
         data = {"mul": 1 + (x % 7 == 0), "and": 1 * (i != 40), "or": x << 33}.get(kind, x)
         for op, tail, groups in (("subgroup_reduce", "", warp), ("all_reduce", "{}", 0 * i)):
@@ -136,22 +136,22 @@ def reductions(block, known):
         }}"""
     sheet.add("first lane", lowest, "index", x % 2 * by_group(np.minimum, i, warp * 2 + x % 2))
     code = f"{given} %l = arith.constant 3 : i32\n%r = gpu.subgroup_broadcast %x, specific_lane %l"
-    sheet.add("broadcast", code + " : i32", "i32", x[warp * 32 + 3])
+    sheet.add("broadcast", code + " : i32", "i32", x[warp * lanes + 3])
     for op, expected in {
         "lane_id": lane,
         "global_id x": i % block[0],
         "subgroup_id : index": warp,
         "num_subgroups : index": 0 * i + warp[-1] + 1,
-        "subgroup_size : index": 0 * i + 32,
+        "subgroup_size : index": 0 * i + lanes,
     }.items():
         sheet.add(op, f"%r = gpu.{op}", "index", expected)
     return sheet
 
 
-def shuffles():
-    sheet = Sheet((64, 1, 1), on_host=False)
-    i = np.arange(64)
-    lane, x = i % 32, (i * 37 + 11) % 101
+def shuffles(lanes=32):
+    sheet = Sheet((2 * lanes, 1, 1), on_host=False)
+    i = np.arange(2 * lanes)
+    lane, x = i % lanes, (i * 37 + 11) % 101
     sources = {"xor": lane ^ 3, "up": lane - 3, "down": lane + 3, "idx": 0 * i + 3}
 
     def add(name, op, type, data, source, width):
@@ -165,11 +165,11 @@ def shuffles():
 
     types = {"i1": x % 2, "i8": x, "bf16": x, "f32": x, "f64": x / 3, "i64": x << 35 | i}
     for type, data in (types | {"i128": -x, "vector<3xf16>": np.c_[x, i, -x]}).items():
-        add("xor", "gpu.shuffle xor %x, %three, %width", type, data, lane ^ 3, 32)
+        add("xor", "gpu.shuffle xor %x, %three, %width", type, data, lane ^ 3, lanes)
     for mode, source in sources.items():
-        for width in (32, 13):
+        for width in (lanes, 13):
             add(mode, f"gpu.shuffle {mode} %x, %three, %width", "i16", x, source, width)
-    for width in (32, 8):
+    for width in (lanes, 8):
         add("rotate", f"gpu.rotate %x, 3, {width}", "f64", x / 3, (lane + 3) % width, width)
     return sheet
 

@@ -1,0 +1,96 @@
+"""AMD GPUs: lowering to ROCDL, code objects and their bundles, and the HIP driver.
+
+Every build loads this, so each step imports its module only when it runs.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from gpubuild.api import Blob, DeviceCode, Image, Registry, RuntimeSources, Steps, hookimpl, option
+from gpubuild_amd.platform import PLATFORM
+from gpubuild_amd.tools import DEVICE_LIBRARIES, LINKER
+
+
+@dataclass(frozen=True)
+class WidthOptions:
+    subgroup_check: Literal["deny", "warn", "allow"] = option(
+        "deny", "What becomes of a kernel that counts on 32 lanes, on a chip with 64."
+    )
+
+
+@dataclass(frozen=True)
+class LevelOptions:
+    opt_level: Literal[0, 1, 2, 3] = option(3, "How hard LLVM optimizes kernels.", debug=0)
+
+
+@dataclass(frozen=True)
+class EmitOptions(LevelOptions):
+    line_tables: bool = option(
+        False, "Record the source line of each instruction.", debug=True, needs_locations=True
+    )
+
+
+def check_width(code: DeviceCode, options: WidthOptions) -> None:
+    """Find kernels that count on subgroups of 32 lanes."""
+    from gpubuild_amd import width
+
+    if options.subgroup_check != "allow":
+        width.check(code, deny=options.subgroup_check == "deny")
+
+
+def to_rocdl(code: DeviceCode) -> None:
+    """Convert the kernels to the `rocdl` and `llvm` dialects."""
+    from gpubuild_amd import rocdl
+
+    rocdl.convert(code)
+
+
+def emit_amdgpu(code: DeviceCode, options: EmitOptions) -> None:
+    """Link ROCm's device libraries, optimize, and write LLVM IR for the chip."""
+    from gpubuild_amd import emitting
+
+    emitting.emit(code, options.opt_level, options.line_tables)
+
+
+def link_hsaco(image: Image, options: LevelOptions) -> None:
+    """Compile and link a code object, and read what its kernels take."""
+    from gpubuild_amd import hsaco
+
+    hsaco.link(image, options.opt_level)
+
+
+def bundle(blob: Blob) -> None:
+    """Put the code objects into one offload bundle, from which HIP picks."""
+    from gpubuild_amd import hsaco
+
+    blob.data = hsaco.bundle(blob.images)
+
+
+@hookimpl
+def gpubuild_register(registry: Registry) -> None:
+    registry.add_platform(PLATFORM)
+    registry.add_runtime(RuntimeSources(Path(__file__).with_name("c"), platform="rocm"))
+    registry.add_optional_tool(LINKER)
+    registry.add_optional_tool(DEVICE_LIBRARIES)
+
+
+@hookimpl
+def gpubuild_schedule(steps: Steps[DeviceCode]) -> None:
+    # These two make subgroup ops of their own, which fit any width.
+    ours = ("map-threads", "expand-collectives")
+    steps.add("check-width", check_width, options=WidthOptions, before=ours, only="wave64")
+
+
+@hookimpl
+def gpubuild_lower(steps: Steps[DeviceCode]) -> None:
+    steps.add("to-rocdl", to_rocdl, after="number-spaces", only="rocm")
+    steps.add("emit-amdgpu", emit_amdgpu, options=EmitOptions, after="to-rocdl", only="rocm")
+
+
+@hookimpl
+def gpubuild_serialize(steps: Steps[Image], packing: Steps[Blob]) -> None:
+    steps.add("link-hsaco", link_hsaco, options=LevelOptions, only="rocm")
+    packing.add("offload-bundle", bundle, only="rocm")

@@ -1,0 +1,80 @@
+"""Ending one thread. The chip can end only a whole wave, so the thread returns from its kernel."""
+
+from __future__ import annotations
+
+from mlir import ir
+
+from gpubuild.api import codegen, rewrite
+
+END_THREAD = "gpubuild_end_thread"
+
+
+def end_threads_by_returning(module: ir.Operation) -> None:
+    """Each function that may end its thread is handed a flag, which its callers test."""
+    symbols, uses = rewrite.symbols_in(module), rewrite.symbols_used(module)
+    ending, calls = [END_THREAD], []
+    for name in ending:
+        for call in (op for op in uses.get(name, ()) if op.name == "llvm.call"):
+            calls.append((call, caller := rewrite.symbol_name(call.parent)))
+            ending += [] if caller in ending else [caller]
+    flags = {name: _add_flag(symbols[name]) for name in ending[1:]}
+    for call, caller in calls:
+        _return_if_ended(_pass_flag(call, flags[caller]), flags[caller])
+    symbols[END_THREAD].erase()
+
+
+def _store(value: bool, flag: ir.Value) -> ir.Operation:
+    bit = ir.BoolAttr.get(value)
+    constant = rewrite.create("llvm.mlir.constant", (), [bit.type], value=bit).result
+    return rewrite.create("llvm.store", [constant, flag])
+
+
+def _add_flag(function: ir.Operation) -> ir.Value:
+    entry, pointer = function.regions[0].blocks[0], ir.Type.parse("!llvm.ptr")
+    if "rocdl.kernel" in function.attributes:
+        with ir.InsertionPoint.at_block_begin(entry), function.location:
+            word = ir.IntegerType.get_signless(32)
+            one = rewrite.create("llvm.mlir.constant", (), [word], value="1 : i32").result
+            flag = rewrite.create("llvm.alloca", [one], [pointer], elem_type="i1").result
+            _store(False, flag)
+        return flag
+    parameters, results = codegen.signature_of(function)
+    listed = ", ".join(map(str, [*parameters, pointer]))
+    type = ir.Type.parse(f"!llvm.func<{results[0] if results else 'void'} ({listed})>")
+    function.attributes["function_type"] = ir.TypeAttr.get(type)
+    if "arg_attrs" in function.attributes:
+        attributes = [*function.attributes["arg_attrs"], ir.DictAttr.get({})]
+        function.attributes["arg_attrs"] = ir.ArrayAttr.get(attributes)
+    return entry.add_argument(pointer, function.location)
+
+
+def _pass_flag(call: ir.Operation, flag: ir.Value) -> ir.Operation:
+    with rewrite.before(call):
+        if call.attributes["callee"].value == END_THREAD:
+            new = _store(True, flag)
+        else:
+            new = rewrite.create(
+                "llvm.call",
+                [*call.operands, flag],
+                [result.type for result in call.results],
+                callee=call.attributes["callee"],
+                operandSegmentSizes=[len(call.operands) + 1, 0],
+                op_bundle_sizes=ir.DenseI32ArrayAttr.get([]),
+            )
+    rewrite.replace_op(call, new.results)
+    return new
+
+
+def _return_if_ended(after: ir.Operation, flag: ir.Value) -> None:
+    block, ops = after.block, [op.operation for op in after.block.operations]
+    leaving, rest = block.create_after(), block.create_after()
+    for op in ops[ops.index(after) + 1 :]:
+        rest.append(op)
+    with ir.InsertionPoint(block), after.location:
+        ended = rewrite.create("llvm.load", [flag], [ir.IntegerType.get_signless(1)]).result
+        sizes = {"operandSegmentSizes": ir.DenseI32ArrayAttr.get([1, 0, 0])}
+        ir.Operation.create("llvm.cond_br", [], [ended], sizes, successors=[leaving, rest])
+    with ir.InsertionPoint(leaving), after.location:
+        types = codegen.signature_of(after.parent)[1]
+        values = [rewrite.create("llvm.mlir.poison", (), [type]).result for type in types]
+        rewrite.create("llvm.return", values)

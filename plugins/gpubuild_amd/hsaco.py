@@ -1,0 +1,84 @@
+"""Code objects: linking one, reading its metadata, and bundling several."""
+
+from __future__ import annotations
+
+import math
+import struct
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from gpubuild.api import BuildError, Image, Kernel, Target, Usage
+from gpubuild_amd.chips import CHIPS, Chip, occupancy
+from gpubuild_amd.tools import find_linker
+
+_NOTE_SEGMENT, _METADATA_NOTE = 4, 32
+_BUNDLE_MAGIC = b"__CLANG_OFFLOAD_BUNDLE__"
+
+
+def link(image: Image, opt_level: int) -> None:
+    from llvmlite import binding as llvm
+
+    from gpubuild_amd.machine import machine_for
+
+    (linker,) = find_linker().files
+    module = llvm.parse_assembly(image.code.decode(), llvm.create_context())
+    with tempfile.TemporaryDirectory(prefix="gpubuild-") as folder:
+        Path(folder, "k.o").write_bytes(machine_for(image.target, opt_level).emit_object(module))
+        command = [str(linker), "-shared", "--no-undefined", "--threads=1", "k.o", "-o", "k.hsaco"]
+        done = subprocess.run(command, cwd=folder, capture_output=True, check=False)
+        if done.returncode:
+            notes = done.stderr.decode(errors="replace").splitlines()[:6]
+            raise BuildError(f"{linker} cannot link kernels for {image.target.name}", notes=notes)
+        image.data = Path(folder, "k.hsaco").read_bytes()
+    described = {kernel[".name"]: kernel for kernel in metadata(image.data)["amdhsa.kernels"]}
+    for kernel in image.kernels:
+        image.usage[kernel.name] = _usage(kernel, CHIPS[image.target.chip], described[kernel.name])
+
+
+def metadata(elf: bytes) -> Any:
+    """The note by which HIP knows the kernels and their arguments."""
+    table, size, count = struct.unpack_from("<Q14xHH", elf, 32)
+    for entry in range(table, table + size * count, size):
+        kind, at, length = struct.unpack_from("<I4xQ16xQ", elf, entry)
+        end = at + length if kind == _NOTE_SEGMENT else at
+        while at < end:
+            name, text, type = struct.unpack_from("<III", elf, at)
+            at += 12 + _round_up(name, 4)
+            if type == _METADATA_NOTE:
+                return msgspec.msgpack.decode(elf[at : at + text])
+            at += _round_up(text, 4)
+    raise BuildError("the linker has left the code object without its metadata")
+
+
+def _round_up(number: int, unit: int) -> int:
+    return -(-number // unit) * unit
+
+
+def _usage(kernel: Kernel, chip: Chip, facts: dict[str, Any]) -> Usage:
+    registers, shared = facts[".vgpr_count"], facts[".group_segment_fixed_size"]
+    shares = [
+        occupancy(chip, threads, registers, facts[".sgpr_count"], shared + launch.dynamic_shared)
+        for launch in ([kernel.shape] if kernel.shape else kernel.launches)
+        if (threads := math.prod(size or 0 for size in launch.block))
+        if launch.dynamic_shared is not None
+    ]
+    # Scalar registers spill into vector ones, and so are not counted.
+    spills, stack = 4 * facts[".vgpr_spill_count"], facts[".private_segment_fixed_size"]
+    return Usage(registers, spills, stack, shared, min(shares, default=None))
+
+
+def bundle(images: Sequence[tuple[Target, bytes]]) -> bytes:
+    """Clang's offload bundle, which by custom starts with an empty entry for the host."""
+    entries = [(b"host-x86_64-unknown-linux-gnu-", b"")]
+    entries += [(f"hipv4-amdgcn-amd-amdhsa--{t.chip}".encode(), data) for t, data in images]
+    head = _BUNDLE_MAGIC + struct.pack("<Q", len(entries))
+    start, body = _round_up(len(head) + sum(24 + len(name) for name, _ in entries), 8), b""
+    for name, data in entries:
+        head += struct.pack("<QQQ", start + len(body), len(data), len(name)) + name
+        body += data.ljust(_round_up(len(data), 8), b"\0")
+    return head.ljust(start, b"\0") + body

@@ -1,0 +1,63 @@
+"""From the `gpu` dialect to ROCDL."""
+
+from __future__ import annotations
+
+from mlir import ir
+
+from gpubuild.api import DeviceCode, codegen, rewrite
+from gpubuild_amd import features, lanes, spaces
+from gpubuild_amd.ending import END_THREAD, end_threads_by_returning
+
+LIBRARY = "ROCm's device libraries"
+
+_SUPPLIED = (END_THREAD, "malloc", "free")
+_SUPPLIED_PREFIXES = ("llvm.", "__ocml_", "__ockl_")
+
+
+def convert(code: DeviceCode) -> None:
+    module, target = code.module.body.operations[0].operation, code.targets[0]
+    codegen.resolve_declarations(code, lanes.PRIMITIVES, _is_supplied, LIBRARY)
+    present = rewrite.op_names(module)
+    features.refuse_foreign_ops(code, present)
+    if code.diagnostics:
+        return
+    for op in rewrite.find(module, "gpu.shuffle") if "gpu.shuffle" in present else ():
+        lanes.lower_shuffle(op, target.limits.subgroup)
+    spaces.allocate_private_buffers(module)
+
+    chip = f"chipset={target.chip}"
+    codegen.convert_kernels(
+        code,
+        present,
+        "rocdl.",
+        *([f"amdgpu-emulate-atomics{{{chip}}}"] if "amdgpu." in present else []),
+        *(["convert-vector-to-llvm"] if "vector." in present else []),
+        f"gpu.module(convert-gpu-to-rocdl{{{chip} runtime=HIP}})",
+    )
+    if not code.diagnostics and present.intersection(("rocdl.", "amdgpu.")):
+        features.refuse_missing_instructions(code)
+    if code.diagnostics:
+        return
+    symbols = rewrite.symbols_in(module)
+    for kernel in code.kernels:
+        _mark_kernel(symbols[kernel.name], target.limits.threads)
+        codegen.pass_as_bytes(kernel, symbols[kernel.name])
+    if END_THREAD in symbols:
+        end_threads_by_returning(module)
+    spaces.place_memory(module)
+
+
+def _is_supplied(name: str) -> bool:
+    is_nvidias = name.startswith("llvm.nvvm.")
+    return name in _SUPPLIED or (name.startswith(_SUPPLIED_PREFIXES) and not is_nvidias)
+
+
+def _mark_kernel(function: ir.Operation, most_threads: int) -> None:
+    attributes = function.attributes
+    names = [attributes[index].name for index in range(len(attributes))]
+    for name in (name for name in names if name.startswith("nvvm.")):
+        del attributes[name]
+    attributes["rocdl.kernel"] = ir.UnitAttr.get()
+    # Left to itself, MLIR promises at most 256 threads, and HIP would refuse a larger block.
+    if not {"rocdl.flat_work_group_size", "rocdl.max_flat_work_group_size"}.intersection(names):
+        attributes["rocdl.flat_work_group_size"] = ir.StringAttr.get(f"1,{most_threads}")

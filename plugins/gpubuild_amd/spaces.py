@@ -1,0 +1,96 @@
+"""The address spaces that the back end demands, where a program has only generic pointers."""
+
+from __future__ import annotations
+
+from mlir import ir
+
+from gpubuild.api import rewrite
+
+_GENERIC, _GLOBAL, _SHARED, _PRIVATE = 0, 1, 3, 5
+
+
+def allocate_private_buffers(module: ir.Operation) -> None:
+    """Make each private attribution a `memref.alloca`, since its type no longer says `private`."""
+    for function in (op for op in rewrite.symbols_in(module).values() if op.name == "gpu.func"):
+        attributes, entry = function.attributes, function.regions[0].blocks[0]
+        first = len(attributes["function_type"].value.inputs)
+        if "workgroup_attributions" in attributes:
+            first += attributes["workgroup_attributions"].value
+        key, notes = "private_attrib_attrs", []
+        if key in attributes:
+            notes = list(attributes[key])
+            del attributes[key]
+        while len(entry.arguments) > first:
+            buffer, note = entry.arguments[first], notes.pop(0) if notes else {}
+            kept = {"alignment": note["llvm.align"]} if "llvm.align" in note else {}
+            with ir.InsertionPoint.at_block_begin(entry), function.location:
+                new = rewrite.create(
+                    "memref.alloca",
+                    (),
+                    [buffer.type],
+                    regions=0,
+                    operandSegmentSizes=[0, 0],
+                    **kept,
+                )
+            buffer.replace_all_uses_with(new.result)
+            entry.erase_argument(first)
+
+
+def place_memory(module: ir.Operation) -> None:
+    """Put the stack and the globals of a module of `llvm` ops where they belong."""
+    moved = set()
+    for name, op in rewrite.symbols_in(module).items():
+        if op.name == "llvm.mlir.global":
+            space = op.attributes["addr_space"]
+            if space.value == _GENERIC:
+                op.attributes["addr_space"] = ir.IntegerAttr.get(space.type, _GLOBAL)
+                moved.add(name)
+            elif space.value == _SHARED and _is_empty(op):
+                _declare_only(op)
+    generic = _pointer(_GENERIC)
+    for op in rewrite.find(module, *_USERS):
+        if op.name.startswith("llvm.intr.lifetime."):
+            op.erase()  # only a hint, and one that cannot see through a cast
+        elif op.name == "llvm.intr.stackrestore":
+            if op.operands[0].type == generic:
+                with rewrite.before(op):
+                    op.operands[0] = _cast(op.operands[0], _PRIVATE).result
+        elif op.name == "llvm.mlir.addressof":
+            if op.attributes["global_name"].value in moved:
+                _move(op, _GLOBAL)
+        elif op.result.type == generic:
+            _move(op, _PRIVATE)
+
+
+_USERS = (
+    *("llvm.alloca", "llvm.mlir.addressof", "llvm.intr.stacksave", "llvm.intr.stackrestore"),
+    *("llvm.intr.lifetime.start", "llvm.intr.lifetime.end"),
+)
+
+
+def _pointer(space: int) -> ir.Type:
+    return ir.Type.parse(f"!llvm.ptr<{space}>")
+
+
+def _cast(pointer: ir.Value, space: int) -> ir.Operation:
+    return rewrite.create("llvm.addrspacecast", [pointer], [_pointer(space)])
+
+
+def _move(op: ir.Operation, space: int) -> None:
+    op.result.set_type(_pointer(space))
+    with rewrite.after(op):
+        cast = _cast(op.result, _GENERIC)
+    op.result.replace_all_uses_except(cast.result, cast)
+
+
+def _is_empty(variable: ir.Operation) -> bool:
+    return str(variable.attributes["global_type"].value).startswith("!llvm.array<0 x")
+
+
+def _declare_only(variable: ir.Operation) -> None:
+    """Dynamic shared memory is an external array. LLVM would drop accesses to one of its own."""
+    keys = ("sym_name", "global_type", "addr_space", "alignment")
+    kept = {key: variable.attributes[key] for key in keys if key in variable.attributes}
+    with rewrite.before(variable):
+        rewrite.create("llvm.mlir.global", regions=1, linkage="#llvm.linkage<external>", **kept)
+    variable.erase()

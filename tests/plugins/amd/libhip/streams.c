@@ -1,0 +1,111 @@
+#include "fake.h"
+
+typedef struct work {
+  struct work *next;
+  void (*run)(void *);
+  _Alignas(16) char data[];
+} work;
+
+struct ihipStream_t {
+  handle handle;
+  work *first, *last;
+  long enqueued, done;
+};
+
+/* The first `count` pieces of a stream's work. */
+typedef struct mark {
+  hipStream_t stream;
+  long count;
+} mark;
+
+struct ihipEvent_t {
+  handle handle;
+  mark recorded;
+};
+
+static struct ihipStream_t default_stream;
+
+static mark end_of(hipStream_t stream) {
+  stream = stream ? here(stream, "stream") : &default_stream;
+  return (mark){stream, stream->enqueued};
+}
+
+void enqueue(hipStream_t stream, void (*run)(void *), const void *data, size_t bytes) {
+  stream = end_of(stream).stream;
+  work *new = malloc(sizeof *new + bytes);
+  *new = (work){.run = run};
+  memcpy(new->data, data, bytes);
+  *(stream->first ? &stream->last->next : &stream->first) = new;
+  stream->last = new;
+  stream->enqueued++;
+}
+
+static void advance(void *to) {
+  mark *goal = to;
+  for (hipStream_t stream = goal->stream; stream->done < goal->count; stream->done++) {
+    work *next = stream->first;
+    stream->first = next->next;
+    next->run(next->data);
+    free(next);
+  }
+}
+
+static hipError_t finish(mark goal) {
+  if (goal.stream->done >= goal.count) return hipSuccess;
+  expose_device_memory(true);
+  advance(&goal);
+  expose_device_memory(false);
+  return hipSuccess;
+}
+
+hipError_t hipStreamCreateWithFlags(hipStream_t *stream, unsigned flags) {
+  CALL;
+  REQUIRE(flags == hipStreamNonBlocking);
+  *stream = make("stream", sizeof **stream);
+  return hipSuccess;
+}
+
+hipError_t hipStreamDestroy(hipStream_t stream) {
+  CALL;
+  REQUIRE(stream);
+  finish(end_of(stream));
+  stream->handle.alive = false;
+  return hipSuccess;
+}
+
+hipError_t hipStreamSynchronize(hipStream_t stream) {
+  CALL;
+  return finish(end_of(stream));
+}
+
+hipError_t hipStreamWaitEvent(hipStream_t stream, hipEvent_t event, unsigned flags) {
+  CALL;
+  REQUIRE(flags == 0 && alive(event, "event") && event->recorded.stream);
+  enqueue(stream, advance, &event->recorded, sizeof(mark));
+  return hipSuccess;
+}
+
+hipError_t hipEventCreateWithFlags(hipEvent_t *event, unsigned flags) {
+  CALL;
+  REQUIRE(flags == hipEventDisableTiming);
+  *event = make("event", sizeof **event);
+  return hipSuccess;
+}
+
+hipError_t hipEventDestroy(hipEvent_t event) {
+  CALL;
+  ((handle *)alive(event, "event"))->alive = false;
+  return hipSuccess;
+}
+
+hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream) {
+  CALL;
+  ((hipEvent_t)here(event, "event"))->recorded = end_of(stream);
+  return hipSuccess;
+}
+
+hipError_t hipEventSynchronize(hipEvent_t event) {
+  CALL;
+  REQUIRE(alive(event, "event") && event->recorded.stream);
+  return finish(event->recorded);
+}

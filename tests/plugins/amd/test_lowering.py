@@ -1,0 +1,212 @@
+"""What is built for AMD's chips, and what is refused."""
+
+import json
+import re
+import struct
+
+import pytest
+
+from gpubuild_amd import hsaco
+from gpubuild_amd.chips import CHIPS, isa_version, occupancy
+from support.fake_hip import needs_libraries, needs_linker
+from support.programs import library, setter
+from support.projects import ROOT
+
+
+def kernel(body, threads=64, symbols=""):
+    """`body` has the thread's number as `%t` and `%x`, and leaves an i32 in `%r`."""
+    return f"""{symbols}
+      func.func @run(%out: memref<?xi32>) {{
+        %c1 = arith.constant 1 : index
+        %n = arith.constant {threads} : index
+        gpu.launch blocks(%bx, %by, %bz) in (%gx = %c1, %gy = %c1, %gz = %c1)
+            threads(%t, %ty, %tz) in (%sx = %n, %sy = %c1, %sz = %c1) {{
+          %x = arith.index_cast %t : index to i32
+          %one = arith.constant 1 : i32
+          %w = arith.constant 32 : i32
+          {body}
+          memref.store %r, %out[%t] : memref<?xi32>
+          gpu.terminator
+        }}
+        return
+      }}"""
+
+
+def check(project, source, target, *flags, status=0):
+    """Lower it, which needs no linker."""
+    library(project, targets=f'["{target}"]')
+    project.write("src/k.mlir", source)
+    return project.gpubuild("check", "-q", *flags, status=status).stderr
+
+
+def first_diagnostic(source, stderr):
+    found = re.search(r"k\.mlir:(\d+):\d+: (\w+: .*)", stderr)
+    assert "// HERE" in source.lstrip("\n").splitlines()[int(found[1]) - 1], stderr
+    return found[2]
+
+
+def facts_of(project, source, target, *flags):
+    project.compile(source, *flags, output="k.hsaco", targets=[target])
+    return hsaco.metadata((project / "k.hsaco").read_bytes())
+
+
+REDUCE = "%r = gpu.subgroup_reduce add %x : (i32) -> i32"
+SHUFFLE = "%r, %valid = gpu.shuffle xor %x, %one, %w : i32"
+MFMA = """%f = arith.sitofp %x : i32 to f32
+    %zeros = arith.constant dense<0.0> : vector<4xf32>
+    %none = arith.constant 0 : i32
+    %all = rocdl.mfma.f32.16x16x4f32 %f, %f, %zeros, %none, %none, %none // HERE
+        : (f32, f32, vector<4xf32>, i32, i32, i32) -> vector<4xf32>
+    %first = vector.extract %all[0] : f32 from vector<4xf32>
+    %r = arith.fptosi %first : f32 to i32"""
+
+
+@pytest.mark.parametrize(
+    ("body", "said"),
+    [
+        (f"{REDUCE} // HERE", "error: `gpu.subgroup_reduce` spans"),
+        (f"{SHUFFLE} // HERE", "error: `gpu.shuffle` takes its width of 32"),
+        (
+            f"""%low = arith.cmpi ult, %x, %w : i32
+            %s = scf.if %low -> i32 {{
+              {SHUFFLE} // HERE
+              scf.yield %r : i32
+            }} else {{
+              scf.yield %x : i32
+            }}
+            %r = arith.addi %s, %one : i32""",
+            "warning: `gpu.shuffle`",
+        ),
+        (
+            """%lane = gpu.lane_id
+            %l = arith.index_cast %lane : index to i32
+            %warp = arith.divui %x, %w : i32 // HERE
+            %both = arith.addi %l, %warp : i32
+            %r = gpu.subgroup_reduce add %both : (i32) -> i32""",
+            "warning: this numbers threads in warps of 32",
+        ),
+    ],
+    ids=["reduction", "shuffle", "guarded shuffle", "division"],
+)
+def test_a_kernel_that_counts_on_32_lanes_is_diagnosed(project, body, said):
+    source = kernel(body)
+    stderr = check(project, source, "gfx90a", status=int(said.startswith("error")))
+    message = first_diagnostic(source, stderr)
+    assert message.startswith(said) and "gfx90a has 64 lanes" in message
+
+
+def test_a_kernel_that_fits_any_width_is_not(project):
+    asks = "%size = gpu.subgroup_size : index\n%s = arith.index_cast %size : index to i32\n"
+    fine = [
+        kernel(REDUCE, threads=32),
+        kernel(REDUCE.replace("%x", "%x cluster(size = 32)")),
+        kernel(asks + REDUCE.replace("%x", "%s")),
+        kernel(SHUFFLE.replace("%r,", "%m,") + "\n%r = arith.select %valid, %m, %x : i32"),
+        kernel(
+            "%wide = arith.constant 64 : i32\n%y = arith.remui %x, %wide : i32\n"
+            + REDUCE.replace("%x", "%y")
+        ),
+    ]
+    source = "".join(text.replace("@run", f"@run{n}") for n, text in enumerate(fine))
+    assert check(project, source, "gfx90a") == ""
+
+
+def test_the_assumption_can_be_accepted_and_holds_on_rdna(project):
+    source, option = kernel(REDUCE), "--set=stage.schedule.subgroup-check="
+    assert check(project, source, "gfx1100") == ""
+    assert check(project, source, "gfx90a", option + '"allow"') == ""
+    assert "warning: `gpu.subgroup_reduce`" in check(project, source, "gfx90a", option + '"warn"')
+
+
+@pytest.mark.parametrize(
+    ("body", "said"),
+    [
+        ("%r = nvvm.read.ptx.sreg.laneid : i32 // HERE", "is for NVIDIA's GPUs"),
+        ("%c = gpu.cluster_id x // HERE\n%r = arith.index_cast %c : index to i32", "clusters"),
+        ('%r = llvm.inline_asm "mov.u32 $0, 1;", "=r" : () -> i32 // HERE', "inline assembler"),
+        (MFMA, "lacks `rocdl.mfma.f32.16x16x4f32`"),
+        (
+            "%f = arith.sitofp %x : i32 to f128 // HERE\n%g = arith.mulf %f, %f : f128\n"
+            "%r = arith.fptosi %g : f128 to i32",
+            "f128",
+        ),
+    ],
+    ids=["nvvm", "cluster", "assembly", "mfma", "f128"],
+)
+def test_what_a_chip_lacks_is_an_error_at_its_line(project, body, said):
+    source = kernel(body)
+    message = first_diagnostic(source, check(project, source, "gfx1100", status=1))
+    assert said in message and "gfx1100" in message
+
+
+@needs_linker
+def test_an_instruction_that_the_chip_has_is_built(project):
+    assert facts_of(project, kernel(MFMA), "gfx942")["amdhsa.target"].endswith("--gfx942")
+
+
+@needs_linker
+@needs_libraries
+@pytest.mark.parametrize(("chip", "lanes"), [("gfx90a", 64), ("gfx1201", 32)])
+def test_only_a_kernel_that_prints_asks_for_a_hostcall_buffer(project, chip, lanes):
+    printing = kernel('gpu.printf "%d\\n", %x : i32\n%r = arith.addi %x, %one : i32')
+    facts = facts_of(project, printing + setter("quiet"), chip)
+    assert facts["amdhsa.version"] == [1, 2]  # of version 5
+    kernels = {one[".name"]: one for one in facts["amdhsa.kernels"]}
+    assert {one[".wavefront_size"] for one in kernels.values()} == {lanes}
+    loud, quiet = (
+        {argument[".value_kind"]: argument[".offset"] for argument in kernels[name][".args"]}
+        for name in ("run_kernel", "quiet_kernel")
+    )
+    assert loud["hidden_hostcall_buffer"] - loud["hidden_block_count_x"] == 80
+    assert "hidden_hostcall_buffer" not in quiet
+
+
+@needs_linker
+def test_inspect_reads_the_code_object_and_the_library_bundles_every_chip(project):
+    chips = ["gfx90a", "gfx942", "gfx1100", "gfx1201"]
+    library(project, targets=json.dumps(chips))
+    project.write("src/k.mlir", kernel("%r = gpu.all_reduce add %x {} : (i32) -> i32", 256))
+    lines = project.gpubuild("inspect", "--message-format=json").stdout.splitlines()
+    rows = [row for row in map(json.loads, lines) if row["event"] == "kernel"]
+    assert [row["target"] for row in rows] == chips
+    for row in rows:
+        assert 0 < row["registers"] < 32 and row["shared"] >= 16
+        assert (row["spills"], row["occupancy"]) == (0, 1.0)
+    project.gpubuild("build")
+    binary = (project / "build/release/libk.so").read_bytes()
+    start = binary.index(b"__CLANG_OFFLOAD_BUNDLE__")
+    for chip in chips:
+        entry = binary.index(f"hipv4-amdgcn-amd-amdhsa--{chip}".encode())
+        offset, size = struct.unpack_from("<QQ", binary, entry - 24)
+        assert hsaco.metadata(binary[start + offset :][:size])["amdhsa.target"].endswith(chip)
+
+
+@needs_linker
+@needs_libraries
+def test_every_program_builds_but_the_one_that_assumes_32_lanes(project):
+    manifest = '[project]\nname = "all"\ntargets = ["gfx90a"]\n'
+    for path in sorted((ROOT / "tests/programs").glob("*.mlir")):
+        project.write(path.name, path.read_bytes())
+        manifest += f'[executable.{path.stem}]\nsources = ["{path.name}"]\n'
+    project.write("gpubuild.toml", manifest)
+    stderr = project.gpubuild("build", status=1).stderr
+    assert re.findall(r"(\S+):\d+:\d+: error", stderr) == ["leftovers-subgroup-reduce.mlir"]
+
+
+def test_chips_are_numbered_as_the_device_libraries_do():
+    assert [isa_version(chip) for chip in ("gfx90a", "gfx942", "gfx1201")] == [9010, 9402, 12001]
+
+
+@pytest.mark.parametrize(
+    ("chip", "threads", "registers", "shared", "share"),
+    [
+        ("gfx90a", 256, 64, 0, 1),
+        ("gfx90a", 256, 65, 0, 7 / 8),
+        ("gfx90a", 256, 8, 32768, 2 / 8),
+        ("gfx1100", 128, 96, 0, 1),
+        ("gfx1100", 128, 97, 0, 12 / 16),
+        ("gfx1030", 128, 65, 0, 12 / 16),
+    ],
+)
+def test_occupancy_follows_registers_and_lds(chip, threads, registers, shared, share):
+    assert occupancy(CHIPS[chip], threads, registers, 16, shared) == share
