@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from llvmlite import binding as llvm
 from mlir import ir
 
@@ -13,6 +15,9 @@ from gpubuild_amd.tools import find_libraries
 
 _CODE_OBJECT_VERSION = 500  # the newest that every supported HIP loads
 _PREFIXES = ("__ocml_", "__ockl_")  # in the order of `find_libraries`
+# Older libraries hold the optimizer back with assembly that is only a comment. We have no
+# assembler, and an empty text does the same without one.
+_COMMENT = re.compile(r'asm sideeffect ";[^"\\]*"')
 
 
 def _implicit_argument(name: str, type: str, offset: int) -> str:
@@ -87,7 +92,7 @@ def emit(code: DeviceCode, opt_level: int, line_tables: bool) -> None:
         raise codegen.undefined_function(name, _first_call(source, name), LIBRARY)
     module.link_in(codegen.parse_llvm_ir(_settings(target), machine, context))
     codegen.optimize(module, machine, opt_level, {kernel.name for kernel in code.kernels})
-    code.code, code.suffix = str(module).encode(), ".ll"
+    code.code, code.suffix = _COMMENT.sub('asm sideeffect ""', str(module)).encode(), ".ll"
 
 
 def _undefined(module: llvm.ModuleRef) -> list[str]:

@@ -7,7 +7,7 @@ import os
 
 from gpubuild.api import Device, MissingError
 
-_NAMES = ("libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5")
+_NAMES = [f"libamdhip64.so{version}" for version in (".7", ".6", ".5", "")]
 # The layout of hipDeviceProp_t before HIP 6, which later versions keep under another name.
 _PROPERTIES_SIZE, _MODEL, _CHIP = 792, 0, 396
 

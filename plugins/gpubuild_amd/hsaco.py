@@ -17,6 +17,7 @@ from gpubuild_amd.chips import CHIPS, Chip, occupancy
 from gpubuild_amd.tools import find_linker
 
 _NOTE_SEGMENT, _METADATA_NOTE = 4, 32
+_ABI_VERSION, _VERSION_4 = 8, 2  # a byte of the ELF header, and a value of it
 _BUNDLE_MAGIC = b"__CLANG_OFFLOAD_BUNDLE__"
 
 
@@ -27,17 +28,23 @@ def link(image: Image, opt_level: int) -> None:
 
     (linker,) = find_linker().files
     module = llvm.parse_assembly(image.code.decode(), llvm.create_context())
+    compiled = machine_for(image.target, opt_level).emit_object(module)
     with tempfile.TemporaryDirectory(prefix="gpubuild-") as folder:
-        Path(folder, "k.o").write_bytes(machine_for(image.target, opt_level).emit_object(module))
+        # Version 5 links just as 4 does, but lld 14, which many systems have, refuses its number.
+        Path(folder, "k.o").write_bytes(_numbered(compiled, _VERSION_4))
         command = [str(linker), "-shared", "--no-undefined", "--threads=1", "k.o", "-o", "k.hsaco"]
         done = subprocess.run(command, cwd=folder, capture_output=True, check=False)
         if done.returncode:
             notes = done.stderr.decode(errors="replace").splitlines()[:6]
             raise BuildError(f"{linker} cannot link kernels for {image.target.name}", notes=notes)
-        image.data = Path(folder, "k.hsaco").read_bytes()
+        image.data = _numbered(Path(folder, "k.hsaco").read_bytes(), compiled[_ABI_VERSION])
     described = {kernel[".name"]: kernel for kernel in metadata(image.data)["amdhsa.kernels"]}
     for kernel in image.kernels:
         image.usage[kernel.name] = _usage(kernel, CHIPS[image.target.chip], described[kernel.name])
+
+
+def _numbered(elf: bytes, version: int) -> bytes:
+    return elf[:_ABI_VERSION] + bytes([version]) + elf[_ABI_VERSION + 1 :]
 
 
 def metadata(elf: bytes) -> Any:

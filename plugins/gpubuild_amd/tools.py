@@ -11,7 +11,7 @@ from gpubuild.api import MissingError, OptionalTool, Tool
 
 _VARIABLES = ("ROCM_PATH", "XDG_DATA_HOME", "HOME", "CONDA_PREFIX", "PATH")
 SYSTEM_ROCM = "/opt/rocm"
-_OLDEST_LINKER = 15  # for version 5 of code objects
+_OLDEST_LINKER = 14
 _LIBRARIES = ("ocml.bc", "ockl.bc")
 
 

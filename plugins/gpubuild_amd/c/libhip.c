@@ -10,13 +10,14 @@
 gb_libhip gb_hip;
 
 /* HIP's version is 10,000,000 * major + 100,000 * minor + patch. */
-enum { MAJOR = 10000000, MINOR = 100000, OLDEST = 5 * MAJOR + 7 * MINOR, NEWEST_MAJOR = 7 };
+enum { MAJOR = 10000000, MINOR = 100000, OLDEST = 5 * MAJOR + 7 * MINOR };
 
 static void *open_any(const char *root, int flags) {
+  static const char *const versions[] = {".7", ".6", ".5", ""};
   void *library = NULL;
-  for (int major = NEWEST_MAJOR; major >= OLDEST / MAJOR && !library; major--) {
+  for (size_t n = 0; n < sizeof versions / sizeof *versions && !library; n++) {
     char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s%slibamdhip64.so.%d", root, *root ? "/lib/" : "", major);
+    snprintf(path, sizeof path, "%s%slibamdhip64.so%s", root, *root ? "/lib/" : "", versions[n]);
     library = dlopen(path, RTLD_NOW | RTLD_LOCAL | flags);
   }
   return library;
@@ -26,7 +27,6 @@ static void *open_any(const char *root, int flags) {
 static void *open_library(void) {
   const char *root = secure_getenv("ROCM_PATH");
   void *library = open_any("", RTLD_NOLOAD);
-  if (!library) library = dlopen("libamdhip64.so", RTLD_NOW | RTLD_LOCAL | RTLD_NOLOAD);
   if (!library) library = open_any("", 0);
   return library ? library : open_any(root && *root ? root : "/opt/rocm", 0);
 }

@@ -151,6 +151,7 @@ def test_only_a_kernel_that_prints_asks_for_a_hostcall_buffer(project, chip, lan
     printing = kernel('gpu.printf "%d\\n", %x : i32\n%r = arith.addi %x, %one : i32')
     facts = facts_of(project, printing + setter("quiet"), chip)
     assert facts["amdhsa.version"] == [1, 2]  # of version 5
+    assert (project / "k.hsaco").read_bytes()[7:9] == bytes([64, 3])  # and so says its header
     kernels = {one[".name"]: one for one in facts["amdhsa.kernels"]}
     assert {one[".wavefront_size"] for one in kernels.values()} == {lanes}
     loud, quiet = (

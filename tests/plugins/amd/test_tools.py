@@ -39,9 +39,9 @@ def fake_linker(project, name, version, then="exit 1"):
 
 def test_other_targets_do_without_them_and_doctor_names_the_command(project, rocm):
     project.compile(setter("f"), output="k.cubin", targets=["sm_80"])
-    fake_linker(project, "rocm/bin/ld.lld", "14.0.6")
+    fake_linker(project, "rocm/bin/ld.lld", "11.0.1")
     stderr = project.compile(setter("f"), output="k.hsaco", targets=["gfx90a"], status=3).stderr
-    assert "need ld.lld 15 or later" in stderr and "is version 14.0.6" in stderr
+    assert "need ld.lld 14 or later" in stderr and "is version 11.0.1" in stderr
     for text in (stderr, project.gpubuild("doctor").stdout):
         assert "-c conda-forge lld=22 rocm-device-libs" in " ".join(text.split())
 
