@@ -66,7 +66,9 @@ _STEP = Keys(
     }
 )
 _OPTIONS = Keys({stage: Keys({}, open=True) for stage in STAGES})
-_SOURCES = Value(Strings, "Files or glob patterns, from the manifest's folder.", required=True)
+_SOURCES = Value(
+    Strings, "Files or glob patterns of MLIR, C and C++, from the manifest's folder.", required=True
+)
 _LIMITS: dict[str, Node] = {
     "registers": Value(int, "The most registers that a thread of a kernel may use."),
     "spills": Value(int, "The most bytes that a thread may spill from registers.", least=0),
