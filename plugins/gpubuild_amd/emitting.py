@@ -18,6 +18,8 @@ _PREFIXES = ("__ocml_", "__ockl_")  # in the order of `find_libraries`
 # Older libraries hold the optimizer back with assembly that is only a comment. We have no
 # assembler, and an empty text does the same without one.
 _COMMENT = re.compile(r'asm sideeffect ";[^"\\]*"')
+# The optimizer infers an alignment for a buffer's descriptor, on which the back end then aborts.
+_BUFFER_ALIGNMENT = re.compile(r"align \d+ (?=ptr addrspace\([789]\) @)")
 
 
 def _implicit_argument(name: str, type: str, offset: int) -> str:
@@ -92,7 +94,8 @@ def emit(code: DeviceCode, opt_level: int, line_tables: bool) -> None:
         raise codegen.undefined_function(name, _first_call(source, name), LIBRARY)
     module.link_in(codegen.parse_llvm_ir(_settings(target), machine, context))
     codegen.optimize(module, machine, opt_level, {kernel.name for kernel in code.kernels})
-    code.code, code.suffix = _COMMENT.sub('asm sideeffect ""', str(module)).encode(), ".ll"
+    text = _BUFFER_ALIGNMENT.sub("", _COMMENT.sub('asm sideeffect ""', str(module)))
+    code.code, code.suffix = text.encode(), ".ll"
 
 
 def _undefined(module: llvm.ModuleRef) -> list[str]:

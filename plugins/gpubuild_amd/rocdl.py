@@ -23,6 +23,8 @@ def convert(code: DeviceCode) -> None:
         return
     for op in rewrite.find(module, "gpu.shuffle") if "gpu.shuffle" in present else ():
         lanes.lower_shuffle(op, target.limits.subgroup)
+    if target.chip == "gfx908" and "amdgpu.lds_barrier" in present:
+        _use_full_barriers(module)
     spaces.allocate_private_buffers(module)
 
     chip = f"chipset={target.chip}"
@@ -45,6 +47,14 @@ def convert(code: DeviceCode) -> None:
     if END_THREAD in symbols:
         end_threads_by_returning(module)
     spaces.place_memory(module)
+
+
+def _use_full_barriers(module: ir.Operation) -> None:
+    """For this chip, MLIR would write a barrier for LDS alone in inline assembly."""
+    for op in rewrite.find(module, "amdgpu.lds_barrier"):
+        with rewrite.before(op):
+            rewrite.create("gpu.barrier")
+        op.erase()
 
 
 def _is_supplied(name: str) -> bool:

@@ -140,8 +140,16 @@ def test_what_a_chip_lacks_is_an_error_at_its_line(project, body, said):
 
 
 @needs_linker
-def test_an_instruction_that_the_chip_has_is_built(project):
-    assert facts_of(project, kernel(MFMA), "gfx942")["amdhsa.target"].endswith("--gfx942")
+@pytest.mark.parametrize("chip", ["gfx908", "gfx950"])
+def test_amds_own_ops_are_built_for_a_chip_that_has_them(project, chip):
+    fat = "memref<?xi32, #amdgpu.address_space<fat_raw_buffer>>"
+    body = f"""%buffer = amdgpu.fat_raw_buffer_cast %out : memref<?xi32> to {fat}
+        %old = memref.load %buffer[%c1] : {fat}
+        amdgpu.lds_barrier
+        memref.store %old, %buffer[%t] : {fat}
+        amdgpu.raw_buffer_atomic_smax %old -> %out[%one] : i32 -> memref<?xi32>, i32
+        {MFMA}"""
+    assert facts_of(project, kernel(body), chip)["amdhsa.target"].endswith(f"--{chip}")
 
 
 @needs_linker
