@@ -48,10 +48,16 @@ def _shuffle(op: ir.Operation, _: Layout, first: Row, second: Row) -> Row:
     return [both[index] for index in op.attributes["mask"]]
 
 
-def _reduction(name: str) -> Rule:
+def _reduce(rule: arithmetic.Rule, _: ir.Operation, __: Layout, *rows: Row) -> Row:
     """In order, from the start value if there is one."""
-    rule = arithmetic.INTRINSICS.get(name) or arithmetic.RULES[f"llvm.{name}"]
-    return lambda _, __, *rows: [functools.reduce(rule, (s for row in rows for s in row))]
+    return [functools.reduce(rule, (scalar for row in rows for scalar in row))]
+
+
+def _reduce_some(rule: arithmetic.Rule, _: ir.Operation, __: Layout, *rows: Row) -> Row:
+    (total,), vector, mask, (length,) = rows
+    for index, (element, is_on) in enumerate(zip(vector, mask, strict=True)):
+        total = (is_on & (length > index)).pick(rule(total, element), total)
+    return [total]
 
 
 def _add_with_carry(_: ir.Operation, __: Layout, left: Row, right: Row) -> Row:
@@ -60,12 +66,10 @@ def _add_with_carry(_: ir.Operation, __: Layout, left: Row, right: Row) -> Row:
 
 
 _REDUCTIONS = {
-    **{name: name for name in ("add", "mul", "and", "or", "xor", "fadd", "fmul")},
-    **{name: name for name in ("smax", "smin", "umax", "umin")},
-    "fmax": "maxnum",
-    "fmin": "minnum",
-    "fmaximum": "maximum",
-    "fminimum": "minimum",
+    **{n: arithmetic.RULES[f"llvm.{n}"] for n in ("add", "mul", "and", "or", "xor", "fadd", "fmul")},
+    **{n: arithmetic.INTRINSICS[n] for n in ("smax", "smin", "umax", "umin")},
+    **{f"f{n}": arithmetic.INTRINSICS[f"{n}num"] for n in ("max", "min")},
+    **{f"f{n}": arithmetic.INTRINSICS[n] for n in ("maximum", "minimum")},
 }
 
 RULES: dict[str, Rule] = {
@@ -75,5 +79,9 @@ RULES: dict[str, Rule] = {
     "llvm.insertelement": _insert_element,
     "llvm.shufflevector": _shuffle,
     "llvm.intr.uadd.with.overflow": _add_with_carry,
-    **{f"llvm.intr.vector.reduce.{kind}": _reduction(name) for kind, name in _REDUCTIONS.items()},
+    **{
+        f"llvm.intr.{family}.reduce.{kind}": functools.partial(reduce, rule)
+        for family, reduce in (("vector", _reduce), ("vp", _reduce_some))
+        for kind, rule in _REDUCTIONS.items()
+    },
 }

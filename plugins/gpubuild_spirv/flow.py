@@ -90,6 +90,8 @@ class Flow:
             self._learn([target], self._facts[source])
 
     def _visit(self, body: Body, is_uniform: bool) -> None:
+        # A barrier is a promise that every thread gets there.
+        is_uniform |= any(node.name == "gpu.barrier" for node in body.nodes)
         for node in body.nodes:
             node.is_uniform = is_uniform
             if node.regions:
@@ -114,6 +116,7 @@ class Flow:
             self._learn(node.results, facts)
 
     def _visit_regions(self, node: Node) -> None:
+        condition: int | None
         ends = [region.nodes[-1].operands for region in node.regions]
         if node.name == "scf.while":
             (condition, *passed), (first, second) = ends[0], node.regions

@@ -10,6 +10,7 @@ import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+HELP = "do without it, or leave this target out"
 _FLOATS = {"f16": 16, "bf16": 16, "f32": 32, "f64": 64}
 _TOKEN = re.compile(r'"[^"]*"|\d+x|[A-Za-z_][\w.]*|\d+|[()]')
 
@@ -17,7 +18,7 @@ _TOKEN = re.compile(r'"[^"]*"|\d+x|[A-Za-z_][\w.]*|\d+|[()]')
 class Lacking(Exception):
     """What the target cannot do, worded to come before "cannot be lowered in a kernel"."""
 
-    def __init__(self, what: str, help: str = "do without it, or leave this target out") -> None:
+    def __init__(self, what: str, help: str = HELP) -> None:
         super().__init__(what)
         self.help = help
 

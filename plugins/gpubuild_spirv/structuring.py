@@ -9,20 +9,12 @@ from __future__ import annotations
 from mlir import ir
 
 from gpubuild.api import DeviceCode, codegen, rewrite
+from gpubuild_spirv.layouts import HELP
 
 WORKGROUP = "gpubuild.workgroup"
 """Marks a global that each block has to itself. One with no bytes is the dynamic shared memory."""
 
-_CONVERSIONS = (
-    ("convert-vector-to-llvm", "vector."),
-    ("convert-complex-to-llvm", "complex."),
-    ("finalize-memref-to-llvm", "memref."),
-    ("convert-func-to-llvm", "func."),
-    ("convert-index-to-llvm", "index."),
-    ("convert-arith-to-llvm", "func."),
-    ("convert-cf-to-llvm", "func."),
-    ("convert-ub-to-llvm", "func."),
-)
+_CONVERTED = ("arith", "cf", "complex", "func", "index", "memref", "ub")
 _TIDY = "canonicalize{region-simplify=disabled}"  # Merging blocks would merge their barriers.
 
 
@@ -43,12 +35,20 @@ def structure(code: DeviceCode) -> None:
             if key in op.attributes:
                 del op.attributes[key]
 
-    present = rewrite.op_names(root) | {"func."}
-    with codegen.plain_errors(code, f"in a kernel for {code.targets[0].name}"):
-        passes = [name for name, trigger in _CONVERSIONS if trigger in present]
-        rewrite.run_passes(root, *passes, "reconcile-unrealized-casts")
+    present = rewrite.op_names(root)
+    where = f"in a kernel for {code.targets[0].name}"
+    with codegen.plain_errors(code, where):
+        if "vector." in present:
+            rewrite.run_passes(root, "convert-vector-to-llvm")
+            present = rewrite.op_names(root)
+        dialects = ",".join(name for name in _CONVERTED if f"{name}." in present)
+        conversion = f"convert-to-llvm{{filter-dialects={dialects}}}"
+        rewrite.run_passes(root, conversion, "reconcile-unrealized-casts")
         if "memref.generic_atomic_rmw" in present:
             codegen.swap_floats_as_bits(root)
+        rewrite.refuse_leftovers(code, root, _is_foreign, f"cannot be lowered {where}", HELP)
+        if code.diagnostics:
+            return
         rewrite.run_passes(root, "inline{default-pipeline=}", _TIDY, "cse")
         for name, op in rewrite.symbols_in(root).items():
             if name in shared:
@@ -56,6 +56,11 @@ def structure(code: DeviceCode) -> None:
             elif name in kernels:
                 _open_branches(op)
         rewrite.run_passes(root, "func.func(lift-cf-to-scf)")
+
+
+def _is_foreign(op: ir.Operation) -> bool:
+    """Here and not when it is emitted, since its types would be the first thing to be refused."""
+    return not op.name.startswith(("llvm.", "builtin.", "math.", "gpu.")) or "_mma_" in op.name
 
 
 def _function(old: ir.Operation, inputs: list[ir.Type], results: list[ir.Type]) -> ir.Operation:
