@@ -66,7 +66,9 @@ def _add_with_carry(_: ir.Operation, __: Layout, left: Row, right: Row) -> Row:
 
 
 _REDUCTIONS = {
-    **{n: arithmetic.RULES[f"llvm.{n}"] for n in ("add", "mul", "and", "or", "xor", "fadd", "fmul")},
+    **{
+        n: arithmetic.RULES[f"llvm.{n}"] for n in ("add", "mul", "and", "or", "xor", "fadd", "fmul")
+    },
     **{n: arithmetic.INTRINSICS[n] for n in ("smax", "smin", "umax", "umin")},
     **{f"f{n}": arithmetic.INTRINSICS[f"{n}num"] for n in ("max", "min")},
     **{f"f{n}": arithmetic.INTRINSICS[n] for n in ("maximum", "minimum")},

@@ -24,6 +24,7 @@ from gpubuild_spirv.platforms import LIMITS
 from gpubuild_spirv.scalars import Code, Row, Scalar
 
 _ALIGNED = 2
+_PROBE_TURNS = 5
 _ACQUIRE_RELEASE, _UNIFORM_MEMORY, _WORKGROUP_MEMORY, _CROSS_WORKGROUP_MEMORY = 8, 64, 256, 512
 
 
@@ -238,12 +239,12 @@ class Shader(Entry):
     def _report_cut_loops(self) -> None:
         """Lavapipe silently ends every loop once a thread has made 65,535 turns in all.
 
-        So one more loop, of two turns that the compiler cannot count, shows whether it has.
+        So one more loop, of a few turns that the compiler cannot count, shows whether it has.
         """
         code, log = self.code, self.log()
-        two = self.load(log + 4, "i32")
-        (turns,) = code.loop([two.like(0)], lambda s: (s[0] + 1 < two, [s[0] + 1]))
-        code.branch(~turns.equals(2), lambda: self.store(log + 8, two))
+        count = self.load(log + 4, "i32")
+        (turns,) = code.loop([count.like(0)], lambda s: (s[0] + 1 < count, [s[0] + 1]))
+        code.branch(~turns.equals(_PROBE_TURNS), lambda: self.store(log + 8, count))
 
     def finish(self) -> None:
         module = self.module

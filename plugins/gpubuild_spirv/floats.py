@@ -11,7 +11,8 @@ _REBIAS = 127 - 15 << 23
 
 
 def copy_sign(size: Scalar, sign: Scalar) -> Scalar:
-    return (abs(size).bits | sign.bits & 1 << sign.width - 1).cast(size.type)
+    """Not by merging bits under a mask, which lavapipe 22.3 can get wrong."""
+    return (size.bits ^ sign.bits).is_negative.pick(-size, size)
 
 
 def widen(value: Scalar) -> Scalar:

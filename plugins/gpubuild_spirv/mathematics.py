@@ -234,9 +234,12 @@ def _tail_coefficients(count: int) -> list[float]:
             fraction = x + n / 2 / fraction
         return (x + 3) / math.sqrt(math.pi) / fraction
 
-    angles = [math.pi * (n + 0.5) / count for n in range(count)]
-    samples = [(angle, tail(math.cos(angle))) for angle in angles]
-    return [math.fsum(v * math.cos(n * a) for a, v in samples) * 2 / count for n in range(count)]
+    def cosine(n: int, point: int) -> float:
+        turn = n * (2 * point + 1) % (4 * count)  # reduced exactly, to keep the last bits
+        return math.sin(math.pi * (abs(turn - 2 * count) - count) / (2 * count))
+
+    samples = list(enumerate(tail(cosine(1, point)) for point in range(count)))
+    return [math.fsum(v * cosine(n, k) for k, v in samples) * 2 / count for n in range(count)]
 
 
 def _tail(x: Scalar) -> Scalar:

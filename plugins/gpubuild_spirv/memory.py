@@ -224,12 +224,15 @@ class Memory:
         else:
             what = "an atomic update of workgroup memory that is accessed in narrower parts"
             raise Lacking(what, "access that buffer as one type, of 32 or 64 bits")
+        if size == 8 and not code.module.is_shader:
+            raise Lacking("an atomic update of 64 bits", "update a value of 32 bits")
         if size == 8:
             code.module.capabilities.add(Capability.Int64Atomics)
         scope = code.module.constant(Scope.Device if variable is None else Scope.Workgroup)
 
         def instruct(op: Op, operands: Row) -> Scalar:
-            orders = [self._entry.ordering, *([0] if op == Op.AtomicCompareExchange else [])]
+            # Relaxed: some releases of lavapipe take any other order for a barrier of the block.
+            orders = [0, 0] if op == Op.AtomicCompareExchange else [0]
             ids = [*map(code.module.constant, orders), *(operand.id for operand in operands)]
             return code.compute(op, word, pointer, scope, *ids)
 

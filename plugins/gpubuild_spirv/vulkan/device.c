@@ -106,7 +106,7 @@ static gb_status create(gb_vk_device *device, VkPhysicalDevice physical, gb_erro
   GB_TRY(gb_vk_new_region(device, GB_MEMORY_HOST, GB_VK_STAGING_BYTES, 1, &device->staging, error));
   GB_TRY(gb_vk_new_region(device, GB_MEMORY_HOST, sizeof(gb_vk_log), 1, &device->log, error));
   gb_vk_log *log = memset(device->log->data, 0, offsetof(gb_vk_log, words));
-  log->two = 2;
+  log->probe_turns = GB_VK_PROBE_TURNS;
   return GB_OK;
 }
 

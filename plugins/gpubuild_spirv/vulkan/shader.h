@@ -25,10 +25,10 @@ typedef struct gb_vk_settings {
 enum { GB_VK_LANES = 32 };
 
 /* A record is its length in words, its number of arguments, two words for each, and a format. */
-enum { GB_VK_LOG_WORDS = 1 << 21 };
+enum { GB_VK_LOG_WORDS = 1 << 21, GB_VK_PROBE_TURNS = 5 };
 typedef struct gb_vk_log {
   uint32_t used; /* counts the records that did not fit, too */
-  uint32_t two;
+  uint32_t probe_turns; /* always GB_VK_PROBE_TURNS, which a compiler must not know */
   uint32_t loop_was_cut;
   uint32_t padding;
   uint32_t words[GB_VK_LOG_WORDS];

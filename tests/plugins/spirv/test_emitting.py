@@ -1,0 +1,124 @@
+"""What the shared lowering is tested with, on vulkan; and what SPIR-V cannot do."""
+
+import numpy as np
+import pytest
+from plugins.lower import test_collectives, test_expanding, test_mathematics
+
+from support.sheets import Sheet
+from support.vulkan import launch, validate
+
+
+def test_vectors_match_numpy(vulkan):
+    vulkan.check(test_expanding.vectors())
+
+
+def test_views_and_loops_match_numpy(vulkan):
+    vulkan.check(test_expanding.views_and_loops(), without=["recursion"])
+
+
+def test_atomics_match_numpy(vulkan):
+    vulkan.check(test_expanding.atomics(), targets=["vulkan"])
+
+
+def test_opencl_has_atomics_of_up_to_32_bits(project):
+    sheet = test_expanding.atomics()
+    project.write("main.mlir", sheet.source)
+    assert "atomic update of 64 bits" in project.gpubuild(
+        "compile", "main.mlir", "-o", "all.spv", "--target=opencl", status=1
+    ).stderr
+    sheet.cases = [case for case in sheet.cases if case.type in ("i8", "i32", "f32")]
+    project.write("main.mlir", sheet.source)
+    validate(project, targets=["opencl"])
+
+
+def test_reductions_cover_a_block_that_ends_within_a_subgroup(vulkan):
+    sheet = test_collectives.reductions((5, 3, 5), known=False)
+    sheet.cases = [case for case in sheet.cases if case.name.endswith((" add", "region", "4 2"))]
+    vulkan.check(sheet)
+
+
+def test_integers_match_numpy(vulkan):
+    vulkan.check(test_mathematics.integers(), without=["i128", "_extended"])
+
+
+def test_half_floats_match_numpy(vulkan):
+    vulkan.check(test_mathematics.floats("f16", "bf16"), without=["math.a", "math.log", "math.e"])
+
+
+def test_values_move_between_lanes_of_different_subgroups_of_the_device(vulkan):
+    vulkan.check(test_collectives.shuffles(), without=["i128"])
+
+
+def test_every_kind_of_half_is_converted_exactly(vulkan):
+    sheet = Sheet((256, 1, 1))
+    halves = np.r_[np.arange(0, 65536, 263), 1, 0x3FF, 0x400, 0x7BFF, 0x7C00, 0x8000]
+    exact = halves.astype(np.uint16).view(np.float16)
+    with np.errstate(all="ignore"):
+        ties = (exact.astype(float) + np.nextafter(exact, np.float16(np.inf))) / 2
+        for name, x in {"exact": exact, "ties": ties, "past": ties * (1 + 2**-40)}.items():
+            code = f"{sheet.value('x', x.astype(float), 'f64')} %r = arith.truncf %x : f64 to f16"
+            sheet.add(name, code, "f16", x.astype(np.float16))
+    vulkan.check(sheet, targets=())
+
+
+def test_a_pointer_may_lead_to_any_kind_of_memory(vulkan, project):
+    body = """
+      %i = arith.index_cast %tx : index to i32
+      %own = memref.alloca() : memref<3xi32>
+      %bytes = gpu.dynamic_shared_memory : memref<?xi8, #gpu.address_space<workgroup>>
+      %c4 = arith.constant 4 : index
+      %words = memref.view %bytes[%c4][] : memref<?xi8, #gpu.address_space<workgroup>>
+          to memref<3xi32, #gpu.address_space<workgroup>>
+      %shared = memref.memory_space_cast %words : memref<3xi32, #gpu.address_space<workgroup>>
+          to memref<3xi32>
+      %first = arith.cmpi eq, %tx, %c0 : index
+      %second = arith.cmpi eq, %tx, %c1 : index
+      %other = arith.select %second, %shared, %data : memref<3xi32>
+      %chosen = arith.select %first, %own, %other : memref<3xi32>
+      %big = arith.constant 770 : i32
+      %value = arith.addi %i, %big : i32
+      memref.store %value, %chosen[%tx] : memref<3xi32>
+      gpu.barrier
+      scf.if %first {
+        %c2 = arith.constant 2 : index
+        %c9 = arith.constant 9 : index
+        %a = memref.load %own[%c0] : memref<3xi32>
+        %b = memref.load %bytes[%c9] : memref<?xi8, #gpu.address_space<workgroup>>
+        %c = memref.load %data[%c2] : memref<3xi32>
+        gpu.printf "%d %d %d\\n", %a, %b, %c : i32, i8, i32
+      }"""
+    before = "%data = memref.alloc() : memref<3xi32>\n%size = arith.constant 16 : i32"
+    source = launch(body, threads=3, before=before, more="dynamic_shared_memory_size %size")
+    assert vulkan.run(source).stdout == "770 3 772\n"
+    validate(project, targets=["vulkan"])
+
+
+SIZED = "%n = memref.load %data[] : memref<index>\n"
+LACKING = {
+    "a value of type i128": """
+        %wide = arith.index_cast %n : index to i128 // HERE
+        %square = arith.muli %wide, %wide : i128
+        %third = arith.divui %square, %wide : i128
+        %r = arith.index_cast %third : i128 to index""",
+    "a stack buffer whose size has no known bound": """
+        %own = memref.alloca(%n) : memref<?xindex> // HERE
+        memref.store %n, %own[%tx] : memref<?xindex>
+        %r = memref.load %own[%bx] : memref<?xindex>""",
+    "a call of the undefined function outside": """
+        %r = func.call @outside(%n) : (index) -> index // HERE""",
+    "`nvvm.read.ptx.sreg.clock`": """
+        %time = nvvm.read.ptx.sreg.clock : i32 // HERE
+        %r = arith.index_cast %time : i32 to index""",
+}
+
+
+@pytest.mark.parametrize(("what", "target"), zip(LACKING, ["vulkan", "opencl"] * 2, strict=True))
+def test_what_the_target_lacks_is_refused_at_its_line(project, what, target):
+    source = launch(
+        f"{SIZED}{LACKING[what]}\nmemref.store %r, %data[] : memref<index>",
+        threads=2,
+        before="%data = memref.alloc() : memref<index>",
+        symbols="func.func private @outside(index) -> index",
+    )
+    message = project.refusal(source, output="kernels.spv", targets=[target])
+    assert message == f"{what} cannot be lowered in a kernel for {target}"
