@@ -13,7 +13,7 @@ ENVIRONMENTS = {"vulkan": "vulkan1.3", "opencl": "opencl2.2"}
 def need(found, what):
     """CI has installed everything, so nothing may be skipped there."""
     if not found:
-        stop = pytest.fail if os.environ.get("REQUIRE_VULKAN") else pytest.skip
+        stop = pytest.fail if os.environ.get("REQUIRE_TOOLS") else pytest.skip
         stop(f"needs {what}")
     return found
 

@@ -23,9 +23,12 @@ def test_atomics_match_numpy(vulkan):
 def test_opencl_has_atomics_of_up_to_32_bits(project):
     sheet = test_expanding.atomics()
     project.write("main.mlir", sheet.source)
-    assert "atomic update of 64 bits" in project.gpubuild(
-        "compile", "main.mlir", "-o", "all.spv", "--target=opencl", status=1
-    ).stderr
+    assert (
+        "atomic update of 64 bits"
+        in project.gpubuild(
+            "compile", "main.mlir", "-o", "all.spv", "--target=opencl", status=1
+        ).stderr
+    )
     sheet.cases = [case for case in sheet.cases if case.type in ("i8", "i32", "f32")]
     project.write("main.mlir", sheet.source)
     validate(project, targets=["opencl"])
