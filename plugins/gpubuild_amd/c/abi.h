@@ -94,6 +94,7 @@ enum { GB_HIP_CONSTANTS(GB_HIP_CONSTANT) };
                             unsigned, unsigned, hip_stream, void **, void **))                     \
   X(hipStreamCreateWithFlags, (hip_stream *, unsigned))                                            \
   X(hipStreamDestroy, (hip_stream))                                                                \
+  X(hipDeviceSynchronize, (void))                                                                  \
   X(hipStreamSynchronize, (hip_stream))                                                            \
   X(hipStreamWaitEvent, (hip_stream, hip_event, unsigned))                                         \
   X(hipEventCreateWithFlags, (hip_event *, unsigned))                                              \

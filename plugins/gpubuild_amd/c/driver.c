@@ -56,6 +56,11 @@ static gb_status stream_finish(void *device, void *stream, gb_error *error) {
   return GB_OK;
 }
 
+static gb_status finish(void *device, gb_error *error) {
+  GB_HIP(hipDeviceSynchronize, );
+  return GB_OK;
+}
+
 static gb_status event_create(void *device, void **event, gb_error *error) {
   hip_event created;
   GB_HIP(hipEventCreateWithFlags, &created, GB_hipEventDisableTiming);
@@ -97,6 +102,7 @@ const gb_driver gb_driver_rocm = {
     .stream_create = stream_create,
     .stream_destroy = stream_destroy,
     .stream_finish = stream_finish,
+    .finish = finish,
     .event_create = event_create,
     .event_destroy = event_destroy,
     .event_record = event_record,

@@ -78,6 +78,15 @@ hipError_t hipStreamSynchronize(hipStream_t stream) {
   return finish(end_of(stream));
 }
 
+hipError_t hipDeviceSynchronize(void) {
+  CALL;
+  for (handle *each = handles; each; each = each->next) {
+    hipStream_t stream = (hipStream_t)each;
+    if (each->alive && !strcmp(each->kind, "stream")) finish((mark){stream, stream->enqueued});
+  }
+  return finish(end_of(NULL));
+}
+
 hipError_t hipStreamWaitEvent(hipStream_t stream, hipEvent_t event, unsigned flags) {
   CALL;
   REQUIRE(flags == 0 && alive(event, "event") && event->recorded.stream);
