@@ -87,13 +87,14 @@ def _lower_affine(function: ir.Operation) -> None:
 
 
 def _fill_if_splat(constant: ir.Operation) -> None:
-    type, value = constant.result.type, constant.attributes["value"]
-    is_splat = isinstance(value, ir.DenseElementsAttr) and value.is_splat
-    if not is_splat or len(value) <= _LARGEST_STORED_SPLAT:
-        return
+    type = constant.result.type
     if not isinstance(type.element_type, ir.IntegerType | ir.FloatType | ir.IndexType):
         return
     if isinstance(type.element_type, ir.IntegerType) and not type.element_type.is_signless:
+        return
+    value = constant.attributes["value"]  # the bindings cannot give one of complex numbers
+    is_splat = isinstance(value, ir.DenseElementsAttr) and value.is_splat
+    if not is_splat or len(value) <= _LARGEST_STORED_SPLAT:
         return
     scalar = rewrite.create(
         "arith.constant", (), [type.element_type], value=value.get_splat_value()

@@ -9,8 +9,8 @@ from gpubuild_sparse.expressions import Array, Number, choose, number, require
 from gpubuild_sparse.launches import for_each
 from gpubuild_sparse.matrices import coordinate_of, parent_of
 from gpubuild_sparse.parts import level_size, replace_by_parts
-from gpubuild_sparse.storage import Storage, array_type
-from gpubuild_sparse.structured import copied
+from gpubuild_sparse.storage import Storage
+from gpubuild_sparse.structured import copied, sliced
 
 
 def assemble(op: ir.Operation, name: str) -> None:
@@ -98,26 +98,12 @@ def _flat(tensor: ir.Value) -> ir.Value:
 def _first(array: Array, count: Number, what: str) -> Array:
     """An array may have room to spare."""
     require(count <= array.size(), f"there are too few {what}")
-    return _slice(array, number(0), count)
+    return sliced(array, number(0), count)
 
 
 def _element(array: Array, at: Number) -> Number:
     """Through a copy, which the host can read even if the array is in device memory."""
-    return Array(copied(_slice(array, at, number(1)).value)).index(0)
-
-
-def _slice(array: Array, start: Number, count: Number) -> Array:
-    dynamic = ir.DenseI64ArrayAttr.get([ir.ShapedType.get_dynamic_size()])
-    op = rewrite.create(
-        "tensor.extract_slice",
-        [array.value, start.value, count.value],
-        [array_type(array.element)],
-        operandSegmentSizes=[1, 1, 1, 0],
-        static_offsets=dynamic,
-        static_sizes=dynamic,
-        static_strides=ir.DenseI64ArrayAttr.get([1]),
-    )
-    return Array(op.result)
+    return Array(copied(sliced(array, at, number(1)).value)).index(0)
 
 
 def _wait() -> None:

@@ -15,7 +15,15 @@ from mlir import ir
 
 from gpubuild.api import rewrite
 from gpubuild_sparse.expressions import Array, Number, Numbers, branch, choose, loop, number, when
-from gpubuild_sparse.launches import LANES, THREADS, exchange, for_each, launch, scratch
+from gpubuild_sparse.launches import (
+    LANES,
+    THREADS,
+    exchange,
+    for_each,
+    launch,
+    scratch,
+    subgroup_size,
+)
 from gpubuild_sparse.matrices import Matrix
 
 # SpMV: the entries of a thread. An odd number keeps the threads in different banks.
@@ -162,6 +170,7 @@ def _add_together(out: Array, row: Number, sum: Number, lane: Number) -> None:
     for bit in range(LANES.bit_length() - 1):
         distance = 1 << bit
         is_same, theirs = exchange(row, distance).equals(row), exchange(sum, distance)
+        is_same &= number(distance) < subgroup_size()
         place = lane % (2 * distance)
         sum = choose(is_same & place.equals(0), sum + theirs, sum)
         holds = choose(is_same & place.equals(distance), number(0, holds.type), holds)

@@ -53,16 +53,22 @@ def pattern_of(op: ir.Operation) -> int | None:
         return None
     if not isinstance(out.type.element_type, ir.IntegerType | ir.FloatType):
         return None
-    zeros = {arguments[n] for n in sparse}
     *body, end = body_of(op)
     for inner in body:
         if inner.name.startswith("sparse_tensor.") and not _is_present_only(
             inner, arguments[source]
         ):
             return None
+    return source if end.operands[0] in zeros_in(op, [arguments[n] for n in sparse]) else None
+
+
+def zeros_in(op: ir.Operation, arguments: list[ir.Value]) -> set[ir.Value]:
+    """The values of the body that are zero where `arguments` are."""
+    zeros = set(arguments)
+    for inner in body_of(op):
         if _is_zero(inner, zeros):
             zeros.update(inner.results)
-    return source if end.operands[0] in zeros else None
+    return zeros
 
 
 def rewrite_on_values(op: ir.Operation, source: int, name: str) -> None:

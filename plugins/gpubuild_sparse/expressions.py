@@ -127,9 +127,11 @@ class Array:
         rewrite.create("memref.store", [value.value, self.value, *places])
 
     def add_atomically(self, value: Number, *indices: Operand) -> None:
+        self.update_atomically(0 if isinstance(self.element, ir.FloatType) else 1, value, *indices)
+
+    def update_atomically(self, kind: int, value: Number, *indices: Operand) -> None:
         operands = [value.value, self.value, *(number(index).value for index in indices)]
-        kind = "0 : i64" if isinstance(self.element, ir.FloatType) else "1 : i64"
-        rewrite.create("memref.atomic_rmw", operands, [self.element], kind=kind)
+        rewrite.create("memref.atomic_rmw", operands, [self.element], kind=f"{kind} : i64")
 
 
 def bits(width: int) -> ir.Type:

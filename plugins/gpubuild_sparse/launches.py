@@ -91,10 +91,14 @@ def convert(name: str, source: Array, destination: Array) -> None:
         destination.store(source.load(*place).to(destination.element), *place)
 
 
+def subgroup_size() -> Number:
+    return make("gpu.subgroup_size", [], ir.IndexType.get())
+
+
 def exchange(value: Number, distance: int) -> Number:
     """The value of the lane whose number differs from this one's in the bit `distance`."""
     carried = value.to(bits(64)) if isinstance(value.type, ir.IndexType) else value
-    width = make("gpu.subgroup_size", [], ir.IndexType.get()).to(bits(32))
+    width = subgroup_size().to(bits(32))
     operands = [carried.value, number(distance, bits(32)).value, width.value]
     types = [carried.type, bits(1)]
     shuffle = rewrite.create("gpu.shuffle", operands, types, mode="#gpu<shuffle_mode xor>")

@@ -4,17 +4,15 @@ from __future__ import annotations
 
 from mlir import ir
 
-from gpubuild.api import BuildError, Route, Source, position_of, rewrite
-from gpubuild_sparse import entrywise, flattening, queries, sparsifying
+from gpubuild.api import BuildError, Source, rewrite
+from gpubuild_sparse import converting, entrywise, flattening, queries, scattering, sparsifying
 from gpubuild_sparse.assembling import assemble
 from gpubuild_sparse.options import Options
 from gpubuild_sparse.parts import is_joined, size_of
-from gpubuild_sparse.products import recognise
+from gpubuild_sparse.products import realigned_factors, recognise
 from gpubuild_sparse.routing import Router
 from gpubuild_sparse.storage import Storage, is_sparse, is_sparse_op, touches_sparse
-from gpubuild_sparse.structured import generalized, is_empty, is_structured, is_zero
-
-_ALLOW = 'set stage.sparse.host-work = "allow" if that is what you want'
+from gpubuild_sparse.structured import cast, generalized, is_empty, is_structured, is_zero
 
 
 def lower_sparse(source: Source, options: Options) -> None:
@@ -32,7 +30,7 @@ def lower_sparse(source: Source, options: Options) -> None:
             op.erase()
     if any(map(is_sparse_op, rewrite.find(module))):
         for location, obstacle in sparsifying.sparsify(module):
-            _report(source, options, location, obstacle)
+            router.note_host(location, "loops", obstacle)
     problem = "works on a sparse tensor in a way that gpubuild cannot build"
     rewrite.refuse_leftovers(source, module, is_sparse_op, problem)
 
@@ -46,45 +44,42 @@ def _uncast_empties(function: ir.Operation) -> None:
                 rewrite.replace_op(op, [_empty_like(source, type)])
 
 
-def _report(source: Source, options: Options, at: ir.Location, obstacle: str | None) -> None:
-    route = "kernels" if obstacle is None else "host"
-    source.routes.append(Route("loops", route, obstacle or "", position_of(at)))
-    message = f"this sparse computation runs on the host, because {obstacle}"
-    if obstacle is not None and options.host_work == "error":
-        source.report(BuildError(message, at=at, help=_ALLOW))
-    elif obstacle is not None and options.host_work == "warn":
-        source.warn(message, at=at, help=_ALLOW)
-
-
 def _lower_inside(outer: ir.Operation, router: Router, *, is_building: bool) -> None:
     """With `is_building`, `outer` carries a tensor that entries are being inserted into."""
     blocks = [block for region in outer.regions for block in region.blocks]
     for op in [view.operation for block in blocks for view in block.operations]:
-        if op.name == "gpu.launch" and (
-            inner := next(filter(touches_sparse, rewrite.find(op)), None)
-        ):
-            help = "take its arrays outside, with `sparse_tensor.values` and the like"
-            raise BuildError("a kernel cannot use a sparse tensor itself", at=inner, help=help)
-        if op.name == "arith.constant" and is_sparse(op.result.type):
-            op = _as_conversion(op)
-        if not touches_sparse(op) or (len(op.results) == 1 and is_joined(op.result)):
-            _lower_inside(op, router, is_building=False)
-        elif op.name == "func.constant":
-            op.result.set_type(flattening.flat_types([op.result.type], op)[0])
-        elif op.name in flattening.ENDS and not is_building:
-            flattening.flatten(op)
-        elif op.name in flattening.CARRIERS and not _builds(op):
-            _lower_inside(flattening.flatten(op), router, is_building=False)
-        elif op.name == "bufferization.dealloc_tensor":
-            op.erase()
-        elif op.name in ("tensor.extract", "vector.transfer_read", "tensor.insert_slice"):
-            help = "use `sparse_tensor.foreach`, or convert it to a dense tensor first"
-            raise BuildError(f"`{op.name}` cannot reach into a sparse tensor", at=op, help=help)
-        elif is_structured(op):
-            _lower_computation(op, router)
-        elif not _lower_on_parts(op, router):
-            sparsifying.bridge(op)
-            _lower_inside(op, router, is_building=True)
+        _lower(op, router, is_building=is_building)
+
+
+def _lower(op: ir.Operation, router: Router, *, is_building: bool = False) -> None:
+    if op.name == "gpu.launch" and (inner := next(filter(touches_sparse, rewrite.find(op)), None)):
+        help = "take its arrays outside, with `sparse_tensor.values` and the like"
+        raise BuildError("a kernel cannot use a sparse tensor itself", at=inner, help=help)
+    if op.name == "arith.constant" and is_sparse(op.result.type):
+        op = _as_conversion(op)
+    if not touches_sparse(op) or (len(op.results) == 1 and is_joined(op.result)):
+        _lower_inside(op, router, is_building=False)
+    elif op.name == "func.constant":
+        op.result.set_type(flattening.flat_types([op.result.type], op)[0])
+    elif op.name in flattening.ENDS and not is_building:
+        flattening.flatten(op)
+    elif op.name in flattening.CARRIERS and not _builds(op):
+        _lower_inside(flattening.flatten(op), router, is_building=False)
+    elif op.name == "bufferization.dealloc_tensor":
+        op.erase()
+    elif op.name in ("tensor.extract", "vector.transfer_read", "tensor.insert_slice"):
+        help = "use `sparse_tensor.foreach`, or convert it to a dense tensor first"
+        raise BuildError(f"`{op.name}` cannot reach into a sparse tensor", at=op, help=help)
+    elif op.name == "sparse_tensor.new" and _has_blocks(op):
+        for step in converting.read_as_list(op):
+            _lower(step, router)
+    elif op.name == "sparse_tensor.convert":
+        _lower_conversion(op, router)
+    elif is_structured(op):
+        _lower_computation(op, router)
+    elif not _lower_on_parts(op, router):
+        sparsifying.bridge(op)
+        _lower_inside(op, router, is_building=True)
 
 
 def _as_conversion(constant: ir.Operation) -> ir.Operation:
@@ -105,6 +100,7 @@ def _builds(op: ir.Operation) -> bool:
 
 def _lower_computation(op: ir.Operation, router: Router) -> None:
     _forget_unread_output(op)
+    _align_factors(op, router)
     product = recognise(op)
     if product is not None and router.can_place(product):
         with rewrite.after(op):
@@ -116,12 +112,37 @@ def _lower_computation(op: ir.Operation, router: Router) -> None:
     router.refuse_without_library(op)
     with rewrite.before(op):
         router.check_sizes(op)
+        if _lower_to_dense(op, router):
+            return
     if (pattern := entrywise.pattern_of(op)) is None:
         sparsifying.bridge(generalized(op))
         return
     router.note(op, f"entrywise {Storage.of(op.result.type).about.format}", "kernels")
     with rewrite.after(op):
         entrywise.rewrite_on_values(op, pattern, router.name(op, "locate"))
+
+
+def _align_factors(op: ir.Operation, router: Router) -> None:
+    """The library multiplies sparse matrices only if all three are stored along the same order."""
+    for index, type in realigned_factors(op):
+        with rewrite.before(op):
+            step = converting.conversion(op.operands[index], type)
+        op.operands[index] = step.result
+        router.note_host(op.location, "convert", "a factor must be sorted into the result's order")
+        _lower(step, router)
+
+
+def _lower_to_dense(op: ir.Operation, router: Router) -> bool:
+    driver = scattering.driver_of(op)
+    if driver is None and not scattering.is_pointwise(op):
+        return False
+    router.note(op, "scatter", "kernels")
+    for index, value in enumerate(op.operands):
+        if is_sparse(value.type) and index != driver:
+            op.operands[index] = scattering.densified(router.name(op, "densify"), value)
+    if driver is not None:
+        scattering.scatter(router.name(op, "scatter"), op, driver)
+    return True
 
 
 def _forget_unread_output(op: ir.Operation) -> None:
@@ -147,12 +168,28 @@ def _lower_on_parts(op: ir.Operation, router: Router) -> bool:
         if op.name == "sparse_tensor.assemble":
             assemble(op, router.name(op, "check"))
             return True
-        if op.name == "sparse_tensor.convert" and not is_sparse(op.operands[0].type):
-            storage = Storage.of(op.result.type, op)
-            if (
-                storage.about.format == "2:4"
-                and op.operands[0].type.element_type == storage.type.element_type
-            ):
-                router.compress(op, storage)
-                return True
         return queries.answer(op)
+
+
+def _has_blocks(op: ir.Operation) -> bool:
+    return any(level.modulus for level in Storage.of(op.result.type, op).levels)
+
+
+def _lower_conversion(op: ir.Operation, router: Router) -> None:
+    result = op.result.type
+    format = Storage.of(result, op).about.format if is_sparse(result) else None
+    with rewrite.before(op):
+        if (step := converting.first_step(op)) is not None:
+            op.operands[0] = step.result
+            _lower(step, router)
+        op.operands[0] = source = converting.prepared(op.operands[0], result)
+        is_direct = source.type.element_type == result.element_type
+        if is_direct and format is None and scattering.can_densify(source.type):
+            dense = scattering.densified(router.name(op, "densify"), source)
+            rewrite.replace_op(op, [cast(dense, result)])
+            return
+        if is_direct and format == "2:4" and not is_sparse(source.type):
+            router.compress(op, Storage.of(result))
+            return
+    if not _lower_on_parts(op, router):
+        sparsifying.bridge(op)

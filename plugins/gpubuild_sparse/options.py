@@ -17,5 +17,5 @@ class Options:
         "warn", "What to do when a computation on sparse tensors stays on the host."
     )
     prune: bool = option(
-        False, "Let a conversion to 2:4 drop all but the two largest of four, instead of failing."
+        True, "A conversion to 2:4 keeps the two largest of four. If false, a third is an error."
     )

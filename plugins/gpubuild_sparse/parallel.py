@@ -12,7 +12,7 @@ from mlir import ir
 from gpubuild.api import rewrite
 from gpubuild_sparse.expressions import Array, Number, number
 from gpubuild_sparse.storage import Storage, is_sparse
-from gpubuild_sparse.structured import body_of, is_empty
+from gpubuild_sparse.structured import SUMS, accumulation_of, body_of, is_empty
 
 LOOPS = ("scf.for", "scf.while")
 _VIEWS = ("sparse_tensor.reinterpret_map", "tensor.cast")
@@ -57,11 +57,9 @@ def is_inserted_into(out: ir.Value) -> bool:
 
 
 def _only_adds(op: ir.Operation) -> bool:
-    old = list(op.regions[0].blocks[0].arguments)[-1]
-    sum = rewrite.defining_op(body_of(op)[-1].operands[0])
-    if sum is None or sum.name not in ("arith.addf", "arith.addi"):
+    if (found := accumulation_of(op)) is None:
         return False
-    return rewrite.users(old) == [sum] and getattr(old.type, "width", 64) >= 16
+    return found[0].name in SUMS and getattr(found[1].type, "width", 64) >= 16
 
 
 def _add_atomically(loop: ir.Operation) -> None:

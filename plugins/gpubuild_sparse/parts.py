@@ -12,7 +12,7 @@ from typing import Any
 from mlir import ir
 
 from gpubuild.api import rewrite
-from gpubuild_sparse.expressions import Array, Number, number
+from gpubuild_sparse.expressions import Array, Number, number, require
 from gpubuild_sparse.storage import Storage, array_type
 from gpubuild_sparse.structured import cast, copied, is_empty
 
@@ -78,6 +78,7 @@ def outermost_positions(storage: Storage, parts: Sequence[ir.Value]) -> ir.Value
     """Those of a compressed first level, which are not among the parts."""
     level = storage.levels[0]
     count = Array(parts[level.coordinates or 0]).size() // level.stride
+    _require_width(count + 1, storage.position, "entries for posWidth")
     ends = [each.to(storage.position).value for each in (number(0), count)]
     pair = rewrite.create(
         "tensor.from_elements", ends, [ir.RankedTensorType.get([2], storage.position)]
@@ -126,7 +127,19 @@ def take_over(value: ir.Value, *, frees: bool) -> list[ir.Value]:
         parts.append(copied(borrowed.result))
     if frees:
         rewrite.create("bufferization.dealloc_tensor", [value])
+    for index, stored in enumerate(storage.levels):
+        if stored.coordinates is not None:
+            size, count = level_size(storage, parts, index), Array(parts[stored.coordinates]).size()
+            _require_width(size, storage.coordinate, "rows or columns for crdWidth")
+            if stored.format in ("compressed", "loose"):
+                _require_width(count // stored.stride + 1, storage.position, "entries for posWidth")
     return parts
+
+
+def _require_width(count: Number, type: ir.Type, what: str) -> None:
+    """That `type` holds each number below `count`. MLIR would wrap them around."""
+    if (width := getattr(type, "width", 64)) < 64:
+        require(count <= 1 << width, f"the sparse tensor has too many {what} = {width}")
 
 
 def _at_level(kind: str, level: int) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from gpubuild_sparse.storage import Storage, is_slice, is_sparse
 from gpubuild_sparse.structured import Loops, body_of, is_empty, is_zero, loops_of
 
 _WIDENINGS = ("arith.extf", "arith.extsi")
+_COMPRESSED = "#sparse_tensor.encoding<{{map = (i, j) -> ({} : dense, {} : compressed)}}>"
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,30 @@ def recognise(op: ir.Operation) -> Product | None:
     if len(sparse) == 3:
         return _spgemm(op, loops)
     return _spmm(op, loops, summed.pop()) if len(sparse) == 1 else None
+
+
+def realigned_factors(op: ir.Operation) -> list[tuple[int, ir.Type]]:
+    """The factors that keep `op` from being SpGEMM by their format, and the types they need."""
+    if len(op.operands) != 3 or len(op.results) != 1 or (loops := loops_of(op)) is None:
+        return []
+    types = [value.type for value in op.operands]
+    if not all(is_sparse(t) and _is_real(t) and t.rank == 2 and not is_slice(t) for t in types):
+        return []
+    if set(loops[0]) ^ set(loops[1]) != set(loops[2]) or not _multiplies_inputs(
+        op, _added_term(op)
+    ):
+        return []
+    formats = [Storage.of(type, op).about.format for type in types]
+    if formats[2] not in ("csr", "csc") or not is_empty(op.operands[2]):
+        return []
+    major, minor = _as_stored(op.operands[2], loops[2])
+    needed = []
+    for index, (type, own) in enumerate(zip(types[:2], loops, strict=False)):
+        format = "csr" if major == own[0] or minor == own[1] else "csc"
+        if format != formats[index]:
+            encoding = ir.Attribute.parse(_COMPRESSED.format(*("ij" if format == "csr" else "ji")))
+            needed.append((index, ir.RankedTensorType.get(type.shape, type.element_type, encoding)))
+    return needed
 
 
 def _is_real(type: ir.Type) -> bool:

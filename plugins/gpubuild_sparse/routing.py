@@ -17,6 +17,8 @@ from gpubuild_sparse.products import Product
 from gpubuild_sparse.storage import Storage
 from gpubuild_sparse.structured import empty, loops_of, transposed
 
+_ALLOW = 'set stage.sparse.host-work = "allow" if that is what you want'
+
 
 class Router:
     def __init__(self, source: Source, options: Options) -> None:
@@ -34,6 +36,16 @@ class Router:
 
     def note(self, op: ir.Operation, operation: str, route: str, reason: str = "") -> None:
         self._source.routes.append(Route(operation, route, reason, position_of(op)))
+
+    def note_host(self, at: ir.Location, operation: str, obstacle: str | None) -> None:
+        """Work that is a kernel, unless `obstacle` keeps it on the host."""
+        source, route = self._source, "kernels" if obstacle is None else "host"
+        source.routes.append(Route(operation, route, obstacle or "", position_of(at)))
+        message = f"this sparse computation runs on the host, because {obstacle}"
+        if obstacle is not None and self._options.host_work == "error":
+            source.report(BuildError(message, at=at, help=_ALLOW))
+        elif obstacle is not None and self._options.host_work == "warn":
+            source.warn(message, at=at, help=_ALLOW)
 
     def refuse_without_library(self, op: ir.Operation) -> None:
         """For an op that is not one of the products."""
@@ -83,8 +95,6 @@ class Router:
         """A conversion of a dense matrix to 2:4. MLIR's own would not pad a group that has room."""
         dense = Array(op.operands[0])
         sizes = [dense.size(axis) for axis in range(2)]
-        is_whole = (sizes[storage.levels[2].dimension] % 4).equals(0)
-        require(is_whole, "the groups of four of a 2:4 matrix must fill it")
         self.note(op, "convert 2:4", "kernels")
         name, count = self.name(op, "compress"), sizes[0] * sizes[1] // 2
         work = Work("compress", name, storage.about.text, prunes=self._options.prune)

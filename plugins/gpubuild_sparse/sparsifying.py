@@ -8,12 +8,13 @@ from gpubuild.api import BuildError, rewrite
 from gpubuild_sparse.expressions import Array, Number, loop
 from gpubuild_sparse.parallel import LOOPS, Nest, is_inserted_into
 from gpubuild_sparse.parts import hand_over, is_joined, joined, parts_of, shielded, take_over
-from gpubuild_sparse.storage import Storage, is_slice, is_sparse, touches_sparse
+from gpubuild_sparse.storage import NONUNIQUE, Storage, is_slice, is_sparse, touches_sparse
 from gpubuild_sparse.structured import body_of, copied, is_empty
 
 INSERTIONS = ("tensor.insert", "sparse_tensor.compress", "sparse_tensor.expand")
 _STILL_BUILDING = (*INSERTIONS, "sparse_tensor.foreach", "scf.for", "scf.while", "scf.if")
 _ALIASES = ("sparse_tensor.reorder_coo", "sparse_tensor.reinterpret_map", "tensor.cast")
+_VISITORS = ("sparse_tensor.convert", "sparse_tensor.foreach", "sparse_tensor.concatenate")
 _ZEROS_MATTER = ("arith.mul", "arith.andi", "arith.min", "arith.max")
 _DIALECTS = ("affine", "bufferization", "complex", "linalg", "llvm", "math", "scf", "vector")
 _OWN = "gpubuild.own"
@@ -27,6 +28,9 @@ def bridge(op: ir.Operation) -> None:
     on_host = not is_generic or is_inserted_into(op.operands[first_output])
     if is_generic:
         _refuse_partial_reduction(op)
+        _refuse_disorder(op)
+    if op.name in INSERTIONS or (is_generic and on_host):
+        _refuse_structured(op)
     frees = op.name not in _ALIASES
     if op.name == "tensor.cast" and not is_joined(op.operands[0]):
         return  # of a tensor that is still being built
@@ -44,7 +48,8 @@ def bridge(op: ir.Operation) -> None:
                     parts[rank:] = map(copied, parts[rank:])
                 elif index >= first_output:
                     parts[-1], frees = copied(parts[-1]), False
-                op.operands[index] = hand_over(Storage.of(value.type), parts)
+                type = _as_unique(value.type) if op.name in _VISITORS else value.type
+                op.operands[index] = hand_over(Storage.of(type), parts)
             elif is_sparse(value.type) and is_empty(value) and index >= first_output:
                 op.operands[index] = value.owner.operation.clone().operation.result
             elif index >= first_output and not is_sparse(value.type):
@@ -113,6 +118,39 @@ def _refuse_partial_reduction(op: ir.Operation) -> None:
         message = f"a sparse tensor can be reduced by `{last.name}` only to a single number"
         help = "`sparse_tensor.reduce` reduces the stored entries alone, along any axis"
         raise BuildError(message, at=op, help=help)
+
+
+def _refuse_disorder(op: ir.Operation) -> None:
+    """MLIR's loops pass over an entry that repeats, and merge levels as if they were sorted."""
+    sparse = [value for value in op.operands if is_sparse(value.type)]
+    for value in sparse:
+        levels = Storage.of(value.type, op).levels
+        is_merged = len(sparse) > 1 or not all(level.unique for level in levels)
+        if not levels[-1].unique or (is_merged and not all(level.ordered for level in levels)):
+            message = "this computation needs coordinates that are sorted and do not repeat"
+            help = "give it a format with no `nonordered` level, whose last is not `nonunique`"
+            raise BuildError(message, at=op, help=help)
+
+
+def _refuse_structured(op: ir.Operation) -> None:
+    """MLIR would leave a group short of its two entries."""
+    for type in filter(is_sparse, op.results.types):
+        if Storage.of(type, op).levels[-1].format == "structured":
+            help = "build it in another format, and convert that"
+            raise BuildError("entries cannot be inserted into a 2:4 matrix", at=op, help=help)
+
+
+def _as_unique(type: ir.Type) -> ir.Type:
+    """So that MLIR visits each entry, and does not pass over those that repeat."""
+    from mlir._mlir_libs._mlirDialectsSparseTensor import EncodingAttr
+
+    if Storage.of(type).levels[-1].unique:
+        return type
+    old = EncodingAttr(type.encoding)
+    *outer, last = map(int, old.lvl_types)
+    levels = [*outer, last & ~NONUNIQUE]
+    new = EncodingAttr.get(levels, old.dim_to_lvl, old.lvl_to_dim, old.pos_width, old.crd_width)
+    return ir.RankedTensorType.get(type.shape, type.element_type, new)
 
 
 def _is_literal(value: ir.Value) -> bool:

@@ -18,7 +18,7 @@ _FORMATS: dict[int, Literal["dense", "compressed", "singleton", "loose", "struct
     0x10: "loose",
     0x20: "structured",
 }
-_NONUNIQUE, _NONORDERED, _SEPARATE = 1, 2, 4
+NONUNIQUE, _NONORDERED, _SEPARATE = 1, 2, 4
 
 
 def is_sparse(type: ir.Type) -> bool:
@@ -120,7 +120,7 @@ def _level(
         divisor=int(parsed[2] or 1),
         modulus=int(parsed[3]) if parsed[3] else None,
         ordered=not bits & _NONORDERED,
-        unique=not bits & _NONUNIQUE,
+        unique=not bits & NONUNIQUE,
         kept=bits >> 32 & 0xFF,
         positions=positions,
         coordinates=coordinates,

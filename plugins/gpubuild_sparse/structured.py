@@ -10,6 +10,7 @@ from gpubuild.api import rewrite
 from gpubuild_sparse.expressions import Array, Number
 
 Loops = tuple[int, ...]
+SUMS = ("arith.addf", "arith.addi", "arith.subf", "arith.subi")
 
 
 def is_structured(op: ir.Operation) -> bool:
@@ -36,6 +37,18 @@ def loops_of(op: ir.Operation) -> list[Loops] | None:
 
 def body_of(op: ir.Operation) -> list[ir.Operation]:
     return [view.operation for view in op.regions[0].blocks[0].operations]
+
+
+def accumulation_of(op: ir.Operation) -> tuple[ir.Operation, ir.Value] | None:
+    """The op that combines the old output with a term to give the new, and that term."""
+    old = list(op.regions[0].blocks[0].arguments)[-1]
+    last = rewrite.defining_op(body_of(op)[-1].operands[0])
+    if last is None or rewrite.users(old) != [last] or len(last.operands) != 2:
+        return None
+    left, right = last.operands
+    if left == right or (right == old and last.name.startswith("arith.sub")):
+        return None
+    return last, right if left == old else left
 
 
 def generic(
@@ -111,6 +124,20 @@ def copied(tensor: ir.Value) -> ir.Value:
     return rewrite.create(
         "bufferization.alloc_tensor", [tensor], [tensor.type], operandSegmentSizes=[0, 1, 0]
     ).result
+
+
+def sliced(array: Array, start: Number, count: Number) -> Array:
+    dynamic = ir.DenseI64ArrayAttr.get([ir.ShapedType.get_dynamic_size()])
+    op = rewrite.create(
+        "tensor.extract_slice",
+        [array.value, start.value, count.value],
+        [ir.RankedTensorType.get([ir.ShapedType.get_dynamic_size()], array.element)],
+        operandSegmentSizes=[1, 1, 1, 0],
+        static_offsets=dynamic,
+        static_sizes=dynamic,
+        static_strides=ir.DenseI64ArrayAttr.get([1]),
+    )
+    return Array(op.result)
 
 
 def cast(tensor: ir.Value, type: ir.Type) -> ir.Value:

@@ -18,8 +18,8 @@ def product(format, op="matvec", shape="8x8"):
     }}"""
 
 
-def of_two_sparse(op):
-    matrix = Format("csr").type("8x8")
+def of_two_sparse(op, kind="csr"):
+    matrix = Format(kind).type("8x8")
     return f"""
     func.func @{op}(%a: {matrix}, %b: {matrix}) -> {matrix} {{
       %empty = tensor.empty() : {matrix}
@@ -45,6 +45,7 @@ INSERTION = """
         (product(Format("dcsr")), "strategy=library", "no call for this `linalg.matvec`"),
         (of_two_sparse("matmul"), "strategy=kernels", "has no kernels"),
         (of_two_sparse("add"), "host-work=error", "runs on the host"),
+        (of_two_sparse("add", "heap"), "strategy=auto", "sorted and do not repeat"),
         (INSERTION, "strategy=auto", "only into a sparse tensor that is being built"),
     ],
     ids=lambda value: value if len(value) < 50 else "",

@@ -1,0 +1,234 @@
+"""Dense results from a thread for each stored value, whatever the levels.
+
+MLIR's sparsifier steps through repeated or merged coordinates one after another, drops entries that
+repeat, and leaves the zeros that are not stored out of a maximum. None of that happens here.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+
+from mlir import ir
+
+from gpubuild.api import rewrite
+from gpubuild_sparse.entrywise import zeros_in
+from gpubuild_sparse.expressions import Array, Number, Numbers, bits, loop, make, number, when
+from gpubuild_sparse.launches import for_each
+from gpubuild_sparse.matrices import coordinate_of, parent_of
+from gpubuild_sparse.parts import level_size, parts_of, shielded, size_of
+from gpubuild_sparse.storage import Storage, is_slice, is_sparse
+from gpubuild_sparse.structured import (
+    SUMS,
+    accumulation_of,
+    body_of,
+    cast,
+    copied,
+    empty,
+    filled,
+    loops_of,
+)
+
+# The `kind` of the `memref.atomic_rmw` that does the same.
+_EXTREMES = {
+    "arith.maximumf": 4,
+    "arith.maxnumf": 5,
+    "arith.maxsi": 6,
+    "arith.maxui": 7,
+    "arith.minimumf": 8,
+    "arith.minnumf": 9,
+    "arith.minsi": 10,
+    "arith.minui": 11,
+}
+_LINEAR = (*SUMS, *(f"arith.{name}" for name in ("mulf", "muli", "divf", "negf", "extf", "extsi")))
+
+
+def can_densify(type: ir.Type) -> bool:
+    return _can_visit(type) and (_has_atomics(type) or Storage.of(type).levels[-1].unique)
+
+
+def densified(name: str, value: ir.Value) -> ir.Value:
+    type, storage, parts = value.type, Storage.of(value.type), parts_of(value)
+    dense = _writable(_zeros([*map(Number, parts[: type.rank])], type.element_type))
+    with for_each(name, (values := Array(parts[-1])).size()) as at:
+        write = dense.store if storage.levels[-1].unique else dense.add_atomically
+        write(values.load(at), *_place_of(storage, parts, at))
+    return cast(_as_tensor(dense), ir.RankedTensorType.get(type.shape, type.element_type))
+
+
+def is_pointwise(op: ir.Operation) -> bool:
+    """Whether `op` is as well done on dense copies: none is larger than its dense result."""
+    loops = loops_of(op)
+    if loops is None or not _has_plain_body_and_results(op):
+        return False
+    old = list(op.regions[0].blocks[0].arguments)[-1]
+    return (
+        all(set(own) <= set(loops[-1]) for own in loops)
+        and not rewrite.users(old)
+        and all(can_densify(value.type) for value in op.operands if is_sparse(value.type))
+    )
+
+
+def driver_of(op: ir.Operation) -> int | None:
+    """The operand whose stored values `op` should visit, if the sparsifier would do worse."""
+    loops = loops_of(op)
+    if loops is None or len(op.results) != 1 or not _has_plain_body_and_results(op):
+        return None
+    if (found := accumulation_of(op)) is None or not _has_atomics(op.result.type):
+        return None
+    (combining, term), types = found, [value.type for value in op.operands]
+    sparse = [n for n, type in enumerate(types) if is_sparse(type)]
+    driver, *others = sorted(sparse, key=lambda n: -types[n].rank)
+    if not _can_visit(types[driver]):
+        return None
+    if not all(types[n].rank == 1 and can_densify(types[n]) for n in others):
+        return None
+    levels, stored = Storage.of(types[driver]).levels, op.regions[0].blocks[0].arguments[driver]
+    if term not in zeros_in(op, [stored]):
+        return None
+    if combining.name in _EXTREMES:
+        is_within = all(set(own) <= {*loops[driver], *loops[-1]} for own in loops)
+        return driver if is_within and levels[-1].unique else None
+    if combining.name not in SUMS or not (levels[-1].unique or _is_linear(op, stored)):
+        return None
+    is_merged = bool(others) and levels[0].format != "dense"
+    return driver if is_merged or not all(v.unique and v.ordered for v in levels) else None
+
+
+def scatter(name: str, op: ir.Operation, driver: int) -> None:
+    """Replace `op`, in which only `driver` is still sparse."""
+    loops, operands, found = loops_of(op) or [], list(op.operands), accumulation_of(op)
+    assert found is not None
+    combining = found[0].name
+    storage, parts = Storage.of(operands[driver].type), parts_of(operands[driver])
+    lengths = {
+        each: size_of(value, axis)
+        for value, own in zip(operands, loops, strict=True)
+        for axis, each in enumerate(own)
+    }
+    spread = {each: lengths[each] for each in loops[-1] if each not in loops[driver]}
+    summed = {each: n for each, n in lengths.items() if each not in (*loops[driver], *loops[-1])}
+    out, values, width = _writable(operands[-1]), Array(parts[-1]), _volume(spread.values())
+    shape = {each: lengths[each] for each in loops[-1]}
+    counts = _writable(_zeros([*shape.values()], bits(32))) if combining in _EXTREMES else None
+
+    with for_each(name, values.size() * width) as item:
+        at = item // width
+        indices = dict(zip(loops[driver], _place_of(storage, parts, at), strict=True))
+        indices |= _unravelled(item % width, spread)
+        place, value = [indices[each] for each in loops[-1]], values.load(at)
+        if counts is None:
+
+            def step(k: Number, sum: Number) -> Numbers:
+                term = _term(op, value, indices | _unravelled(k, summed))
+                return [make(combining, [sum, term], sum.type)]
+
+            (sum,) = loop((0, _volume(summed.values()), 1), step, [number(0, out.element)])
+            out.add_atomically(sum, *place)
+        else:
+            out.update_atomically(_EXTREMES[combining], _term(op, value, indices), *place)
+            counts.add_atomically(number(1, bits(32)), *place)
+    if counts is not None:
+        whole = _volume(lengths[each] for each in loops[driver] if each not in shape)
+        with for_each(f"{name}_zeros", _volume(shape.values())) as item:
+            indices = _unravelled(item, shape)
+            place = [indices[each] for each in shape]
+            with when(counts.load(*place).to(whole.type) < whole):
+                pair = [out.load(*place), number(0, out.element)]
+                out.store(make(combining, pair, out.element), *place)
+    rewrite.replace_op(op, [_as_tensor(out)])
+
+
+def _term(op: ir.Operation, stored: Number, indices: Mapping[int, Number]) -> Number:
+    """Move the body of `op` here, up to what it brings to the output."""
+    found, loops, block = accumulation_of(op), loops_of(op) or [], op.regions[0].blocks[0]
+    assert found is not None
+    combining, term = found
+    side = list(combining.operands).index(term)
+    for value, own, old in list(zip(op.operands, loops, block.arguments, strict=True))[:-1]:
+        if is_sparse(value.type):
+            value = stored.value
+        elif isinstance(value.type, ir.RankedTensorType):
+            value = Array(value).load(*(indices[each] for each in own)).value
+        old.replace_all_uses_with(value)
+    for inner in body_of(op)[:-1]:
+        if inner.name == "linalg.index":
+            rewrite.replace_op(inner, [indices[inner.attributes["dim"].value].value])
+        elif inner != combining:
+            ir.InsertionPoint.current.insert(inner.detach_from_parent())
+    return Number(combining.operands[side])
+
+
+def _place_of(storage: Storage, parts: Sequence[ir.Value], at: Number) -> list[Number]:
+    """The indices of a stored value, from its innermost level outwards."""
+    indices = [number(0)] * storage.type.rank
+    for index, level in reversed(list(enumerate(storage.levels))):
+        if level.format == "dense":
+            size = level_size(storage, parts, index)
+            coordinate, at = at % size, at // size
+        else:
+            coordinate = coordinate_of(parts, level, at)
+        if level.format == "structured":
+            at //= level.kept
+        elif level.positions is not None:
+            positions = Array(parts[level.positions])
+            at = parent_of(positions, at, number(0), positions.size() - 2)
+        indices[level.dimension] += coordinate * level.divisor
+    return indices
+
+
+def _can_visit(type: ir.Type) -> bool:
+    if is_slice(type) or not isinstance(type.element_type, ir.IntegerType | ir.FloatType):
+        return False
+    return all(level.format != "loose" for level in Storage.of(type).levels)
+
+
+def _has_atomics(type: ir.Type) -> bool:
+    return getattr(type.element_type, "width", 0) in (16, 32, 64)
+
+
+def _has_plain_body_and_results(op: ir.Operation) -> bool:
+    if any(inner.name.startswith("sparse_tensor.") for inner in body_of(op)):
+        return False
+    return not any(map(is_sparse, op.results.types))
+
+
+def _is_linear(op: ir.Operation, stored: ir.Value) -> bool:
+    """Only then may the entries at one place be taken one at a time."""
+    reached = {stored}
+    for inner in body_of(op)[:-1]:
+        uses = [operand in reached for operand in inner.operands]
+        if any(uses):
+            is_power = inner.name not in SUMS and sum(uses) > 1
+            if inner.name not in _LINEAR or is_power:
+                return False
+            reached.update(inner.results)
+    return True
+
+
+def _volume(lengths: Iterable[Number]) -> Number:
+    return number(math.prod(lengths, start=number(1)))
+
+
+def _unravelled(flat: Number, lengths: Mapping[int, Number]) -> dict[int, Number]:
+    indices = {}
+    for position, (each, length) in reversed(list(enumerate(lengths.items()))):
+        indices[each], flat = (flat % length, flat // length) if position else (flat, flat)
+    return indices
+
+
+def _zeros(sizes: Numbers, element: ir.Type) -> ir.Value:
+    return filled(empty(sizes, element), number(0, element))
+
+
+def _writable(tensor: ir.Value) -> Array:
+    type = ir.MemRefType.get(tensor.type.shape, tensor.type.element_type)
+    buffer = rewrite.create("bufferization.to_buffer", [copied(tensor)], [type])
+    return Array(shielded(buffer.result))
+
+
+def _as_tensor(array: Array) -> ir.Value:
+    type = ir.RankedTensorType.get(array.value.type.shape, array.element)
+    return rewrite.create(
+        "bufferization.to_tensor", [array.value], [type], restrict="unit", writable="unit"
+    ).result
