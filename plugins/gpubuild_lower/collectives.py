@@ -5,8 +5,9 @@ from __future__ import annotations
 from mlir import ir
 
 from gpubuild.api import BuildError, DeviceCode, rewrite
+from gpubuild.api.rewrite import compare, compute, constant, select
 from gpubuild_lower import divergence, lanes, values
-from gpubuild_lower.values import compare, compute, integer, number, select
+from gpubuild_lower.values import integer
 
 _OPS = ("gpu.all_reduce", "gpu.subgroup_reduce", "gpu.subgroup_broadcast")
 
@@ -82,7 +83,7 @@ def _across_lanes(
     joined, group = 0, 1
     for step in steps:
         if rewrite.constant_of(present) == -1:
-            other, found = lanes.shuffle("xor", value, number(step, lane.type), size)[0], None
+            other, found = lanes.shuffle("xor", value, constant(step, lane.type), size)[0], None
         else:
             first = compute("andi", compute("xori", lane, step), ~joined)
             partners = compute("andi", compute("shli", group, values.resize(first, size)), present)
@@ -101,7 +102,7 @@ def _across_lanes(
 
 def _across_block(op: ir.Operation, present: ir.Value, size: int) -> ir.Value:
     """Each subgroup leaves its part in shared memory, and every thread combines the parts."""
-    type, threads = op.result.type, divergence.known_threads(divergence.function_of(op))
+    type, threads = op.result.type, divergence.known_threads(rewrite.function_of(op))
     part = _across_lanes(op, op.operands[0], present, _steps(size))
     if threads is not None and threads <= size and divergence.is_uniform(op):
         return part
@@ -109,13 +110,13 @@ def _across_block(op: ir.Operation, present: ir.Value, size: int) -> ir.Value:
     parts, own = _shared_parts(op, size, integer(bits)), lanes.subgroup_id(size)
 
     def place(subgroup: ir.Value) -> list[ir.Value]:
-        return [parts, values.cast("index_castui", subgroup, ir.IndexType.get())]
+        return [parts, rewrite.cast("index_castui", subgroup, ir.IndexType.get())]
 
     def part_of(subgroup: ir.Value) -> ir.Value:
         load = rewrite.create("memref.load", place(subgroup), [integer(bits)])
         return values.from_bits(load.result, type)
 
-    with values.when(compare("eq", lanes.lane_id(), 0)):
+    with rewrite.when(compare("eq", lanes.lane_id(), 0)):
         rewrite.create("memref.store", [values.to_bits(part, bits), *place(own)])
     rewrite.create("gpu.barrier")
     count = (threads or 0) // size
@@ -123,9 +124,9 @@ def _across_block(op: ir.Operation, present: ir.Value, size: int) -> ir.Value:
         mine = part_of(compute("andi", lanes.lane_id(), count - 1))
         result = _across_lanes(op, mine, present, _steps(count))
     else:
-        start, end = number(1, own.type), lanes.subgroup_count(size)
-        result, _ = values.repeat(
-            [part_of(number(0, own.type)), start],
+        start, end = constant(1, own.type), lanes.subgroup_count(size)
+        result, _ = rewrite.repeat(
+            [part_of(constant(0, own.type)), start],
             lambda _, subgroup: compare("ult", subgroup, end),
             lambda total, n: (_combine(op, total, part_of(n)), compute("addi", n, 1)),
         )

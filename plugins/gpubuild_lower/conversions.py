@@ -5,8 +5,8 @@ from __future__ import annotations
 from mlir import ir
 
 from gpubuild.api import rewrite
+from gpubuild.api.rewrite import cast, compare, compute, select
 from gpubuild_lower import values
-from gpubuild_lower.values import cast, compare, compute, select
 
 _MODES = ("to_nearest_even", "downward", "upward", "toward_zero", "to_nearest_away")
 

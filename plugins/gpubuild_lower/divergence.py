@@ -11,18 +11,15 @@ import math
 from mlir import ir
 
 from gpubuild.api import BuildError, rewrite
+from gpubuild.api.rewrite import compare, compute, constant
 from gpubuild_lower import lanes
-from gpubuild_lower.values import compare, compute, integer, number
+from gpubuild_lower.values import integer
 
 _TO_SCF = (
     ("convert-linalg-to-loops", "linalg."),
     ("scf-forall-to-for", "scf.forall"),
     ("lower-affine", "affine."),
 )
-
-
-def function_of(op: ir.Operation) -> ir.Operation:
-    return next(outer for outer in rewrite.ancestors(op) if outer.parent.name == "gpu.module")
 
 
 def is_kernel(function: ir.Operation) -> bool:
@@ -36,7 +33,7 @@ def known_threads(function: ir.Operation) -> int | None:
 
 def is_uniform(op: ir.Operation) -> bool:
     """Whether every thread is promised to reach it, or plainly does."""
-    function = function_of(op)
+    function = rewrite.function_of(op)
     at_top = is_kernel(function) and op.block == function.regions[0].blocks[0]
     return at_top or "uniform" in op.attributes
 
@@ -84,12 +81,12 @@ class ActiveLanes:
     def existing(self, op: ir.Operation) -> ir.Value:
         """All of a subgroup's lanes, but for the last one in a block, which may have fewer."""
         with rewrite.before(op):
-            return self._existing(function_of(op))
+            return self._existing(rewrite.function_of(op))
 
     def _existing(self, function: ir.Operation) -> ir.Value:
         size = self._size
         if (known_threads(function) or 1) % size == 0:
-            return number(-1, integer(size))
+            return constant(-1, integer(size))
         earlier = compute("muli", lanes.subgroup_id(size), size)
         left = compute("subi", lanes.thread_count(), earlier)
         return lanes.first_lanes(compute("minui", left, size), size)
@@ -157,7 +154,7 @@ class ActiveLanes:
 
     def _carry(self, loop: ir.Operation, first: ir.Value, blocks: list[ir.Block]) -> ir.Value:
         """A variable for the lanes that are still in a loop. LLVM keeps it in a register."""
-        with ir.InsertionPoint.at_block_begin(function_of(loop).regions[0].blocks[0]):
+        with ir.InsertionPoint.at_block_begin(rewrite.function_of(loop).regions[0].blocks[0]):
             type = ir.MemRefType.get([], first.type)
             slot = rewrite.create("memref.alloca", (), [type], operandSegmentSizes=[0, 0]).result
         rewrite.create("memref.store", [first, slot])

@@ -14,8 +14,9 @@ from collections.abc import Callable
 from mlir import ir
 
 from gpubuild.api import BuildError, rewrite
+from gpubuild.api.rewrite import compare, compute, constant, select
 from gpubuild_lower import values
-from gpubuild_lower.values import Operand, compare, compute, integer, number, select
+from gpubuild_lower.values import Operand, integer
 
 LANE_OPS = (
     "gpu.shuffle",
@@ -28,7 +29,7 @@ LANE_OPS = (
 
 def _word(name: str, **attributes: str) -> ir.Value:
     index = rewrite.create(name, (), [ir.IndexType.get()], regions=0, **attributes).result
-    return values.cast("index_cast", index, integer(32))
+    return rewrite.cast("index_cast", index, integer(32))
 
 
 def _along_axes(name: str) -> list[ir.Value]:
@@ -76,7 +77,7 @@ def read_lane(lanes: ir.Value, value: ir.Value, lane: ir.Value) -> ir.Value:
 
 def shuffle(mode: str, value: ir.Value, offset: ir.Value, size: int) -> tuple[ir.Value, ir.Value]:
     """`gpu.shuffle` across the whole subgroup."""
-    width, valid = number(size, integer(32)), []
+    width, valid = constant(size, integer(32)), []
 
     def move(word: ir.Value) -> ir.Value:
         types, kind = [word.type, integer(1)], f"#gpu<shuffle_mode {mode}>"
@@ -119,7 +120,7 @@ def expand_lane_op(op: ir.Operation, size: int) -> None:
             results = (rewrite.constant(size),)
         else:
             word = subgroup_id(size) if op.name == "gpu.subgroup_id" else subgroup_count(size)
-            results = (values.cast("index_cast", word, ir.IndexType.get()),)
+            results = (rewrite.cast("index_cast", word, ir.IndexType.get()),)
     rewrite.replace_op(op, results)
 
 
@@ -143,7 +144,7 @@ def _among_first(
 ) -> tuple[ir.Value, ...]:
     """A lane past the width need not be there, so one that is meets only itself."""
     lane = lane_id()
-    count = width if isinstance(width, ir.Value) else number(width, lane.type)
+    count = width if isinstance(width, ir.Value) else constant(width, lane.type)
     inside = compare("ult", lane, count)
     valid = compute("andi", inside, compare("ult", source, count))
     lanes = select(inside, first_lanes(count, size), compute("shli", 1, values.resize(lane, size)))

@@ -8,8 +8,8 @@ from collections.abc import Callable, Sequence
 from mlir import ir
 
 from gpubuild.api import rewrite
+from gpubuild.api.rewrite import cast, compare, compute, select
 from gpubuild_lower import values
-from gpubuild_lower.values import cast, compare, compute, select
 
 LIBRARY_OPS = (
     "arith.remf",
@@ -36,8 +36,8 @@ def _integer_power(base: ir.Value, exponent: ir.Value) -> ir.Value:
         result = select(values.resize(left, 1), compute("muli", result, square), result)
         return [result, compute("muli", square, square), compute("shrui", left, 1)]
 
-    start = [values.number(1, base.type), base, exponent]
-    power = values.repeat(start, lambda *state: compare("ne", state[2], 0), step)[0]
+    start = [rewrite.constant(1, base.type), base, exponent]
+    power = rewrite.repeat(start, lambda *state: compare("ne", state[2], 0), step)[0]
     # The loop is right for 1 and -1 whatever the sign, and any other reciprocal rounds to zero.
     is_unit = compare("eq", compute("math.absi", base), 1)
     return select(compute("ori", compare("sge", exponent, 0), is_unit), power, 0)
@@ -87,7 +87,7 @@ def _classify(op: ir.Operation) -> list[ir.Value]:
     if op.name == "math.isfinite":
         return [is_finite]
     # The least normal number has the lowest of the exponent's bits, which infinity all has.
-    ones = values.to_bits(values.number(math.inf, value.type), element.width)
+    ones = values.to_bits(rewrite.constant(math.inf, value.type), element.width)
     least = values.from_bits(compute("andi", ones, compute("subi", 0, ones)), element)
     return [compute("andi", is_finite, compare("oge", size, least))]
 

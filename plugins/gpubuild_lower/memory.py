@@ -31,7 +31,7 @@ def expand_atomic(op: ir.Operation) -> None:
     if "kind" in op.attributes and (name := _PRODUCTS.get(op.attributes["kind"].value)):
         factor, *place = op.operands
         with rewrite.before(op):
-            result = _update(place, lambda current: values.compute(name, current, factor))
+            result = _update(place, lambda current: rewrite.compute(name, current, factor))
         rewrite.replace_op(op, [result])
 
 
@@ -44,7 +44,7 @@ def work_outside(op: ir.Operation) -> None:
     place, body, type = list(op.operands), op.regions[0].blocks[0], op.result.type
 
     def is_same(left: ir.Value, right: ir.Value) -> ir.Value:
-        return values.compare("eq", *(values.to_bits(side, type.width) for side in (left, right)))
+        return rewrite.compare("eq", *(values.to_bits(side, type.width) for side in (left, right)))
 
     def attempt(expected: ir.Value, _: ir.Value) -> list[ir.Value]:
         body.arguments[0].replace_all_uses_with(expected)
@@ -52,12 +52,12 @@ def work_outside(op: ir.Operation) -> None:
         for inner in work:
             ir.InsertionPoint.current.block.append(inner)
         new = end.operands[0]
-        found = _update(place, lambda now: values.select(is_same(now, expected), new, now))
-        return [found, values.compute("xori", is_same(found, expected), 1)]
+        found = _update(place, lambda now: rewrite.select(is_same(now, expected), new, now))
+        return [found, rewrite.compute("xori", is_same(found, expected), 1)]
 
     with rewrite.before(op):
-        start = [_update(place, lambda now: now), values.number(1, values.integer(1))]
-        result, _ = values.repeat(start, lambda _, again: again, attempt)
+        start = [_update(place, lambda now: now), rewrite.constant(1, values.integer(1))]
+        result, _ = rewrite.repeat(start, lambda _, again: again, attempt)
     rewrite.replace_op(op, [result])
 
 

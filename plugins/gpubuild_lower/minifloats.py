@@ -8,8 +8,8 @@ from typing import Literal
 from mlir import ir
 
 from gpubuild.api import BuildError, rewrite
+from gpubuild.api.rewrite import cast, compare, compute, select
 from gpubuild_lower import values
-from gpubuild_lower.values import cast, compare, compute, select
 
 
 @dataclass(frozen=True)
@@ -131,7 +131,7 @@ def _round(value: ir.Value, form: _Format) -> ir.Value:
     )
     normal = compute("shrui", compute("addi", moved, bump), dropped)
     # Adding this leaves a subnormal's bits, rounded, as the last ones of the sum.
-    anchor = values.number(2.0 ** (mantissa + 1 - form.bias - form.mantissa), value.type)
+    anchor = rewrite.constant(2.0 ** (mantissa + 1 - form.bias - form.mantissa), value.type)
     total = compute("addf", values.from_bits(size, real), anchor)
     tiny = compute("subi", values.to_bits(total, width), values.to_bits(anchor, width))
     code = select(compare("ult", size, bias + 1 - form.bias << mantissa), tiny, normal)

@@ -7,8 +7,9 @@ from collections.abc import Iterator, Sequence
 from mlir import ir
 
 from gpubuild.api import BuildError, HostCode, rewrite
+from gpubuild.api.rewrite import cast
 from gpubuild_lower import values
-from gpubuild_lower.values import cast, integer
+from gpubuild_lower.values import integer
 
 _PUNCTUATION = {"no_punctuation": "", "newline": "\n", "comma": ", ", "open": "( ", "close": " )"}
 _MOST_ARGUMENTS = 32  # that CUDA's printf takes

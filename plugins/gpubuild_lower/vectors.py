@@ -105,7 +105,7 @@ def select_row(op: ir.Operation) -> None:
                 ]
                 result = rows[0]
                 for number, row in enumerate(rows[1:], 1):
-                    result = values.select(values.compare("eq", index, number), row, result)
+                    result = rewrite.select(rewrite.compare("eq", index, number), row, result)
                 return result
         static = ir.DenseI64ArrayAttr.get([n if isinstance(n, int) else _DYNAMIC for n in position])
         operands = [*data, *(n for n in position if isinstance(n, ir.Value))]
@@ -140,7 +140,7 @@ def split_rows(op: ir.Operation) -> None:
                     part = rewrite.create("vector.extract", [value], types, static_position=at)
                     operands[n] = part.result
             for n, offset in zip(axes[-whole.rank :], row, strict=False):
-                operands[n] = values.compute("addi", operands[n], offset)
+                operands[n] = rewrite.compute("addi", operands[n], offset)
             part = rewrite.create(op.name, operands, [row_type(whole) for _ in loaded])
             if loaded:
                 operands = [part.result, *loaded]
@@ -155,7 +155,7 @@ def widen_factors(op: ir.Operation) -> None:
     extension = "extf" if isinstance(element, ir.FloatType) else "extsi"
     with rewrite.before(op.parent if op.parent.name == "vector.mask" else op):
         for index in (0, 1):
-            op.operands[index] = values.cast(extension, op.operands[index], element)
+            op.operands[index] = rewrite.cast(extension, op.operands[index], element)
 
 
 def is_unusual_contraction(op: ir.Operation) -> bool:

@@ -91,7 +91,9 @@ class Lanes:
 
     def is_active(self, lane: list[ir.Value], position: list[Index]) -> Index:
         conditions = [
-            indices.compare("sle", indices.add(position[a], 1), indices.size_of(self.memref, a))
+            rewrite.compare_indices(
+                "sle", indices.add(position[a], 1), rewrite.size_of(self.memref, a)
+            )
             for a, clipped in zip(self.axes, self.clipped, strict=True)
             if clipped and a is not None
         ]
@@ -100,7 +102,7 @@ class Lanes:
             along = sorted((a, n) for n, a in enumerate(self.axes) if a is not None)
             chosen = lane if self.offsets is not None else [lane[n] for _, n in along]
             conditions.append(extract(self.mask, chosen or [rewrite.constant(0)]))
-        return indices.all_of(conditions)
+        return rewrite.all_of(conditions)
 
 
 def _flat(vector: ir.Value) -> ir.Value:
@@ -119,7 +121,7 @@ _DYNAMIC_POSITION = "array<i64: -9223372036854775808>"
 def extract(vector: ir.Value, lane: list[ir.Value]) -> ir.Value:
     """Only the last index of `vector.extract` may be dynamic, so the vector is flattened."""
     number = indices.total(map(indices.multiply, lane, indices.row_major(vector.type.shape)))
-    operands, element = [_flat(vector), indices.value_of(number)], vector.type.element_type
+    operands, element = [_flat(vector), rewrite.index_value(number)], vector.type.element_type
     return rewrite.create(
         "vector.extract", operands, [element], static_position=_DYNAMIC_POSITION
     ).result
@@ -135,19 +137,20 @@ def scalarize(op: ir.Operation) -> None:
         def step(number: ir.Value, carried: list[ir.Value]) -> list[ir.Value]:
             lane = loops.delinearize(number, type.shape)
             position = lanes.position(lane)
-            at = [indices.value_of(index) for index in position]
+            at = [rewrite.index_value(index) for index in position]
 
             def move() -> list[ir.Value]:
                 if not reads:
-                    rewrite.create("memref.store", [extract(lanes.vector, lane), lanes.memref, *at])
+                    rewrite.store(extract(lanes.vector, lane), lanes.memref, at)
                     return []
-                operands = [loops.load(lanes.memref, at), carried[0], number]
+                operands = [rewrite.load(lanes.memref, at), carried[0], number]
                 insert = rewrite.create(
                     "vector.insert", operands, [carried[0].type], static_position=_DYNAMIC_POSITION
                 )
                 return [insert.result]
 
-            return loops.when(lanes.is_active(lane, position), move, carried)
+            types = [value.type for value in carried]
+            return rewrite.branch(lanes.is_active(lane, position), types, move, lambda: carried)
 
         first = []
         if reads:
@@ -155,5 +158,5 @@ def scalarize(op: ir.Operation) -> None:
             if fill.type != type:
                 fill = rewrite.create("vector.broadcast", [fill], [type]).result
             first = [_flat(fill)]
-        results = [reshaped(value, type) for value in loops.fold((0, count, 1), first, step)]
+        results = [reshaped(value, type) for value in rewrite.loop((0, count, 1), first, step)]
     rewrite.replace_op(op, results)

@@ -114,7 +114,7 @@ def _capture_buffers(op: ir.Operation) -> None:
     captured: dict[ir.Value, ir.Value] = {}
     for user in rewrite.find(op):
         for index, value in enumerate(user.operands if user != op else ()):
-            if not is_tensor(value.type) or _is_inside(value, op):
+            if not is_tensor(value.type) or rewrite.is_inside(value, op):
                 continue
             if value not in captured:
                 with rewrite.before(op):
@@ -124,11 +124,6 @@ def _capture_buffers(op: ir.Operation) -> None:
                 with ir.InsertionPoint.at_block_begin(op.regions[0].blocks[0]), op.location:
                     captured[value] = _to_tensor(buffer, value.type, writable=False)
             user.operands[index] = captured[value]
-
-
-def _is_inside(value: ir.Value, op: ir.Operation) -> bool:
-    home = block_of(value).owner.operation
-    return home == op or op in rewrite.ancestors(home)
 
 
 def _escapes(buffer: ir.Value) -> bool:

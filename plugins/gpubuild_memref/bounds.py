@@ -43,21 +43,21 @@ def _require(op: ir.Operation, memref: ir.Value, condition: Index) -> None:
     type = memref.type
     if rewrite.space_of(type) == "workgroup" and type.rank == 1:
         # Dynamic shared memory gives its size as 0.
-        condition = indices.any_of(
-            [condition, indices.compare("eq", indices.size_of(memref, 0), 0)]
+        condition = rewrite.any_of(
+            [condition, rewrite.compare_indices("eq", rewrite.size_of(memref, 0), 0)]
         )
-    buffers.require(condition, f"{op.name} is out of bounds of {type}")
+    rewrite.require(condition, f"{op.name} is out of bounds of {type}")
 
 
 def _inside(position: Sequence[Index], memref: ir.Value) -> Index:
     pairs = zip(position, indices.sizes_of(memref), strict=True)
-    return indices.all_of(indices.compare("ult", index, size) for index, size in pairs)
+    return rewrite.all_of(rewrite.compare_indices("ult", index, size) for index, size in pairs)
 
 
 def _fits(start: Index, count: Index, size: Index, step: Index = 1) -> Index:
     last = indices.add(start, indices.multiply(indices.subtract(count, 1), step))
-    ends = [indices.compare("ult", index, size) for index in (start, last)]
-    return indices.all_of([indices.compare("sle", 0, count), *ends])
+    ends = [rewrite.compare_indices("ult", index, size) for index in (start, last)]
+    return rewrite.all_of([rewrite.compare_indices("sle", 0, count), *ends])
 
 
 def _fits_flat(memref: ir.Value, position: Sequence[Index], count: Index) -> Index:
@@ -78,16 +78,16 @@ def _vector(op: ir.Operation) -> None:
     lanes = Lanes.of(op)
     memref, shape = lanes.memref, lanes.vector.type.shape
     if lanes.is_scalar and lanes.mask is not None:
-        loops.fold((0, indices.product(shape), 1), [], lambda lane, _: _lane(op, lanes, lane))
+        rewrite.loop((0, indices.product(shape), 1), [], lambda lane, _: _lane(op, lanes, lane))
         return
     conditions = []
     for axis, (start, size) in enumerate(zip(lanes.start, indices.sizes_of(memref), strict=True)):
         along = lanes.axes.index(axis) if axis in lanes.axes and lanes.is_scalar else None
         if along is not None and lanes.clipped[along]:
-            conditions.append(indices.compare("sle", 0, start))
+            conditions.append(rewrite.compare_indices("sle", 0, start))
         else:
             conditions.append(_fits(start, 1 if along is None else shape[along], size))
-    _require(op, memref, indices.all_of(conditions))
+    _require(op, memref, rewrite.all_of(conditions))
 
 
 def _lane(op: ir.Operation, lanes: Lanes, number: ir.Value) -> list[ir.Value]:
@@ -101,7 +101,7 @@ def _lane(op: ir.Operation, lanes: Lanes, number: ir.Value) -> list[ir.Value]:
             _require(op, lanes.memref, _fits_flat(lanes.memref, position, 1))
         return []
 
-    return loops.when(lanes.is_active(lane, position), check)
+    return rewrite.branch(lanes.is_active(lane, position), [], check, list)
 
 
 def _compressed(op: ir.Operation) -> None:
@@ -111,7 +111,7 @@ def _compressed(op: ir.Operation) -> None:
     total = rewrite.create("vector.reduction", [ones], [word], kind="#vector.kind<add>").result
     count = rewrite.create("arith.index_cast", [total], [ir.IndexType.get()]).result
     fits = _fits_flat(memref, accesses.start_of(op, 0), count)
-    _require(op, memref, indices.any_of([indices.compare("eq", count, 0), fits]))
+    _require(op, memref, rewrite.any_of([rewrite.compare_indices("eq", count, 0), fits]))
 
 
 def _matrix(op: ir.Operation) -> None:
@@ -129,16 +129,18 @@ def _subview(op: ir.Operation) -> None:
     (memref,), *groups = rewrite.operand_groups(op)
     keys = ("static_offsets", "static_sizes", "static_strides")
     starts, counts, steps = map(indices.mixed, (op.attributes[key] for key in keys), groups)
-    fits = indices.all_of(map(_fits, starts, counts, indices.sizes_of(memref), steps))
-    _require(op, memref, indices.any_of([fits, *(indices.compare("eq", n, 0) for n in counts)]))
+    fits = rewrite.all_of(map(_fits, starts, counts, indices.sizes_of(memref), steps))
+    _require(
+        op, memref, rewrite.any_of([fits, *(rewrite.compare_indices("eq", n, 0) for n in counts)])
+    )
 
 
 def _view(op: ir.Operation) -> None:
     memref, start, *dynamic = op.operands
     size = rewrite.byte_size(op.result.type.element_type) or 1
     count = indices.product([size, *indices.mixed(op.result.type.shape, dynamic)])
-    fits = _fits(indices.folded(start), count, indices.size_of(memref, 0))
-    _require(op, memref, indices.any_of([fits, indices.compare("eq", count, 0)]))
+    fits = _fits(indices.folded(start), count, rewrite.size_of(memref, 0))
+    _require(op, memref, rewrite.any_of([fits, rewrite.compare_indices("eq", count, 0)]))
 
 
 def _expanded(op: ir.Operation) -> None:
@@ -153,7 +155,7 @@ def _cast(op: ir.Operation) -> None:
         shape = indices.static(op.result.type.shape)
         axes = [axis for axis, size in enumerate(shape) if size is not None]
         _require_equal(
-            op, [shape[a] for a in axes], [indices.size_of(op.operands[0], a) for a in axes]
+            op, [shape[a] for a in axes], [rewrite.size_of(op.operands[0], a) for a in axes]
         )
 
 
@@ -164,16 +166,16 @@ def _copy(op: ir.Operation) -> None:
 
 
 def _require_equal(op: ir.Operation, left: Sequence[Index], right: Sequence[Index]) -> None:
-    equal = indices.all_of(indices.compare("eq", a, b) for a, b in zip(left, right, strict=True))
-    buffers.require(equal, f"{op.name} is out of bounds: its sizes do not agree")
+    equal = rewrite.all_of(
+        rewrite.compare_indices("eq", a, b) for a, b in zip(left, right, strict=True)
+    )
+    rewrite.require(equal, f"{op.name} is out of bounds: its sizes do not agree")
 
 
 def _linalg(op: ir.Operation) -> None:
-    from mlir.dialects import linalg  # it is slow to import, and only this profile needs it
-
-    if (found := linalg.get_indexing_maps(op)) is None:
+    if not (found := rewrite.indexing_maps(op)):
         return
-    pairs = [(v, m.value) for v, m in zip(op.operands, found, strict=True)]
+    pairs = list(zip(op.operands, found, strict=True))
     axes = [
         (result, size)
         for value, map in pairs
@@ -186,18 +188,20 @@ def _linalg(op: ir.Operation) -> None:
             turns.setdefault(result.position, size)
     if len(turns) == pairs[0][1].n_dims and not pairs[0][1].n_symbols:
         sizes = [turns[loop] for loop in range(len(turns))]
-        fits = indices.all_of(_covered(axes, sizes))
-        buffers.require(fits, f"{op.name} is out of bounds: its operands' sizes do not agree")
+        fits = rewrite.all_of(_covered(axes, sizes))
+        rewrite.require(fits, f"{op.name} is out of bounds: its operands' sizes do not agree")
 
 
 def _covered(axes: list[tuple[ir.AffineExpr, Index]], turns: list[Index]) -> Iterator[Index]:
-    is_idle = indices.any_of(indices.compare("eq", count, 0) for count in turns)
+    is_idle = rewrite.any_of(rewrite.compare_indices("eq", count, 0) for count in turns)
     for result, size in axes:
         if isinstance(result, ir.AffineDimExpr):
-            yield indices.compare("eq", turns[result.position], size)
+            yield rewrite.compare_indices("eq", turns[result.position], size)
         elif maps.is_linear(result):
-            ends = (indices.compare("ult", end, size) for end in maps.span(result, turns, ()))
-            yield indices.any_of([is_idle, indices.all_of(ends)])
+            ends = (
+                rewrite.compare_indices("ult", end, size) for end in maps.span(result, turns, ())
+            )
+            yield rewrite.any_of([is_idle, rewrite.all_of(ends)])
 
 
 _CHECKS: dict[str, Callable[[ir.Operation], None]] = {

@@ -99,13 +99,7 @@ def _fill_if_splat(constant: ir.Operation) -> None:
     scalar = rewrite.create(
         "arith.constant", (), [type.element_type], value=value.get_splat_value()
     )
-    fill = rewrite.create(
-        "linalg.fill", [scalar.result, _empty(type)], [type], regions=1, operandSegmentSizes=[1, 1]
-    )
-    body = fill.regions[0].blocks.append(type.element_type, type.element_type)
-    with ir.InsertionPoint(body):
-        rewrite.create("linalg.yield", [body.arguments[0]])
-    rewrite.replace_op(constant, [fill.result])
+    rewrite.replace_op(constant, [rewrite.filled(_empty(type), scalar.result)])
 
 
 def _empty(type: ir.Type) -> ir.Value:

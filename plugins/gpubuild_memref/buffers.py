@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from mlir import ir
 
 from gpubuild.api import rewrite
-from gpubuild_memref.indices import Index
 
 ALLOCATIONS = ("memref.alloc", "memref.alloca")
 
@@ -64,10 +63,3 @@ def workgroup_count(op: ir.Operation) -> int:
     """How many of its attributions are in workgroup memory. They come first."""
     key = "workgroup_attributions"
     return int(op.attributes[key].value) if key in op.attributes else 0
-
-
-def require(condition: Index, message: str) -> None:
-    if condition is False:
-        condition = rewrite.constant(0, ir.IntegerType.get_signless(1))
-    if condition is not True:
-        rewrite.create("cf.assert", [condition], msg=ir.StringAttr.get(message))

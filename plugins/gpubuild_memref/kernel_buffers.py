@@ -92,7 +92,7 @@ def _largest(op: ir.Operation) -> ir.Type | None:
 def _stand_in(op: ir.Operation, buffer: ir.Value) -> None:
     if buffer.type != op.result.type:
         sizes = indices.mixed(op.result.type.shape, op.operands)
-        buffer = indices.reinterpret(buffer, op.result.type, 0, sizes, indices.row_major(sizes))
+        buffer = rewrite.reinterpret(buffer, op.result.type, 0, sizes, indices.row_major(sizes))
     op.result.replace_all_uses_with(buffer)
     op.erase()
 
@@ -111,8 +111,10 @@ def _check_heap(op: ir.Operation) -> None:
         name, index = "memref.extract_aligned_pointer_as_index", ir.IndexType.get()
         address = rewrite.create(name, [op.result], [index]).result
         count = indices.product(indices.sizes_of(op.result))
-        fine = indices.any_of([indices.compare("ult", 0, address), indices.compare("eq", count, 0)])
-        buffers.require(fine, "memref.alloc: the device's heap is full")
+        fine = rewrite.any_of(
+            [rewrite.compare_indices("ult", 0, address), rewrite.compare_indices("eq", count, 0)]
+        )
+        rewrite.require(fine, "memref.alloc: the device's heap is full")
 
 
 def place_shared_buffers(code: DeviceCode) -> None:

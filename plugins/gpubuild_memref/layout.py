@@ -110,25 +110,29 @@ class Layout:
         return indices.total([offset, *reaches, 1])
 
     def view(self, buffer: ir.Value, sizes: Sequence[Index], symbols: Sequence[Index]) -> ir.Value:
-        return indices.reinterpret(buffer, self.type, *self.descriptor(sizes, symbols))
+        return rewrite.reinterpret(buffer, self.type, *self.descriptor(sizes, symbols))
 
     def size(self, memref: ir.Value, axis: int) -> Index:
         """A logical size of a normalized, tiled memref."""
         if (known := self.static[0][axis]) is not None:
             return known
         if axis in self._whole:
-            return indices.size_of(memref, self.leading + self._whole[axis])
-        return indices.metadata_of(memref)[1][self._carried.index(axis)]
+            return rewrite.size_of(memref, self.leading + self._whole[axis])
+        return rewrite.offset_and_strides(memref)[1][self._carried.index(axis)]
 
     def sizes(self, memref: ir.Value) -> list[Index]:
         return [self.size(memref, axis) for axis in range(self.map.n_dims)]
 
     def symbols(self, memref: ir.Value) -> list[Index]:
         count = self.map.n_symbols
-        return indices.metadata_of(memref)[1][self.leading - count : self.leading] if count else []
+        return (
+            rewrite.offset_and_strides(memref)[1][self.leading - count : self.leading]
+            if count
+            else []
+        )
 
     def position(self, memref: ir.Value, logical: Sequence[Index]) -> list[ir.Value]:
         """The indices of an element in a normalized, tiled memref."""
         symbols = self.symbols(memref)
         found = [maps.evaluate(r, logical, symbols, signed=False) for r in self.map.results]
-        return [indices.value_of(index) for index in [0] * self.leading + found]
+        return [rewrite.index_value(index) for index in [0] * self.leading + found]

@@ -13,45 +13,12 @@ from gpubuild_memref.indices import Index
 Body = Callable[[list[ir.Value]], object]
 
 
-def _entry(op: ir.Operation, types: Sequence[ir.Type], region: int = 0) -> ir.Block:
-    return op.regions[region].blocks.append(*types, arg_locs=[op.location] * len(types))
-
-
-def fold(
-    bounds: tuple[Index, Index, Index],
-    carried: Sequence[ir.Value],
-    body: Callable[[ir.Value, list[ir.Value]], Sequence[ir.Value]],
-) -> list[ir.Value]:
-    """An `scf.for`."""
-    types = [value.type for value in carried]
-    loop = rewrite.create("scf.for", [*map(indices.value_of, bounds), *carried], types, regions=1)
-    block = _entry(loop, [ir.IndexType.get(), *types])
-    with ir.InsertionPoint(block):
-        at, *values = block.arguments
-        rewrite.create("scf.yield", body(at, values))
-    return list(loop.results)
-
-
-def when(
-    condition: Index, then: Callable[[], Sequence[ir.Value]], otherwise: Sequence[ir.Value] = ()
-) -> list[ir.Value]:
-    """An `scf.if`, unless the condition is known."""
-    if isinstance(condition, bool):
-        return list(then() if condition else otherwise)
-    branch = rewrite.create("scf.if", [condition], [v.type for v in otherwise], regions=2)
-    with ir.InsertionPoint(_entry(branch, [])):
-        rewrite.create("scf.yield", then())
-    with ir.InsertionPoint(_entry(branch, [], region=1)):
-        rewrite.create("scf.yield", otherwise)
-    return list(branch.results)
-
-
 def delinearize(number: Index, sizes: Sequence[Index]) -> list[ir.Value]:
     found: list[Index] = []
     for size in reversed(sizes[1:]):
         found.insert(0, indices.remainder(number, size, signed=False))
         number = indices.divide(number, size, signed=False)
-    return [indices.value_of(index) for index in [number, *found][: len(sizes)]]
+    return [rewrite.index_value(index) for index in [number, *found][: len(sizes)]]
 
 
 def parallel(sizes: Sequence[Index], body: Body) -> None:
@@ -59,11 +26,11 @@ def parallel(sizes: Sequence[Index], body: Body) -> None:
     if not (rank := len(sizes)):
         body([])
         return
-    operands = [indices.value_of(index) for index in [*[0] * rank, *sizes, *[1] * rank]]
+    operands = [rewrite.index_value(index) for index in [*[0] * rank, *sizes, *[1] * rank]]
     loop = rewrite.create(
         "scf.parallel", operands, regions=1, operandSegmentSizes=[rank, rank, rank, 0]
     )
-    block = _entry(loop, [ir.IndexType.get()] * rank)
+    block = loop.regions[0].blocks.append(*[ir.IndexType.get()] * rank)
     with ir.InsertionPoint(block):
         body(list(block.arguments))
         rewrite.create("scf.reduce")
@@ -77,13 +44,13 @@ def launch(
     blocks = indices.smaller(indices.add(indices.divide(count, threads), 1), most_blocks)
     op = rewrite.create(
         "gpu.launch",
-        [*after, *map(indices.value_of, (blocks, 1, 1, threads, 1, 1))],
+        [*after, *map(rewrite.index_value, (blocks, 1, 1, threads, 1, 1))],
         results,
         regions=1,
         operandSegmentSizes=[len(after), *[1] * 6, *[0] * 4],
         workgroup_attributions="0 : i64",
     )
-    block = _entry(op, [ir.IndexType.get()] * 12)
+    block = op.regions[0].blocks.append(*[ir.IndexType.get()] * 12)
     block_id, thread_id, grid_size = (block.arguments[at] for at in (0, 3, 6))
 
     def step(number: ir.Value, _: list[ir.Value]) -> list[ir.Value]:
@@ -92,34 +59,26 @@ def launch(
 
     with ir.InsertionPoint(block):
         first = indices.add(indices.multiply(block_id, threads), thread_id)
-        fold((first, count, indices.multiply(grid_size, threads)), [], step)
+        rewrite.loop((first, count, indices.multiply(grid_size, threads)), [], step)
         rewrite.create("gpu.terminator")
     return list(op.results)
 
 
-def load(memref: ir.Value, at: Sequence[ir.Value]) -> ir.Value:
-    return rewrite.create("memref.load", [memref, *at], [memref.type.element_type]).result
-
-
 def copy_element(source: ir.Value, target: ir.Value, at: Sequence[ir.Value]) -> None:
-    rewrite.create("memref.store", [load(source, at), target, *at])
+    rewrite.store(rewrite.load(source, at), target, at)
 
 
 def expand_linalg(op: ir.Operation) -> None:
     """Replace one linalg op with loops. MLIR's pass would take every one in the function."""
-    inner = rewrite.find(op)
-    own = {result for each in inner for result in each.results}
-    own.update(a for each in inner for r in each.regions for b in r.blocks for a in b.arguments)
-    used = list(dict.fromkeys(v for each in inner for v in each.operands if v not in own))
+    used = rewrite.captured_by(op)
     module = ir.Module.create()
     (function,) = rewrite.declare(module.operation, "func.func @loops() { return }")
     arguments = dict(
         zip(used, rewrite.add_arguments(function, [value.type for value in used]), strict=True)
     )
     block = function.regions[0].blocks[0]
-    for each in rewrite.find(op.clone(ir.InsertionPoint.at_block_begin(block)).operation):
-        for index, operand in enumerate(each.operands):
-            each.operands[index] = arguments.get(operand, operand)
+    with ir.InsertionPoint.at_block_begin(block):
+        rewrite.copy_here([op], arguments)
     rewrite.run_passes(module.operation, "convert-linalg-to-parallel-loops")
     for value, argument in arguments.items():
         argument.replace_all_uses_with(value)

@@ -172,11 +172,10 @@ def _access(op: ir.Operation, at: int, layout: Layout) -> ir.Operation:
 
 def _size(sizes: list[indices.Index], axis: ir.Value) -> ir.Value:
     if (known := rewrite.constant_of(axis)) is not None and 0 <= known < len(sizes):
-        return indices.value_of(sizes[known])
-    size = indices.value_of(sizes[0])
+        return rewrite.index_value(sizes[known])
+    size = rewrite.index_value(sizes[0])
     for number, other in enumerate(sizes[1:], 1):
-        operands = [indices.compare("eq", axis, number), indices.value_of(other), size]
-        size = rewrite.create("arith.select", operands, [size.type]).result
+        size = rewrite.select(rewrite.compare("eq", axis, number), other, size)
     return size
 
 

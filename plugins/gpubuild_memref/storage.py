@@ -40,7 +40,7 @@ def allocate(op: ir.Operation, layout: Layout) -> None:
         if not is_plain:
             type = rewrite.memref_like(type, shape=indices.in_type(shape))
         known = indices.static(type.shape)
-        operands = [indices.value_of(n) for n, k in zip(shape, known, strict=True) if k is None]
+        operands = [rewrite.index_value(n) for n, k in zip(shape, known, strict=True) if k is None]
         groups = [*tokens, operands, []]
         new = buffers.remake(
             op,

@@ -9,7 +9,7 @@ from __future__ import annotations
 from mlir import ir
 
 from gpubuild.api import Assertion, rewrite
-from gpubuild_outline.calls import function_of, hand_down
+from gpubuild_outline.calls import hand_down
 
 _FAIL = "gpubuild.fail"
 _COORDINATES = [f"gpu.{what}_id {axis}" for what in ("block", "thread") for axis in "xyz"]
@@ -52,7 +52,7 @@ def record_assertions(module: ir.Operation) -> dict[str, tuple[Assertion, ...]]:
     word, number = ir.IntegerType.get_signless(64), ir.IntegerType.get_signless(32)
     arguments = hand_down(module, ops, [ir.Type.parse("!llvm.ptr"), word])
     for index, op in enumerate(ops):
-        record = arguments[rewrite.symbol_name(function_of(op))]
+        record = arguments[rewrite.symbol_name(rewrite.function_of(op))]
         with rewrite.before(op), rewrite.unless(op.operands[0]):
             operands = [*record, rewrite.constant(index, number)]
             rewrite.create("func.call", operands, callee=ir.FlatSymbolRefAttr.get(_FAIL))

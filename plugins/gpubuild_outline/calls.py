@@ -17,10 +17,6 @@ def reachable(symbols: dict[str, ir.Operation], root: str) -> list[str]:
     return found
 
 
-def function_of(op: ir.Operation) -> ir.Operation:
-    return next(outer for outer in rewrite.ancestors(op) if outer.parent.name.endswith(".module"))
-
-
 def hand_down(
     module: ir.Operation, users: Iterable[ir.Operation], types: Sequence[ir.Type]
 ) -> dict[str, list[ir.Value]]:
@@ -33,7 +29,7 @@ def hand_down(
     calls: list[ir.Operation] = []
     pending = list(users)
     for op in pending:
-        function = function_of(op)
+        function = rewrite.function_of(op)
         if (name := rewrite.symbol_name(function)) in added:
             continue
         indirect = [use for use in uses.get(name, ()) if use.name != "func.call"]
@@ -44,7 +40,7 @@ def hand_down(
         calls += uses.get(name, ())
         pending += uses.get(name, ())
     for call in calls:
-        operands = [*call.operands, *added[rewrite.symbol_name(function_of(call))]]
+        operands = [*call.operands, *added[rewrite.symbol_name(rewrite.function_of(call))]]
         with rewrite.before(call):
             results = [result.type for result in call.results]
             new = rewrite.create("func.call", operands, results, callee=call.attributes["callee"])

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from mlir import ir
 
 from gpubuild.api import BuildError, Source, option, rewrite
-from gpubuild_outline.calls import function_of, hand_down
+from gpubuild_outline.calls import hand_down
 from gpubuild_outline.launches import device_modules, kernels_in, launches_in, pass_more
 
 
@@ -62,7 +62,7 @@ def _pass_globals(module: ir.Operation, launch: ir.Operation, limit: int) -> Non
             users = rewrite.symbols_used(module)[name]
             arguments = hand_down(module, users, [type])
             for user in users:
-                rewrite.replace_op(user, arguments[rewrite.symbol_name(function_of(user))])
+                rewrite.replace_op(user, arguments[rewrite.symbol_name(rewrite.function_of(user))])
             op.erase()
             with rewrite.before(launch):
                 symbol = ir.FlatSymbolRefAttr.get(name)

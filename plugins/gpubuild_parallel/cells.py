@@ -8,19 +8,11 @@ from dataclasses import dataclass
 from mlir import ir
 
 from gpubuild.api import rewrite
+from gpubuild.api.rewrite import Flag, branch, is_inside, select, when
 from gpubuild_parallel import nests
-from gpubuild_parallel.control import (
-    Values,
-    branch,
-    is_inside,
-    load,
-    move_here,
-    ops_of,
-    store,
-    when,
-)
+from gpubuild_parallel.control import Values, load, move_here, ops_of, store
 from gpubuild_parallel.effects import Access, Effects
-from gpubuild_parallel.indices import Flag, Index, both, negated, select, size_of
+from gpubuild_parallel.indices import Index, both, negated, size_of
 
 _STORES = ("memref.store", "affine.store")
 _ACCESSES = ("memref.load", "affine.load", *_STORES)

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from mlir import ir
 
 from gpubuild.api import rewrite
-from gpubuild_parallel.control import body_of, captured_by, is_inside
+from gpubuild.api.rewrite import captured_by, is_inside
+from gpubuild_parallel.control import body_of
 from gpubuild_parallel.overlap import ALLOCATIONS
 
 _CARRIERS = ("scf.", "cf.", "arith.select", "affine.for", "affine.yield", "func.return")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from mlir import ir
 
 from gpubuild.api import rewrite
-from gpubuild_parallel.control import captured_by
+from gpubuild.api.rewrite import captured_by
 from gpubuild_parallel.effects import Effects
 from gpubuild_parallel.loops import Loop, loop_of
 

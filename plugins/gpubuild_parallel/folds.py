@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from mlir import ir
 
 from gpubuild.api import rewrite
+from gpubuild.api.rewrite import compute
 from gpubuild_parallel.control import Values, body_of, ops_of
-from gpubuild_parallel.indices import arithmetic
 
 # Adding -0.0 keeps the sign of a zero, and `maxnumf` passes over a NaN.
 _FLOATS = {
@@ -53,7 +53,7 @@ class Fold:
         return [identity_of(self.combiner, self.type)]
 
     def combine(self, one: Values, other: Values) -> Values:
-        return [arithmetic(self.combiner, one[0], other[0])]
+        return [compute(self.combiner, one[0], other[0])]
 
 
 def identity_of(combiner: str, type: ir.Type) -> ir.Value:
@@ -61,8 +61,7 @@ def identity_of(combiner: str, type: ir.Type) -> ir.Value:
         zero = identity_of("arith.addf", type.element_type)
         return rewrite.create("complex.create", [zero, zero], [type]).result
     if combiner in _FLOATS:
-        value = ir.FloatAttr.get(type, _FLOATS[combiner])
-        return rewrite.create("arith.constant", (), [type], value=value).result
+        return rewrite.constant(_FLOATS[combiner], type)
     lowest = -(1 << getattr(type, "width", 64) - 1)
     signed = {"arith.maxsi": lowest, "arith.minsi": -lowest - 1}
     return rewrite.constant((_INTEGERS | signed)[combiner], type)

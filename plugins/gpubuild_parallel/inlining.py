@@ -5,7 +5,8 @@ from __future__ import annotations
 from mlir import ir
 
 from gpubuild.api import rewrite
-from gpubuild_parallel.control import body_of, copy_here, ops_of
+from gpubuild.api.rewrite import copy_here
+from gpubuild_parallel.control import body_of, ops_of
 from gpubuild_parallel.effects import Effects, starts_device_work
 from gpubuild_parallel.regions import is_region
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 from mlir import ir
 
 from gpubuild.api import rewrite
-from gpubuild_parallel.control import Mapping, Values, body_of, captured_by, copy_here, ops_of
+from gpubuild.api.rewrite import captured_by, copy_here
+from gpubuild_parallel.control import Mapping, Values, body_of, ops_of
 
 
 class Isolated:

@@ -8,14 +8,15 @@ from dataclasses import dataclass
 from mlir import ir
 
 from gpubuild.api import rewrite
+from gpubuild.api.rewrite import Flag, when
 from gpubuild_parallel import buffers, overlap
 from gpubuild_parallel.bands import Band, build_nest, find_band
 from gpubuild_parallel.cells import carry_cell_in_place, carry_cells
-from gpubuild_parallel.control import Values, move_here, ops_of, store, when
+from gpubuild_parallel.control import Values, move_here, ops_of, store
 from gpubuild_parallel.effects import Effects
 from gpubuild_parallel.fission import split
 from gpubuild_parallel.independence import Pair, judge_by_slices, lower_loops, verdict_of
-from gpubuild_parallel.indices import Flag, Index, either, negated, product
+from gpubuild_parallel.indices import Index, either, negated, product
 from gpubuild_parallel.loops import Loop, loop_of
 from gpubuild_parallel.nests import Nest
 from gpubuild_parallel.reductions import Reduction, find_reduction

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from mlir import ir
 
 from gpubuild.api import rewrite
-from gpubuild_parallel.control import Values, body_of, is_inside, ops_of
+from gpubuild.api.rewrite import is_inside
+from gpubuild_parallel.control import Values, body_of, ops_of
 from gpubuild_parallel.independence import verdict_of
 from gpubuild_parallel.indices import Index
 

@@ -9,7 +9,8 @@ from dataclasses import replace
 from mlir import ir
 
 from gpubuild.api import Axis, DeviceCode, Shape, rewrite
-from gpubuild_parallel.control import Values, coordinates, loop, move_here, when
+from gpubuild.api.rewrite import when
+from gpubuild_parallel.control import Values, coordinates, loop, move_here
 from gpubuild_parallel.indices import Index, product
 from gpubuild_parallel.nests import Nest
 from gpubuild_parallel.options import MapOptions

@@ -7,18 +7,10 @@ from dataclasses import dataclass, replace
 from mlir import ir
 
 from gpubuild.api import rewrite
+from gpubuild.api.rewrite import Flag, branch, compute, when
 from gpubuild_parallel import buffers
-from gpubuild_parallel.control import Values, branch, when
-from gpubuild_parallel.indices import (
-    Flag,
-    Index,
-    arithmetic,
-    both,
-    choose,
-    negated,
-    product,
-    size_of,
-)
+from gpubuild_parallel.control import Values
+from gpubuild_parallel.indices import Index, both, choose, negated, product, size_of
 
 ALLOCATIONS = ("memref.alloc", "memref.alloca", "gpu.alloc")
 
@@ -78,22 +70,12 @@ class _View:
     @classmethod
     def of(cls, memref: ir.Value) -> _View:
         type = memref.type
-        layout = rewrite.describe_type(type)
         sizes = [size_of(memref, n) for n in range(type.rank)]
-        if layout.strides is None:
+        if rewrite.describe_type(type).strides is None:
             strides = [product(sizes[n + 1 :]) for n in range(type.rank)]
             return cls(memref, True, Index(0), sizes, strides)
-        numbers = [layout.offset, *layout.strides]
-        values: Values = [None] * len(numbers)
-        if None in numbers:
-            base = ir.MemRefType.get([], type.element_type, memory_space=type.memory_space)
-            types = [base, *[ir.IndexType.get()] * (1 + 2 * type.rank)]
-            _, offset, *rest = rewrite.create(
-                "memref.extract_strided_metadata", [memref], types
-            ).results
-            values = [offset, *rest[type.rank :]]
-        known = [Index(v if n is None else n) for n, v in zip(numbers, values, strict=True)]
-        return cls(memref, False, known[0], sizes, known[1:])
+        offset, steps = rewrite.offset_and_strides(memref)
+        return cls(memref, False, Index(offset), sizes, [*map(Index, steps)])
 
     def reach(self) -> tuple[Index, Index]:
         """From its lowest element to past its highest, counted from its first."""
@@ -152,7 +134,7 @@ def _interleave(one: _View, other: _View, bytes_apart: Index) -> Flag:
     apart = period.equals(one.strides[0] * one.element_size)
     apart = both(apart, period.equals(other.strides[0] * other.element_size))
     (low, high), (other_low, other_high) = (view.row_bytes() for view in (one, other))
-    gap = Index(arithmetic("arith.remsi", (bytes_apart + other_low - low).value, period.value))
+    gap = Index(compute("remsi", (bytes_apart + other_low - low).value, period.value))
     gap = choose(gap.below(0), gap + period, gap)
     apart = both(apart, negated(gap.below(high - low)))
     return both(apart, negated(period.below(gap + other_high - other_low)))
@@ -175,20 +157,11 @@ def _strided(view: _View) -> ir.Value:
     type, (low, high) = view.memref.type, view.reach()
     unknown = ir.ShapedType.get_dynamic_stride_or_offset()
     flat = ir.MemRefType.get([unknown], type.element_type, memory_space=type.memory_space)
-    static, static_offset = type.get_strides_and_offset()
+    static_offset = type.get_strides_and_offset()[1]
     offset = Index(0) - low if static_offset == unknown else Index(static_offset)
-    offsets = [offset.value] if static_offset == unknown else []
-    sizes = [size.value for n, size in enumerate(view.sizes) if type.is_dynamic_dim(n)]
-    strides = [s.value for s, known in zip(view.strides, static, strict=True) if known == unknown]
-    return rewrite.create(
-        "memref.reinterpret_cast",
-        [buffers.allocate_as(flat, [offset + high]), *offsets, *sizes, *strides],
-        [type],
-        static_offsets=ir.DenseI64ArrayAttr.get([static_offset]),
-        static_sizes=ir.DenseI64ArrayAttr.get(type.shape),
-        static_strides=ir.DenseI64ArrayAttr.get(static),
-        operandSegmentSizes=[1, len(offsets), len(sizes), len(strides)],
-    ).result
+    sizes, strides = ([index.folded for index in group] for group in (view.sizes, view.strides))
+    memory = buffers.allocate_as(flat, [offset + high])
+    return rewrite.reinterpret(memory, type, offset.folded, sizes, strides)
 
 
 def retire(twin: ir.Value, needed: Flag, copy_to: ir.Value | None) -> None:

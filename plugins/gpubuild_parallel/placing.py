@@ -7,7 +7,8 @@ import re
 from mlir import ir
 
 from gpubuild.api import Source, rewrite
-from gpubuild_parallel.control import body_of, coordinates, loop, move_here, ops_of, when
+from gpubuild.api.rewrite import when
+from gpubuild_parallel.control import body_of, coordinates, loop, move_here, ops_of
 from gpubuild_parallel.effects import Effects, base_of
 from gpubuild_parallel.indices import Index, product
 from gpubuild_parallel.loops import Loop

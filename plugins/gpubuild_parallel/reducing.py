@@ -11,22 +11,20 @@ from collections.abc import Sequence
 
 from mlir import ir
 
+from gpubuild.api.rewrite import Flag, branch, compare, copy_here, when
 from gpubuild_parallel.control import (
     Mapping,
     Values,
     body_of,
-    branch,
     coordinates,
-    copy_here,
     linearized,
     load,
     loop,
     ops_of,
     store,
-    when,
 )
 from gpubuild_parallel.folds import Fold
-from gpubuild_parallel.indices import Flag, Index, both, choose, compare, either, negated, product
+from gpubuild_parallel.indices import Index, both, choose, either, negated, product
 from gpubuild_parallel.nests import Nest
 from gpubuild_parallel.reductions import find_reduction
 from gpubuild_parallel.selections import Selection

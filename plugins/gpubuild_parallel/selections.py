@@ -16,9 +16,10 @@ from dataclasses import dataclass
 from mlir import ir
 
 from gpubuild.api import rewrite
+from gpubuild.api.rewrite import Flag, compare, predicate_of, select
 from gpubuild_parallel.control import Values, body_of, ops_of
 from gpubuild_parallel.folds import identity_of
-from gpubuild_parallel.indices import Flag, both, compare, either, predicate_of, select
+from gpubuild_parallel.indices import both, either
 
 _EXTREMES = {
     f"arith.{name}{kind}": choose

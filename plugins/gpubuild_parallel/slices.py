@@ -11,7 +11,8 @@ from collections.abc import Sequence
 from mlir import ir
 
 from gpubuild.api import rewrite
-from gpubuild_parallel.control import body_of, is_inside
+from gpubuild.api.rewrite import is_inside
+from gpubuild_parallel.control import body_of
 from gpubuild_parallel.effects import Access
 from gpubuild_parallel.overlap import overlaps_itself
 from gpubuild_parallel.polynomials import Expansions, Polynomial, Term

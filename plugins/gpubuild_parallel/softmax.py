@@ -7,10 +7,11 @@ from collections.abc import Callable, Sequence
 from mlir import ir
 
 from gpubuild.api import rewrite
+from gpubuild.api.rewrite import cast, compute
 from gpubuild_parallel.buffers import allocate, free
 from gpubuild_parallel.control import Values
 from gpubuild_parallel.folds import identity_of
-from gpubuild_parallel.indices import arithmetic, cast, size_of
+from gpubuild_parallel.indices import size_of
 
 
 def expand_softmax(op: ir.Operation) -> list[ir.Operation]:
@@ -25,27 +26,27 @@ def expand_softmax(op: ir.Operation) -> list[ir.Operation]:
     row, rows = whole.get_submap(kept) if kept else ir.AffineMap.get(rank, 0, []), len(kept)
 
     def weight(element: ir.Value, top: ir.Value) -> ir.Value:
-        return arithmetic("math.exp", arithmetic("arith.subf", cast("extf", element, wide), top))
+        return compute("math.exp", compute("subf", cast("extf", element, wide), top))
 
     def start(*_: ir.Value) -> Values:
         return [identity_of("arith.maximumf", wide), identity_of("arith.addf", wide)]
 
     def greatest(element: ir.Value, top: ir.Value) -> Values:
-        return [arithmetic("arith.maximumf", cast("extf", element, wide), top)]
+        return [compute("maximumf", cast("extf", element, wide), top)]
 
     def add(element: ir.Value, top: ir.Value, total: ir.Value) -> Values:
-        return [arithmetic("arith.addf", weight(element, top), total)]
+        return [compute("addf", weight(element, top), total)]
 
     def scale(element: ir.Value, top: ir.Value, total: ir.Value, _: ir.Value) -> Values:
-        return [cast("truncf", arithmetic("arith.divf", weight(element, top), total), narrow)]
+        return [cast("truncf", compute("divf", weight(element, top), total), narrow)]
 
     with rewrite.before(op):
         sizes = [size_of(source, n) for n in kept]
         tops, totals = allocate(sizes, wide), allocate(sizes, wide)
         ops = [
             _generic([tops, totals], [ir.AffineMap.get_identity(rows)] * 2, start, outputs=2),
-            _generic([source, tops], [whole, row], greatest, reduced=axis),
-            _generic([source, tops, totals], [whole, row, row], add, reduced=axis),
+            _generic([source, tops], [whole, row], greatest, reduced=[axis]),
+            _generic([source, tops, totals], [whole, row, row], add, reduced=[axis]),
             _generic([source, tops, totals, result], [whole, row, row, whole], scale),
         ]
         free(tops)
@@ -59,18 +60,9 @@ def _generic(
     maps: Sequence[ir.AffineMap],
     body: Callable[..., Values],
     outputs: int = 1,
-    reduced: int | None = None,
+    reduced: Sequence[int] = (),
 ) -> ir.Operation:
-    kinds = ("reduction" if n == reduced else "parallel" for n in range(maps[0].n_dims))
-    op = rewrite.create(
-        "linalg.generic",
-        operands,
-        regions=1,
-        indexing_maps=ir.ArrayAttr.get([ir.AffineMapAttr.get(map) for map in maps]),
-        iterator_types=f"[{', '.join(f'#linalg.iterator_type<{kind}>' for kind in kinds)}]",
-        operandSegmentSizes=[len(operands) - outputs, outputs],
-    )
-    block = op.regions[0].blocks.append(*(value.type.element_type for value in operands))
-    with ir.InsertionPoint(block):
+    op = rewrite.create_generic(operands[:-outputs], operands[-outputs:], maps, reduced)
+    with ir.InsertionPoint(block := rewrite.add_body(op)):
         rewrite.create("linalg.yield", body(*block.arguments))
     return op

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from mlir import ir
 
 from gpubuild.api import rewrite
-from gpubuild_parallel.control import is_inside
+from gpubuild.api.rewrite import is_inside
 from gpubuild_parallel.nests import Nest
 from gpubuild_parallel.overlap import ALLOCATIONS
 

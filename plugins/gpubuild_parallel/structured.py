@@ -7,20 +7,18 @@ from collections.abc import Sequence
 from mlir import ir
 
 from gpubuild.api import rewrite
+from gpubuild.api.rewrite import compute, copy_here
 from gpubuild_parallel import nests
-from gpubuild_parallel.control import Mapping, Values, body_of, copy_here, load, ops_of, store
-from gpubuild_parallel.indices import Index, arithmetic, size_of
+from gpubuild_parallel.control import Mapping, Values, body_of, load, ops_of, store
+from gpubuild_parallel.indices import Index, size_of
 from gpubuild_parallel.overlap import overlaps_itself
 from gpubuild_parallel.regions import is_structured
 
 
 class Structured:
     def __init__(self, op: ir.Operation) -> None:
-        # `mlir.dialects.linalg` has the same function, and takes far longer to import.
-        from mlir._mlir_libs._mlirDialectsLinalg import get_indexing_maps
-
         self.op = op
-        self.maps = [attribute.value for attribute in get_indexing_maps(op)]
+        self.maps = rewrite.indexing_maps(op)
         self.inputs = len(op.operands) - len(ops_of(body_of(op))[-1].operands)
         self._kept = [[_dimension(e) for e in map.results] for map in self.maps[self.inputs :]]
         # A dimension that no output has is carried through them, whatever its iterator type says.
@@ -127,6 +125,6 @@ def _evaluate(expression: ir.AffineExpr, at: dict[int, ir.Value]) -> Index:
     if isinstance(expression, ir.AffineMulExpr):
         return left * right
     if isinstance(expression, ir.AffineCeilDivExpr):
-        return Index(arithmetic("arith.ceildivsi", left.value, right.value))
-    quotient = Index(arithmetic("arith.floordivsi", left.value, right.value))
+        return Index(compute("ceildivsi", left.value, right.value))
+    quotient = Index(compute("floordivsi", left.value, right.value))
     return left - quotient * right if isinstance(expression, ir.AffineModExpr) else quotient

@@ -8,8 +8,9 @@ from functools import partial
 from mlir import ir
 
 from gpubuild.api import rewrite
-from gpubuild_parallel.control import Values, body_of, branch, load, loop, store, when
-from gpubuild_parallel.indices import Index, arithmetic, cast
+from gpubuild.api.rewrite import branch, cast, compute, when
+from gpubuild_parallel.control import Values, body_of, load, loop, store
+from gpubuild_parallel.indices import Index
 from gpubuild_parallel.reductions import Reduction
 
 
@@ -94,6 +95,6 @@ def _shuffle(value: ir.Value, distance: int, width: int) -> ir.Value:
     shift = rewrite.constant(32, bits)
     low, high = (
         cast("extui", move(cast("trunci", part, word)), bits)
-        for part in (raw, arithmetic("arith.shrui", raw, shift))
+        for part in (raw, compute("shrui", raw, shift))
     )
-    return cast(convert, arithmetic("arith.ori", low, arithmetic("arith.shli", high, shift)), type)
+    return cast(convert, compute("ori", low, compute("shli", high, shift)), type)

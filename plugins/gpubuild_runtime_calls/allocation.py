@@ -13,32 +13,18 @@ def allocate(runtime: Runtime, op: ir.Operation, queue: ir.Value) -> ir.Value:
     size = runtime.element_size(type)
     if type != rewrite.memref_like(type, layout=None):  # the memref stage leaves none
         raise BuildError(f"gpu.alloc cannot choose the layout of a {type}", at=op)
-    dynamic_sizes = rewrite.operand_groups(op)[1]
-    given = iter(dynamic_sizes)
+    given = iter(rewrite.operand_groups(op)[1])
     sizes = [
         next(given) if type.is_dynamic_dim(axis) else rewrite.constant(known)
         for axis, known in enumerate(type.shape)
     ]
     strides = [rewrite.constant(1)] if sizes else []
     for extent in reversed(sizes[1:]):
-        strides.insert(0, rewrite.create("arith.muli", [strides[0], extent], [extent.type]).result)
+        strides.insert(0, rewrite.compute("muli", strides[0], extent))
 
     direct = [queue, runtime.flag("hostShared" in op.attributes), size, runtime.word(len(sizes))]
     data = runtime.call("gb_allocate", direct, sizes, [runtime.pointer]).result
-    static_strides, offset = type.get_strides_and_offset()
-    unknown = ir.ShapedType.get_dynamic_stride_or_offset()
-    dynamic_strides = [
-        v for v, known in zip(strides, static_strides, strict=True) if known == unknown
-    ]
-    return rewrite.create(
-        "memref.reinterpret_cast",
-        [_rank_zero(data, type), *dynamic_sizes, *dynamic_strides],
-        [type],
-        static_offsets=ir.DenseI64ArrayAttr.get([offset]),
-        static_sizes=ir.DenseI64ArrayAttr.get(type.shape),
-        static_strides=ir.DenseI64ArrayAttr.get(static_strides),
-        operandSegmentSizes=[1, 0, len(dynamic_sizes), len(dynamic_strides)],
-    ).result
+    return rewrite.reinterpret(_rank_zero(data, type), type, 0, sizes, strides)
 
 
 def _rank_zero(data: ir.Value, like: ir.Type) -> ir.Value:

@@ -161,7 +161,7 @@ def _places(
     for outer in rewrite.ancestors(op):
         if outer in active or outer.name.endswith(".func"):
             break
-        while value is not None and _is_inside(value, outer):
+        while value is not None and rewrite.is_inside(value, outer):
             origin = rewrite.defining_op(value)
             if (source := rewrite.view_source(value)) is not None:
                 if origin is not None and origin.name == "memref.reinterpret_cast":
@@ -181,12 +181,6 @@ def _places(
             if outer.name == "scf.while":
                 places.append((outer, (value, access)))
     return places
-
-
-def _is_inside(value: ir.Value, outer: ir.Operation) -> bool:
-    owner = value.owner
-    home = owner.owner.operation if isinstance(owner, ir.Block) else owner.operation.parent
-    return home == outer or outer in rewrite.ancestors(home)
 
 
 def _merged(

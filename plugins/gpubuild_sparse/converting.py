@@ -12,7 +12,7 @@ from gpubuild.api import rewrite
 from gpubuild_sparse.expressions import Array, Number, Numbers, choose, loop, make, number, require
 from gpubuild_sparse.parts import joined, parts_of, size_of
 from gpubuild_sparse.storage import Storage, is_slice, is_sparse
-from gpubuild_sparse.structured import add_body, copied, generic, selection, sliced
+from gpubuild_sparse.structured import copied, selection, sliced
 
 
 def first_step(op: ir.Operation) -> ir.Operation | None:
@@ -110,8 +110,8 @@ def _recast(tensor: ir.Value, element: ir.Type) -> ir.Value:
     type, source = ir.RankedTensorType.get(tensor.type.shape, element), Array(tensor)
     sizes = [source.size(axis).value for axis in range(type.rank) if type.is_dynamic_dim(axis)]
     out = rewrite.create("tensor.empty", sizes, [type]).result
-    op = generic([tensor], [out], [selection(type.rank, range(type.rank))] * 2)
-    with ir.InsertionPoint(body := add_body(op)):
+    op = rewrite.create_generic([tensor], [out], [selection(type.rank, range(type.rank))] * 2)
+    with ir.InsertionPoint(body := rewrite.add_body(op)):
         value = Number(body.arguments[0])
         from_float, to_float = (isinstance(each, ir.FloatType) for each in (value.type, element))
         if from_float != to_float:

@@ -16,7 +16,7 @@ from typing import Literal
 from mlir import ir
 
 from gpubuild.api import rewrite
-from gpubuild_sparse.structured import add_body, generic, selection
+from gpubuild_sparse.structured import selection
 
 _WORK = "gpubuild.sparse"
 
@@ -38,9 +38,9 @@ def defer(work: Work, inputs: Sequence[ir.Value], outputs: Sequence[ir.Value]) -
     ranks = [getattr(value.type, "rank", 0) for value in (*inputs, *outputs)]
     starts = list(itertools.accumulate(ranks, initial=0))
     maps = [selection(starts[-1], range(*span)) for span in itertools.pairwise(starts)]
-    op = generic(inputs, outputs, maps, range(starts[len(inputs)]))
+    op = rewrite.create_generic(inputs, outputs, maps, range(starts[len(inputs)]))
     op.attributes[_WORK] = ir.StringAttr.get(json.dumps(asdict(work)))
-    with ir.InsertionPoint(body := add_body(op)):
+    with ir.InsertionPoint(body := rewrite.add_body(op)):
         types = [output.type.element_type for output in outputs]
         reads_all = rewrite.create(
             "builtin.unrealized_conversion_cast", list(body.arguments), types

@@ -13,16 +13,7 @@ from gpubuild_sparse.deferring import Work, defer
 from gpubuild_sparse.expressions import Array, Number, number
 from gpubuild_sparse.parts import parts_of, replace_by_parts
 from gpubuild_sparse.storage import Storage, is_slice, is_sparse
-from gpubuild_sparse.structured import (
-    add_body,
-    body_of,
-    empty,
-    filled,
-    generic,
-    is_empty,
-    loops_of,
-    selection,
-)
+from gpubuild_sparse.structured import body_of, empty, filled, is_empty, loops_of, selection
 
 _ZERO_IF_ANY_IS = ("arith.mulf", "arith.muli", "arith.andi")
 _ZERO_IF_ALL_ARE = (
@@ -96,8 +87,8 @@ def rewrite_on_values(op: ir.Operation, source: int, name: str) -> None:
         start = filled(empty([count], out.type.element_type), number(0, out.type.element_type))
     rank = 1 + len(spans)
     maps = [selection(rank, [n]) for n in (*[0] * len(along), *range(1, rank), 0)]
-    new = generic([*along, *spans], [start], maps, range(1, rank))
-    with ir.InsertionPoint(block := add_body(new)):
+    new = rewrite.create_generic([*along, *spans], [start], maps, range(1, rank))
+    with ir.InsertionPoint(block := rewrite.add_body(new)):
         arguments = list(block.arguments)
         indices = dict(zip(loops[source], map(Number, arguments[1 : len(along)]), strict=False))
         for position, loop in enumerate(lengths, 1):

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 from mlir import ir
 
 from gpubuild.api import rewrite
-
-_PREDICATES = {"eq": 0, "ne": 1, "lt": 2, "le": 3}
 
 
 @dataclass(frozen=True)
@@ -45,10 +43,10 @@ class Number:
         return self.apply("ori", other)
 
     def __lt__(self, other: Operand) -> Number:
-        return self._compare("lt", other)
+        return self._compare("slt", other)
 
     def __le__(self, other: Operand) -> Number:
-        return self._compare("le", other)
+        return self._compare("sle", other)
 
     def equals(self, other: Operand) -> Number:
         return self._compare("eq", other)
@@ -84,10 +82,8 @@ class Number:
         widening = "arith.extsi" if signed else "arith.extui"
         return make(widening if type.width > self.type.width else "arith.trunci", [self], type)
 
-    def _compare(self, name: str, other: Operand) -> Number:
-        operands = [self.value, number(other, self.type).value]
-        predicate = f"{_PREDICATES[name]} : i64"
-        return Number(rewrite.create("arith.cmpi", operands, [bits(1)], predicate=predicate).result)
+    def _compare(self, predicate: str, other: Operand) -> Number:
+        return Number(rewrite.compare(predicate, self.value, number(other, self.type).value))
 
 
 Operand = Number | int
@@ -109,22 +105,17 @@ class Array:
         return int(self.value.type.rank)
 
     def size(self, axis: int = 0) -> Number:
-        if not self.value.type.is_dynamic_dim(axis):
-            return number(self.value.type.shape[axis])
-        dialect = "memref" if rewrite.is_memref(self.value.type) else "tensor"
-        return make(f"{dialect}.dim", [self, number(axis)], ir.IndexType.get())
+        return Number(rewrite.index_value(rewrite.size_of(self.value, axis)))
 
     def load(self, *indices: Operand) -> Number:
-        name = "memref.load" if rewrite.is_memref(self.value.type) else "tensor.extract"
-        return make(name, [self, *map(number, indices)], self.element)
+        return Number(rewrite.load(self.value, values_of(*map(number, indices))))
 
     def index(self, at: Operand) -> Number:
         """A position or a coordinate, which is unsigned whatever its width."""
         return self.load(at).to(ir.IndexType.get())
 
     def store(self, value: Number, *indices: Operand) -> None:
-        places = [number(index).value for index in indices]
-        rewrite.create("memref.store", [value.value, self.value, *places])
+        rewrite.store(value.value, self.value, values_of(*map(number, indices)))
 
     def add_atomically(self, value: Number, *indices: Operand) -> None:
         self.update_atomically(0 if isinstance(self.element, ir.FloatType) else 1, value, *indices)
@@ -148,12 +139,7 @@ def make(name: str, operands: Sequence[Number | Array], type: ir.Type) -> Number
 
 def number(value: Operand, type: ir.Type | None = None) -> Number:
     """A constant, by default an `index`. A Number stays as it is."""
-    if isinstance(value, Number):
-        return value
-    if isinstance(type, ir.FloatType):
-        attribute = ir.FloatAttr.get(type, value)
-        return Number(rewrite.create("arith.constant", (), [type], value=attribute).result)
-    return Number(rewrite.constant(value, type))
+    return value if isinstance(value, Number) else Number(rewrite.constant(value, type))
 
 
 def choose(condition: Number, chosen: Number, otherwise: Operand) -> Number:
@@ -161,16 +147,11 @@ def choose(condition: Number, chosen: Number, otherwise: Operand) -> Number:
 
 
 def require(condition: Number, message: str) -> None:
-    rewrite.create("cf.assert", [condition.value], msg=ir.StringAttr.get(message))
+    rewrite.require(condition.value, message)
 
 
-@contextmanager
-def when(condition: Number) -> Iterator[None]:
-    with ir.InsertionPoint(
-        rewrite.create("scf.if", [condition.value], regions=2).regions[0].blocks.append()
-    ):
-        yield
-        rewrite.create("scf.yield")
+def when(condition: Number) -> AbstractContextManager[None]:
+    return rewrite.when(condition.value)
 
 
 def branch(
@@ -180,11 +161,11 @@ def branch(
     types: Sequence[ir.Type] = (),
 ) -> list[Number]:
     """An `scf.if` with results of these types."""
-    op = rewrite.create("scf.if", [condition.value], types, regions=2)
-    for region, body in zip(op.regions, (then, otherwise), strict=True):
-        with ir.InsertionPoint(region.blocks.append()):
-            _yield(body())
-    return [*map(Number, op.results)]
+    return [
+        *map(
+            Number, rewrite.branch(condition.value, types, _on_values(then), _on_values(otherwise))
+        )
+    ]
 
 
 def loop(
@@ -193,28 +174,21 @@ def loop(
     carried: Numbers = (),
 ) -> list[Number]:
     """An `scf.for`. `body` takes the index and then the carried values, and gives the next ones."""
-    types = [each.type for each in carried]
-    operands = [number(each).value for each in (*bounds, *carried)]
-    op = rewrite.create("scf.for", operands, types, regions=1)
-    with ir.InsertionPoint(block := op.regions[0].blocks.append(ir.IndexType.get(), *types)):
-        _yield(body(*map(Number, block.arguments)))
-    return [*map(Number, op.results)]
+    start, end, step = values_of(*map(number, bounds))
+    turn, initial = _on_values(body), values_of(*carried)
+    results = rewrite.loop((start, end, step), initial, lambda at, rest: turn(at, *rest))
+    return [*map(Number, results)]
 
 
 def repeat(
     carried: Numbers, test: Callable[..., Number], body: Callable[..., Numbers]
 ) -> list[Number]:
     """An `scf.while`."""
-    types = [each.type for each in carried]
-    op = rewrite.create("scf.while", [each.value for each in carried], types, regions=2)
-    with ir.InsertionPoint(block := op.regions[0].blocks.append(*types)):
-        rewrite.create(
-            "scf.condition", [test(*map(Number, block.arguments)).value, *block.arguments]
-        )
-    with ir.InsertionPoint(block := op.regions[1].blocks.append(*types)):
-        _yield(body(*map(Number, block.arguments)))
-    return [*map(Number, op.results)]
+    results = rewrite.repeat(
+        values_of(*carried), lambda *now: test(*map(Number, now)).value, _on_values(body)
+    )
+    return [*map(Number, results)]
 
 
-def _yield(values: Numbers | None) -> None:
-    rewrite.create("scf.yield", [each.value for each in values or ()])
+def _on_values(body: Callable[..., Numbers | None]) -> Callable[..., list[ir.Value]]:
+    return lambda *values: values_of(*(body(*map(Number, values)) or ()))

@@ -12,7 +12,7 @@ from gpubuild_sparse.parts import is_joined, size_of
 from gpubuild_sparse.products import realigned_factors, recognise
 from gpubuild_sparse.routing import Router
 from gpubuild_sparse.storage import Storage, is_sparse, is_sparse_op, touches_sparse
-from gpubuild_sparse.structured import cast, generalized, is_empty, is_structured, is_zero
+from gpubuild_sparse.structured import cast, is_empty, is_structured, is_zero
 
 
 def lower_sparse(source: Source, options: Options) -> None:
@@ -115,7 +115,7 @@ def _lower_computation(op: ir.Operation, router: Router) -> None:
         if _lower_to_dense(op, router):
             return
     if (pattern := entrywise.pattern_of(op)) is None:
-        sparsifying.bridge(generalized(op))
+        sparsifying.bridge(rewrite.generalize(op))
         return
     router.note(op, f"entrywise {Storage.of(op.result.type).about.format}", "kernels")
     with rewrite.after(op):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from mlir import ir
 
@@ -17,17 +17,10 @@ def is_structured(op: ir.Operation) -> bool:
     return op.name.startswith("linalg.") and len(op.results) > 0 and len(op.regions) > 0
 
 
-def maps_of(op: ir.Operation) -> list[ir.AffineMap]:
-    # The public `mlir.dialects.linalg` has the same function, and takes ten times as long to load.
-    from mlir._mlir_libs._mlirDialectsLinalg import get_indexing_maps
-
-    return [map.value for map in get_indexing_maps(op)]
-
-
 def loops_of(op: ir.Operation) -> list[Loops] | None:
     """For each operand the loop of each axis, if every axis simply follows a loop of its own."""
     found = []
-    for map in maps_of(op):
+    for map in rewrite.indexing_maps(op):
         loops = tuple(r.position for r in map.results if isinstance(r, ir.AffineDimExpr))
         if len(set(loops)) != len(map.results):
             return None
@@ -51,45 +44,8 @@ def accumulation_of(op: ir.Operation) -> tuple[ir.Operation, ir.Value] | None:
     return last, right if left == old else left
 
 
-def generic(
-    inputs: Sequence[ir.Value],
-    outputs: Sequence[ir.Value],
-    maps: Sequence[ir.AffineMap],
-    reduced: Collection[int] = (),
-) -> ir.Operation:
-    """A `linalg.generic` with no block yet."""
-    kinds = ("reduction" if loop in reduced else "parallel" for loop in range(maps[0].n_dims))
-    return rewrite.create(
-        "linalg.generic",
-        [*inputs, *outputs],
-        [output.type for output in outputs],
-        regions=1,
-        indexing_maps=ir.ArrayAttr.get([ir.AffineMapAttr.get(map) for map in maps]),
-        iterator_types=f"[{', '.join(f'#linalg.iterator_type<{kind}>' for kind in kinds)}]",
-        operandSegmentSizes=[len(inputs), len(outputs)],
-    )
-
-
-def add_body(op: ir.Operation) -> ir.Block:
-    types = (getattr(value.type, "element_type", value.type) for value in op.operands)
-    return op.regions[0].blocks.append(*types)
-
-
 def selection(count: int, loops: Sequence[int]) -> ir.AffineMap:
     return ir.AffineMap.get(count, 0, [ir.AffineDimExpr.get(loop) for loop in loops])
-
-
-def generalized(op: ir.Operation) -> ir.Operation:
-    """Replace a named op by a `linalg.generic`."""
-    if op.name == "linalg.generic":
-        return op
-    maps, operands, first = maps_of(op), list(op.operands), len(op.operands) - len(op.results)
-    kept = {result.position for result in maps[-1].results}
-    with rewrite.before(op):
-        new = generic(operands[:first], operands[first:], maps, set(range(maps[0].n_dims)) - kept)
-    op.regions[0].blocks[0].append_to(new.regions[0])
-    rewrite.replace_op(op, list(new.results))
-    return new
 
 
 def empty(sizes: Sequence[Number], element: ir.Type) -> ir.Value:
@@ -98,12 +54,7 @@ def empty(sizes: Sequence[Number], element: ir.Type) -> ir.Value:
 
 
 def filled(tensor: ir.Value, value: Number) -> ir.Value:
-    fill = rewrite.create(
-        "linalg.fill", [value.value, tensor], [tensor.type], regions=1, operandSegmentSizes=[1, 1]
-    )
-    with ir.InsertionPoint(body := add_body(fill)):
-        rewrite.create("linalg.yield", [body.arguments[0]])
-    return fill.result
+    return rewrite.filled(tensor, value.value)
 
 
 def transposed(matrix: ir.Value) -> ir.Value:
@@ -114,7 +65,7 @@ def transposed(matrix: ir.Value) -> ir.Value:
     op = rewrite.create(
         "linalg.transpose", [matrix, out], [turned], regions=1, permutation="array<i64: 1, 0>"
     )
-    with ir.InsertionPoint(body := add_body(op)):
+    with ir.InsertionPoint(body := rewrite.add_body(op)):
         rewrite.create("linalg.yield", [body.arguments[0]])
     return op.result
 

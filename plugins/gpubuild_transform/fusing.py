@@ -12,7 +12,7 @@ from mlir import ir
 
 from gpubuild.api import Source, option, rewrite
 from gpubuild_transform.inlining import inline_tensor_functions
-from gpubuild_transform.structured import generalize, is_product, is_sparse, rereads
+from gpubuild_transform.structured import is_product, is_sparse, rereads
 
 _GENERIC = "linalg.generic"
 _NAMED = frozenset(
@@ -56,7 +56,7 @@ def _fuse_in(function: ir.Operation) -> None:
     rewrite.run_passes(function, _RESOLVE_SHAPES, "canonicalize")
     for op in rewrite.find(function, *_NAMED):
         if _is_structured(op) and not is_sparse(op):
-            generalize(op)
+            rewrite.generalize(op)
     for op in reversed(rewrite.find(function, _GENERIC, "linalg.fill")):
         if _is_structured(op) and _only_moves(op):
             _give_each_user_its_own(op)

@@ -8,7 +8,7 @@ from typing import Any
 from mlir import ir
 
 from gpubuild.api import rewrite
-from gpubuild_transform.structured import create_generic
+from gpubuild.api.rewrite import compute, load
 
 
 def _pack(op: ir.Operation) -> ir.Value:
@@ -18,21 +18,12 @@ def _pack(op: ir.Operation) -> ir.Value:
     def element(at: list[ir.Value]) -> ir.Value:
         place = [at[order.index(axis)] for axis in range(len(order))]
         for within, (axis, tile) in zip(at[len(order) :], tiles.items(), strict=True):
-            place[axis] = _binary("addi", _binary("muli", place[axis], tile), within)
+            place[axis] = compute("addi", compute("muli", place[axis], tile), within)
         if not padding:
-            return _extract(source, place)
-        flag = ir.IntegerType.get_signless(1)
-        inside = rewrite.constant(1, flag)
-        for axis in tiles:
-            bound = [place[axis], _size(source, axis)]
-            below = rewrite.create("arith.cmpi", bound, [flag], predicate="6 : i64")  # ult
-            inside = _binary("andi", inside, below.result)
-        choice = rewrite.create("scf.if", [inside], [padding[0].type], regions=2)
-        with ir.InsertionPoint(choice.regions[0].blocks.append()):
-            rewrite.create("scf.yield", [_extract(source, place)])
-        with ir.InsertionPoint(choice.regions[1].blocks.append()):
-            rewrite.create("scf.yield", padding)
-        return choice.result
+            return load(source, place)
+        tests = [rewrite.compare("ult", place[axis], _size(source, axis)) for axis in tiles]
+        inside, types = rewrite.all_of(tests), [padding[0].type]
+        return rewrite.branch(inside, types, lambda: [load(source, place)], lambda: padding)[0]
 
     return _generate(destination, element)
 
@@ -42,9 +33,9 @@ def _unpack(op: ir.Operation) -> ir.Value:
     tiles, order = _tiling(op, dynamic_tiles, destination.type.rank)
 
     def element(at: list[ir.Value]) -> ir.Value:
-        outer = [_binary("divui", at[a], tiles[a]) if a in tiles else at[a] for a in order]
-        inner = [_binary("remui", at[axis], tile) for axis, tile in tiles.items()]
-        return _extract(source, [*outer, *inner])
+        outer = [compute("divui", at[a], tiles[a]) if a in tiles else at[a] for a in order]
+        inner = [compute("remui", at[axis], tile) for axis, tile in tiles.items()]
+        return load(source, [*outer, *inner])
 
     return _generate(destination, element)
 
@@ -76,7 +67,7 @@ def _gather(op: ir.Operation) -> ir.Value:
         place = dict(zip(axes, at[batch:], strict=True))
         for number, axis in enumerate(gathered):
             place[axis] = _subscript(indices, at[:batch], number)
-        return _extract(source, [place[axis] for axis in range(source.type.rank)])
+        return load(source, [place[axis] for axis in range(source.type.rank)])
 
     return _generate(_empty(type, lambda axis: _size(*origins[axis])), element)
 
@@ -128,17 +119,15 @@ def _one_element(rank: int, tensors: int) -> dict[str, Any]:
 
 
 def _subscript(indices: ir.Value, batch: Sequence[ir.Value], number: int) -> ir.Value:
-    index = _extract(indices, [*batch, rewrite.constant(number)])
-    if isinstance(index.type, ir.IndexType):
-        return index
-    return rewrite.create("arith.index_cast", [index], [ir.IndexType.get()]).result
+    index = load(indices, [*batch, rewrite.constant(number)])
+    return rewrite.cast("index_cast", index, ir.IndexType.get())
 
 
 def _bitcast(op: ir.Operation) -> ir.Value:
     source, type = op.operands[0], op.result.type
 
     def element(at: list[ir.Value]) -> ir.Value:
-        return rewrite.create("arith.bitcast", [_extract(source, at)], [type.element_type]).result
+        return rewrite.create("arith.bitcast", [load(source, at)], [type.element_type]).result
 
     return _generate(_empty(type, lambda axis: _size(source, axis)), element)
 
@@ -154,7 +143,7 @@ def _concat(op: ir.Operation) -> ir.Value:
     type, joined = op.result.type, op.attributes["dim"].value
     starts = [rewrite.constant(0)]
     for part in op.operands:
-        starts.append(_binary("addi", starts[-1], _size(part, joined)))
+        starts.append(compute("addi", starts[-1], _size(part, joined)))
     whole = _empty(type, lambda a: starts[-1] if a == joined else _size(op.operands[0], a))
     unknown = ir.ShapedType.get_dynamic_size()
     for part, start in zip(op.operands, starts, strict=False):
@@ -174,8 +163,8 @@ def _concat(op: ir.Operation) -> ir.Value:
 
 def _generate(destination: ir.Value, element: Callable[[list[ir.Value]], ir.Value]) -> ir.Value:
     type, index = destination.type, ir.IndexType.get()
-    generic = create_generic([], [destination], [ir.AffineMap.get_identity(type.rank)])
-    with ir.InsertionPoint(generic.regions[0].blocks.append(type.element_type)):
+    generic = rewrite.create_generic([], [destination], [ir.AffineMap.get_identity(type.rank)])
+    with ir.InsertionPoint(rewrite.add_body(generic)):
         at = [rewrite.create("linalg.index", (), [index], dim=f"{a}") for a in range(type.rank)]
         rewrite.create("linalg.yield", [element([op.result for op in at])])
     return generic.result
@@ -187,16 +176,7 @@ def _empty(type: ir.Type, size: Callable[[int], ir.Value]) -> ir.Value:
 
 
 def _size(tensor: ir.Value, axis: int) -> ir.Value:
-    operands = [tensor, rewrite.constant(axis)]
-    return rewrite.create("tensor.dim", operands, [ir.IndexType.get()]).result
-
-
-def _extract(tensor: ir.Value, at: Sequence[ir.Value]) -> ir.Value:
-    return rewrite.create("tensor.extract", [tensor, *at], [tensor.type.element_type]).result
-
-
-def _binary(name: str, left: ir.Value, right: ir.Value) -> ir.Value:
-    return rewrite.create(f"arith.{name}", [left, right], [left.type]).result
+    return rewrite.index_value(rewrite.size_of(tensor, axis))
 
 
 REWRITES: dict[str, Callable[[ir.Operation], ir.Value]] = {

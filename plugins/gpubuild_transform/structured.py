@@ -1,12 +1,8 @@
-"""Reading and making linalg ops."""
+"""What fusion needs to know of linalg ops."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from mlir import ir
-
-from gpubuild.api import rewrite
 
 
 def is_sparse(op: ir.Operation) -> bool:
@@ -14,39 +10,6 @@ def is_sparse(op: ir.Operation) -> bool:
     types = (value.type for value in (*op.operands, *op.results))
     encodings = (type.encoding for type in types if isinstance(type, ir.RankedTensorType))
     return any(encoding is not None and "sparse_tensor" in str(encoding) for encoding in encodings)
-
-
-def create_generic(
-    inputs: Sequence[ir.Value],
-    outputs: Sequence[ir.Value],
-    maps: Sequence[ir.AffineMap],
-    reduced: Sequence[int] = (),
-) -> ir.Operation:
-    """A `linalg.generic` on tensors, with no block yet. `reduced` lists its reduction loops."""
-    kinds = ("reduction" if loop in reduced else "parallel" for loop in range(maps[0].n_dims))
-    return rewrite.create(
-        "linalg.generic",
-        [*inputs, *outputs],
-        [output.type for output in outputs],
-        regions=1,
-        indexing_maps=ir.ArrayAttr.get([ir.AffineMapAttr.get(map) for map in maps]),
-        iterator_types=f"[{', '.join(f'#linalg.iterator_type<{kind}>' for kind in kinds)}]",
-        operandSegmentSizes=[len(inputs), len(outputs)],
-    )
-
-
-def generalize(op: ir.Operation) -> None:
-    """Replace a named elementwise op, broadcast, transpose or reduction by a `linalg.generic`."""
-    # The public `mlir.dialects.linalg` has the same functions, and takes ten times as long to load.
-    from mlir._mlir_libs._mlirDialectsLinalg import get_indexing_maps
-
-    operands, first_output = list(op.operands), len(op.operands) - len(op.results)
-    maps = [map.value for map in get_indexing_maps(op)]
-    reduced = list(op.attributes["dimensions"]) if op.name == "linalg.reduce" else []
-    with rewrite.before(op):
-        generic = create_generic(operands[:first_output], operands[first_output:], maps, reduced)
-    op.regions[0].blocks[0].append_to(generic.regions[0])
-    rewrite.replace_op(op, list(generic.results))
 
 
 def is_product(op: ir.Operation) -> bool:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 from mlir import ir
 
-from gpubuild.api.rewrite.finding import reference_key, symbol_name, symbols_used
+from gpubuild.api.rewrite.finding import find, reference_key, symbol_name, symbols_used
 
 
 @contextmanager
@@ -46,19 +46,33 @@ def create(
     ).operation
 
 
-def constant(value: int, type: ir.Type | None = None) -> ir.Value:
-    """An `arith.constant` of an integer type, or by default of `index`."""
+def constant(value: float, type: ir.Type | None = None) -> ir.Value:
+    """An `arith.constant`, by default of `index`. An integer wraps; a vector has it throughout."""
     type = ir.IndexType.get() if type is None else type
-    return create("arith.constant", (), [type], value=ir.IntegerAttr.get(type, value)).result
+    element = type.element_type if isinstance(type, ir.VectorType) else type
+    if isinstance(element, ir.FloatType):
+        attribute = ir.FloatAttr.get(element, float(value))
+    elif isinstance(element, ir.IndexType) or 0 <= value < 2 ** min(element.width, 63):
+        attribute = ir.IntegerAttr.get(element, int(value))
+    else:  # The bindings take only 64 bits, and extend them with zeros.
+        attribute = ir.Attribute.parse(f"{int(value) % 2**element.width} : {element}")
+    if isinstance(type, ir.VectorType):
+        attribute = ir.DenseElementsAttr.get_splat(type, attribute)
+    return create("arith.constant", (), [type], value=attribute).result
 
 
-def unless(condition: ir.Value) -> ir.InsertionPoint:
-    """An `scf.if`, and the place in it for what happens when `condition` is false."""
-    branch = create("scf.if", [condition], regions=2)
-    for region in branch.regions:
-        with ir.InsertionPoint(region.blocks.append()):
-            end = create("scf.yield")
-    return ir.InsertionPoint(end)
+def copy_here(ops: Iterable[ir.Operation], mapping: dict[ir.Value, ir.Value]) -> list[ir.Operation]:
+    """Clone `ops` with the operands that `mapping` gives, and add their results to it."""
+    copies = []
+    for op in ops:
+        copy = op.clone(ir.InsertionPoint.current).operation
+        for inner in find(copy) if len(copy.regions) else [copy]:
+            for position, operand in enumerate(inner.operands):
+                if operand in mapping:
+                    inner.operands[position] = mapping[operand]
+        mapping.update(zip(op.results, copy.results, strict=True))
+        copies.append(copy)
+    return copies
 
 
 def replace_op(op: ir.Operation, values: Sequence[ir.Value] = ()) -> None:

@@ -48,6 +48,24 @@ def ancestors(op: ir.Operation) -> Iterator[ir.Operation]:
         yield op
 
 
+def function_of(op: ir.Operation) -> ir.Operation:
+    """The function, of whatever dialect, that `op` is in."""
+    return next(outer for outer in ancestors(op) if outer.parent.name.endswith(".module"))
+
+
+def is_inside(value: ir.Value, outer: ir.Operation) -> bool:
+    """Whether `value` is defined in one of the regions of `outer`."""
+    owner = value.owner
+    home = owner.owner.operation if isinstance(owner, ir.Block) else owner.operation.parent
+    return home == outer or outer in ancestors(home)
+
+
+def captured_by(op: ir.Operation) -> list[ir.Value]:
+    """The operands of `op`, and the values from outside it that its regions use."""
+    used = dict.fromkeys(value for inner in find(op) for value in inner.operands)
+    return [value for value in used if not is_inside(value, op)]
+
+
 def defining_op(value: ir.Value) -> ir.Operation | None:
     """None for a block argument."""
     owner = value.owner
