@@ -87,6 +87,8 @@ class Symbol:
     results: tuple[ValueType, ...] = ()
     unwritten: tuple[int, ...] = ()
     """The indices of the memrefs among `arguments` that it is known never to write."""
+    equal_sizes: tuple[tuple[int, int, int, int], ...] = ()
+    """An argument and its axis, then an earlier such pair whose size it must have."""
 
     @property
     def entry(self) -> str:

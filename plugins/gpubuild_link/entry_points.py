@@ -43,11 +43,13 @@ def _description(function: Symbol, names: Iterable[str]) -> str:
         for index, type in enumerate(function.arguments)
         if type.sparse is not None and type.part == 0
     ]
+    equal = [f"{{{', '.join(map(str, pair))}}}" for pair in function.equal_sizes]
     return (
         f"{{{c_text.string(function.name)}, {function.entry}, "
         f"{len(function.arguments)}, {len(function.results)}, "
         f"{c_text.array('gb_parameter', parameters)}, "
-        f"{len(sparse)}, {c_text.array('gb_sparse_parameter', sparse)}}}"
+        f"{len(sparse)}, {c_text.array('gb_sparse_parameter', sparse)}, "
+        f"{len(equal)}, {c_text.array('gb_equal_sizes', equal)}}}"
     )
 
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from mlir import ir
 
-from gpubuild.api import Source, Symbol, codegen, position_of, rewrite
+from gpubuild.api import Source, Symbol, ValueType, codegen, position_of, rewrite
 
 _FUNCTIONS = ("func.func", "llvm.func", "async.func")
 _GLOBALS = {"memref.global": "type", "llvm.mlir.global": "global_type"}
@@ -26,6 +27,7 @@ def describe_interface(source: Source) -> None:
         type = _type_of(op)
         declared = op.attributes[_DECLARED].value if _DECLARED in op.attributes else str(type)
         is_function = op.name in _FUNCTIONS
+        arguments, results = _describe_function(type, declared) if is_function else ((), ())
         source.symbols.append(
             Symbol(
                 name=rewrite.symbol_name(op),
@@ -33,12 +35,26 @@ def describe_interface(source: Source) -> None:
                 declared=declared,
                 defined=not rewrite.is_declaration(op),
                 position=position_of(op),
-                arguments=tuple(map(rewrite.describe_type, type.inputs if is_function else ())),
-                results=tuple(map(rewrite.describe_type, type.results if is_function else ())),
+                arguments=arguments,
+                results=results,
             )
         )
         if _DECLARED in op.attributes:
             del op.attributes[_DECLARED]
+
+
+def _describe_function(type: ir.Type, declared: str) -> Iterator[tuple[ValueType, ...]]:
+    """The arguments and then the results. Messages call a tensor what its author did."""
+    written = ir.Type.parse(declared) if "tensor<" in declared else type
+    for now, before in ((type.inputs, written.inputs), (type.results, written.results)):
+        described = map(rewrite.describe_type, now)
+        if len(now) == len(before):
+            described = map(_spelled_as, described, before)
+        yield tuple(described)
+
+
+def _spelled_as(type: ValueType, declared: ir.Type) -> ValueType:
+    return replace(type, text=str(declared)) if str(declared).startswith("tensor<") else type
 
 
 def _visible_symbols(source: Source) -> Iterator[ir.Operation]:

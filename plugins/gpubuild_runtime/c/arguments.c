@@ -92,6 +92,19 @@ static gb_view admit(const gb_function *function, void *const *values, uint32_t 
   return view;
 }
 
+static void check_equal_sizes(const gb_function *function, void *const *values) {
+  for (uint32_t index = 0; index < function->equal_count; index++) {
+    const gb_equal_sizes *pair = &function->equal[index];
+    int64_t size = ((const gb_array *)values[pair->argument])->shape[pair->axis];
+    int64_t other = ((const gb_array *)values[pair->other])->shape[pair->other_axis];
+    if (size != other)
+      refuse(function, pair->argument,
+             "must have size %" PRId64 " on axis %" PRIu32 ", as %s has on axis %" PRIu32
+             ", but has %" PRId64,
+             other, pair->axis, function->parameters[pair->other].name, pair->other_axis, size);
+  }
+}
+
 /* Strides that were not checked, since they reach nothing, become those that the type promises. */
 static void describe(gb_memref *memref, const gb_parameter *parameter, const gb_view *view) {
   bool ranked = !is_unranked(parameter);
@@ -149,6 +162,7 @@ size_t gb_pack_arguments(const gb_function *function, void *const *values, char 
     pack += bytes;
   }
 
+  check_equal_sizes(function, values);
   gb_check_sparse_arguments(function, values);
 
   size_t arguments = gb_current->call->given_count;

@@ -82,3 +82,11 @@ func.func @lambda_() { return }
 func.func @rt() { return }
 func.func @_bind() { return }
 func.func @"say \22\22\22 \\ \C3\A9"() { return }
+
+func.func @affine(%m: tensor<?x?xf32>, %x: tensor<?xf32>, %b: tensor<?xf32>, %c: tensor<?xf32>)
+    -> tensor<?xf32> {
+  %y = linalg.matvec ins(%m, %x : tensor<?x?xf32>, tensor<?xf32>) outs(%b : tensor<?xf32>)
+    -> tensor<?xf32>
+  %z = arith.addf %y, %c : tensor<?xf32>
+  return %z : tensor<?xf32>
+}

@@ -87,6 +87,16 @@ def test_static_sizes_and_writes_in_a_callee_are_checked(kernels):
         kernels.through(floats(1), frozen(floats(1)))
 
 
+def test_dynamic_sizes_that_ops_equate_must_agree(kernels):
+    m, two, three = np.ones((2, 3), np.float32), floats(1, 2), floats(1, 2, 3)
+    assert kernels.affine(m, three, two, two).tolist() == [8, 10]
+    said = r"arg1 \(tensor<\?xf32>\) must have size 3 on axis 0, as arg0 has on axis 1, but has 2"
+    with pytest.raises(ValueError, match=said):
+        kernels.affine(m, two, two, two)
+    with pytest.raises(ValueError, match=r"arg3 .* must have size 2"):
+        kernels.affine(m, three, two, three)
+
+
 NUMBERS = (True, -8, -(2**31), 255, 0.5, -1.5, float("inf"), 1 - 2j)
 
 

@@ -64,6 +64,11 @@ typedef struct gb_sparse_parameter {
   const gb_sparse_level *levels;
 } gb_sparse_parameter;
 
+/* An axis of a ranked argument, which must have the size of an axis of another. */
+typedef struct gb_equal_sizes {
+  uint32_t argument, axis, other, other_axis;
+} gb_equal_sizes;
+
 typedef struct gb_function {
   const char *name;
   void (*entry)(const void *argument_pack, void *result_pack);
@@ -72,6 +77,8 @@ typedef struct gb_function {
   const gb_parameter *parameters; /* arguments, then results */
   uint32_t sparse_count;
   const gb_sparse_parameter *sparse;
+  uint32_t equal_count;
+  const gb_equal_sizes *equal;
 } gb_function;
 
 /* Runs `function` in a context of its own. `values` points to each argument and then to each

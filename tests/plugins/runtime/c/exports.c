@@ -40,7 +40,7 @@ static void increment_entry(const void *arguments, void *results) {
 static const gb_parameter increment_parameters[] = {MATRIX("x", four_wide, NULL, 0),
                                                     MATRIX("y", four_wide, NULL, 0)};
 static const gb_function increment = {
-    "increment", increment_entry, 1, 1, increment_parameters, 0, NULL};
+    "increment", increment_entry, 1, 1, increment_parameters, 0, NULL, 0, NULL};
 
 static gb_status call_with(const gb_function *function, array x, array *y) {
   return gb_call(function, (void *[]){&x, y});
@@ -93,7 +93,7 @@ SCENARIO(results_alias_nothing) {
       MATRIX("x", any, any, 3), MATRIX("a", any, any, 0), MATRIX("b", any, any, 0),
       MATRIX("c", any, any, 0), MATRIX("d", any, any, 0), MATRIX("e", any, any, 0),
       {"n", "i16", GB_SCALAR, 2, 0, NULL, NULL, 0}};
-  static const gb_function aliases = {"aliases", aliases_entry, 1, 6, parameters, 0, NULL};
+  static const gb_function aliases = {"aliases", aliases_entry, 1, 6, parameters, 0, NULL, 0, NULL};
   for (int device = 0; device < 2; device++) {
     array x = dense(device ? on_device() : input), out[5] = {{0}};
     int16_t n;
@@ -116,7 +116,7 @@ static void swap_entry(const void *arguments, void *results) {
 SCENARIO(results_may_be_supplied_over_the_arguments) {
   static const gb_parameter parameters[] = {MATRIX("a", any, NULL, 0), MATRIX("b", any, NULL, 0),
                                             MATRIX("c", any, NULL, 0), MATRIX("d", any, NULL, 0)};
-  static const gb_function swap = {"swap", swap_entry, 2, 2, parameters, 0, NULL};
+  static const gb_function swap = {"swap", swap_entry, 2, 2, parameters, 0, NULL, 0, NULL};
   array a = dense(input), b = dense(output);
   count_up(matrix_at(output, 2, 4), 10);
   EXPECT(gb_call(&swap, (void *[]){&a, &b, &a, &b}) == GB_OK);
@@ -126,7 +126,8 @@ SCENARIO(results_may_be_supplied_over_the_arguments) {
 SCENARIO(wrong_arrays_are_refused_by_name) {
   static const gb_parameter parameters[] = {MATRIX("x", any, unit_rows, GB_DYNAMIC),
                                             MATRIX("y", any, NULL, 0)};
-  static const gb_function strided = {"strided", increment_entry, 1, 1, parameters, 0, NULL};
+  static const gb_function strided = {
+      "strided", increment_entry, 1, 1, parameters, 0, NULL, 0, NULL};
   const struct {
     const gb_function *function;
     array x;
@@ -161,7 +162,8 @@ static void unranked_entry(const void *arguments, void *results) {
 
 SCENARIO(an_unranked_array_arrives_whole) {
   static const gb_parameter parameter = {"x", "memref<*xi32>", GB_MEMREF, 4, GB_UNRANKED, 0, 0, 0};
-  static const gb_function function = {"unranked", unranked_entry, 1, 0, &parameter, 0, NULL};
+  static const gb_function function = {
+      "unranked", unranked_entry, 1, 0, &parameter, 0, NULL, 0, NULL};
   gb_unranked_array x = {input, 2, (int64_t[]){4, 2}, (int64_t[]){2, 1}};
   EXPECT(gb_call(&function, (void *[]){&x}) == GB_OK);
   x.rank = -1;
@@ -234,7 +236,7 @@ static void main_entry(const void *arguments, void *results) {
 /* The Python tests look at what this prints, traces and exits with. */
 static void run_executable(void) {
   static const gb_parameter parameter = {"status", "i8", GB_SCALAR, 1, 0, NULL, NULL, 0};
-  static const gb_function function = {"main", main_entry, 0, 1, &parameter, 0, NULL};
+  static const gb_function function = {"main", main_entry, 0, 1, &parameter, 0, NULL, 0, NULL};
   exit(gb_main(&function));
 }
 
