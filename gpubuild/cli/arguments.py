@@ -36,7 +36,7 @@ def _artifacts(parser: Parser) -> None:
 
 
 def _device(parser: Parser) -> None:
-    help = "auto, cpu, cuda[:N] or rocm[:N]; default: $GPUBUILD_DEVICE, or auto"
+    help = "auto, cpu, cuda[:N], rocm[:N] or vulkan[:N]; default: $GPUBUILD_DEVICE, or auto"
     parser.add_argument("--device", metavar="D", help=help)
 
 
@@ -58,7 +58,7 @@ def _compile(parser: Parser) -> None:
     parser.add_argument("files", nargs="+", metavar="FILE", help="the sources")
     help = (
         "its suffix picks the kind: none, .so, .a, .o, "
-        "or for kernels alone .fatbin, .cubin, .ptx, .hsaco"
+        "or for kernels alone .fatbin, .cubin, .ptx, .hsaco, .spv"
     )
     parser.add_argument("-o", dest="output", required=True, metavar="OUT", help=help)
     parser.add_argument("--header", metavar="FILE", help="write a library's C header")
@@ -70,7 +70,7 @@ def _compile(parser: Parser) -> None:
     parser.add_argument("--depfile", metavar="FILE", help="write its inputs, for Make or Ninja")
 
 
-def _inspect(parser: Parser) -> None:
+def _artifacts_or_files(parser: Parser) -> None:
     parser.add_argument(
         "names", nargs="*", metavar="NAME|FILE.mlir", help="default: every artifact"
     )
@@ -91,16 +91,22 @@ COMMANDS = {
     "run": Command("build an executable or a file, and run it", _run),
     "test": Command("run each test file against its // CHECK lines", _test),
     "compile": Command("build one artifact from files, with no manifest", _compile),
-    "check": Command("find errors without assembling, linking or writing anything", _artifacts),
+    "check": Command(
+        "find errors without assembling, linking or writing anything", _artifacts_or_files
+    ),
     "watch": Command("build, and build again whenever a file changes", _artifacts),
-    "inspect": Command("list kernels with their registers, spills, memory and occupancy", _inspect),
-    "plugins": Command("list the plugins, their steps and their options"),
+    "inspect": Command(
+        "list kernels with their registers, spills, memory and occupancy", _artifacts_or_files
+    ),
+    "plugins": Command("list the plugins, with their steps, options and commands"),
     "doctor": Command("check the toolchain and list the devices"),
     "clean": Command("remove what gpubuild wrote in build/"),
     "schema": Command("print the manifest's JSON Schema, with the options of its plugins"),
     "completion": Command("print a script that completes commands and flags", _completion),
     "cmake-dir": Command("print the folder of the CMake package"),
 }
+RESERVED = (*COMMANDS, "help")
+"""Names that the command of a plugin cannot have."""
 
 
 def _positive(text: str) -> int:

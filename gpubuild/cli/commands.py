@@ -4,15 +4,20 @@ from __future__ import annotations
 
 from argparse import Namespace
 
+from gpubuild.cli.arguments import RESERVED
 from gpubuild.operations.session import Session
 
 
 def operate(session: Session, options: Namespace) -> int:
     match options.command:
-        case "build" | "check":
+        case "build":
             from gpubuild.operations.build import build_project
 
-            return build_project(session, options.names, check_only=options.command == "check")
+            return build_project(session, options.names)
+        case "check":
+            from gpubuild.operations.build import check
+
+            return check(session, options.names)
         case "watch":
             from gpubuild.operations.watch import watch
 
@@ -55,7 +60,7 @@ def operate(session: Session, options: Namespace) -> int:
         case "plugins":
             from gpubuild.operations.plugins import list_plugins
 
-            return list_plugins(session)
+            return list_plugins(session, RESERVED)
         case "doctor":
             from gpubuild.operations.doctor import doctor
 

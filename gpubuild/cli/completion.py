@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from gpubuild.cli.arguments import COMMANDS, command_parser
 from gpubuild.model.diagnostics import ExitStatus
+from gpubuild.operations.init import find_templates
 from gpubuild.operations.session import Session
 
 
@@ -30,15 +31,16 @@ def print_completion(session: Session, shell: str) -> ExitStatus:
 
 def _argument(action: Action) -> _Argument:
     metavar = str(action.metavar)
+    known = find_templates() if action.dest == "template" else action.choices or ()
     if action.nargs == 0:
         takes = "nothing"
-    elif action.choices:
+    elif known:
         takes = "choice"
     elif metavar == "DIR":
         takes = "folder"
     else:
         takes = "file" if "FILE" in metavar or metavar == "OUT" else "word"
-    choices = " ".join(map(str, action.choices or ()))
+    choices = " ".join(map(str, known))
     return _Argument(tuple(action.option_strings), action.help or "", takes, choices)
 
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gpubuild.cli.arguments import COMMANDS, Command, Parser, parser_for
+from gpubuild.cli.arguments import COMMANDS, RESERVED, Command, Parser, add_shared_flags, parser_for
 from gpubuild.loading.discovery import Plugin, blamed, load_named
 from gpubuild.manifest.document import Document, find_document
 from gpubuild.manifest.project import Choices, Project
@@ -48,12 +48,22 @@ def parse_extension(name: str, arguments: Sequence[str]) -> argparse.Namespace:
     def add_flags(parser: Parser) -> None:
         if command.add_flags:
             command.add_flags(parser)
+            _refuse_shared_names(parser, f"the command `{name}` of the plugin {plugin.name}")
 
     with blamed(plugin, f"adding the flags of `{name}`"):
         parser = parser_for(name, Command(command.help, add_flags))
     options = parser.parse_intermixed_args(arguments)
     options.gpubuild_extension = found[name]
     return options
+
+
+def _refuse_shared_names(parser: Parser, owner: str) -> None:
+    add_shared_flags(shared := Parser(add_help=False))
+    taken = {"command", *(n for one in shared._actions for n in (one.dest, *one.option_strings))}
+    for name in (n for one in parser._actions for n in (*one.option_strings, one.dest)):
+        if name in taken:
+            help = "give it another name, or another `dest`"
+            raise UsageError(f"{owner} adds `{name}`, which every command has", help=help)
 
 
 def _find(folder: Path, assignments: Sequence[str]) -> dict[str, tuple[Plugin, commands.Command]]:
@@ -64,4 +74,4 @@ def _find(folder: Path, assignments: Sequence[str]) -> dict[str, tuple[Plugin, c
         return {}
     from gpubuild.loading.hooking import Hooks
 
-    return Hooks(load_named(document, names)).commands(taken=(*COMMANDS, "help"))
+    return Hooks(load_named(document, names)).commands(taken=RESERVED)

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import os
+import re
 import shlex
 from collections.abc import Callable, Collection, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
+from mlir import ir
 from mlir.passmanager import PassManager
 
 from gpubuild.cache.records import find_program
@@ -113,14 +115,34 @@ class _Table(NamedTuple):
             self._require_parsed(unit)
             manager = PassManager("builtin.module")
             for text in pipeline:
+                # A whole pipeline would otherwise run on the modules inside, and so do nothing.
+                whole = re.fullmatch(r"\s*builtin\.module\((.*)\)\s*", text, re.DOTALL)
                 try:
-                    manager.add(text)
+                    manager.add(whole[1] if whole else text)
                 except ValueError as error:
                     raise self._bad_pass(text, str(error)) from None
             manager.enable_verifier(False)
-            manager.run(unit.module.operation)
+            self._run_passes(manager, unit.module)
 
         return run, f"Run {', '.join(pipeline) or 'nothing'}.", []
+
+    def _run_passes(self, manager: PassManager, module: ir.Module) -> None:
+        misplaced: list[str] = []
+
+        def hear(diagnostic: ir.Diagnostic) -> bool:
+            found = re.findall(r"unable to schedule pass '(.*?)'", str(diagnostic.message))
+            misplaced.extend(found)
+            return bool(found)
+
+        try:
+            with module.context.attach_diagnostic_handler(hear):
+                manager.run(module.operation)
+        except ir.MLIRError:
+            if not misplaced:
+                raise
+            message = f"the pass {misplaced[0]} is not for the op that it is run on"
+            help = "name the op that it is for, as in `func.func(PASS)`"
+            raise self.error("passes", message, help=help) from None
 
     def _script(self) -> tuple[Callable[[ModuleUnit], None], str, list[str]]:
         path = self._file("script", self.table["script"])

@@ -58,7 +58,14 @@ def load_named(document: Document, names: Iterable[str]) -> list[Plugin]:
                 at=Position(plugin.module.__file__ or plugin.name),
                 help="install versions of the two that go together",
             )
-    return list({id(plugin.module): plugin for plugin in reversed(plugins)}.values())[::-1]
+    plugins = list({id(plugin.module): plugin for plugin in reversed(plugins)}.values())[::-1]
+    # Plugins are known by name, and one must not take the place of another that has the same.
+    taken = [name for name, _ in _builtin_entry_points()] if plugins else []
+    taken += [plugin.name for plugin in plugins]
+    return [
+        p._replace(name=f"{p.origin.split()[0]}:{p.name}") if taken.count(p.name) > 1 else p
+        for p in plugins
+    ]
 
 
 def files_under(folder: Path) -> tuple[Path, ...]:

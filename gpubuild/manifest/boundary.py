@@ -73,7 +73,7 @@ def read_c_code(
 
     # The linker runs in another folder.
     flags = [re.sub("^-L(?=[^/])", lambda _: f"-L{root}/", f) for f in table.get("link-flags", ())]
-    flags += [f"-l{name}" for name in libraries if name not in files]
+    flags += [f"-l{name.removeprefix('-l')}" for name in libraries if name not in files]
     places = []
     for folder in (os.path.dirname(file) for file in files if not file.endswith((".a", ".o"))):
         relative = f"$ORIGIN/{os.path.relpath(root / folder, binary.parent)}"

@@ -13,11 +13,12 @@ from gpubuild.cache.history import point_history
 from gpubuild.cache.records import Record, load_record, record_key, save_record
 from gpubuild.cache.store import digest
 from gpubuild.manifest.project import Project
-from gpubuild.model.diagnostics import BuildError, Diagnostic, ExitStatus, Position, UsageError
+from gpubuild.model.diagnostics import BuildError, Diagnostic, ExitStatus, UsageError
 from gpubuild.model.text import LARGEST_SOURCE, read_limited
 from gpubuild.operations.outputs import BuildFolder, holds, write_output
+from gpubuild.operations.programs import require_artifacts, unwritten_goals
 from gpubuild.operations.session import Session
-from gpubuild.planning.request import Goal, Request
+from gpubuild.planning.request import Request
 from gpubuild.reporting.diagnostics import from_here
 from gpubuild.reporting.events import ArtifactReady, BuildFinished
 
@@ -33,23 +34,14 @@ class Built(NamedTuple):
         return max(errors, default=ExitStatus.DONE)
 
 
-def build_project(
-    session: Session, names: Sequence[str], *, check_only: bool = False
-) -> ExitStatus:
+def build_project(session: Session, names: Sequence[str]) -> ExitStatus:
     project = Project.find(session.choices)
-    goals = require_artifacts(project, names)
-    if check_only:
-        goals = [replace(goal, files={}) for goal in goals]
-    return build(session, replace(project.request(goals), check_only=check_only)).status
+    return build(session, project.request(require_artifacts(project, names))).status
 
 
-def require_artifacts(project: Project, names: Sequence[str]) -> list[Goal]:
-    if goals := project.artifacts(names):
-        return goals
-    help = "add a [library.NAME] or an [executable.NAME] with `sources`"
-    raise UsageError(
-        "there is nothing to build", at=Position(str(project.document.name)), help=help
-    )
+def check(session: Session, names: Sequence[str]) -> ExitStatus:
+    project, goals = unwritten_goals(session.choices, names)
+    return build(session, replace(project.request(goals), check_only=True)).status
 
 
 def build(session: Session, request: Request, *, announce: bool = True) -> Built:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import keyword
 import re
+import sys
 from pathlib import Path
 
 import gpubuild
@@ -19,11 +21,14 @@ _SHARED = "shared"
 _WORKFLOW = ".github/workflows/gpubuild.yml"
 _STEPS = "STEPS"
 """The end of the workflow: what it does once gpubuild is installed."""
+_CMAKE_TARGETS = {"all", "clean", "help", "install", "kernels", "package", "preinstall", "test"}
+_MODULES = ("gpubuild", "mlir", "numpy", "pytest", "scipy", "test", "tests", "use")
 
 
 def list_templates(session: Session) -> ExitStatus:
     rows = [
-        {"template": n, "about": (f / _ABOUT).read_text().strip()} for n, f in _templates().items()
+        {"template": n, "about": (f / _ABOUT).read_text().strip()}
+        for n, f in find_templates().items()
     ]
     if session.json:
         session.show("template", rows)
@@ -33,13 +38,12 @@ def list_templates(session: Session) -> ExitStatus:
 
 
 def init(session: Session, destination: str, template: str) -> ExitStatus:
-    templates, folder = _templates(), Path(destination)
+    templates, folder = find_templates(), Path(destination)
     if template not in templates:
         raise UsageError(f"there is no template `{template}`", help=suggest(template, templates))
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"{folder} is not a folder")
-    name = re.sub(r"[^A-Za-z0-9]+", "_", folder.resolve().name).strip("_")[:60]
-    name = name if name[:1].isalpha() else f"project_{name}".rstrip("_")
+    name = _project_name(folder, templates[template])
 
     files = {}
     layers = (templates[template].with_name(_SHARED), templates[template])
@@ -61,7 +65,18 @@ def init(session: Session, destination: str, template: str) -> ExitStatus:
     return ExitStatus.DONE
 
 
-def _templates() -> dict[str, Path]:
+def _project_name(folder: Path, template: Path) -> str:
+    """After the folder, unless that would clash with a name of the template or of its tools."""
+    name = re.sub(r"[^A-Za-z0-9]+", "_", folder.resolve().name).strip("_")[:60]
+    taken = {"emit", "gb"}  # a folder of build/PROFILE/, and the prefix of the runtime's names
+    if (template / "CMakeLists.txt").exists():
+        taken |= _CMAKE_TARGETS
+    if (template / "pyproject.toml").exists():
+        taken |= {*keyword.kwlist, *sys.stdlib_module_names, *_MODULES}
+    return name if name[:1].isalpha() and name not in taken else f"project_{name}".rstrip("_")
+
+
+def find_templates() -> dict[str, Path]:
     package = Path(gpubuild.__file__).parent
     # A wheel has them inside the package, and a checkout beside it.
     folder = next(f for f in (package / "templates", package.parent / "templates") if f.is_dir())

@@ -3,29 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
-from gpubuild.manifest.project import Project
 from gpubuild.model.diagnostics import ExitStatus
 from gpubuild.model.kernels import BuiltKernel, Kernel, Route
-from gpubuild.operations.build import build, require_artifacts
-from gpubuild.operations.programs import is_file_name
+from gpubuild.operations.build import build
+from gpubuild.operations.programs import unwritten_goals
 from gpubuild.operations.session import Session
 from gpubuild.planning.jobs import decode
 
 
 def inspect(session: Session, names: Sequence[str]) -> ExitStatus:
-    files = [name for name in names if is_file_name(name)]
-    artifacts = [name for name in names if name not in files]
-    project = Project.find(session.choices, required=not files or bool(artifacts))
-    goals = require_artifacts(project, artifacts) if artifacts or not files else []
-    if files:
-        sources, name = list(map(project.source, files)), Path(files[0]).stem
-        goals.append(project.goal(name, "object", sources, {"binary": Path(f"{name}.o")}))
-        goals[-1] = replace(goals[-1], exports=())
-    built = build(session, project.request([replace(goal, files={}) for goal in goals]))
+    project, goals = unwritten_goals(session.choices, names)
+    built = build(session, project.request(goals))
     rows: list[dict[str, Any]] = []
     routes: list[dict[str, Any]] = []
     for goal, outputs in zip(goals, built.record.outputs, strict=True):

@@ -12,7 +12,8 @@ from gpubuild.manifest.project import Project
 from gpubuild.model.commands import BuildResult, BuiltArtifact, Command
 from gpubuild.model.diagnostics import BuildError
 from gpubuild.model.kernels import BuiltKernel
-from gpubuild.operations.build import build, require_artifacts
+from gpubuild.operations.build import build
+from gpubuild.operations.programs import require_artifacts
 from gpubuild.operations.session import Session
 from gpubuild.planning.jobs import decode
 

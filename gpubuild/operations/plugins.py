@@ -1,8 +1,9 @@
-"""`gpubuild plugins`: who provides each step, and its options."""
+"""`gpubuild plugins`: who provides each step and command, and the options."""
 
 from __future__ import annotations
 
 import json
+from collections.abc import Collection
 
 from gpubuild.loading.catalog import Catalog
 from gpubuild.manifest.project import Project
@@ -12,7 +13,7 @@ from gpubuild.model.stages import PHASES
 from gpubuild.operations.session import Session
 
 
-def list_plugins(session: Session) -> ExitStatus:
+def list_plugins(session: Session, reserved: Collection[str]) -> ExitStatus:
     catalog = Catalog(Project.find(session.choices, required=False).request([]))
     session.show("plugin", [{"plugin": p.name, "from": p.origin} for p in catalog.plugins.values()])
     steps = [
@@ -44,4 +45,9 @@ def list_plugins(session: Session) -> ExitStatus:
         for key, option in known.items()
     ]
     session.show("option", options)
+    commands = [
+        {"command": name, "plugin": plugin.name, "does": command.help}
+        for name, (plugin, command) in catalog.hooks.commands(reserved).items()
+    ]
+    session.show("command", commands)
     return ExitStatus.DONE

@@ -14,8 +14,9 @@ from gpubuild.cache.memory import RememberingStore
 from gpubuild.manifest.document import MANIFEST, find_document
 from gpubuild.manifest.project import Project
 from gpubuild.model.diagnostics import BuildError, Diagnostic, ExitStatus
-from gpubuild.operations.build import build, require_artifacts
+from gpubuild.operations.build import build
 from gpubuild.operations.changes import Watched
+from gpubuild.operations.programs import require_artifacts
 from gpubuild.operations.session import Session
 from gpubuild.operations.workshop import Workshop
 from gpubuild.planning.request import Request

@@ -43,7 +43,7 @@ def kernel_format(
     """The format of a file of kernels alone, and the targets that go into it."""
     suffix = PurePath(file_name).suffix
     formats = [(p, f) for p in catalog.platforms.values() for f in p.formats]
-    if suffix not in (known := [format.suffix for _, format in formats]):
+    if suffix not in (known := dict.fromkeys(format.suffix for _, format in formats)):
         raise UsageError(
             f"no kind of output has the suffix `{suffix}`",
             help=f"use none for an executable, or one of {' '.join(['.so .a .o', *known])}",
@@ -75,6 +75,8 @@ def _nearest_target(name: str, catalog: Catalog) -> str:
         found = re.fullmatch(r"([a-z]+)[_-]?(\d+)[a-z]?", text)
         return (found[1], int(found[2])) if found else (text, 0)
 
+    if re.search(r"[,;\s]", name):
+        return "give each target by itself: in a string of its own, or after its own --target"
     kind, number = parts(name)
     if kin := [known for known in catalog.targets if parts(known)[0] == kind]:
         return f"did you mean `{min(kin, key=lambda known: abs(parts(known)[1] - number))}`?"

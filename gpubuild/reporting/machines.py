@@ -18,7 +18,9 @@ JSON_VERSION = 1
 
 
 def json_line(stream: TextIO, event: str, fields: dict[str, Any]) -> None:
-    print(json.dumps({"version": JSON_VERSION, "event": event, **fields}), file=stream, flush=True)
+    # What a plugin's command shows may be any value that a table can print, such as a path.
+    line = json.dumps({"version": JSON_VERSION, "event": event, **fields}, default=str)
+    print(line, file=stream, flush=True)
 
 
 class JsonReporter:

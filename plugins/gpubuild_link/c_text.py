@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable
 from gpubuild.api import ValueType
 
 _KINDS = {"scalar": "GB_SCALAR", "memref": "GB_MEMREF", "pointer": "GB_POINTER"}
+TYPE_OR_LIMIT = re.compile(r"(u?int|char|size|ptrdiff|wchar)\w*_t|[A-Z0-9_]+_(MIN|MAX)")
 
 
 def string(text: str) -> str:
@@ -22,6 +23,14 @@ def comment(text: str) -> str:
 
 def name(text: str) -> str:
     return re.sub(r"[^A-Za-z0-9_]|^(?=[0-9])", "_", text)
+
+
+def is_standard(name: str) -> bool:
+    """Whether C's headers have this name, or a function with it would displace the C library's."""
+    import ctypes  # only a library's interface pays for it
+
+    # The search goes on from libm into libc, which it needs.
+    return bool(TYPE_OR_LIMIT.fullmatch(name)) or hasattr(ctypes.CDLL("libm.so.6"), name)
 
 
 def unlike(name: str, taken: Collection[str]) -> str:

@@ -56,7 +56,7 @@ def choose_exports(interface: Interface) -> None:
         if (symbol := functions.get(name)) is None:
             message = f"the library {interface.name} has no public function `{name}` to export"
             raise BuildError(message, help=suggest(name, functions))
-        if (obstacle := _obstacle(symbol)) is None:
+        if (obstacle := _obstacle(symbol, interface.name)) is None:
             chosen.append(symbol)
         elif interface.exports is not None:
             raise BuildError(f"`{name}` cannot be exported: {obstacle}", at=symbol.position)
@@ -99,7 +99,7 @@ def _public_functions(interface: Interface) -> dict[str, Symbol]:
     return {s.name: s for s in symbols if s.defined and s.kind == "function"}
 
 
-def _obstacle(symbol: Symbol) -> str | None:
+def _obstacle(symbol: Symbol, library: str) -> str | None:
     for type in (*symbol.arguments, *symbol.results):
         if type.kind == "opaque":
             return f"C has no type for {type.text}"
@@ -107,4 +107,6 @@ def _obstacle(symbol: Symbol) -> str | None:
         return "it returns an unranked memref"
     if c_text.name(symbol.name).startswith(_RESERVED):
         return f"names that start with {' or '.join(_RESERVED)} are the header's own"
+    if c_text.is_standard(name := f"{c_text.name(library)}_{c_text.name(symbol.name)}"):
+        return f"its name in C, {name}, is one of the C library's"
     return None

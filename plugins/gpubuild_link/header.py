@@ -10,7 +10,6 @@ from gpubuild.api import Export, ValueType
 from gpubuild_link import c_text
 
 _SCALARS = {"i1": "bool", "index": "int64_t", "f32": "float", "f64": "double"}
-_STANDARD = re.compile(r"(u?int|char|size|ptrdiff|wchar)\w*_t|[A-Z0-9_]+_(MIN|MAX)")
 
 
 def flat_names(export: Export) -> list[str]:
@@ -58,7 +57,7 @@ class Header:
         wanted, names = flat_names(export), list[str]()
         ours = (f"{self._prefix}_rt_", f"{self._prefix}_memref_", f"{self._prefix.upper()}_")
         for name in wanted:
-            is_type_or_macro = name.startswith(ours) or _STANDARD.fullmatch(name)
+            is_type_or_macro = name.startswith(ours) or c_text.TYPE_OR_LIMIT.fullmatch(name)
             if is_type_or_macro or name in self._reserved or name in names:
                 name = c_text.unlike(name, [*wanted, *names])
             names.append(name)

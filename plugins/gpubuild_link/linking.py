@@ -12,6 +12,7 @@ from gpubuild_link.tables import blob_assembly, blobs_of
 
 _LIBRARIES = ("-Wl,--as-needed", "-lm", "-ldl", "-lpthread")
 _UNDEFINED = re.compile(r"undefined (?:reference to [`']|symbol: )([^'\n]+)")
+_NOT_FOUND = re.compile(r"(?:cannot find|unable to find library) -l([^\s:]+)")
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,14 @@ def _link_partly(
 
 def _explain(artifact: Artifact, error: BuildError) -> None:
     """Report each symbol that the linker could not find at its declaration, or else its failure."""
-    missing = set(_UNDEFINED.findall("\n".join(error.diagnostic.notes)))
+    said = "\n".join(error.diagnostic.notes)
+    if absent := _NOT_FOUND.search(said):
+        raise BuildError(
+            f"{artifact.name} links the library `{absent[1]}`, which the linker cannot find",
+            notes=[f"it looked for lib{absent[1]}.so and lib{absent[1]}.a"],
+            help="install it, give its file in `libraries`, or its folder as -L in `link-flags`",
+        )
+    missing = set(_UNDEFINED.findall(said))
     symbols = [symbol for source in artifact.sources for symbol in source.symbols]
     declarations = [
         s for s in symbols if not s.defined and missing & {s.name, f"_mlir_ciface_{s.name}"}

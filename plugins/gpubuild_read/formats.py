@@ -9,9 +9,14 @@ from gpubuild.api import BuildError, Position
 _UNPACK = "unpack it first"
 _EXPORT = "export it as MLIR first, with torch-mlir for example"
 _IMPORT = "`mlir-translate --import-llvm` turns it into MLIR"
+_LINK = "to link it, list it in the artifact's `libraries`"
+_SUFFIXES = (
+    ((".h", ".hh", ".hpp"), "a header", "leave it out; `include` names folders of headers"),
+    ((".cu", ".hip"), "CUDA or HIP", "compile it yourself, and list the object in `libraries`"),
+)
 _SIGNATURES = (
-    (b"\x7fELF", "a compiled program or library", None),
-    (b"!<arch>\n", "a static library", None),
+    (b"\x7fELF", "a compiled program or library", _LINK),
+    (b"!<arch>\n", "a static library", _LINK),
     (b"BC\xc0\xde", "LLVM bitcode", _IMPORT),
     (b"; ModuleID", "LLVM IR", _IMPORT),
     (b"\x1f\x8b", "a gzip file", _UNPACK),
@@ -22,6 +27,13 @@ _SIGNATURES = (
     (b"ML\xef\xbf\xbdR", "bytecode that was saved as text", "copy it again, as a binary file"),
     (b"ML\xc3\xafR", "bytecode that was saved as text", "copy it again, as a binary file"),
 )
+
+
+def refuse_other_languages(path: str) -> None:
+    """For a file that no step has translated."""
+    for suffixes, what, help in _SUFFIXES:
+        if path.endswith(suffixes):
+            raise BuildError(f"this file is {what}, not MLIR", at=Position(path), help=help)
 
 
 def refuse_other_formats(path: str, data: bytes, text: bytes) -> None:

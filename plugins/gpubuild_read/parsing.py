@@ -8,7 +8,7 @@ from gpubuild.api import BuildError, Position, Source, decode_text
 from gpubuild_read.bytecode import is_bytecode, parse_bytecode
 from gpubuild_read.chunks import parse_chunks
 from gpubuild_read.flattening import flatten
-from gpubuild_read.formats import refuse_other_formats
+from gpubuild_read.formats import refuse_other_formats, refuse_other_languages
 from gpubuild_read.generated import is_generated, parse_generated
 from gpubuild_read.limits import check_nesting
 from gpubuild_read.scanning import code_of
@@ -27,6 +27,8 @@ def parse(source: Source) -> None:
 
 def _parse_text(source: Source) -> ir.Module:
     path, data = source.path, source.data
+    if data == source.original:
+        refuse_other_languages(path)
     is_plain = data.isascii() and b"\r" not in data and b"\0" not in data[:64]
     text = data if is_plain else decode_text(data).encode()
     refuse_other_formats(path, data, text)

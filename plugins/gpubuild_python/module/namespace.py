@@ -38,6 +38,8 @@ class rt:
 
         None returns to the choice of GPUBUILD_DEVICE.
         """
+        if not isinstance(name, str | None):
+            raise TypeError(f'use_device takes a name such as "cuda:0", not {name!r}')
         _library.call("use_device", None if name is None else name.encode())
 
     @staticmethod

@@ -73,11 +73,16 @@ def acme(project, source=ACME):
 
 def test_passes_are_a_step_and_may_replace_one(project):
     unused = "func.func private @unused() {\n  return\n}\n"
-    steps = [{"passes": ["inline"]}, {"name": "simplify", "replace": True, "passes": []}]
+    steps = [
+        {"passes": ["builtin.module(inline)"]},
+        {"name": "simplify", "replace": True, "passes": []},
+    ]
     declare(project, prints(10), "transform", steps[0])
     assert "call" not in emitted(project)
     declare(project, prints(10) + unused, "transform", steps[1])
     assert "@unused" in emitted(project)
+    declare(project, LOOP, "transform", {"passes": ["affine-loop-unroll"]})
+    assert "`func.func(PASS)`" in project.gpubuild("check", status=2).stderr
 
 
 def test_a_script_is_a_step_whose_edit_is_seen_and_whose_errors_are_in_it(project):

@@ -136,6 +136,7 @@ def test_a_plugin_adds_a_command_that_builds_and_reads_the_result(project):
     project.write("src/a.mlir", setter("a"))
     library(project, 'plugins = ["fits.py"]')
     assert "check registers" in project.gpubuild("--help").stdout
+    assert "check registers" in project.gpubuild("plugins").stdout
     assert "registers allowed" in project.gpubuild("fits", "--help").stdout
     assert "did you mean `fits`" in project.gpubuild("fist", status=2).stderr
     lines = project.gpubuild("fits", "-C", "src", "--message-format=json").stdout.splitlines()
@@ -145,6 +146,8 @@ def test_a_plugin_adds_a_command_that_builds_and_reads_the_result(project):
     said = "error: the plugin fits.py raised ZeroDivisionError while running `oops`"
     assert said in project.gpubuild("oops", status=1).stderr
 
+    project.write("fits.py", COMMAND.replace('"--most"', '"--most", dest="command"'))
+    assert "adds `command`, which every" in project.gpubuild("fits", status=2).stderr
     project.write("fits.py", COMMAND.replace('"oops"', '"build"'))
     assert "which gpubuild already has" in project.gpubuild("fits", status=2).stderr
 

@@ -52,7 +52,8 @@ def test_an_installed_plugin_is_loaded_only_when_the_manifest_names_it(project, 
     project.write("site/gpubuild_add.py", ADD)
     info = "site/gpubuild_add-1.0.dist-info"
     project.write(f"{info}/METADATA", "Metadata-Version: 2.1\nName: gpubuild-add\nVersion: 1.0\n")
-    project.write(f"{info}/entry_points.txt", "[gpubuild.plugins]\nadd = gpubuild_add\n")
+    # It has the name of a built-in plugin, whose place it must not take.
+    project.write(f"{info}/entry_points.txt", "[gpubuild.plugins]\nread = gpubuild_add\n")
     monkeypatch.setenv("PYTHONPATH", str(project / "site"), prepend=":")
     program(project, [])
     assert project.gpubuild("run").stdout == "10\n"

@@ -83,6 +83,21 @@ def test_check_writes_nothing_and_inspect_lists_each_kernel_for_each_target(proj
     assert not (project / "build").exists()
 
 
+def test_check_takes_files_that_are_each_a_program(project):
+    project.write("a.mlir", prints(1))
+    project.write("b.mlir", prints(2))
+    project.write("c.mlir", "func.func @main() {}")
+    project.gpubuild("check", "a.mlir", "b.mlir", "--target=cpu")
+    assert "c.mlir:1:" in project.gpubuild("check", "c.mlir", status=1).stderr
+    assert not (project / "build").exists()
+
+
+def test_a_new_project_avoids_the_names_that_its_tools_have(project):
+    for folder, template in [("kernels", "cmake"), ("json", "python"), ("emit", "executable")]:
+        said = project.gpubuild("init", folder, "--template", template).stderr
+        assert f"`project_{folder}`" in said
+
+
 def test_emit_keeps_what_each_stage_made(project):
     library(project)
     project.write("src/a.mlir", setter("a"))

@@ -89,3 +89,10 @@ def test_names_reach_the_header_as_c_and_cxx_can_take_them(project):
     for language, standard in (("c", "c11"), ("c", "gnu11"), ("c++", "c++17")):
         flags = f"-std={standard}", "-Wall", "-Wextra", "-pedantic", "-Werror", "-fsyntax-only"
         project.call("cc", *flags, "-x", language, "k.h")
+
+
+def test_an_export_does_not_displace_a_function_of_the_c_library(project):
+    source = "func.func @yield() {\n  return\n}\n"
+    said = project.compile(source, "--header=sched.h", output="libsched.so").stderr
+    assert "main.mlir:1:1: warning: `yield` is not exported: its name in C, sched_yield" in said
+    assert "sched_yield" not in (project / "sched.h").read_text()

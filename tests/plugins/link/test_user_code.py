@@ -1,5 +1,7 @@
 import pytest
 
+from support.programs import prints
+
 MLIR = """
 func.func private @offset() -> i32
 func.func @shift(%n: i32) -> i32 {
@@ -106,6 +108,13 @@ def test_a_mistake_in_c_is_reported_at_its_line(project):
     assert "a.c:1:2: warning: " in stderr and "a.c:2:22: error: " in stderr
     project.write("a.c", "int offset(void) { return 0; }")
     assert "program has no `main` to start in" in project.compile(MLIR, "a.c", status=1).stderr
+
+
+def test_a_file_or_a_library_in_the_wrong_place_is_told_where_it_goes(project):
+    project.write("a.h", "int f(void);")
+    assert "a.h: error: this file is a header" in project.compile(prints(1), "a.h", status=1).stderr
+    flag = '--set=executable.program.libraries=["-lm", "absent"]'
+    assert "the library `absent`, which" in project.compile(prints(1), flag, status=1).stderr
 
 
 def test_the_library_template_works_from_the_wheel(installation, tmp_path):
