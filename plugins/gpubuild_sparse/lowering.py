@@ -9,10 +9,10 @@ from gpubuild_sparse import converting, entrywise, flattening, queries, scatteri
 from gpubuild_sparse.assembling import assemble
 from gpubuild_sparse.options import Options
 from gpubuild_sparse.parts import is_joined, size_of
-from gpubuild_sparse.products import realigned_factors, recognise
+from gpubuild_sparse.products import recognise, spgemm_types
 from gpubuild_sparse.routing import Router
 from gpubuild_sparse.storage import Storage, is_sparse, is_sparse_op, touches_sparse
-from gpubuild_sparse.structured import cast, is_empty, is_structured, is_zero
+from gpubuild_sparse.structured import added, cast, is_empty, is_structured, is_zero
 
 
 def lower_sparse(source: Source, options: Options) -> None:
@@ -76,7 +76,10 @@ def _lower(op: ir.Operation, router: Router, *, is_building: bool = False) -> No
     elif op.name == "sparse_tensor.convert":
         _lower_conversion(op, router)
     elif is_structured(op):
+        following = _as_spgemm(op, router)
         _lower_computation(op, router)
+        for step in following:
+            _lower(step, router)
     elif not _lower_on_parts(op, router):
         sparsifying.bridge(op)
         _lower_inside(op, router, is_building=True)
@@ -100,7 +103,6 @@ def _builds(op: ir.Operation) -> bool:
 
 def _lower_computation(op: ir.Operation, router: Router) -> None:
     _forget_unread_output(op)
-    _align_factors(op, router)
     product = recognise(op)
     if product is not None and router.can_place(product):
         with rewrite.after(op):
@@ -122,14 +124,32 @@ def _lower_computation(op: ir.Operation, router: Router) -> None:
         entrywise.rewrite_on_values(op, pattern, router.name(op, "locate"))
 
 
-def _align_factors(op: ir.Operation, router: Router) -> None:
-    """The library multiplies sparse matrices only if all three are stored along the same order."""
-    for index, type in realigned_factors(op):
-        with rewrite.before(op):
-            step = converting.conversion(op.operands[index], type)
-        op.operands[index] = step.result
-        router.note_host(op.location, "convert", "a factor must be sorted into the result's order")
-        _lower(step, router)
+def _as_spgemm(op: ir.Operation, router: Router) -> list[ir.Operation]:
+    """The library multiplies matrices of one order into an empty one. Gives the ops to follow."""
+    if (types := spgemm_types(op)) is None:
+        return []
+    if types != [value.type for value in op.operands]:
+        router.note_host(op.location, "convert", "its matrices must first be all CSR or all CSC")
+    out, following = op.operands[2], []
+    users = [(use.owner.operation, use.operand_number) for use in op.result.uses]
+    with rewrite.before(op):
+        router.check_sizes(op)
+        for index, type in enumerate(types[:2]):
+            if type != op.operands[index].type:
+                step = converting.conversion(op.operands[index], type)
+                op.operands[index] = step.result
+                _lower(step, router)
+        op.operands[2] = _empty_like(out, types[2])
+        op.result.set_type(types[2])
+    with rewrite.after(op):
+        if types[2] != out.type:
+            following.append(converting.conversion(op.result, out.type))
+        if not is_empty(out):
+            product = (following or [op])[-1].result
+            following.append(added(out, product, _empty_like(out, out.type)))
+    for user, index in users:
+        user.operands[index] = (following or [op])[-1].result
+    return following
 
 
 def _lower_to_dense(op: ir.Operation, router: Router) -> bool:

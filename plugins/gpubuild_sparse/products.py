@@ -52,28 +52,23 @@ def recognise(op: ir.Operation) -> Product | None:
     return _spmm(op, loops, summed.pop()) if len(sparse) == 1 else None
 
 
-def realigned_factors(op: ir.Operation) -> list[tuple[int, ir.Type]]:
-    """The factors that keep `op` from being SpGEMM by their format, and the types they need."""
+def spgemm_types(op: ir.Operation) -> list[ir.Type] | None:
+    """If `op` multiplies two sparse matrices into a third, the types that would make it SpGEMM."""
     if len(op.operands) != 3 or len(op.results) != 1 or (loops := loops_of(op)) is None:
-        return []
+        return None
     types = [value.type for value in op.operands]
     if not all(is_sparse(t) and _is_real(t) and t.rank == 2 and not is_slice(t) for t in types):
-        return []
-    if set(loops[0]) ^ set(loops[1]) != set(loops[2]) or not _multiplies_inputs(
-        op, _added_term(op)
-    ):
-        return []
-    formats = [Storage.of(type, op).about.format for type in types]
-    if formats[2] not in ("csr", "csc") or not is_empty(op.operands[2]):
-        return []
+        return None
+    is_contraction = set(loops[0]) ^ set(loops[1]) == set(loops[2])
+    if not is_contraction or not _multiplies_inputs(op, _added_term(op)):
+        return None
     major, minor = _as_stored(op.operands[2], loops[2])
-    needed = []
-    for index, (type, own) in enumerate(zip(types[:2], loops, strict=False)):
-        format = "csr" if major == own[0] or minor == own[1] else "csc"
-        if format != formats[index]:
-            encoding = ir.Attribute.parse(_COMPRESSED.format(*("ij" if format == "csr" else "ji")))
-            needed.append((index, ir.RankedTensorType.get(type.shape, type.element_type, encoding)))
-    return needed
+    for index, (type, own) in enumerate(zip(types, loops, strict=True)):
+        format, order = ("csr", "ij") if major == own[0] or minor == own[1] else ("csc", "ji")
+        if format != Storage.of(type, op).about.format:
+            encoding = ir.Attribute.parse(_COMPRESSED.format(*order))
+            types[index] = ir.RankedTensorType.get(type.shape, type.element_type, encoding)
+    return types
 
 
 def _is_real(type: ir.Type) -> bool:

@@ -57,6 +57,17 @@ def filled(tensor: ir.Value, value: Number) -> ir.Value:
     return rewrite.filled(tensor, value.value)
 
 
+def added(left: ir.Value, right: ir.Value, out: ir.Value) -> ir.Operation:
+    op = rewrite.create_generic(
+        [left, right], [out], [selection(out.type.rank, range(out.type.rank))] * 3
+    )
+    with ir.InsertionPoint(body := rewrite.add_body(op)):
+        rewrite.create(
+            "linalg.yield", [(Number(body.arguments[0]) + Number(body.arguments[1])).value]
+        )
+    return op
+
+
 def transposed(matrix: ir.Value) -> ir.Value:
     source, type = Array(matrix), matrix.type
     sizes = [source.size(axis).value for axis in (1, 0) if type.is_dynamic_dim(axis)]

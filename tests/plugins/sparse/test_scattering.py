@@ -39,6 +39,7 @@ COMPUTATIONS = {
         np.maximum(A, FULL).T,
     ),
 }
+PRODUCT = "%t = arith.mulf %x0, %x1 : f32 %r = arith.addf %x2, %t : f32"
 CONVERSIONS = {
     "repeats": (HEAP, BSR),
     "groups": (CSC, Format("two_four", "f16")),
@@ -77,7 +78,8 @@ def conversion(name, source, result):
 def library(build_library):
     functions = [computation(name, *case[:2]) for name, case in COMPUTATIONS.items()]
     functions += [conversion(name, *formats) for name, formats in CONVERSIONS.items()]
-    return build_library("".join(functions), "--set=stage.sparse.host-work=error")
+    functions.append(computation("gram", [(CSR, "ki"), (CSR, "kj"), (PAIRS, "ij")], PRODUCT))
+    return build_library("".join(functions))
 
 
 @pytest.mark.parametrize("name", COMPUTATIONS)
@@ -86,6 +88,14 @@ def test_a_dense_result_agrees_with_numpy(library, name):
     pairs = zip(operands, arrays, strict=True)
     parts = [part for (f, _), array in pairs for part in (f.parts(array) if f else [array])]
     np.testing.assert_equal(library.call(name, parts, [(np.float32, expected.ndim)]), [expected])
+    assert library.count("launch", name=f"{name}_{'densify' if name == 'pointwise' else 'scatter'}")
+
+
+def test_spgemm_takes_any_formats_and_adds_to_its_output(library):
+    a, old = abs(A), np.eye(20)
+    result = library.call("gram", [*2 * CSR.parts(a), *PAIRS.parts(old)], PAIRS.part_types())
+    np.testing.assert_equal(result, PAIRS.parts(old + a.T @ a))
+    assert library.count("library", name="spgemm") == 1
 
 
 @pytest.mark.parametrize("matrix", [A, 0 * A], ids=["some", "none"])
