@@ -1,4 +1,4 @@
-"""Computations whose result has the pattern of their one sparse matrix: scaling, masking, sampling.
+"""Computations whose result has the pattern of their one sparse tensor: scaling, masking, sampling.
 
 MLIR's sparsifier would insert the entries one after another. Here the result shares its input's
 positions and coordinates, and its values are a dense linalg op over the stored ones.
@@ -11,15 +11,25 @@ from mlir import ir
 from gpubuild.api import rewrite
 from gpubuild_sparse.deferring import Work, defer
 from gpubuild_sparse.expressions import Array, Number, number
+from gpubuild_sparse.matrices import can_visit
 from gpubuild_sparse.parts import parts_of, replace_by_parts
-from gpubuild_sparse.storage import Storage, is_slice, is_sparse
-from gpubuild_sparse.structured import body_of, empty, filled, is_empty, loops_of, selection
+from gpubuild_sparse.storage import Storage, is_sparse
+from gpubuild_sparse.structured import (
+    body_of,
+    empty,
+    filled,
+    is_empty,
+    is_zero,
+    loops_of,
+    selection,
+)
 
 _ZERO_IF_ANY_IS = ("arith.mulf", "arith.muli", "arith.andi")
 _ZERO_IF_ALL_ARE = (
     *(f"arith.{name}" for name in ("addf", "addi", "subf", "subi", "negf", "extf", "truncf")),
     *(f"arith.{name}" for name in ("extsi", "extui", "trunci", "sitofp", "uitofp", "fptosi")),
     *(f"math.{name}" for name in ("absf", "absi", "ceil", "floor", "sqrt", "sin", "tanh")),
+    *(f"arith.{name}" for name in ("maximumf", "minimumf", "maxnumf", "minnumf", "maxsi", "minsi")),
     *("math.expm1", "math.log1p"),
 )
 
@@ -37,10 +47,10 @@ def pattern_of(op: ir.Operation) -> int | None:
         (op.operands[n], loops[n]) != (op.operands[source], loops[-1]) for n in read
     ):
         return None
-    if type.encoding != out.type.encoding or is_slice(type):
+    if type.encoding != out.type.encoding:
         return None
     storage = Storage.of(type, op)
-    if storage.about.format == "other" or not storage.levels[-1].unique:
+    if not can_visit(type) or not storage.levels[-1].unique:
         return None
     if not isinstance(out.type.element_type, ir.IntegerType | ir.FloatType):
         return None
@@ -66,9 +76,8 @@ def rewrite_on_values(op: ir.Operation, source: int, name: str) -> None:
     loops, operands = loops_of(op) or [], list(op.operands)
     storage, parts = Storage.of(operands[source].type), parts_of(operands[source])
     count, out = Array(parts[-1]).size(), operands[-1]
-    places = [empty([count], ir.IndexType.get()) for _ in range(2)]
+    places = [empty([count], ir.IndexType.get()) for _ in loops[source]]
     places = defer(Work("locate", name, storage.about.text), parts, places)
-    places = places[:: -1 if storage.levels[0].dimension else 1]
 
     # Each further loop gets its length from a tensor that is never read.
     lengths = {
@@ -125,8 +134,10 @@ def _is_present_only(op: ir.Operation, stored: ir.Value) -> bool:
 
 
 def _is_zero(op: ir.Operation, zeros: set[ir.Value]) -> bool:
-    """Whether `op` gives zero where the matrix has no entry, by the sparsifier's own rules."""
-    known = [operand in zeros for operand in op.operands]
+    """Whether `op` gives zero where the matrix has no entry. Zero times anything is zero."""
+    known = [operand in zeros or is_zero(operand) for operand in op.operands]
+    if op.name == "arith.select":
+        return all(known[1:])
     if op.name in ("sparse_tensor.unary", "arith.divf", "arith.divsi", "arith.divui"):
         return known[0] and not any(known[1:])
     return any(known) if op.name in _ZERO_IF_ANY_IS else op.name in _ZERO_IF_ALL_ARE and all(known)

@@ -11,7 +11,7 @@ from gpubuild_sparse import kernels, library, two_of_four
 from gpubuild_sparse.deferring import Work, take_deferred
 from gpubuild_sparse.expressions import Array, branch, when
 from gpubuild_sparse.launches import for_each
-from gpubuild_sparse.matrices import Matrix
+from gpubuild_sparse.matrices import Matrix, indices_of
 from gpubuild_sparse.storage import Storage
 
 
@@ -27,7 +27,7 @@ def expand_deferred(module: ir.Operation) -> None:
             matrix = Matrix(storage, [*operands[: count - 1], operands[-1]])
             _product(module, work, matrix, [*map(Array, operands[count - 1 : -1])])
         elif work.kind == "locate":
-            _locate(work.name, Matrix(storage, operands[:count]), *map(Array, operands[count:]))
+            _locate(work.name, storage, operands[:count], operands[count:])
         else:
             _product(
                 module, work, Matrix(storage, operands[:count]), [*map(Array, operands[count:])]
@@ -62,8 +62,7 @@ def _product(module: ir.Operation, work: Work, matrix: Matrix, dense: list[Array
             branch(can_serve, partial(take, "library"), partial(take, "kernels"))
 
 
-def _locate(name: str, matrix: Matrix, majors: Array, minors: Array) -> None:
-    with for_each(name, matrix.values.size()) as element:
-        major, minor = matrix.place_of(element)
-        majors.store(major, element)
-        minors.store(minor, element)
+def _locate(name: str, storage: Storage, parts: list[ir.Value], axes: list[ir.Value]) -> None:
+    with for_each(name, Array(parts[-1]).size()) as at:
+        for axis, index in zip(axes, indices_of(storage, parts, at), strict=True):
+            Array(axis).store(index, at)

@@ -13,7 +13,8 @@ from mlir import ir
 
 from gpubuild.api import SparseLevel
 from gpubuild_sparse.expressions import Array, Number, Operand, choose, number, repeat
-from gpubuild_sparse.storage import Storage
+from gpubuild_sparse.parts import level_size
+from gpubuild_sparse.storage import Storage, is_slice
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,30 @@ class Matrix:
     def search(self, entry: Number, first: Number, last: Number) -> Number:
         """The major index of `entry`, which is known to be from `first` to `last`."""
         return parent_of(self.positions, entry, first, last)
+
+
+def indices_of(storage: Storage, parts: Sequence[ir.Value], at: Number) -> list[Number]:
+    """The indices of a stored value, from its innermost level outwards."""
+    indices = [number(0)] * storage.type.rank
+    for index, level in reversed(list(enumerate(storage.levels))):
+        if level.format == "dense":
+            size = level_size(storage, parts, index)
+            coordinate, at = at % size, at // size
+        else:
+            coordinate = coordinate_of(parts, level, at)
+        if level.format == "structured":
+            at //= level.kept
+        elif level.positions is not None:
+            positions = Array(parts[level.positions])
+            at = parent_of(positions, at, number(0), positions.size() - 2)
+        indices[level.dimension] += coordinate * level.divisor
+    return indices
+
+
+def can_visit(type: ir.Type) -> bool:
+    if is_slice(type) or not isinstance(type.element_type, ir.IntegerType | ir.FloatType):
+        return False
+    return all(level.format != "loose" for level in Storage.of(type).levels)
 
 
 def parent_of(positions: Array, entry: Number, first: Number, last: Number) -> Number:

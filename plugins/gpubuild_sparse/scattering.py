@@ -7,7 +7,7 @@ repeat, and leaves the zeros that are not stored out of a maximum. None of that 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 
 from mlir import ir
 
@@ -15,9 +15,9 @@ from gpubuild.api import rewrite
 from gpubuild_sparse.entrywise import zeros_in
 from gpubuild_sparse.expressions import Array, Number, Numbers, bits, loop, make, number, when
 from gpubuild_sparse.launches import for_each
-from gpubuild_sparse.matrices import coordinate_of, parent_of
-from gpubuild_sparse.parts import level_size, parts_of, shielded, size_of
-from gpubuild_sparse.storage import Storage, is_slice, is_sparse
+from gpubuild_sparse.matrices import can_visit, indices_of
+from gpubuild_sparse.parts import parts_of, shielded, size_of
+from gpubuild_sparse.storage import Storage, is_sparse
 from gpubuild_sparse.structured import (
     SUMS,
     accumulation_of,
@@ -44,7 +44,7 @@ _LINEAR = (*SUMS, *(f"arith.{name}" for name in ("mulf", "muli", "divf", "negf",
 
 
 def can_densify(type: ir.Type) -> bool:
-    return _can_visit(type) and (_has_atomics(type) or Storage.of(type).levels[-1].unique)
+    return can_visit(type) and (_has_atomics(type) or Storage.of(type).levels[-1].unique)
 
 
 def densified(name: str, value: ir.Value) -> ir.Value:
@@ -52,7 +52,7 @@ def densified(name: str, value: ir.Value) -> ir.Value:
     dense = _writable(_zeros([*map(Number, parts[: type.rank])], type.element_type))
     with for_each(name, (values := Array(parts[-1])).size()) as at:
         write = dense.store if storage.levels[-1].unique else dense.add_atomically
-        write(values.load(at), *_place_of(storage, parts, at))
+        write(values.load(at), *indices_of(storage, parts, at))
     return cast(_as_tensor(dense), ir.RankedTensorType.get(type.shape, type.element_type))
 
 
@@ -79,7 +79,7 @@ def driver_of(op: ir.Operation) -> int | None:
     (combining, term), types = found, [value.type for value in op.operands]
     sparse = [n for n, type in enumerate(types) if is_sparse(type)]
     driver, *others = sorted(sparse, key=lambda n: -types[n].rank)
-    if not _can_visit(types[driver]):
+    if not can_visit(types[driver]):
         return None
     if not all(types[n].rank == 1 and can_densify(types[n]) for n in others):
         return None
@@ -114,7 +114,7 @@ def scatter(name: str, op: ir.Operation, driver: int) -> None:
 
     with for_each(name, values.size() * width) as item:
         at = item // width
-        indices = dict(zip(loops[driver], _place_of(storage, parts, at), strict=True))
+        indices = dict(zip(loops[driver], indices_of(storage, parts, at), strict=True))
         indices |= _unravelled(item % width, spread)
         place, value = [indices[each] for each in loops[-1]], values.load(at)
         if counts is None:
@@ -157,30 +157,6 @@ def _term(op: ir.Operation, stored: Number, indices: Mapping[int, Number]) -> Nu
         elif inner != combining:
             ir.InsertionPoint.current.insert(inner.detach_from_parent())
     return Number(combining.operands[side])
-
-
-def _place_of(storage: Storage, parts: Sequence[ir.Value], at: Number) -> list[Number]:
-    """The indices of a stored value, from its innermost level outwards."""
-    indices = [number(0)] * storage.type.rank
-    for index, level in reversed(list(enumerate(storage.levels))):
-        if level.format == "dense":
-            size = level_size(storage, parts, index)
-            coordinate, at = at % size, at // size
-        else:
-            coordinate = coordinate_of(parts, level, at)
-        if level.format == "structured":
-            at //= level.kept
-        elif level.positions is not None:
-            positions = Array(parts[level.positions])
-            at = parent_of(positions, at, number(0), positions.size() - 2)
-        indices[level.dimension] += coordinate * level.divisor
-    return indices
-
-
-def _can_visit(type: ir.Type) -> bool:
-    if is_slice(type) or not isinstance(type.element_type, ir.IntegerType | ir.FloatType):
-        return False
-    return all(level.format != "loose" for level in Storage.of(type).levels)
 
 
 def _has_atomics(type: ir.Type) -> bool:

@@ -5,7 +5,7 @@ import pytest
 
 from support.sparse_formats import Format, random_matrix
 
-CSR, CSC, PAIRS, HEAP, BSR = map(Format, ("csr", "csc", "pairs", "heap", "bsr"))
+CSR, CSC, DCSR, PAIRS, HEAP, BSR = map(Format, ("csr", "csc", "dcsr", "pairs", "heap", "bsr"))
 RNG = np.random.default_rng(0)
 A, B = (random_matrix(RNG, (12, 20), density).astype(np.float32) for density in (0.3, 1))
 A[3], A[4], A[:, ::2] = 0, -1, 0
@@ -39,6 +39,9 @@ COMPUTATIONS = {
         np.maximum(A, FULL).T,
     ),
 }
+MASK = """%t = arith.mulf %x0, %x1 : f32
+    %zero = arith.constant 0.0 : f32
+    %r = arith.maximumf %t, %zero : f32"""
 PRODUCT = "%t = arith.mulf %x0, %x1 : f32 %r = arith.addf %x2, %t : f32"
 CONVERSIONS = {
     "repeats": (HEAP, BSR),
@@ -79,6 +82,7 @@ def library(build_library):
     functions = [computation(name, *case[:2]) for name, case in COMPUTATIONS.items()]
     functions += [conversion(name, *formats) for name, formats in CONVERSIONS.items()]
     functions.append(computation("gram", [(CSR, "ki"), (CSR, "kj"), (PAIRS, "ij")], PRODUCT))
+    functions.append(computation("mask", [(DCSR, "ij"), (None, "ji"), (DCSR, "ij")], MASK))
     return build_library("".join(functions))
 
 
@@ -89,6 +93,13 @@ def test_a_dense_result_agrees_with_numpy(library, name):
     parts = [part for (f, _), array in pairs for part in (f.parts(array) if f else [array])]
     np.testing.assert_equal(library.call(name, parts, [(np.float32, expected.ndim)]), [expected])
     assert library.count("launch", name=f"{name}_{'densify' if name == 'pointwise' else 'scatter'}")
+
+
+def test_a_result_with_its_inputs_pattern_is_a_kernel_over_any_levels(library):
+    parts = DCSR.parts(A)
+    result = library.call("mask", [*parts, B.T.copy(), *parts], DCSR.part_types())
+    np.testing.assert_equal(result, [*parts[:-1], np.maximum(DCSR.parts(A * B)[-1], 0)])
+    assert library.count("launch", name="mask_locate")
 
 
 def test_spgemm_takes_any_formats_and_adds_to_its_output(library):
