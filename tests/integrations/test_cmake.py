@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from support.needs import needs
 from support.programs import setter
 
 TOOLS = Path(sys.executable).parent
@@ -67,6 +68,7 @@ def test_the_template_builds_rebuilds_and_installs(installation, tmp_path, gener
     assert project.execute("moved/bin/my_app").stdout == "21 42 63 84\n"
 
 
+@needs("c++")
 def test_cmake_dir_names_the_package_and_options_reach_the_compiler(project):
     project.write("a.mlir", setter("a"))
     lists = """

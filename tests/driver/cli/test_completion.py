@@ -1,5 +1,4 @@
 import shlex
-import shutil
 
 import pytest
 
@@ -13,6 +12,7 @@ CASES = {
     "build m": set(),
     "completion z": {"zsh"},
 }
+from support.needs import needs
 
 
 @pytest.fixture
@@ -32,7 +32,7 @@ def test_bash_completes_commands_flags_choices_and_paths(files):
         assert set(files.call("bash", "-c", script).stdout.splitlines()) == offered, typed
 
 
-@pytest.mark.skipif(not shutil.which("fish"), reason="fish is not installed")
+@needs("fish")
 def test_fish_does_too(files):
     files.write("script", files.gpubuild("completion", "fish").stdout)
     for typed, offered in CASES.items():

@@ -1,14 +1,12 @@
 import json
 import os
 import re
-import shutil
 import sys
 
 import pytest
 
+from support.needs import MLIR_OPT, needs
 from support.programs import prints, unique
-
-needs_mlir_opt = pytest.mark.skipif(not shutil.which("mlir-opt"), reason="needs mlir-opt")
 
 # It has the manners of an `*-opt`, and `acme.answer` is the whole of its dialect.
 ACME_OPT = f"""#!{sys.executable}
@@ -166,13 +164,13 @@ def test_a_program_that_fails_on_ir_is_reported(project, code, said):
     assert re.search(said, project.gpubuild("check", status=1).stderr)
 
 
-@needs_mlir_opt
+@needs(MLIR_OPT)
 @pytest.mark.parametrize("stage", ["read", "memref"])
 def test_a_real_opt_keeps_locations_or_is_told_how_to(project, stage):
     wrong = LOOP.replace("vector.print %i : index", "gpu.barrier")
-    declare(project, wrong, stage, {"command": ["mlir-opt", "--cse", "--mlir-print-debuginfo"]})
+    declare(project, wrong, stage, {"command": [MLIR_OPT, "--cse", "--mlir-print-debuginfo"]})
     assert "main.mlir:6:5: error" in project.gpubuild("check", status=1).stderr
-    declare(project, LOOP, stage, {"command": ["mlir-opt", "--cse"]})
+    declare(project, LOOP, stage, {"command": [MLIR_OPT, "--cse"]})
     assert "--mlir-print-debuginfo" in project.gpubuild("check").stderr
 
 

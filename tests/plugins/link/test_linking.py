@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+from support.needs import needs
 from support.programs import printer, setter
 
 LIBRARY = """
@@ -46,7 +47,10 @@ int main(void) {
 """
 
 
-@pytest.mark.parametrize(("suffix", "compiler"), [(".so", "cc"), (".a", "cc"), (".o", "c++")])
+@pytest.mark.parametrize(
+    ("suffix", "compiler"),
+    [(".so", "cc"), (".a", "cc"), pytest.param(".o", "c++", marks=needs("c++"))],
+)
 def test_two_libraries_share_a_program_and_survive_failed_calls(project, suffix, compiler):
     files = [f"{'' if suffix == '.o' else 'lib'}{name}{suffix}" for name in ("one", "two")]
     for name, file in zip(("one", "two"), files, strict=True):

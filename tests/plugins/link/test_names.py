@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+from support.needs import needs
 from support.programs import printer, setter
 
 MODEL = """
@@ -69,6 +70,7 @@ def test_a_wrong_name_is_refused(project, flag, status, said):
     assert re.search(said, done.stderr, re.DOTALL), done.stderr
 
 
+@needs("c++")
 def test_names_reach_the_header_as_c_and_cxx_can_take_them(project):
     names = '{arguments = ["class", "class_", "int64_t", "linux", "out"]}'
     project.compile(

@@ -1,5 +1,6 @@
 import pytest
 
+from support.needs import needs
 from support.programs import prints
 
 MLIR = """
@@ -52,6 +53,7 @@ def vendor(project, value):
     project.call("cc", "-shared", "-fPIC", "vendor/hundred.c", "-o", "vendor/libhundred.so")
 
 
+@needs("c++")
 def test_c_and_mlir_call_each_other_and_only_what_an_edit_touches_is_rebuilt(project):
     files = {"gpubuild.toml": MANIFEST, "test.mlir": TEST, "src/shift.mlir": MLIR}
     files |= {"src/main.cpp": MAIN, "src/offset.c": OFFSET}

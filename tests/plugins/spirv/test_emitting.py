@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from plugins.lower import test_collectives, test_expanding, test_mathematics
 
+from plugins.lower import test_collectives, test_expanding, test_mathematics
 from support.sheets import Sheet
 from support.vulkan import launch, validate
 
