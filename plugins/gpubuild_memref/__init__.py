@@ -1,26 +1,74 @@
-"""Memref normalization: the source's interface is fixed, and its buffers take their final form."""
+"""Memref normalization: the source's interface is fixed, and its buffers take their final form.
+
+Tensors, layouts and bounds checks have their modules imported only by a source that needs them.
+"""
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 from mlir import ir
 
-from gpubuild.api import DeviceCode, HostCode, Source, Steps, hookimpl, rewrite
+from gpubuild.api import DeviceCode, HostCode, Source, Steps, hookimpl, option, rewrite
 from gpubuild_memref import kernel_buffers, spaces, stack
 from gpubuild_memref.alignment import AlignmentOptions, align_buffers
 from gpubuild_memref.bases import pass_whole_buffers
-from gpubuild_memref.bounds import BoundsOptions, check_bounds
-from gpubuild_memref.bufferizing import bufferize
+from gpubuild_memref.buffers import FUNCTIONS, has_layout, is_tensor
 from gpubuild_memref.interface import describe_interface, note_declared_types
 from gpubuild_memref.narrow import widen_narrow_buffers
-from gpubuild_memref.normalizing import normalize_layouts
+
+
+@dataclass(frozen=True)
+class BoundsOptions:
+    check_bounds: bool = option(
+        False, "Stop an access that is out of bounds, with its line, block and thread.", debug=True
+    )
+
+
+def bufferize(source: Source) -> None:
+    """Give each tensor a buffer, and free it after its last use."""
+    module = source.module.operation
+    ops = rewrite.find(module)
+    by_hand = any(op.name in ("bufferization.dealloc", "bufferization.clone") for op in ops)
+    if makers := [op for op in ops if _makes_tensors(op)]:
+        from gpubuild_memref.bufferizing import bufferize_functions
+
+        around = (outer for op in makers for outer in (op, *rewrite.ancestors(op)))
+        bufferize_functions(source, [op for op in dict.fromkeys(around) if op.name in FUNCTIONS])
+    if by_hand:
+        rewrite.run_passes(
+            module, "bufferization-lower-deallocations", "convert-bufferization-to-memref"
+        )
+
+
+def _makes_tensors(op: ir.Operation) -> bool:
+    if op.name in FUNCTIONS:
+        return "tensor<" in str(op.attributes["function_type"])
+    return op.name == "ml_program.global" or any(map(is_tensor, op.results.types))
+
+
+def normalize_layouts(source: Source) -> None:
+    """Turn tiled, padded and permuted layouts into plain shapes and strides."""
+    types = rewrite.memref_types(source.module.operation)
+    if found := {type: op for type, op in types.items() if has_layout(type)}:
+        from gpubuild_memref.normalizing import normalize
+
+        normalize(source, found)
+
+
+def check_bounds(source: Source, options: BoundsOptions) -> None:
+    """Assert that each access and each view stays inside its memref."""
+    if options.check_bounds:
+        from gpubuild_memref.bounds import add_checks
+
+        add_checks(source)
 
 
 def verify(source: Source) -> None:
     """Refuse any tensor that is left."""
 
     def has_tensor(op: ir.Operation) -> bool:
-        tensors = ir.RankedTensorType | ir.UnrankedTensorType
-        return any(isinstance(value.type, tensors) for value in op.results)
+        return any(map(is_tensor, op.results.types))
 
     rewrite.refuse_leftovers(source, source.module.operation, has_tensor, "was not bufferized")
 

@@ -12,8 +12,8 @@ from collections.abc import Sequence
 from mlir import ir
 
 from gpubuild.api import rewrite
+from gpubuild_memref.buffers import is_tensor
 
-FUNCTIONS = ("func.func", "gpu.func")
 BRIDGES = ("bufferization.to_buffer", "bufferization.to_tensor")
 FRESH = "gpubuild.fresh"
 """On a call or a return, the indices of the results that were tensors."""
@@ -22,10 +22,6 @@ _CALLS = ("func.call", "func.call_indirect", "gpu.launch_func")
 # The analysis takes the body of each of these to run once, and at once.
 _CONCURRENT = ("gpu.launch", "scf.parallel", "affine.parallel", "async.execute")
 _FREES = ("memref.dealloc", "memref.realloc", "gpu.dealloc", "bufferization.dealloc")
-
-
-def is_tensor(type: ir.Type) -> bool:
-    return isinstance(type, ir.RankedTensorType | ir.UnrankedTensorType)
 
 
 def block_of(value: ir.Value) -> ir.Block:

@@ -4,28 +4,16 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 
 from mlir import ir
 
-from gpubuild.api import Source, option, rewrite
+from gpubuild.api import Source, rewrite
 from gpubuild_memref import accesses, buffers, indices, loops, maps
 from gpubuild_memref.accesses import Lanes
 from gpubuild_memref.indices import Index
-from gpubuild_memref.layout import has_layout
 
 
-@dataclass(frozen=True)
-class BoundsOptions:
-    check_bounds: bool = option(
-        False, "Stop an access that is out of bounds, with its line, block and thread.", debug=True
-    )
-
-
-def check_bounds(source: Source, options: BoundsOptions) -> None:
-    """Assert that each access and each view stays inside its memref."""
-    if not options.check_bounds:
-        return
+def add_checks(source: Source) -> None:
     for symbol in rewrite.symbols_in(source.module.operation).values():
         if symbol.name == "gpu.module" and (taken := rewrite.find(symbol, "func.constant")):
             message = "bounds are not checked in a kernel that takes a function's address"
@@ -63,7 +51,7 @@ def _fits(start: Index, count: Index, size: Index, step: Index = 1) -> Index:
 def _fits_flat(memref: ir.Value, position: Sequence[Index], count: Index) -> Index:
     """For an op that runs on from one row to the next."""
     sizes = indices.sizes_of(memref)
-    if has_layout(memref.type):
+    if buffers.has_layout(memref.type):
         return _inside(position, memref)
     start = indices.total(map(indices.multiply, position, indices.row_major(sizes)))
     return _fits(start, count, indices.product(sizes))

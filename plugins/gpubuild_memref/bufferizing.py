@@ -9,7 +9,7 @@ from __future__ import annotations
 from mlir import ir
 
 from gpubuild.api import Source, rewrite
-from gpubuild_memref import boundaries
+from gpubuild_memref import boundaries, buffers
 from gpubuild_memref.freeing import free_buffers, mark_own_buffers
 from gpubuild_memref.overwriting import SUBSET_WRITES, overwrite_dead_input
 
@@ -17,21 +17,7 @@ from gpubuild_memref.overwriting import SUBSET_WRITES, overwrite_dead_input
 _LARGEST_STORED_SPLAT = 64
 
 
-def bufferize(source: Source) -> None:
-    """Give each tensor a buffer, and free it after its last use."""
-    module = source.module.operation
-    ops = rewrite.find(module)
-    by_hand = any(op.name in ("bufferization.dealloc", "bufferization.clone") for op in ops)
-    if makers := [op for op in ops if _makes_tensors(op)]:
-        around = (outer for op in makers for outer in (op, *rewrite.ancestors(op)))
-        _bufferize(source, [op for op in dict.fromkeys(around) if op.name in boundaries.FUNCTIONS])
-    if by_hand:
-        rewrite.run_passes(
-            module, "bufferization-lower-deallocations", "convert-bufferization-to-memref"
-        )
-
-
-def _bufferize(source: Source, functions: list[ir.Operation]) -> None:
+def bufferize_functions(source: Source, functions: list[ir.Operation]) -> None:
     module = source.module.operation
     for function in functions:
         _prepare(function)
@@ -107,11 +93,5 @@ def _empty(type: ir.Type) -> ir.Value:
     return rewrite.create("tensor.empty", sizes, [type]).result
 
 
-def _makes_tensors(op: ir.Operation) -> bool:
-    if op.name in boundaries.FUNCTIONS:
-        return "tensor<" in str(op.attributes["function_type"])
-    return op.name == "ml_program.global" or any(map(boundaries.is_tensor, op.results.types))
-
-
 def _uses_tensors(op: ir.Operation) -> bool:
-    return any(boundaries.is_tensor(value.type) for value in (*op.operands, *op.results))
+    return any(buffers.is_tensor(value.type) for value in (*op.operands, *op.results))

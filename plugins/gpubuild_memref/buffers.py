@@ -9,6 +9,15 @@ from mlir import ir
 from gpubuild.api import rewrite
 
 ALLOCATIONS = ("memref.alloc", "memref.alloca")
+FUNCTIONS = ("func.func", "gpu.func")
+
+
+def is_tensor(type: ir.Type) -> bool:
+    return isinstance(type, ir.RankedTensorType | ir.UnrankedTensorType)
+
+
+def has_layout(type: ir.Type) -> bool:
+    return isinstance(type, ir.MemRefType) and type != rewrite.memref_like(type, layout=None)
 
 
 def remake(

@@ -18,10 +18,6 @@ from gpubuild_memref import indices, maps
 from gpubuild_memref.indices import Index
 
 
-def has_layout(type: ir.Type) -> bool:
-    return isinstance(type, ir.MemRefType) and type != rewrite.memref_like(type, layout=None)
-
-
 @dataclass(frozen=True)
 class Layout:
     written: ir.Type

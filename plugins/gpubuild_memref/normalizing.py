@@ -8,7 +8,7 @@ from mlir import ir
 
 from gpubuild.api import BuildError, Source, rewrite
 from gpubuild_memref import accesses, buffers, indices, loops, maps, storage
-from gpubuild_memref.layout import Layout, has_layout
+from gpubuild_memref.layout import Layout
 
 _Layouts = dict[ir.Type, Layout]
 
@@ -22,12 +22,9 @@ _INDIFFERENT = (
 """Ops that take a memref as a whole, wherever its elements lie."""
 
 
-def normalize_layouts(source: Source) -> None:
-    """Turn tiled, padded and permuted layouts into plain shapes and strides."""
+def normalize(source: Source, found: dict[ir.Type, ir.Operation]) -> None:
+    """`found` has each type with a layout, and an op that uses it."""
     module = source.module.operation
-    found = {type: op for type, op in rewrite.memref_types(module).items() if has_layout(type)}
-    if not found:
-        return
     layouts = {type: Layout(type) for type in found}
     tiled = {type: layout for type, layout in layouts.items() if layout.is_tiled}
     for type, layout in layouts.items():

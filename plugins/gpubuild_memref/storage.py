@@ -9,12 +9,12 @@ from mlir import ir
 from gpubuild.api import BuildError, rewrite
 from gpubuild_memref import buffers, indices, maps
 from gpubuild_memref.indices import Index
-from gpubuild_memref.layout import Layout, has_layout
+from gpubuild_memref.layout import Layout
 from gpubuild_memref.spelling import Elements
 
 
 def _storage_type(layout: Layout) -> ir.Type:
-    if not has_layout(layout.type):
+    if not buffers.has_layout(layout.type):
         return layout.type
     shape = indices.in_type([layout.elements(*layout.static)])
     return rewrite.memref_like(layout.type, shape=shape, layout=None)

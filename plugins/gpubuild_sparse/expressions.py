@@ -161,11 +161,8 @@ def branch(
     types: Sequence[ir.Type] = (),
 ) -> list[Number]:
     """An `scf.if` with results of these types."""
-    return [
-        *map(
-            Number, rewrite.branch(condition.value, types, _on_values(then), _on_values(otherwise))
-        )
-    ]
+    results = rewrite.branch(condition.value, types, _on_values(then), _on_values(otherwise))
+    return [*map(Number, results)]
 
 
 def loop(

@@ -5,7 +5,6 @@ from __future__ import annotations
 from mlir import ir
 
 from gpubuild.api import Source, rewrite
-from gpubuild_transform import gathering
 from gpubuild_transform.scripts import run_script
 from gpubuild_transform.structured import is_sparse
 
@@ -32,7 +31,10 @@ def decompose(source: Source) -> None:
     if any(op.name.startswith("tosa.") for op in ops):
         rewrite.run_passes(module, *_TOSA)
         ops = rewrite.find(module)
-    ops = [op for op in ops if _may_decompose(op)]
+    if not (ops := [op for op in ops if _may_decompose(op)]):
+        return
+    from gpubuild_transform import gathering
+
     is_elementwise = any(op.name.startswith(_ELEMENTWISE) for op in ops)
     scripted: dict[str, None] = {}
     for op in ops:
