@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 from gpubuild.api import (
     Blob,
@@ -15,7 +13,6 @@ from gpubuild.api import (
     Steps,
     codegen,
     hookimpl,
-    option,
 )
 from gpubuild_cpu.target import PLATFORM
 
@@ -23,15 +20,7 @@ from gpubuild_cpu.target import PLATFORM
 _OPT_LEVEL = "; opt-level "
 
 
-@dataclass(frozen=True)
-class Options:
-    opt_level: Literal[0, 1, 2, 3] = option(3, "How hard LLVM optimizes kernels.", debug=0)
-    line_tables: bool = option(
-        False, "Record the source line of each instruction.", debug=True, needs_locations=True
-    )
-
-
-def to_host(unit: DeviceCode, options: Options) -> None:
+def to_host(unit: DeviceCode, options: codegen.KernelOptions) -> None:
     """Turn NVVM into calls of the cpu device, and check each access to memory."""
     from gpubuild_cpu.lowering import lower  # a build for GPUs alone never needs it
 
@@ -62,7 +51,7 @@ def gpubuild_register(registry: Registry) -> None:
 
 @hookimpl
 def gpubuild_lower(steps: Steps[DeviceCode]) -> None:
-    steps.add("to-host", to_host, options=Options, after="to-nvvm", only="cpu")
+    steps.add("to-host", to_host, options=codegen.KernelOptions, after="to-nvvm", only="cpu")
 
 
 @hookimpl

@@ -11,6 +11,7 @@ from gpubuild.api import (
     Registry,
     RuntimeSources,
     Steps,
+    codegen,
     hookimpl,
     package_tool,
 )
@@ -19,7 +20,7 @@ from gpubuild_nvidia.fatbin import FatbinOptions, pack
 from gpubuild_nvidia.libraries import library_tool, warm_up_assembler, warm_up_llvm
 from gpubuild_nvidia.nvvm import inline_ptx, to_nvvm
 from gpubuild_nvidia.platform import PLATFORM
-from gpubuild_nvidia.ptx import PtxOptions, emit_ptx
+from gpubuild_nvidia.ptx import emit_ptx
 
 
 @hookimpl
@@ -38,7 +39,7 @@ def gpubuild_register(registry: Registry) -> None:
 def gpubuild_lower(steps: Steps[DeviceCode]) -> None:
     steps.add("to-nvvm", to_nvvm, after="expand", only="nvvm")
     steps.add("inline-ptx", inline_ptx, after="to-nvvm", only="cuda")
-    steps.add("emit-ptx", emit_ptx, options=PtxOptions, after="inline-ptx", only="cuda")
+    steps.add("emit-ptx", emit_ptx, options=codegen.KernelOptions, after="inline-ptx", only="cuda")
 
 
 @hookimpl

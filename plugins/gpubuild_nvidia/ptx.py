@@ -2,25 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Literal
-
 from mlir import ir
 
-from gpubuild.api import DeviceCode, codegen, option, rewrite
+from gpubuild.api import DeviceCode, codegen, rewrite
 from gpubuild_nvidia.chips import Architecture
 from gpubuild_nvidia.libraries import read_libdevice
 
 
-@dataclass(frozen=True)
-class PtxOptions:
-    opt_level: Literal[0, 1, 2, 3] = option(3, "How hard LLVM optimizes kernels.", debug=0)
-    line_tables: bool = option(
-        False, "Record the source line of each instruction.", debug=True, needs_locations=True
-    )
-
-
-def emit_ptx(code: DeviceCode, options: PtxOptions) -> None:
+def emit_ptx(code: DeviceCode, options: codegen.KernelOptions) -> None:
     """Link libdevice, optimize, and write PTX for the family's oldest chip."""
     from llvmlite import binding as llvm
 

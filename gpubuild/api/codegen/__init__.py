@@ -4,6 +4,7 @@ from gpubuild.api.codegen.converting import plain_errors, swap_floats_as_bits
 from gpubuild.api.codegen.kernels import convert_kernels, resolve_declarations, undefined_function
 from gpubuild.api.codegen.libraries import link_library
 from gpubuild.api.codegen.machine import (
+    KernelOptions,
     add_line_tables,
     host_object,
     optimize,
@@ -15,6 +16,7 @@ from gpubuild.api.codegen.packs import define_packer, define_unpacker, signature
 from gpubuild.api.codegen.parameters import pass_as_bytes
 
 __all__ = [
+    "KernelOptions",
     "add_line_tables",
     "convert_kernels",
     "define_packer",

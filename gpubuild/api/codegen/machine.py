@@ -4,15 +4,27 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Collection
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
 
 from mlir import ir
 
 from gpubuild.api.rewrite import find, run_passes
 from gpubuild.model.diagnostics import BuildError, position_of
+from gpubuild.model.options import option
 
 if TYPE_CHECKING:
     from llvmlite import binding as llvm
+
+
+@dataclass(frozen=True)
+class KernelOptions:
+    """The options of a step that compiles kernels with LLVM."""
+
+    opt_level: Literal[0, 1, 2, 3] = option(3, "How hard LLVM optimizes kernels.", debug=0)
+    line_tables: bool = option(
+        False, "Record the source line of each instruction.", debug=True, needs_locations=True
+    )
 
 
 def add_line_tables(root: ir.Operation, *, directives_only: bool = False) -> None:
