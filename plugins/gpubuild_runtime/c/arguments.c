@@ -1,5 +1,4 @@
 #include <inttypes.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -11,10 +10,7 @@ enum { MOST_RANK = 1024 };
 static GB_PRINTF(3) _Noreturn void refuse(const gb_function *function, uint32_t index,
                                           const char *format, ...) {
   char reason[1024];
-  va_list arguments;
-  va_start(arguments, format);
-  vsnprintf(reason, sizeof reason, format, arguments);
-  va_end(arguments);
+  GB_FORMAT(reason, format);
   const gb_parameter *parameter = &function->parameters[index];
   gb_fail(GB_BAD_ARGUMENT, "%s: %s %s (%s) %s", function->name,
           index < function->argument_count ? "argument" : "result", parameter->name,

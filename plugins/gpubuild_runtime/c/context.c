@@ -66,10 +66,7 @@ void gb_fail(gb_status status, const char *format, ...) {
 gb_status gb_error_set(gb_error *error, gb_status status, const char *format, ...) {
   /* The arguments may include the message that this one replaces. */
   char message[sizeof error->message];
-  va_list arguments;
-  va_start(arguments, format);
-  vsnprintf(message, sizeof message, format, arguments);
-  va_end(arguments);
+  GB_FORMAT(message, format);
   strcpy(error->message, message);
   return status;
 }

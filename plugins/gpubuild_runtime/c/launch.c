@@ -1,6 +1,5 @@
 /* Kernel launches. */
 #include <inttypes.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -14,10 +13,7 @@ enum { MOST_SCRAPS = 1024 };
 
 static GB_PRINTF(2) _Noreturn void refuse(const gb_kernel *kernel, const char *format, ...) {
   char reason[1024];
-  va_list arguments;
-  va_start(arguments, format);
-  vsnprintf(reason, sizeof reason, format, arguments);
-  va_end(arguments);
+  GB_FORMAT(reason, format);
   gb_fail(GB_DEVICE_ERROR, "cannot launch kernel %s: %s", kernel->name, reason);
 }
 

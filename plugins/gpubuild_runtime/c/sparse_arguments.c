@@ -1,7 +1,6 @@
 /* The sparse arguments of a call from outside. Kernels and libraries trust their arrays, so this is
  * where they are checked, once. Of arrays in device memory only the lengths are. */
 #include <inttypes.h>
-#include <stdarg.h>
 #include <stdio.h>
 
 #include "boundary.h"
@@ -20,10 +19,7 @@ typedef struct indices {
 
 static GB_PRINTF(2) _Noreturn void refuse(const tensor *tensor, const char *format, ...) {
   char reason[512];
-  va_list arguments;
-  va_start(arguments, format);
-  vsnprintf(reason, sizeof reason, format, arguments);
-  va_end(arguments);
+  GB_FORMAT(reason, format);
   gb_fail(GB_BAD_ARGUMENT, "%s: %s", tensor->function->name, reason);
 }
 

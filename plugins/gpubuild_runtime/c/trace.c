@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -105,10 +104,7 @@ void gb_use_log(void (*log)(void *user, const char *line), void *user) {
 
 void gb_notice(const char *format, ...) {
   char line[2048];
-  va_list arguments;
-  va_start(arguments, format);
-  vsnprintf(line, sizeof line, format, arguments);
-  va_end(arguments);
+  GB_FORMAT(line, format);
   for (char *at = line; (at = strchr(at, '\n'));) *at = ' ';
 
   pthread_mutex_lock(&lock);

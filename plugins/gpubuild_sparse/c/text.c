@@ -1,7 +1,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -51,10 +50,7 @@ void gb_text_read(gb_text *text, const char *path) {
 
 void gb_text_fail(const gb_text *text, const char *format, ...) {
   char reason[512];
-  va_list arguments;
-  va_start(arguments, format);
-  vsnprintf(reason, sizeof reason, format, arguments);
-  va_end(arguments);
+  GB_FORMAT(reason, format);
   gb_fail(GB_BAD_ARGUMENT, "%s:%" PRId64 ": %s", text->path, text->line, reason);
 }
 

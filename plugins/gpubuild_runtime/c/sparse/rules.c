@@ -1,7 +1,6 @@
 /* What cuSPARSE and cuSPARSELt can do, which every device is held to. The compiler's copy of what
  * types alone decide is in gpubuild_runtime_calls/sparse_rules.py. */
 #include <inttypes.h>
-#include <stdarg.h>
 #include <stdio.h>
 
 #include "handle.h"
@@ -36,10 +35,7 @@ const char *gb_product_name(const gb_product *product) {
 
 void gb_refuse_product(const gb_product *product, const char *format, ...) {
   char reason[512];
-  va_list arguments;
-  va_start(arguments, format);
-  vsnprintf(reason, sizeof reason, format, arguments);
-  va_end(arguments);
+  GB_FORMAT(reason, format);
   gb_fail(GB_BAD_ARGUMENT, "%s: %s", gb_product_name(product), reason);
 }
 

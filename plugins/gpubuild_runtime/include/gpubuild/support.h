@@ -2,9 +2,21 @@
 #ifndef GPUBUILD_SUPPORT_H
 #define GPUBUILD_SUPPORT_H
 
+#include <stdarg.h>
+#include <stdio.h>
+
 #include "gpubuild/entry.h"
 
 #define GB_PRINTF(at) __attribute__((format(printf, at, at + 1)))
+
+/* In a GB_PRINTF function: writes its message into the array `text`, cut to fit. */
+#define GB_FORMAT(text, format)                     \
+  do {                                              \
+    va_list gb_rest;                                \
+    va_start(gb_rest, format);                      \
+    vsnprintf(text, sizeof(text), format, gb_rest); \
+    va_end(gb_rest);                                \
+  } while (0)
 
 /* For names that are not ours, so that a definition in the user's own C wins. */
 #define GB_WEAK __attribute__((weak))
