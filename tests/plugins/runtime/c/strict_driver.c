@@ -145,7 +145,8 @@ static gb_status count_cpus(int *count, gb_error *error) {
 }
 
 static gb_status describe(int ordinal, gb_device_info *info, gb_error *error) {
-  *info = (gb_device_info){"Strict", "", {1 << 30, 65535, 65535}, {1024, 1024, 64}, 1024, 49152, 8};
+  *info = (gb_device_info){
+      "Strict", "", {1 << 30, 65535, 65535}, {1024, 1024, 64}, 1024, 49152, 8, false};
   strcpy(info->target, getenv("STRICT_CHIP") ? getenv("STRICT_CHIP") : "sm_90");
   return GB_OK;
 }
@@ -356,9 +357,9 @@ static gb_status fill(void *device, void *on, const gb_transfer *transfer, size_
   return enqueue(device, on, item, transfer->from, size);
 }
 
-#define THE_REST                                                                               \
-  close_device, enter, leave, load, unload, find, launch, stream_create, stream_destroy,       \
-      stream_finish, event_create, event_destroy, event_record, event_wait, event_finish,      \
+#define THE_REST                                                                                \
+  close_device, enter, leave, load, unload, find, launch, stream_create, stream_destroy,        \
+      stream_finish, NULL, event_create, event_destroy, event_record, event_wait, event_finish, \
       allocate, release, pin, unpin, locate, copy, fill
 
 const gb_driver strict_gpu = {"cuda", true, count_gpus, describe, fit_gpu, open_gpu, THE_REST};
