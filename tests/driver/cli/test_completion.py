@@ -2,6 +2,8 @@ import shlex
 
 import pytest
 
+from support.needs import needs
+
 CASES = {
     "com": {"compile", "completion"},
     "compile --dep": {"--depfile"},
@@ -12,7 +14,6 @@ CASES = {
     "build m": set(),
     "completion z": {"zsh"},
 }
-from support.needs import needs
 
 
 @pytest.fixture
