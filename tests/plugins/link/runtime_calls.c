@@ -16,7 +16,7 @@ static void *work(void *number) {
     assert(!k_twice(&x, &y) && y.data[0] == 2 * start && y.data[1] == 2 * round);
     assert(k_twice(&wrong, &y) == K_RT_BAD_ARGUMENT);
     char own[80];
-    snprintf(own, sizeof own, "argument x (memref<2xi32>) must have sizes [2], but has [%d]",
+    snprintf(own, sizeof own, "argument x (tensor<2xi32>) must have sizes [2], but has [%d]",
              start + 3);
     assert(strstr(k_rt_error(), own));
     assert(!k_rt_free(y.data));
