@@ -48,14 +48,17 @@ def kernel_format(
             f"no kind of output has the suffix `{suffix}`",
             help=f"use none for an executable, or one of {' '.join(['.so .a .o', *known])}",
         )
+    found: list[tuple[KernelFormat, tuple[Target, ...]]] = []
     for platform, format in formats:
         ours = (target for target in targets if target.platform == platform.name)
         names = set(map(format.target_for, ours)) if format.suffix == suffix else set()
         chosen = tuple(target for target in platform.targets if target.name in names)
-        if len(chosen) > 1 and not format.packed:
+        if (len(chosen) > 1 and not format.packed) or (chosen and found):
             raise UsageError(f"a {suffix} file is for one target", help="choose it with --target")
         if chosen:
-            return format, chosen
+            found.append((format, chosen))
+    if found:
+        return found[0]
     listed = ", ".join(target.name for target in targets)
     raise UsageError(f"a {suffix} file cannot hold code for {listed}", help="choose with --target")
 

@@ -255,25 +255,32 @@ class Code:
         test: Callable[[Row], tuple[Scalar, Row]],
         step: Callable[[Row], Row] = lambda state: state,
     ) -> Row:
-        """Like `scf.while`: what `test` passes on goes to `step`, or is the result."""
+        """Like `scf.while`: what `test` passes on goes to `step`, or is the result.
+
+        Only what the loop carries leaves it. Lavapipe 22.3 lets the lanes that stay in a loop
+        overwrite any other value of those that have left.
+        """
         self.has_loops = True
         slots, add = self._slots([value.type for value in start]), self.body.add
-        head, first, second, again, end = (self.module.new_id() for _ in range(5))
-        self._put(slots, start)
+        flag = self._slots(["i1"])
+        head, check, work, again, end = (self.module.new_id() for _ in range(5))
+        self._put(slots + flag, [*start, self.number(1, "i1")])
         add(Op.Branch, head)
         add(Op.Label, head)
         add(Op.LoopMerge, end, again, 0)
-        add(Op.Branch, first)
-        add(Op.Label, first)
+        add(Op.Branch, check)
+        add(Op.Label, check)
+        add(Op.BranchConditional, self._get(flag)[0].id, work, end)
+        add(Op.Label, work)
         goes_on, passed = test(self._get(slots))
-        add(Op.BranchConditional, goes_on.id, second, end)
-        add(Op.Label, second)
-        self._put(slots, step(passed))
+        results = self._slots([value.type for value in passed])
+        self._put(results + flag, [*passed, goes_on])
+        self.branch(goes_on, lambda: self._put(slots, step(passed)))
         add(Op.Branch, again)
         add(Op.Label, again)
         add(Op.Branch, head)
         add(Op.Label, end)
-        return passed
+        return self._get(results)
 
     def end_thread(self) -> None:
         """As a branch, so that what follows is still a reachable block."""

@@ -1,10 +1,14 @@
 /* Opening and closing a device. */
 #include "device.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
 static const char *const host_memory = "VK_EXT_external_memory_host";
+
+/* Those that were closed while callers owned some of their memory, which needs them. */
+static _Atomic(gb_vk_device *) kept[GB_VK_MOST_DEVICES];
 
 static bool has_extension(VkPhysicalDevice physical, const char *name) {
   uint32_t count = 0;
@@ -111,8 +115,10 @@ static gb_status create(gb_vk_device *device, VkPhysicalDevice physical, gb_erro
 }
 
 gb_status gb_vk_open(int ordinal, void **opened, gb_error *error) {
+  if ((*opened = atomic_exchange(&kept[ordinal], NULL))) return GB_OK;
   gb_vk_device *device = calloc(1, sizeof *device);
   if (!device) return gb_vk_no_host_memory(error);
+  device->ordinal = ordinal;
   pthread_mutex_init(&device->lock, NULL);
   VkPhysicalDevice physical = gb_vk_physical(ordinal);
   read_properties(device, physical);
@@ -127,12 +133,16 @@ void gb_vk_close(void *opened) {
   gb_vk_device *device = opened;
   if (device->handle) {
     gb_vk.QueueWaitIdle(device->queue);
+    gb_vk_drop_idle_regions(device);
+    for (gb_vk_region *region = device->regions; region; region = region->next) {
+      if (region->kind == GB_MEMORY_HOST) continue;
+      kept[device->ordinal] = device;
+      return;
+    }
     gb_vk.DestroyCommandPool(device->handle, device->pool, NULL);
     gb_vk.DestroyPipelineLayout(device->handle, device->layout, NULL);
     gb_vk_drop_region(device, device->staging);
     gb_vk_drop_region(device, device->log);
-    gb_vk_drop_idle_regions(device);
-    if (device->regions) return; /* Callers still own memory, which needs the device. */
     gb_vk.DestroyDevice(device->handle, NULL);
   }
   pthread_mutex_destroy(&device->lock);

@@ -32,6 +32,7 @@ enum { GB_VK_COMMANDS = 256, GB_VK_STAGING_BYTES = 16 << 20 };
 
 typedef struct gb_vk_device {
   pthread_mutex_t lock;
+  int ordinal;
   VkDevice handle;
   VkPhysicalDeviceProperties properties;
   VkPhysicalDeviceMemoryProperties memory;

@@ -1,10 +1,16 @@
 /* The driver's table. Each entry holds the device's lock while it works. */
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "device.h"
 
 static gb_status describe(int ordinal, gb_device_info *info, gb_error *error) {
+  int count;
+  GB_TRY(gb_vk_count(&count, error));
+  if (ordinal >= count) return gb_error_set(error, GB_NO_DEVICE, "there is no such device");
   VkPhysicalDeviceProperties properties;
   gb_vk.GetPhysicalDeviceProperties(gb_vk_physical(ordinal), &properties);
   snprintf(info->model, sizeof info->model, "%.127s", properties.deviceName);
@@ -104,11 +110,17 @@ static gb_status pin(void *device, void *data, size_t bytes, void **mapped, gb_e
   return unlock(device, gb_vk_pin(lock(device), data, bytes, error));
 }
 
+/* As is the device memory of another device, or of another artifact. The call only tries to read a
+ * signal mask from there, and then refuses what it is asked. */
+static bool is_reserved(const void *data) {
+  return syscall(SYS_rt_sigprocmask, -1, (uintptr_t)data / 8 * 8, NULL, 8) && errno == EFAULT;
+}
+
 static gb_memory locate(void *device, const void *data) {
   const gb_vk_region *region = gb_vk_region_at(lock(device), data);
   gb_memory kind = region ? region->kind : GB_MEMORY_HOST;
   unlock(device, GB_OK);
-  return kind;
+  return !region && data && is_reserved(data) ? GB_MEMORY_OTHER_DEVICE : kind;
 }
 
 static gb_status copy(void *device, UNUSED void *stream, const gb_transfer *transfer,

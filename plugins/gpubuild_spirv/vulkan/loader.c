@@ -4,13 +4,11 @@
 #include <pthread.h>
 #include <string.h>
 
-enum { MOST_DEVICES = 64 };
-
 gb_vk_functions gb_vk;
 
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 static gb_error absence;
-static VkPhysicalDevice devices[MOST_DEVICES];
+static VkPhysicalDevice devices[GB_VK_MOST_DEVICES];
 static uint32_t device_count;
 
 gb_status gb_vk_check(VkResult result, const char *function, gb_error *error) {
@@ -43,7 +41,6 @@ static gb_status start(gb_error *error) {
   GB_VK_FUNCTIONS(GB_LOOK_UP)
 
   VkApplicationInfo application = {.sType = VK_STRUCTURE_TYPE_APPLICATION_INFO,
-                                   .pApplicationName = gb_this_program.name,
                                    .pEngineName = "gpubuild",
                                    .apiVersion = VK_API_VERSION_1_3};
   VkInstanceCreateInfo request = {.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
@@ -53,7 +50,7 @@ static gb_status start(gb_error *error) {
   if (result != VK_SUCCESS)
     return gb_error_set(error, GB_NO_DEVICE,
                         "no Vulkan driver is installed, or none works (VkResult %d)", (int)result);
-  uint32_t count = MOST_DEVICES;
+  uint32_t count = GB_VK_MOST_DEVICES;
   if (gb_vk.EnumeratePhysicalDevices(instance, &count, devices) < VK_SUCCESS || !count) {
     gb_vk.DestroyInstance(instance, NULL);
     return gb_error_set(error, GB_NO_DEVICE, "Vulkan has no device");

@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+from support import cbuild
 from support.programs import prints
 from support.projects import ROOT
 from support.vulkan import launch, need, validate
@@ -41,6 +42,17 @@ def test_our_declarations_agree_with_vulkans_headers(project):
     sources = [source.name for source in DRIVER.glob("*.c")]
     flags = ["-std=c11", "-D_GNU_SOURCE", "-Werror"]
     project.call("cc", *flags, "-fsyntax-only", f"-I{INCLUDE}", *sources)
+
+
+def test_the_driver_keeps_the_contract_of_all_drivers(vulkan, project):
+    scenarios = """allocation location copies fills many_rows pinning pinned_location
+        pinning_a_constant events default_stream callers_memory reopening""".split()  # noqa: SIM905
+    own = project.write("own.c", '#include "rig.h"\nconst scenario vendors_scenarios[] = {{0}};\n')
+    program = cbuild.build_driver("vulkan", DRIVER, [cbuild.SCENARIOS, own], "address")
+    leaks = {"ASAN_OPTIONS": "detect_leaks=0"}  # The layers report Vulkan's objects that are left.
+    assert not project.call(program, own, *scenarios, env=leaks).stdout
+    for scenario in ("too_much", "all_there_is"):
+        assert "holds less than" in project.call(program, own, scenario, status=1, env=leaks).stdout
 
 
 def test_one_executable_serves_every_vendor_and_software_is_its_last_choice(vulkan, project):

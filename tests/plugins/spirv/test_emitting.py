@@ -20,6 +20,17 @@ def test_atomics_match_numpy(vulkan):
     vulkan.check(test_expanding.atomics(), targets=["vulkan"])
 
 
+def test_each_thread_gets_its_own_old_value_from_a_loop_of_swaps(vulkan):
+    body = """%one = arith.constant 1.0 : f32
+      %old = memref.atomic_rmw addf %one, %total[] : (f32, memref<f32>) -> f32
+      gpu.printf "%g\\n", %old : f32"""
+    before = """%total = memref.alloc() : memref<f32>
+      %zero = arith.constant 0.0 : f32
+      memref.store %zero, %total[] : memref<f32>"""
+    printed = vulkan.run(launch(body, threads=20, blocks=3, before=before)).stdout
+    assert sorted(map(int, printed.split())) == list(range(60))
+
+
 def test_opencl_has_atomics_of_up_to_32_bits(project):
     sheet = test_expanding.atomics()
     project.write("main.mlir", sheet.source)
@@ -38,6 +49,16 @@ def test_reductions_cover_a_block_that_ends_within_a_subgroup(vulkan):
     sheet = test_collectives.reductions((5, 3, 5), known=False)
     sheet.cases = [case for case in sheet.cases if case.name.endswith((" add", "region", "4 2"))]
     vulkan.check(sheet)
+
+
+def test_lanes_may_part_within_one_subgroup_of_the_device(vulkan):
+    sheet = test_collectives.reductions((7, 1, 1), known=True)
+    vulkan.check(sheet, without=["all_reduce", "clusters"], targets=["vulkan"])
+
+
+def test_one_file_holds_one_kind_of_spirv(project):
+    done = project.compile(launch(""), output="k.spv", targets=["vulkan", "opencl"], status=2)
+    assert "a .spv file is for one target" in done.stderr
 
 
 def test_integers_match_numpy(vulkan):
