@@ -45,12 +45,14 @@ def test_our_declarations_agree_with_vulkans_headers(project):
 
 
 def test_the_driver_keeps_the_contract_of_all_drivers(vulkan, project):
-    scenarios = """allocation location copies fills many_rows pinning pinned_location
+    scenarios = """allocation location copies fills pinning pinned_location
         pinning_a_constant events default_stream callers_memory reopening""".split()  # noqa: SIM905
     own = project.write("own.c", '#include "rig.h"\nconst scenario vendors_scenarios[] = {{0}};\n')
     program = cbuild.build_driver("vulkan", DRIVER, [cbuild.SCENARIOS, own], "address")
     leaks = {"ASAN_OPTIONS": "detect_leaks=0"}  # The layers report Vulkan's objects that are left.
     assert not project.call(program, own, *scenarios, env=leaks).stdout
+    # The layers would take minutes to compare so many rows with each other.
+    project.call(program, own, "many_rows", env=leaks | {"VK_INSTANCE_LAYERS": ""})
     for scenario in ("too_much", "all_there_is"):
         assert "holds less than" in project.call(program, own, scenario, status=1, env=leaks).stdout
 
