@@ -10,6 +10,7 @@ from mlir import ir
 
 from gpubuild.api import DeviceCode, codegen, rewrite
 from gpubuild_spirv.layouts import HELP
+from gpubuild_spirv.products import split_products
 
 WORKGROUP = "gpubuild.workgroup"
 """Marks a global that each block has to itself. One with no bytes is the dynamic shared memory."""
@@ -27,6 +28,7 @@ def structure(code: DeviceCode) -> None:
     for function in rewrite.find(root, "gpu.func"):
         _to_function(function, root)
     _drop_spaces(root)
+    split_products(root)
     symbols = rewrite.symbols_in(root)
     shared = [name for name, op in symbols.items() if WORKGROUP in op.attributes]
     kernels = [kernel.name for kernel in code.kernels]

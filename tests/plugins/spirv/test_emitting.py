@@ -62,7 +62,24 @@ def test_one_file_holds_one_kind_of_spirv(project):
 
 
 def test_integers_match_numpy(vulkan):
-    vulkan.check(test_mathematics.integers(), without=["i128", "_extended"])
+    vulkan.check(test_mathematics.integers(), without=["i128"])
+
+
+def test_extended_products_of_64_bits_are_exact(vulkan):
+    numbers = [0, -1, 2**32 - 1, 2**63 - 1, -(2**63), 0x123456789ABCDEF, -0x7EDCBA9876543211]
+    pairs = [(a, b) for a in numbers for b in numbers]
+    sheet = Sheet((len(pairs), 1, 1))
+    for op, type in (("mului", "i64"), ("mulsi", "i64"), ("mului", "index")):
+        products = [a * b if op == "mulsi" else (a % 2**64) * (b % 2**64) for a, b in pairs]
+        words = [[(p >> at) % 2**32 for at in (0, 32, 64, 96)] for p in products]
+        code = "".join(map(sheet.value, "ab", zip(*pairs, strict=True), [type] * 2))
+        cast = "index_cast" if type == "index" else "bitcast"
+        code += f"""%low, %high = arith.{op}_extended %a, %b : {type}
+          %pair = vector.from_elements %low, %high : vector<2x{type}>
+          %whole = arith.{cast} %pair : vector<2x{type}> to vector<2xi64>
+          %r = vector.bitcast %whole : vector<2xi64> to vector<4xi32>"""
+        sheet.add(f"{op} {type}", code, "vector<4xi32>", np.array(words).astype(np.int32))
+    vulkan.check(sheet)
 
 
 def test_half_floats_match_numpy(vulkan):
@@ -136,7 +153,7 @@ LACKING = {
 }
 
 
-@pytest.mark.parametrize(("what", "target"), zip(LACKING, ["vulkan", "opencl"] * 2, strict=True))
+@pytest.mark.parametrize(("what", "target"), [*zip(LACKING, ["vulkan", "opencl"] * 2, strict=True)])
 def test_what_the_target_lacks_is_refused_at_its_line(project, what, target):
     source = launch(
         f"{SIZED}{LACKING[what]}\nmemref.store %r, %data[] : memref<index>",
