@@ -41,9 +41,14 @@ class Result(NamedTuple):
     """The program's exit status."""
 
 
+def program_environment(device: str) -> dict[str, str]:
+    """A program finds vendors' libraries in this Python's environment, activated or not."""
+    return {"VIRTUAL_ENV": sys.prefix, **os.environ, "GPUBUILD_DEVICE": device}
+
+
 def run_case(case: Case, device: str, timeout: float, file_check: Path) -> Result:
     began = time.perf_counter()
-    environment = dict(os.environ, GPUBUILD_DEVICE=device)
+    environment = program_environment(device)
     try:
         ran = _run([case.program], b"", timeout, environment)
     except subprocess.TimeoutExpired:

@@ -27,9 +27,9 @@ from gpubuild_sparse.launches import (
 from gpubuild_sparse.matrices import Matrix
 
 # SpMV: the entries of a thread. An odd number keeps the threads in different banks.
-_RUN = 7
+_RUN = 5
 # SpMM: the entries of a team, how many of them are loaded at once, and the columns of a lane.
-_CHUNK, _BATCH, _COLUMNS = 64, 4, 2
+_CHUNK, _BATCH, _COLUMNS = 128, 4, 4
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from mlir import ir
 from gpubuild.api import rewrite
 from gpubuild_sparse.expressions import Array, Number, bits, make, number, when
 
-THREADS = 256
+THREADS = 128
 LANES = 32
 """The lanes that work together. A subgroup of 64 is two such teams."""
 

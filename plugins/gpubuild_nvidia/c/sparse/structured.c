@@ -79,6 +79,8 @@ gb_status gb_structured_prune(void *session, void *stream, const gb_product *pro
   GB_CUDA_TRY(GB_CUSPARSE(error, cusparseLtSpMMAPrune, handle, matmul, values, values,
                           GB_CUSPARSELT_PRUNE_SPMMA_STRIP, stream));
   if (!verdict) return GB_OK;
+  /* The check may leave a verdict of "valid" unwritten. */
+  GB_CUDA_TRY(GB_CUDA(error, cuMemsetD32Async, (cu_address)verdict, 0, 1, stream));
   return GB_CUSPARSE(error, cusparseLtSpMMAPruneCheck, handle, matmul, values, verdict, stream);
 }
 

@@ -163,7 +163,7 @@ cusparseStatus_t cusparseLtSpMMAPruneCheck(DESCRIBED, const void *in, int *verdi
   CALL;
   REQUIRE(HAS_HANDLE);
   require_device_memory(verdict, sizeof *verdict, stream);
-  transfer(verdict, &(int){prune((const matmul *)description, in, NULL, stream)}, 4, stream);
+  if (prune((const matmul *)description, in, NULL, stream)) transfer(verdict, &(int){1}, 4, stream);
   return 0;
 }
 
