@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import re
+
 from gpubuild_spirv.binary import Op, Scope, Storage, words_of
 from gpubuild_spirv.entries import Entry, Shader
+from gpubuild_spirv.layouts import Lacking
 from gpubuild_spirv.scalars import Row
 
 # As `gb_vk_log` in vulkan/shader.h has them.
 _LOG_WORDS, _LOG_START = 1 << 21, 16
 _PRINTF = 184
+_STRING = re.compile(rb"%[-+ #\d.*]*s")
 
 
 def print_formatted(entry: Entry, format: bytes, values: Row) -> None:
@@ -23,6 +27,8 @@ def print_formatted(entry: Entry, format: bytes, values: Row) -> None:
         code.compute(Op.ExtInst, "i32", module.library, _PRINTF, start, *(v.id for v in values))
         return
 
+    if _STRING.search(format.replace(b"%%", b"")):
+        raise Lacking("`%s` in a format")
     wide = [value.bits.extend(64) for value in values]
     words = [half.resize(32) for value in wide for half in (value, value >> 32)]
     words += [code.number(word, "i32") for word in words_of(format)]

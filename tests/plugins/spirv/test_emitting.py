@@ -150,10 +150,15 @@ LACKING = {
     "`nvvm.read.ptx.sreg.clock`": """
         %time = nvvm.read.ptx.sreg.clock : i32 // HERE
         %r = arith.index_cast %time : i32 to index""",
+    "`%s` in a format": """
+        gpu.printf "100%% %-8s", %n : index // HERE
+        %r = arith.addi %n, %n : index""",
 }
 
 
-@pytest.mark.parametrize(("what", "target"), [*zip(LACKING, ["vulkan", "opencl"] * 2, strict=True)])
+@pytest.mark.parametrize(
+    ("what", "target"), [*zip(LACKING, ["vulkan", "opencl"] * 3, strict=False)]
+)
 def test_what_the_target_lacks_is_refused_at_its_line(project, what, target):
     source = launch(
         f"{SIZED}{LACKING[what]}\nmemref.store %r, %data[] : memref<index>",
