@@ -11,7 +11,7 @@ from gpubuild.cache.store import digest
 from gpubuild.model.diagnostics import BuildError
 from gpubuild.model.interface import Symbol
 from gpubuild.model.kernels import BuiltKernel, Route
-from gpubuild.model.stages import PHASES, SOURCE_STAGES
+from gpubuild.model.stages import SOURCE_STAGES
 from gpubuild.model.units import ArtifactKind, BuiltSource, UserCode
 from gpubuild.planning.c_graph import build_user_code
 from gpubuild.planning.device_graph import BuiltGroup, build_group, build_kernels_alone
@@ -34,6 +34,7 @@ from gpubuild.planning.request import CCode
 from gpubuild.planning.work import Failed, Shortcut, Wait, Work, complete, gather, outcome_of
 
 T = TypeVar("T")
+_DEVICE_PHASES = ("schedule", "lower", "serialize", "packing")
 
 
 class Product(NamedTuple):
@@ -103,11 +104,12 @@ class Graph:
     async def _device_side(self, path: str, owner: PlannedGoal) -> BuiltGroup:
         plan = self._plan
         task = OutlineTask(path, plan.sources[path], owner.goal.renames.get(path, {}))
-        everything = plan.job(
-            "", task, [p for p in PHASES if PHASES[p][0] != "link"], owner.settings
-        )
+        keys = [plan.job("", task, SOURCE_STAGES, owner.settings).key]
+        for target in {target.family: target for target in owner.targets}.values():
+            keys.append(plan.job("", task, _DEVICE_PHASES, owner.settings, target).key)
         sections = [plan.catalog.platforms[target.platform].section for target in owner.targets]
-        inputs = (everything.key, owner.targets, sections, plan.check_only)
+        located = plan.needs_locations(owner.settings, "schedule", "lower")
+        inputs = (keys, owner.targets, sections, located, plan.check_only)
         work = partial(self._compile_kernels, path, owner)
         return await self._at_once(f"kernels {path}", inputs, BuiltGroup, work)
 
