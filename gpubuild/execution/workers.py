@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import gc
 import os
 import pickle
@@ -87,6 +88,9 @@ class Worker(Generic[In, Out]):
     def _reap(self, *, wait: bool = True) -> int:
         pid, self._pid = self._pid, None
         assert pid
+        if not wait:  # its teardown must not take the core from the driver's last steps
+            with contextlib.suppress(OSError):
+                os.sched_setscheduler(pid, os.SCHED_IDLE, os.sched_param(0))
         with contextlib.suppress(ProcessLookupError):
             os.killpg(pid, signal.SIGKILL)  # one that is already dying keeps its own status
         return os.waitstatus_to_exitcode(os.waitpid(pid, 0 if wait else os.WNOHANG)[1])
@@ -109,6 +113,7 @@ class Worker(Generic[In, Out]):
                 signal.signal(ending, signal.SIG_DFL)
             gc.freeze()  # or each collection would touch, and so copy, all of the driver's pages
             gc.enable()
+            _keep_freed_memory()
             stream = channel.makefile("rwb")
             while True:
                 while chores and not select.select([channel], [], [], 0)[0]:
@@ -123,3 +128,12 @@ class Worker(Generic[In, Out]):
             traceback.print_exc()
         finally:
             os._exit(status)
+
+
+def _keep_freed_memory() -> None:
+    """Or glibc returns each job's memory to the system, and the next job faults it in again."""
+    trim_threshold, mmap_threshold = -1, -3  # as in malloc.h
+    with contextlib.suppress(AttributeError):  # another C library
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(trim_threshold, 64 << 20)
+        mallopt(mmap_threshold, 16 << 20)
