@@ -39,7 +39,10 @@ LIBRARY = """
     }
     func.func @clear(%m: !any, %which: index) {
       %zero = arith.constant dense<0> : vector<1xi32>
-      affine.for %i = 0 to 3 {
+      %c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
+      %c3 = arith.constant 3 : index
+      scf.for %i = %c0 to %c3 step %c1 {
         %is_chosen = arith.cmpi eq, %i, %which : index
         scf.if %is_chosen {
           %mask = vector.create_mask %which : vector<1xi1>
