@@ -5,7 +5,7 @@ from __future__ import annotations
 from mlir import ir
 
 from gpubuild.api import BuildError, DeviceCode, codegen, rewrite
-from gpubuild_cpu import faults, library, nvvm, tables
+from gpubuild_cpu import faults, library, matrices, nvvm, tables
 from gpubuild_cpu.accesses import WIDEST_ACCESS, Accesses
 from gpubuild_cpu.program import Program, alignment_of, is_external, is_shared, referent
 from gpubuild_cpu.routines import Routines
@@ -34,7 +34,8 @@ def lower(unit: DeviceCode, line_tables: bool = False) -> str | None:
     reported = len(unit.diagnostics)
     _refuse_foreign_code(unit, program, accesses)
     faults.bound_stacks(program, routines)
-    lowerings = nvvm.lowerings() | faults.lowerings()
+    matrices.start_without_copies(program, routines)
+    lowerings = nvvm.lowerings() | matrices.lowerings() | faults.lowerings()
     for op in (op for ops in program.bodies.values() for op in ops):
         name = op.name
         if guard := accesses.guards.get(name):

@@ -38,14 +38,14 @@ def is_pointer(type: ir.Type) -> bool:
 
 
 def llvm_type(type: ir.Type) -> str:
-    """For scalars, vectors, and structs of integers and floats."""
+    """For scalars, vectors, and structs of those."""
     if isinstance(type, ir.VectorType):
         return f"<{type.shape[0]} x {llvm_type(type.element_type)}>"
     text = str(type)
     if space := re.fullmatch(r"!llvm\.ptr<(\d+)>", text):
         return f"ptr addrspace({space[1]})"
     if members := re.fullmatch(r"!llvm\.struct<\((.*)\)>", text):
-        return f"{{ {', '.join(_FLOATS.get(m, m) for m in members[1].split(', '))} }}"
+        return f"{{ {', '.join(llvm_type(ir.Type.parse(m)) for m in members[1].split(', '))} }}"
     return _FLOATS.get(text, text.removeprefix("!llvm."))
 
 

@@ -8,6 +8,7 @@ from mlir import ir
 
 from gpubuild.api import DeviceCode, codegen, rewrite
 from gpubuild_nvidia.features import refuse_missing_ops
+from gpubuild_nvidia.products import PRODUCTS, lower_products
 
 _SUPPLIED = ("vprintf", "malloc", "free", "__assertfail", "__nvvm_reflect")
 _SUPPLIED_PREFIXES = ("llvm.", "__nv_")
@@ -38,6 +39,9 @@ def to_nvvm(code: DeviceCode) -> None:
     present = rewrite.op_names(module)
     if refuse_missing_ops(code, present) or code.diagnostics:
         return
+    if any(name in present for name in PRODUCTS):
+        lower_products(module)
+        present = rewrite.op_names(module)
     codegen.convert_kernels(
         code,
         present,

@@ -130,6 +130,7 @@ void gb_cpu_core_destroy(gb_cpu_core *core) {
     gb_cpu_thread *thread = core->all;
     core->all = thread->sibling;
     gb_cpu_fiber_destroy(&thread->fiber);
+    free(thread->copies.pending);
     free(thread);
   }
   free(core->spans);

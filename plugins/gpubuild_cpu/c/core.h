@@ -20,6 +20,14 @@ typedef enum gb_cpu_wait {
   GB_CPU_AT_CLUSTER,
 } gb_cpu_wait;
 
+/* The async copies that a thread has begun and not yet waited for, oldest first. */
+typedef struct gb_cpu_pending_copy gb_cpu_pending_copy;
+typedef struct gb_cpu_copies {
+  gb_cpu_pending_copy *pending;
+  size_t count, capacity;
+  uint64_t groups; /* how many have been committed */
+} gb_cpu_copies;
+
 typedef struct gb_cpu_thread {
   gb_cpu_context context;
   gb_cpu_wait wait;
@@ -31,6 +39,7 @@ typedef struct gb_cpu_thread {
   uint64_t value, result;
   uint32_t arrived_as; /* `index` + 1, between its arrival at the cluster's barrier and its wait */
   uint32_t arrived_in; /* the phase of that arrival */
+  gb_cpu_copies copies;
   gb_cpu_fiber fiber;
   struct gb_cpu_thread *sibling; /* among all of the core's */
 } gb_cpu_thread;
@@ -117,6 +126,9 @@ _Noreturn void gb_cpu_fail(const gb_cpu_thread *thread, const char *format, ...)
 /* barrier.c and warp.c: complete what waited only for a thread that has now exited. */
 void gb_cpu_leave_barriers(gb_cpu_thread *thread);
 void gb_cpu_leave_warp(gb_cpu_thread *thread);
+
+/* matrix_moves.c: `members` are the lanes of a warp that have come to a GB_CPU_MATRIX. */
+void gb_cpu_perform_matrix_op(gb_cpu_thread *const *lanes, uint32_t members);
 
 /* stall.c: some threads wait and none can run. */
 _Noreturn void gb_cpu_fail_stalled(gb_cpu_core *core);

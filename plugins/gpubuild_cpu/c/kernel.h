@@ -109,6 +109,7 @@ typedef enum gb_cpu_warp_op {
   GB_CPU_REDUX_MAX,
   GB_CPU_REDUX_UMIN,
   GB_CPU_REDUX_UMAX,
+  GB_CPU_MATRIX, /* see tensor.h */
 } gb_cpu_warp_op;
 
 /* `offset` and `clamp` are the last two operands of a shuffle. */

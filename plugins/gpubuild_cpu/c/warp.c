@@ -91,7 +91,11 @@ static void settle(const gb_cpu_thread *thread) {
     const gb_cpu_thread *other = threads[gb_cpu_pop_bit(&rest)];
     if (other->op != thread->op || other->mask != thread->mask) return;
   }
-  perform((gb_cpu_warp_op)thread->op, threads, members);
+  if (thread->op == GB_CPU_MATRIX) {
+    gb_cpu_perform_matrix_op(threads, members);
+  } else {
+    perform((gb_cpu_warp_op)thread->op, threads, members);
+  }
   block->meeting[warp] &= ~members;
   gb_cpu_wake(block, warp, members);
 }

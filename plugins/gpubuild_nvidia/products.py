@@ -1,0 +1,93 @@
+"""From `nvgpu.mma.sync` and its sparse form to NVVM.
+
+Upstream's pass has no bf16, and writes the sparse form as inline PTX, which only a GPU can run.
+"""
+
+from __future__ import annotations
+
+from mlir import ir
+
+from gpubuild.api import BuildError, rewrite
+
+PRODUCTS = ("nvgpu.mma.sync", "nvgpu.mma.sp.sync")
+
+_PTX_TYPES = {"f16": "f16", "bf16": "bf16", "f32": "tf32", "f64": "f64", "i8": "s8", "i4": "s4"}
+_SUMS = {"f16": ("f16", "f32"), "f64": ("f64",), "i8": ("i32",), "i4": ("i32",)}
+
+
+def lower_products(module: ir.Operation) -> None:
+    for op in rewrite.find(module, *PRODUCTS):
+        with rewrite.before(op):
+            result = _lower(op)
+        rewrite.replace_op(op, [result])
+
+
+def _lower(op: ir.Operation) -> ir.Value:
+    factor, total = (str(op.operands[index].type.element_type) for index in (0, 2))
+    if factor == "f32" and "tf32Enabled" not in op.attributes:
+        message = f"`{op.name}` of f32 rounds its factors to TF32, which it must ask for"
+        raise BuildError(message, at=op, help="give it the attribute `tf32Enabled`")
+    if total not in (sums := _SUMS.get(factor, ("f32",))):
+        message = f"tensor cores sum products of {factor} in {' or '.join(sums)}, not in {total}"
+        raise BuildError(message, at=op)
+    groups = [_factor_registers(op.operands[0]), _factor_registers(op.operands[1])]
+    groups.append(_sum_registers(op.operands[2]))
+    m, n, k = (size.value for size in op.attributes["mmaShape"])
+    attributes: dict[str, object] = {"shape": f"#nvvm.shape<m = {m}, n = {n}, k = {k}>"}
+    for side in "AB":
+        attributes[f"multiplicand{side}PtxType"] = f"#nvvm.mma_type<{_PTX_TYPES[factor]}>"
+    if total == "i32":
+        attributes["intOverflowBehavior"] = "#nvvm.mma_int_overflow<satfinite>"
+    if op.name == "nvgpu.mma.sync":
+        attributes |= {"layoutA": "#nvvm.mma_layout<row>", "layoutB": "#nvvm.mma_layout<col>"}
+    else:
+        given = "sparsitySelector" in op.attributes
+        selector = op.attributes["sparsitySelector"].value if given else 0
+        metadata = _as_word(op.operands[3])
+        groups += [[metadata], [rewrite.constant(selector, metadata.type)]]
+    members = [register.type for register in groups[2]]
+    product = rewrite.create(
+        op.name.replace("nvgpu.", "nvvm."),
+        [register for group in groups for register in group],
+        [ir.Type.parse(f"!llvm.struct<({', '.join(map(str, members))})>")],
+        operandSegmentSizes=[len(group) for group in groups],
+        **attributes,
+    ).result
+    result = op.operands[2]
+    for index, place in enumerate(_places(result.type)):
+        position = ir.DenseI64ArrayAttr.get([index])
+        member = rewrite.create("llvm.extractvalue", [product], [members[index]], position=position)
+        operands = [member.result, result]
+        result = rewrite.create(
+            "vector.insert", operands, [result.type], static_position=place
+        ).result
+    return result
+
+
+def _places(type: ir.VectorType) -> list[ir.Attribute]:
+    """Of an accumulator's registers, each of which has a row of f16 or one of any other type."""
+    rows, columns = map(range, type.shape)
+    if isinstance(type.element_type, ir.F16Type):
+        return [ir.DenseI64ArrayAttr.get([row]) for row in rows]
+    return [ir.DenseI64ArrayAttr.get([row, column]) for row in rows for column in columns]
+
+
+def _extract(vector: ir.Value, place: ir.Attribute) -> ir.Value:
+    element = vector.type.element_type
+    type = element if len(place) == 2 else ir.VectorType.get(vector.type.shape[1:], element)
+    return rewrite.create("vector.extract", [vector], [type], static_position=place).result
+
+
+def _sum_registers(vector: ir.Value) -> list[ir.Value]:
+    return [_extract(vector, place) for place in _places(vector.type)]
+
+
+def _factor_registers(vector: ir.Value) -> list[ir.Value]:
+    if isinstance(vector.type.element_type, ir.F16Type | ir.F64Type):
+        return _sum_registers(vector)
+    rows = range(vector.type.shape[0])
+    return [_as_word(_extract(vector, ir.DenseI64ArrayAttr.get([row]))) for row in rows]
+
+
+def _as_word(row: ir.Value) -> ir.Value:
+    return rewrite.create("llvm.bitcast", [row], [ir.IntegerType.get_signless(32)]).result
