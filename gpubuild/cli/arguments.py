@@ -47,11 +47,30 @@ def _run(parser: Parser) -> None:
     _device(parser)
 
 
+def _tolerance(text: str) -> float:
+    try:
+        if 0 <= float(text) < float("inf"):
+            return float(text)
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"`{text}` is not a number from 0 up")
+
+
+def _call(parser: Parser, entry: str, data: str) -> None:
+    parser.add_argument("--entry", metavar="F", help=f"the function to call; default: {entry}")
+    parser.add_argument("--data", action="append", default=[], metavar="FILE", help=data)
+    for flag, kind in (("rtol", "relative"), ("atol", "absolute")):
+        help = f"the {kind} tolerance; default: by the element type"
+        parser.add_argument(f"--{flag}", type=_tolerance, metavar=flag[0].upper(), help=help)
+
+
 def _test(parser: Parser) -> None:
     parser.add_argument("files", nargs="*", metavar="FILE.mlir", help="default: those of [test]")
     _device(parser)
     parser.add_argument("--junit", metavar="FILE", help="write the results as JUnit XML")
     parser.add_argument("--bundle", metavar="DIR", help="write a folder that runs them elsewhere")
+    data = "a .npz: call the function on in0, in1… and compare with out0, out1…; repeats"
+    _call(parser, "the only public one", data)
 
 
 def _compile(parser: Parser) -> None:
@@ -89,7 +108,7 @@ COMMANDS = {
     "init": Command("start a project from a template", _init),
     "build": Command("build artifacts into build/PROFILE/", _artifacts),
     "run": Command("build an executable or a file, and run it", _run),
-    "test": Command("run each test file against its // CHECK lines", _test),
+    "test": Command("run test files against their // CHECK lines, and functions on data", _test),
     "compile": Command("build one artifact from files, with no manifest", _compile),
     "check": Command(
         "find errors without assembling, linking or writing anything", _artifacts_or_files

@@ -46,8 +46,10 @@ def operate(session: Session, options: Namespace) -> int:
             return run(session, options.name, options.device)
         case "test":
             from gpubuild.operations.test import test
+            from gpubuild.operations.test_calls import Flags
 
-            return test(session, options.files, options.device, options.junit, options.bundle)
+            call = Flags(options.entry, options.data, options.rtol, options.atol)
+            return test(session, options.files, options.device, options.junit, options.bundle, call)
         case "compile":
             from gpubuild.operations.compile import compile_files
 

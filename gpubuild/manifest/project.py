@@ -88,7 +88,7 @@ class Project:
         return goals
 
     def tests(self) -> list[str]:
-        return self._expand(("test", "sources"), self.setting("test", "sources", ()))
+        return self.expand(("test", "sources"), self.setting("test", "sources", ()))
 
     def goal(
         self,
@@ -136,7 +136,7 @@ class Project:
 
     def _artifact(self, key: tuple[str, str]) -> Goal:
         table, name = self.document.table[key[0]][key[1]], key[1]
-        sources = self._expand((*key, "sources"), table["sources"])
+        sources = self.expand((*key, "sources"), table["sources"])
         if key[0] == "executable":
             return self.goal(name, "executable", sources, {"binary": self.folder / name}, key=key)
         kind = table.get("kind", "shared")
@@ -146,7 +146,8 @@ class Project:
             files["python"] = self.folder / (re.sub(r"\W|^(?=\d)", "_", name) + ".py")
         return self.goal(name, kind, sources, files, key=key)
 
-    def _expand(self, key: Key, patterns: Sequence[str]) -> list[str]:
+    def expand(self, key: Key, patterns: Sequence[str]) -> list[str]:
+        """The files that the patterns at `key` match, from the root."""
         found: dict[str, str] = {}
         for pattern in patterns:
             matches = [pattern]

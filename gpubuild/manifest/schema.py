@@ -65,6 +65,15 @@ _STEP = Keys(
         "after": Value(Strings, "Steps that it runs after."),
     }
 )
+_CASE = Keys(
+    {
+        "source": Value(str, "The file with the function. Default: the project's libraries."),
+        "entry": Value(str, "The function to call. Default: the only public one."),
+        "data": Value(str, "A `.npz` file or a glob pattern. Each is one test.", required=True),
+        "rtol": Value(float, "The relative tolerance. Default: by the element type."),
+        "atol": Value(float, "The absolute tolerance. Default: by the element type."),
+    }
+)
 _OPTIONS = Keys({stage: Keys({}, open=True) for stage in STAGES})
 _SOURCES = Value(
     Strings, "Files or glob patterns of MLIR, C and C++, from the manifest's folder.", required=True
@@ -130,6 +139,7 @@ MANIFEST = Keys(
         "test": Keys(
             {
                 "sources": Value(Strings, "Files or glob patterns. Each file is one test."),
+                "cases": Listed(_CASE),
                 "timeout": Value(int, "Seconds that one test may run. Default: 120."),
                 "stage": _OPTIONS,
             }

@@ -1,10 +1,11 @@
-"""`gpubuild test`: build each file as a program, and run them here or bundle them."""
+"""`gpubuild test`: build programs and functions to call, and run them here or bundle them."""
 
 from __future__ import annotations
 
 import json
 import os
 import re
+import shutil
 import tempfile
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -14,7 +15,7 @@ from gpubuild.execution.jobserver import free_jobs
 from gpubuild.manifest.project import Project
 from gpubuild.model.diagnostics import ExitStatus, UsageError
 from gpubuild.model.text import decode_text
-from gpubuild.operations import test_runner
+from gpubuild.operations import test_calls, test_runner
 from gpubuild.operations.build import Built, build
 from gpubuild.operations.outputs import write_output
 from gpubuild.operations.programs import chosen_device, program_goals
@@ -33,10 +34,15 @@ def test(
     device: str | None,
     junit: str | None,
     bundle: str | None,
+    flags: test_calls.Flags,
 ) -> int:
     project = Project.find(session.choices, required=not files)
-    sources = list(dict.fromkeys(map(project.source, files))) or project.tests()
-    if not sources:
+    named = list(dict.fromkeys(map(project.source, files)))
+    calls = test_calls.find_calls(project, named, flags)
+    listed = project.tests() if not flags.data and (calls or not named) else []
+    called = {call.source for call in calls}.difference(listed)
+    sources = [] if flags.data or flags.entry else [s for s in named or listed if s not in called]
+    if not sources and not calls:
         help = 'name some files, or add [test] with sources = ["tests/*.mlir"]'
         raise UsageError("there are no tests", help=help)
     if bundle:
@@ -45,12 +51,20 @@ def test(
 
     with tempfile.TemporaryDirectory(prefix="gpubuild-") as folder:
         goals = program_goals(project, sources, Path(folder), ("test",))
+        libraries = test_calls.call_goals(project, calls, Path(folder))
+        goals += [goal for listed_goals in libraries.values() for goal in listed_goals]
         # A bundle's device is on another machine, so only `cpu` says which target it needs.
         here = chosen_device(device) if not bundle or device == "cpu" else None
         built = build(session, project.request(goals, device=here), announce=False)
         cases = [
             Case(source, goal.files["binary"], _checks(project.root / source))
-            for source, goal in zip(sources, goals, strict=True)
+            for source, goal in zip(sources, goals, strict=False)
+        ]
+        cases += [
+            test_calls.call_case(
+                call, built, goals, libraries[call.source], Path(folder, f"{n}.json")
+            )
+            for n, call in enumerate(calls)
         ]
         if bundle:
             return built.status or _bundle(session, built, cases, Path(bundle), device, timeout)
@@ -111,10 +125,15 @@ def _bundle(
     tests = []
     for stale in (folder / "programs").glob("[0-9]*-*"):
         stale.unlink()
+    shutil.rmtree(folder / "calls", ignore_errors=True)
     for index, case in enumerate(cases):
-        program = f"programs/{index}-{case.program.name}"
-        write_output(folder / program, case.program.read_bytes(), executable=True)
-        tests.append({"name": case.name, "program": program, "checks": case.checks})
+        if case.harness:
+            test_calls.bundle_call(case, folder, program := f"calls/{index}.json")
+        else:
+            program = f"programs/{index}-{case.program.name}"
+            write_output(folder / program, case.program.read_bytes(), executable=True)
+        kind = {"checks": case.checks, "is_call": bool(case.harness)}
+        tests.append({"name": case.name, "program": program, **kind})
     # `auto` could pass on the cpu device, when the point of a bundle is the GPU.
     device = device or next(iter(built.record.gpu_platforms), "cpu")
     index_file = {

@@ -31,6 +31,8 @@ class Case(NamedTuple):
     program: Path
     checks: str
     """The text that holds its CHECK lines."""
+    harness: Sequence[str] = ()
+    """For a test with data, the command that does the job in `program`."""
 
 
 class Result(NamedTuple):
@@ -50,10 +52,13 @@ def run_case(case: Case, device: str, timeout: float, file_check: Path) -> Resul
     began = time.perf_counter()
     environment = program_environment(device)
     try:
-        ran = _run([case.program], b"", timeout, environment)
+        ran = _run([*case.harness, case.program], b"", timeout, environment)
     except subprocess.TimeoutExpired:
         return Result(case.name, timeout, f"it was still running after {timeout} s")
     seconds = time.perf_counter() - began
+    if case.harness and 0 < ran.returncode <= NO_DEVICE:
+        failure = ran.stderr[-8000:].decode(errors="replace").strip() or "it ended the process"
+        return Result(case.name, seconds, failure, ran.returncode)
     if ran.returncode:
         ending = "exit status" if ran.returncode > 0 else "signal"
         output = (ran.stdout[-2000:] + ran.stderr[-4000:]).decode(errors="replace")
@@ -133,8 +138,12 @@ def _run_bundle(folder: Path) -> int:
     parser.add_argument("--junit", type=Path, metavar="FILE", help="write the results as JUnit XML")
     options = parser.parse_args()
     file_check = folder / "FileCheck"
-    cases = [Case(t["name"], folder / t["program"], t["checks"]) for t in bundle["tests"]]
-    for program in (file_check, *(case.program for case in cases)):
+    harness = (sys.executable, str(folder / "call.py"))
+    cases = [
+        Case(t["name"], folder / t["program"], t["checks"], harness if t["is_call"] else ())
+        for t in bundle["tests"]
+    ]
+    for program in (file_check, *(case.program for case in cases if not case.harness)):
         if not os.access(program, os.X_OK):  # some ways of copying a folder lose the modes
             program.chmod(0o755)
     results = []

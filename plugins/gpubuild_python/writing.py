@@ -10,6 +10,7 @@ from pathlib import Path
 
 from gpubuild.api import Interface
 from gpubuild_python.functions import Function, docstring, python_name
+from gpubuild_python.signatures import describe
 
 _PARTS = ("loading", "arrays", "parameters", "sparse", "namespace")
 _IMPORTS = re.compile(r"\A(?:(?:from|import) [^(\n]*(?:\([^)]*\))?\n|\n)*")
@@ -51,6 +52,7 @@ def add_module(interface: Interface) -> None:
         "They take NumPy arrays, DLPack tensors and SciPy sparse matrices. Results are new, and\n"
         "are on the device if any argument was. `rt` has the devices, memory and streams."
     )
+    interface.outputs["signatures"] = describe(interface, names)
     interface.outputs["python"] = (
         "# Written by gpubuild; edits are lost.\n"
         "# mypy: disable-error-code=no-any-return\n"
