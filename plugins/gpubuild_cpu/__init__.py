@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from pathlib import Path
 
 from gpubuild.api import (
@@ -13,6 +14,7 @@ from gpubuild.api import (
     Steps,
     codegen,
     hookimpl,
+    option,
 )
 from gpubuild_cpu.target import PLATFORM
 
@@ -20,11 +22,20 @@ from gpubuild_cpu.target import PLATFORM
 _OPT_LEVEL = "; opt-level "
 
 
-def to_host(unit: DeviceCode, options: codegen.KernelOptions) -> None:
+@dataclass(frozen=True)
+class Options(codegen.KernelOptions):
+    count_accesses: bool = option(
+        False,
+        "Make the cpu device count memory transactions and bank conflicts, and fail on a race.",
+        needs_locations=True,
+    )
+
+
+def to_host(unit: DeviceCode, options: Options) -> None:
     """Turn NVVM into calls of the cpu device, and check each access to memory."""
     from gpubuild_cpu.lowering import lower  # a build for GPUs alone never needs it
 
-    if (llvm_ir := lower(unit, options.line_tables)) is not None:
+    if (llvm_ir := lower(unit, options.line_tables, options.count_accesses)) is not None:
         unit.code = f"{_OPT_LEVEL}{options.opt_level}\n{llvm_ir}".encode()
 
 
@@ -51,7 +62,7 @@ def gpubuild_register(registry: Registry) -> None:
 
 @hookimpl
 def gpubuild_lower(steps: Steps[DeviceCode]) -> None:
-    steps.add("to-host", to_host, options=codegen.KernelOptions, after="to-nvvm", only="cpu")
+    steps.add("to-host", to_host, options=Options, after="to-nvvm", only="cpu")
 
 
 @hookimpl

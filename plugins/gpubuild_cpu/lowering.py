@@ -11,6 +11,7 @@ from gpubuild_cpu.program import Program, alignment_of, is_external, is_shared, 
 from gpubuild_cpu.routines import Routines
 from gpubuild_cpu.shared import place_shared_memory
 from gpubuild_cpu.types import DATA_LAYOUT, integer, is_pointer, llvm_type
+from gpubuild_cpu.watching import watch
 
 _HELP = "build for a GPU target only, or do without it where the cpu device must run the kernel"
 
@@ -24,7 +25,7 @@ _INERT = tuple(
 )
 
 
-def lower(unit: DeviceCode, line_tables: bool = False) -> str | None:
+def lower(unit: DeviceCode, line_tables: bool = False, count_accesses: bool = False) -> str | None:
     """None if the unit has been told why the cpu device cannot run it."""
     (module,) = (op.operation for op in unit.module.body.operations if op.name == "gpu.module")
     # This exposes the variable behind a memref. It must not merge blocks, and with them barriers.
@@ -33,6 +34,7 @@ def lower(unit: DeviceCode, line_tables: bool = False) -> str | None:
     accesses = Accesses(program, routines)
     reported = len(unit.diagnostics)
     _refuse_foreign_code(unit, program, accesses)
+    places = watch(program, routines) if count_accesses else []
     faults.bound_stacks(program, routines)
     matrices.start_without_copies(program, routines)
     lowerings = nvvm.lowerings() | matrices.lowerings() | faults.lowerings()
@@ -56,7 +58,7 @@ def lower(unit: DeviceCode, line_tables: bool = False) -> str | None:
         return None
     shared = place_shared_memory(program, routines)
     program.rename_definitions()
-    description = tables.describe(program, shared, accesses.span_count)
+    description = tables.describe(program, shared, accesses.span_count, places)
     _fit_symbols_to_host(program)
     if line_tables:
         codegen.add_line_tables(unit.module.operation)

@@ -19,7 +19,7 @@ PATIENCE = 128
 _PRELUDE = """
 %gb.kernel = type { ptr, ptr, i32, i32 }
 %gb.global = type { ptr, i64, i64 }
-%gb.module = type { ptr, ptr, i32, i32, i32 }
+%gb.module = type { ptr, ptr, i32, i32, i32, i32, ptr }
 %gb.span = type { i64, i64, i64 }
 %gb.registers = type { ptr, ptr, [26 x i32] }
 %gb.context = type { ptr, ptr, ptr, i32, i32, i32 }
@@ -84,6 +84,10 @@ class Routines:
         """A number above 0 that no other place in the module has."""
         self._sites += 1
         return self._sites
+
+    def declare(self, text: str) -> None:
+        """Add declarations that routines need."""
+        self._text[text] = None
 
     def call(
         self,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from mlir import ir
 
@@ -14,7 +14,9 @@ from gpubuild_cpu.routines import PATIENCE, SELF, address_of, read
 MODULE = "gb.module"
 
 
-def describe(program: Program, shared: Mapping[str, int], span_count: int) -> str:
+def describe(
+    program: Program, shared: Mapping[str, int], span_count: int, places: Sequence[str]
+) -> str:
     """Adds an unpacker for each kernel to the module, and returns the rest as LLVM IR."""
     parts, kernels = [], []
     for index, name in enumerate(program.kernels):
@@ -24,13 +26,17 @@ def describe(program: Program, shared: Mapping[str, int], span_count: int) -> st
         fields = f"ptr @gb.name.{index}, ptr @gb.run.{index}, i32 {shared[name]}"
         kernels.append(f"{{ {fields}, i32 {_most_threads(function)} }}")
     variables = [_variable(program, variable) for variable in program.own_variables.values()]
-    counts = f"i32 {len(kernels)}, i32 {len(variables)}, i32 {span_count}"
+    counts = f"i32 {len(kernels)}, i32 {len(variables)}, i32 {span_count}, i32 {len(places)}"
+    names = [f"@gb.place.{index}" for index in range(len(places))]
+    parts += [f"{n} = private constant {_string(p)}" for n, p in zip(names, places, strict=True)]
+    fields = f"ptr @gb.kernels, ptr @gb.globals, {counts}, ptr @gb.places"
     return "\n".join(
         (
             *parts,
             f"@gb.kernels = private constant {_array('%gb.kernel', kernels)}",
             f"@gb.globals = private constant {_array('%gb.global', variables)}",
-            f"@{MODULE} = constant %gb.module {{ ptr @gb.kernels, ptr @gb.globals, {counts} }}",
+            f"@gb.places = private constant {_array('ptr', names)}",
+            f"@{MODULE} = constant %gb.module {{ {fields} }}",
             "",
         )
     )

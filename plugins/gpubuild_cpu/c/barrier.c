@@ -17,12 +17,13 @@ static uint32_t lanes_at(const gb_cpu_block *block, uint32_t warp, gb_cpu_wait w
   return lanes;
 }
 
-static void release(gb_cpu_block *block, uint32_t id) {
+static void release(gb_cpu_core *core, gb_cpu_block *block, uint32_t id) {
   gb_cpu_barrier_state *barrier = &block->barriers[id];
   uint32_t lanes[GB_CPU_MOST_WARPS] = {0}, votes = 0, unfinished = 0;
   for (uint32_t rest = barrier->warps; rest;) {
     uint32_t warp = gb_cpu_pop_bit(&rest);
     lanes[warp] = lanes_at(block, warp, GB_CPU_AT_BARRIER, id, &votes) & ~barrier->lanes[warp];
+    if (core->watch && lanes[warp]) gb_cpu_order_departure(core, block, id, warp);
   }
   for (uint32_t warp = GB_CPU_MOST_WARPS; warp--;) {
     for (uint32_t rest = lanes[warp]; rest;) {
@@ -35,13 +36,14 @@ static void release(gb_cpu_block *block, uint32_t id) {
   barrier->open = unfinished != 0;
 }
 
-static void settle(gb_cpu_block *block, uint32_t id, uint32_t warp) {
+static void settle(gb_cpu_core *core, gb_cpu_block *block, uint32_t id, uint32_t warp) {
   gb_cpu_barrier_state *barrier = &block->barriers[id];
   if (barrier->lanes[warp] != block->live[warp]) return;
   if (barrier->lanes[warp]) {
     barrier->lanes[warp] = 0;
     barrier->warps |= 1u << warp;
     barrier->arrivals++;
+    if (core->watch) gb_cpu_order_arrival(core, block, id, warp);
     uint32_t votes = 0;
     if (barrier->threads)
       gb_cpu_wake(block, warp, lanes_at(block, warp, GB_CPU_ARRIVING, id, &votes));
@@ -51,7 +53,7 @@ static void settle(gb_cpu_block *block, uint32_t id, uint32_t warp) {
                    GB_CPU_LANES;
   bool whole_block = !barrier->threads || barrier->threads == warps * GB_CPU_LANES;
   uint32_t needed = whole_block ? block->live_warps : barrier->threads / GB_CPU_LANES;
-  if (barrier->arrivals >= needed) release(block, id);
+  if (barrier->arrivals >= needed) release(core, block, id);
 }
 
 static void check_agreement(const gb_cpu_thread *thread, uint32_t id, uint32_t threads,
@@ -91,7 +93,7 @@ static uint32_t join(gb_cpu_wait wait, uint32_t id, uint32_t threads, uint32_t s
   thread->op = id;
   thread->value = vote;
   gb_cpu_park(thread, wait);
-  settle(thread->block, id, warp);
+  settle(thread->core, thread->block, id, warp);
   gb_cpu_pause(thread);
   return (uint32_t)thread->result;
 }
@@ -132,6 +134,7 @@ void gb_cpu_cluster_arrive(void) {
   thread->arrived_as = thread->context.index + 1;
   thread->arrived_in = core->cluster_phase;
   core->cluster_arrived++;
+  if (core->watch) gb_cpu_order_cluster_arrival(thread);
   settle_cluster(core);
 }
 
@@ -141,17 +144,19 @@ void gb_cpu_cluster_wait(void) {
     gb_cpu_fail(thread, "waits at the cluster's barrier without having arrived at it");
   }
   thread->arrived_as = 0;
-  if (thread->arrived_in != thread->core->cluster_phase) return;
-  thread->op = thread->arrived_in;
-  gb_cpu_park(thread, GB_CPU_AT_CLUSTER);
-  gb_cpu_pause(thread);
+  if (thread->arrived_in == thread->core->cluster_phase) {
+    thread->op = thread->arrived_in;
+    gb_cpu_park(thread, GB_CPU_AT_CLUSTER);
+    gb_cpu_pause(thread);
+  }
+  if (thread->core->watch) gb_cpu_order_cluster_departure(thread);
 }
 
 void gb_cpu_leave_barriers(gb_cpu_thread *thread) {
   gb_cpu_core *core = thread->core;
   for (uint32_t id = 0; id < GB_CPU_BARRIERS; id++) {
     if (thread->block->barriers[id].open) {
-      settle(thread->block, id, thread->context.index / GB_CPU_LANES);
+      settle(core, thread->block, id, thread->context.index / GB_CPU_LANES);
     }
   }
   core->cluster_live--;

@@ -85,10 +85,19 @@ static bool set_up(gb_cpu_core *core, const gb_cpu_grid *grid) {
     }
     reset_block(&core->blocks[rank], core->thread_count);
   }
-  return true;
+  return !grid->function->module->place_count || gb_cpu_start_watching(core);
+}
+
+static void fail_for_memory(gb_cpu_core *core) {
+  gb_cpu_record_failure(core->launch, GB_OUT_OF_MEMORY, "the cpu device is out of host memory");
+  core->failed = true;
 }
 
 bool gb_cpu_next_cluster(gb_cpu_core *core) {
+  if (core->watch && !gb_cpu_end_watched_cluster(core)) {
+    fail_for_memory(core);
+    return false;
+  }
   if (core->cluster == core->clusters_end && !gb_cpu_take_clusters(core->launch, core))
     return false;
   for (gb_cpu_block *block = core->blocks; block < core->blocks + core->block_count; block++) {
@@ -107,21 +116,20 @@ bool gb_cpu_next_cluster(gb_cpu_core *core) {
   return true;
 }
 
-void gb_cpu_core_run(gb_cpu_core *core, gb_cpu_launch *launch, const gb_cpu_grid *grid) {
+void gb_cpu_core_run(gb_cpu_core *core, gb_cpu_launch *launch, const gb_cpu_grid *grid,
+                     gb_counts *by_place) {
   core->launch = launch;
   core->grid = grid;
   core->cluster = core->clusters_end = 0;
   core->failed = false;
-  if (!set_up(core, grid)) {
-    gb_cpu_record_failure(launch, GB_OUT_OF_MEMORY, "the cpu device is out of host memory");
-    return;
-  }
+  if (!set_up(core, grid)) fail_for_memory(core);
   /* The host's rounding mode, traps and flushing of subnormals are not the device's. */
   fenv_t host;
   fegetenv(&host);
   fesetenv(FE_DFL_ENV);
   while (!core->failed && gb_cpu_next_cluster(core)) gb_cpu_run_threads(core);
   fesetenv(&host);
+  if (core->watch) gb_cpu_stop_watching(core, by_place);
   gb_cpu_forget_memory(core);
 }
 

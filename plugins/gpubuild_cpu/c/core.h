@@ -12,6 +12,7 @@
 typedef struct gb_cpu_launch gb_cpu_launch;
 typedef struct gb_cpu_core gb_cpu_core;
 typedef struct gb_cpu_block gb_cpu_block;
+typedef struct gb_cpu_watch gb_cpu_watch;
 
 typedef enum gb_cpu_wait {
   GB_CPU_AT_BARRIER,
@@ -87,6 +88,8 @@ struct gb_cpu_core {
   uint32_t span_capacity, filled_count, held_count;
   gb_cpu_region *held[GB_CPU_MOST_HELD];
 
+  gb_cpu_watch *watch; /* NULL unless the kernel counts its accesses */
+
   gb_cpu_core *next;
   uint32_t tids_for[3];
   gb_cpu_tid tids[GB_CPU_MOST_THREADS];
@@ -109,7 +112,8 @@ void gb_cpu_record_failure(gb_cpu_launch *launch, gb_status status, const char *
 void gb_cpu_add_core(gb_cpu_launch *launch);
 
 /* core.c */
-void gb_cpu_core_run(gb_cpu_core *core, gb_cpu_launch *launch, const gb_cpu_grid *grid);
+void gb_cpu_core_run(gb_cpu_core *core, gb_cpu_launch *launch, const gb_cpu_grid *grid,
+                     gb_counts *by_place);
 void gb_cpu_core_destroy(gb_cpu_core *core);
 bool gb_cpu_next_cluster(gb_cpu_core *core);
 
@@ -118,6 +122,7 @@ void gb_cpu_run_threads(gb_cpu_core *core);
 void gb_cpu_park(gb_cpu_thread *thread, gb_cpu_wait wait);
 void gb_cpu_wake(gb_cpu_block *block, uint32_t warp, uint32_t lanes);
 void gb_cpu_pause(gb_cpu_thread *thread);
+void gb_cpu_take_turns(gb_cpu_thread *thread);
 
 /* Fails the launch. The message follows the names of the kernel, the block and the thread. */
 _Noreturn void gb_cpu_fail(const gb_cpu_thread *thread, const char *format, ...)
@@ -132,6 +137,20 @@ void gb_cpu_perform_matrix_op(gb_cpu_thread *const *lanes, uint32_t members);
 
 /* stall.c: some threads wait and none can run. */
 _Noreturn void gb_cpu_fail_stalled(gb_cpu_core *core);
+
+/* watch.c. The first two are false if memory ran out. */
+bool gb_cpu_start_watching(gb_cpu_core *core);
+bool gb_cpu_end_watched_cluster(gb_cpu_core *core);
+void gb_cpu_stop_watching(gb_cpu_core *core, gb_counts *by_place);
+gb_status gb_cpu_report_counts(const gb_cpu_grid *grid, const gb_counts *by_place, gb_error *error);
+
+/* order.c: a core that watches is told how its threads synchronise. */
+void gb_cpu_order_arrival(gb_cpu_core *core, gb_cpu_block *block, uint32_t id, uint32_t warp);
+void gb_cpu_order_departure(gb_cpu_core *core, gb_cpu_block *block, uint32_t id, uint32_t warp);
+void gb_cpu_order_lanes(const gb_cpu_thread *thread, uint32_t lanes);
+void gb_cpu_order_cluster_arrival(gb_cpu_thread *thread);
+void gb_cpu_order_cluster_departure(gb_cpu_thread *thread);
+void gb_cpu_order_exit(gb_cpu_thread *thread);
 
 /* access.c */
 void gb_cpu_forget_memory(gb_cpu_core *core);

@@ -23,6 +23,7 @@ struct gb_cpu_launch {
   atomic_bool failed, offered;
   gb_status status;
   gb_error *error;
+  gb_counts *by_place;
   /* The crew's lock guards these. */
   uint32_t seats, seated;
   gb_cpu_launch *next;
@@ -100,7 +101,7 @@ static void take_part(gb_cpu_crew *crew, gb_cpu_launch *launch) {
   if (core) crew->spare_cores = core->next;
   pthread_mutex_unlock(&crew->lock);
   if (!core) core = calloc(1, sizeof *core);
-  if (core) gb_cpu_core_run(core, launch, launch->grid);
+  if (core) gb_cpu_core_run(core, launch, launch->grid, launch->by_place);
   pthread_mutex_lock(&crew->lock);
   launch->seats = 0;
   if (core) {
@@ -178,6 +179,9 @@ static void withdraw(gb_cpu_crew *crew, gb_cpu_launch *launch) {
 
 gb_status gb_cpu_run_grid(gb_cpu_crew *crew, const gb_cpu_grid *grid, gb_error *error) {
   gb_cpu_launch launch = {.crew = crew, .grid = grid, .clusters = 1, .error = error};
+  uint32_t places = grid->function->module->place_count;
+  if (places && !(launch.by_place = calloc(places, sizeof(gb_counts))))
+    return gb_cpu_no_memory(error);
   uint64_t threads = 1;
   for (int axis = 0; axis < 3; axis++) {
     launch.clusters *= grid->blocks[axis] / grid->cluster[axis];
@@ -193,5 +197,7 @@ gb_status gb_cpu_run_grid(gb_cpu_crew *crew, const gb_cpu_grid *grid, gb_error *
   if (launch.offered) withdraw(crew, &launch);
   pthread_mutex_unlock(&crew->lock);
   if (is_brief != was_brief) grid->function->brief_threads = is_brief ? threads : 0;
+  if (places && !launch.status) launch.status = gb_cpu_report_counts(grid, launch.by_place, error);
+  free(launch.by_place);
   return launch.status;
 }

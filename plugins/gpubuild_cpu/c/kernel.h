@@ -28,6 +28,8 @@ typedef struct gb_cpu_module {
   uint32_t kernel_count;
   uint32_t global_count;
   uint32_t span_count;
+  uint32_t place_count;      /* 0 unless its kernels tell of their accesses */
+  const char *const *places; /* each is "file:line" */
 } gb_cpu_module;
 
 /* Each load and store in a module has a span of its own, which remembers the addresses that it may
@@ -115,6 +117,39 @@ typedef enum gb_cpu_warp_op {
 /* `offset` and `clamp` are the last two operands of a shuffle. */
 uint64_t gb_cpu_warp(gb_cpu_warp_op op, uint32_t mask, uint64_t value, uint32_t offset,
                      uint32_t clamp);
+
+/* The rest of this part is called only by kernels that count their accesses: see watching.py. */
+typedef enum gb_cpu_access {
+  GB_CPU_READ,
+  GB_CPU_ASYNC_READ, /* may be shorter than its width */
+  GB_CPU_ATOMIC_READ,
+  GB_CPU_WRITE,
+  GB_CPU_ASYNC_WRITE,
+  GB_CPU_ATOMIC_WRITE,
+} gb_cpu_access;
+
+enum { GB_CPU_OBSERVES = 1, GB_CPU_PUBLISHES = 2, GB_CPU_ACQUIRES = 4, GB_CPU_RELEASES = 8 };
+
+/* A caller leaves its path for the function that it calls: see paths.py. */
+uint64_t gb_cpu_step(uint64_t path, uint64_t step);
+uint64_t gb_cpu_path(void);
+void gb_cpu_set_path(uint64_t path);
+
+/* An access in pieces of `width` bytes, or as wide as it allows if that is 0. */
+void gb_cpu_note(uint64_t request, uint32_t place, const void *pointer, uint64_t bytes,
+                 uint32_t width, gb_cpu_access access);
+
+/* Accesses that a whole warp makes: the first `rows` lanes each name 16 bytes, or all one tile. */
+void gb_cpu_note_rows(uint64_t request, uint32_t place, const void *row, uint32_t rows,
+                      gb_cpu_access access);
+void gb_cpu_note_tile(uint64_t request, uint32_t place, const void *tile, uint32_t rows,
+                      uint32_t row_bytes, uint64_t pitch, gb_cpu_access access);
+
+void gb_cpu_note_order(const void *address, uint32_t order);
+void gb_cpu_note_fence(void);
+void gb_cpu_note_commit(void);
+void gb_cpu_note_wait(uint32_t pending);
+void gb_cpu_note_return(void);
 
 int32_t gb_cpu_vprintf(const char *format, const void *arguments);
 _Noreturn void gb_cpu_assertfail(const char *message, const char *file, uint32_t line,

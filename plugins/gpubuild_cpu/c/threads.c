@@ -172,13 +172,17 @@ static void make_room_for_others(gb_cpu_core *core) {
   sched_yield();
 }
 
+void gb_cpu_take_turns(gb_cpu_thread *thread) {
+  detach(thread);
+  run_last(thread->core, thread);
+  hand_over(thread, false);
+}
+
 void gb_cpu_yield(void) {
   gb_cpu_thread *thread = gb_cpu_running();
   gb_cpu_core *core = thread->core;
   if (++core->yields % YIELDS_PER_LOOK == 0) make_room_for_others(core);
-  detach(thread);
-  run_last(core, thread);
-  hand_over(thread, false);
+  gb_cpu_take_turns(thread);
 }
 
 void gb_cpu_exit(void) {
@@ -187,6 +191,7 @@ void gb_cpu_exit(void) {
   detach(thread);
   *live &= ~(1u << thread->context.index % GB_CPU_LANES);
   thread->block->live_warps -= !*live;
+  if (thread->core->watch) gb_cpu_order_exit(thread);
   gb_cpu_leave_warp(thread);
   gb_cpu_leave_barriers(thread);
   retire(thread);
@@ -205,7 +210,7 @@ void gb_cpu_need_stack(uint64_t count, uint64_t size) {
 }
 
 void gb_cpu_fail(const gb_cpu_thread *thread, const char *format, ...) {
-  char what[512];
+  char what[sizeof(gb_error)];
   va_list arguments;
   va_start(arguments, format);
   vsnprintf(what, sizeof what, format, arguments);

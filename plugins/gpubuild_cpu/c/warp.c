@@ -96,6 +96,7 @@ static void settle(const gb_cpu_thread *thread) {
   } else {
     perform((gb_cpu_warp_op)thread->op, threads, members);
   }
+  if (thread->core->watch && thread->op == GB_CPU_SYNC) gb_cpu_order_lanes(thread, members);
   block->meeting[warp] &= ~members;
   gb_cpu_wake(block, warp, members);
 }

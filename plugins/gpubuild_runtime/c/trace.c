@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,8 +15,7 @@ static atomic_int file = UNOPENED;
 static void (*log_line)(void *user, const char *line);
 static void *log_user;
 
-static bool tracing(void) {
-  if (file != UNOPENED) return file != OFF;
+static gb_status open_file(gb_error *error) {
   const char *path = getenv("GPUBUILD_TRACE");
   int problem = 0;
   pthread_mutex_lock(&lock);
@@ -26,8 +26,14 @@ static bool tracing(void) {
     else file = opened;
   }
   pthread_mutex_unlock(&lock);
-  if (problem)
-    gb_report(GB_BAD_ARGUMENT, "cannot open GPUBUILD_TRACE file %s: %s", path, strerror(problem));
+  if (!problem) return GB_OK;
+  return gb_error_set(error, GB_BAD_ARGUMENT, "cannot open GPUBUILD_TRACE file %s: %s", path,
+                      strerror(problem));
+}
+
+static bool tracing(void) {
+  gb_error error;
+  if (file == UNOPENED && open_file(&error)) gb_report(GB_BAD_ARGUMENT, "%s", error.message);
   return file >= 0;
 }
 
@@ -47,23 +53,49 @@ static void put_string(FILE *line, const char *key, const char *text) {
 }
 
 /* `name` may be NULL. `members` is the rest of the object, each member after a comma. */
-static void put_event(const char *op, const gb_device *device, const char *name,
-                      const char *members) {
+static gb_status write_event(const char *op, const char *device, const char *name,
+                             const char *members, const gb_counts *counts, gb_error *error) {
   char *text = NULL;
   size_t length = 0;
   ssize_t written = -1;
   FILE *line = open_memstream(&text, &length);
   if (line) {
     fprintf(line, "{\"op\": \"%s\"", op);
-    put_string(line, "device", device->name);
+    put_string(line, "device", device);
     if (name) put_string(line, "name", name);
-    fprintf(line, "%s}\n", members);
+    fputs(members, line);
+    if (counts && counts->worst_transactions_at)
+      put_string(line, "worst_transactions_at", counts->worst_transactions_at);
+    if (counts && counts->worst_conflicts_at)
+      put_string(line, "worst_conflicts_at", counts->worst_conflicts_at);
+    fputs("}\n", line);
     if (fclose(line) == 0) written = TEMP_FAILURE_RETRY(write(file, text, length));
   }
-  if (written < 0 || (size_t)written < length)
-    gb_report(GB_BAD_ARGUMENT, "cannot write to the GPUBUILD_TRACE file: %s",
-              strerror(written < 0 ? errno : ENOSPC));
+  int problem = written < 0 ? errno : (size_t)written < length ? ENOSPC : 0;
   free(text);
+  if (!problem) return GB_OK;
+  return gb_error_set(error, GB_BAD_ARGUMENT, "cannot write to the GPUBUILD_TRACE file: %s",
+                      strerror(problem));
+}
+
+static void put_event(const char *op, const gb_device *device, const char *name,
+                      const char *members) {
+  gb_error error;
+  if (write_event(op, device->name, name, members, NULL, &error))
+    gb_report(GB_BAD_ARGUMENT, "%s", error.message);
+}
+
+gb_status gb_trace_counts(const char *device, const char *kernel, const gb_counts *counts,
+                          gb_error *error) {
+  gb_status status = file == UNOPENED ? open_file(error) : GB_OK;
+  if (file < 0) return status;
+  char members[256];
+  snprintf(members, sizeof members,
+           ", \"transactions\": %" PRIu64 ", \"fewest_transactions\": %" PRIu64
+           ", \"shared_accesses\": %" PRIu64 ", \"bank_conflicts\": %" PRIu64,
+           counts->transactions, counts->fewest_transactions, counts->shared_accesses,
+           counts->bank_conflicts);
+  return write_event("counts", device, kernel, members, counts, error);
 }
 
 void gb_trace_launch(const gb_device *device, const gb_dispatch *dispatch) {

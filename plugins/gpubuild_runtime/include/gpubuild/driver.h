@@ -14,6 +14,16 @@ typedef struct gb_error {
 gb_status gb_error_set(gb_error *error, gb_status status, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
+/* What a launch did to memory, on a device that can tell. A place is "file:line", or NULL. */
+typedef struct gb_counts {
+  uint64_t transactions, fewest_transactions, shared_accesses, bank_conflicts;
+  const char *worst_transactions_at, *worst_conflicts_at;
+} gb_counts;
+
+/* Appends them to the GPUBUILD_TRACE file, if there is one. Any thread may call it. */
+gb_status gb_trace_counts(const char *device, const char *kernel, const gb_counts *counts,
+                          gb_error *error);
+
 typedef struct gb_device_info {
   char model[128]; /* "NVIDIA H100 80GB HBM3" */
   char target[32]; /* the target that suits it best: "sm_90" */

@@ -17,6 +17,12 @@ gb_status gb_error_set(gb_error *to, gb_status status, const char *format, ...) 
   return status;
 }
 
+gb_status gb_trace_counts(const char *name, const char *kernel, const gb_counts *counts,
+                          gb_error *to) {
+  (void)name, (void)counts;
+  return gb_error_set(to, GB_DEVICE_ERROR, "kernel %s was not built to count", kernel);
+}
+
 typedef struct pack {
   thread_body *body;
   uint32_t *data;
@@ -99,7 +105,7 @@ static void *count_others(void *count) {
 
 int main(int count, char **arguments) {
   static const gb_cpu_kernel kernels[] = {{"probe", run_threads, 0, 0}};
-  static const gb_cpu_module table = {kernels, NULL, 1, 0, 1};
+  static const gb_cpu_module table = {kernels, NULL, 1, 0, 1, 0, NULL};
   size_t index = 0;
   while (count == 2 && index < test_count && strcmp(tests[index].name, arguments[1])) index++;
   CHECK(count == 2 && index < test_count);
