@@ -61,6 +61,7 @@ enum { GB_HIP_5_HOST_MEMORY, GB_HIP_5_DEVICE_MEMORY };
   X(hipDeviceAttributeMaxPitch, 58)                                                                \
   X(hipDeviceAttributeMemoryPoolsSupported, 88)                                                    \
   X(hipStreamNonBlocking, 1)                                                                       \
+  X(hipEventDefault, 0)                                                                            \
   X(hipEventDisableTiming, 2)                                                                      \
   X(hipHostMallocPortable, 1)                                                                      \
   X(hipHostMallocMapped, 2)                                                                        \
@@ -101,6 +102,7 @@ enum { GB_HIP_CONSTANTS(GB_HIP_CONSTANT) };
   X(hipEventDestroy, (hip_event))                                                                  \
   X(hipEventRecord, (hip_event, hip_stream))                                                       \
   X(hipEventSynchronize, (hip_event))                                                              \
+  X(hipEventElapsedTime, (float *, hip_event, hip_event))                                          \
   X(hipMemPoolCreate, (hip_pool *, const hip_pool_properties *))                                   \
   X(hipMemPoolSetAttribute, (hip_pool, hip_pool_attribute, void *))                                \
   X(hipMemPoolTrimTo, (hip_pool, size_t))                                                          \

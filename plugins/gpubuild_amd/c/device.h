@@ -34,4 +34,7 @@ gb_status gb_hip_copy(void *device, void *stream, const gb_transfer *transfer, g
 gb_status gb_hip_fill(void *device, void *stream, const gb_transfer *transfer, size_t size,
                       gb_error *error);
 
+/* timer.c */
+extern const gb_driver_timer gb_hip_timer;
+
 #endif

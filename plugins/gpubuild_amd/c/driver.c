@@ -115,4 +115,5 @@ const gb_driver gb_driver_rocm = {
     .locate = gb_hip_locate,
     .copy = gb_hip_copy,
     .fill = gb_hip_fill,
+    .timer = &gb_hip_timer,
 };

@@ -60,6 +60,7 @@ typedef struct cu_launch {
   X(cuDeviceGetAttribute, "", (int *, cu_enum, cu_device))                                         \
   X(cuDevicePrimaryCtxRetain, "", (cu_context *, cu_device))                                       \
   X(cuDevicePrimaryCtxRelease, "_v2", (cu_device))                                                 \
+  X(cuCtxGetCurrent, "", (cu_context *))                                                           \
   X(cuCtxPushCurrent, "_v2", (cu_context))                                                         \
   X(cuCtxPopCurrent, "_v2", (cu_context *))                                                        \
   X(cuCtxSynchronize, "", (void))                                                                  \
@@ -100,6 +101,9 @@ typedef struct cu_launch {
   X(cuMemsetD2D8Async, "", (cu_address, size_t, unsigned char, size_t, size_t, cu_stream))         \
   X(cuMemsetD2D16Async, "", (cu_address, size_t, unsigned short, size_t, size_t, cu_stream))       \
   X(cuMemsetD2D32Async, "", (cu_address, size_t, unsigned, size_t, size_t, cu_stream))
+
+/* Those whose newest symbol the early drivers of CUDA 12 lack. */
+#define GB_CUDA_OLDER_FUNCTIONS(X) X(cuEventElapsedTime, "", (float *, cu_event, cu_event))
 
 /* X(name, value). Our code spells each with GB_ in front. */
 #define GB_CUDA_CONSTANTS(X)                                                                       \
@@ -152,6 +156,7 @@ typedef struct cu_launch {
   X(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 14)                                       \
   X(CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, 4)                                                      \
   X(CU_STREAM_NON_BLOCKING, 1)                                                                     \
+  X(CU_EVENT_DEFAULT, 0)                                                                           \
   X(CU_EVENT_DISABLE_TIMING, 2)                                                                    \
   X(CU_MEM_ALLOCATION_TYPE_PINNED, 1)                                                              \
   X(CU_MEM_LOCATION_TYPE_DEVICE, 1)                                                                \

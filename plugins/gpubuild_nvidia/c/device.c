@@ -83,7 +83,8 @@ static gb_status attach(gb_cuda_device *device, gb_error *error) {
 /* Gives the pool's unused memory back to the system, and with `destroy` the pool too. */
 static void empty_pool(gb_cuda_device *device, bool destroy) {
   if (!device->pool) return;
-  bool entered = gb_cuda.cuCtxPushCurrent(device->context) == GB_CUDA_SUCCESS;
+  gb_error ignored;
+  bool entered = gb_cuda_enter(device, &ignored) == GB_OK;
   if (destroy) gb_cuda.cuMemPoolDestroy(device->pool);
   else gb_cuda.cuMemPoolTrimTo(device->pool, 0);
   if (entered) gb_cuda_leave(device);
@@ -142,13 +143,27 @@ void gb_cuda_close(void *device) {
   pthread_mutex_unlock(&lock);
 }
 
-/* Pushing a context that is current already is allowed, and CUDA's own stack does the nesting. */
+/* For each of this thread's first 64 levels of nesting, whether its context was current already,
+ * as it is beside PyTorch or the CUDA runtime. Asking is one call, and a push and a pop are two. */
+static _Thread_local struct {
+  uint64_t found;
+  unsigned depth;
+} levels;
+
 gb_status gb_cuda_enter(void *device, gb_error *error) {
-  return GB_CUDA(error, cuCtxPushCurrent, ((gb_cuda_device *)device)->context);
+  cu_context ours = ((gb_cuda_device *)device)->context, current = NULL;
+  unsigned depth = levels.depth;
+  if (depth < 64) GB_CUDA_TRY(GB_CUDA(error, cuCtxGetCurrent, &current));
+  if (current == ours) levels.found |= UINT64_C(1) << depth;
+  else GB_CUDA_TRY(GB_CUDA(error, cuCtxPushCurrent, ours));
+  levels.depth = depth + 1;
+  return GB_OK;
 }
 
 void gb_cuda_leave(void *device) {
   (void)device;
+  unsigned depth = --levels.depth;
   cu_context popped;
-  gb_cuda.cuCtxPopCurrent(&popped);
+  if (depth < 64 && levels.found >> depth) levels.found ^= UINT64_C(1) << depth;
+  else gb_cuda.cuCtxPopCurrent(&popped);
 }

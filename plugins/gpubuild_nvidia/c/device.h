@@ -46,6 +46,9 @@ gb_status gb_cuda_pin(void *device, void *data, size_t bytes, void **mapped, gb_
 gb_status gb_cuda_unpin(void *device, void *data, gb_error *error);
 gb_memory gb_cuda_locate(void *device, const void *data);
 
+/* timer.c */
+extern const gb_driver_timer gb_cuda_timer;
+
 /* transfers.c */
 gb_status gb_cuda_copy(void *device, void *stream, const gb_transfer *transfer, gb_error *error);
 gb_status gb_cuda_fill(void *device, void *stream, const gb_transfer *transfer, size_t size,

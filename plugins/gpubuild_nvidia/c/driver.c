@@ -83,4 +83,5 @@ const gb_driver gb_driver_cuda = {
     .locate = gb_cuda_locate,
     .copy = gb_cuda_copy,
     .fill = gb_cuda_fill,
+    .timer = &gb_cuda_timer,
 };

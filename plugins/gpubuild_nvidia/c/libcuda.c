@@ -13,6 +13,7 @@ static gb_status find_functions(void *library, gb_error *error) {
   if (!(gb_cuda.name = (cu_result(*) parameters)dlsym(library, #name suffix)))                     \
     missing = #name suffix;
   GB_CUDA_FUNCTIONS(FIND)
+  GB_CUDA_OLDER_FUNCTIONS(FIND)
 
   /* Age is the likely reason for a missing function, and the more useful thing to say. */
   if (gb_cuda.cuDriverGetVersion && gb_cuda.cuDriverGetVersion(&gb_cuda.version) == 0 &&

@@ -9,6 +9,7 @@
 typedef struct gb_libcuda {
   int version; /* 12040 for CUDA 12.4 */
   GB_CUDA_FUNCTIONS(GB_CUDA_POINTER)
+  GB_CUDA_OLDER_FUNCTIONS(GB_CUDA_POINTER)
 } gb_libcuda;
 
 /* Filled in once gb_cuda_start has succeeded. */

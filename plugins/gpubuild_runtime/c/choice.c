@@ -158,7 +158,7 @@ gb_device *gb_need_device(void) {
     if (!atomic_exchange(&environments_choice, context->device) && *why.letters)
       gb_notice("%s", why.letters);
   }
-  gb_enter(context->device);
+  if (context->entered != context->device && !gb_try_enter(context->device)) gb_poll();
   return context->device;
 }
 

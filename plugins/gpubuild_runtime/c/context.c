@@ -19,19 +19,20 @@ void gb_context_open(gb_context *context, gb_invocation *call, bool is_task) {
 }
 
 void gb_context_close(gb_context *context) {
-  gb_leave();
-  free(context->exposed.items);
+  if (context->entered) context->entered->driver->leave(context->entered->handle);
+  if (context->exposed.items) free(context->exposed.items);
   gb_current = context->outer;
 }
 
 void gb_attempt(void (*body)(void *data), void *data) {
-  jmp_buf unwind, *const before = gb_current->unwind;
-  gb_current->unwind = &unwind;
+  gb_context *const context = gb_current;
+  jmp_buf unwind, *const before = context->unwind;
+  context->unwind = &unwind;
   if (!setjmp(unwind)) body(data);
-  gb_current->unwind = before;
+  context->unwind = before;
 }
 
-static _Noreturn void unwind(void) {
+void gb_unwind(void) {
   gb_suspend_lock();
   if (!gb_current->is_task) gb_join_tasks();
   gb_drain();
@@ -60,7 +61,7 @@ void gb_fail(gb_status status, const char *format, ...) {
   va_start(arguments, format);
   report(status, format, arguments);
   va_end(arguments);
-  unwind();
+  gb_unwind();
 }
 
 gb_status gb_error_set(gb_error *error, gb_status status, const char *format, ...) {
@@ -77,10 +78,6 @@ void gb_note(gb_status status) {
 
 void gb_check(gb_status status) {
   if (status != GB_OK) gb_fail(status, "%s", gb_current->error.message);
-}
-
-void gb_poll(void) {
-  if (gb_current->call->status != GB_OK) unwind();
 }
 
 void gb_assertion_failed(const char *place, const char *message) {
@@ -109,33 +106,18 @@ void *gb_grow(void *items, size_t count, size_t *capacity, size_t size) {
   return items;
 }
 
-gb_context *gb_lock_quietly(void) {
-  gb_context *context = gb_current;
-  if (!context) { /* there is no call to unwind to, and no status to return */
-    gb_notice("a function that C code runs outside any call cannot use a device, copy a memref, "
-              "start a task or fail; call an exported function instead");
-    abort();
-  }
-  if (context->lock_depth++ == 0) pthread_mutex_lock(&context->call->lock);
-  return context;
-}
-
-gb_context *gb_lock(void) {
-  gb_context *context = gb_lock_quietly();
-  gb_poll();
-  return context;
-}
-
-void gb_unlock(void) {
-  gb_context *context = gb_current;
-  if (--context->lock_depth == 0) pthread_mutex_unlock(&context->call->lock);
+/* There is no call to unwind to, and no status to return. */
+void gb_abort_outside_call(void) {
+  gb_notice("a function that C code runs outside any call cannot use a device, copy a memref, "
+            "start a task or fail; call an exported function instead");
+  abort();
 }
 
 unsigned gb_suspend_lock(void) {
   gb_context *context = gb_current;
   unsigned depth = context->lock_depth;
   context->lock_depth = 0;
-  if (depth) pthread_mutex_unlock(&context->call->lock);
+  if (depth && context->call->shared) pthread_mutex_unlock(&context->call->lock);
   return depth;
 }
 
@@ -143,6 +125,6 @@ void gb_resume_lock(unsigned depth) {
   gb_context *context = gb_current;
   context->lock_depth = depth;
   if (!depth) return;
-  pthread_mutex_lock(&context->call->lock);
+  if (context->call->shared) pthread_mutex_lock(&context->call->lock);
   context->call->moves++;
 }

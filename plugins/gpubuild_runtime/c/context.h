@@ -22,17 +22,20 @@ typedef struct gb_given {
   gb_device *device; /* the one that was asked; NULL if the host can read it and none was open */
 } gb_given;
 
+enum { GB_FEW_LANES = 4 };
+
 /* What all threads of one call share. `lock` guards every member that is not atomic. */
 typedef struct gb_invocation {
   pthread_mutex_t lock;
   pthread_cond_t changed;
+  bool shared; /* it has had a task; until then it has one thread, which only counts its locks */
   _Atomic gb_status status; /* of the first failure */
   char *message;
   gb_device *device; /* the choice of the caller's thread, if it was made when the call began */
   size_t tasks;
   struct gb_cleanup *cleanups;
 
-  gb_lane **lanes;
+  gb_lane **lanes, *few_lanes[GB_FEW_LANES]; /* the first is the second while that has room */
   size_t lane_count, lane_capacity;
   uint64_t turns;  /* how often an async op has taken a lane */
   bool asserting;  /* a kernel with assertions was launched */
@@ -88,17 +91,39 @@ void gb_report(gb_status status, const char *format, ...) GB_PRINTF(2);
 void gb_check(gb_status status);
 void gb_note(gb_status status);
 
-/* Unwinds if the call has failed on any thread. */
-void gb_poll(void);
+/* Unwinds a call that has failed; and if it has, on any thread. */
+_Noreturn void gb_unwind(void);
+static inline void gb_poll(void) {
+  if (gb_current->call->status != GB_OK) gb_unwind();
+}
 
 /* calloc and a growing realloc that fail the call. gb_grow makes room for one item more. */
 void *gb_new(size_t bytes);
 void *gb_grow(void *items, size_t count, size_t *capacity, size_t size);
 
-/* The call's lock. It nests, and waits of every kind let go of it. gb_lock also polls. */
-gb_context *gb_lock(void);
-gb_context *gb_lock_quietly(void);
-void gb_unlock(void);
+_Noreturn void gb_abort_outside_call(void);
+
+/* The call's lock. It nests, and waits of every kind let go of it. gb_lock also polls. These are
+ * inline because in a shared library each function that reads gb_current pays a call for it. */
+static inline gb_context *gb_lock_quietly(void) {
+  gb_context *context = gb_current;
+  if (!context) gb_abort_outside_call();
+  if (context->lock_depth++ == 0 && context->call->shared) pthread_mutex_lock(&context->call->lock);
+  return context;
+}
+
+static inline gb_context *gb_lock(void) {
+  gb_context *context = gb_lock_quietly();
+  if (context->call->status != GB_OK) gb_unwind();
+  return context;
+}
+
+static inline void gb_unlock_in(gb_context *context) {
+  if (--context->lock_depth == 0 && context->call->shared)
+    pthread_mutex_unlock(&context->call->lock);
+}
+
+static inline void gb_unlock(void) { gb_unlock_in(gb_current); }
 
 /* Lets go of the lock however deep it is held, if at all, and takes it back. Neither unwinds. */
 unsigned gb_suspend_lock(void);

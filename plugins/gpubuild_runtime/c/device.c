@@ -52,16 +52,12 @@ static gb_status open_once(gb_device *device, gb_error *error) {
 bool gb_try_enter(gb_device *device) {
   gb_context *context = gb_current;
   if (context->entered == device) return true;
-  gb_leave();
+  if (context->entered) gb_leave();
   gb_status status = device->open ? GB_OK : open_once(device, &context->error);
   if (status == GB_OK) status = device->driver->enter(device->handle, &context->error);
   if (status == GB_OK) context->entered = device;
-  gb_note(status);
+  else gb_note(status);
   return status == GB_OK;
-}
-
-void gb_enter(gb_device *device) {
-  if (!gb_try_enter(device)) gb_poll();
 }
 
 void gb_leave(void) {

@@ -29,6 +29,7 @@ struct gb_device {
   _Atomic(gb_code *) code;   /* by kernel */
   atomic_bool all_loaded;
 
+  _Atomic(gb_lane *) spare_lane; /* the latest idle one, which needs no lock */
   pthread_mutex_t pool_lock;
   gb_lane *idle_lanes;
   void *idle_events[GB_IDLE_EVENTS];
@@ -52,9 +53,11 @@ gb_device *gb_device_if_open(void);
 
 /* Lets this thread call the driver for `device`, which it opens if need be, until it enters
  * another or leaves. Only gb_enter unwinds; gb_try_enter reports. */
-void gb_enter(gb_device *device);
 bool gb_try_enter(gb_device *device);
 void gb_leave(void);
+static inline void gb_enter(gb_device *device) {
+  if (gb_current->entered != device && !gb_try_enter(device)) gb_poll();
+}
 
 /* The one gb_device for an ordinal below the driver's count. It does not unwind. */
 gb_status gb_device_at(const gb_driver *driver, int ordinal, gb_device **device, gb_error *error);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "boundary.h"
+#include "timer.h"
 
 typedef struct request {
   const gb_function *function;
@@ -10,28 +11,35 @@ typedef struct request {
   gb_given *given;
   char *results;
   void **buffers;
+  gb_timing timing;
 } request;
 
 static void run(void *data) {
-  const request *made = data;
+  request *made = data;
   const gb_function *function = made->function;
-  char *arguments = __builtin_alloca(gb_argument_bytes(function, made->values) + 8);
-  gb_invocation *call = gb_lock()->call;
+  bool has_values = function->argument_count || function->result_count;
+  size_t bytes = has_values ? gb_argument_bytes(function, made->values) : 0;
+  char *arguments = __builtin_alloca(bytes + 8);
+  gb_context *context = gb_lock();
+  gb_invocation *call = context->call;
   call->given = made->given;
-  size_t arrays = gb_pack_arguments(function, made->values, arguments);
-  gb_unlock();
+  size_t arrays = has_values ? gb_pack_arguments(function, made->values, arguments) : 0;
+  if (gb_threads_timer) gb_timing_start(&made->timing);
+  gb_unlock_in(context);
 
   function->entry(arguments, made->results);
 
-  gb_join_tasks();
+  if (call->shared) gb_join_tasks();
   gb_lock();
   /* No data may reach the caller's arrays before the kernels' assertions are known to hold. */
   if (call->asserting) gb_await_all();
   bool on_device = false;
   for (size_t index = 0; index < arrays; index++)
     on_device |= !gb_is_on_host(call->given[index].memory);
-  gb_place_results(function, made->values, made->results, on_device, made->buffers);
-  gb_unlock();
+  if (function->result_count)
+    gb_place_results(function, made->values, made->results, on_device, made->buffers);
+  if (made->timing.lane) gb_timing_stop(&made->timing);
+  gb_unlock_in(context);
 }
 
 gb_status gb_call(const gb_function *function, void *const *values) {
@@ -41,9 +49,10 @@ gb_status gb_call(const gb_function *function, void *const *values) {
     result_bytes += gb_parameter_bytes(&function->parameters[index]);
   gb_given given[count + 1];
   void *buffers[function->result_count + 1];
-  request made = {function, values, given, __builtin_alloca(result_bytes + 8), buffers};
+  request made = {function, values, given, __builtin_alloca(result_bytes + 8), buffers, {0}};
   gb_status status = gb_invoke(run, &made);
-  if (status == GB_OK) gb_deliver_results(function, values, made.results, buffers);
+  if (status == GB_OK && function->result_count)
+    gb_deliver_results(function, values, made.results, buffers);
   return status;
 }
 

@@ -50,6 +50,14 @@ static void conclude(void *unused) {
   gb_unlock();
 }
 
+/* All that the call has done is to put work on its caller's stream, which needs no ending. */
+static bool only_enqueued(const gb_context *context) {
+  const gb_invocation *call = context->call;
+  return call->status == GB_OK && call->lane_count == 1 && context->lane &&
+         context->lane->borrowed && !call->shared && !call->cleanups && !call->blocks &&
+         !call->mirrors && !call->holds && !call->host_bound && !call->asserting;
+}
+
 gb_status gb_invoke(void (*body)(void *data), void *data) {
   if (gb_current) {
     gb_attempt(hand_over, NULL);
@@ -66,21 +74,24 @@ gb_status gb_invoke(void (*body)(void *data), void *data) {
   gb_context context;
   gb_context_open(&context, &call, false);
   gb_attempt(body, data);
-  gb_join_tasks();
-  gb_run_cleanups();
-  gb_attempt(conclude, NULL);
-
-  gb_mirrors_discard();
-  gb_pins_release();
-  gb_blocks_end();
+  if (!only_enqueued(&context)) {
+    gb_join_tasks();
+    gb_run_cleanups();
+    gb_attempt(conclude, NULL);
+    gb_mirrors_discard();
+    gb_pins_release();
+    gb_blocks_end();
+  }
   gb_lanes_give_back();
   gb_context_close(&context);
   running--;
 
   gb_status status = outcome(&call);
-  free(call.message);
-  pthread_cond_destroy(&call.changed);
-  pthread_mutex_destroy(&call.lock);
+  if (status != GB_OK) free(call.message);
+  if (call.shared) {
+    pthread_cond_destroy(&call.changed);
+    pthread_mutex_destroy(&call.lock);
+  }
   return status;
 }
 

@@ -45,8 +45,8 @@ static gb_launch_size derive(const gb_kernel *kernel, const gb_shape *shape, con
   return size;
 }
 
-static void check_extents(const gb_kernel *kernel, const gb_device *device, const char *what,
-                          const int64_t *extents, const int64_t *limits) {
+static inline void check_extents(const gb_kernel *kernel, const gb_device *device, const char *what,
+                                 const int64_t *extents, const int64_t *limits) {
   for (int axis = 0; axis < 3; axis++)
     if (extents[axis] < 1 || extents[axis] > limits[axis])
       refuse(kernel, "its %s size is %s, and %s allows 1 to %" PRId64 " along %c", what,
@@ -183,7 +183,7 @@ static void dispatch(gb_lane *lane, const gb_kernel *kernel, const gb_code *code
   size_t descriptor_bytes = read_arguments(lane, kernel, pack, uses);
   gb_block *descriptors =
       descriptor_bytes ? gb_block_allocate(lane, GB_MEMORY_DEVICE, descriptor_bytes, false) : NULL;
-  gb_reach(lane, uses, kernel->argument_count);
+  if (kernel->argument_count) gb_reach(lane, uses, kernel->argument_count);
   translate_arguments(lane, kernel, pack, uses, descriptors);
 
   void *parameters[bytes / 8 + 1];
@@ -201,7 +201,7 @@ static void dispatch(gb_lane *lane, const gb_kernel *kernel, const gb_code *code
     request.block[axis] = (uint32_t)size->block[axis];
     request.cluster[axis] = (uint32_t)size->cluster[axis];
   }
-  gb_current->call->asserting |= kernel->assertion_count > 0;
+  if (kernel->assertion_count) gb_current->call->asserting = true;
   gb_status status = GB_DRIVE(device, launch, lane->stream, &request);
   if (status != GB_OK)
     gb_fail(status, "cannot launch kernel %s: %s", kernel->name, gb_current->error.message);
@@ -214,7 +214,7 @@ void gb_launch(gb_queue queue, const gb_kernel *kernel, const void *pack) {
   gb_context *context = gb_lock();
   gb_lane *lane = gb_lane_of(queue);
   gb_device *device = lane->device;
-  gb_check_faults();
+  if (context->call->asserting) gb_check_faults();
   if (lane->scrap_count >= MOST_SCRAPS) {
     gb_await(gb_tail(lane, false));
     gb_enter(device);
@@ -231,5 +231,5 @@ void gb_launch(gb_queue queue, const gb_kernel *kernel, const void *pack) {
   gb_launch_size size = shape ? derive(kernel, shape, arguments) : *(const gb_launch_size *)pack;
   if (check_size(kernel, device, code->variant->shared, &size))
     dispatch(lane, kernel, code, &size, arguments);
-  gb_unlock();
+  gb_unlock_in(context);
 }

@@ -1,5 +1,6 @@
 /* The streams and events that a device keeps between calls. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "queue.h"
 
@@ -20,16 +21,43 @@ static gb_lane *create_lane(gb_device *device) {
   return lane;
 }
 
+static gb_lane *take_idle(gb_device *device) {
+  gb_lane *lane = atomic_exchange(&device->spare_lane, NULL);
+  if (lane) return lane;
+  pthread_mutex_lock(&device->pool_lock);
+  lane = device->idle_lanes;
+  if (lane) device->idle_lanes = lane->next_idle;
+  pthread_mutex_unlock(&device->pool_lock);
+  return lane;
+}
+
+/* The spare lane that `lane` replaces joins the list. */
+static void make_spare(gb_device *device, gb_lane *lane) {
+  gb_lane *older = atomic_exchange(&device->spare_lane, lane);
+  if (!older) return;
+  pthread_mutex_lock(&device->pool_lock);
+  older->next_idle = device->idle_lanes;
+  device->idle_lanes = older;
+  pthread_mutex_unlock(&device->pool_lock);
+}
+
+static void make_room(gb_invocation *call) {
+  if (call->lane_count < GB_FEW_LANES) {
+    call->lanes = call->few_lanes;
+    return;
+  }
+  bool moves = call->lanes == call->few_lanes;
+  call->lanes =
+      gb_grow(moves ? NULL : call->lanes, call->lane_count, &call->lane_capacity, sizeof(gb_lane *));
+  if (moves) memcpy(call->lanes, call->few_lanes, sizeof call->few_lanes);
+}
+
 gb_lane *gb_lane_take(gb_device *device, gb_role role) {
   gb_invocation *call = gb_current->call;
   if (call->lane_count == MOST_LANES)
     gb_fail(GB_DEVICE_ERROR, "a call cannot use more than %d streams at once", MOST_LANES);
-  call->lanes = gb_grow(call->lanes, call->lane_count, &call->lane_capacity, sizeof(gb_lane *));
-
-  pthread_mutex_lock(&device->pool_lock);
-  gb_lane *lane = device->idle_lanes;
-  if (lane) device->idle_lanes = lane->next_idle;
-  pthread_mutex_unlock(&device->pool_lock);
+  make_room(call);
+  gb_lane *lane = take_idle(device);
   if (!lane) lane = create_lane(device);
 
   call->lanes[call->lane_count++] = lane;
@@ -43,21 +71,18 @@ gb_lane *gb_lane_take(gb_device *device, gb_role role) {
 }
 
 void gb_lanes_give_back(void) {
-  gb_invocation *call = gb_current->call;
+  gb_context *context = gb_current;
+  gb_invocation *call = context->call;
   while (call->lane_count) {
     gb_lane *lane = call->lanes[--call->lane_count];
-    gb_device *device = lane->device;
     gb_scraps_free(lane);
     if (call->asserting && lane->faults && lane->faults->count) *lane->faults = (gb_faults){0};
-    pthread_mutex_lock(&device->pool_lock);
-    lane->next_idle = device->idle_lanes;
-    device->idle_lanes = lane;
-    pthread_mutex_unlock(&device->pool_lock);
+    make_spare(lane->device, lane);
   }
-  free(call->lanes);
+  if (call->lanes != call->few_lanes) free(call->lanes);
   call->lanes = NULL;
   call->lane_capacity = 0;
-  gb_current->lane = NULL;
+  context->lane = NULL;
 }
 
 void *gb_event_take(gb_device *device) {
@@ -96,6 +121,7 @@ void gb_scraps_free(gb_lane *lane) {
 
 void gb_empty_pools(gb_device *device) {
   const gb_driver *driver = device->driver;
+  make_spare(device, NULL);
   for (gb_lane *lane = device->idle_lanes; lane; lane = lane->next_idle)
     gb_note(GB_DRIVE(device, stream_finish, lane->own_stream));
   while (device->idle_lanes) {

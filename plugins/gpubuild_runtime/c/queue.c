@@ -54,12 +54,14 @@ static gb_lane *borrow(gb_device *device, void *stream, gb_role role) {
   return lane;
 }
 
-void gb_adopt_callers_stream(void) {
-  gb_context *context = gb_current;
+static void adopt_callers_stream(gb_context *context) {
+  void *stream = callers.stream;
   if (!callers.enabled || context->is_task || context->lane) return;
   if (gb_need_device() == gb_chosen_device())
-    context->lane = borrow(context->device, callers.stream, GB_LANE_BLOCKING);
+    context->lane = borrow(context->device, stream, GB_LANE_BLOCKING);
 }
+
+void gb_adopt_callers_stream(void) { adopt_callers_stream(gb_current); }
 
 gb_lane *gb_lane_of(gb_queue queue) {
   gb_context *context = gb_current;
@@ -67,11 +69,11 @@ gb_lane *gb_lane_of(gb_queue queue) {
   if (queue != GB_CALL_QUEUE) {
     lane = context->call->lanes[queue - 1];
   } else if (!lane) {
-    gb_adopt_callers_stream();
+    adopt_callers_stream(context);
     if (!context->lane) context->lane = pick(gb_need_device(), GB_LANE_BLOCKING, false);
     lane = context->lane;
   }
-  gb_enter(lane->device);
+  if (context->entered != lane->device) gb_enter(lane->device);
   return lane;
 }
 

@@ -16,10 +16,18 @@ struct gb_cleanup {
   void *data;
 };
 
+/* From here on the call's lock, which the caller holds, is a real one. */
+static void share(gb_invocation *call) {
+  if (call->shared) return;
+  pthread_mutex_lock(&call->lock);
+  call->shared = true;
+}
+
 gb_task *gb_task_create(void) {
   gb_settle();
   gb_context *context = gb_lock();
   gb_task *task = gb_new(sizeof *task);
+  share(context->call);
   task->call = context->call;
   task->device = context->device;
   context->call->tasks++;
@@ -58,6 +66,7 @@ void gb_join_tasks(void) {
 
 void gb_sleep_until(bool (*ready)(void *data), void *data) {
   gb_invocation *call = gb_lock()->call;
+  share(call);
   while (!ready(data)) {
     pthread_cond_wait(&call->changed, &call->lock);
     gb_poll();

@@ -9,6 +9,7 @@
 typedef int32_t VkResult;
 typedef void *VkInstance, *VkPhysicalDevice, *VkDevice, *VkQueue, *VkCommandPool, *VkCommandBuffer;
 typedef void *VkBuffer, *VkDeviceMemory, *VkShaderModule, *VkPipelineLayout, *VkPipeline;
+typedef void *VkQueryPool;
 #define VK_NULL_HANDLE NULL
 
 enum {
@@ -37,6 +38,9 @@ enum {
   VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT = 1,
   VK_PIPELINE_STAGE_HOST_BIT = 0x4000,
   VK_PIPELINE_STAGE_ALL_COMMANDS_BIT = 0x10000,
+  VK_QUERY_TYPE_TIMESTAMP = 2,
+  VK_QUERY_RESULT_64_BIT = 1,
+  VK_QUERY_RESULT_WAIT_BIT = 2,
   VK_ACCESS_MEMORY_READ_BIT = 0x8000,
   VK_ACCESS_MEMORY_WRITE_BIT = 0x10000,
 
@@ -46,6 +50,7 @@ enum {
   VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO = 3,
   VK_STRUCTURE_TYPE_SUBMIT_INFO = 4,
   VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO = 5,
+  VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO = 11,
   VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO = 12,
   VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO = 16,
   VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO = 18,
@@ -92,7 +97,9 @@ typedef struct {
   uint64_t unused1[27];
   uint32_t maxComputeSharedMemorySize, maxComputeWorkGroupCount[3];
   uint32_t maxComputeWorkGroupInvocations, maxComputeWorkGroupSize[3];
-  uint64_t unused2[32];
+  uint64_t unused2[22];
+  float timestampPeriod;
+  uint64_t unused3[9];
 } VkPhysicalDeviceLimits;
 typedef struct {
   uint32_t apiVersion, unused1[3], deviceType;
@@ -143,7 +150,9 @@ typedef struct {
   uint32_t unused1[7], subgroupSizeControl, computeFullSubgroups, unused2[6];
 } VkPhysicalDeviceVulkan13Features;
 typedef struct { char extensionName[256]; uint32_t specVersion; } VkExtensionProperties;
-typedef struct { uint32_t queueFlags, unused[5]; } VkQueueFamilyProperties;
+typedef struct {
+  uint32_t queueFlags, unused1, timestampValidBits, unused2[3];
+} VkQueueFamilyProperties;
 typedef struct { uint32_t propertyFlags, heapIndex; } VkMemoryType;
 typedef struct {
   uint32_t memoryTypeCount;
@@ -202,6 +211,7 @@ typedef struct {
   const VkCommandBuffer *pCommandBuffers;
   uint64_t unused2[2];
 } VkSubmitInfo;
+typedef struct { GB_CHAINED uint32_t flags, queryType, queryCount, unused; } VkQueryPoolCreateInfo;
 typedef struct { uint64_t srcOffset, dstOffset, size; } VkBufferCopy;
 typedef struct {
   GB_CHAINED

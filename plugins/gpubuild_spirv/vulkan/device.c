@@ -75,6 +75,7 @@ static gb_status create(gb_vk_device *device, VkPhysicalDevice physical, gb_erro
   gb_vk.GetPhysicalDeviceQueueFamilyProperties(physical, &count, families);
   while (family < count && !(families[family].queueFlags & VK_QUEUE_COMPUTE_BIT)) family++;
   if (family == count) return gb_error_set(error, GB_NO_DEVICE, "it has no queue for compute");
+  device->timestamp_bits = families[family].timestampValidBits;
 
   /* Every device of Vulkan 1.3 has these two, and bufferDeviceAddress. */
   VkPhysicalDeviceVulkan13Features features = {

@@ -46,6 +46,7 @@ typedef struct gb_vk_device {
   size_t import_alignment; /* 0 if it cannot use the host's memory */
 
   VkQueue queue;
+  uint32_t timestamp_bits; /* 0 if the queue has no timestamps */
   VkPipelineLayout layout;
   VkCommandPool pool;
   VkCommandBuffer commands[GB_VK_COMMANDS];
@@ -80,6 +81,9 @@ gb_status gb_vk_finish(gb_vk_device *device, gb_error *error);
 
 /* print.c. False if records were lost. */
 bool gb_vk_print(gb_vk_log *log);
+
+/* timer.c. Its functions take the lock themselves. */
+extern const gb_driver_timer gb_vk_timer;
 
 /* transfers.c */
 gb_status gb_vk_copy(gb_vk_device *device, const gb_transfer *transfer, gb_error *error);

@@ -162,4 +162,5 @@ const gb_driver gb_driver_vulkan = {
     .locate = locate,
     .copy = copy,
     .fill = fill,
+    .timer = &gb_vk_timer,
 };

@@ -51,6 +51,13 @@
   F(VkResult, CreateComputePipelines, VkDevice, const void *, uint32_t,                            \
     const VkComputePipelineCreateInfo *, const void *, VkPipeline *)                               \
   F(void, DestroyPipeline, VkDevice, VkPipeline, const void *)                                     \
+  F(VkResult, CreateQueryPool, VkDevice, const VkQueryPoolCreateInfo *, const void *,              \
+    VkQueryPool *)                                                                                 \
+  F(void, DestroyQueryPool, VkDevice, VkQueryPool, const void *)                                   \
+  F(VkResult, GetQueryPoolResults, VkDevice, VkQueryPool, uint32_t, uint32_t, size_t, void *,      \
+    uint64_t, uint32_t)                                                                            \
+  F(void, CmdResetQueryPool, VkCommandBuffer, VkQueryPool, uint32_t, uint32_t)                     \
+  F(void, CmdWriteTimestamp, VkCommandBuffer, uint32_t, VkQueryPool, uint32_t)                     \
   F(void, CmdBindPipeline, VkCommandBuffer, uint32_t, VkPipeline)                                  \
   F(void, CmdPushConstants, VkCommandBuffer, VkPipelineLayout, uint32_t, uint32_t, uint32_t,       \
     const void *)                                                                                  \

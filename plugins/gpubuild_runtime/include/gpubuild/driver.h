@@ -65,6 +65,16 @@ typedef struct gb_transfer {
   size_t width, rows;
 } gb_transfer;
 
+/* The time between two points of a stream, by the device's own clock. `create` gives NULL if this
+ * device has none. `read` is called once the stream has passed both marks. */
+typedef struct gb_driver_timer {
+  const char *name; /* "CUDA events" */
+  gb_status (*create)(void *device, void **timer, gb_error *error);
+  void (*destroy)(void *device, void *timer);
+  gb_status (*mark)(void *device, void *stream, void *timer, bool end, gb_error *error);
+  gb_status (*read)(void *device, void *timer, double *seconds, gb_error *error);
+} gb_driver_timer;
+
 typedef struct gb_driver {
   const char *name; /* as GPUBUILD_DEVICE spells it */
   bool is_gpu;
@@ -126,6 +136,8 @@ typedef struct gb_driver {
    * read at once. `to`, its pitch and `width` are multiples of `size`. */
   gb_status (*fill)(void *device, void *stream, const gb_transfer *transfer, size_t size,
                     gb_error *error);
+
+  const gb_driver_timer *timer; /* NULL if the host's clock must do */
 } gb_driver;
 
 #endif

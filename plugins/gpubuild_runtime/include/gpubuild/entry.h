@@ -126,6 +126,17 @@ void gb_use_stream(void *stream, bool enabled);
 gb_status gb_finish_stream(void);
 gb_status gb_finish_device(void);
 
+/* How long a call's work took, and where. The strings last for good. */
+typedef struct gb_timer {
+  double seconds;
+  const char *clock; /* "CUDA events" */
+  const char *device, *model, *target;
+  bool is_gpu; /* false too where the host stands in for a GPU */
+} gb_timer;
+
+/* Until it is NULL again, each gb_call of this thread waits for its work and fills in `timer`. */
+void gb_use_timer(gb_timer *timer);
+
 /* Opens this thread's device and loads every kernel, so that no later call pays for it. */
 gb_status gb_warm_up(void);
 

@@ -21,6 +21,7 @@ typedef struct mark {
 struct ihipEvent_t {
   handle handle;
   mark recorded;
+  bool timed;
 };
 
 static struct ihipStream_t default_stream;
@@ -89,15 +90,16 @@ hipError_t hipDeviceSynchronize(void) {
 
 hipError_t hipStreamWaitEvent(hipStream_t stream, hipEvent_t event, unsigned flags) {
   CALL;
-  REQUIRE(flags == 0 && alive(event, "event") && event->recorded.stream);
+  REQUIRE(flags == 0 && alive(event, "event") && event->recorded.stream && !event->timed);
   enqueue(stream, advance, &event->recorded, sizeof(mark));
   return hipSuccess;
 }
 
 hipError_t hipEventCreateWithFlags(hipEvent_t *event, unsigned flags) {
   CALL;
-  REQUIRE(flags == hipEventDisableTiming);
+  REQUIRE(flags == hipEventDisableTiming || flags == hipEventDefault);
   *event = make("event", sizeof **event);
+  (*event)->timed = flags == hipEventDefault;
   return hipSuccess;
 }
 
@@ -110,6 +112,16 @@ hipError_t hipEventDestroy(hipEvent_t event) {
 hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream) {
   CALL;
   ((hipEvent_t)here(event, "event"))->recorded = end_of(stream);
+  return hipSuccess;
+}
+
+/* By this clock, each piece of work takes a millisecond. */
+hipError_t hipEventElapsedTime(float *milliseconds, hipEvent_t start, hipEvent_t end) {
+  CALL;
+  REQUIRE(alive(start, "event") && alive(end, "event") && start->timed && end->timed);
+  mark from = start->recorded, to = end->recorded;
+  REQUIRE(from.stream && from.stream == to.stream && to.stream->done >= to.count);
+  *milliseconds = (float)(to.count - from.count);
   return hipSuccess;
 }
 

@@ -69,6 +69,9 @@ SAME_MEMBER(attribute_count, numAttrs);
   _Static_assert(__builtin_strcmp(#name suffix, EXPANDED(name)) == 0, "the version of " #name);
 GB_CUDA_FUNCTIONS(SAME_FUNCTION)
 
+#define SAME_PROTOTYPE(name, suffix, parameters) SAME_TYPE(__typeof__(name), cu_result parameters);
+GB_CUDA_OLDER_FUNCTIONS(SAME_PROTOTYPE)
+
 #define SAME_CONSTANT(name, value) _Static_assert(name == value, #name);
 GB_CUDA_CONSTANTS(SAME_CONSTANT)
 

@@ -360,7 +360,7 @@ static gb_status fill(void *device, void *on, const gb_transfer *transfer, size_
 #define THE_REST                                                                                \
   close_device, enter, leave, load, unload, find, launch, stream_create, stream_destroy,        \
       stream_finish, NULL, event_create, event_destroy, event_record, event_wait, event_finish, \
-      allocate, release, pin, unpin, locate, copy, fill
+      allocate, release, pin, unpin, locate, copy, fill, NULL
 
 const gb_driver strict_gpu = {"cuda", true, count_gpus, describe, fit_gpu, open_gpu, THE_REST};
 const gb_driver strict_cpu = {"cpu", false, count_cpus, describe, fit_cpu, open_cpu, THE_REST};

@@ -130,3 +130,10 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *launch, CUfunction function, voi
   enqueue(launch->hStream, NULL, NULL, 0);
   return CUDA_SUCCESS;
 }
+
+CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                        unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared,
+                        CUstream stream, void **parameters, void **extra) {
+  CUlaunchConfig launch = {grid_x, grid_y, grid_z, block_x, block_y, block_z, shared, stream, 0, 0};
+  return cuLaunchKernelEx(&launch, function, parameters, extra);
+}

@@ -16,6 +16,7 @@ typedef struct queue {
 typedef struct point {
   queue *queue;
   uint64_t count;
+  bool timed;
 } point;
 
 static queue default_queues[MOST_DEVICES];
@@ -26,7 +27,7 @@ static queue *queue_of(CUstream stream) {
   return found ? found->state : &default_queues[current_device()];
 }
 
-static point end_of(queue *queue) { return (point){queue, queue->enqueued}; }
+static point end_of(queue *queue) { return (point){queue, queue->enqueued, false}; }
 
 static void run_up_to(void *data) {
   point end = *(point *)data;
@@ -39,7 +40,7 @@ static void run_up_to(void *data) {
   }
 }
 
-static void finish(queue *queue) { run_up_to(&(point){queue, queue->enqueued}); }
+static void finish(queue *queue) { run_up_to(&(point){queue, queue->enqueued, false}); }
 
 void enqueue(CUstream stream, work run, const void *data, size_t bytes) {
   queue *queue = queue_of(stream);
@@ -86,14 +87,16 @@ CUresult cuCtxSynchronize(void) {
 CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
   CALL(CONTEXT);
   REQUIRE(flags == CU_EVENT_WAIT_DEFAULT, "bad flags");
+  REQUIRE(!((point *)live(event, EVENT)->state)->timed, "the event is timed, which is slow");
   enqueue(stream, run_up_to, live(event, EVENT)->state, sizeof(point));
   return CUDA_SUCCESS;
 }
 
 CUresult cuEventCreate(CUevent *event, unsigned flags) {
   CALL(CONTEXT);
-  REQUIRE(flags == CU_EVENT_DISABLE_TIMING, "the event would be timed, which is slow");
+  REQUIRE(flags == CU_EVENT_DISABLE_TIMING || flags == CU_EVENT_DEFAULT, "bad flags");
   *event = create(EVENT, current_device(), sizeof(point));
+  ((point *)live(*event, EVENT)->state)->timed = flags == CU_EVENT_DEFAULT;
   return CUDA_SUCCESS;
 }
 
@@ -105,7 +108,21 @@ CUresult cuEventDestroy(CUevent event) {
 
 CUresult cuEventRecord(CUevent event, CUstream stream) {
   CALL(CONTEXT);
-  *(point *)live_here(event, EVENT)->state = end_of(queue_of(stream));
+  point *at = live_here(event, EVENT)->state, end = end_of(queue_of(stream));
+  *at = (point){end.queue, end.count, at->timed};
+  return CUDA_SUCCESS;
+}
+
+/* The symbol that every driver has. By this clock, each piece of work takes a millisecond. */
+#undef cuEventElapsedTime
+__attribute__((visibility("default")))
+CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end) {
+  CALL(CONTEXT);
+  const point *from = live(start, EVENT)->state, *to = live(end, EVENT)->state;
+  REQUIRE(from->timed && to->timed, "an event is not timed");
+  REQUIRE(from->queue && from->queue == to->queue, "the events are not on one stream");
+  REQUIRE(to->queue->started >= to->count, "the stream has not passed the second event");
+  *milliseconds = (float)(to->count - from->count);
   return CUDA_SUCCESS;
 }
 
