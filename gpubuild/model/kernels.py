@@ -87,6 +87,8 @@ class Kernel:
     private: int = 0
     """Bytes of fixed-size buffers that each thread has to itself."""
     shape: Shape | None = None
+    schedule: str = ""
+    """Which schedule a step chose for it, or why not, for `inspect`."""
 
     def without_positions(self) -> Kernel:
         """The descriptor less all that changes when lines move, so that it can be in a key."""

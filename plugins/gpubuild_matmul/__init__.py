@@ -1,0 +1,1 @@
+"""Tiling matrix products and convolutions through shared memory and registers."""
