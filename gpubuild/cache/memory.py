@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import os
-from pathlib import Path
 
 from gpubuild.cache.store import Store
 
 
 class RememberingStore(Store):
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: str) -> None:
         super().__init__(folder)
         self._owner = os.getpid()
         self._used: dict[str, bytes] = {}

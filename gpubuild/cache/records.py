@@ -10,6 +10,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import NamedTuple
 
+from gpubuild.cache.receipts import stamp, which
 from gpubuild.cache.store import Store, digest
 from gpubuild.model.diagnostics import Diagnostic, ExitStatus, Position
 from gpubuild.planning.request import Request
@@ -45,17 +46,21 @@ class Record(NamedTuple):
     """The environment variables by which tools were found."""
 
 
-def record_key(request: Request, sources: Mapping[str, bytes]) -> str:
-    compiler = os.environ.get("CC", "").split() or ["cc"]
+def record_key(request: Request, sources: Mapping[str, str]) -> str:
+    """`sources` gives the digest of each."""
     facts = [
         *(_FORMAT, request, request.document.table, __file__, sys.path[1:]),
-        *(compiler, _which(compiler[0]), _which("ld.gold"), cc_environment()),
-        [digest(data) for data in sources.values()],
-        _cxx_facts() if _has_cxx(request) else None,
+        *(os.environ.get("CC"), [which(name) for name in c_programs()], cc_environment()),
+        list(sources.values()),
+        _cxx_facts() if has_cxx(request) else None,
         _commands(request),
         _device_facts() if request.depends_on_devices else None,
     ]
     return digest(repr(facts).encode(errors="backslashreplace"))
+
+
+def c_programs() -> list[str]:
+    return [*(os.environ.get("CC", "").split() or ["cc"])[:1], "ld.gold"]
 
 
 def cc_environment() -> list[str]:
@@ -88,14 +93,7 @@ def save_record(store: Store, key: str, record: Record) -> None:
 
 
 def stamps(paths: Iterable[str | Path]) -> dict[str, list[int]]:
-    found = {}
-    for path in map(str, paths):
-        try:
-            status = os.stat(path)
-            found[path] = [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
-        except OSError:
-            found[path] = []
-    return found
+    return {path: stamp(path) for path in map(str, paths)}
 
 
 def local_digests(root: Path, paths: Iterable[str | Path]) -> dict[str, str]:
@@ -103,11 +101,11 @@ def local_digests(root: Path, paths: Iterable[str | Path]) -> dict[str, str]:
     found = {}
     for file in (root / path for path in paths):
         name = os.path.relpath(file, root) if file.is_relative_to(root) else str(file)
-        (stamp,) = stamps([file]).values()
+        known = stamp(str(file))
         if not file.is_file():
             found[name] = ""
         else:
-            found[name] = repr(stamp) if stamp[0] > LARGE_FILE else digest(file.read_bytes())
+            found[name] = repr(known) if known[0] > LARGE_FILE else digest(file.read_bytes())
     return found
 
 
@@ -129,20 +127,13 @@ def _commands(request: Request) -> list[object]:
     ]
 
 
-def _which(program: str) -> str | None:
-    # shutil.which would import more than the rest of a build that has nothing to do.
-    folders = [os.getcwd()] if os.sep in program else os.get_exec_path()
-    paths = (os.path.join(folder, program) for folder in folders)
-    return next((path for path in paths if os.access(path, os.X_OK)), None)
-
-
-def _has_cxx(request: Request) -> bool:
+def has_cxx(request: Request) -> bool:
     return any(each.c.has_cxx for goal in request.goals for each in (goal, *goal.libraries))
 
 
 def _cxx_facts() -> object:
     compiler = os.environ.get("CXX", "").split() or ["c++"]
-    return compiler, stamps([_which(compiler[0]) or ""])
+    return compiler, stamps([which(compiler[0]) or ""])
 
 
 def _device_facts() -> object:

@@ -1,39 +1,41 @@
-"""Blobs by their digest, and keys that point to blobs. A damaged entry is a miss."""
+"""Blobs by their digest, and keys that point to blobs. A damaged entry is a miss.
+
+A build with nothing to do imports this module, and would feel `pathlib` or `typing`.
+"""
 
 from __future__ import annotations
 
 import contextlib
 import hashlib
 import os
-from pathlib import Path
 
 
 def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
-def cache_folder() -> Path:
+def cache_folder() -> str:
     if chosen := os.environ.get("GPUBUILD_CACHE_DIR"):
-        return Path(chosen).absolute()
+        return chosen if os.path.isabs(chosen) else os.path.join(os.getcwd(), chosen)
     base = os.environ.get("XDG_CACHE_HOME", "")
-    return (Path(base) if os.path.isabs(base) else Path.home() / ".cache") / "gpubuild"
+    return os.path.join(base if os.path.isabs(base) else os.path.expanduser("~/.cache"), "gpubuild")
 
 
-def write_atomically(path: Path, data: bytes, mode: int = 0o666) -> None:
+def write_atomically(path: str | os.PathLike[str], data: bytes, mode: int = 0o666) -> None:
     """Readers see the old file or the whole new one, whenever this process dies."""
-    temporary = path.with_name(f".{os.urandom(8).hex()}.gpubuild-tmp")
+    temporary = os.path.join(os.path.dirname(path), f".{os.urandom(8).hex()}.gpubuild-tmp")
     try:
         with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
             file.write(data)
         os.replace(temporary, path)
     except BaseException:
         with contextlib.suppress(OSError):
-            temporary.unlink()
+            os.unlink(temporary)
         raise
 
 
 class Store:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: str) -> None:
         self.folder = folder
         self.failure: OSError | None = None
         """The first write that failed. A build goes on without the cache, and says so."""
@@ -68,9 +70,9 @@ class Store:
             return None
 
     def _write(self, kind: str, name: str, data: bytes) -> None:
-        path = Path(self._path(kind, name))
+        path = self._path(kind, name)
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
+            os.makedirs(os.path.dirname(path), exist_ok=True)
             write_atomically(path, data)
         except OSError as error:
             self.failure = self.failure or error

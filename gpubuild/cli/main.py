@@ -1,61 +1,46 @@
-"""The `gpubuild` program: sets up reporting, calls the operation, and gives the exit status."""
+"""The `gpubuild` program. It imports next to nothing until it knows that there is work."""
 
 from __future__ import annotations
 
 import contextlib
 import gc
 import os
-import signal
 import sys
-from argparse import Namespace
-from collections.abc import Iterator, Sequence
-from pathlib import Path
-from typing import Any, NoReturn, TextIO
 
+from gpubuild.cache.receipts import receipt_key, redeem
 from gpubuild.cache.store import Store, cache_folder
-from gpubuild.cli.arguments import parse, reporting_flags
-from gpubuild.cli.commands import operate
-from gpubuild.manifest.document import find_document
-from gpubuild.manifest.project import Choices
-from gpubuild.model.diagnostics import BuildError, Diagnostic, ExitStatus, UsageError
-from gpubuild.operations.session import Session, usable_cores
-from gpubuild.reporting.audience import Audience
-from gpubuild.reporting.diagnostics import from_here
-from gpubuild.reporting.events import Finished, Notice, Reporter
-from gpubuild.reporting.human import HumanReporter
-from gpubuild.reporting.wording import Painter
+
+_INTERRUPTED, _BROKEN_PIPE = 130, 141  # 128 and the signal's number
 
 
-def main() -> NoReturn:
+def main() -> None:
     # Manifests and MLIR spell paths in UTF-8, whatever the locale.
     if sys.getfilesystemencoding() != "utf-8" and "utf8" not in sys._xoptions:
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     gc.disable()  # the driver makes next to no cycles; workers turn it on again
     _open_standard_streams()
-    for ending in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(ending) != signal.SIG_IGN:  # as under nohup
-            signal.signal(ending, _interrupt)
     try:
-        status = execute(sys.argv[1:])
+        status = _status(sys.argv[1:])
         sys.stdout.flush()
     except KeyboardInterrupt as interrupt:
-        status = _status_after(interrupt)
+        status = 128 + interrupt.args[0] if interrupt.args else _INTERRUPTED
     except BrokenPipeError:
-        status = 128 + signal.SIGPIPE
+        status = _BROKEN_PIPE
     except OSError as error:
         with contextlib.suppress(OSError):
             print(f"error: cannot write the output: {error.strerror}", file=sys.stderr)
-        status = ExitStatus.FAILED
+        status = 1
     os._exit(status)  # tearing down MLIR's modules would take longer than some builds
 
 
-def _interrupt(number: int, _: object) -> NoReturn:
-    """Unwind as for Ctrl-C, which ends our processes and removes our temporary files."""
-    raise KeyboardInterrupt(number)
+def _status(arguments: list[str]) -> int:
+    store, key = Store(cache_folder()), receipt_key(arguments)
+    if key and (report := redeem(store, key)) is not None:
+        print(report, end="", file=sys.stderr, flush=True)
+        return 0
+    from gpubuild.cli.executing import execute
 
-
-def _status_after(interrupt: KeyboardInterrupt) -> int:
-    return 128 + int(interrupt.args[0] if interrupt.args else signal.SIGINT)
+    return execute(arguments, store, key)
 
 
 def _open_standard_streams() -> None:
@@ -64,116 +49,3 @@ def _open_standard_streams() -> None:
         if getattr(sys, name) is None:
             os.set_inheritable(descriptor := os.open(os.devnull, os.O_RDWR), True)
             setattr(sys, name, os.fdopen(descriptor, mode))
-
-
-def execute(arguments: Sequence[str]) -> int:
-    refusal = None
-    try:
-        options = parse(arguments)
-    except BuildError as error:
-        options, refusal = reporting_flags(arguments), error
-    human = HumanReporter(
-        _painter(options.color, sys.stderr),
-        verbosity=-1 if options.quiet else int(options.verbose),
-        explain=options.explain,
-        animate=sys.stderr.isatty() and os.environ.get("TERM") != "dumb",
-    )
-    report = Audience(_reporters(options, human))
-    try:
-        with _json_alone(options, report):
-            status = _attempt(options, refusal, report)
-    except KeyboardInterrupt as interrupt:
-        status = _status_after(interrupt)
-    finally:
-        human.close()
-    report(Finished(int(status or report.status)))
-    return status or report.status
-
-
-def _attempt(options: Namespace, refusal: BuildError | None, report: Audience) -> int:
-    try:
-        if refusal:
-            raise refusal
-        session = _session(options, report)
-        return _timed(session, options) if options.timings else operate(session, options)
-    except BuildError as error:
-        report(from_here(error.diagnostic, _manifest_folder(error.diagnostic)))
-        return error.status
-    except BrokenPipeError:
-        raise
-    except OSError as error:
-        report(Diagnostic("error", str(error)))
-        return ExitStatus.FAILED
-    except Exception as error:
-        import traceback
-
-        trace = tuple(traceback.format_exc().splitlines()) if options.verbose else ()
-        message = f"this is a bug in gpubuild: {type(error).__name__}: {error}"
-        report(Diagnostic("error", message, notes=trace, help="-v shows where; please report it"))
-        return ExitStatus.BUG
-
-
-@contextlib.contextmanager
-def _json_alone(options: Namespace, report: Reporter) -> Iterator[None]:
-    """Keep what plugins print out of a stream of JSON lines."""
-    with contextlib.ExitStack() as stack:
-        if options.message_format == "json":
-            from gpubuild.reporting.machines import StrayOutput
-
-            stray: Any = stack.enter_context(StrayOutput(report))
-            stack.enter_context(contextlib.redirect_stdout(stray))
-            if options.command == "run":
-                stack.enter_context(contextlib.redirect_stderr(stray))
-        yield
-
-
-def _painter(choice: str, stream: TextIO) -> Painter:
-    suits = stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-    return Painter(choice == "always" or (choice == "auto" and suits))
-
-
-def _reporters(options: Namespace, human: Reporter) -> list[Reporter]:
-    if options.message_format == "human":
-        return [human]
-    from gpubuild.reporting.machines import GithubReporter, JsonReporter
-
-    stream = sys.stderr if options.command == "run" else sys.stdout  # a program owns its stdout
-    if options.message_format == "json":
-        return [JsonReporter(stream)]
-    return [human, GithubReporter(stream)]
-
-
-def _session(options: Namespace, report: Audience) -> Session:
-    store, launched_in = Store(cache_folder()), "."
-    with contextlib.suppress(OSError):  # -C can lead out of a folder that has been removed
-        launched_in = os.getcwd()
-    try:
-        os.chdir(options.directory or ".")
-    except OSError as error:
-        raise UsageError(f"-C {options.directory}: {error.strerror}") from None
-    choices = Choices(
-        options.profile, tuple(options.target), tuple(options.set), tuple(options.emit)
-    )
-    json, paint = options.message_format == "json", _painter(options.color, sys.stdout)
-    jobs = options.jobs or usable_cores()
-    return Session(choices, store, report, jobs, json, paint, not options.jobs, launched_in)
-
-
-def _manifest_folder(diagnostic: Diagnostic) -> Path:
-    """The folder that the path of an error in the manifest starts from."""
-    here, position = Path.cwd(), diagnostic.position
-    holders = (f for f in (here, *here.parents) if position and (f / position.path).exists())
-    return next(holders, here)
-
-
-def _timed(session: Session, options: Namespace) -> int:
-    from gpubuild.operations.outputs import BuildFolder
-    from gpubuild.reporting.machines import TimingsReporter
-
-    session.report.ours.append(timings := TimingsReporter())
-    status = operate(session, options)
-    document = None if options.command == "compile" else find_document(Path.cwd())
-    folder = BuildFolder(document.root if document else Path.cwd())
-    folder.write(path := folder.path / options.profile / "timings.json", timings.trace())
-    session.report(Notice("Timed", os.path.relpath(path)))
-    return status

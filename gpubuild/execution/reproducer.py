@@ -7,6 +7,7 @@ import os
 import shlex
 import sys
 from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
 from gpubuild.cache.store import Store
@@ -101,7 +102,7 @@ def with_reproducer(
         "rerun.py": _RERUN.encode(),
         **({moment.file: moment.before} if moment.file else {}),
     }
-    folder = store.folder.absolute() / "reproducers" / job.key[:16]
+    folder = Path(store.folder, "reproducers", job.key[:16])
     try:
         folder.mkdir(parents=True, exist_ok=True)
         for name, data in (files | _inputs(job)).items():

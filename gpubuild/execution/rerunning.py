@@ -37,7 +37,7 @@ def rerun(folder: Path) -> int:
     from gpubuild.execution.performing import Performer  # only once the catalog has loaded MLIR
 
     with tempfile.TemporaryDirectory(prefix="gpubuild-") as cache:
-        performer = Performer(catalog, Store(Path(cache)), None)
+        performer = Performer(catalog, Store(cache), None)
         outcome = performer.perform(jobs.Job(saved["job"], task, phases, saved["tools"]))
     for diagnostic in outcome.diagnostics:
         print(render(from_here(diagnostic, root), Painter(False)), file=sys.stderr)

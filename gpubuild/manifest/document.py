@@ -30,6 +30,7 @@ class Document:
     prefix: Key = ()
     table: Table = field(default_factory=dict)
     overrides: dict[Key, Any] = field(default_factory=dict)
+    data: bytes = b""
 
     def override(self, assignment: str) -> None:
         """Apply one `--set KEY=VALUE`. A value that is not TOML is a string."""
@@ -96,14 +97,14 @@ def find_document(folder: Path) -> Document | None:
         if (root / MANIFEST).is_file():
             return _read(root, MANIFEST, ())
         pyproject = root / "pyproject.toml"
-        mentions_us = pyproject.is_file() and "gpubuild" in _text(pyproject)
+        mentions_us = pyproject.is_file() and "gpubuild" in decode_text(_data(pyproject))
         if mentions_us and (document := _read(root, pyproject.name, _PYPROJECT_PREFIX)):
             return document
     return None
 
 
 def _read(root: Path, name: str, prefix: Key) -> Document | None:
-    text = _text(root / name)
+    text = decode_text(data := _data(root / name))
     try:
         table = _at(tomli.loads(text), prefix)
     except tomli.TOMLDecodeError as error:
@@ -112,7 +113,7 @@ def _read(root: Path, name: str, prefix: Key) -> Document | None:
         raise UsageError(f"this is not valid TOML: {error.msg}", at=position, help=help) from None
     except RecursionError:
         raise UsageError("this is nested too deeply", at=Position(name)) from None
-    return Document(root, name, text, prefix, table) if isinstance(table, dict) else None
+    return Document(root, name, text, prefix, table, {}, data) if isinstance(table, dict) else None
 
 
 def _cause(text: str, message: str) -> str | None:
@@ -128,9 +129,9 @@ def _cause(text: str, message: str) -> str | None:
     return None
 
 
-def _text(path: Path) -> str:
+def _data(path: Path) -> bytes:
     try:
-        return decode_text(read_limited(path, str(path), LARGEST_MANIFEST, UsageError))
+        return read_limited(path, str(path), LARGEST_MANIFEST, UsageError)
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from None
 

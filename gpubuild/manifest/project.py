@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from gpubuild.cache import receipts
 from gpubuild.manifest import boundary, schema
 from gpubuild.manifest.document import MANIFEST, Document, Key, find_document
 from gpubuild.model.diagnostics import UsageError, suggest
@@ -36,6 +37,8 @@ class Project:
         self.choices = choices
         self.root = document.root
         self.folder = self.root / "build" / choices.profile
+        self.matched: dict[str, list[str]] = {}
+        """The files that each pattern has given."""
         self._profiles = self._lineage(choices.profile)
 
     @classmethod
@@ -150,12 +153,7 @@ class Project:
         """The files that the patterns at `key` match, from the root."""
         found: dict[str, str] = {}
         for pattern in patterns:
-            matches = [pattern]
-            if not os.path.isfile(self.root / pattern):
-                matches = sorted(glob.glob(pattern, root_dir=self.root, recursive=True))
-                matches = [match for match in matches if os.path.isfile(self.root / match)]
-                if not pattern.startswith("build/"):  # `**` must not find what --emit wrote
-                    matches = [match for match in matches if not match.startswith("build/")]
+            self.matched[pattern] = matches = receipts.matches(str(self.root), pattern)
             if not matches:
                 nearby = glob.glob("**/*.mlir", root_dir=self.root, recursive=True)
                 help = suggest(pattern, sorted(nearby)) if nearby else None

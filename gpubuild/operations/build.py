@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 from gpubuild.cache.history import point_history
 from gpubuild.cache.records import Record, load_record, record_key, save_record
@@ -15,28 +13,23 @@ from gpubuild.cache.store import digest
 from gpubuild.manifest.project import Project
 from gpubuild.model.diagnostics import BuildError, Diagnostic, ExitStatus, UsageError
 from gpubuild.model.text import LARGEST_SOURCE, read_limited
+from gpubuild.operations.built import Built
 from gpubuild.operations.outputs import BuildFolder, holds, write_output
 from gpubuild.operations.programs import require_artifacts, unwritten_goals
+from gpubuild.operations.receipt import leave_receipt
 from gpubuild.operations.session import Session
 from gpubuild.planning.request import Request
 from gpubuild.reporting.diagnostics import from_here
-from gpubuild.reporting.events import ArtifactReady, BuildFinished
-
-
-class Built(NamedTuple):
-    record: Record
-    contents: Callable[[str], bytes | None]
-    """Gives what a digest in the record stands for."""
-
-    @property
-    def status(self) -> ExitStatus:
-        errors = (d.status for d in self.record.diagnostics if d.severity == "error")
-        return max(errors, default=ExitStatus.DONE)
+from gpubuild.reporting.events import BuildFinished
 
 
 def build_project(session: Session, names: Sequence[str]) -> ExitStatus:
     project = Project.find(session.choices)
-    return build(session, project.request(require_artifacts(project, names))).status
+    request = project.request(require_artifacts(project, names))
+    built = build(session, request)
+    if session.counter:
+        leave_receipt(session.store, session.counter, project, request, built)
+    return built.status
 
 
 def check(session: Session, names: Sequence[str]) -> ExitStatus:
@@ -49,10 +42,11 @@ def build(session: Session, request: Request, *, announce: bool = True) -> Built
     began, store = time.perf_counter(), session.store
     paths = dict.fromkeys(path for goal in request.goals for path in goal.all_sources())
     sources = {path: _read(request, path) for path in paths}
-    key = record_key(request, sources)
+    digests = {path: digest(data) for path, data in sources.items()}
+    key = record_key(request, digests)
     record, ran = load_record(store, key, request.root), 0
-    built = record and _recall(session, request, record)
-    if built:
+    if record and (contents := _recall(session, request, record)) is not None:
+        built = Built(record, contents.get, digests)
         if built.record.reporters and session.report.plugins is None:
             _add_reporters(session, request, built.record.reporters)
         for diagnostic in built.record.diagnostics:
@@ -63,8 +57,8 @@ def build(session: Session, request: Request, *, announce: bool = True) -> Built
         with mlir_loading():
             from gpubuild.operations.jobs import run_jobs
 
-        record, contents, ran = run_jobs(session, request, sources)
-        built = Built(record, contents.get)
+        record, made, ran = run_jobs(session, request, sources)
+        built = Built(record, made.get, digests)
         if built.status == ExitStatus.DONE:
             save_record(store, key, record)
     point_history(store, request, built.record.history)
@@ -95,15 +89,15 @@ def _read(request: Request, path: str) -> bytes:
         raise BuildError(f"cannot read {path}: {error.strerror}") from None
 
 
-def _recall(session: Session, request: Request, record: Record) -> Built | None:
-    """The recorded build, if all that it made is still in place or in the store."""
+def _recall(session: Session, request: Request, record: Record) -> dict[str, bytes | None] | None:
+    """What a recorded build made, if all of it is still in place or in the store."""
     contents: dict[str, bytes | None] = {}
     for goal, outputs in zip(request.goals, record.outputs, strict=True):
         for role, name in (outputs or {}).items():
             in_place = _file(goal.files.get(role))
             contents[name] = in_place if digest(in_place) == name else session.store.get(name)
     contents |= {name: session.store.get(name) for name in record.emitted.values()}
-    return None if None in contents.values() else Built(record, contents.get)
+    return None if None in contents.values() else contents
 
 
 def _file(path: Path | None) -> bytes:
@@ -130,8 +124,4 @@ def _install(session: Session, request: Request, built: Built, announce: bool) -
                 in_project = request.document.name and path.is_relative_to(folder.path)
                 (folder.write if in_project else write_output)(path, data, executable)
             if role == "binary" and announce:
-                kernels, targets = record.kernel_counts[index], tuple(record.targets[index])
-                shown = os.path.relpath(path) if path.is_relative_to(request.root) else str(path)
-                session.report(
-                    ArtifactReady(goal.name, shown, len(data), kernels, targets, changed)
-                )
+                session.report(built.announcement(request, index, changed=changed))

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from gpubuild.manifest.document import Key
 from gpubuild.manifest.project import Project
 from gpubuild.model.diagnostics import UsageError, suggest
-from gpubuild.operations.build import Built
+from gpubuild.operations.built import Built
 from gpubuild.planning.request import Goal, language_of
 
 HARNESS = (sys.executable, "-P", "-m", "gpubuild.harness")

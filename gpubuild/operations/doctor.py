@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import platform
 from collections.abc import Callable
+from pathlib import Path
 
 import gpubuild
 from gpubuild.execution.probing import probe
@@ -74,7 +75,7 @@ def _working_cc(session: Session) -> str:
 
 
 def _writable_cache(session: Session) -> str:
-    folder = session.store.folder
+    folder = Path(session.store.folder)
     nearest = next(path for path in (folder, *folder.parents) if path.exists())
     writable = nearest.is_dir() and os.access(nearest, os.W_OK)
     return str(folder) if writable else f"{folder} (cannot be written, so builds will be slow)"

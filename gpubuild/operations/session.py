@@ -3,19 +3,29 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from gpubuild.cache.store import Store
 from gpubuild.manifest.project import Choices
 from gpubuild.reporting.audience import Audience
-from gpubuild.reporting.events import Row
+from gpubuild.reporting.events import Event, Row
 from gpubuild.reporting.wording import Painter
 
 if TYPE_CHECKING:
     from gpubuild.execution.jobserver import Jobserver
     from gpubuild.operations.workshop import Workshop
+
+
+class Counter(NamedTuple):
+    """Where a `build` leaves its receipt."""
+
+    key: str
+    folder: str
+    """The folder that it was asked to work in, with its symbolic links."""
+    word: Callable[[Iterable[Event]], str]
+    """What this command line would print for these events."""
 
 
 class Session(NamedTuple):
@@ -32,6 +42,7 @@ class Session(NamedTuple):
     """The folder that `-C` left."""
     workshop: Workshop | None = None
     """One that outlasts a build."""
+    counter: Counter | None = None
 
     def jobserver(self) -> Jobserver | None:
         if not self.obeys_make or "--jobserver-" not in os.environ.get("MAKEFLAGS", ""):

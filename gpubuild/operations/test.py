@@ -16,7 +16,8 @@ from gpubuild.manifest.project import Project
 from gpubuild.model.diagnostics import ExitStatus, UsageError
 from gpubuild.model.text import decode_text
 from gpubuild.operations import test_calls, test_runner
-from gpubuild.operations.build import Built, build
+from gpubuild.operations.build import build
+from gpubuild.operations.built import Built
 from gpubuild.operations.outputs import write_output
 from gpubuild.operations.programs import chosen_device, program_goals
 from gpubuild.operations.session import Session

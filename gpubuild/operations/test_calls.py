@@ -12,7 +12,7 @@ import gpubuild.harness
 from gpubuild.manifest.project import Project
 from gpubuild.model.diagnostics import UsageError
 from gpubuild.operations import callables
-from gpubuild.operations.build import Built
+from gpubuild.operations.built import Built
 from gpubuild.operations.outputs import write_output
 from gpubuild.operations.test_runner import Case
 from gpubuild.planning.request import Goal
