@@ -1,0 +1,90 @@
+"""`dma_start` and `dma_wait`, of `affine` and of `memref`, as plain copies.
+
+The thread that starts a transfer does all of it at once, so there is nothing left to wait for.
+"""
+
+from __future__ import annotations
+
+import functools
+from itertools import islice
+
+from mlir import ir
+
+from gpubuild.api import BuildError, rewrite
+from gpubuild.api.rewrite import Index, compute_index
+
+_Place = tuple[ir.Value, list[ir.Value]]
+"""A memref, and the indices of an element."""
+
+
+def expand(ops: list[ir.Operation]) -> None:
+    tags = []
+    for op in ops:
+        with rewrite.before(op):
+            if op.name.endswith("start"):
+                tags.append(_copy(op))
+        op.erase()
+    for tag in dict.fromkeys(tags):
+        maker, users = rewrite.defining_op(tag), rewrite.users(tag)
+        is_idle = all(user.name == "memref.dealloc" for user in users)
+        if is_idle and maker is not None and maker.name in ("memref.alloc", "memref.alloca"):
+            for op in (*users, maker):
+                op.erase()
+
+
+def _copy(op: ir.Operation) -> ir.Value:
+    """Returns the tag."""
+    operands, is_affine = iter(op.operands), op.name.startswith("affine.")
+
+    def place(key: str) -> _Place:
+        memref = next(operands)
+        if not is_affine:
+            return memref, list(islice(operands, memref.type.rank))
+        map = op.attributes[key].value
+        inputs = list(islice(operands, map.n_inputs))
+        return memref, [_apply(map.get_submap([n]), inputs) for n in range(len(map.results))]
+
+    source, target = place("src_map"), place("dst_map")
+    if is_affine:
+        tag, count = place("tag_map")[0], next(operands)
+    else:
+        count, tag = next(operands), place("tag_map")[0]
+    types = [memref.type.element_type for memref, _ in (source, target)]
+    if types[0] != types[1]:
+        message = f"this transfer is from a buffer of {types[0]} to one of {types[1]}"
+        raise BuildError(message, at=op, help="copy between buffers of one element type")
+    gaps = list(operands)
+    # The gaps are in the slower memory, and so in the source unless only the target is global.
+    spaces = [rewrite.space_of(memref.type) for memref, _ in (source, target)]
+    scatters = spaces[1] == "global" and spaces[0] != "global"
+
+    def turn(number: ir.Value, _: list[ir.Value]) -> list[ir.Value]:
+        far: Index = number
+        if gaps:
+            stride, run = gaps
+            row = compute_index("muli", compute_index("divui", number, run), stride)
+            far = compute_index("addi", row, compute_index("remui", number, run))
+        value = rewrite.load(*_element(source, number if scatters else far))
+        rewrite.store(value, *_element(target, far if scatters else number))
+        return []
+
+    rewrite.loop((0, count, 1), [], turn)
+    return tag
+
+
+def _apply(map: ir.AffineMap, inputs: list[ir.Value]) -> ir.Value:
+    attribute = ir.AffineMapAttr.get(map)
+    return rewrite.create("affine.apply", inputs, [ir.IndexType.get()], map=attribute).result
+
+
+def _element(start: _Place, distance: Index) -> tuple[ir.Value, list[Index]]:
+    """The element that comes this many after `start`, going row by row."""
+    memref, first = start
+    indices: list[Index] = list(first)
+    add = functools.partial(compute_index, "addi")
+    for axis in reversed(range(1, len(indices))):
+        size, total = rewrite.size_of(memref, axis), add(indices[axis], distance)
+        indices[axis], distance = (compute_index(name, total, size) for name in ("remui", "divui"))
+    if indices:
+        indices[0] = add(indices[0], distance)
+    return memref, indices
