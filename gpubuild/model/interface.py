@@ -58,7 +58,8 @@ class ValueType:
     """How a value is passed. None in a shape, stride or offset is known only at run time."""
 
     text: str
-    kind: Literal["scalar", "pointer", "memref", "opaque"]
+    kind: Literal["scalar", "pointer", "memref", "tensor-map", "opaque"]
+    """Only a kernel takes a `tensor-map`, which is TMA's descriptor."""
     element: str = ""
     """The type of a scalar, or of a memref's elements."""
     size: int = 0

@@ -7,7 +7,12 @@ from collections.abc import Collection, Iterable
 
 from gpubuild.api import ValueType
 
-_KINDS = {"scalar": "GB_SCALAR", "memref": "GB_MEMREF", "pointer": "GB_POINTER"}
+_KINDS = {
+    "scalar": "GB_SCALAR",
+    "memref": "GB_MEMREF",
+    "pointer": "GB_POINTER",
+    "tensor-map": "GB_TENSOR_MAP",
+}
 TYPE_OR_LIMIT = re.compile(r"(u?int|char|size|ptrdiff|wchar)\w*_t|[A-Z0-9_]+_(MIN|MAX)")
 
 

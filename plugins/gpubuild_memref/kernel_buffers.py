@@ -14,7 +14,12 @@ from gpubuild_memref.aliases import Uses
 _LARGEST_BOUND = 16 * 1024
 _WIDEST_ACCESS = 16
 # By the ops that need more of the shared memory that they are given.
-_ALIGNMENTS = {"nvgpu.tma.": 128, "nvgpu.warpgroup.": 128, "gpu.subgroup_mma_": 32}
+# A swizzled tile must begin where its pattern does, which repeats every 1,024 bytes at most.
+_ALIGNMENTS = {
+    **dict.fromkeys(("nvgpu.tma.", "nvgpu.warpgroup.", "nvvm.wgmma."), 1024),
+    "nvvm.cp.async.bulk.tensor": 1024,
+    **dict.fromkeys(("gpu.subgroup_mma_", "nvvm.wmma."), 32),
+}
 
 
 def place_private_buffers(source: Source) -> None:

@@ -44,7 +44,7 @@ _MMA = r"nvvm\.w?mma\.|nvgpu\.mma\.|gpu\.subgroup_mma_"
 _BLACKWELL = (100, 103, 110, 120, 121)
 _FEATURES = (
     _Feature(r"nvvm\.tcgen05\.", 100, only=(100, 103, 110)),
-    _Feature(r"nvvm\.wgmma\.|nvgpu\.warpgroup\.mma", 90, only=(90,)),
+    _Feature(r"nvvm\.wgmma\.|nvgpu\.warpgroup\.", 90, only=(90,)),
     _Feature(r"nvvm\.setmaxregister", 90, only=(90, *_BLACKWELL)),
     _Feature(r"nvvm\.convert\..*f[46]x2", 100, only=_BLACKWELL),
     _Feature(r"nvvm\.mma\..*block_scale", 120, only=(120, 121)),
@@ -68,33 +68,57 @@ _FEATURES = (
         applies=_with(r"m = 16, n = 8, k = (?!8\b)|\[16, 8, (?!8\b)"),
     ),
 )
+# What works behind the threads' backs, which the `cpu` device does not model.
+_ONLY_ON_GPUS = (
+    *("nvgpu.tma.", "nvgpu.mbarrier.", "nvgpu.warpgroup."),
+    *("nvvm.cp.async.bulk", "nvvm.cp.async.mbarrier", "nvvm.mbarrier.", "nvvm.wgmma."),
+)
 
 
 def refuse_missing_ops(code: DeviceCode, present: Iterable[str]) -> bool:
     """Report each of the `present` ops that a target lacks, and say whether there was one."""
     reported = len(code.diagnostics)
     chips = [target for target in code.targets if target.platform == "cuda"]
+    refusals: list[tuple[ir.Operation, str]] = []
+    used: list[_Feature] = []
     for name in sorted(n for n in present if not n.endswith(".")):
         if name.startswith(_OTHER_VENDORS):
             op = rewrite.find(code.module.operation, name)[0]
             message = f"`{name}` is for another vendor's GPUs; {code.targets[0].name} lacks it"
             code.report(BuildError(message, at=op, help="use the ops of the `gpu` dialect"))
         elif name.startswith(("gpu.cluster_", "gpu.subgroup_mma_", "nvgpu.", "nvvm.")):
-            lacks = [(f, t) for f in _FEATURES for t in chips if not f.is_on(t)]
-            if lacks := [(f, t) for f, t in lacks if re.match(f.ops, name)]:
-                _refuse_first(code, rewrite.find(code.module.operation, name), lacks)
+            features = [feature for feature in _FEATURES if re.match(feature.ops, name)]
+            lacks = [(f, t) for f in features for t in chips if not f.is_on(t)]
+            if not chips and name.startswith(_ONLY_ON_GPUS):
+                op = rewrite.find(code.module.operation, name)[0]
+                refusals.append((op, f"`{name}` cannot run on the {code.targets[0].name} device"))
+                used += features
+            elif lacks and (found := _first_lack(rewrite.find(code.module.operation, name), lacks)):
+                op, feature, target = found
+                needs = f"`{name}`{feature.form} needs {feature.needs}"
+                refusals.append((op, f"{needs}; {target.name} lacks it"))
+                used.append(feature)
+    for op, message in refusals:
+        code.report(BuildError(message, at=op, help=_advice(used)))
     return len(code.diagnostics) > reported
 
 
-def _refuse_first(
-    code: DeviceCode, ops: list[ir.Operation], lacks: list[tuple[_Feature, Target]]
-) -> None:
+def _advice(features: list[_Feature]) -> str:
+    """Names the one target that the most demanding of them calls for."""
+    last = max(features, key=lambda feature: (bool(feature.only), feature.since), default=None)
+    target = "sm_90" if last is None else f"sm_{last.since}{'a' if last.only else ''}"
+    ways = f'--target {target}, or targets = ["{target}"] in [project]'
+    return f"build only for targets that have it: {ways}"
+
+
+def _first_lack(
+    ops: list[ir.Operation], lacks: list[tuple[_Feature, Target]]
+) -> tuple[ir.Operation, _Feature, Target] | None:
     for op in ops:
         attributes = (op.attributes[index].attr for index in range(len(op.attributes)))
         types = (value.type for value in (*op.operands, *op.results))
         text = " ".join(map(str, (op.name, *attributes, *types)))
         for feature, target in lacks:
             if feature.applies(text):
-                message = f"`{op.name}`{feature.form} needs {feature.needs}; {target.name} lacks it"
-                code.report(BuildError(message, at=op, help="build only for targets that have it"))
-                return
+                return op, feature, target
+    return None

@@ -7,8 +7,10 @@ from collections.abc import Callable
 from mlir import ir
 
 from gpubuild.api import DeviceCode, codegen, rewrite
+from gpubuild_nvidia.dynamic_shared import declare_dynamic_shared
 from gpubuild_nvidia.features import refuse_missing_ops
-from gpubuild_nvidia.products import PRODUCTS, lower_products
+from gpubuild_nvidia.handles import lower_handles, pass_tensor_maps, takes_tensor_maps
+from gpubuild_nvidia.products import lower_products
 
 _SUPPLIED = ("vprintf", "malloc", "free", "__assertfail", "__nvvm_reflect")
 _SUPPLIED_PREFIXES = ("llvm.", "__nv_")
@@ -39,14 +41,13 @@ def to_nvvm(code: DeviceCode) -> None:
     present = rewrite.op_names(module)
     if refuse_missing_ops(code, present) or code.diagnostics:
         return
-    if any(name in present for name in PRODUCTS):
-        lower_products(module)
+    if "nvgpu." in present or any(map(takes_tensor_maps, code.kernels)):
+        _lower_nvgpu(code, module)
         present = rewrite.op_names(module)
     codegen.convert_kernels(
         code,
         present,
         "nvvm.",
-        *(["convert-nvgpu-to-nvvm", "convert-scf-to-cf"] if "nvgpu." in present else []),
         *(["convert-vector-to-llvm"] if "vector." in present else []),
         "gpu.module(convert-gpu-to-nvvm)",
     )
@@ -56,6 +57,15 @@ def to_nvvm(code: DeviceCode) -> None:
     for kernel in code.kernels:
         symbols[kernel.name].attributes["nvvm.kernel"] = ir.UnitAttr.get()
         codegen.pass_as_bytes(kernel, symbols[kernel.name])
+        pass_tensor_maps(kernel, symbols[kernel.name])
+    declare_dynamic_shared(symbols.values(), present)
+
+
+def _lower_nvgpu(code: DeviceCode, module: ir.Operation) -> None:
+    lower_products(module)
+    with codegen.plain_errors(code, f"in a kernel for {code.targets[0].name}"):
+        rewrite.run_passes(code.module.operation, "convert-nvgpu-to-nvvm", "convert-scf-to-cf")
+    lower_handles(module)
 
 
 def _is_supplied(name: str) -> bool:

@@ -9,14 +9,12 @@ from mlir import ir
 
 from gpubuild.api import BuildError, rewrite
 
-PRODUCTS = ("nvgpu.mma.sync", "nvgpu.mma.sp.sync")
-
 _PTX_TYPES = {"f16": "f16", "bf16": "bf16", "f32": "tf32", "f64": "f64", "i8": "s8", "i4": "s4"}
 _SUMS = {"f16": ("f16", "f32"), "f64": ("f64",), "i8": ("i32",), "i4": ("i32",)}
 
 
 def lower_products(module: ir.Operation) -> None:
-    for op in rewrite.find(module, *PRODUCTS):
+    for op in rewrite.find(module, "nvgpu.mma.sync", "nvgpu.mma.sp.sync"):
         with rewrite.before(op):
             result = _lower(op)
         rewrite.replace_op(op, [result])

@@ -6,8 +6,14 @@ from collections.abc import Sequence
 
 from mlir import ir
 
-from gpubuild.api import Argument, BuildError, codegen, rewrite
+from gpubuild.api import Argument, BuildError, ValueType, codegen, rewrite
 from gpubuild_outline.launches import arguments_of
+
+_TENSOR_MAP = "!nvgpu.tensormap.descriptor<"
+_READS_THROUGH_MAP = (
+    *("nvgpu.tma.async.load", "nvgpu.tma.prefetch.descriptor", "nvgpu.tma.fence.descriptor"),
+    "nvgpu.warpgroup.generate.descriptor",
+)
 
 
 def describe_arguments(
@@ -24,6 +30,8 @@ def describe_arguments(
 
 
 def _describe(type: ir.Type, reads: bool, writes: bool, kernel: ir.Operation) -> Argument:
+    if (text := str(type)).startswith(_TENSOR_MAP):
+        return Argument(ValueType(text, "tensor-map"), reads, writes)
     described = rewrite.describe_type(type)
     if described.kind == "opaque":
         raise BuildError(f"a value of type {type} cannot be passed to a kernel", at=kernel)
@@ -36,13 +44,16 @@ def _describe(type: ir.Type, reads: bool, writes: bool, kernel: ir.Operation) ->
 def _access(argument: ir.Value, symbols: dict[str, ir.Operation]) -> tuple[bool, bool]:
     """Whether the memory may be read and written, through any view and in any callee."""
     reads = writes = False
-    aliases = [argument] if rewrite.is_memref(argument.type) else []
+    is_map = str(argument.type).startswith(_TENSOR_MAP)
+    aliases = [argument] if is_map or rewrite.is_memref(argument.type) else []
     for alias in aliases:
         for use in alias.uses:
             op = use.owner.operation
             callee = symbols.get(op.attributes["callee"].value) if op.name == "func.call" else None
             if callee is not None and not rewrite.is_declaration(callee):
                 more = [callee.regions[0].blocks[0].arguments[use.operand_number]]
+            elif is_map:
+                reads, writes, more = True, writes or op.name not in _READS_THROUGH_MAP, []
             else:
                 read, written = rewrite.access_of(op, use.operand_number)
                 reads, writes = reads or read, writes or written

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from mlir import ir
 
 from gpubuild.api import HostCode, kernel_symbol, rewrite
+from gpubuild_runtime_calls import tensor_maps
 from gpubuild_runtime_calls.allocation import allocate
 from gpubuild_runtime_calls.assertions import lower_assertions
 from gpubuild_runtime_calls.runtime import Runtime
@@ -55,6 +56,7 @@ class _Emitter:
             "gpu.memcpy": lambda op: self._enqueue(op, "gb_copy", _of_one_kind(self._data(op))),
             "gpu.memset": self._fill,
             "gpu.wait": self._wait,
+            tensor_maps.CREATE: tensor_maps.create,
             "gpu.host_register": lambda op: self._at_once("gb_register", list(op.operands)),
             "gpu.host_unregister": lambda op: self._at_once("gb_unregister", list(op.operands)),
             "gpu.set_default_device": self._set_device,
@@ -69,6 +71,8 @@ class _Emitter:
             return self._runtime.i64
         if type in self._sparse.handles:
             return self._runtime.pointer
+        if tensor_maps.is_tensor_map(type):
+            return tensor_maps.host_type()
         if not rewrite.is_memref(type) or type.memory_space is None:
             return type
         if isinstance(type, ir.UnrankedMemRefType):

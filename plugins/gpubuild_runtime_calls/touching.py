@@ -12,6 +12,7 @@ from mlir import ir
 
 from gpubuild.api import HostCode, rewrite
 from gpubuild_runtime_calls.runtime import Runtime, is_runtime_call
+from gpubuild_runtime_calls.tensor_maps import CREATE
 
 READS, WRITES, PERHAPS, FOREIGN = 1, 2, 4, 8
 
@@ -29,7 +30,7 @@ _ADDRESS = "memref.extract_aligned_pointer_as_index"
 _QUESTIONS = {"gb_sparse_has"}
 """Functions of the runtime that host code may declare, and that have no need to wait."""
 
-_NO_ACCESS = ("memref.copy", _ADDRESS, "memref.alloca_scope.return", "affine.for")
+_NO_ACCESS = ("memref.copy", _ADDRESS, "memref.alloca_scope.return", "affine.for", CREATE)
 
 _Touch = tuple[ir.Value | None, int]
 """A memref, or None for whatever a pointer may reach; and the kind of access."""

@@ -4,6 +4,7 @@
 #define GPUBUILD_CUDA_ABI_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 typedef unsigned cu_result;
 typedef unsigned cu_enum;
@@ -47,6 +48,10 @@ typedef struct cu_launch {
   cu_launch_attribute *attributes;
   unsigned attribute_count;
 } cu_launch;
+
+typedef struct cu_tensor_map {
+  _Alignas(128) uint64_t opaque[16];
+} cu_tensor_map;
 
 /* X(name, the suffix of its symbol, parameters). Each returns a cu_result. */
 #define GB_CUDA_FUNCTIONS(X)                                                                       \
@@ -93,6 +98,9 @@ typedef struct cu_launch {
   X(cuMemHostUnregister, "", (void *))                                                             \
   X(cuMemHostGetDevicePointer, "_v2", (cu_address *, void *, unsigned))                            \
   X(cuPointerGetAttributes, "", (unsigned, cu_enum *, void **, cu_address))                        \
+  X(cuTensorMapEncodeTiled, "",                                                                    \
+    (cu_tensor_map *, cu_enum, uint32_t, void *, const uint64_t *, const uint64_t *,               \
+     const uint32_t *, const uint32_t *, cu_enum, cu_enum, cu_enum, cu_enum))                      \
   X(cuMemcpyAsync, "", (cu_address, cu_address, size_t, cu_stream))                                \
   X(cuMemcpy2DAsync, "_v2", (const cu_copy_2d *, cu_stream))                                       \
   X(cuMemsetD8Async, "", (cu_address, unsigned char, size_t, cu_stream))                           \
@@ -172,6 +180,8 @@ typedef struct cu_launch {
   X(CU_POINTER_ATTRIBUTE_DEVICE_POINTER, 3)                                                        \
   X(CU_POINTER_ATTRIBUTE_IS_MANAGED, 8)                                                            \
   X(CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, 9)                                                        \
+  X(CU_TENSOR_MAP_INTERLEAVE_32B, 2)                                                               \
+  X(CU_TENSOR_MAP_SWIZZLE_32B, 1)                                                                  \
   X(CU_MEMORYTYPE_HOST, 1)                                                                         \
   X(CU_MEMORYTYPE_DEVICE, 2)                                                                       \
   X(CU_MEMORYTYPE_UNIFIED, 4)

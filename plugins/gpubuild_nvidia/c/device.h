@@ -49,6 +49,10 @@ gb_memory gb_cuda_locate(void *device, const void *data);
 /* timer.c */
 extern const gb_driver_timer gb_cuda_timer;
 
+/* tensor_maps.c */
+gb_status gb_cuda_encode_map(void *device, const gb_tensor_map *map, void *first, void *encoded,
+                             gb_error *error);
+
 /* transfers.c */
 gb_status gb_cuda_copy(void *device, void *stream, const gb_transfer *transfer, gb_error *error);
 gb_status gb_cuda_fill(void *device, void *stream, const gb_transfer *transfer, size_t size,

@@ -67,6 +67,7 @@ const gb_driver gb_driver_cuda = {
     .unload = gb_cuda_unload,
     .find = gb_cuda_find,
     .launch = gb_cuda_launch,
+    .encode_map = gb_cuda_encode_map,
     .stream_create = stream_create,
     .stream_destroy = stream_destroy,
     .stream_finish = stream_finish,

@@ -6,6 +6,7 @@
 #include "block.h"
 #include "layout.h"
 #include "memory.h"
+#include "tensor_map.h"
 #include "trace.h"
 
 /* How many descriptors of unranked memrefs may wait for a lane to pass them. */
@@ -19,6 +20,7 @@ static GB_PRINTF(2) _Noreturn void refuse(const gb_kernel *kernel, const char *f
 
 static size_t packed_bytes(const gb_argument *argument) {
   if (argument->kind == GB_MEMREF) return gb_packed_bytes(argument->rank);
+  if (argument->kind == GB_TENSOR_MAP) return sizeof(gb_tensor_map);
   return argument->kind == GB_POINTER ? sizeof(void *) : gb_padded(argument->size);
 }
 
@@ -116,6 +118,10 @@ static size_t read_arguments(gb_lane *lane, const gb_kernel *kernel, char *pack,
       use->view = gb_view_of(argument->size, argument->rank, at);
       use->access = argument->access;
       if (argument->rank == GB_UNRANKED) descriptor_bytes += gb_packed_bytes(use->view.rank);
+    } else if (argument->kind == GB_TENSOR_MAP) {
+      use->view = gb_view_of_map((gb_tensor_map *)at);
+      use->access = argument->access;
+      use->shift = 0;
     } else if (argument->kind == GB_POINTER && *(void **)at) {
       void *pointer = *(void **)at;
       use->view = gb_view_of_bytes(pointer, &one_byte);
@@ -148,19 +154,21 @@ static void translate_arguments(gb_lane *lane, const gb_kernel *kernel, char *pa
       offset += bytes;
     } else if (argument->kind == GB_MEMREF) {
       translate((gb_memref *)pack, use);
+    } else if (argument->kind == GB_TENSOR_MAP) {
+      gb_encode_map(lane->device, kernel, index, (gb_tensor_map *)pack, use->shift);
     }
     pack += packed_bytes(argument);
   }
   if (descriptors) gb_copy_bytes(lane, (uintptr_t)descriptors->data, (uintptr_t)staged, offset);
 }
 
-/* A scalar is one parameter, however wide; all else has one in each 8 bytes. */
+/* A memref has a parameter in each 8 bytes; all else is one, however wide. */
 static void list_parameters(const gb_kernel *kernel, char *pack, size_t bytes, void **parameters) {
   char *at = pack;
   for (uint32_t index = 0; index < kernel->argument_count; index++) {
     const gb_argument *argument = &kernel->arguments[index];
     char *end = at + packed_bytes(argument);
-    for (; at < end; at = argument->kind == GB_SCALAR ? end : at + 8) *parameters++ = at;
+    for (; at < end; at = argument->kind == GB_MEMREF ? at + 8 : end) *parameters++ = at;
   }
   for (; at < pack + bytes; at += 8) *parameters++ = at;
 }

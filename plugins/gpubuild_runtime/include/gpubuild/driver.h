@@ -98,6 +98,11 @@ typedef struct gb_driver {
   gb_status (*find)(void *device, void *module, const char *name, void **function, gb_error *error);
   gb_status (*launch)(void *device, void *stream, const gb_dispatch *dispatch, gb_error *error);
 
+  /* Writes the GB_ENCODED_MAP_BYTES that a kernel takes for `map`, whose first element the device
+   * has at `first`. NULL if the platform has no tensor maps. */
+  gb_status (*encode_map)(void *device, const gb_tensor_map *map, void *first, void *encoded,
+                          gb_error *error);
+
   /* Streams run concurrently with each other. A NULL stream is the vendor's default one. The
    * failure of enqueued work is returned by a later `stream_finish` of its stream. */
   gb_status (*stream_create)(void *device, void **stream, gb_error *error);

@@ -24,11 +24,22 @@ typedef struct gb_unranked {
 enum { GB_UNRANKED = -1 };
 #define GB_DYNAMIC INT64_MIN
 
-typedef enum gb_kind { GB_SCALAR, GB_MEMREF, GB_POINTER } gb_kind;
+/* A TMA descriptor as the host holds it: a memref, and how kernels copy boxes of it. In a pack it
+ * is one parameter, which the runtime overwrites with the driver's encoding. */
+enum { GB_MOST_MAP_RANK = 5, GB_ENCODED_MAP_BYTES = 128 };
+typedef struct gb_tensor_map {
+  void *aligned;
+  int64_t offset, size, rank;
+  int64_t element, interleave, swizzle, promotion, fill; /* as CUDA numbers them */
+  int64_t sizes[GB_MOST_MAP_RANK], strides[GB_MOST_MAP_RANK], box[GB_MOST_MAP_RANK];
+  int64_t padding[8];
+} gb_tensor_map;
+
+typedef enum gb_kind { GB_SCALAR, GB_MEMREF, GB_POINTER, GB_TENSOR_MAP } gb_kind;
 enum { GB_READS = 1, GB_WRITES = 2 };
 
 /* One argument of a kernel. A kernel's parameters are the members of its arguments in order: one
- * for a scalar or pointer, 3 + 2 * rank for a memref, two for an unranked one. */
+ * for a scalar, pointer or tensor map, 3 + 2 * rank for a memref, two for an unranked one. */
 typedef struct gb_argument {
   gb_kind kind;
   uint32_t size;   /* bytes of a scalar, or of a memref's element */

@@ -57,9 +57,12 @@ SAME_MEMBER(stream, hStream);
 SAME_MEMBER(attributes, attrs);
 SAME_MEMBER(attribute_count, numAttrs);
 
+SAME_SHAPE(cu_tensor_map, CUtensorMap);
+
 /* Their layouts agree, so they can stand for each other in the prototypes. */
 #define cu_copy_2d CUDA_MEMCPY2D
 #define cu_pool_properties CUmemPoolProps
+#define cu_tensor_map CUtensorMap
 #define cu_launch CUlaunchConfig
 
 /* cuda.h defines a name as a macro for its newest symbol. */

@@ -1,0 +1,16 @@
+/* Tensor maps as the arguments of a launch. */
+#ifndef GPUBUILD_TENSOR_MAP_H
+#define GPUBUILD_TENSOR_MAP_H
+
+#include "device.h"
+#include "view.h"
+
+/* The memref that it describes. The view points into the map. */
+gb_view gb_view_of_map(const gb_tensor_map *map);
+
+/* Overwrites the map with what the device takes for it. `shift` is that of the view's gb_use.
+ * `argument` and `kernel` are for messages. */
+void gb_encode_map(gb_device *device, const gb_kernel *kernel, uint32_t argument,
+                   gb_tensor_map *map, uintptr_t shift);
+
+#endif
