@@ -9,6 +9,7 @@ from mlir import ir
 from gpubuild.api import DeviceCode, codegen, rewrite
 from gpubuild_nvidia.dynamic_shared import declare_dynamic_shared
 from gpubuild_nvidia.features import refuse_missing_ops
+from gpubuild_nvidia.fragments import lower_fragments, unwrap_single_registers
 from gpubuild_nvidia.handles import lower_handles, pass_tensor_maps, takes_tensor_maps
 from gpubuild_nvidia.products import lower_products
 
@@ -44,6 +45,10 @@ def to_nvvm(code: DeviceCode) -> None:
     if "nvgpu." in present or any(map(takes_tensor_maps, code.kernels)):
         _lower_nvgpu(code, module)
         present = rewrite.op_names(module)
+    has_fragments = any(name.startswith(("gpu.subgroup_mma_", "nvvm.wmma.")) for name in present)
+    if has_fragments:
+        lower_fragments(module)
+        present = rewrite.op_names(module)
     codegen.convert_kernels(
         code,
         present,
@@ -53,6 +58,8 @@ def to_nvvm(code: DeviceCode) -> None:
     )
     if code.diagnostics:
         return
+    if has_fragments and code.targets[0].platform == "cuda":
+        unwrap_single_registers(module)
     symbols = rewrite.symbols_in(module)
     for kernel in code.kernels:
         symbols[kernel.name].attributes["nvvm.kernel"] = ir.UnitAttr.get()

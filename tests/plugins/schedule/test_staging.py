@@ -1,6 +1,5 @@
 """Pipelining and multi-buffering keep results, and make no races."""
 
-
 import numpy as np
 import pytest
 

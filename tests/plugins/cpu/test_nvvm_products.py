@@ -1,0 +1,100 @@
+"""The products that only `nvvm.mma.sync` can spell."""
+
+from itertools import product
+
+import numpy as np
+import pytest
+
+from support.fragments import a_place, as_words, b_place, c_place, spread
+from support.warps import build_library, kernel
+
+PAIR = "vector<2xf16>"
+WORDS = "memref<32x8xi32>"
+
+
+def mma(name, shape, factors, sums, attributes, layouts=("row", "col")):
+    """`factors` has the registers' type and how many A and B have; `sums`, those of C."""
+    (factor, *counts), (total, count) = factors, sums
+    body, lists = "", []
+    for x, type, size in zip("abc", (factor, factor, total), (*counts, count), strict=True):
+        for i in range(size):
+            body += f"""%{x}{i}.at = arith.constant {i} : index
+                %{x}{i}.word = memref.load %{x}[%t, %{x}{i}.at] : {WORDS}
+                %{x}{i}.in = llvm.bitcast %{x}{i}.word : i32 to {type}\n"""
+        lists.append(f"{x.upper()}[{', '.join(f'%{x}{i}.in' for i in range(size))}]")
+    result = f"!llvm.struct<({', '.join([total] * count)})>"
+    body += f"""%d = nvvm.mma.sync {" ".join(lists)} {{{attributes}
+        layoutA = #nvvm.mma_layout<{layouts[0]}>, layoutB = #nvvm.mma_layout<{layouts[1]}>,
+        shape = #nvvm.shape<m = {shape[0]}, n = 8, k = {shape[1]}>}}
+        : ({factor}, {factor}, {total}) -> {result}\n"""
+    for i in range(count):
+        body += f"""%d{i} = llvm.extractvalue %d[{i}] : {result}
+            %d{i}.word = llvm.bitcast %d{i} : {total} to i32
+            memref.store %d{i}.word, %c[%t, %c{i}.at] : {WORDS}\n"""
+    return kernel(name, ", ".join(f"%{x}: {WORDS}" for x in "abc"), body)
+
+
+def typed(a, b, more):
+    sides = zip("AB", (a, b), strict=True)
+    return "".join(f"multiplicand{x}PtxType = #nvvm.mma_type<{t}>, " for x, t in sides) + more
+
+
+QUARTERS = list(product(("row", "col"), ("row", "col"), ("f16", "f32")))
+WRAPS = "intOverflowBehavior = #nvvm.mma_int_overflow<wrapped>,"
+KERNELS = [
+    mma("mixed", (16, 16), ("i32", 2, 1), ("i32", 4), typed("u8", "s8", WRAPS)),
+    *(
+        mma(op, (16, 128), ("i32", 2, 1), ("i32", 4), typed("b1", "b1", attribute))
+        for op in ("xor_popc", "and_popc")
+        for attribute in [f"b1Op = #nvvm.mma_b1op<{op}>,"]
+    ),
+    *(
+        mma(f"{a}_{b}_{total}", (8, 4), (PAIR, 2, 2), sums, "", (a, b))
+        for a, b, total in QUARTERS
+        for sums in [(PAIR, 4) if total == "f16" else ("f32", 8)]
+    ),
+]
+
+
+@pytest.fixture(scope="module")
+def library(tmp_path_factory):
+    return build_library(tmp_path_factory.mktemp("nvvm"), KERNELS)
+
+
+def run(function, *registers):
+    buffers = [np.pad(words, ((0, 0), (0, 8 - words.shape[1]))) for words in registers]
+    function(*buffers)
+    return buffers[2][:, : registers[2].shape[1]].copy()
+
+
+def test_factors_may_differ_in_sign_and_sums_may_wrap(library):
+    rng = np.random.default_rng(0)
+    a, b = rng.integers(0, 256, (16, 16)), rng.integers(-128, 128, (16, 8))
+    c = np.full((16, 8), 2**31 - 1)
+    parts = ((a, a_place, "i8"), (b, b_place, "i8"), (c, c_place, "i32"))
+    found = run(library.mixed, *(as_words(spread(*part), part[2]) for part in parts))
+    np.testing.assert_array_equal(found, spread(a @ b + c, c_place, "i32").astype(np.int32))
+
+
+@pytest.mark.parametrize(("name", "op"), [("xor_popc", np.not_equal), ("and_popc", np.multiply)])
+def test_products_of_bits_count(library, name, op):
+    a, b = np.split(np.random.default_rng(0).integers(0, 2, (24, 128), np.uint8), [16])
+    words = (np.packbits(x, axis=1, bitorder="little").view(np.int32).ravel() for x in (a, b))
+    of_a, of_b = (x.reshape(-1, 32).T.copy() for x in words)
+    found = run(getattr(library, name), of_a, of_b, np.zeros((32, 4), np.int32))
+    np.testing.assert_array_equal(found, spread(op(a[:, None], b).sum(2), c_place, "i32"))
+
+
+@pytest.mark.parametrize(("of_a", "of_b", "total"), QUARTERS)
+def test_m8n8k4_of_f16_is_four_products(library, of_a, of_b, total):
+    rng = np.random.default_rng(0)
+    a, b, c = (rng.integers(-8, 8, (4, *shape)) for shape in ((8, 4), (4, 8), (8, 8)))
+    lane, i, j = np.arange(32)[:, None], np.arange(4), np.arange(8)
+    which, own, half = lane // 4 % 4, lane % 4, 4 * (lane >= 16)
+    in_a = (which, own + half, i) if of_a == "row" else (which, i + half, own)
+    in_b = (which, own, i + half) if of_b == "row" else (which, i, own + half)
+    in_c = (which, (lane & 1) + (j & 2) + half, (j & 4) + (lane & 2) + (j & 1))
+    in_c = (which, own + half, j) if total == "f16" else in_c
+    registers = (as_words(a[in_a], "f16"), as_words(b[in_b], "f16"), as_words(c[in_c], total))
+    found = run(getattr(library, f"{of_a}_{of_b}_{total}"), *registers)
+    np.testing.assert_array_equal(found, as_words((a @ b + c)[in_c], total))
