@@ -73,6 +73,21 @@ def _test(parser: Parser) -> None:
     _call(parser, "the only public one", data)
 
 
+def _bench(parser: Parser) -> None:
+    add = parser.add_argument
+    add("name", nargs="?", metavar="NAME|FILE.mlir", help="default: every library")
+    _device(parser)
+    data = "a .npz with in0, in1… and any results to check, or the next argument's .npy; repeats"
+    _call(parser, "a program's main, or else each one", data)
+    help = "an argument's value, sizes or file, as in0=2.5, in1=64x8 or in2=x.npy; repeats"
+    add("--input", dest="inputs", action="append", default=[], metavar="NAME=VALUE", help=help)
+    add("--size", type=_positive, metavar="N", help="each dynamic size that nothing else gives")
+    help = "time N calls; default: 5 to 1000, to fill half a second"
+    add("--runs", type=_positive, metavar="N", help=help)
+    add("--save", metavar="FILE", help="write the run as JSON")
+    add("--compare", metavar="FILE", help="compare with a saved run")
+
+
 def _compile(parser: Parser) -> None:
     parser.add_argument("files", nargs="+", metavar="FILE", help="the sources")
     help = (
@@ -117,6 +132,7 @@ COMMANDS = {
     "inspect": Command(
         "list kernels with their registers, spills, memory and occupancy", _artifacts_or_files
     ),
+    "bench": Command("time functions, and show what their kernels take", _bench),
     "plugins": Command("list the plugins, with their steps, options and commands"),
     "doctor": Command("check the toolchain and list the devices"),
     "clean": Command("remove what gpubuild wrote in build/"),

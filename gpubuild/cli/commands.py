@@ -59,6 +59,11 @@ def operate(session: Session, options: Namespace) -> int:
             from gpubuild.operations.inspect import inspect
 
             return inspect(session, options.names)
+        case "bench":
+            from gpubuild.operations import bench
+
+            flags = bench.Flags._make(getattr(options, name) for name in bench.Flags._fields)
+            return bench.bench(session, flags)
         case "plugins":
             from gpubuild.operations.plugins import list_plugins
 

@@ -22,7 +22,9 @@ def inspect(session: Session, names: Sequence[str]) -> ExitStatus:
         if outputs and (data := built.contents(outputs["kernels"])):
             kernels = sorted(decode(data, list[BuiltKernel]), key=_place)
             rows += [
-                {"artifact": goal.name, **row} for k in kernels for row in _rows(k, session.json)
+                {"artifact": goal.name, **row}
+                for k in kernels
+                for row in kernel_rows(k, session.json)
             ]
         if outputs and (data := built.contents(outputs["routes"])):
             routes += [{"artifact": goal.name, **_route(r)} for r in decode(data, list[Route])]
@@ -45,7 +47,7 @@ def _place(built: BuiltKernel) -> tuple[str, int]:
     return (position.path, position.line) if position else ("", 0)
 
 
-def _rows(built: BuiltKernel, exact: bool) -> Iterator[dict[str, Any]]:
+def kernel_rows(built: BuiltKernel, exact: bool) -> Iterator[dict[str, Any]]:
     for variant in built.variants:
         kernel, usage = variant.kernel, variant.usage
         occupancy = usage.occupancy if usage else None
