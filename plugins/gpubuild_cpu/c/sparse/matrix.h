@@ -39,7 +39,7 @@ static inline void gb_cpu_add_product(gb_number *sum, gb_number x, gb_number y) 
 }
 
 /* products.c. Sums are kept in f64 and rounded once. */
-gb_status gb_cpu_multiply(const gb_product *product, gb_error *error);
+gb_status gb_cpu_sparse_multiply(const gb_product *product, gb_error *error);
 void gb_cpu_prune(const gb_product *product);
 gb_status gb_cpu_check_2to4(const gb_product *product, gb_error *error);
 

@@ -56,7 +56,7 @@ static void sample(const gb_product *product, gb_number *sums, int64_t row, int6
   gb_number_store(c->type, c->arrays[GB_VALUES], at, sum);
 }
 
-gb_status gb_cpu_multiply(const gb_product *product, gb_error *error) {
+gb_status gb_cpu_sparse_multiply(const gb_product *product, gb_error *error) {
   const gb_matrix *c = &product->c;
   if (product->kind == GB_SDDMM) {
     visit_stored(c, sample, product, NULL);

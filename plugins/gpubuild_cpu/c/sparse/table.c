@@ -54,7 +54,7 @@ static gb_status plan(void *session, void *stream, const gb_product *product, vo
 static gb_status multiply_now(const gb_product *product, void *unused, gb_error *error) {
   (void)unused;
   gb_status status = product->kind == GB_SPMM_2TO4 ? gb_cpu_check_2to4(product, error) : GB_OK;
-  return status ? status : gb_cpu_multiply(product, error);
+  return status ? status : gb_cpu_sparse_multiply(product, error);
 }
 
 static gb_status multiply(void *session, void *stream, const gb_product *product, void *planned,
