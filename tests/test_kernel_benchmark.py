@@ -33,6 +33,16 @@ def test_a_wrong_result_gets_no_time(bundle, tmp_path):
     assert said.count("FAILED: the result of gpubuild is wrong") == 2
 
 
+def test_the_timed_calls_never_wait(bundle, tmp_path):
+    cuda = FakeCuda(tmp_path)
+    unchecked = "import measure; measure.check = lambda *_: None; measure.main()"
+    flags = ["--against=numpy", "--only=softmax"]
+    bundle.call(sys.executable, "-c", unchecked, *flags, env=cuda.environment)
+    batches = " ".join(call["call"] for call in cuda.calls()).split("cuCtxSynchronize")[1:]
+    assert max(batch.count("cuLaunchKernelEx") for batch in batches) >= 20
+    assert not any("Synchronize" in batch for batch in batches)
+
+
 def test_a_launch_on_the_callers_stream_only_asks_for_the_context_besides(bundle, tmp_path):
     cuda = FakeCuda(tmp_path)
     said = bundle.call(sys.executable, "measure.py", "--only=launch", env=cuda.environment).stdout

@@ -17,11 +17,10 @@ SMALL = {"line": [2**14], "rows": [16, 256], "square": [128, 128]}
 def aliases(shapes: dict[str, list[int]]) -> str:
     types = {name: (shape, "f32") for name, shape in shapes.items()}
     types["half_square"] = (shapes["square"], "f16")
-    lines = []
-    for name, (shape, element) in types.items():
-        inside = "x".join(map(str, [*shape, element]))
-        lines += [f"!{name} = tensor<{inside}>\n", f"!{name}_buffer = memref<{inside}>\n"]
-    return "".join(lines)
+    return "".join(
+        f"!{name} = tensor<{'x'.join(map(str, shape))}x{element}>\n"
+        for name, (shape, element) in types.items()
+    )
 
 
 def main() -> None:

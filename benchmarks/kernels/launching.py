@@ -25,7 +25,7 @@ class Cuda:
 
     def bare_launches(self, count: int) -> Callable[[], None]:
         image = (HERE / "empty.fatbin").read_bytes()
-        self._call("cuModuleLoadDataEx", byref(module := c_void_p()), image, 0, None, None)
+        self._call("cuModuleLoadData", byref(module := c_void_p()), image)
         self._call("cuModuleGetFunction", byref(kernel := c_void_p()), module, b"nothing")
         return _loop("launch_bare", self._library.cuLaunchKernel, kernel, None, count)
 

@@ -63,9 +63,13 @@ class Built:
         strides = [stride // array.itemsize for stride in array.strides]
         return (c_int64 * (1 + 2 * array.ndim))(data.value, *array.shape, *strides)
 
-    def download(self, memref: ctypes.Array, to: np.ndarray) -> np.ndarray:
-        self.call("rt_copy", c_void_p(to.ctypes.data), c_void_p(memref[0]), c_size_t(to.nbytes))
-        return to
+    def apply(self, name: str, memrefs: Sequence[ctypes.Array], to: np.ndarray | None = None):
+        """The result comes from the library's pool and goes back to it, in the stream's order."""
+        self.call(name, *memrefs, result := (c_int64 * 5)())
+        data = c_void_p(result[0])
+        if to is not None:
+            self.call("rt_copy", c_void_p(to.ctypes.data), data, c_size_t(to.nbytes))
+        self.call("rt_free", data)
 
 
 def check(who: str, work: str, inputs: Sequence[np.ndarray], result: np.ndarray) -> None:
@@ -113,13 +117,13 @@ def measure(name: str, built: Built, vendor, cuda: Cuda | None) -> list[float]:
         (random.standard_normal(shape, np.float32) + mean).astype(work.dtype)
         for _ in range(2 if work.against == "matmul" else 1)
     ]
-    arrays = [*inputs, np.full(() if name == "sum" else shape, np.nan, work.dtype)]
-    memrefs = list(map(built.upload, arrays))
+    result = np.full(() if name == "sum" else shape, np.nan, work.dtype)
+    memrefs = list(map(built.upload, inputs))
     try:
-        ours = partial(built.call, name, *memrefs)
-        theirs = partial(getattr(vendor, work.against), *map(vendor.upload, arrays))
-        ours()
-        check("gpubuild", name, inputs, built.download(memrefs[-1], arrays[-1]))
+        ours = partial(built.apply, name, memrefs)
+        theirs = partial(getattr(vendor, work.against), *map(vendor.upload, [*inputs, result]))
+        ours(result)
+        check("gpubuild", name, inputs, result)
         check(vendor.name, work.against, inputs, vendor.download(theirs()))
         calls = CALLS if cuda else 1
 

@@ -23,6 +23,12 @@ CUresult cuModuleLoadDataEx(CUmodule *module, const void *fatbin, unsigned count
   return CUDA_SUCCESS;
 }
 
+CUresult cuModuleLoadData(CUmodule *module, const void *fatbin) {
+  char log[100];
+  CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
+  return cuModuleLoadDataEx(module, fatbin, 2, options, (void *[]){log, (void *)sizeof log});
+}
+
 CUresult cuModuleUnload(CUmodule module) {
   CALL(CONTEXT);
   live_here(module, MODULE)->alive = false;
