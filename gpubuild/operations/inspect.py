@@ -18,6 +18,7 @@ def inspect(session: Session, names: Sequence[str]) -> ExitStatus:
     built = build(session, project.request(goals))
     rows: list[dict[str, Any]] = []
     routes: list[dict[str, Any]] = []
+    schedules: list[dict[str, Any]] = []
     for goal, outputs in zip(goals, built.record.outputs, strict=True):
         if outputs and (data := built.contents(outputs["kernels"])):
             kernels = sorted(decode(data, list[BuiltKernel]), key=_place)
@@ -26,11 +27,19 @@ def inspect(session: Session, names: Sequence[str]) -> ExitStatus:
                 for k in kernels
                 for row in kernel_rows(k, session.json)
             ]
+            schedules += [{"artifact": goal.name, **row} for k in kernels for row in _schedules(k)]
         if outputs and (data := built.contents(outputs["routes"])):
             routes += [{"artifact": goal.name, **_route(r)} for r in decode(data, list[Route])]
     session.show("kernel", rows)
+    session.show("schedule", schedules)
     session.show("route", routes)
     return built.status
+
+
+def _schedules(built: BuiltKernel) -> Iterator[dict[str, Any]]:
+    for variant in built.variants:
+        if schedule := variant.kernel.schedule:
+            yield {"kernel": built.kernel.name, "target": variant.target, "schedule": schedule}
 
 
 def _route(route: Route) -> dict[str, Any]:

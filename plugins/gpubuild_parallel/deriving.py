@@ -14,6 +14,7 @@ from gpubuild_parallel.inlining import inline_accesses
 from gpubuild_parallel.isolating import Isolated
 from gpubuild_parallel.launching import Launcher
 from gpubuild_parallel.options import DeriveOptions
+from gpubuild_parallel.products import fused_name, product_after
 from gpubuild_parallel.regions import is_affine_for, is_region, is_structured
 from gpubuild_parallel.softmax import expand_softmax
 from gpubuild_parallel.structured import Structured
@@ -71,6 +72,7 @@ class _Deriver:
         self._launcher = Launcher(self._effects, twins, self._name, self._warn_serial)
         self._names = set(symbols)
         self._function = ""
+        self._fills: dict[ir.Operation, ir.Operation] = {}
         # Functions change as kernels are derived, and what a kernel calls is the unchanged twin.
         for function in list(symbols.values()):
             for region in _regions_in(function) if function.name != "gpu.module" else ():
@@ -89,6 +91,10 @@ class _Deriver:
         """Returns what stays on the host, and why."""
         if op.name == "linalg.softmax":
             return [left for part in expand_softmax(op) for left in self._derive(part, "softmax")]
+        product = product_after(op) if op.name == "linalg.fill" else None
+        if product is not None and self._effects.obstacle(product.op) is None:
+            self._fills[product.op] = op
+            return []
         what = f"`{op.name}`" if is_structured(op) else "this loop"
         location = op.location
         if (reason := self._effects.obstacle(op)) is None:
@@ -99,7 +105,8 @@ class _Deriver:
             if is_structured(op):
                 structured = Structured(op)
                 if structured.is_regular():
-                    self._launcher.structured(structured, word or op.name.removeprefix("linalg."))
+                    word = word or fused_name(op) or op.name.removeprefix("linalg.")
+                    self._launcher.structured(structured, word, self._fills.pop(op, None))
                     return []
                 op = _as_affine_loops(op)
             if (reason := self._launcher.loop(op)) is None:

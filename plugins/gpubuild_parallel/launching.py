@@ -9,7 +9,7 @@ from mlir import ir
 
 from gpubuild.api import rewrite
 from gpubuild.api.rewrite import Flag, when
-from gpubuild_parallel import buffers, overlap
+from gpubuild_parallel import buffers, overlap, products
 from gpubuild_parallel.bands import Band, build_nest, find_band
 from gpubuild_parallel.cells import carry_cell_in_place, carry_cells
 from gpubuild_parallel.control import Values, move_here, ops_of, store
@@ -40,23 +40,54 @@ class Launcher:
     serial: Callable[[ir.Operation], None]
     """Told of an op that must be left to one thread."""
 
-    def structured(self, structured: Structured, word: str) -> None:
+    def structured(
+        self, structured: Structured, word: str, fill: ir.Operation | None = None
+    ) -> None:
+        """`fill` is the op before a product that gives its output's first value."""
         op = structured.op
         with rewrite.before(op):
+            start = None if fill is None else self._skip_fill(fill, structured)
             stand_ins = self._separate(structured)
-            if structured.reduced:
+            if start is not None or products.fused_name(op):
+                self._product(structured.as_nest(), word, start)
+            elif structured.reduced:
                 nest = structured.as_nest()
                 inputs = sum(map(structured.is_read, range(structured.inputs)))
                 # Nothing says that what its body writes is safe along a reduced dimension.
                 is_free = not self.effects.writes(nest.loops[0])
                 launches = self._share(nest, _has_reuse(nest, inputs), is_free)
                 nest.root.erase()
+                self._launch(word, op, launches)
             else:
-                launches = [Work(structured.extents(), [])]
-            self._launch(word, op, launches)
+                self._launch(word, op, [Work(structured.extents(), [])])
             for twin, needed, copy_to in stand_ins:
                 overlap.retire(twin, needed, copy_to)
         op.erase()
+
+    def _skip_fill(self, fill: ir.Operation, product: Structured) -> ir.Value:
+        """It still runs if it may change an input of the product. Returns its value."""
+        value, output = fill.operands
+        inputs = [v for v in list(product.op.operands)[:-1] if rewrite.is_memref(v.type)]
+        clash = rewrite.any_of(overlap.may_clash(input, output, False) for input in inputs)
+        if clash is False:
+            fill.erase()
+        else:
+            with when(clash):
+                move_here([fill])
+                self.structured(Structured(fill), "fill")
+        return value
+
+    def _product(self, nest: Nest, word: str, start: ir.Value | None) -> None:
+        if start is None:
+            products.find_sum(nest)
+        else:
+            products.start_from(nest, start)
+        launches = [Work(nest.extents, [])]
+        if nest.loops:
+            inputs = len(rewrite.find(nest.loops[0], "memref.load"))
+            launches = self._share(nest, _has_reuse(nest, inputs))
+        self._launch(word, nest.root, launches)
+        nest.root.erase()
 
     def _separate(self, structured: Structured) -> list[tuple[ir.Value, Flag, ir.Value | None]]:
         """Give the op a copy of whatever another thread might write while it is in use."""

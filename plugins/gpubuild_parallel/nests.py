@@ -57,6 +57,10 @@ class Nest:
     def lengths(self) -> list[Index]:
         return [Index(op.operands[1]) for op in self.loops]
 
+    def mark_reduction(self, loops: Sequence[ir.Operation]) -> None:
+        """Make these its reducing loops."""
+        loops[0].attributes[_REDUCTION] = ir.IntegerAttr.get(ir.IndexType.get(), len(loops))
+
     def forget_reduction(self) -> None:
         """Leave plain loops, which may become part of another nest."""
         for op in self.loops[:1]:

@@ -12,7 +12,7 @@ from mlir import ir
 
 from gpubuild.api import Source, option, rewrite
 from gpubuild_transform.inlining import inline_tensor_functions
-from gpubuild_transform.structured import is_product, is_sparse, rereads
+from gpubuild_transform.structured import PRODUCT, PURE_OPS, is_product, is_sparse, rereads
 
 _GENERIC = "linalg.generic"
 _NAMED = frozenset(
@@ -30,7 +30,6 @@ _FENCE = "gpubuild.fence"
 _LOAD, _CHEAP, _EXPENSIVE = 4, 7, 100
 _FREE_OPS = ("linalg.yield", "linalg.index", "arith.constant")
 _SLOW_OPS = ("arith.div", "arith.rem", "arith.ceildiv", "arith.floordiv")
-_PURE_OPS = ("arith.", "math.", "complex.", "index.", "linalg.", "tensor.", "scf.", "affine.apply")
 
 _FUSE = "linalg-fuse-elementwise-ops"
 _RESOLVE_SHAPES = "resolve-ranked-shaped-type-result-dims"  # a `tensor.dim` counts as a user
@@ -42,7 +41,7 @@ class FusionOptions:
 
 
 def fuse(source: Source, options: FusionOptions) -> None:
-    """Fuse elementwise chains on tensors, and their ends into reductions."""
+    """Fuse elementwise chains on tensors, their ends into reductions, and both around products."""
     module = source.module.operation
     if not options.fuse:
         return
@@ -57,6 +56,13 @@ def _fuse_in(function: ir.Operation) -> None:
     for op in rewrite.find(function, *_NAMED):
         if _is_structured(op) and not is_sparse(op):
             rewrite.generalize(op)
+    ops = rewrite.find(function)
+    has_products = any(_is_structured(op) and is_product(op) for op in ops)
+    if has_products := has_products and _can_move_reads(function, ops):
+        from gpubuild_transform import products
+
+        products.absorb_operands(function)
+        rewrite.run_passes(function, _RESOLVE_SHAPES, "canonicalize")
     for op in reversed(rewrite.find(function, _GENERIC, "linalg.fill")):
         if _is_structured(op) and _only_moves(op):
             _give_each_user_its_own(op)
@@ -72,6 +78,28 @@ def _fuse_in(function: ir.Operation) -> None:
         if _FENCE in op.attributes:
             rewrite.replace_op(op, list(op.operands)[: len(op.results)])
     rewrite.run_passes(function, "canonicalize")
+    if has_products:
+        rewrite.run_passes(function, _RESOLVE_SHAPES, "canonicalize")
+        products.absorb_tails(function)
+        rewrite.run_passes(function, _RESOLVE_SHAPES, "canonicalize")
+
+
+def _can_move_reads(function: ir.Operation, ops: list[ir.Operation]) -> bool:
+    """Whether no memref under a tensor can change between the first linalg op and the last."""
+    if not _borrows(ops):
+        return True
+    parts = [rewrite.find(op.operation) for b in function.regions[0].blocks for op in b.operations]
+    working = [number for number, part in enumerate(parts) if any(map(_is_structured, part))]
+    between = (op for part in parts[working[0] : working[-1] + 1] for op in part)
+    return len(function.regions[0].blocks) == 1 and not any(map(_may_write, between))
+
+
+def _borrows(ops: list[ir.Operation]) -> bool:
+    return any(op.name == "bufferization.to_tensor" for op in ops)
+
+
+def _may_write(op: ir.Operation) -> bool:
+    return op.name == "func.call" or _takes_memrefs(op)
 
 
 def _erase_fused_producers(function: ir.Operation) -> bool:
@@ -79,7 +107,7 @@ def _erase_fused_producers(function: ir.Operation) -> bool:
     erased = False
     for op in reversed(rewrite.find(function, _GENERIC)):
         is_unused = not any(map(rewrite.users, op.results)) and not _takes_memrefs(op)
-        if is_unused and _only_holds(op, (*_PURE_OPS, "cf.assert")):
+        if is_unused and _only_holds(op, (*PURE_OPS, "cf.assert")):
             op.erase()
             erased = True
     return erased
@@ -119,20 +147,22 @@ def _give_each_user_its_own(op: ir.Operation) -> None:
 
 def _is_fixed(op: ir.Operation) -> bool:
     """Whether later stages must find this linalg op as it is."""
-    return op.name != "linalg.fill" and (op.name != _GENERIC or is_sparse(op) or is_product(op))
+    if op.name != _GENERIC:
+        return bool(op.name != "linalg.fill")
+    return PRODUCT in op.attributes or is_sparse(op) or is_product(op)
 
 
 def _put_up_fences(function: ir.Operation) -> None:
     ops = rewrite.find(function)
     # A tensor over a memref is only good until the memref changes, so no read may move past that.
-    borrows = any(op.name == "bufferization.to_tensor" for op in ops)
+    borrows = _borrows(ops)
     producers: dict[ir.Value, tuple[int, int]] = {}  # the cost of an element, and the epoch
     epoch = 0
     for op in ops:
         if op.name == _GENERIC and not len(op.results) and not _takes_memrefs(op):
             _pin_arguments(op)  # it is there for its assertions alone
         elif not _is_structured(op):
-            epoch += borrows and (op.name == "func.call" or _takes_memrefs(op))
+            epoch += borrows and _may_write(op)
         elif _is_fixed(op) or _has_effects(op):
             _isolate(op)
         elif op.name == _GENERIC:
@@ -168,7 +198,7 @@ def _takes_memrefs(op: ir.Operation) -> bool:
 
 def _has_effects(op: ir.Operation) -> bool:
     """Whether `op` must run where it stands. An assertion may move along with a used result."""
-    allowed = (*_PURE_OPS, "cf.assert") if any(map(rewrite.users, op.results)) else _PURE_OPS
+    allowed = (*PURE_OPS, "cf.assert") if any(map(rewrite.users, op.results)) else PURE_OPS
     return _takes_memrefs(op) or not _only_holds(op, allowed)
 
 

@@ -4,6 +4,12 @@ from __future__ import annotations
 
 from mlir import ir
 
+from gpubuild.api import rewrite
+
+PRODUCT = "gpubuild.product"
+"""On a generic that `products` has made: the name of the op that it was."""
+PURE_OPS = ("arith.", "math.", "complex.", "index.", "linalg.", "tensor.", "scf.", "affine.apply")
+
 
 def is_sparse(op: ir.Operation) -> bool:
     """Whether `op` takes or gives a sparse tensor."""
@@ -12,13 +18,29 @@ def is_sparse(op: ir.Operation) -> bool:
     return any(encoding is not None and "sparse_tensor" in str(encoding) for encoding in encodings)
 
 
+def is_elementwise(generic: ir.Operation) -> bool:
+    """Whether it only computes each element of some dense tensors, and perhaps asserts."""
+    if not len(generic.results) or PRODUCT in generic.attributes or is_sparse(generic):
+        return False
+    outputs, ops = rewrite.indexing_maps(generic)[-len(generic.results) :], rewrite.find(generic)
+    return (
+        all(map.is_permutation for map in outputs)
+        and all(op.name.startswith((*PURE_OPS, "cf.assert")) for op in ops)
+        and not any(op.name.startswith("linalg.") and len(op.regions) for op in ops[:-1])
+        and not any(rewrite.is_memref(value.type) for value in generic.operands)
+    )
+
+
 def is_product(op: ir.Operation) -> bool:
-    """Whether a `linalg.generic` spells a matrix product or a convolution."""
+    """Whether a linalg op is a matrix product or a convolution, or spells one."""
     from mlir._mlir_libs._mlirDialectsLinalg import isa_contraction_op, isa_convolution_op
 
-    if len(op.operands) != 3 or "reduction" not in str(op.attributes["iterator_types"]):
+    is_generic = op.name == "linalg.generic"
+    if len(op.operands) != 3 or (
+        is_generic and "reduction" not in str(op.attributes["iterator_types"])
+    ):
         return False
-    reuses = rereads(op, 0) or rereads(op, 1)
+    reuses = not is_generic or rereads(op, 0) or rereads(op, 1)
     return reuses and bool(isa_contraction_op(op) or isa_convolution_op(op))
 
 

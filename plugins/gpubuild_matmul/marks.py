@@ -1,0 +1,56 @@
+"""The derived kernels that may be products, going by the marker that each holds until claimed."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from mlir import ir
+
+from gpubuild.api import rewrite
+
+WORK = "gpubuild.work"
+SIZES = "gpubuild.sizes"
+"""On a marker: the sizes for which the host launches this kernel, if it has others."""
+
+_MARK = "gpubuild.unscheduled"
+_UNKNOWN = -1
+
+
+@dataclass(frozen=True)
+class Size:
+    argument: ir.Value
+    known: int | None
+
+
+@dataclass(frozen=True)
+class Candidate:
+    marker: ir.Operation
+    op: ir.Operation
+    """A linalg op or a nest."""
+    extents: list[Size]
+    lengths: list[Size]
+    team: Size
+    """The threads that `map-threads` would give each output."""
+    is_whole: bool
+
+    @property
+    def is_dynamic(self) -> bool:
+        return self.is_whole and any(size.known is None for size in self.extents + self.lengths)
+
+
+def find_candidates(module: ir.Operation) -> list[Candidate]:
+    """Those that reduce and multiply."""
+    found = []
+    for marker in rewrite.find(module, "builtin.unrealized_conversion_cast"):
+        if _MARK not in marker.attributes or not len(marker.attributes[_MARK]["lengths"]):
+            continue
+        (op,) = (op.operation for op in marker.block.operations if WORK in op.attributes)
+        if rewrite.find(op, "arith.mulf", "arith.muli", "math.fma"):
+            about, operands = marker.attributes[_MARK], iter(marker.operands)
+            extents, lengths, shares = (
+                [Size(next(operands), None if n == _UNKNOWN else n) for n in about[key]]
+                for key in ("extents", "lengths", "shares")
+            )
+            is_whole = about["role"].value == "whole"
+            found.append(Candidate(marker, op, extents, lengths, shares[0], is_whole))
+    return found

@@ -1,0 +1,30 @@
+"""The options of `tile-products`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+from gpubuild.api import option
+
+
+def _check_tile(tile: tuple[int, ...]) -> str | None:
+    fits = len(tile) == 3 and all(size in (16, 32, 64, 128, 256) for size in tile)
+    if not tile or (fits and tile[0] * tile[1] <= 256 * 128):
+        return None
+    return "empty, or [rows, columns, depth]: powers of two from 16 to 256, and at most 256x128"
+
+
+@dataclass(frozen=True)
+class MatmulOptions:
+    matmul: Literal["auto", "fma", "untiled"] = option(
+        "auto", "Tile products on tensor cores where possible, or never on those, or not at all."
+    )
+    matmul_tile: tuple[int, ...] = option(
+        (),
+        "Rows, columns and depth of a block's tile, for every product; empty chooses for each.",
+        check=_check_tile,
+    )
+    tf32: bool = option(
+        False, "Multiply f32 on tensor cores, with factors rounded to 10 bits of mantissa."
+    )
