@@ -27,7 +27,9 @@ def complete(
     """An array for each argument. `flags` are the values of `--input`."""
     known = {argument.name: argument for argument in function.arguments}
     arrays = {name: array for name, array in given.items() if name in known}
-    shapes = {name: [None] if a.shape is None else list(a.shape) for name, a in known.items()}
+    shapes: dict[str, list[int | None]] = {
+        name: [None] if one.shape is None else list(one.shape) for name, one in known.items()
+    }
     if size is None:
         size = _SIZES.get(max((shape.count(None) for shape in shapes.values()), default=0), 12)
     for flag in flags:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -58,7 +58,7 @@ def artifact_goals(project: Project, artifacts: Sequence[Goal], folder: Path) ->
     return goals
 
 
-def _files(folder: Path, name: str) -> Mapping[str, Path]:
+def _files(folder: Path, name: str) -> dict[str, Path]:
     return {"binary": folder / f"lib{name}.so", "python": folder / "module.py"}
 
 

@@ -48,7 +48,7 @@ def find_calls(project: Project, sources: Sequence[str], flags: Flags) -> list[C
     entry, data, rtol, atol = flags
     if data:
         callables.require_files(data)
-        files = list(sources) or [None]
+        files: Sequence[str | None] = sources or [None]
         return [Call(source, entry, file, rtol, atol) for source in files for file in data]
     calls = [
         call._replace(
