@@ -8,10 +8,12 @@ from mlir import ir
 
 from gpubuild.api import BuildError, Source, rewrite
 from gpubuild_parallel.cells import make_scratch_private
+from gpubuild_parallel.chains import as_chain, find_chains
 from gpubuild_parallel.control import ops_of
 from gpubuild_parallel.effects import Effects, starts_device_work
 from gpubuild_parallel.inlining import inline_accesses
 from gpubuild_parallel.isolating import Isolated
+from gpubuild_parallel.joining import join
 from gpubuild_parallel.launching import Launcher
 from gpubuild_parallel.options import DeriveOptions
 from gpubuild_parallel.products import fused_name, product_after
@@ -80,6 +82,9 @@ class _Deriver:
 
     def run(self, function: str) -> None:
         self._function = function
+        for chain in find_chains(_regions_in(self._symbols[function])):
+            if not any(self._effects.obstacle(step.op) for step in chain.steps):
+                join(chain, lambda: self._name("rows"))
         for op in _regions_in(self._symbols[function]):
             for location, problem in self._derive(op):
                 if self._options.host_work == "error":
@@ -90,7 +95,10 @@ class _Deriver:
     def _derive(self, op: ir.Operation, word: str | None = None) -> list[tuple[ir.Location, str]]:
         """Returns what stays on the host, and why."""
         if op.name == "linalg.softmax":
-            return [left for part in expand_softmax(op) for left in self._derive(part, "softmax")]
+            parts = expand_softmax(op)
+            if (chain := as_chain(parts)) and join(chain, lambda: self._name("softmax")):
+                return []
+            return [left for part in parts for left in self._derive(part, "softmax")]
         product = product_after(op) if op.name == "linalg.fill" else None
         if product is not None and self._effects.obstacle(product.op) is None:
             self._fills[product.op] = op

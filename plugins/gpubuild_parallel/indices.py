@@ -11,6 +11,9 @@ from mlir import ir
 from gpubuild.api import rewrite
 from gpubuild.api.rewrite import Flag
 
+SMALL = 2**31
+"""Positions below this leave room in 32 bits for the threads that overshoot them."""
+
 
 class Index:
     """A number or an `index` value. Ops go to the current insertion point."""

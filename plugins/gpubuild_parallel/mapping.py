@@ -5,21 +5,22 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from mlir import ir
 
 from gpubuild.api import Axis, DeviceCode, Shape, rewrite
-from gpubuild.api.rewrite import when
-from gpubuild_parallel.control import Values, coordinates, loop, move_here
-from gpubuild_parallel.indices import Index, product
+from gpubuild_parallel.control import Values, loop
+from gpubuild_parallel.elementwise import Elementwise
+from gpubuild_parallel.indices import SMALL, Index
 from gpubuild_parallel.nests import Nest
 from gpubuild_parallel.options import MapOptions
-from gpubuild_parallel.reducing import SMALL, Reducer
+from gpubuild_parallel.reducing import Reducer
 from gpubuild_parallel.regions import is_structured
-from gpubuild_parallel.strides import Strides
+from gpubuild_parallel.rows import Rows
 from gpubuild_parallel.structured import Structured
 from gpubuild_parallel.teams import Block
-from gpubuild_parallel.work import Marked, Work, find_marked
+from gpubuild_parallel.work import Marked, find_marked
 
 _NAMEABLE = 64  # the arguments that a `Shape` can refer to
 
@@ -41,27 +42,30 @@ def _map(kernel: ir.Operation, marked: Marked, code: DeviceCode, options: MapOpt
     most = min(most, *(limit.span // size for limit in limits))
     factors = [*work.extents, work.team, *([] if work.role == "total" else [work.parts])]
     wanted = math.prod(math.inf if factor.known is None else factor.known for factor in factors)
-    while size > subgroup and size // 2 >= wanted:
-        size //= 2
     numbers = [ir.BlockArgument(value).arg_number for value in marked.factors]
     named = tuple(number for number in numbers if number < _NAMEABLE)
-    has_room = wanted <= size * most and len(named) == len(numbers)
 
     with rewrite.before(marked.op):
+        covers = is_structured(marked.op) and not rewrite.find(marked.op, "linalg.index")
         nest = Structured(marked.op).as_nest() if is_structured(marked.op) else Nest(marked.op)
-        block = Block(kernel, size, subgroup, _register("thread_id"))
-        if work.team.known == 1 and work.parts.known == 1:
-            threads = product(work.extents)
-            _cover(block, threads, has_room, lambda thread: _alone(nest, work, thread, threads))
+        body: Elementwise | Reducer | Rows
+        if work.role == "rows":
+            body = Rows(nest, work, size)
+        elif work.team.known == 1 and work.parts.known == 1:
+            body = Elementwise(nest, work, covers)
         else:
-            reducer = Reducer(nest, work, block)
-            _cover(block, reducer.threads, has_room, reducer.emit)
+            body = Reducer(nest, work, size, covers)
+        while size > subgroup and size // 2 * body.width >= wanted:
+            size //= 2
+        has_room = wanted <= size * body.width * most and len(named) == len(numbers)
+        block = Block(kernel, size, subgroup, _register("thread_id"))
+        _cover(block, body.threads, has_room, partial(body.emit, block))
     for op in dict.fromkeys([nest.root, marked.op, marked.marker]):
         op.erase()
     kernel.attributes["known_block_size"] = ir.DenseI32ArrayAttr.get([size, 1, 1])
     if "known_grid_size" in kernel.attributes:
         del kernel.attributes["known_grid_size"]
-    return Shape((Axis(named, size, most), Axis(), Axis()), (size, 1, 1))
+    return Shape((Axis(named, size * body.width, most), Axis(), Axis()), (size, 1, 1))
 
 
 def _register(name: str) -> Index:
@@ -81,13 +85,3 @@ def _cover(block: Block, threads: Index, has_room: bool, emit: Callable[[Index],
         return []
 
     loop(start, threads, _register("grid_dim") * block.size, (), turn)
-
-
-def _alone(nest: Nest, work: Work, thread: Index, threads: Index) -> None:
-    extents = work.extents or [Index(1)]
-    order = Strides(nest).order(nest.outputs, [extent.known for extent in extents])
-    with when(thread.below(threads)):
-        at = coordinates(thread, [extents[n] for n in order], threads.below(SMALL))
-        for number, index in zip(order, at, strict=True):
-            nest.outputs[number].replace_all_uses_with(index.value)
-        move_here(nest.ops)

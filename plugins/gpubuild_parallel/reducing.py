@@ -8,10 +8,12 @@ same sizes always give the same order of operations.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 
 from mlir import ir
 
 from gpubuild.api.rewrite import Flag, branch, compare, copy_here, when
+from gpubuild_parallel.collapsing import collapse
 from gpubuild_parallel.control import (
     Mapping,
     Values,
@@ -24,23 +26,21 @@ from gpubuild_parallel.control import (
     store,
 )
 from gpubuild_parallel.folds import Fold
-from gpubuild_parallel.indices import Index, both, choose, either, negated, product
+from gpubuild_parallel.indices import SMALL, Index, both, choose, either, negated, product
 from gpubuild_parallel.nests import Nest
 from gpubuild_parallel.reductions import find_reduction
 from gpubuild_parallel.selections import Selection
 from gpubuild_parallel.strides import Strides
+from gpubuild_parallel.sweeps import Copy, Sweeps
 from gpubuild_parallel.teams import Block, combine_team
 from gpubuild_parallel.work import Work
 
-SMALL = 2**31
-"""Positions below this leave room in 32 bits for the threads that overshoot them."""
-
 
 class Reducer:
-    def __init__(self, nest: Nest, work: Work, block: Block) -> None:
+    def __init__(self, nest: Nest, work: Work, block_size: int, covers: bool) -> None:
         reduction = find_reduction(nest.loops[-1])
         assert reduction is not None, "the host shares only what is known to be a reduction"
-        self._nest, self._work, self._block, self._reduction = nest, work, block, reduction
+        self._nest, self._work, self._reduction = nest, work, reduction
         strides = Strides(nest)
         self._order = strides.order(nest.outputs, [size.known for size in work.extents])
         # A selection breaks ties by position, so its positions must keep their order.
@@ -49,14 +49,17 @@ class Reducer:
             self._inner_order = strides.order(nest.reduced, [size.known for size in work.lengths])
         self._extents = [work.extents[n] for n in self._order]
         self._outputs, self._length = product(work.extents), product(work.lengths)
-        self._team = work.team.at_most(block.size)
+        self._team = work.team.at_most(block_size)
         self._parts = Index(1) if work.role == "total" else work.parts
-        self.threads = self._parts * self._outputs * self._team
+        self.width, self.threads = 1, self._parts * self._outputs * self._team
+        self._variables = [nest.reduced[n] for n in self._inner_order]
+        lengths = [work.lengths[n] for n in self._inner_order]
+        self._lengths = collapse(nest, self._variables, lengths, covers)
         ops = nest.ops
         middle = ops.index(nest.loops[0])
         self._prologue, self._epilogue = ops[:middle], ops[middle + 1 :]
 
-    def emit(self, thread: Index) -> None:
+    def emit(self, block: Block, thread: Index) -> None:
         """What the thread with this number does. It may be past the last that has work."""
         shape = [self._parts, *self._extents, self._team]
         part, *at, lane = coordinates(thread, shape, self.threads.below(SMALL))
@@ -69,7 +72,7 @@ class Reducer:
             return self._gather_elements(at, part * self._team + lane)
 
         state = branch(is_busy, reduction.types, gather, reduction.identity)
-        state = combine_team(self._block, self._team, lane, reduction, state)
+        state = combine_team(block, self._team, lane, reduction, state)
         with when(both(is_busy, lane.equals(0))):
             is_last = self._parts.equals(1)
             with when(is_last):
@@ -88,12 +91,12 @@ class Reducer:
     def _gather_elements(self, at: Sequence[Index], first: Index) -> Values:
         mapping, initial = self._begin(at)
 
-        def add(position: Index, state: Values) -> Values:
+        def add(position: Index, state: Values, copy: Copy) -> Values:
             carried = list(initial)
             for member, held in self._reduction.split(state):
                 if isinstance(member, Fold):
                     carried[member.accumulator] = held[0]
-            results, seen = self._element(mapping, position, carried)
+            results, seen = self._element(mapping, position, carried, copy)
             new: Values = []
             for member, held in self._reduction.split(state):
                 if isinstance(member, Fold):
@@ -103,8 +106,11 @@ class Reducer:
                     new += member.combine(held, [*keys, position.value])
             return new
 
-        step = self._parts * self._team
-        return loop(first, self._length, step, self._reduction.identity(), add)
+        innermost = self._nest.loops[-1]
+        sweeps = Sweeps(self._nest.root, {innermost: self._variables[-1]}, self._lengths)
+        sweeps.share(first, self._parts * self._team)
+        locate = partial(self._locate, mapping)
+        return sweeps.run(innermost, locate, self._reduction.identity(), add)
 
     def _finish(self, at: Sequence[Index], state: Values) -> None:
         """Bring in the initial values, once, and do what follows the reduction."""
@@ -142,13 +148,17 @@ class Reducer:
         copy_here(self._prologue, mapping)
         return mapping, [mapping.get(v, v) for v in list(self._nest.loops[0].operands)[3:]]
 
-    def _element(self, outer: Mapping, position: Index, carried: Values) -> tuple[Values, Mapping]:
+    def _locate(self, outer: Mapping, position: Index) -> Mapping:
+        at = coordinates(position, self._lengths, self._length.below(SMALL))
+        return outer | {v: index.value for v, index in zip(self._variables, at, strict=True)}
+
+    def _element(
+        self, outer: Mapping, position: Index, carried: Values, copy: Copy = copy_here
+    ) -> tuple[Values, Mapping]:
         """Emit the loop's own body for one element."""
-        lengths, variables = [self._work.lengths[n] for n in self._inner_order], self._nest.reduced
-        at = coordinates(position, lengths, self._length.below(SMALL))
         body: ir.Block = body_of(self._nest.loops[-1])
-        mapping = outer | dict(zip(list(body.arguments)[1:], carried, strict=True))
-        mapping.update((variables[n], i.value) for n, i in zip(self._inner_order, at, strict=True))
+        mapping = self._locate(outer, position)
+        mapping.update(zip(list(body.arguments)[1:], carried, strict=True))
         *ops, end = ops_of(body)
-        copy_here(ops, mapping)
+        copy(ops, mapping)
         return [mapping.get(value, value) for value in end.operands], mapping

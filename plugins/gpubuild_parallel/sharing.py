@@ -15,6 +15,7 @@ from gpubuild_parallel.work import Work
 _FULL = 1 << 17  # threads that keep a large GPU busy
 _LARGEST_TEAM = 256
 _SMALL_TEAM = 32  # enough to read whole cache lines, and it needs no barrier
+_HELD = 16  # elements of a row that a thread keeps: four packs of four
 _FEW = 1024  # outputs, below which a thread each is worse than scattered reads
 _SHORT = 8  # elements in a row, below which neighbouring outputs are close enough
 _LONG = 256  # elements, below which a second launch costs more than it saves
@@ -47,6 +48,12 @@ def share(nest: Nest, reduction: Reduction, has_reuse: bool) -> list[Work]:
     scratch = [buffers.allocate([size], type) for type in reduction.types]
     first = replace(whole, parts=parts, role="parts", scratch=scratch)
     return [first, replace(first, team=_spare_team(outputs, parts, 32), role="total")]
+
+
+def row_team(length: Index) -> Index:
+    """The fewest threads whose registers hold a row, but enough to read whole cache lines."""
+    holding = _team((length - 1).at_least(0) // _HELD * 2, _LARGEST_TEAM)
+    return holding.at_least(_team(length // 4, 8))
 
 
 def _runs_along_memory(nest: Nest) -> bool:

@@ -71,7 +71,7 @@ class Structured:
 
             results = nests.reduce([extents[n] for n in self.reduced], initial, element)
             for number, result in zip(numbers, results, strict=True):
-                store(result, self.op.operands[number], self._indices(number, at))
+                store(result, self.op.operands[number], self.indices(number, at))
         return nest
 
     def _outputs(self) -> Values:
@@ -97,9 +97,9 @@ class Structured:
         operand = self.op.operands[number]
         if not rewrite.is_memref(operand.type):
             return operand
-        return load(operand, self._indices(number, at))
+        return load(operand, self.indices(number, at))
 
-    def _indices(self, number: int, at: dict[int, ir.Value]) -> Sequence[Index]:
+    def indices(self, number: int, at: dict[int, ir.Value]) -> Sequence[Index]:
         return [_evaluate(result, at) for result in self.maps[number].results]
 
 

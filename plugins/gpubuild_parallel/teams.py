@@ -25,9 +25,14 @@ class Block:
 
 
 def combine_team(
-    block: Block, team: Index, lane: Index, reduction: Reduction, state: Values
+    block: Block,
+    team: Index,
+    lane: Index,
+    reduction: Reduction,
+    state: Values,
+    for_all: bool = False,
 ) -> Values:
-    """Leave each team's state with its lane 0. Every thread of the block must get here."""
+    """Leave each team's state with its lane 0, or `for_all`. The whole block must get here."""
 
     def exchanged(mine: Values, distance: int) -> Values:
         return reduction.combine(mine, [_shuffle(v, distance, block.subgroup) for v in mine])
@@ -37,12 +42,12 @@ def combine_team(
         state = branch(Index(1 << level).below(team), reduction.types, exchange, state.copy)
     if block.size <= block.subgroup:
         return state
-    gather = partial(_across_subgroups, block, team, lane, reduction, state)
+    gather = partial(_across_subgroups, block, team, lane, reduction, state, for_all)
     return branch(Index(block.subgroup).below(team), reduction.types, gather, state.copy)
 
 
 def _across_subgroups(
-    block: Block, team: Index, lane: Index, reduction: Reduction, state: Values
+    block: Block, team: Index, lane: Index, reduction: Reduction, state: Values, for_all: bool
 ) -> Values:
     slots = [_shared(block.kernel, block.size // block.subgroup, value.type) for value in state]
     mine = block.thread // block.subgroup
@@ -55,9 +60,11 @@ def _across_subgroups(
         return reduction.combine(total, [load(slot, [other]) for slot in slots])
 
     def gather() -> Values:
-        return loop(mine + 1, mine + team // block.subgroup, Index(1), state, add)
+        count = team // block.subgroup
+        first = Index(compute("andi", mine.value, (Index(0) - count).value))
+        return loop(first + 1, first + count, Index(1), [load(s, [first]) for s in slots], add)
 
-    total = branch(lane.equals(0), reduction.types, gather, state.copy)
+    total = branch(for_all or lane.equals(0), reduction.types, gather, state.copy)
     rewrite.create("gpu.barrier")  # the block may go on to further outputs
     return total
 

@@ -22,9 +22,9 @@ from gpubuild.api import rewrite
 from gpubuild_parallel.control import Values, ops_of
 from gpubuild_parallel.indices import Index
 
-Role = Literal["whole", "parts", "total"]
+Role = Literal["whole", "parts", "total", "rows"]
 """A kernel does the whole op; or leaves a state for each part in scratch, if there are several
-parts; or finishes from those states."""
+parts; or finishes from those states; or makes several passes over each row, as chains.py says."""
 
 _MARK = "gpubuild.unscheduled"
 _WORK = "gpubuild.work"

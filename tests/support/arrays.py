@@ -57,7 +57,7 @@ class Case:
     expect: Callable
     """Does the same to NumPy's views."""
     threads: int = 0
-    """The fewest that its largest launch may have."""
+    """The fewest that its largest launch may have, if each took one element at a time."""
     launches: int | None = None
     inputs: int = 0
     """The leading arguments that are only read."""
@@ -207,11 +207,12 @@ class Results:
             if next((n for n in owners if event["name"].startswith(n + "_")), None) == name
         ]
 
-    def check(self, name, count_threads=True):
+    def check(self, name, count_threads=True, packed=True):
         case, launches = self.cases[name], self.launches(name)
         np.testing.assert_allclose(
             self.values[name], expected(case), case.tolerance, err_msg=case.body
         )
         threads = [math.prod(event["grid"] + event["block"]) for event in launches]
-        assert not count_threads or max(threads, default=0) >= case.threads, case.body
+        pack = 16 // max(DTYPES[array.element].itemsize for array in case.arrays) if packed else 1
+        assert not count_threads or max(threads, default=0) * pack >= case.threads, case.body
         assert case.launches in (None, len(launches)), launches

@@ -9,4 +9,5 @@ def results(request, tmp_path_factory):
     """One run of the module's CASES, which may call the functions in its FUNCTIONS."""
     cases, project = request.module.CASES, Project(tmp_path_factory.mktemp("cases"))
     source = program(cases, getattr(request.module, "FUNCTIONS", ""))
-    return Results(cases, project.run(source, '--set=stage.outline.host-work="error"'))
+    settings = ('outline.host-work="error"', "lower.count-accesses=true", "memref.alignment=32")
+    return Results(cases, project.run(source, *(f"--set=stage.{s}" for s in settings)))

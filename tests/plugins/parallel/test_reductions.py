@@ -132,9 +132,9 @@ CASES = {
         lambda a, b: np.add(b, a.sum(), out=b),
         launches=1,
     ),
-    "softmax_of_rows": softmax((6, 500), 1, "f32", 3000, dynamic=True),
+    "softmax_of_rows": softmax((6, 500), 1, "f32", 6 * 32, dynamic=True),
     "softmax_of_columns": softmax((300, 7), 0, "f64", 2100),
-    "softmax_of_a_vector": softmax((77,), 0, "f32", 77),
+    "softmax_of_a_vector": softmax((77,), 0, "f32", 8),
     "convolution": Case(
         [Array((2, 3, 11, 9)), Array((4, 3, 3, 3)), Array((2, 4, 5, 4))],
         """linalg.conv_2d_nchw_fchw {strides = dense<2> : vector<2xi64>}
@@ -215,4 +215,4 @@ CASES = {
 
 @pytest.mark.parametrize("name", CASES)
 def test_reduction_agrees_with_numpy(results, name):
-    results.check(name)
+    results.check(name, packed=False)

@@ -1,0 +1,65 @@
+"""The body of a kernel that gives each row to a team, for several passes over it.
+
+Every thread of the team works out the row's own values, and ends each reduction with its result.
+"""
+
+from __future__ import annotations
+
+from functools import partial
+
+from mlir import ir
+
+from gpubuild.api.rewrite import copy_here, when
+from gpubuild_parallel.control import Mapping, Values, body_of, coordinates, ops_of
+from gpubuild_parallel.indices import SMALL, Index, both, product
+from gpubuild_parallel.nests import Nest
+from gpubuild_parallel.reductions import find_reduction
+from gpubuild_parallel.sweeps import Copy, Sweeps
+from gpubuild_parallel.teams import Block, combine_team
+from gpubuild_parallel.work import Work
+
+
+class Rows:
+    def __init__(self, nest: Nest, work: Work, block_size: int) -> None:
+        self._nest, self._extents = nest, work.extents or [Index(1)]
+        self._team = work.team.at_most(block_size)
+        loops = {op: body_of(op).arguments[0] for op in nest.ops if op.name == "scf.for"}
+        self._sweeps = Sweeps(nest.root, loops, work.lengths)
+        self.width, self.threads = 1, product(self._extents) * self._team
+
+    def emit(self, block: Block, thread: Index) -> None:
+        """A thread that is past the last row goes through the motions on that row."""
+        is_busy = thread.below(self.threads)
+        shape, is_small = [*self._extents, self._team], self.threads.below(SMALL)
+        *at, lane = coordinates(thread.at_most(self.threads - 1), shape, is_small)
+        mapping = {v: index.value for v, index in zip(self._nest.outputs, at, strict=True)}
+        self._sweeps.share(lane, self._team, is_busy)
+        self._sweeps.keep(partial(_locate, mapping))
+        for op in self._nest.ops:
+            if op.name == "scf.for":
+                results = self._pass(block, op, lane, mapping)
+                mapping.update(zip(op.results, results, strict=True))
+            else:
+                with when(op.name != "memref.store" or both(is_busy, lane.equals(0))):
+                    copy_here([op], mapping)
+
+    def _pass(self, block: Block, op: ir.Operation, lane: Index, outer: Mapping) -> Values:
+        reduction = find_reduction(op)
+        assert reduction is not None, "the host joins only what is known to be a reduction"
+        *ops, end = ops_of(body_of(op))
+
+        def element(position: Index, state: Values, copy: Copy) -> Values:
+            mapping = _locate(outer, op, position)
+            mapping.update(zip(list(body_of(op).arguments)[1:], state, strict=True))
+            copy(ops, mapping)
+            return [mapping.get(value, value) for value in end.operands]
+
+        state = self._sweeps.run(op, partial(_locate, outer, op), reduction.identity(), element)
+        if not state:
+            return []
+        state = combine_team(block, self._team, lane, reduction, state, for_all=True)
+        return reduction.combine([outer.get(v, v) for v in list(op.operands)[3:]], state)
+
+
+def _locate(outer: Mapping, op: ir.Operation, position: Index) -> Mapping:
+    return outer | {body_of(op).arguments[0]: position.value}
