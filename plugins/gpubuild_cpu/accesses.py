@@ -152,6 +152,19 @@ class Accesses:
         (op.operands[index],) = self._routines.call(body, operands, [flat_pointer()])
         self.span_count += 1
 
+    def bound(self, pointer: ir.Value, stored: int, writes: bool, lanes: int = 32) -> None:
+        """Keep the first `lanes` of a warp inside the pointer's variable, if it plainly has one."""
+        if variable := self._variable_of(pointer, writes):
+            start, size = variable
+            choose = f"""{SELF}{read("index")}
+                {cast_pointer("%start", "%b", start.type, pointer.type)}
+                %lane = and i32 %index, 31
+                %counts = icmp ult i32 %lane, {lanes}
+                %r = select i1 %counts, $A %a, $A %start
+                ret $R %r"""
+            (used,) = self._routines.call(choose, [pointer, start], [pointer.type])
+            self._routines.call(_within(size, stored, 1, writes), [used, start])
+
     def _variable_of(self, pointer: ir.Value, writes: bool) -> tuple[ir.Value, int] | None:
         """The start and the size of the variable that a pointer is an offset from."""
         start, op = pointer, rewrite.defining_op(pointer)

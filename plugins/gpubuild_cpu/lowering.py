@@ -37,7 +37,7 @@ def lower(unit: DeviceCode, line_tables: bool = False, count_accesses: bool = Fa
     places = watch(program, routines) if count_accesses else []
     faults.bound_stacks(program, routines)
     matrices.start_without_copies(program, routines)
-    lowerings = nvvm.lowerings() | matrices.lowerings() | faults.lowerings()
+    lowerings = nvvm.lowerings() | matrices.lowerings(accesses) | faults.lowerings()
     for op in (op for ops in program.bodies.values() for op in ops):
         name = op.name
         if guard := accesses.guards.get(name):

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from functools import partial
 from string import ascii_lowercase
 
 from mlir import ir
 
 from gpubuild.api import rewrite
+from gpubuild_cpu.accesses import Accesses
 from gpubuild_cpu.nvvm import Lowering, case_of
 from gpubuild_cpu.program import Program
 from gpubuild_cpu.routines import Routines, cast_pointer
@@ -25,10 +27,7 @@ _DECLARATIONS = (
 )
 
 # In the order of gb_cpu_element.
-_ELEMENTS = (
-    *("f16", "bf16", "tf32", "f32", "f64", "e4m3", "e5m2"),
-    *("s32", "s8", "u8", "s4", "u4", "b1"),
-)
+_ELEMENTS = ("f16", "bf16", "tf32", "f32", "f64", "s32", "s8", "u8", "s4", "u4", "b1")
 _SIZES = {"f16": 2, "bf16": 2, "tf32": 4, "f32": 4, "f64": 8, "s32": 4, "s8": 1, "u8": 1}
 # Each is a bit, in the order of c/tensor.h.
 _FLAGS = ("saturate", "xor", "sparse", "ordered", "quarters", "a by column", "b by row")
@@ -129,6 +128,28 @@ def _wmma(routines: Routines, op: ir.Operation) -> None:
     _multiply(routines, op, (a, len(op.operands) - a - c, c), (m, n, k), (element, element), {})
 
 
+def _round_to_tf32(routines: Routines, op: ir.Operation) -> None:
+    """Of the 23 bits of a fraction it keeps 10."""
+    bias = {"rna": "add i32 0, 4096", "rn": "add i32 %odd, 4095", "rz": "add i32 0, 0"}
+    bounded = _case(op, "sat") == "satfinite"
+    rectified = "relu" in op.attributes and op.attributes["relu"].value
+    body = f"""%bits = bitcast float %a to i32
+        %size = and i32 %bits, {0x7FFFFFFF}
+        %sign = xor i32 %bits, %size
+        %kept = lshr i32 %size, 13
+        %odd = and i32 %kept, 1
+        %bias = {bias[case_of(op, "rnd")]}
+        %sum = add i32 %size, %bias
+        %rounded = and i32 %sum, -8192
+        %finite = call i32 @llvm.umin(i32 %rounded, i32 {0x7F7FE000 if bounded else 0x7F800000})
+        %signed = or i32 %finite, %sign
+        %number = call i32 @llvm.smax(i32 %signed, i32 {0 if rectified else -(2**31)})
+        %nan = fcmp uno float %a, %a
+        %r = select i1 %nan, i32 {0x7FFFE000}, i32 %number
+        ret i32 %r"""
+    routines.replace(op, body)
+
+
 def _move_fragment(routines: Routines, op: ir.Operation) -> None:
     m, n, k = (op.attributes[name].value for name in "mnk")
     part, size = _case(op, "frag", "c"), _SIZES[case_of(op, "eltype")]
@@ -144,11 +165,13 @@ def _move_fragment(routines: Routines, op: ir.Operation) -> None:
     _replace(routines, op, body)
 
 
-def _move_rows(routines: Routines, op: ir.Operation) -> None:
+def _move_rows(accesses: Accesses, routines: Routines, op: ir.Operation) -> None:
     if _shape(op) != [8, 8] or case_of(op, "eltType") != "b16":
         return
     writes = not len(op.results)
     count = len(op.operands) - 1 if writes else op.attributes["num"].value
+    with rewrite.before(op):
+        accesses.bound(op.operands[0], 16, writes, lanes=8 * count)
     body = f"""{_store(op, range(1, len(op.operands)), 0)}{_flat(op, 0)}
         call void @gb_cpu_move_rows(i32 {routines.next_site()}, ptr %a.flat, ptr %buffer,
             {_words(count, case_of(op, "layout") == "col", writes)})"""
@@ -164,8 +187,10 @@ def _words(*numbers: int) -> str:
     return ", ".join(f"i32 {number:d}" for number in numbers)
 
 
-def _copy(routines: Routines, op: ir.Operation) -> None:
+def _copy(accesses: Accesses, routines: Routines, op: ir.Operation) -> None:
     size = op.attributes["size"].value
+    with rewrite.before(op):
+        accesses.bound(op.operands[0], size, writes=True)
     body = f"""{_flat(op, 0)}{_flat(op, 1)}
         call void @gb_cpu_copy_async(i32 {routines.next_site()}, ptr %a.flat, ptr %b.flat,
             i32 {size}, i32 {"%c" if len(op.operands) == 3 else size})"""
@@ -189,16 +214,17 @@ def start_without_copies(program: Program, routines: Routines) -> None:
                 routines.call("call void @gb_cpu_forget_copies()\nret void", (), (), _DECLARATIONS)
 
 
-def lowerings() -> dict[str, Lowering]:
+def lowerings(accesses: Accesses) -> dict[str, Lowering]:
     return {
         "nvvm.mma.sync": _mma,
         "nvvm.mma.sp.sync": _mma,
+        "nvvm.convert.float.to.tf32": _round_to_tf32,
         "nvvm.wmma.mma": _wmma,
         "nvvm.wmma.load": _move_fragment,
         "nvvm.wmma.store": _move_fragment,
-        "nvvm.ldmatrix": _move_rows,
-        "nvvm.stmatrix": _move_rows,
-        "nvvm.cp.async.shared.global": _copy,
+        "nvvm.ldmatrix": partial(_move_rows, accesses),
+        "nvvm.stmatrix": partial(_move_rows, accesses),
+        "nvvm.cp.async.shared.global": partial(_copy, accesses),
         "nvvm.cp.async.commit.group": _commit,
         "nvvm.cp.async.wait.group": _wait,
     }

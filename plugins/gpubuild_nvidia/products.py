@@ -10,17 +10,36 @@ from mlir import ir
 from gpubuild.api import BuildError, rewrite
 
 _PTX_TYPES = {"f16": "f16", "bf16": "bf16", "f32": "tf32", "f64": "f64", "i8": "s8", "i4": "s4"}
+# Each m and k, by the bits of a factor. n is always 8.
+_DENSE_SHAPES = {
+    4: ((8, 32), (16, 32), (16, 64)),
+    8: ((8, 16), (16, 16), (16, 32)),
+    16: ((16, 8), (16, 16)),
+    32: ((16, 4), (16, 8)),
+    64: ((8, 4),),
+}
 _SUMS = {"f16": ("f16", "f32"), "f64": ("f64",), "i8": ("i32",), "i4": ("i32",)}
 
 
 def lower_products(module: ir.Operation) -> None:
-    for op in rewrite.find(module, "nvgpu.mma.sync", "nvgpu.mma.sp.sync"):
+    """Also checks each `nvgpu.ldmatrix` that feeds them."""
+    for op in rewrite.find(module, "nvgpu.mma.sync", "nvgpu.mma.sp.sync", "nvgpu.ldmatrix"):
+        if op.name == "nvgpu.ldmatrix":
+            if (count := op.attributes["numTiles"].value) not in (1, 2, 4):
+                raise BuildError(f"`{op.name}` loads 1, 2 or 4 tiles, not {count}", at=op)
+            continue
+        _check(op)
         with rewrite.before(op):
             result = _lower(op)
         rewrite.replace_op(op, [result])
 
 
-def _lower(op: ir.Operation) -> ir.Value:
+def _selector(op: ir.Operation) -> int:
+    return op.attributes["sparsitySelector"].value if "sparsitySelector" in op.attributes else 0
+
+
+def _check(op: ir.Operation) -> None:
+    """What MLIR's verifier lets pass, and LLVM would crash on."""
     factor, total = (str(op.operands[index].type.element_type) for index in (0, 2))
     if factor == "f32" and "tf32Enabled" not in op.attributes:
         message = f"`{op.name}` of f32 rounds its factors to TF32, which it must ask for"
@@ -28,6 +47,21 @@ def _lower(op: ir.Operation) -> ir.Value:
     if total not in (sums := _SUMS.get(factor, ("f32",))):
         message = f"tensor cores sum products of {factor} in {' or '.join(sums)}, not in {total}"
         raise BuildError(message, at=op)
+    m, n, k = (size.value for size in op.attributes["mmaShape"])
+    bits = op.operands[0].type.element_type.width
+    is_dense = op.name == "nvgpu.mma.sync"
+    shapes = _DENSE_SHAPES[bits] if is_dense else ((16, 256 // bits), (16, 512 // bits))
+    if n != 8 or (m, k) not in shapes:
+        known = ", ".join(f"[{rows}, 8, {depth}]" for rows, depth in shapes)
+        message = f"`{op.name}` of {factor} has no shape [{m}, {n}, {k}]"
+        raise BuildError(message, at=op, help=f"its shapes are {known}")
+    if bits <= 8 and k * bits == 512 and _selector(op):
+        message = "every lane gives metadata for this shape, so its `sparsitySelector` must be 0"
+        raise BuildError(message, at=op)
+
+
+def _lower(op: ir.Operation) -> ir.Value:
+    factor, total = (str(op.operands[index].type.element_type) for index in (0, 2))
     groups = [_factor_registers(op.operands[0]), _factor_registers(op.operands[1])]
     groups.append(_sum_registers(op.operands[2]))
     m, n, k = (size.value for size in op.attributes["mmaShape"])
@@ -39,10 +73,8 @@ def _lower(op: ir.Operation) -> ir.Value:
     if op.name == "nvgpu.mma.sync":
         attributes |= {"layoutA": "#nvvm.mma_layout<row>", "layoutB": "#nvvm.mma_layout<col>"}
     else:
-        given = "sparsitySelector" in op.attributes
-        selector = op.attributes["sparsitySelector"].value if given else 0
         metadata = _as_word(op.operands[3])
-        groups += [[metadata], [rewrite.constant(selector, metadata.type)]]
+        groups += [[metadata], [rewrite.constant(_selector(op), metadata.type)]]
     members = [register.type for register in groups[2]]
     product = rewrite.create(
         op.name.replace("nvgpu.", "nvvm."),

@@ -57,10 +57,6 @@ static inline double decode(gb_cpu_element type, const uint8_t *fragment, uint32
   case GB_CPU_TF32: return as_float(word_at(fragment, index, 4) & 0xffffe000);
   case GB_CPU_F32: return as_float(word_at(fragment, index, 4));
   case GB_CPU_F64: memcpy(&wide, fragment + index * sizeof wide, sizeof wide); return wide;
-  case GB_CPU_E4M3:
-    if ((fragment[index] & 0x7f) == 0x7f) return NAN;
-    return 256 * from_half((fragment[index] & 0x80u) << 8 | (fragment[index] & 0x7fu) << 7);
-  case GB_CPU_E5M2: return from_half((uint32_t)fragment[index] << 8);
   case GB_CPU_S32: return (int32_t)word_at(fragment, index, 4);
   case GB_CPU_S8: return (int8_t)fragment[index];
   case GB_CPU_U8: return fragment[index];
@@ -105,8 +101,12 @@ static uint32_t sparse_column(gb_cpu_thread *const *threads, uint32_t row, uint3
   uint32_t bits = bits_of(op->a_type), unit_bits = bits >= 16 ? 16 : 8;
   uint32_t unit = stored * bits / unit_bits, chunk = unit / 2, lower = row / 8;
   uint32_t givers = op->k * bits / unit_bits / 16;
+  if (op->selector >= 4 / givers) {
+    gb_cpu_fail(threads[0], "gave mma.sp the selector %u; this shape allows up to %u", op->selector,
+                4 / givers - 1);
+  }
   uint32_t giver = bits >= 16 ? chunk / 4 : chunk / 8 * 2 + lower;
-  const gb_cpu_thread *thread = threads[row % 8 * 4 + (op->selector * givers + giver) % 4];
+  const gb_cpu_thread *thread = threads[row % 8 * 4 + op->selector * givers + giver];
   uint32_t metadata = ((const gb_cpu_product *)gb_cpu_operands(thread))->metadata;
   uint32_t code = metadata >> (bits >= 16 ? lower * 4 + chunk % 4 : chunk % 8) * 4 & 15;
   uint32_t first = code & 3, second = code >> 2;

@@ -10,8 +10,6 @@ typedef enum gb_cpu_element {
   GB_CPU_TF32,
   GB_CPU_F32,
   GB_CPU_F64,
-  GB_CPU_E4M3,
-  GB_CPU_E5M2,
   GB_CPU_S32,
   GB_CPU_S8,
   GB_CPU_U8,

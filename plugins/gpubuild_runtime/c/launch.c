@@ -155,7 +155,8 @@ static void translate_arguments(gb_lane *lane, const gb_kernel *kernel, char *pa
     } else if (argument->kind == GB_MEMREF) {
       translate((gb_memref *)pack, use);
     } else if (argument->kind == GB_TENSOR_MAP) {
-      gb_encode_map(lane->device, kernel, index, (gb_tensor_map *)pack, use->shift);
+      void *first = (void *)(use->view.first + use->shift);
+      gb_encode_map(lane->device, kernel->name, (gb_tensor_map *)pack, first);
     }
     pack += packed_bytes(argument);
   }

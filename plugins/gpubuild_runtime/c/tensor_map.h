@@ -8,9 +8,8 @@
 /* The memref that it describes. The view points into the map. */
 gb_view gb_view_of_map(const gb_tensor_map *map);
 
-/* Overwrites the map with what the device takes for it. `shift` is that of the view's gb_use.
- * `argument` and `kernel` are for messages. */
-void gb_encode_map(gb_device *device, const gb_kernel *kernel, uint32_t argument,
-                   gb_tensor_map *map, uintptr_t shift);
+/* Overwrites the map with what the device takes for it. The device has the first element at
+ * `first`. A message begins with `user`. */
+void gb_encode_map(gb_device *device, const char *user, gb_tensor_map *map, void *first);
 
 #endif

@@ -107,3 +107,18 @@ def test_metadata_that_names_one_place_twice_is_an_error(library):
     matrices = (np.ones(shape) for shape in ((16, 8), (16, 8), (16, 8)))
     with pytest.raises(RuntimeError, match="metadata 0x00000000, in which 0x0 is not allowed"):
         run(library, "mma_f16_f16_16_16_1", *matrices, np.zeros(32, np.int32))
+
+
+@pytest.mark.parametrize(
+    ("case", "message"),
+    [
+        (("f16", "f32", 16, 32, None), "of f16 has no shape [16, 8, 32]"),
+        (("i8", "i32", 16, 64, 1), "its `sparsitySelector` must be 0"),
+        (("bf16", "f16", 16, 16, None), "sum products of bf16 in f32, not in f16"),
+        (("f32", "f32", 16, 8, None), "rounds its factors to TF32, which it must ask for"),
+    ],
+)
+def test_what_tensor_cores_lack_is_refused(project, case, message):
+    lines = mma("wrong", *case).replace(", tf32Enabled", "").splitlines()
+    source = "\n".join(line + " // HERE" * ("nvgpu." in line) for line in lines)
+    assert message in project.refusal(source, output="k.ptx", targets=["sm_80"])

@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 import pytest
 
-from support.fragments import a_place, as_words, b_place, c_place, spread
+from support.fragments import a_place, as_words, b_place, c_place, sparsify, spread
 from support.warps import build_library, kernel
 
 PAIR = "vector<2xf16>"
@@ -13,7 +13,10 @@ WORDS = "memref<32x8xi32>"
 
 
 def mma(name, shape, factors, sums, attributes, layouts=("row", "col")):
-    """`factors` has the registers' type and how many A and B have; `sums`, those of C."""
+    """`factors` has the registers' type and how many A and B have; `sums`, those of C.
+
+    Without `layouts` it is sparse, and its metadata follows A.
+    """
     (factor, *counts), (total, count) = factors, sums
     body, lists = "", []
     for x, type, size in zip("abc", (factor, factor, total), (*counts, count), strict=True):
@@ -23,8 +26,13 @@ def mma(name, shape, factors, sums, attributes, layouts=("row", "col")):
                 %{x}{i}.in = llvm.bitcast %{x}{i}.word : i32 to {type}\n"""
         lists.append(f"{x.upper()}[{', '.join(f'%{x}{i}.in' for i in range(size))}]")
     result = f"!llvm.struct<({', '.join([total] * count)})>"
-    body += f"""%d = nvvm.mma.sync {" ".join(lists)} {{{attributes}
-        layoutA = #nvvm.mma_layout<{layouts[0]}>, layoutB = #nvvm.mma_layout<{layouts[1]}>,
+    if layouts:
+        attributes += f"layoutA = #nvvm.mma_layout<{layouts[0]}>, "
+        attributes += f"layoutB = #nvvm.mma_layout<{layouts[1]}>,"
+    else:
+        body += f"%e = memref.load %a[%t, %c4] : {WORDS}\n%zero = arith.constant 0 : i32\n"
+        lists.append("sparseMetadata[%e] selector[%zero]")
+    body += f"""%d = nvvm.mma{"" if layouts else ".sp"}.sync {" ".join(lists)} {{{attributes}
         shape = #nvvm.shape<m = {shape[0]}, n = 8, k = {shape[1]}>}}
         : ({factor}, {factor}, {total}) -> {result}\n"""
     for i in range(count):
@@ -41,7 +49,23 @@ def typed(a, b, more):
 
 QUARTERS = list(product(("row", "col"), ("row", "col"), ("f16", "f32")))
 WRAPS = "intOverflowBehavior = #nvvm.mma_int_overflow<wrapped>,"
+ROUNDINGS = {
+    "rna": "",
+    "rz": ", relu = true",
+    "rn": ", sat = #nvvm.sat_mode<satfinite>",
+}
 KERNELS = [
+    mma("sparse", (16, 64), ("i32", 4, 4), ("i32", 4), typed("u8", "s8", WRAPS), layouts=()),
+    *(
+        kernel(
+            mode,
+            "%in: memref<32xf32>, %out: memref<32xi32>",
+            f"""%x = memref.load %in[%t] : memref<32xf32>
+            %y = nvvm.convert.float.to.tf32 %x {{rnd = #nvvm.fp_rnd_mode<{mode}>{more}}}
+            memref.store %y, %out[%t] : memref<32xi32>""",
+        )
+        for mode, more in ROUNDINGS.items()
+    ),
     mma("mixed", (16, 16), ("i32", 2, 1), ("i32", 4), typed("u8", "s8", WRAPS)),
     *(
         mma(op, (16, 128), ("i32", 2, 1), ("i32", 4), typed("b1", "b1", attribute))
@@ -58,7 +82,7 @@ KERNELS = [
 
 @pytest.fixture(scope="module")
 def library(tmp_path_factory):
-    return build_library(tmp_path_factory.mktemp("nvvm"), KERNELS)
+    return build_library(tmp_path_factory.mktemp("nvvm"), KERNELS, targets=("cpu", "sm_100"))
 
 
 def run(function, *registers):
@@ -98,3 +122,32 @@ def test_m8n8k4_of_f16_is_four_products(library, of_a, of_b, total):
     registers = (as_words(a[in_a], "f16"), as_words(b[in_b], "f16"), as_words(c[in_c], total))
     found = run(getattr(library, f"{of_a}_{of_b}_{total}"), *registers)
     np.testing.assert_array_equal(found, as_words((a @ b + c)[in_c], total))
+
+
+def test_a_sparse_product_may_be_unsigned(library):
+    rng = np.random.default_rng(0)
+    a, b = rng.integers(0, 256, (16, 32)), rng.integers(-128, 128, (64, 8))
+    dense, metadata = sparsify(rng, a, "i8", 0)
+    of_a = np.column_stack([as_words(spread(a, a_place, "i8"), "i8"), metadata])
+    of_b = as_words(spread(b, b_place, "i8"), "i8")
+    found = run(library.sparse, of_a, of_b, np.zeros((32, 4), np.int32))
+    np.testing.assert_array_equal(found, spread(dense @ b, c_place, "i32"))
+
+
+ULP = 2.0**-10
+LARGEST = (2 - ULP) * 2.0**127
+
+
+@pytest.mark.parametrize(
+    ("mode", "expected"),
+    [
+        ("rna", [1 + ULP, 1 + 2 * ULP, -1 - ULP, np.inf, np.nan]),
+        ("rz", [1, 1 + ULP, 0, np.inf, np.nan]),
+        ("rn", [1, 1 + 2 * ULP, -1, LARGEST, np.nan]),
+    ],
+)
+def test_rounding_to_tf32(library, mode, expected):
+    given = np.resize(np.float32([1 + ULP / 2, 1 + 1.5 * ULP, -1 - ULP / 2, np.inf, np.nan]), 32)
+    out = np.zeros(32, np.int32)
+    getattr(library, mode)(given, out)
+    np.testing.assert_array_equal(out.view(np.float32)[:5], expected)

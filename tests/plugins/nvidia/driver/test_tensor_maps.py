@@ -70,8 +70,46 @@ def test_a_map_that_breaks_a_rule_of_cuda_is_an_error_that_names_the_rule(built,
     cuda, errors, _ = call(built, tmp_path, "".join(f"({given}, 1)," for given in rules))
     assert not cuda.launches()
     for error, rule in zip(errors, rules.values(), strict=True):
-        assert "is a tensor map with sizes" in error
+        assert "copy_kernel: cannot make a tensor map with sizes" in error
         assert rule in error
+
+
+LOWERED = """
+llvm.func @mgpuTensorMapEncodeTiledMemref(i64, !llvm.ptr, i64, i64, i64, i64, i64, !llvm.ptr)
+    -> !llvm.ptr
+func.func @main() {
+  %c1 = arith.constant 1 : index
+  %none = arith.constant 0 : i64
+  %one = arith.constant 1 : i64
+  %f32 = arith.constant 7 : i64
+  %width = arith.constant 32 : i64
+  %data = gpu.alloc() : memref<100xf32>
+  %any = memref.cast %data : memref<100xf32> to memref<*xf32>
+  %pair = builtin.unrealized_conversion_cast %any : memref<*xf32> to !llvm.struct<(i64, ptr)>
+  %memref = llvm.extractvalue %pair[1] : !llvm.struct<(i64, ptr)>
+  %box = llvm.alloca %one x i64 : (i64) -> !llvm.ptr
+  llvm.store %width, %box : i64, !llvm.ptr
+  %map = llvm.call @mgpuTensorMapEncodeTiledMemref(
+      %one, %memref, %f32, %none, %none, %none, %none, %box)
+      : (i64, !llvm.ptr, i64, i64, i64, i64, i64, !llvm.ptr) -> !llvm.ptr
+  gpu.launch blocks(%bx, %by, %bz) in (%gx = %c1, %gy = %c1, %gz = %c1)
+      threads(%tx, %ty, %tz) in (%sx = %c1, %sy = %c1, %sz = %c1) {
+    nvvm.prefetch tensormap, %map : !llvm.ptr
+    gpu.terminator
+  }
+  gpu.dealloc %data : memref<100xf32>
+  return
+}
+"""
+
+
+def test_a_lowered_source_gets_a_map_in_device_memory_that_is_given_back(project, tmp_path):
+    project.compile(LOWERED, targets=["sm_90"])
+    cuda = FakeCuda(tmp_path)
+    project.execute(env={**cuda.environment, "GPUBUILD_DEVICE": "cuda"})
+    assert [one["dimensions"] for one in cuda.calls("cuTensorMapEncodeTiled")] == [[[100, 4, 32]]]
+    assert [p["memory"] for one in cuda.launches() for p in one["parameters"]] == ["device"]
+    assert len(cuda.calls("cuMemFreeAsync")) == 2
 
 
 def test_the_ptx_uses_the_maps_in_place_and_aligns_the_tiles(built):
