@@ -5,6 +5,8 @@ Upstream's pass has no bf16, and writes the sparse form as inline PTX, which onl
 
 from __future__ import annotations
 
+from typing import Any
+
 from mlir import ir
 
 from gpubuild.api import BuildError, rewrite
@@ -65,7 +67,7 @@ def _lower(op: ir.Operation) -> ir.Value:
     groups = [_factor_registers(op.operands[0]), _factor_registers(op.operands[1])]
     groups.append(_sum_registers(op.operands[2]))
     m, n, k = (size.value for size in op.attributes["mmaShape"])
-    attributes: dict[str, object] = {"shape": f"#nvvm.shape<m = {m}, n = {n}, k = {k}>"}
+    attributes: dict[str, Any] = {"shape": f"#nvvm.shape<m = {m}, n = {n}, k = {k}>"}
     for side in "AB":
         attributes[f"multiplicand{side}PtxType"] = f"#nvvm.mma_type<{_PTX_TYPES[factor]}>"
     if total == "i32":
