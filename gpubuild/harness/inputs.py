@@ -87,7 +87,7 @@ def _generate(argument: Parameter, shape: Sequence[int], size: int, seed: int) -
     random, dtype = np.random.default_rng(seed), argument.dtype
     array: Array
     if argument.element == "bfloat16":
-        array = random.random(shape, np.float32)
+        array = random.random(shape, np.float32) if shape else np.array(1.0)
     elif argument.is_raw:
         array = np.zeros(shape, dtype)
     elif argument.kind == "scalar":

@@ -26,7 +26,7 @@ def show(session: Session, run: Run, kernels: bytes | None) -> None:
     ]
     lines += [] if run.is_gpu else ["this is not a GPU's time: the host stands in for one"]
     lines += ["the results match the data"] * run.checked
-    lines += ["it launches no kernel"] * (run.kernels == ())
+    lines += ["it launches no kernel of its own"] * (run.kernels == ())
     text = "\n  ".join([lines[0], *map(session.paint, lines[1:])]) + "\n"
     session.tell("timing", text, **{k: v for k, v in asdict(run).items() if k != "kernels"})
 
