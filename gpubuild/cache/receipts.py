@@ -1,7 +1,7 @@
 """Receipts: all that a build saw, so that the same command can find at once that it still holds.
 
 A record says what a request gives, but making the request takes most of a build that has nothing to
-do. A receipt is filed under the command line and its whole environment instead.
+do. A receipt is filed under the command line instead.
 """
 
 from __future__ import annotations
@@ -45,6 +45,10 @@ def matches(root: str, pattern: str) -> list[str]:
     return [match for match in found if os.path.isfile(os.path.join(root, match))]
 
 
+def variable(name: str) -> str | None:
+    return os.environ.get(name)
+
+
 def place(path: str) -> str:
     return os.path.realpath(path)
 
@@ -61,7 +65,7 @@ def receipt_key(arguments: Sequence[str]) -> str | None:
     if not arguments or arguments[0] != "build":
         return None
     try:
-        facts = [arguments, os.getcwd(), sorted(os.environb.items()), os.isatty(2)]
+        facts = [arguments, os.getcwd(), os.isatty(2)]
     except OSError:
         return None
     return digest(ascii(["receipt", *facts, __file__, sys.path, sys.version]).encode())
@@ -76,7 +80,7 @@ def redeem(store: Store, key: str) -> str | None:
     """What the command prints, if everything that it saw is as it was."""
     if (data := store.recall(key)) is None:
         return None
-    looks: list[Callable[..., object]] = [stamp, contents, matches, place, which]
+    looks: list[Callable[..., object]] = [stamp, contents, matches, variable, place, which]
     by_name = {look.__name__: look for look in looks}
     try:
         sightings, report = marshal.loads(data)

@@ -18,7 +18,7 @@ from gpubuild.planning.request import Request
 _FORMAT = 2
 LARGE_FILE = 1 << 20
 """The bytes above which a file is known by its size and times rather than read."""
-_CC_VARIABLES = (
+CC_VARIABLES = (
     *("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "LD_RUN_PATH"),
     *("COMPILER_PATH", "GCC_EXEC_PREFIX"),
 )
@@ -65,7 +65,7 @@ def c_programs() -> list[str]:
 
 def cc_environment() -> list[str]:
     """The variables that change what the C compiler and the linker make."""
-    return [f"{name}={os.environ[name]}" for name in _CC_VARIABLES if os.environ.get(name)]
+    return [f"{name}={os.environ[name]}" for name in CC_VARIABLES if os.environ.get(name)]
 
 
 def load_record(store: Store, key: str, root: Path) -> Record | None:

@@ -5,8 +5,17 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 
-from gpubuild.cache.receipts import Sighting, contents, issue, matches, place, stamp, which
-from gpubuild.cache.records import c_programs, has_cxx
+from gpubuild.cache.receipts import (
+    Sighting,
+    contents,
+    issue,
+    matches,
+    place,
+    stamp,
+    variable,
+    which,
+)
+from gpubuild.cache.records import CC_VARIABLES, c_programs, has_cxx
 from gpubuild.cache.store import Store, digest
 from gpubuild.manifest.document import MANIFEST
 from gpubuild.manifest.project import Project
@@ -51,5 +60,7 @@ def _sightings(project: Project, request: Request, built: Built) -> Iterator[Sig
         for role in goal.files.keys() & (outputs or {}).keys():
             yield contents, (str(goal.files[role]),), (outputs or {})[role]
         yield which, (str(goal.files["binary"]),), which(str(goal.files["binary"]))  # can it run?
+    for name in ("NO_COLOR", "TERM", "CC", *CC_VARIABLES, *record.variables):
+        yield variable, (name,), variable(name)
     yield from ((which, (name,), which(name)) for name in c_programs())
     yield from ((stamp, (path,), seen) for path, seen in record.installed_files.items())

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import hashlib
 import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from gpubuild.api import Artifact, BuildError, option
-from gpubuild_link.tables import blob_assembly, blobs_of
+from gpubuild_link.pools import Pools, blobs_of
 
 _LIBRARIES = ("-Wl,--as-needed", "-lm", "-ldl", "-lpthread")
 _UNDEFINED = re.compile(r"undefined (?:reference to [`']|symbol: )([^'\n]+)")
@@ -27,25 +28,32 @@ def link(artifact: Artifact, options: LinkOptions) -> None:
     objects += [blob.data for blob in blobs if blob.section is None]
     objects += artifact.objects.values()
     inputs = {f"{index}.o": data for index, data in enumerate(objects)}
-    inputs["blobs.s"] = blob_assembly(artifact).encode()
+    pools = Pools(blobs)
+    inputs["blobs.s"] = pools.assembly().encode()
     user = artifact.user_code
     theirs = {f"user{index}.o": data for index, data in enumerate(user.objects)}
     spare = {f"spare{index}.o": data for index, data in enumerate(user.spare_objects)}
     libraries = {f"lib{index}/{name}": data for index, (name, data) in enumerate(user.libraries)}
     files = inputs | theirs | spare | libraries
-    files["blobs"] = b"".join(blob.data for blob in blobs if blob.section)
-    with artifact.cc.folder(files) as folder:
-        try:
+
+    def run_linker() -> bytes:
+        with artifact.cc.folder(files) as folder:
             if artifact.kind in ("executable", "shared"):
                 others = [*theirs, *_archive(artifact, folder, spare), *_by_name(libraries)]
                 _link_whole(artifact, options, folder, [*inputs, *others])
             else:
                 others = [*theirs, *(name for name in libraries if name.endswith((".a", ".o")))]
                 _link_partly(artifact, options, folder, list(inputs), others)
-        except BuildError as error:
-            _explain(artifact, error)
-        else:
-            artifact.outputs["binary"] = (folder / "output").read_bytes()
+            return (folder / "output").read_bytes()
+
+    digests = {name: hashlib.sha256(data).hexdigest() for name, data in files.items()}
+    facts = artifact.kind, artifact.file_name, options, user.link_flags, user.has_cxx, digests
+    try:
+        linked = artifact.cached(f"link {facts}", run_linker)
+    except BuildError as error:
+        _explain(artifact, error)
+    else:
+        artifact.outputs["binary"] = pools.fill(linked)
 
 
 def _archive(artifact: Artifact, folder: Path, objects: Collection[str]) -> list[str]:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from gpubuild.api import Artifact, BuiltBlob, BuiltKernel, Shape, Target, kernel_symbol
+from gpubuild.api import Artifact, BuiltKernel, Shape, Target, kernel_symbol
 from gpubuild_link import c_text
+from gpubuild_link.pools import blobs_of
 
 
 def compile_tables(artifact: Artifact) -> None:
@@ -17,7 +18,7 @@ def compile_tables(artifact: Artifact) -> None:
         for source in artifact.sources
         for built in source.kernels
     }
-    lines = ['#include "gpubuild/driver.h"', "extern const gb_blob gb_blobs[];"]
+    lines = ['#include "gpubuild/driver.h"', "extern const gb_blob_place gb_blobs[];"]
     lines += [f"extern const gb_driver {driver};" for driver in drivers]
     lines += _sparse_drivers(list(dict.fromkeys(platforms.values())))
     for index, (symbol, built) in enumerate(kernels.items()):
@@ -40,28 +41,6 @@ def _sparse_drivers(platforms: list[str]) -> list[str]:
     lines = [f'extern {type} {name} __attribute__((weak, visibility("hidden")));' for name in names]
     items = "".join(f"&{name}, " for name in names)
     return [*lines, f"{type} *const gb_sparse_drivers[] = {{{items}NULL}};"]
-
-
-def blobs_of(artifact: Artifact) -> list[BuiltBlob]:
-    return [blob for source in artifact.sources for blob in source.blobs]
-
-
-def blob_assembly(artifact: Artifact) -> str:
-    """`gb_blobs`, and the blobs from a file `blobs` that has them one after another.
-
-    An edit changes a blob's size but not the tables, and assembling is much quicker than compiling.
-    """
-    blobs = blobs_of(artifact)
-    lines = ['.file "blobs.s"', '.section .note.GNU-stack,"",%progbits']
-    start = 0
-    for blob in (blob for blob in blobs if blob.section):
-        lines += [f'.section {blob.section},"a",%progbits', ".balign 8"]
-        lines += [f"{blob.symbol}:", f'.incbin "blobs", {start}, {len(blob.data)}']
-        start += len(blob.data)
-    lines += ['.section .data.rel.ro,"aw",%progbits', ".balign 8"]
-    lines += [".globl gb_blobs", ".hidden gb_blobs", "gb_blobs:"]
-    lines += [f".quad {blob.symbol}, {len(blob.data) if blob.section else 0}" for blob in blobs]
-    return "\n".join(lines) + "\n"
 
 
 def _kernel(built: BuiltKernel, index: int, known: dict[str, Target], blobs: dict[str, int]) -> str:

@@ -37,7 +37,9 @@ static gb_status load(gb_device *device, const gb_kernel *kernel, const gb_varia
   if (code->loaded) return GB_OK;
   struct gb_module *module = &device->modules[variant->blob];
   if (!module->loaded) {
-    status = GB_DRIVE(device, load, &gb_this_program.blobs[variant->blob], &module->handle);
+    const gb_blob_place *place = &gb_this_program.blobs[variant->blob];
+    gb_blob blob = {(const char *)place->pool + place->offset, place->size};
+    status = GB_DRIVE(device, load, &blob, &module->handle);
     if (status != GB_OK) return status;
     module->loaded = true;
   }

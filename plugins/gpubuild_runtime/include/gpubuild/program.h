@@ -53,6 +53,13 @@ typedef struct gb_blob {
   size_t size; /* 0 when `data` is a symbol of an object linked into the artifact */
 } gb_blob;
 
+/* Where a blob lies. The numbers are written after linking, and so are no addresses. */
+typedef struct gb_blob_place {
+  const void *pool;
+  uint64_t offset;
+  uint64_t size;
+} gb_blob_place;
+
 /* One axis of a derived grid: ceil(extent / per_block) blocks, but no more than `most`. The extent
  * is the product of the index arguments whose bits are set in `arguments`; below one of them is 0.
  * A grid with no blocks launches nothing. */
@@ -122,7 +129,7 @@ typedef struct gb_program {
   uint32_t target_count;
   const gb_variant *targets; /* only `driver` and `target` are set */
   uint32_t blob_count;
-  const gb_blob *blobs;
+  const gb_blob_place *blobs;
   uint32_t kernel_count;
   const gb_kernel *const *kernels;
 } gb_program;

@@ -51,7 +51,7 @@ static const strict_kernel first_group[] = {
     {"add", run_add}, {"check", run_check}, {"no\"te\n", run_note}};
 static const strict_kernel second_group[] = {
     {"scheduled", run_nothing}, {"poke", run_poke}, {"sum", run_sum}};
-static const gb_blob blobs[] = {{first_group, 0}, {second_group, 0}};
+static const gb_blob_place blobs[] = {{first_group, 0, 0}, {second_group, 0, 0}};
 
 static const gb_shape narrow = {{{1, 32, 9}, {0, 1, 1}, {0, 1, 1}}, {32, 1, 1}, 0};
 static const gb_shape wide = {{{5, 256, 1000}, {4, 1, 3}, {0, 1, 1}}, {256, 1, 1}, 64};
