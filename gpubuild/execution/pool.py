@@ -45,9 +45,9 @@ class _Lane:
             signal.alarm(0)
             return outcome
 
-        # The first worker starts on a source, so it is ready only for the later stages.
+        # The first worker starts on a source, so it is needed only for the last stage.
         warm_ups = plan.catalog.warm_ups(plan.platforms)
-        self.worker = Worker(perform, warm_ups if number else warm_ups[::-1])
+        self.worker = Worker(perform, warm_ups if number else warm_ups[-1:])
 
     def fileno(self) -> int:
         return self.worker.fileno()

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import ctypes
 import gc
 import os
 import pickle
@@ -14,6 +13,8 @@ import sys
 import traceback
 from collections.abc import Callable, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
+
+from gpubuild.execution.heap import prepare_heap
 
 In = TypeVar("In")
 Out = TypeVar("Out")
@@ -113,7 +114,7 @@ class Worker(Generic[In, Out]):
                 signal.signal(ending, signal.SIG_DFL)
             gc.freeze()  # or each collection would touch, and so copy, all of the driver's pages
             gc.enable()
-            _keep_freed_memory()
+            prepare_heap()
             stream = channel.makefile("rwb")
             while True:
                 while chores and not select.select([channel], [], [], 0)[0]:
@@ -128,12 +129,3 @@ class Worker(Generic[In, Out]):
             traceback.print_exc()
         finally:
             os._exit(status)
-
-
-def _keep_freed_memory() -> None:
-    """Or glibc returns each job's memory to the system, and the next job faults it in again."""
-    trim_threshold, mmap_threshold = -1, -3  # as in malloc.h
-    with contextlib.suppress(AttributeError):  # another C library
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(trim_threshold, 64 << 20)
-        mallopt(mmap_threshold, 16 << 20)

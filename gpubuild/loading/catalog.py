@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import json
+import marshal
+import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import gpubuild
-from gpubuild.cache.store import Store
+from gpubuild.cache.records import stamps
+from gpubuild.cache.store import Store, digest
 from gpubuild.loading.discovery import code_digest, entry_points_file, files_under, load_plugins
 from gpubuild.loading.hooking import Hooks
 from gpubuild.loading.inputs import Inputs
@@ -39,8 +43,9 @@ class Catalog:
         self.request = request
         self.hooks = hooks = Hooks(load_plugins(request.document, request.plugins))
         self.plugins = hooks.plugins
-        self._core_files = files_under(Path(gpubuild.__file__).parent)
-        self._digests: dict[str, str] = {}
+        self._core_files = files_under(os.path.dirname(gpubuild.__file__))
+        self._store = store
+        self._runtime_files: dict[str | None, list[RuntimeFile]] = {}
 
         self._registered = Registered()
         for plugin in hooks.answering("register"):
@@ -77,7 +82,7 @@ class Catalog:
     def c_tools(self) -> dict[str, str]:
         """What an object of the runtime depends on besides its sources."""
         driver = Path(gpubuild.__file__).with_name("toolchain") / "cc.py"
-        return {"tool cc": self.tools[-1].version, "gpubuild": code_digest([driver])}
+        return {"tool cc": self.tools[-1].version, "gpubuild": code_digest([str(driver)])}
 
     @cached_property
     def cxx_tools(self) -> dict[str, str]:
@@ -90,8 +95,6 @@ class Catalog:
             if step.definition is not None:
                 found[f"step {phase}.{step.name}"] = step.definition
             elif (key := f"plugin {step.plugin}") not in found:
-                if step.plugin not in self._digests:
-                    self._digests[step.plugin] = code_digest(self.plugins[step.plugin].files)
                 found[key] = self._digests[step.plugin]
             if step.inputs:
                 key = f"files of step {phase}.{step.name}"
@@ -101,7 +104,23 @@ class Catalog:
     @cached_property
     def _shared_fingerprints(self) -> dict[str, str]:
         versions = {f"tool {tool.name}": tool.version for tool in self.tools}
-        return {"gpubuild": code_digest(self._core_files), **versions}
+        return {"gpubuild": self._digests[""], **versions}
+
+    @cached_property
+    def _digests(self) -> dict[str, str]:
+        """Of each plugin's code, and under "" of our own. Installed code is read only once."""
+        files = {name: plugin.files for name, plugin in self.plugins.items()}
+        local = [name for name, plugin in self.plugins.items() if plugin.origin == "local"]
+        found = {name: code_digest(files.pop(name)) for name in local}
+        key = digest(marshal.dumps((list(files), self.installed), 2))
+        if self._store and (known := self._store.recall(key)) is not None:
+            return found | dict(json.loads(known))
+        read = {
+            name: code_digest(paths) for name, paths in (files | {"": self._core_files}).items()
+        }
+        if self._store:
+            self._store.remember(key, json.dumps(read).encode())
+        return found | read
 
     def warm_ups(self, platforms: Collection[str]) -> list[Callable[[], None]]:
         return [load for platform, load in self._registered.warm_ups if platform in platforms]
@@ -109,16 +128,18 @@ class Catalog:
     def is_builtin(self, plugin: str) -> bool:
         return plugin in self.plugins and self.plugins[plugin].builtin
 
-    def installed_files(self) -> list[Path]:
-        """The files outside the project that a build depends on."""
+    @cached_property
+    def installed(self) -> dict[str, list[int]]:
+        """The stamps of the files outside the project that a build depends on."""
         plugins = (plugin for plugin in self.plugins.values() if plugin.origin != "local")
-        files = [entry_points_file(), *self._core_files]
+        files = [str(entry_points_file()), *self._core_files]
         files += [file for plugin in plugins for file in plugin.files]
-        folders = {f for part in self._registered.runtime for f in (part.folder, part.include) if f}
+        parts = self._registered.runtime
+        folders = {str(f) for part in parts for f in (part.folder, part.include) if f}
         files += [file for folder in sorted(folders - set(files)) for file in files_under(folder)]
-        return list(dict.fromkeys([*files, *(file for tool in self.tools for file in tool.files)]))
+        return stamps([*files, *(file for tool in self.tools for file in tool.files)])
 
-    def local_files(self) -> list[Path]:
+    def local_files(self) -> list[str | Path]:
         """Those of local plugins, and the inputs of steps."""
         local = (plugin for plugin in self.plugins.values() if plugin.origin == "local")
         return [*(file for plugin in local for file in plugin.files), *self.inputs.files]
@@ -130,14 +151,11 @@ class Catalog:
 
     def runtime_files(self, platform: str | None) -> list[RuntimeFile]:
         """Each C file of a platform's part of the runtime."""
-        return self._runtime_files.get(platform, [])
-
-    @cached_property
-    def _runtime_files(self) -> dict[str | None, list[RuntimeFile]]:
-        files: dict[str | None, list[RuntimeFile]] = {}
-        for part in self._registered.runtime:
-            files.setdefault(part.platform, []).extend(_c_files(part, self.runtime_headers))
-        return files
+        if platform not in self._runtime_files:
+            parts = (part for part in self._registered.runtime if part.platform == platform)
+            files = [file for part in parts for file in _c_files(part, self.runtime_headers)]
+            self._runtime_files[platform] = files
+        return self._runtime_files[platform]
 
     def _declared(self, stage: str, offered: Sequence[Step]) -> list[Step]:
         from gpubuild.declared.tables import declared_steps
@@ -178,10 +196,18 @@ def _c_files(part: RuntimeSources, shared: Mapping[str, bytes]) -> Iterator[Runt
     prefix = f"{part.folder.parent.name}/{part.folder.name}"
     headers = {**shared, **{f"{prefix}/{k}": v for k, v in _read(part.folder, ".h").items()}}
     for name, source in _read(part.folder, ".c").items():
-        demands = (names for folder, names in part.on_demand if Path(name).is_relative_to(folder))
+        demands = (
+            names
+            for folder, names in part.on_demand
+            if folder == "." or name.startswith(f"{folder}/")
+        )
         yield RuntimeFile(f"{prefix}/{name}", source, headers, next(demands, ()))
 
 
 def _read(folder: Path, suffix: str) -> dict[str, bytes]:
-    files, start = files_under(folder), len(str(folder)) + 1
-    return {str(file)[start:]: file.read_bytes() for file in files if file.name.endswith(suffix)}
+    found, start = {}, len(str(folder)) + 1
+    for path in files_under(str(folder)):
+        if path.endswith(suffix):
+            with open(path, "rb", buffering=0) as file:
+                found[path[start:]] = file.read()
+    return found

@@ -29,7 +29,7 @@ class Plugin(NamedTuple):
     origin: str
     """`built-in`, `local`, or a distribution and its version."""
     module: ModuleType
-    files: tuple[Path, ...]
+    files: tuple[str, ...]
     written: str = ""
     """As the manifest names it."""
 
@@ -68,21 +68,21 @@ def load_named(document: Document, names: Iterable[str]) -> list[Plugin]:
     ]
 
 
-def files_under(folder: Path) -> tuple[Path, ...]:
+def files_under(folder: str) -> tuple[str, ...]:
     """The files of a package, and its folders too, whose times show a file added or removed."""
     found = [folder]
     for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
         if entry.name != "__pycache__" and not entry.name.startswith("."):
-            found += files_under(folder / entry.name) if entry.is_dir() else [folder / entry.name]
+            found += files_under(entry.path) if entry.is_dir() else [entry.path]
     return tuple(found)
 
 
-def code_digest(files: Iterable[Path]) -> str:
+def code_digest(files: Iterable[str]) -> str:
     parts = []
     for path in files:
         with contextlib.suppress(IsADirectoryError, FileNotFoundError), open(path, "rb", 0) as file:
             data = file.read()
-            parts += [f"{path.name} {len(data)} ".encode(errors="replace"), data]
+            parts += [f"{os.path.basename(path)} {len(data)} ".encode(errors="replace"), data]
     return digest(b"".join(parts))
 
 
@@ -106,11 +106,11 @@ def spell_raised(error: BaseException) -> tuple[str, str]:
     return f"raised {type(error).__name__}", f": {error}" if str(error) else ""
 
 
-def raised_at(error: BaseException, files: Iterable[Path]) -> Position | None:
+def raised_at(error: BaseException, files: Iterable[str]) -> Position | None:
     """The last line of a plugin that an error came through."""
     if isinstance(error, SyntaxError) and error.filename and Path(error.filename).is_file():
         return Position(error.filename, error.lineno or 0, error.offset or 0)
-    own, ours = set(map(str, files)), Path(__file__).parents[1]
+    own, ours = set(files), Path(__file__).parents[1]
     frames = [f for f in traceback.extract_tb(error.__traceback__) if Path(f.filename).is_file()]
     frames = [f for f in frames if f.filename in own] or [
         f
@@ -172,8 +172,8 @@ def _installed(name: str, module_name: str, origin: str) -> Plugin:
     with blamed(Plugin(name, origin, ModuleType(module_name), ()), "loading"):
         module = importlib.import_module(module_name)
     top = sys.modules[module_name.partition(".")[0]]
-    path = Path(top.__file__ or module.__file__ or "")
-    files = files_under(path.parent) if hasattr(top, "__path__") else (path,)
+    path = top.__file__ or module.__file__ or ""
+    files = files_under(os.path.dirname(path) or ".") if hasattr(top, "__path__") else (path,)
     return Plugin(name, origin, module, files)
 
 
@@ -195,7 +195,7 @@ def _local(document: Document, name: str) -> Plugin:
     sys.dont_write_bytecode = True
     sys.modules[module.__name__] = module
     try:
-        with blamed(Plugin(name, "local", module, (path,)), "loading"):
+        with blamed(Plugin(name, "local", module, (str(path),)), "loading"):
             exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), module.__dict__)
     finally:
         sys.path.remove(str(path.parent))
@@ -210,7 +210,7 @@ def _local(document: Document, name: str) -> Plugin:
         for loaded in (module, *imported.values()):
             setattr(loaded, _IS_LOCAL, True)
         sys.modules.update({key: old for key, old in hidden.items() if key not in sys.modules})
-    return Plugin(name, "local", module, tuple(sorted({path, *imported})))
+    return Plugin(name, "local", module, tuple(map(str, sorted({path, *imported}))))
 
 
 def _is_neighbour(name: str, file: Path, folder: Path) -> bool:

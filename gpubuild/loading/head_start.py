@@ -27,7 +27,7 @@ def mlir_loading() -> Iterator[None]:
     path = next(filter(os.path.isfile, candidates), "")
     # Called as a foreign function, dlopen lets go of the interpreter's lock.
     dlopen = ctypes.CDLL(None).dlopen
-    thread = threading.Thread(target=dlopen, args=(os.fsencode(path), os.RTLD_NOW))
+    thread = threading.Thread(target=dlopen, args=(os.fsencode(path), os.RTLD_LAZY))
     thread.start()
     try:
         yield

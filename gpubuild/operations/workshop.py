@@ -14,7 +14,7 @@ class Workshop:
     def __init__(self, session: Session, request: Request) -> None:
         self.catalog = Catalog(request, session.store)
         # Taken before any job, so that a change during a build makes its record stale.
-        self.installed = stamps(self.catalog.installed_files())
+        self.installed = self.catalog.installed
         self.local = local_digests(request.root, self.catalog.local_files())
         self._session, self._request = session, request
         self._pool: Pool | None = None
