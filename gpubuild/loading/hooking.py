@@ -35,7 +35,7 @@ class Hooks:
                 message = f"the plugin {plugin.name} answers `{name}`, which is no hook"
                 raise UsageError(message, help=suggest(name, known))
             help = "mark each hook function with @gpubuild.api.hookimpl"
-            if not answered and not plugin.builtin:
+            if not answered:
                 raise UsageError(f"the plugin {plugin.name} answers no hook", help=help)
             for name in (n for n in known if hasattr(plugin.module, n) and n not in answered):
                 raise UsageError(f"`{name}` of the plugin {plugin.name} is not marked", help=help)
