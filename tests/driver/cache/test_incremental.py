@@ -93,3 +93,17 @@ def test_a_damaged_entry_is_a_miss(tmp_path):
     assert store.recall("aa") is None
     store.remember("aa", b"one")
     assert store.recall("aa") == b"one"
+
+
+def test_an_edit_to_a_gpu_kernel_runs_no_linker_and_gives_another_build_id(project):
+    linker = project.write("cc", '#!/bin/sh\necho "$@" >> "${0%/*}/calls"\nexec cc "$@"\n')
+    linker.chmod(0o755)
+    project.env["CC"] = str(linker)
+    library(project)
+    notes = set()
+    for value in (1, 2):
+        project.write("src/a.mlir", setter("a", unique(project.root) + value))
+        project.gpubuild("build")
+        notes.add(project.call("readelf", "--notes", "build/release/libk.so").stdout)
+    assert (project / "calls").read_text().count("-shared") == 1
+    assert len(notes) == 2
