@@ -19,6 +19,8 @@ _FEW = 64  # iterations, below which packs would only leave lanes of one warp id
 
 
 class Elementwise:
+    registers = None
+
     def __init__(self, nest: Nest, work: Work, covers: bool) -> None:
         extents = work.extents or [Index(1)]
         order = Strides(nest).order(nest.outputs, [extent.known for extent in extents])

@@ -10,6 +10,7 @@ from functools import partial
 from mlir import ir
 
 from gpubuild.api import Axis, DeviceCode, Shape, rewrite
+from gpubuild.api.rewrite import when
 from gpubuild_parallel.control import Values, loop
 from gpubuild_parallel.elementwise import Elementwise
 from gpubuild_parallel.indices import SMALL, Index
@@ -23,6 +24,8 @@ from gpubuild_parallel.teams import Block
 from gpubuild_parallel.work import Marked, find_marked
 
 _NAMEABLE = 64  # the arguments that a `Shape` can refer to
+_REGISTERS, _RESIDENT_BLOCKS = 65536, 16  # what a multiprocessor of every NVIDIA chip can hold
+_ENDLESS = 1 << 38  # threads, whose packs would fill terabytes
 
 
 def map_kernels(code: DeviceCode, options: MapOptions) -> None:
@@ -58,11 +61,23 @@ def _map(kernel: ir.Operation, marked: Marked, code: DeviceCode, options: MapOpt
         while size > subgroup and size // 2 * body.width >= wanted:
             size //= 2
         has_room = wanted <= size * body.width * most and len(named) == len(numbers)
+        is_wide = body.width > 1 or work.role == "rows"
+        is_nvvm = all("nvvm" in target.traits for target in code.targets)
+        if is_wide and is_nvvm and size * most >= _ENDLESS and named == tuple(numbers):
+            # A loop around the body would take up to half of its registers.
+            with when(Index(size * most).below(body.threads)):
+                rewrite.create("llvm.intr.trap")
+            has_room = True
         block = Block(kernel, size, subgroup, _register("thread_id"))
         _cover(block, body.threads, has_room, partial(body.emit, block))
     for op in dict.fromkeys([nest.root, marked.op, marked.marker]):
         op.erase()
     kernel.attributes["known_block_size"] = ir.DenseI32ArrayAttr.get([size, 1, 1])
+    if body.registers and all(target.platform == "cuda" for target in code.targets):
+        # Left alone, ptxas unrolls until too few threads fit to keep the memory busy.
+        blocks = min(max(_REGISTERS // (body.registers * size), 1), _RESIDENT_BLOCKS)
+        word = ir.IntegerType.get_signless(32)
+        kernel.attributes["nvvm.minctasm"] = ir.IntegerAttr.get(word, blocks)
     if "known_grid_size" in kernel.attributes:
         del kernel.attributes["known_grid_size"]
     return Shape((Axis(named, size * body.width, most), Axis(), Axis()), (size, 1, 1))

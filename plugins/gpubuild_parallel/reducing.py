@@ -55,6 +55,8 @@ class Reducer:
         self._variables = [nest.reduced[n] for n in self._inner_order]
         lengths = [work.lengths[n] for n in self._inner_order]
         self._lengths = collapse(nest, self._variables, lengths, covers)
+        self._sweeps = Sweeps(nest.root, {nest.loops[-1]: self._variables[-1]}, self._lengths)
+        self.registers = self._sweeps.registers
         ops = nest.ops
         middle = ops.index(nest.loops[0])
         self._prologue, self._epilogue = ops[:middle], ops[middle + 1 :]
@@ -106,11 +108,9 @@ class Reducer:
                     new += member.combine(held, [*keys, position.value])
             return new
 
-        innermost = self._nest.loops[-1]
-        sweeps = Sweeps(self._nest.root, {innermost: self._variables[-1]}, self._lengths)
-        sweeps.share(first, self._parts * self._team)
+        self._sweeps.share(first, self._parts * self._team)
         locate = partial(self._locate, mapping)
-        return sweeps.run(innermost, locate, self._reduction.identity(), add)
+        return self._sweeps.run(self._nest.loops[-1], locate, self._reduction.identity(), add)
 
     def _finish(self, at: Sequence[Index], state: Values) -> None:
         """Bring in the initial values, once, and do what follows the reduction."""

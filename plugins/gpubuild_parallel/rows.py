@@ -25,6 +25,7 @@ class Rows:
         self._team = work.team.at_most(block_size)
         loops = {op: body_of(op).arguments[0] for op in nest.ops if op.name == "scf.for"}
         self._sweeps = Sweeps(nest.root, loops, work.lengths)
+        self.registers = self._sweeps.registers
         self.width, self.threads = 1, product(self._extents) * self._team
 
     def emit(self, block: Block, thread: Index) -> None:

@@ -16,7 +16,7 @@ from mlir import ir
 from gpubuild.api import rewrite
 from gpubuild.api.rewrite import Flag, branch, copy_here
 from gpubuild_parallel.control import Mapping, Values, body_of, loop, ops_of
-from gpubuild_parallel.indices import Index, both, choose, product
+from gpubuild_parallel.indices import Index, choose, product
 from gpubuild_parallel.packs import (
     MOST_OPS,
     Run,
@@ -28,6 +28,7 @@ from gpubuild_parallel.packs import (
 
 IN_FLIGHT = 4
 """The packs of each input that a thread asks for before it uses any."""
+_PLAIN_BODY = 32  # ops
 
 Copy = Callable[[Sequence[ir.Operation], Mapping], object]
 Element = Callable[[Index, Values, Copy], Values]
@@ -42,7 +43,7 @@ class Sweeps:
     def __init__(
         self, root: ir.Operation, loops: dict[ir.Operation, ir.Value], lengths: Sequence[Index]
     ) -> None:
-        self._variables, self._length = loops, product(lengths)
+        self._length = product(lengths)
         self._runs = {op: find_runs(ops_of(body_of(op))[:-1], v, root) for op, v in loops.items()}
         runs = [run for found in self._runs.values() for run in found]
         ops = max(len(rewrite.find(op)) for op in loops)
@@ -50,6 +51,8 @@ class Sweeps:
         self._packing = choose_packing(runs, lengths, ops) if can_pack else None
         self._width = self._packing.width if self._packing else 1
         self._depth = max(1, min(IN_FLIGHT, MOST_OPS // (ops * self._width)))
+        self.registers = self._budget(runs, ops) if self._packing else None
+        """Enough for a thread, if that can be told."""
         self._kept: dict[Hashable, Values] = {}
 
     def share(self, first: Index, threads: Index, is_busy: Flag = True) -> None:
@@ -75,8 +78,7 @@ class Sweeps:
         for op, run in loads:
             if readers[key := self._key(run)] > 1 and key not in self._kept:
                 self._kept[key] = [
-                    self._fetch(run, Index(n), partial(locate, op), True, None)
-                    for n in range(self._depth)
+                    self._fetch(run, Index(n), partial(locate, op)) for n in range(self._depth)
                 ]
 
     def run(self, op: ir.Operation, locate: Locate, initial: Values, element: Element) -> Values:
@@ -87,9 +89,9 @@ class Sweeps:
             return loop(self._first, self._end, self._threads, initial, single)
         is_shaped = self._packing.is_shaped
 
-        def batch(start: Index, state: Values) -> Values:
-            numbers = [start + n for n in range(self._depth)]
-            fetched = [self._fetch_all(op, start, n, locate) for n in range(self._depth)]
+        def batch(depth: int, start: Index, state: Values) -> Values:
+            numbers = [start + n for n in range(depth)]
+            fetched = [self._fetch_all(op, number, locate) for number in numbers]
             for number, packs in zip(numbers, fetched, strict=True):
                 use = partial(self._use, op, number, packs, locate, state, element)
                 types = [value.type for value in state]
@@ -101,12 +103,23 @@ class Sweeps:
             start = (self._first + pack * self._threads) * self._size
             return single(start + (number - pack * self._size), state)
 
-        longest = self._threads * (self._width * self._depth)
-        if longest.below(self._length) is False:
-            state = batch(Index(0), initial)
-        else:
-            state = loop(Index(0), self._packs, Index(self._depth), initial, batch)
+        goes_on = (self._threads * (self._width * self._depth)).below(self._length)
+        state, done, depth = initial, 0, self._depth
+        if self._kept or goes_on is False:
+            # What is kept leaves fewer registers for the rest of a long row.
+            state, done, depth = batch(depth, Index(0), state), depth, (depth + 1) // 2
+        if goes_on is not False:
+            state = loop(Index(done), self._packs, Index(depth), state, partial(batch, depth))
         return loop(self._packs * self._width, self._count, Index(1), state, rest)
+
+    def _budget(self, runs: Sequence[Run], ops: int) -> int | None:
+        inputs = len({self._key(run) for run in runs if run.op.name == "memref.load"})
+        values = (v for loop in self._runs for op in rewrite.find(loop) for v in op.results)
+        if ops > _PLAIN_BODY or inputs > 4:
+            return None
+        if inputs > 2 or any(isinstance(value.type, ir.F64Type) for value in values):
+            return 128
+        return 64 if len(self._runs) == 1 else 80
 
     def _loads(self, op: ir.Operation) -> list[Run]:
         return [run for run in self._runs[op] if run.op.name == "memref.load"]
@@ -118,27 +131,23 @@ class Sweeps:
     def _position(self, number: Index) -> Index:
         return (self._first + number * self._threads) * self._width
 
-    def _fetch_all(self, op: ir.Operation, start: Index, n: int, locate: Locate) -> Mapping:
+    def _fetch_all(self, op: ir.Operation, number: Index, locate: Locate) -> Mapping:
         packs: dict[Hashable, ir.Value] = {}
+        if number.known is not None:
+            packs = {key: kept[number.known] for key, kept in self._kept.items()}
         for run in self._loads(op):
             if (key := self._key(run)) not in packs:
-                kept = self._kept[key][n] if key in self._kept else None
-                is_new = kept is None or Index(0).below(start)
-                packs[key] = self._fetch(run, start + n, locate, is_new, kept)
+                packs[key] = self._fetch(run, number, locate)
         return {run.op.result: packs[self._key(run)] for run in self._loads(op)}
 
-    def _fetch(
-        self, run: Run, number: Index, locate: Locate, is_new: Flag, kept: ir.Value | None
-    ) -> ir.Value:
+    def _fetch(self, run: Run, number: Index, locate: Locate) -> ir.Value:
         type = run.vector(self._width)
 
         def load() -> Values:
             return [run.load(_subscripts(run, locate(self._position(number))), self._width)]
 
-        def otherwise() -> Values:
-            return [rewrite.constant(0, type) if kept is None else kept]
-
-        return branch(both(is_new, number.below(self._packs)), [type], load, otherwise)[0]
+        is_there = number.below(self._packs)
+        return branch(is_there, [type], load, lambda: [rewrite.constant(0, type)])[0]
 
     def _use(
         self,

@@ -50,6 +50,34 @@ def call(index):
     return at(index, f"func.call @put(%data, %at) : ({MEMORY['data']}, index) -> ()")
 
 
+def copy(index, mark=""):
+    """It leaves its token in `%group`."""
+    return f"""%at = affine.apply affine_map<(t) -> ({index})>(%t)
+      %token = nvgpu.device_async_copy %data[%at], %tile[%at], 4 {mark}
+          : {MEMORY["data"]} to {MEMORY["tile"]}
+      %group = nvgpu.device_async_create_group %token\n"""
+
+
+def matrices(index):
+    load = "%m = nvgpu.ldmatrix %tile[%at] {numTiles = 4 : i32, transpose = false}"
+    return at(
+        index,
+        f"""{load} : {MEMORY["tile"]} -> vector<4x1xf32>
+        %v = vector.extract %m[0, 0] : f32 from vector<4x1xf32>
+        memref.store %v, %data[%t] : {MEMORY["data"]}""",
+    )
+
+
+def fragment(pitch):
+    matrix = '!gpu.mma_matrix<16x16xf32, "COp">'
+    how = f"{{leadDimension = {pitch} : index}}"
+    return at(
+        f"(t floordiv 32) * 16 * {pitch}",
+        f"""%m = gpu.subgroup_mma_load_matrix %tile[%at] {how} : {MEMORY["tile"]} -> {matrix}
+        gpu.subgroup_mma_store_matrix %m, %data[%at] {how} : {matrix}, {MEMORY["data"]}""",
+    )
+
+
 def locked(code):
     return f"""%lock = llvm.mlir.addressof @lock : !llvm.ptr<3>
       {when("t == 0", "llvm.store %zero, %lock : i32, !llvm.ptr<3>")}{BARRIER}
@@ -65,7 +93,9 @@ def locked(code):
 
 
 BARRIER, SYNC = "gpu.barrier\n", "nvvm.bar.warp.sync %all : i32\n"
-A, B = "// RACE", "// RACE"
+A = B = "// RACE"
+LANDED = "nvgpu.device_async_wait %group\n"
+CLUSTER = "nvvm.cluster.arrive\nnvvm.cluster.wait\n"
 UNLOCK = "%was = llvm.atomicrmw xchg %lock, %zero {} : !llvm.ptr<3>, i32\n"
 HALF_SYNC = when("15 - t >= 0", "nvvm.bar.warp.sync %half : i32\n")
 ARRIVE = when("31 - t >= 0", "nvvm.barrier.arrive id = %first number_of_threads = %both\n")
@@ -96,8 +126,15 @@ COUNTS = {
     "half_warps": (write("tile", "t * 2", 2), (0, 0, 2, 0)),
     "quarter_warps": (write("tile", "t * 4", 4), (0, 0, 2, 0)),
     "wide_two_way": (write("tile", "t * 8", 4), (0, 0, 2, 8)),
+    "async_copy": (copy("t * 4") + LANDED, (32, 32, 2, 0)),
+    "matrix_rows": (matrices("t * 20"), (8, 8, 2, 0)),
+    "matrix_rows_in_one_bank": (matrices("t * 32"), (8, 8, 2, 56)),
+    "padded_fragment": (fragment(24), (64, 64, 4, 16)),
 }
 SOUND = {
+    "own_copy": copy("t * 4") + LANDED + read("t * 4 + 1"),
+    "others_copy": copy("t * 4") + LANDED + BARRIER + read("t"),
+    "cluster": write("tile", "t") + CLUSTER + read("63 - t"),
     "barrier": write("tile", "t") + BARRIER + read("63 - t"),
     "reuse": loop("3", write("tile", "t") + BARRIER + read("63 - t") + BARRIER),
     "warp_sync": write("tile", "t") + SYNC + read("(t floordiv 32) * 32 + (t + 1) mod 32"),
@@ -107,6 +144,8 @@ SOUND = {
     "spin_lock": locked(read("0") + write("tile", "0") + UNLOCK.format("release")),
 }
 RACES = {
+    "copy_in_flight": copy("t * 4", A) + BARRIER + read("255 - t", B) + LANDED,
+    "copy_with_no_barrier": copy("t * 4", A) + LANDED + read("255 - t", B),
     "no_barrier": write("tile", "t", mark=A) + read("63 - t", B),
     "no_second_barrier": loop("2", write("tile", "t", mark=A) + BARRIER + read("63 - t", B)),
     "two_writers": write("tile", "t floordiv 2", mark=A),
