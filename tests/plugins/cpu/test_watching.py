@@ -52,8 +52,8 @@ def call(index):
 
 def copy(index, mark=""):
     """It leaves its token in `%group`."""
-    return f"""%at = affine.apply affine_map<(t) -> ({index})>(%t)
-      %token = nvgpu.device_async_copy %data[%at], %tile[%at], 4 {mark}
+    return f"""%to = affine.apply affine_map<(t) -> ({index})>(%t)
+      %token = nvgpu.device_async_copy %data[%to], %tile[%to], 4 {mark}
           : {MEMORY["data"]} to {MEMORY["tile"]}
       %group = nvgpu.device_async_create_group %token\n"""
 
