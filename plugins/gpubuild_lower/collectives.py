@@ -141,4 +141,6 @@ def _shared_parts(op: ir.Operation, count: int, element: ir.Type) -> ir.Value:
     type = ir.MemRefType.get([count], element, memory_space=space)
     if name not in ir.SymbolTable(module):
         rewrite.declare(module, f'memref.global "private" @{name} : {type} = uninitialized')
-    return rewrite.create("memref.get_global", (), [type], name=f"@{name}").result
+    parts = rewrite.create("memref.get_global", (), [type], name=f"@{name}")
+    parts.attributes["gpubuild.scratch"] = ir.UnitAttr.get()  # no tile of the user's to pipeline
+    return parts.result

@@ -44,8 +44,9 @@ def find_candidates(module: ir.Operation) -> list[Candidate]:
     for marker in rewrite.find(module, "builtin.unrealized_conversion_cast"):
         if _MARK not in marker.attributes or not len(marker.attributes[_MARK]["lengths"]):
             continue
-        (op,) = (op.operation for op in marker.block.operations if WORK in op.attributes)
-        if rewrite.find(op, "arith.mulf", "arith.muli", "math.fma"):
+        # A script may have replaced it.
+        op = next((op.operation for op in marker.block.operations if WORK in op.attributes), None)
+        if op is not None and rewrite.find(op, "arith.mulf", "arith.muli", "math.fma"):
             about, operands = marker.attributes[_MARK], iter(marker.operands)
             extents, lengths, shares = (
                 [Size(next(operands), None if n == _UNKNOWN else n) for n in about[key]]

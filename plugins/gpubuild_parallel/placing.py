@@ -1,69 +1,81 @@
-"""`scf.forall` loops whose `mapping` gives their iterations to blocks or to threads."""
+"""`scf.forall` loops whose `mapping` gives their iterations to blocks, warps or threads."""
 
 from __future__ import annotations
 
-import re
-
 from mlir import ir
 
-from gpubuild.api import Source, rewrite
+from gpubuild.api import ModuleUnit, rewrite
 from gpubuild.api.rewrite import when
 from gpubuild_parallel.control import body_of, coordinates, loop, move_here, ops_of
 from gpubuild_parallel.effects import Effects, base_of
 from gpubuild_parallel.indices import Index, product
+from gpubuild_parallel.levels import (
+    GROUPS,
+    Sizes,
+    block_for,
+    by_axis,
+    level_of,
+    place_among,
+    register,
+    sizes_of,
+)
 from gpubuild_parallel.loops import Loop
 
-_MAPPING = re.compile(r"#gpu\.(\w+)<(\w+)>")
 _ALLOCATIONS = ("memref.alloc", "memref.alloca")
-_MOST_THREADS, _USUAL_THREADS, _MOST_BLOCKS = 1024, 256, 2**31 - 1
+_MOST_BLOCKS = (2**31 - 1, 65535, 65535)
+_TEAMS = ("thread", "lane", *GROUPS)
+_FOR_ALL_LANES = ("gpu.thread_id", "gpu.lane_id", "gpu.shuffle", "gpu.subgroup_", "nvgpu.", "nvvm.")
 
 
-def place(source: Source) -> None:
-    module = source.module.operation
+def place(unit: ModuleUnit) -> None:
+    module = unit.module.operation
     effects = Effects(rewrite.symbols_in(module))
-    for op in rewrite.find(module, "scf.forall"):
-        if _level(op) == "block" and _kernel_of(op) is None and _needs_a_block(op):
-            _launch(source, op, effects)
-    shared = [op for op in rewrite.find(module, "scf.forall") if _can_be_shared(op)]
-    for op in shared:
-        with rewrite.before(op):
-            _share(op)
-
-
-def _mapping(op: ir.Operation) -> list[tuple[str, str]]:
-    is_mapped = op.name == "scf.forall" and "mapping" in op.attributes
-    return _MAPPING.findall(str(op.attributes["mapping"])) if is_mapped else []
-
-
-def _level(op: ir.Operation) -> str | None:
-    return next((level for level, _ in _mapping(op)), None)
+    for op in [op for op in rewrite.find(module, "scf.forall") if level_of(op) == "block"]:
+        if _kernel_of(op) is None and _is_laid_out(op, effects):
+            launch_blocks(unit, op, effects)
+    for op in [op for op in rewrite.find(module, "scf.forall") if _can_be_shared(op)]:
+        _share(op, None)
 
 
 def _kernel_of(op: ir.Operation) -> ir.Operation | None:
     return next((o for o in rewrite.ancestors(op) if o.name in ("gpu.launch", "gpu.func")), None)
 
 
-def _space(op: ir.Operation) -> str | None:
-    memrefs = [value for value in op.results if rewrite.is_memref(value.type)]
-    return rewrite.space_of(memrefs[0].type) if memrefs else None
-
-
-def _needs_a_block(root: ir.Operation) -> bool:
+def _is_laid_out(root: ir.Operation, effects: Effects) -> bool:
     """Any other is better off as a derived kernel, which suits its shape to the target."""
-    return any(
-        op.name == "gpu.barrier" or _space(op) in ("workgroup", "private")
-        for op in rewrite.find(root)
-    )
+    ops = rewrite.find(root)
+    values = (value for op in ops for value in op.operands if rewrite.is_memref(value.type))
+    if any(rewrite.space_of(value.type) in ("workgroup", "private") for value in values):
+        return True
+    if any(op.name == "gpu.barrier" or op.name.startswith(_FOR_ALL_LANES) for op in ops):
+        return True
+    teams = _teams_in(root)
+    return bool(teams) and effects.obstacle(root) is None and _can_team_up(teams, root, effects)
+
+
+def _teams_in(outer: ir.Operation) -> list[ir.Operation]:
+    """The outermost loops inside it that are mapped to warps or threads."""
+    found = [op for op in rewrite.find(outer, "scf.forall") if level_of(op) in _TEAMS]
+    found = [op for op in found if op != outer]
+    return [op for op in found if not any(each in found for each in rewrite.ancestors(op))]
+
+
+def _can_team_up(teams: list[ir.Operation], root: ir.Operation, effects: Effects) -> bool:
+    has_results = any(len(op.results) for op in _writers_beside(teams, root, effects))
+    return not has_results and not any(_fills_own(team, root) for team in teams)
 
 
 def _can_be_shared(op: ir.Operation) -> bool:
     """Not if it fills a thread's own buffer, or if its threads are already taken."""
-    if _level(op) not in ("block", "thread") or (kernel := _kernel_of(op)) is None:
+    if level_of(op) not in ("block", "thread") or (kernel := _kernel_of(op)) is None:
         return False
-    allowed = (None, "block") if _level(op) == "thread" else (None,)
-    if any(_level(outer) not in allowed for outer in rewrite.ancestors(op)):
-        return False
-    return not any(
+    allowed = (None, "block") if level_of(op) == "thread" else (None,)
+    is_free = all(level_of(outer) in allowed for outer in rewrite.ancestors(op))
+    return is_free and not _fills_own(op, kernel)
+
+
+def _fills_own(op: ir.Operation, kernel: ir.Operation) -> bool:
+    return any(
         rewrite.is_memref(value.type)
         and rewrite.access_of(inner, number)[1]
         and _is_own(base_of(value, kernel), op, kernel)
@@ -81,42 +93,66 @@ def _is_own(buffer: ir.Value, forall: ir.Operation, kernel: ir.Operation) -> boo
     return space != "workgroup" and kernel in around and forall not in around
 
 
-def _launch(source: Source, root: ir.Operation, effects: Effects) -> None:
-    teams = [op for op in rewrite.find(root, "scf.forall") if _level(op) == "thread"]
+def launch_blocks(unit: ModuleUnit, root: ir.Operation, effects: Effects) -> None:
+    """Replace a loop over blocks with a launch that has the threads of its largest inner loop."""
+    _take_buffers(root)
+    teams, grid = _teams_in(root), sizes_of(root)
+    if not _can_team_up(teams, root, effects):
+        unit.warn(
+            "each block of this loop has one thread, because its threads would not see one"
+            " another's results",
+            at=root,
+            help="keep what the threads share in workgroup memory",
+        )
+        teams = []
+    block = block_for(teams)
+    if grid and not all(0 < size <= most for size, most in zip(grid, _MOST_BLOCKS, strict=True)):
+        grid = None
     with rewrite.before(root):
         blocks = product(d.extent(root) for d in Loop(root).dimensions)
+        sizes = [*(grid or (blocks.at_least(1).at_most(_MOST_BLOCKS[0]), 1, 1)), *block]
         launch = rewrite.create(
             "gpu.launch",
-            [blocks.at_least(1).at_most(_MOST_BLOCKS).value, *[rewrite.constant(1)] * 5],
+            [Index(size).value for size in sizes],
             regions=1,
             operandSegmentSizes=[0, *[1] * 6, 0, 0, 0, 0],
         )
         with ir.InsertionPoint(launch.regions[0].blocks.append(*[ir.IndexType.get()] * 12)):
             move_here([root])
             rewrite.create("gpu.terminator")
-    writers = _writers_beside(teams, root, effects)
-    if any(len(op.results) for op in writers) or not all(map(_is_whole_or_nested, teams)):
-        source.warn(
-            "each block of this loop has one thread, because its threads would not see one"
-            " another's results",
-            at=root,
-            help="keep what the threads share in workgroup memory",
-        )
-        return
-    with rewrite.before(launch):
-        launch.operands[3] = rewrite.constant(max(map(_threads_for, teams), default=1))
-    for op in writers:
+    for op in _writers_beside(teams, root, effects) if teams else ():
         with rewrite.before(op):
             rewrite.create("gpu.barrier")
-            with when(_place_among("thread_id", "block_dim")[0].equals(0)):
-                mark = rewrite.constant(0).owner.operation
+            mark = _first_only(place_among("thread_id", "block_dim", block)[0])
             rewrite.create("gpu.barrier")
         op.move_before(mark)
+    for team in teams:
+        if level_of(team) in GROUPS:
+            _share_among_lanes(team, block, effects)
+        _share(team, block)
+    # What is left is inside a thread's iteration, and runs whole.
+    for op in rewrite.find(root, "scf.forall"):
+        if op != root and "mapping" in op.attributes:
+            del op.attributes["mapping"]
+    _share(root, grid)
 
 
-def _is_whole_or_nested(team: ir.Operation) -> bool:
-    is_nested = any(_level(outer) == "thread" for outer in rewrite.ancestors(team))
-    return is_nested or _can_be_shared(team)
+def _take_buffers(root: ir.Operation) -> None:
+    """MLIR's promotion allocates at the function's start, which is on the host."""
+    for value in rewrite.captured_by(root):
+        op = rewrite.defining_op(value)
+        if op is not None and op.name in _ALLOCATIONS and rewrite.space_of(value.type) != "global":
+            outside = [user for user in rewrite.users(value) if root not in rewrite.ancestors(user)]
+            if all(user.name == "memref.dealloc" for user in outside):
+                for user in outside:
+                    user.erase()
+                op.move_before(ops_of(body_of(root))[0])
+
+
+def _first_only(number: Index) -> ir.Operation:
+    """An op before which to put what only number 0 does."""
+    with when(number.equals(0)):
+        return rewrite.constant(0).owner.operation
 
 
 def _writers_beside(
@@ -134,50 +170,62 @@ def _writers_beside(
     return found
 
 
-def _threads_for(team: ir.Operation) -> int:
-    dimensions = Loop(team).dimensions
-    if any(None in (d.lower.known, d.upper.known, d.step.known) for d in dimensions):
-        return _USUAL_THREADS
-    return min(max(product(d.count for d in dimensions).known or 1, 1), _MOST_THREADS)
+def _share_among_lanes(group: ir.Operation, block: Sizes, effects: Effects) -> None:
+    """Code that knows of lanes runs in them all. Other work is shared by them, or left to one."""
+    if any(op.name.startswith(_FOR_ALL_LANES) for op in rewrite.find(group)):
+        return
+    size, ops = GROUPS[level_of(group) or ""], ops_of(body_of(group))[:-1]
+    writers = [op for op in ops if effects.writes(op)]
+    if not writers:
+        return
+    with rewrite.before(ops[0]):
+        thread, _ = place_among("thread_id", "block_dim", block)
+        lane = thread - thread // size * size
+    (team, *others), readers = writers, [op for op in ops if effects.accesses(op, group)]
+    is_alone = not others and len(readers) == 1 and level_of(team) in ("thread", "lane")
+    if is_alone and not _fills_own(team, group):
+        with rewrite.before(team):
+            _spread(team, lane, Index(size))
+        team.erase()
+    else:
+        with rewrite.before(ops[0]):
+            mark = _first_only(lane)
+        for op in ops:
+            op.move_before(mark)
 
 
-def _place_among(position: str, size: str) -> tuple[Index, Index]:
-    """The number of this thread or block, with x counting fastest, and how many there are."""
+def _share(op: ir.Operation, known: Sizes | None) -> None:
+    """`known` is the size of the grid or of the block, whichever the loop is mapped to."""
+    level = level_of(op) or ""
+    names = ("block_id", "grid_dim") if level == "block" else ("thread_id", "block_dim")
+    with rewrite.before(op):
+        if level != "block":
+            rewrite.create("gpu.barrier")
+        axes = by_axis(op)
+        if known and known == sizes_of(op) and level not in GROUPS and axes.keys() <= set("xyz"):
+            for axis, dimension in axes.items():
+                dimension.enter(register(names[0], axis).value)
+            move_here(ops_of(body_of(op))[:-1])
+        else:
+            first, step = (n // GROUPS.get(level, 1) for n in place_among(*names, known))
+            _spread(op, first, step)
+        if level != "block":
+            rewrite.create("gpu.barrier")
+    op.erase()
 
-    def ask(name: str, axis: str) -> Index:
-        dimension = f"#gpu<dim {axis}>"
-        return Index(
-            rewrite.create(f"gpu.{name}", (), [ir.IndexType.get()], dimension=dimension).result
-        )
 
-    number, count = Index(0), Index(1)
-    for axis in "zyx":
-        number, count = number * ask(size, axis) + ask(position, axis), count * ask(size, axis)
-    return number, count
-
-
-def _share(op: ir.Operation) -> None:
-    is_team = _level(op) == "thread"
-    # Slowest first: z, y, x, and likewise down to linear_dim_0.
-    axes = zip((axis for _, axis in _mapping(op)), Loop(op).dimensions, strict=True)
-    dimensions = [d for _, d in sorted(axes, key=lambda pair: pair[0], reverse=True)]
+def _spread(op: ir.Operation, first: Index, step: Index) -> None:
+    dimensions = list(by_axis(op).values())
     counts = [dimension.count for dimension in dimensions]
+    # The block's next iteration uses the same workgroup memory.
+    needs_barrier = level_of(op) == "block" and bool(rewrite.find(op, "gpu.barrier"))
 
     def iteration(number: Index, _: list[ir.Value]) -> list[ir.Value]:
         for dimension, at in zip(dimensions, coordinates(number, counts, False), strict=True):
             dimension.enter(at.value)
         move_here(ops_of(body_of(op))[:-1])
-        # The block's next iteration uses the same workgroup memory.
-        if not is_team and has_barriers:
+        if needs_barrier:
             rewrite.create("gpu.barrier")
         return []
 
-    has_barriers = bool(rewrite.find(op, "gpu.barrier"))
-    names = ("thread_id", "block_dim") if is_team else ("block_id", "grid_dim")
-    first, step = _place_among(*names)
-    if is_team:
-        rewrite.create("gpu.barrier")
     loop(first, product(counts), step, [], iteration)
-    if is_team:
-        rewrite.create("gpu.barrier")
-    op.erase()

@@ -5,9 +5,10 @@ from __future__ import annotations
 from mlir import ir
 
 from gpubuild.api import DeviceCode, rewrite
-from gpubuild_schedule.addresses import alignment_of, offset_of
+from gpubuild_schedule.addresses import alignment_of, offset_of, sum_of
 from gpubuild_schedule.effects import ASYNC_COPY, Access
 from gpubuild_schedule.phases import Phases
+from gpubuild_schedule.turns import Loop
 
 _SIZES = (4, 8, 16)
 
@@ -24,21 +25,56 @@ def convert_copies(phases: Phases) -> None:
         # A copy lands at any time, so it must not be overwritten, nor overwrite another.
         stores = [access.op for access in fills if phases.tile_of(access) == tile]
         copies = [_copy_for(store, loads) for store in stores]
-        if all(copies) and _are_apart(stores):
+        if all(copies) and _are_apart(phases.loop, stores):
             for store, copy in zip(stores, copies, strict=True):
                 assert copy is not None
                 _convert(store, *copy)
 
 
-def _are_apart(stores: list[ir.Operation]) -> bool:
+def _are_apart(loop: Loop, stores: list[ir.Operation]) -> bool:
     """Whether no two of them can be a thread's writes to one element."""
+    inner = [op for store in stores for op in loop.around(store) if op.name != "scf.if"]
     if len(stores) == 1:
-        return True
+        return all(op.name == "scf.for" for op in inner) and _tells_turns(stores[0], inner)
+    if inner:
+        return False
     found = (offset_of(op.operands[1], list(op.operands)[2:]) for op in stores)
     places = [place for place in found if place is not None]
     is_alike = len({op.operands[0].type for op in stores}) == 1
     starts = {place.constant for place in places if place.terms == places[0].terms}
     return is_alike and len(starts) == len(stores)
+
+
+def _tells_turns(store: ir.Operation, loops: list[ir.Operation]) -> bool:
+    """Whether the indices of the loops can be worked out from those of the store."""
+    if not loops:
+        return True
+    known = set(list(store.operands)[2:])
+    while True:
+        found: set[ir.Value] = set()
+        for value in known:
+            moving = [term for term in sum_of(value).terms if _follows(term, loops)]
+            found.update(moving if len(moving) == 1 else ())
+        makers = [op for op in map(rewrite.defining_op, known) if op is not None]
+        quotients = {_division(op) for op in makers if op.name in ("arith.divui", "arith.divsi")}
+        rests = {_division(op) for op in makers if op.name in ("arith.remui", "arith.remsi")}
+        found.update(whole for whole, divisor in quotients & rests if divisor)
+        if found <= known:
+            return all(op.regions[0].blocks[0].arguments[0] in known for op in loops)
+        known |= found
+
+
+def _follows(value: ir.Value, loops: list[ir.Operation]) -> bool:
+    if not rewrite.is_inside(value, loops[-1]):
+        return False
+    op = rewrite.defining_op(value)
+    if op is None or not op.name.startswith(("arith.", "gpu.thread_id")):
+        return True
+    return any(_follows(operand, loops) for operand in op.operands)
+
+
+def _division(op: ir.Operation) -> tuple[ir.Value, int | None]:
+    return op.operands[0], rewrite.constant_of(op.operands[1])
 
 
 def _copy_for(
@@ -54,7 +90,7 @@ def _copy_for(
         is_plain = load is not None and all(op == load or _cannot_fail(op) for op in then[:-1])
         if not is_plain or not _is_zero(otherwise[-1].operands[0]):
             return None
-    if load not in loads or load.name not in ("memref.load", "vector.load"):
+    if load is None or load not in loads or load.name not in ("memref.load", "vector.load"):
         return None
     source, target, type = load.operands[0], store.operands[1], load.result.type
     element, size = source.type.element_type, rewrite.byte_size(type)
@@ -110,3 +146,5 @@ def _convert(store: ir.Operation, load: ir.Operation, guard: ir.Operation | None
             operandSegmentSizes=[len(group) for group in groups],
         )
     store.erase()
+    if not rewrite.users((old := load if guard is None else guard).result):
+        old.erase()

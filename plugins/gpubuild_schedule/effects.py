@@ -126,7 +126,7 @@ def _is_traced(root: ir.Value) -> bool:
     if (maker := rewrite.defining_op(root)) is not None:
         return maker.name in _OWNERS
     function = root.owner.owner.operation
-    return function.name == "gpu.func" and root.owner == function.regions[0].blocks[0]
+    return bool(function.name == "gpu.func" and root.owner == function.regions[0].blocks[0])
 
 
 def _is_restricted(root: ir.Value) -> bool:

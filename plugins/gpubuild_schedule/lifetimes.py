@@ -58,6 +58,11 @@ class _Places:
     def __init__(self, phases: Phases) -> None:
         self.phases, self.loop = phases, phases.loop
         self.fills = {a.op: a for op in phases.writers for a in phases.fills(op)}
+        # What one run of the loop leaves in a tile is still there for the next.
+        function = rewrite.function_of(self.loop.op)
+        around = [self.loop.op, *rewrite.ancestors(self.loop.op)]
+        self._loops = [op for op in around[: around.index(function)] if op.name != "scf.if"]
+        self._has_jumps = len(function.regions[0].blocks) > 1
         self._varies: dict[ir.Value, bool] = {}
         self._numbers: dict[Hashable, int] = {}
         self._known: dict[ir.Value, int] = {}
@@ -102,14 +107,17 @@ class _Places:
 
     def varies(self, value: ir.Value) -> bool:
         if value not in self._varies:
-            self._varies[value] = self.loop.has(value) and self._follows_turn(value)
+            is_redone = self._has_jumps or rewrite.is_inside(value, self._loops[-1])
+            self._varies[value] = is_redone and self._follows_turn(value)
         return self._varies[value]
 
     def _follows_turn(self, value: ir.Value) -> bool:
         op = rewrite.defining_op(value)
         if op is None:
             op = value.owner.owner.operation
-            if op == self.loop.op:
+            if op.name == "gpu.func":
+                return bool(value.owner != op.regions[0].blocks[0])
+            if op in self._loops:
                 return True
             if op.name == "scf.for" and value == value.owner.arguments[0]:
                 return any(map(self.varies, list(op.operands)[:3]))
@@ -146,5 +154,5 @@ def _extent_of(write: Access) -> Hashable:
     if op.name in ("memref.store", "vector.store"):
         type = op.operands[0].type
         is_element = type == op.operands[1].type.element_type
-        return 1 if is_element else type.shape[0] if type.rank == 1 else type
-    return op
+        return 1 if is_element else int(type.shape[0]) if type.rank == 1 else str(type)
+    return (op,)

@@ -14,6 +14,12 @@ SWIZZLE = "gpubuild.swizzle"
 """On a kernel."""
 
 
+def is_scratch(buffer: ir.Value) -> bool:
+    """Whether the step `expand-collectives` made it."""
+    maker = rewrite.defining_op(buffer)
+    return maker is not None and "gpubuild.scratch" in maker.attributes
+
+
 def kernels_of(code: DeviceCode) -> Iterator[tuple[Kernel, ir.Operation]]:
     """Each kernel, with its function."""
     symbols = rewrite.symbols_in(code.module.body.operations[0].operation)

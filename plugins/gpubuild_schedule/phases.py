@@ -104,4 +104,7 @@ class Phases:
             if access.writes and not access.is_shared:
                 raise Obstacle("a copy goes with a write to other memory", access.op)
         writes = [access for access in self.of(self.ops) if access.writes]
+        for op in (access.op for access in writes if access.is_global):
+            if "atomic" in op.name and rewrite.users(op.result):
+                raise Obstacle("this atomic may wait for what a later turn copies", op)
         return effects.clashes(self.sources(writers), writes)

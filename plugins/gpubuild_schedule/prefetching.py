@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import takewhile
 
 from mlir import ir
 
@@ -23,7 +22,7 @@ def fits_registers(phases: Phases, writer: ir.Operation) -> bool:
         if op.name not in _LOADS or not all(map(_is_number, op.results.types)):
             return False
         times = len(op.results)
-        for outer in _around(phases.loop, op):
+        for outer in phases.loop.around(op):
             if outer.name == "scf.for" and (turns := constant_turns(outer)) is not None:
                 times *= len(turns)
             elif outer.name != "scf.if":
@@ -34,7 +33,7 @@ def fits_registers(phases: Phases, writer: ir.Operation) -> bool:
 
 def unroll_copies(phases: Phases, writers: list[ir.Operation]) -> None:
     """Leave each load of the writers under conditions alone."""
-    loops = {outer for op in _loads(phases, writers) for outer in _around(phases.loop, op)}
+    loops = {outer for op in _loads(phases, writers) for outer in phases.loop.around(op)}
     for op in rewrite.find(phases.loop.op, "scf.for"):
         if op in loops and (turns := constant_turns(op)) is not None:
             unroll(op, turns)
@@ -51,7 +50,7 @@ def prefetch(phases: Phases, writers: list[ir.Operation]) -> None:
         return rewrite.branch(
             exists,
             types,
-            lambda: [v for op in loads for v in _load(loop, op, _around(loop, op)[::-1], mapping)],
+            lambda: [v for op in loads for v in _load(loop, op, loop.around(op)[::-1], mapping)],
             lambda: _zeros(types),
         )
 
@@ -85,16 +84,12 @@ def _loads(phases: Phases, writers: list[ir.Operation]) -> list[ir.Operation]:
     """An `scf.if` that only chooses among loads counts as one, so its sides share registers."""
     found = []
     for op in (access.op for access in phases.sources(writers) if access.is_global):
-        for outer in _around(phases.loop, op):
+        for outer in phases.loop.around(op):
             if outer.name != "scf.if" or any(access.writes for access in accesses(outer)):
                 break
             op = outer
         found.append(op)
     return list(dict.fromkeys(found))
-
-
-def _around(loop: Loop, op: ir.Operation) -> list[ir.Operation]:
-    return list(takewhile(lambda outer: outer != loop.op, rewrite.ancestors(op)))
 
 
 def _is_number(type: ir.Type) -> bool:

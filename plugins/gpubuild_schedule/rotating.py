@@ -37,10 +37,12 @@ def check_removable(phases: Phases, writers: list[ir.Operation]) -> None:
         for user in (user for result in op.results for user in rewrite.users(result)):
             if user.name not in (ASYNC_GROUP, ASYNC_WAIT):
                 raise Obstacle("the result of a copy is used for more than waiting", op)
-    first = phases.ops.index(writers[0])
-    for op in phases.ops[first : phases.last_writer]:
-        if op.name == "gpu.barrier":
-            raise Obstacle("a barrier stands between its copies", op)
+    for position, op in enumerate(phases.ops[: phases.last_writer + 1]):
+        if rewrite.find(op, "gpu.barrier"):
+            sides = (phases.ops[:position], phases.ops[position : phases.last_writer + 1])
+            earlier, later = ([a for a in phases.of(ops) if a.is_shared] for ops in sides)
+            if effects.clashes(earlier, later):
+                raise Obstacle("a barrier stands between two of its writes to one buffer", op)
 
 
 def rotate(phases: Phases, slots: int, ahead: Sequence[ir.Operation] = (), lead: int = 0) -> None:

@@ -10,11 +10,12 @@ from mlir import ir
 from gpubuild.api import DeviceCode, rewrite
 from gpubuild_schedule import asynchronous, effects, overlap, prefetching, rotating
 from gpubuild_schedule.lifetimes import TWIN, check_turns_are_apart
-from gpubuild_schedule.marks import STAGES, kernels_of
+from gpubuild_schedule.marks import STAGES, is_scratch, kernels_of
 from gpubuild_schedule.obstacles import Obstacle
 from gpubuild_schedule.options import StageOptions
 from gpubuild_schedule.phases import Phases
 from gpubuild_schedule.room import fit_slots
+from gpubuild_schedule.spelling import spell_out
 from gpubuild_schedule.tiles import tiles_of
 from gpubuild_schedule.turns import Loop
 
@@ -73,14 +74,14 @@ def multi_buffer_loops(code: DeviceCode, options: StageOptions) -> None:
 
 def _candidates(code: DeviceCode, is_asked: bool) -> Iterator[_Candidate]:
     """The loops that a schedule has marked; if asked, each innermost one that stages anything."""
-    module = code.module.operation
-    if not any(rewrite.space_of(type) == "workgroup" for type in rewrite.memref_types(module)):
+    if is_asked and not spell_out(code):
         return
-    if is_asked and any(name.startswith("affine.") for name in rewrite.op_names(module)):
-        rewrite.run_passes(module, "lower-affine")
     for kernel, function in list(kernels_of(code)):
-        found, taken = [], set()
-        for op in rewrite.find(function.parent if is_asked else function, "scf.for", "scf.while"):
+        found = []
+        taken: set[ir.Operation] = set()
+        helpers = rewrite.find(function.parent, "func.func") if is_asked else []
+        roots = (function, *helpers)
+        for op in (op for root in roots for op in rewrite.find(root, "scf.for", "scf.while")):
             is_marked = kernel.shape is not None and STAGES in op.attributes
             if op not in taken and (is_marked or (is_asked and not kernel.shape and _stages(op))):
                 taken.update(rewrite.ancestors(op))
@@ -93,6 +94,7 @@ def _candidates(code: DeviceCode, is_asked: bool) -> Iterator[_Candidate]:
 def _stages(loop: ir.Operation) -> bool:
     """Whether the loop both writes and reads some shared memory."""
     shared = [access for access in effects.accesses(loop) if access.is_shared]
+    shared = [access for access in shared if not is_scratch(access.root)]
     reads = [access for access in shared if access.reads]
     return bool(effects.clashes((access for access in shared if access.writes), reads))
 

@@ -18,6 +18,7 @@ from gpubuild_schedule.lanes import WARP, Warp
 from gpubuild_schedule.marks import SWIZZLE, kernels_of
 from gpubuild_schedule.obstacles import Obstacle
 from gpubuild_schedule.options import SwizzleOptions
+from gpubuild_schedule.spelling import spell_out
 from gpubuild_schedule.tiles import Tile
 from gpubuild_schedule.turns import constant_turns
 
@@ -26,7 +27,7 @@ _VECTOR = tuple(
     f"vector.{name}"
     for name in ("load", "store", "maskedload", "maskedstore", "transfer_read", "transfer_write")
 )
-_MATRIX_ROW = 16
+_WIDEST = 16  # bytes, and those of a row of `ldmatrix`
 _SAMPLES = 3
 _GUESSED_TURNS = 8
 
@@ -43,14 +44,9 @@ class _Access:
 
 
 def swizzle_kernels(code: DeviceCode, options: SwizzleOptions) -> None:
-    module, is_asked = code.module.operation, options.swizzle is True
-    if not any(rewrite.space_of(type) == "workgroup" for type in rewrite.memref_types(module)):
+    is_asked = options.swizzle is True
+    if is_asked and not spell_out(code):
         return
-    names = rewrite.op_names(module)
-    if names & {"affine.delinearize_index", "affine.linearize_index"}:
-        rewrite.run_passes(module, "affine-expand-index-ops")
-    if "affine." in names:
-        rewrite.run_passes(module, "lower-affine")
     for kernel, function in kernels_of(code):
         if function.name == "gpu.func" and (is_asked or SWIZZLE in function.attributes):
             warps = [Warp(_block_of(kernel, function), turn) for turn in range(_SAMPLES)]
@@ -80,7 +76,7 @@ def _regions(function: ir.Operation) -> Iterator[Tile]:
         parts: dict[tuple[int, ir.Type], list[ir.Value]] = {}
         for op in users:
             start = rewrite.constant_of(op.operands[1]) if op.name == "memref.view" else None
-            if start is not None and tiles.bytes_of(op.result.type):
+            if start is not None and start % _WIDEST == 0 and tiles.bytes_of(op.result.type):
                 parts.setdefault((start, op.result.type), []).append(op.result)
         spans = sorted((start, start + tiles.bytes_of(type)) for start, type in parts)
         are_apart = all(one[1] <= other[0] for one, other in pairwise(spans))
@@ -127,7 +123,7 @@ def _access(root: ir.Value, op: ir.Operation, operand: int) -> _Access:
     elif op.name == ASYNC_COPY and operand == 0:
         count = op.attributes["dstElements"].value
     elif op.name == "nvgpu.ldmatrix":
-        count, lanes = _MATRIX_ROW // size, 8 * op.attributes["numTiles"].value
+        count, lanes = _WIDEST // size, 8 * op.attributes["numTiles"].value
     elif op.name in _VECTOR:
         count = _vector_length(op, operand)
         is_aligned = (
@@ -188,15 +184,25 @@ def _permute(root: ir.Value, access: _Access, swizzle: banks.Swizzle, size: int)
         type, length = root.type, math.prod(root.type.shape)
         flat_type = ir.MemRefType.get([length], type.element_type, memory_space=type.memory_space)
         flat = rewrite.reinterpret(root, flat_type, 0, [length], [1])
-        operands = list(op.operands)
-        operands[operand : operand + 1 + operands[operand].type.rank] = [flat, index]
-        named = (op.attributes[number] for number in range(len(op.attributes)))
-        attributes = {each.name: each.attr for each in named}
-        if "operandSegmentSizes" in attributes:
-            sizes = list(attributes["operandSegmentSizes"])
-            sizes[operand + 1] = 1
-            attributes["operandSegmentSizes"] = sizes
-        if "permutation_map" in attributes:
-            attributes["permutation_map"] = ir.AffineMapAttr.get(ir.AffineMap.get_identity(1))
-        new = rewrite.create(op.name, operands, list(op.results.types), **attributes)
+        new = _redirect(op, operand, [flat, index], min(size * access.count, _WIDEST))
     rewrite.replace_op(op, list(new.results))
+
+
+def _redirect(op: ir.Operation, operand: int, place: list[ir.Value], width: int) -> ir.Operation:
+    """The same access at another place, which is aligned to `width` bytes and no more."""
+    name, operands = op.name, list(op.operands)
+    operands[operand : operand + 1 + operands[operand].type.rank] = place
+    named = (op.attributes[number] for number in range(len(op.attributes)))
+    attributes = {each.name: each.attr for each in named}
+    if "operandSegmentSizes" in attributes:
+        sizes = list(attributes["operandSegmentSizes"])
+        sizes[operand + 1] = 1
+        attributes["operandSegmentSizes"] = sizes
+    if name.startswith("vector.transfer"):
+        attributes["permutation_map"] = ir.AffineMapAttr.get(ir.AffineMap.get_identity(1))
+        if not rewrite.operand_groups(op)[-1]:  # With no mask it can state its alignment.
+            name = "vector.store" if operand else "vector.load"
+            operands, attributes = operands[: operand + 2], {}
+    if "alignment" in attributes or name in ("vector.load", "vector.store"):
+        attributes["alignment"] = f"{width} : i64"
+    return rewrite.create(name, operands, list(op.results.types), **attributes)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from itertools import takewhile
 from typing import TypeAlias
 
 from mlir import ir
@@ -31,6 +32,10 @@ class Loop:
 
     def has(self, value: ir.Value) -> bool:
         return rewrite.is_inside(value, self.op)
+
+    def around(self, op: ir.Operation) -> list[ir.Operation]:
+        """The ops inside the loop that `op` is in, innermost first."""
+        return list(takewhile(lambda outer: outer != self.op, rewrite.ancestors(op)))
 
     def has_turns(self) -> ir.Value:
         start, end = list(self.op.operands)[:2]
