@@ -41,6 +41,7 @@ def _with(pattern: str) -> Callable[[str], object]:
 
 
 _MMA = r"nvvm\.w?mma\.|nvgpu\.mma\.|gpu\.subgroup_mma_"
+_TO_TF32 = r"nvvm\.convert\.float\.to\.tf32"
 _BLACKWELL = (100, 103, 110, 120, 121)
 _FEATURES = (
     _Feature(r"nvvm\.tcgen05\.", 100, only=(100, 103, 110)),
@@ -55,6 +56,8 @@ _FEATURES = (
     _Feature(r"(nvvm|nvgpu)\.mbarrier\..*(_tx|try_wait)", 90),
     _Feature(r"nvvm\.(fence\.|elect\.|stmatrix|griddepcontrol)", 90),
     _Feature(r"nvvm\.memory\.barrier", 90, form=" for a cluster", applies=_with("cluster")),
+    _Feature(_TO_TF32, 100, form=" of this kind", applies=_with(r"^(?=.*<r[nz]>).*satfinite")),
+    _Feature(_TO_TF32, 90, form=" with this rounding", applies=_with("<r[nz]>")),
     _Feature(r"nvvm\.convert\..*f8x2", 89),
     _Feature(_MMA, 90, form=" of this shape", applies=_with(r"^(?=.*f64).*(m = 16|\[16,)")),
     _Feature(_MMA, 89, form=" of 8-bit floats", applies=_with("e4m3|e5m2|f8E")),

@@ -2,11 +2,29 @@
 
 from __future__ import annotations
 
+import re
+
 from mlir import ir
 
 from gpubuild.api import DeviceCode, codegen, rewrite
 from gpubuild_nvidia.chips import Architecture
 from gpubuild_nvidia.libraries import read_libdevice
+
+_TRIPLE = "nvptx64-nvidia-cuda"
+# What a later version of PTX added for chips that were there before it. Only a kernel that has one
+# asks for that version, so that the others' PTX still loads on older drivers.
+_LATER_ADDITIONS = {
+    r"read\.ptx\.sreg\.aggr|f2tf32\.rna\.satfinite|.*e[45]m[23]x2": 81,
+    r"fence\.proxy\.tensormap": 83,
+    r"mma\.sp\.ordered": 85,
+    r"fence\..*sync_restrict|cp\.async\.bulk\.(global\.to\.shared|tensor\.g2s)\.cta": 86,
+}
+
+
+def _version_for(llvm_ir: str) -> int:
+    names = re.findall(r"^declare [^@\n]*@llvm\.nvvm\.([\w.]+)", llvm_ir, re.MULTILINE)
+    additions = _LATER_ADDITIONS.items()
+    return max((v for start, v in additions for name in names if re.match(start, name)), default=0)
 
 
 def emit_ptx(code: DeviceCode, options: codegen.KernelOptions) -> None:
@@ -14,16 +32,17 @@ def emit_ptx(code: DeviceCode, options: codegen.KernelOptions) -> None:
     from llvmlite import binding as llvm
 
     oldest = Architecture.of(code.targets[0])
-    machine = codegen.target_machine(
-        "nvptx64-nvidia-cuda", oldest.sm, f"+ptx{oldest.ptx}", options.opt_level
-    )
+    machine = codegen.target_machine(_TRIPLE, oldest.sm, f"+ptx{oldest.ptx}", options.opt_level)
     source = code.module.body.operations[0].operation
     if options.line_tables:
         codegen.add_line_tables(code.module.operation, directives_only=True)
     # Translation writes each access's alignment, and without a layout that of an i64 is 4.
     source.attributes["llvm.data_layout"] = ir.StringAttr.get(str(machine.target_data))
     context = llvm.create_context()
-    module = codegen.parse_llvm_ir(codegen.to_llvm_ir(source), machine, context)
+    text = codegen.to_llvm_ir(source)
+    if (version := _version_for(text)) > oldest.ptx:
+        machine = codegen.target_machine(_TRIPLE, oldest.sm, f"+ptx{version}", options.opt_level)
+    module = codegen.parse_llvm_ir(text, machine, context)
     codegen.link_library(code, module, context, "__nv_", read_libdevice)
 
     for function in module.functions:

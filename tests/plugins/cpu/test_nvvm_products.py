@@ -49,13 +49,14 @@ def typed(a, b, more):
 
 QUARTERS = list(product(("row", "col"), ("row", "col"), ("f16", "f32")))
 WRAPS = "intOverflowBehavior = #nvvm.mma_int_overflow<wrapped>,"
+ORDERED = f"{WRAPS} orderedMetadata,"
 ROUNDINGS = {
     "rna": "",
     "rz": ", relu = true",
     "rn": ", sat = #nvvm.sat_mode<satfinite>",
 }
 KERNELS = [
-    mma("sparse", (16, 64), ("i32", 4, 4), ("i32", 4), typed("u8", "s8", WRAPS), layouts=()),
+    mma("sparse", (16, 64), ("i32", 4, 4), ("i32", 4), typed("u8", "s8", ORDERED), layouts=()),
     *(
         kernel(
             mode,

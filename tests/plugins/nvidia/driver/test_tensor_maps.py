@@ -116,6 +116,7 @@ def test_the_ptx_uses_the_maps_in_place_and_aligns_the_tiles(built):
     built.compile(SOURCE, output="tma.ptx", targets=["sm_90a"])
     ptx = (built / "tma.ptx").read_text()
     assert len(re.findall(r"\.param \.align 64 \.b8 \w+\[128\]", ptx)) == 2
+    assert ".version 8.3" in ptx  # for the fence
     assert ".local" not in ptx
     assert re.search(r"\.shared \.align 1024 \.b8 \S+\[8192\]", ptx)
     assert re.search(r"\.extern \.shared \.align 1024 \.b8 \S+\[\]", ptx)

@@ -31,6 +31,7 @@ func.func @copy(%from: !view, %to: !view, %width: index, %times: index) {
       nvgpu.mbarrier.init %barrier[%c0], %c1, predicate = %first : !barrier
       gpu.barrier
       scf.if %first {
+        nvgpu.tma.fence.descriptor %source : !map
         nvgpu.mbarrier.arrive.expect_tx %barrier[%c0], %bytes : !barrier
         nvgpu.tma.async.load %source[%c0, %c0], %barrier[%c0] to %tile : !map, !barrier -> !tile
       }
