@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "../block.h"
+#include "../layout.h"
 #include "../memory.h"
 #include "names.h"
 
