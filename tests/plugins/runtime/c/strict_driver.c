@@ -357,10 +357,13 @@ static gb_status fill(void *device, void *on, const gb_transfer *transfer, size_
   return enqueue(device, on, item, transfer->from, size);
 }
 
-#define THE_REST                                                                                \
-  close_device, enter, leave, load, unload, find, launch, stream_create, stream_destroy,        \
-      stream_finish, NULL, event_create, event_destroy, event_record, event_wait, event_finish, \
-      allocate, release, pin, unpin, locate, copy, fill, NULL
+#define THE_REST                                                                              \
+  .close = close_device, .enter = enter, .leave = leave, .load = load, .unload = unload,      \
+  .find = find, .launch = launch, .stream_create = stream_create,                             \
+  .stream_destroy = stream_destroy, .stream_finish = stream_finish,                           \
+  .event_create = event_create, .event_destroy = event_destroy, .event_record = event_record, \
+  .event_wait = event_wait, .event_finish = event_finish, .allocate = allocate,               \
+  .release = release, .pin = pin, .unpin = unpin, .locate = locate, .copy = copy, .fill = fill
 
 const gb_driver strict_gpu = {"cuda", true, count_gpus, describe, fit_gpu, open_gpu, THE_REST};
 const gb_driver strict_cpu = {"cpu", false, count_cpus, describe, fit_cpu, open_cpu, THE_REST};
