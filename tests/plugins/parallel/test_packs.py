@@ -134,6 +134,17 @@ def norm(rows, length, keeps_variance=False):
     return Case(arrays, text, expect, launches=1, inputs=2, tolerance=1e-4)
 
 
+def misuse(maps, expect):
+    """It looks like a chain, but one row needs what another found."""
+    text = f"""{BUFFERS}{CLEAR}
+        {generic("ij i0", "%a : !a", f"%row : {ROW}", "f32 f32", binary("addf"), True)}
+        {generic("ij i0 ij", f"%a, %row : !a, {ROW}", f"%wide : {WIDE}", THREE, binary("subf"))}
+        {generic(maps, f"%wide, %row : {WIDE}, {ROW}", "%b : !b", THREE, binary("addf"))}
+        {FREES}"""
+    whole = assign(lambda a, _: expect(a - a.sum(1, keepdims=True), a.sum(1, keepdims=True)))
+    return Case([Array((12, 12))] * 2, text, whole, launches=2, inputs=1)
+
+
 WIDEN = "%r = arith.extf %x0 : f16 to f32\nlinalg.yield %r : f32"
 MASK = "%m = memref.alloc() : memref<512xi1>\n"
 MASK += generic(
@@ -234,6 +245,8 @@ CASES = {
     "empty_rows": softmax(Array((0, 8), dynamic=True), launches=None),
     "unaligned_softmax": softmax(Array((3, 600), offset=1, dynamic=True)),
     "softmax_onto_next_row": softmax(Array((40, 8)), Array((40, 8), offset=8, within=0)),
+    "sums_used_by_column": misuse("ij j0 ij", lambda wide, row: wide + row.T),
+    "transposed_on_the_way": misuse("ji i0 ij", lambda wide, row: wide.T + row),
     "norm_that_keeps_more": norm(3, 101, keeps_variance=True),
 }
 
