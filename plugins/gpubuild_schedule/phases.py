@@ -11,6 +11,8 @@ from gpubuild_schedule.obstacles import Obstacle
 from gpubuild_schedule.tiles import Tile
 from gpubuild_schedule.turns import Loop, inputs_of
 
+_FAILURE = "$gpubuild_fail_"  # what `outline` makes of a `cf.assert`
+
 
 class Phases:
     """It describes the loop as it was when this was made."""
@@ -32,6 +34,9 @@ class Phases:
                 written += writes
                 self.writers.append(op)
         for op in rewrite.find(loop.op):
+            if op.name == "func.call" and _FAILURE in op.attributes["callee"].value:
+                help = "move the assertion out of the loop, or turn `check-bounds` off"
+                raise Obstacle("an assertion or a bounds check may end the thread here", op, help)
             if not effects.is_understood(op):
                 raise Obstacle(f"`{op.name}` may do more to memory or the thread than it shows", op)
         if self.first_reader == len(self.ops):

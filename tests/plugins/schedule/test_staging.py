@@ -177,6 +177,10 @@ OBSTACLES = {
         "a value that the loop carries",
         loop(f"%j = arith.index_cast %sum : i32 to index {HERE}" + COPY.replace("%i]", "%j]")),
     ),
+    "asserting": (
+        "an assertion",
+        loop(f'{INSIDE} cf.assert %inside, "past the end" {HERE} {COPY}'),
+    ),
     "by_hand": ("already has copies under way", loop(ASYNC_COPY + " {numGroups = 1 : i32}" + HERE)),
     "large": (
         "3 copies take 98,304 bytes of shared memory",
