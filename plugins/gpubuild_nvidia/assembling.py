@@ -30,7 +30,8 @@ def assemble(image: Image, options: AssembleOptions) -> None:
         image.data = ptx
         return
     flags = [f"-arch={architecture.sm}", f"-Xptxas=-O{options.opt_level}"]
-    flags += [f"-maxrregcount={options.max_registers}"] if options.max_registers else []
+    if options.max_registers:  # a kernel's launch bounds would otherwise take its place
+        flags += [f"-maxrregcount={options.max_registers}", "-Xptxas=--override-directive-values"]
     flags += ["-lineinfo"] if b"\t.loc\t" in ptx else []
     image.data, log = _link(image, ptx, [*flags, "-Xptxas=-v", "-verbose", "-no-cache"])
     for kernel in image.kernels:

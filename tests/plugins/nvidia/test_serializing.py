@@ -1,3 +1,4 @@
+import json
 import re
 
 import pytest
@@ -51,3 +52,19 @@ def test_one_file_of_kernels_holds_those_of_every_source(project):
 )
 def test_occupancy_is_bounded_by_the_scarcest_resource(chip, threads, registers, shared, share):
     assert occupancy(CHIPS[chip], threads, registers, shared) == pytest.approx(share)
+
+
+def test_the_register_limit_holds_for_a_kernel_with_launch_bounds(project):
+    project.write(
+        "product.mlir",
+        """
+        !m = memref<512x512xf32>
+        func.func @product(%a: !m, %b: !m, %c: !m) {
+          linalg.matmul ins(%a, %b : !m, !m) outs(%c : !m)
+          return
+        }
+        """,
+    )
+    flags = "--target=sm_80", "--set=stage.serialize.max-registers=40", "--message-format=json"
+    lines = project.gpubuild("inspect", "product.mlir", *flags).stdout.splitlines()
+    assert [row["registers"] for row in map(json.loads, lines) if "registers" in row] == [40]
