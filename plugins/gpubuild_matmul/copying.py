@@ -12,11 +12,13 @@ from dataclasses import dataclass
 from mlir import ir
 
 from gpubuild.api import rewrite
-from gpubuild.api.rewrite import Flag, all_of
+from gpubuild.api.rewrite import Flag, all_of, compare, compute
 from gpubuild_matmul.accesses import Flat, load_vector, pack, store_vector
-from gpubuild_matmul.numbers import Number, coordinates, either
+from gpubuild_matmul.loops import COLD, UNROLLED, hinted_loop
+from gpubuild_matmul.numbers import Number
 from gpubuild_matmul.plans import WIDEST_ACCESS, Plan
 from gpubuild_matmul.products import Factor, Group
+from gpubuild_matmul.walks import Walk
 
 TOKEN = "!nvgpu.device.async.token"
 
@@ -36,52 +38,6 @@ class Tile:
         return [side, depth] if self.runs_deep else [depth, side]
 
 
-class _Walk:
-    """How an operand's offset follows from the position in a group."""
-
-    def __init__(self, group: Group, flat: Flat, tile: int) -> None:
-        self.size, self._group, self._is_covered = group.size(), group, group.is_covered_by(tile)
-        self.extents: list[Number] = []
-        self.steps: list[Number] = []
-        for variable, extent in zip(group.variables, group.extents, strict=True):
-            step = flat.steps[variable]
-            reach = (step.known or 0) * (extent.known or 0)
-            if reach and self.steps and self.steps[-1].known == reach:
-                extent *= self.extents.pop()
-                self.steps.pop()
-            self.extents.append(extent)
-            self.steps.append(step)
-
-    def offset(self, position: Number) -> Number:
-        pairs = zip(coordinates(position, self.extents), self.steps, strict=True)
-        return sum((index * step for index, step in pairs), Number(0))
-
-    def has(self, position: Number) -> Flag:
-        return self._is_covered or position.test("slt", self.size)
-
-    def is_in_runs(self, width: int) -> Flag:
-        """Whether the elements from each multiple of `width` on lie side by side."""
-        is_whole = len(self.extents) == 1 or self.extents[-1].is_multiple_of(width)
-        return all_of([self.steps[-1].test("eq", 1), is_whole])
-
-    def keeps_alignment(self, width: int) -> Flag:
-        """Whether moving on by a tile moves by a multiple of `width`."""
-        if len(self.steps) == 1:
-            return True
-        is_last_fine = self.steps[-1].is_multiple_of(width)
-        is_last_fine = rewrite.any_of([is_last_fine, self.extents[-1].is_multiple_of(width)])
-        return all_of([is_last_fine, *(step.is_multiple_of(width) for step in self.steps[:-1])])
-
-    def ends_with_run(self, width: int) -> Flag:
-        return self._group.is_covered_by(width) or self.size.is_multiple_of(width)
-
-    def left_from(self, position: Number, width: int) -> Number:
-        """How many of `width` elements there are."""
-        if self._group.is_covered_by(width):
-            return either(self.has(position), Number(width), 0)
-        return (self.size - position).apply("maxsi", 0).apply("minsi", width)
-
-
 @dataclass(frozen=True)
 class _Run:
     """Elements that are neighbours in a tile."""
@@ -89,8 +45,9 @@ class _Run:
     place: list[Number]
     offset: Number
     """Without the part that follows from `position`."""
-    is_inside: Flag
     position: Number
+    count: ir.Value | None
+    """How many of them are inside the operand, as an `i32`. None if all are."""
 
 
 class Copier:
@@ -104,29 +61,19 @@ class Copier:
         plan: Plan,
         thread: Number,
         batch: dict[ir.Value, Number],
-        position_of: Callable[[Number], Number],
+        corner: Number,
+        held_at: Callable[[Number], Number],
     ) -> None:
-        """`position_of` gives the product's row or column that each of the tile's holds."""
-        self._tile, self._flat, self._plan = tile, flat, plan
+        """The tile's row or column `n` holds the product's `corner + held_at(n)`."""
+        self._tile, self._flat, self._plan, self._corner = tile, flat, plan, corner
         height, length = tile.buffer.type.shape
         size = tile.factor.access.element_size
         width = self._width = min(WIDEST_ACCESS // size, height * length // plan.threads, length)
-        self._side, self._depth = (
-            _Walk(tile.side, flat, tile.length),
-            _Walk(depth, flat, plan.depth),
-        )
+        self._side, self._depth = Walk(tile.side, flat, tile.length), Walk(depth, flat, plan.depth)
         self._inner = self._depth if tile.runs_deep else self._side
-        across = min(length // width, plan.threads)
-        first, start = thread // across, flat.offset(batch)
-        self._places = [
-            [first + row, thread % across * width + column]
-            for row in range(0, height, plan.threads // across)
-            for column in range(0, length, across * width)
-        ]
-        self._sides = [position_of(place[not tile.runs_deep]) for place in self._places]
-        self._starts = [
-            start + self._side.offset(side) if tile.runs_deep else start for side in self._sides
-        ]
+        self._start, self._room = flat.offset(batch), self._side.room(corner)
+        self._thread, self._held_at = thread, held_at
+        self._share = height * length // (width * plan.threads)
         needs = [self._inner.is_in_runs(width), self._depth.keeps_alignment(width)]
         needs.append(plan.is_async or self._inner.ends_with_run(width))
         if all_of(needs) is not False:
@@ -135,51 +82,81 @@ class Copier:
 
     def copy(self, start: Number) -> bool:
         """The tile from this depth on. Returns whether some copies may be asynchronous."""
-        runs = self._runs(start)
-
-        def store(vectors: list[ir.Value]) -> list[ir.Value]:
-            for run, vector in zip(runs, vectors, strict=True):
-                store_vector(vector, self._tile.buffer, run.place)
-            return []
-
-        def gather() -> list[ir.Value]:
-            return [self._gather(run) for run in runs]
 
         def send() -> list[ir.Value]:
-            for run in runs:
+            for run in self._runs(start):
                 self._send(run)
             return []
 
+        def gather_one(number: ir.Value, _: list[ir.Value]) -> list[ir.Value]:
+            run = self._run(Number(number), start, self._depth.room(start))
+            store_vector(self._gather(run), self._tile.buffer, run.place)
+            return []
+
+        def gather() -> list[ir.Value]:
+            steps = (step.known for step in self._flat.steps.values())
+            is_rare = all(n is not None and (n == 1 or not n % self._width) for n in steps)
+            hinted_loop(COLD if is_rare else UNROLLED, (0, self._share, 1), [], gather_one)
+            return []
+
         if self._plan.is_async and self._is_direct is not False:
-            rewrite.branch(self._is_direct, [], send, lambda: store(gather()))
+            rewrite.branch(self._is_direct, [], send, gather)
             return True
-        types = [ir.VectorType.get([self._width], self._flat.element)] * len(runs)
-        store(rewrite.branch(self._is_direct, types, lambda: [*map(self._load, runs)], gather))
+        runs = self._runs(start)
+        vectors = rewrite.branch(
+            self._is_direct,
+            [ir.VectorType.get([self._width], self._flat.element)] * len(runs),
+            lambda: [*map(self._load, runs)],
+            lambda: [*map(self._gather, runs)],
+        )
+        for run, vector in zip(runs, vectors, strict=True):
+            store_vector(vector, self._tile.buffer, run.place)
         return False
 
     def _runs(self, start: Number) -> list[_Run]:
-        runs = []
-        for place, side, offset in zip(self._places, self._sides, self._starts, strict=True):
-            if self._tile.runs_deep:
-                runs.append(_Run(place, offset, self._side.has(side), start + place[1]))
-            else:
-                depth = start + place[0]
-                offset += self._depth.offset(depth)
-                runs.append(_Run(place, offset, self._depth.has(depth), side))
-        return runs
+        room = self._depth.room(start)
+        return [self._run(Number(number), start, room) for number in range(self._share)]
+
+    def _run(self, number: Number, start: Number, room: ir.Value | None) -> _Run:
+        """Neighbouring threads take neighbouring runs."""
+        in_row, threads = self._tile.buffer.type.shape[1] // self._width, self._plan.threads
+        across = min(in_row, threads)
+        row = self._thread // across + number // (in_row // across) * (threads // across)
+        column = (self._thread % across + number % (in_row // across) * across) * self._width
+        side, deep = (row, column) if self._tile.runs_deep else (column, row)
+        side = self._held_at(side)
+        if self._tile.runs_deep:
+            offset, position = self._side.offset(self._corner + side), start + deep
+            count = self._count(side, self._room, deep, room)
+        else:
+            offset, position = self._depth.offset(start + deep), self._corner + side
+            count = self._count(deep, room, side, self._room)
+        return _Run([row, column], self._start + offset, position, count)
+
+    def _count(
+        self, row: Number, rows: ir.Value | None, column: Number, columns: ir.Value | None
+    ) -> ir.Value | None:
+        count = None
+        if columns is not None:
+            count = compute("subi", columns, column.word)
+            count = compute("minsi", compute("maxsi", count, 0), self._width)
+        if rows is not None:
+            count = Number(self._width).word if count is None else count
+            count = rewrite.select(compare("slt", row.word, rows), count, 0)
+        return count
 
     def _offset(self, run: _Run, step: int = 0) -> Number:
         return run.offset + self._inner.offset(run.position + step)
 
     def _send(self, run: _Run) -> None:
-        count = either(run.is_inside, self._inner.left_from(run.position, self._width), 0)
-        counts = [] if count.known == self._width else [count.value]
-        target = [self._tile.buffer, *(index.value for index in run.place)]
+        index = ir.IndexType.get()
+        counts = [] if run.count is None else [rewrite.cast("index_castui", run.count, index)]
+        target = [self._tile.buffer, *(number.value for number in run.place)]
         op = rewrite.create(
             "nvgpu.device_async_copy",
             [*target, self._flat.row, self._offset(run).value, *counts],
             [ir.Type.parse(TOKEN)],
-            dstElements=ir.IntegerAttr.get(ir.IndexType.get(), self._width),
+            dstElements=ir.IntegerAttr.get(index, self._width),
             operandSegmentSizes=[1, 2, 1, 1, len(counts)],
         )
         if self._width * self._tile.factor.access.element_size == WIDEST_ACCESS:
@@ -187,19 +164,19 @@ class Copier:
 
     def _load(self, run: _Run) -> ir.Value:
         type = ir.VectorType.get([self._width], self._flat.element)
-        return rewrite.branch(
-            all_of([run.is_inside, self._inner.has(run.position)]),
-            [type],
-            lambda: [load_vector(self._flat.row, [self._offset(run)], self._width)],
-            lambda: [rewrite.constant(0, type)],
-        )[0]
+        row, offset = self._flat.row, self._offset(run)
+        return _or_zero(run, 0, type, lambda: load_vector(row, [offset], self._width))
 
     def _gather(self, run: _Run) -> ir.Value:
-        """With no branch, so that all its loads are in flight at once."""
-        elements = []
-        for step in range(self._width):
-            is_there = all_of([run.is_inside, self._inner.has(run.position + step)])
-            offset = either(is_there, self._offset(run, step), 0)
-            element = rewrite.load(self._flat.row, [offset.index])
-            elements.append(element if is_there is True else rewrite.select(is_there, element, 0))
-        return pack(elements)
+        return pack([self._read(run, step) for step in range(self._width)])
+
+    def _read(self, run: _Run, step: int) -> ir.Value:
+        row, offset = self._flat.row, self._offset(run, step)
+        return _or_zero(run, step, self._flat.element, lambda: rewrite.load(row, [offset.index]))
+
+
+def _or_zero(run: _Run, step: int, type: ir.Type, load: Callable[[], ir.Value]) -> ir.Value:
+    is_there: Flag = run.count is None or compare("sgt", run.count, step)
+    return rewrite.branch(is_there, [type], lambda: [load()], lambda: [rewrite.constant(0, type)])[
+        0
+    ]

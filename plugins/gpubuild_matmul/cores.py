@@ -32,7 +32,10 @@ class Cores:
         return place
 
     def column_at(self, place: Number) -> Number:
-        return place
+        """A lane sums 2 of each 8 columns. If those are the tile's rows, it can have 4 in a run."""
+        if not self._right.runs_deep:
+            return place
+        return place // 16 * 16 + place % 8 // 2 * 4 + place % 16 // 8 * 2 + place % 2
 
     def zeros(self) -> list[ir.Value]:
         height, width = self._plan.part
@@ -85,25 +88,24 @@ class Cores:
         return op.result
 
     def share(self, sums: list[ir.Value]) -> Share:
-        """A lane has 2 neighbours in each 8 columns. By trading with the next, it has 4 in 16."""
         lane, across = self._lane, self._plan.part[1] // 8
-        is_odd = (lane % 2).test("eq", 1)
-        pairs = [[unpack(row) for row in unpack(sum)] for sum in sums]
-        values = []
-        for first in range(0, len(pairs), across):
-            for half in range(2):
-                for n in range(first, first + across, 2):
-                    both = list(zip(pairs[n][half], pairs[n + 1][half], strict=True))
-                    got = [_from_neighbour(select(is_odd, low, high)) for low, high in both]
-                    values += [
-                        select(is_odd, g, low) for g, (low, _) in zip(got, both, strict=True)
-                    ]
-                    values += [
-                        select(is_odd, top, g) for g, (_, top) in zip(got, both, strict=True)
-                    ]
-        row, column = self._row + lane // 4, self._column + lane % 2 * 8 + lane % 4 // 2 * 4
-        columns = [column + step for step in range(0, self._plan.part[1], 16)]
-        return Share(values, lambda item: row + item * 8, columns, 4)
+        halves = [[unpack(row) for row in unpack(sum)] for sum in sums]
+        by_row = [
+            value
+            for first in range(0, len(halves), across)
+            for half in range(2)
+            for both in halves[first : first + across]
+            for value in both[half]
+        ]
+        run = 4 if self._right.runs_deep else 2
+        row, column = self._row + lane // 4, self._column + lane % 4 * run
+        return Share(
+            by_row,
+            lambda item: row + item * 8,
+            lambda item: column + item // run * (4 * run) + item % run,
+            2 * across,
+            run,
+        )
 
 
 def _stack(rows: Sequence[ir.Value]) -> ir.Value:
@@ -113,13 +115,6 @@ def _stack(rows: Sequence[ir.Value]) -> ir.Value:
         at = ir.DenseI64ArrayAttr.get([number])
         whole = rewrite.create("vector.insert", [row, whole], [type], static_position=at).result
     return whole
-
-
-def _from_neighbour(value: ir.Value) -> ir.Value:
-    word, bit = ir.IntegerType.get_signless(32), ir.IntegerType.get_signless(1)
-    operands = [value, rewrite.constant(1, word), rewrite.constant(WARP, word)]
-    mode = "#gpu<shuffle_mode xor>"
-    return rewrite.create("gpu.shuffle", operands, [value.type, bit], mode=mode).results[0]
 
 
 def _round_to_tf32(value: ir.Value) -> ir.Value:

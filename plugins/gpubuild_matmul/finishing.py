@@ -10,12 +10,14 @@ from mlir import ir
 from gpubuild.api import rewrite
 from gpubuild.api.rewrite import Flag, all_of, cast, compute
 from gpubuild_matmul.accesses import Access, Flat, load_vector, pack, store_vector, unpack
+from gpubuild_matmul.loops import COLD, hinted_loop
 from gpubuild_matmul.nests import ops_in
 from gpubuild_matmul.numbers import Number
 from gpubuild_matmul.plans import WIDEST_ACCESS, Plan
 from gpubuild_matmul.products import Product
 
 _Point = dict[ir.Value, Number]
+_Offsets = dict[ir.Operation, list[Number]]
 
 
 @dataclass(frozen=True)
@@ -24,9 +26,10 @@ class Share:
 
     sums: list[ir.Value]
     row: Callable[[Number], Number]
-    """Where in the tile each of its rows is."""
-    columns: list[Number]
-    """Where each run starts."""
+    column: Callable[[Number], Number]
+    """Where in the tile each of its rows and columns is."""
+    width: int
+    """How many columns it has."""
     run: int
 
 
@@ -46,67 +49,77 @@ class Finisher:
 
         Registers cannot be indexed, so each turn moves the later rows' sums up.
         """
-        product, count = self._product, share.run * len(share.columns)
+        product, width = self._product, share.width
 
         def turn(item: ir.Value, sums: list[ir.Value]) -> list[ir.Value]:
             row = corner[0] + share.row(Number(item))
             is_covered = product.rows.is_covered_by(self._plan.rows)
             with rewrite.when(is_covered or row.test("slt", product.rows.size())):
                 point = batch | product.rows.at(row) | dict.fromkeys(product.units, Number(0))
-                for first, column in zip(range(0, count, share.run), share.columns, strict=True):
-                    self._finish_run(point, corner[1] + column, sums[first : first + share.run])
-            return sums[count:] + sums[-count:]
+                self._finish_row(share, point, corner[1], sums[:width])
+            return sums[width:] + sums[-width:]
 
-        rewrite.loop((0, len(share.sums) // count, 1), share.sums, turn)
+        hinted_loop(COLD, (0, len(share.sums) // width, 1), share.sums, turn)
 
-    def _finish_run(self, point: _Point, column: Number, sums: list[ir.Value]) -> None:
-        columns, count = self._product.columns, len(sums)
+    def _finish_row(self, share: Share, row: _Point, corner: Number, sums: list[ir.Value]) -> None:
+        """With a vector for each run if all are whole and aligned, and otherwise one by one."""
+        columns, run, fastest = self._product.columns, share.run, self._fastest
         is_covered = columns.is_covered_by(self._plan.columns)
+        starts = [corner + share.column(Number(n)) for n in range(0, share.width, run)]
+        firsts = [row | columns.at(start) for start in starts]
+        offsets = {op: [*map(flat.offset, firsts)] for op, flat in self._flats.items()}
+        needs: list[Flag] = [is_covered or (starts[-1] + run).test("sle", columns.size())]
+        if len(columns.variables) > 1 and (columns.sizes[-1].known or 1) % run:
+            needs += [(first[fastest] + run).test("sle", columns.extents[-1]) for first in firsts]
+        for op, flat in self._flats.items():
+            widest = min(run, WIDEST_ACCESS * 8 // flat.element.width)
+            checked = offsets[op] if len(columns.variables) > 1 else offsets[op][:1]
+            needs.append(flat.steps[fastest].test("eq", 1))
+            needs += [flat.is_aligned(offset, widest) for offset in checked]
 
         def together() -> list[ir.Value]:
-            points = [first | {self._fastest: first[self._fastest] + n} for n in range(count)]
+            points = [first | {fastest: first[fastest] + n} for first in firsts for n in range(run)]
             self._emit(points, sums, offsets)
             return []
 
-        def alone(step: ir.Value, sums: list[ir.Value]) -> list[ir.Value]:
-            position = column + step
-            with rewrite.when(is_covered or position.test("slt", columns.size())):
-                self._emit([point | columns.at(position)], sums[:1], {})
+        def alone(item: ir.Value, sums: list[ir.Value]) -> list[ir.Value]:
+            column = corner + share.column(Number(item))
+            with rewrite.when(is_covered or column.test("slt", columns.size())):
+                self._emit([row | columns.at(column)], sums[:1], {})
             return sums[1:] + sums[-1:]
 
         def apart() -> list[ir.Value]:
-            rewrite.loop((0, count, 1), sums, alone)
+            hinted_loop(COLD, (0, share.width, 1), sums, alone)
             return []
 
-        first = point | columns.at(column)
-        offsets = {op: flat.offset(first) for op, flat in self._flats.items()}
-        needs: list[Flag] = [is_covered or (column + count).test("sle", columns.size())]
-        if len(columns.variables) > 1 and (columns.sizes[-1].known or 1) % count:
-            needs.append((first[self._fastest] + count).test("sle", columns.extents[-1]))
-        for op, flat in self._flats.items():
-            widest = min(count, WIDEST_ACCESS * 8 // flat.element.width)
-            needs += [flat.steps[self._fastest].test("eq", 1), flat.is_aligned(offsets[op], widest)]
         rewrite.branch(all_of(needs), [], together, apart)
 
-    def _emit(
-        self, points: Sequence[_Point], sums: list[ir.Value], offsets: dict[ir.Operation, Number]
-    ) -> None:
-        """The nest's ops for these points in step, with one access for all at each of `offsets`."""
+    def _emit(self, points: Sequence[_Point], sums: list[ir.Value], offsets: _Offsets) -> None:
+        """The nest's ops for these points in step. An access in `offsets` moves a run at a time."""
         mappings = [{variable: n.value for variable, n in point.items()} for point in points]
         for op in self._ops:
             if op == self._product.nest.loops[0]:
                 for mapping, sum in zip(mappings, sums, strict=True):
                     mapping[op.result] = _add(mapping.get(op.operands[3], op.operands[3]), sum)
-            elif op not in offsets:
+            elif op in offsets:
+                run = len(points) // len(offsets[op])
+                for number, offset in enumerate(offsets[op]):
+                    self._move(op, offset, mappings[number * run : (number + 1) * run])
+            else:
                 for mapping in mappings:
                     rewrite.copy_here([op], mapping)
-            elif op.name == "memref.load":
-                vector = load_vector(self._flats[op].row, [offsets[op]], len(points))
-                for mapping, element in zip(mappings, unpack(vector), strict=True):
-                    mapping[op.result] = element
-            else:
-                vector = pack([mapping.get(op.operands[0], op.operands[0]) for mapping in mappings])
-                store_vector(vector, self._flats[op].row, [offsets[op]])
+
+    def _move(
+        self, op: ir.Operation, offset: Number, mappings: list[dict[ir.Value, ir.Value]]
+    ) -> None:
+        row = self._flats[op].row
+        if op.name == "memref.store":
+            stored = op.operands[0]
+            store_vector(pack([each.get(stored, stored) for each in mappings]), row, [offset])
+        else:
+            elements = unpack(load_vector(row, [offset], len(mappings)))
+            for mapping, element in zip(mappings, elements, strict=True):
+                mapping[op.result] = element
 
 
 def _add(initial: ir.Value, sum: ir.Value) -> ir.Value:

@@ -88,10 +88,10 @@ class Fma:
 
     def share(self, sums: list[ir.Value]) -> Share:
         rows, columns = self._rows, self._columns
-        firsts = range(0, columns.count, columns.run)
         return Share(
             sums,
             lambda item: rows.position(rows.thread, item),
-            [columns.position(columns.thread, Number(item)) for item in firsts],
+            lambda item: columns.position(columns.thread, item),
+            columns.count,
             columns.run,
         )

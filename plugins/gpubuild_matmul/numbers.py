@@ -25,6 +25,11 @@ class Number:
     def value(self) -> ir.Value:
         return rewrite.index_value(self.index)
 
+    @property
+    def word(self) -> ir.Value:
+        """As an `i32`, which takes half the registers."""
+        return cast("index_cast", self.value, ir.IntegerType.get_signless(32))
+
     def apply(self, name: str, other: Number | Index) -> Number:
         return Number(compute_index(name, self.index, Number(other).index))
 
@@ -58,12 +63,6 @@ def product_of(numbers: Sequence[Number]) -> Number:
     return math.prod(numbers, start=Number(1))
 
 
-def either(condition: Flag, chosen: Number, otherwise: int) -> Number:
-    if isinstance(condition, bool):
-        return chosen if condition else Number(otherwise)
-    return Number(rewrite.select(condition, chosen.value, otherwise))
-
-
 def coordinates(position: Number, extents: Sequence[Number]) -> list[Number]:
     """Take a row-major position apart, in 32 bits where that is known to be enough."""
     sizes = [extent.known for extent in extents]
@@ -74,7 +73,7 @@ def coordinates(position: Number, extents: Sequence[Number]) -> list[Number]:
             found.append(position % extent)
             position //= extent
         return [position, *reversed(found)][: len(extents)]
-    rest, words = cast("index_castui", position.value, ir.IntegerType.get_signless(32)), []
+    rest, words = position.word, []
     for size in reversed(sizes[1:]):
         words.append(compute("remui", rest, size))
         rest = compute("divui", rest, size)

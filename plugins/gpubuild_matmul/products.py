@@ -171,4 +171,6 @@ def _group(nest: Nest, sizes: dict[ir.Value, Size], left: Factor, right: Factor)
     rows, columns = ([v for v in own if factor.access.uses(v)] for factor in (left, right))
     batch = [variable for variable in parallel if variable not in own]
     depth = [v for v in nest.variables[-len(nest.loops) :] if v not in units]
-    return Product(nest, left, right, *map(group, (batch, rows, columns, depth)), units)
+    return Product(
+        nest, left, right, group(batch), group(rows), group(columns), group(depth), units
+    )

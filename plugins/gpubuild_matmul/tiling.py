@@ -13,6 +13,7 @@ from gpubuild_matmul.copying import TOKEN, Copier, Tile
 from gpubuild_matmul.cores import Cores
 from gpubuild_matmul.finishing import Finisher
 from gpubuild_matmul.fma import Fma
+from gpubuild_matmul.loops import COLD, hinted_loop
 from gpubuild_matmul.numbers import Number
 from gpubuild_matmul.plans import Plan
 from gpubuild_matmul.products import Factor, Group, Product
@@ -40,11 +41,12 @@ def tile(kernel: ir.Operation, product: Product, plan: Plan, limits: Sequence[Li
             number %= down * across
         band, rest = number // (across * _BAND) * _BAND, number % (across * _BAND)
         height = (down - band).apply("minsi", _BAND)
+        if down.known is not None and (down.known < _BAND or not down.known % _BAND):
+            height = Number(min(down.known, _BAND))
         row, column = (band + rest % height) * plan.rows, rest // height * plan.columns
-        positions = (lambda n: row + unit.row_at(n)), (lambda n: column + unit.column_at(n))
         copiers = [
-            Copier(tile, flat, product.depth, plan, thread, batch, position)
-            for tile, flat, position in zip(tiles, flats, positions, strict=True)
+            Copier(tiles[0], flats[0], product.depth, plan, thread, batch, row, unit.row_at),
+            Copier(tiles[1], flats[1], product.depth, plan, thread, batch, column, unit.column_at),
         ]
 
         def turn(start: ir.Value, sums: list[ir.Value]) -> list[ir.Value]:
@@ -77,7 +79,9 @@ def tile(kernel: ir.Operation, product: Product, plan: Plan, limits: Sequence[Li
         work(first)
     else:
         count = product.batch.size() * down * across
-        rewrite.loop((first.index, count.index, blocks.index), [], lambda n, _: work(Number(n)))
+        hinted_loop(
+            COLD, (first.index, count.index, blocks.index), [], lambda n, _: work(Number(n))
+        )
     kernel.attributes["gpubuild.swizzle"] = ir.UnitAttr.get()
     kernel.attributes["known_block_size"] = ir.DenseI32ArrayAttr.get([plan.threads, 1, 1])
     if "known_grid_size" in kernel.attributes:

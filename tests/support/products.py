@@ -93,5 +93,10 @@ def on_tensors(arrays, body, expect, **more):
     return Case(arrays, start + body, expect, inputs=len(arrays) - 1, **more)
 
 
-def events(done, op, name):
-    return [event for event in done.trace if event["op"] == op and event["name"] == name]
+def counts(results, name):
+    """Those of the one kernel that a case launched."""
+    (launch,) = results.launches(name)
+    (counted,) = (
+        e for e in results.done.trace if e["op"] == "counts" and e["name"] == launch["name"]
+    )
+    return counted

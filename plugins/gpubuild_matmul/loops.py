@@ -1,0 +1,29 @@
+"""Loops that say what LLVM should do with them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from mlir import ir
+
+from gpubuild.api import rewrite
+from gpubuild.api.rewrite import Index
+
+COLD = "unroll = <disable = true>, licm = <disable = true>"
+"""For one that seldom turns. What LLVM hoisted from it would take registers that the sums need."""
+UNROLLED = "unroll = <full = true>"
+"""For one that is a loop only to keep the IR small on its way there."""
+
+
+def hinted_loop(
+    hints: str,
+    bounds: tuple[Index, Index, Index],
+    initial: Sequence[ir.Value],
+    body: Callable[[ir.Value, list[ir.Value]], Sequence[ir.Value]],
+) -> None:
+    def turn(index: ir.Value, carried: list[ir.Value]) -> Sequence[ir.Value]:
+        annotation = ir.Attribute.parse(f"#llvm.loop_annotation<{hints}>")
+        index.owner.owner.attributes["loop_annotation"] = annotation
+        return body(index, carried)
+
+    rewrite.loop(bounds, initial, turn)
