@@ -38,11 +38,16 @@ class BuildHook(BuildHookInterface):  # type: ignore[type-arg]  # its parameters
         # In a process of its own, since it forks, and this one may have threads.
         command = [sys.executable, "-P", "-m", "gpubuild", "build", f"--profile={self._profile}"]
         names = [library.name for library in libraries]
+        for library in libraries:  # one from an earlier build may no longer be wanted
+            library.files["weights"].unlink(missing_ok=True)
         if status := subprocess.run([*command, *names], cwd=self.root).returncode:
             raise SystemExit(status)
         # hatchling lists files by their source, and one file may have several places.
         self._staging = tempfile.TemporaryDirectory(prefix="gpubuild-")
+        absent = {file for library in libraries if not (file := library.files["weights"]).exists()}
         for name, path in files.items():
+            if path in absent:
+                continue
             staged = Path(self._staging.name, name)
             staged.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(path, staged)
@@ -82,7 +87,9 @@ class BuildHook(BuildHookInterface):  # type: ignore[type-arg]  # its parameters
     def _files_of(self, library: Goal, root: Path) -> dict[str, Path]:
         module = library.files["python"]
         linked = [root / file for file in library.c.libraries if not file.endswith((".a", ".o"))]
-        files = {path.name: path for path in (library.files["binary"], *linked)}
+        files = {
+            path.name: path for path in (library.files["binary"], library.files["weights"], *linked)
+        }
         if package := self.config.get("package"):
             folder = str(package).replace(".", "/")
             files[module.name] = module

@@ -13,7 +13,15 @@ from gpubuild.model.diagnostics import (
     suggest,
     with_origin,
 )
-from gpubuild.model.interface import Export, SparseLevel, SparseType, Symbol, ValueType, identifier
+from gpubuild.model.interface import (
+    Export,
+    SparseLevel,
+    SparseType,
+    Symbol,
+    ValueType,
+    identifier,
+    public_symbol,
+)
 from gpubuild.model.kernels import (
     Argument,
     Assertion,
@@ -57,6 +65,7 @@ from gpubuild.model.units import (
     Unit,
     UserCode,
 )
+from gpubuild.model.weights import Weight
 from gpubuild.toolchain.cc import CCompiler
 from gpubuild.toolchain.packages import package_tool
 
@@ -109,6 +118,7 @@ __all__ = [
     "UserCode",
     "ValueType",
     "Variant",
+    "Weight",
     "decode_text",
     "hookimpl",
     "identifier",
@@ -118,6 +128,7 @@ __all__ = [
     "package_tool",
     "passes",
     "position_of",
+    "public_symbol",
     "suggest",
     "with_origin",
 ]

@@ -80,8 +80,12 @@ function(gpubuild_add_library name)
     set(stem "${folder}/${name}")
   endif()
   file(MAKE_DIRECTORY "${folder}/include")
+  set(weights "")
+  if(flags MATCHES "stage\\.link\\.weights *= *[\"']?safetensors")
+    set(weights "${stem}.safetensors")
+  endif()
   add_custom_command(
-    OUTPUT "${stem}.o"
+    OUTPUT "${stem}.o" ${weights}
     BYPRODUCTS "${header}"
     COMMAND env ${environment} "${gpubuild_EXECUTABLE}" compile --quiet ${sources} ${flags}
       -o "${stem}.o" --header "${stem}.h" --depfile "${stem}.d"
@@ -101,6 +105,11 @@ function(gpubuild_add_library name)
   set_target_properties(${name} PROPERTIES LINKER_LANGUAGE ${linker} PUBLIC_HEADER "${header}")
   target_include_directories(${name} PUBLIC "$<BUILD_INTERFACE:${folder}/include>")
   target_link_libraries(${name} PRIVATE m dl pthread)
+  if(weights)
+    add_custom_command(TARGET ${name} POST_BUILD
+      COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${weights}" "$<TARGET_FILE_DIR:${name}>"
+      VERBATIM)
+  endif()
   get_target_property(type ${name} TYPE)
   if(type STREQUAL "SHARED_LIBRARY")
     # The runtime's threads and thread-local state outlive a dlclose.

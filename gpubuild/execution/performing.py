@@ -94,7 +94,9 @@ class _Performance:
             for device in source.device_modules
         )
         host = _bytecode(source.module)
-        return jobs.Outlined(host, tuple(source.symbols), modules, tuple(source.routes))
+        return jobs.Outlined(
+            host, tuple(source.symbols), modules, tuple(source.routes), tuple(source.weights)
+        )
 
     def _lower(self, task: jobs.LowerTask) -> jobs.Lowered:
         schedule, lower = self.job.phases

@@ -13,6 +13,7 @@ from gpubuild.cache import receipts
 from gpubuild.manifest import boundary, schema
 from gpubuild.manifest.document import MANIFEST, Document, Key, find_document
 from gpubuild.model.diagnostics import UsageError, suggest
+from gpubuild.model.weights import weights_file
 from gpubuild.planning.request import Goal, GoalKind, Layer, Request, language_of
 
 DEFAULT_TARGETS = ("sm_80", "compute_80", "cpu")
@@ -110,17 +111,18 @@ class Project:
         exports = table.get("exports")
         mlir = tuple(source for source in sources if not language_of(source))
         header = files["header"].name if "header" in files else f"{name}.h"
+        binary = files["binary"]
         return Goal(
             name=name,
             kind=kind,
             sources=mlir,
-            file_name=files["binary"].name,
-            files=files,
+            file_name=binary.name,
+            files=files | {"weights": binary.parent / weights_file(binary.name)},
             entry=table.get("entry", "main"),
             exports=None if exports is None else tuple(exports),
             renames=boundary.read_renames(self.document, key, table, mlir, self._from_root),
             names=boundary.read_names(self.document, key, table),
-            c=boundary.read_c_code(self.document, key, table, sources, files["binary"], header),
+            c=boundary.read_c_code(self.document, key, table, sources, binary, header),
             layers=self._layers(key, table),
             libraries=tuple(libraries),
             budgets=self._budgets(key),

@@ -97,6 +97,11 @@ class Symbol:
         return f"gb_entry_{identifier(self.name)}"
 
 
+def public_symbol(name: str) -> str:
+    """The object-file symbol of a public function or global."""
+    return f"gb_public_{identifier(name)}"
+
+
 @dataclass(frozen=True)
 class Export:
     """A function that callers outside the artifact can call. Its names are C identifiers."""

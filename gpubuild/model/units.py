@@ -10,6 +10,7 @@ from gpubuild.model.diagnostics import BuildError, Diagnostic, position_of
 from gpubuild.model.interface import Export, Symbol
 from gpubuild.model.kernels import BuiltKernel, Kernel, Route, Usage
 from gpubuild.model.targets import Target
+from gpubuild.model.weights import Weight, weights_file
 
 if TYPE_CHECKING:
     from mlir import ir
@@ -74,6 +75,8 @@ class Source(ModuleUnit):
     """Its kernels, once the step `detach` has taken them out of `module`."""
     routes: list[Route] = field(default_factory=list)
     """How each sparse product runs, for `inspect`."""
+    weights: list[Weight] = field(default_factory=list)
+    """Its large constants, once the step `take-weights` has taken them out of `module`."""
 
     def __post_init__(self) -> None:
         self.original = self.data
@@ -158,6 +161,7 @@ class BuiltSource:
     object: bytes
     kernels: tuple[BuiltKernel, ...]
     blobs: tuple[BuiltBlob, ...]
+    weights: tuple[Weight, ...] = ()
 
 
 class UserCode(NamedTuple):
@@ -181,7 +185,7 @@ class LinkUnit(Unit):
     objects: dict[str, bytes] = field(default_factory=dict)
     """The object files to link, by name."""
     outputs: dict[str, bytes] = field(default_factory=dict)
-    """The artifact's files, by role: `binary`, and for a library `header` and `python`."""
+    """The artifact's files, by role: `binary`, `weights`, and a library's `header` and `python`."""
 
 
 @dataclass(kw_only=True)
@@ -211,3 +215,8 @@ class Artifact(LinkUnit):
     targets: tuple[Target, ...]
     sources: tuple[BuiltSource, ...]
     user_code: UserCode
+
+    @property
+    def weights_file(self) -> str:
+        """The name that the output `weights` gets, beside the binary."""
+        return weights_file(self.file_name)

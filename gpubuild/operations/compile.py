@@ -55,7 +55,8 @@ def compile_files(
     goal = project.goal(name or "lib", kind, sources, outputs, key=key)
     built = build(session, project.request([goal]))
     if built.status == ExitStatus.DONE:
-        for written in outputs.values():
+        made = built.record.outputs[0] or {}
+        for written in (file for role, file in goal.files.items() if role in made):
             with contextlib.suppress(OSError):
                 written.touch()  # Make goes by time, even when the bytes are the same
         if depfile:

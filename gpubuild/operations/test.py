@@ -15,6 +15,7 @@ from gpubuild.execution.jobserver import free_jobs
 from gpubuild.manifest.project import Project
 from gpubuild.model.diagnostics import ExitStatus, UsageError
 from gpubuild.model.text import decode_text
+from gpubuild.model.weights import weights_file
 from gpubuild.operations import test_calls, test_runner
 from gpubuild.operations.build import build
 from gpubuild.operations.built import Built
@@ -125,13 +126,17 @@ def _bundle(
 ) -> ExitStatus:
     tests = []
     for stale in (folder / "programs").glob("[0-9]*-*"):
-        stale.unlink()
+        shutil.rmtree(stale) if stale.is_dir() else stale.unlink()
     shutil.rmtree(folder / "calls", ignore_errors=True)
     for index, case in enumerate(cases):
         if case.harness:
             test_calls.bundle_call(case, folder, program := f"calls/{index}.json")
         else:
             program = f"programs/{index}-{case.program.name}"
+            weights = case.program.with_name(weights_file(case.program.name))
+            if weights.exists():  # in a folder, since another program's may have the same name
+                write_output(folder / program / weights.name, weights.read_bytes())
+                program += f"/{case.program.name}"
             write_output(folder / program, case.program.read_bytes(), executable=True)
         kind = {"checks": case.checks, "is_call": bool(case.harness)}
         tests.append({"name": case.name, "program": program, **kind})

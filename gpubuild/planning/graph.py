@@ -55,6 +55,7 @@ class Graph:
     def __init__(self, plan: Plan, journal: Journal) -> None:
         self._plan = plan
         self._journal = journal
+        self._outline_jobs: dict[tuple[str, int], Job] = {}
 
     async def build_all(self) -> list[Product | None]:
         return await gather(map(self._build, self._plan.goals))
@@ -72,8 +73,8 @@ class Graph:
         borrowed = members[len(goal.sources) :]
         groups += complete(await gather(self._device_side(m.path, m.owner) for m in borrowed))
         sources = tuple(
-            BuiltSource(member.path, member.outlined.symbols, object, *group)
-            for member, object, group in zip(members, objects, groups, strict=True)
+            BuiltSource(m.path, m.outlined.symbols, object, kernels, blobs, m.outlined.weights)
+            for m, object, (kernels, blobs) in zip(members, objects, groups, strict=True)
         )
         kernels = tuple(kernel for source in sources for kernel in source.kernels)
         routes = tuple(route for member in members for route in member.outlined.routes)
@@ -96,15 +97,21 @@ class Graph:
         linked = await self._journal.result(job, Linked, emit_as=goal.name)
         return Product(linked.outputs, kernels, routes)
 
+    def _outline_job(self, path: str, owner: PlannedGoal) -> Job:
+        """Made once, since its key is a digest of what may be gigabytes of weights."""
+        if (key := (path, id(owner))) not in self._outline_jobs:
+            task = OutlineTask(path, self._plan.sources[path], owner.goal.renames.get(path, {}))
+            job = self._plan.job(f"outline {path}", task, SOURCE_STAGES, owner.settings)
+            self._outline_jobs[key] = job
+        return self._outline_jobs[key]
+
     async def _outline(self, path: str, owner: PlannedGoal) -> _Member:
-        task = OutlineTask(path, self._plan.sources[path], owner.goal.renames.get(path, {}))
-        job = self._plan.job(f"outline {path}", task, SOURCE_STAGES, owner.settings)
+        job = self._outline_job(path, owner)
         return _Member(path, owner, await self._journal.result(job, Outlined, emit_as=path))
 
     async def _device_side(self, path: str, owner: PlannedGoal) -> BuiltGroup:
         plan = self._plan
-        task = OutlineTask(path, plan.sources[path], owner.goal.renames.get(path, {}))
-        keys = [plan.job("", task, SOURCE_STAGES, owner.settings).key]
+        keys, task = [self._outline_job(path, owner).key], OutlineTask(path, b"", {})
         for target in {target.family: target for target in owner.targets}.values():
             keys.append(plan.job("", task, _DEVICE_PHASES, owner.settings, target).key)
         sections = [plan.catalog.platforms[target.platform].section for target in owner.targets]

@@ -19,6 +19,7 @@ from gpubuild.model.interface import Symbol
 from gpubuild.model.kernels import Kernel, Route, Usage
 from gpubuild.model.targets import Target
 from gpubuild.model.units import ArtifactKind, BuiltSource, UserCode
+from gpubuild.model.weights import Weight
 
 T = TypeVar("T")
 encode = msgspec.msgpack.encode
@@ -41,6 +42,7 @@ class Outlined(NamedTuple):
     symbols: tuple[Symbol, ...]
     modules: tuple[OutlinedModule, ...]
     routes: tuple[Route, ...]
+    weights: tuple[Weight, ...]
 
 
 class Lowered(NamedTuple):

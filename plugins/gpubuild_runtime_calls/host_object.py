@@ -5,9 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-from gpubuild.api import HostCode, Symbol, codegen, option, rewrite
+from gpubuild.api import HostCode, Symbol, codegen, option, public_symbol, rewrite
 from gpubuild_runtime_calls.runtime import define_stubs
-from gpubuild_runtime_calls.symbols import public_name
 
 
 @dataclass(frozen=True)
@@ -48,13 +47,13 @@ def to_llvm(host: HostCode) -> None:
     functions = rewrite.symbols_in(module)
     for symbol in filter(_has_entry, host.symbols):
         codegen.define_unpacker(
-            functions[public_name(symbol.name)], symbol.entry, len(symbol.results), optimize=False
+            functions[public_symbol(symbol.name)], symbol.entry, len(symbol.results), optimize=False
         )
 
 
 def emit_object(host: HostCode, options: ObjectOptions) -> None:
     """Compile the host's code to an object file."""
-    keep = {public_name(symbol.name) for symbol in host.symbols if symbol.defined}
+    keep = {public_symbol(symbol.name) for symbol in host.symbols if symbol.defined}
     keep |= {symbol.entry for symbol in filter(_has_entry, host.symbols)}
     if options.line_tables:
         codegen.add_line_tables(host.module.operation)

@@ -8,13 +8,9 @@ from __future__ import annotations
 
 from mlir import ir
 
-from gpubuild.api import BuildError, HostCode, identifier, rewrite
+from gpubuild.api import BuildError, HostCode, identifier, public_symbol, rewrite
 
 _RUN_BY_THE_LOADER = ("llvm.mlir.global_ctors", "llvm.mlir.global_dtors", "llvm.mlir.ifunc")
-
-
-def public_name(name: str) -> str:
-    return f"gb_public_{identifier(name)}"
 
 
 def name_symbols(host: HostCode) -> None:
@@ -34,8 +30,12 @@ def name_symbols(host: HostCode) -> None:
             del op.attributes["comdat"]
         if op.name == "memref.global" and rewrite.is_declaration(op):
             op.attributes["sym_visibility"] = ir.StringAttr.get("public")  # or it is no import
-        if op.name != "gpu.module" and name not in host.foreign:
-            names[name] = public_name(name) if name in visible else f"gb_private_{identifier(name)}"
+        if "gpubuild.symbol" in op.attributes:  # the link defines it, as it does a weight
+            names[name] = op.attributes["gpubuild.symbol"].value
+        elif op.name != "gpu.module" and name not in host.foreign:
+            names[name] = (
+                public_symbol(name) if name in visible else f"gb_private_{identifier(name)}"
+            )
             if "llvm.emit_c_interface" in op.attributes:
                 del op.attributes["llvm.emit_c_interface"]
     rewrite.rename_symbols(module, names)

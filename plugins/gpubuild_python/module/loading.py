@@ -19,10 +19,16 @@ class _Error(RuntimeError):
     def __init__(self, message: str, status: str = "device_error") -> None:
         super().__init__(message)
         self.status = status
-        """`no_device`, `out_of_memory`, `assertion_failed` or `device_error`."""
+        """`no_device`, `out_of_memory`, `assertion_failed`, `device_error` or `bad_weights`."""
 
 
-_STATUSES = {2: "no_device", 3: "out_of_memory", 4: "assertion_failed", 5: "device_error"}
+_STATUSES = {
+    2: "no_device",
+    3: "out_of_memory",
+    4: "assertion_failed",
+    5: "device_error",
+    6: "bad_weights",
+}
 
 
 def _fail(status: int, message: bytes) -> _t.NoReturn:

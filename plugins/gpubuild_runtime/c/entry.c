@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "boundary.h"
+#include "gpubuild/weights.h"
 #include "timer.h"
 
 typedef struct request {
@@ -14,7 +15,11 @@ typedef struct request {
   gb_timing timing;
 } request;
 
+/* An artifact with a weight file has its own. */
+GB_WEAK void gb_load_weights(void) {}
+
 static void run(void *data) {
+  gb_load_weights();
   request *made = data;
   const gb_function *function = made->function;
   bool has_values = function->argument_count || function->result_count;

@@ -4,6 +4,7 @@
 
 #include "block.h"
 #include "constant.h"
+#include "gpubuild/weights.h"
 #include "mirror.h"
 #include "pin.h"
 #include "trace.h"
@@ -130,6 +131,7 @@ gb_status gb_unload(void) { return gb_invoke(unload, NULL); }
 
 static void warm_up(void *unused) {
   (void)unused;
+  gb_load_weights();
   gb_lock();
   gb_device *device = gb_lane_of(GB_CALL_QUEUE)->device;
   gb_load_all_kernels(device);

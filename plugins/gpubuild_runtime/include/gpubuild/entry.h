@@ -12,6 +12,7 @@ typedef enum gb_status {
   GB_OUT_OF_MEMORY = 3,
   GB_ASSERTION_FAILED = 4,
   GB_DEVICE_ERROR = 5, /* a refused launch, a fault, memory in the wrong place */
+  GB_BAD_WEIGHTS = 6,  /* the weight file is missing, damaged, or another model's */
 } gb_status;
 
 /* A memref as the outside sees it. The header declares one struct like it for each type. */
@@ -137,7 +138,7 @@ typedef struct gb_timer {
 /* Until it is NULL again, each gb_call of this thread waits for its work and fills in `timer`. */
 void gb_use_timer(gb_timer *timer);
 
-/* Opens this thread's device and loads every kernel, so that no later call pays for it. */
+/* Opens this thread's device, and loads every kernel and the weight file ahead of the first call. */
 gb_status gb_warm_up(void);
 
 /* Gives back all that the runtime holds on every device. A later call starts again. */

@@ -1,0 +1,82 @@
+"""Weights: large constants go to the linker as raw bytes, or to a file beside the artifact.
+
+They leave the IR before any kernel is outlined, so new weights compile no code.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+from mlir import ir
+
+from gpubuild.api import Artifact, Source, Steps, hookimpl, option, rewrite
+from gpubuild_weights.finding import HOLDERS, weight_of
+
+_HAS_WEIGHTS = "gpubuild.has_weights"
+
+
+@dataclass(frozen=True)
+class WeightOptions:
+    weights: Literal["embedded", "safetensors"] = option(
+        "embedded", "Keep weights in the artifact, or in a safetensors file beside it."
+    )
+
+
+def check_weights(source: Source) -> None:
+    """Refuse a `dense_resource` with no data or the wrong amount, and make model state private."""
+    module = source.module.operation
+    holders = rewrite.find(module, *HOLDERS)
+    if found := [op for op in holders if op.name == "ml_program.global" or weight_of(op)]:
+        from gpubuild_weights.checking import check
+
+        check(source, found)
+        module.attributes[_HAS_WEIGHTS] = ir.UnitAttr.get()
+
+
+def fold_weights(source: Source) -> None:
+    """Transpose and reshape weights now, and not in each call."""
+    module = source.module.operation
+    if _HAS_WEIGHTS in module.attributes:
+        from gpubuild_weights.folding import fold
+
+        del module.attributes[_HAS_WEIGHTS]
+        fold(module)
+
+
+def take_weights(source: Source) -> None:
+    """Move the data of each large global out of the IR, and leave a declaration."""
+    ops = (view.operation for view in source.module.body.operations)
+    if found := [one for op in ops if op.name == "memref.global" and (one := weight_of(op))]:
+        from gpubuild_weights.taking import take
+
+        take(source, found)
+
+
+def place_weights(artifact: Artifact, options: WeightOptions) -> None:
+    """Put the weights in an object file, or in a safetensors file that the first call reads."""
+    if options.weights == "safetensors":
+        from gpubuild_weights.placing import keep_beside
+
+        keep_beside(artifact)
+    elif any(source.weights for source in artifact.sources):
+        from gpubuild_weights.placing import embed
+
+        embed(artifact)
+
+
+@hookimpl
+def gpubuild_transform(steps: Steps[Source]) -> None:
+    # Simplifying forgets the lines of the constants that it moves.
+    steps.add("check-weights", check_weights, after="apply-script", before="simplify")
+    steps.add("fold-weights", fold_weights, after="decompose", before="fuse")
+
+
+@hookimpl
+def gpubuild_memref(steps: Steps[Source]) -> None:
+    steps.add("take-weights", take_weights, after="describe-interface", before="verify")
+
+
+@hookimpl
+def gpubuild_link(steps: Steps[Artifact]) -> None:
+    steps.add("place-weights", place_weights, options=WeightOptions, after="tables", before="link")

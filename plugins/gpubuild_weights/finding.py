@@ -1,0 +1,65 @@
+"""Which constants are weights."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+from mlir import ir
+
+from gpubuild.api import rewrite
+
+HOLDERS = {
+    **dict.fromkeys(("arith.constant", "ml_program.global"), "value"),
+    **dict.fromkeys(("llvm.mlir.constant", "llvm.mlir.global"), "value"),
+    "memref.global": "initial_value",
+    "tosa.const": "values",
+}
+"""The ops that can hold one, and the attribute that it is in."""
+
+_LARGEST_IN_CODE = 4096  # bytes; up to here, a kernel gains from a copy of its own
+_MOST_LITERALS = 100  # MLIR prints no more elements than this one by one
+
+
+class Constant(NamedTuple):
+    op: ir.Operation
+    type: ir.Type
+    value: ir.Attribute | None
+    """None for `dense` complex numbers, which the bindings cannot give."""
+    resource: str | None
+    """The name, if it is a `dense_resource`."""
+
+
+def weight_of(op: ir.Operation) -> Constant | None:
+    """The op's `dense_resource` of any size, or its large `dense` value."""
+    if op.name == "arith.constant" and not isinstance(op.result.type, ir.ShapedType):
+        return None
+    if HOLDERS[op.name] not in op.attributes:
+        return None
+    try:
+        value = op.attributes[HOLDERS[op.name]]
+    except TypeError:
+        return _complex_weight(op)
+    if isinstance(value, ir.DenseElementsAttr):
+        is_weight = not value.is_splat and _is_large(value.type)
+        return Constant(op, value.type, value, None) if is_weight else None
+    if type(value) not in (ir.Attribute, ir.DenseResourceElementsAttr):  # they may not tell which
+        return None
+    kind, _, rest = str(value).partition("<")
+    name = rest.partition("> : ")[0].strip('"')
+    return Constant(op, value.type, value, name) if kind == "dense_resource" else None
+
+
+def _complex_weight(op: ir.Operation) -> Constant | None:
+    if op.name.startswith("llvm."):
+        return None
+    type = op.result.type if len(op.results) else op.attributes["type"].value
+    if not type.has_static_shape or not _is_large(type):
+        return None
+    is_splat = b"dense<(" in op.get_asm(binary=True, large_elements_limit=1, use_local_scope=True)
+    return None if is_splat else Constant(op, type, None, None)
+
+
+def _is_large(type: ir.Type) -> bool:
+    count, size = math.prod(type.shape), rewrite.byte_size(type.element_type) or 0
+    return bool(count > _MOST_LITERALS and count * size > _LARGEST_IN_CODE)

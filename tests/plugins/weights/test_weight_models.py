@@ -1,0 +1,99 @@
+"""Models in a library: apart from each other, and rebuilt cheaply."""
+
+import json
+import sys
+
+import numpy as np
+import pytest
+
+from support.programs import unique
+from support.weights import IN_A_FILE, layer, load, resources
+
+X = np.arange(5, dtype=np.float32).reshape(1, 5)
+TWO = """
+[project]
+name = "m"
+targets = ["cpu"]
+[library.m]
+sources = ["a/net.mlir", "b/net.mlir"]
+"""
+RENAMES = 'rename = { "a/net.mlir".forward = "first", "b/net.mlir".forward = "second" }\n'
+
+
+@pytest.mark.parametrize("flags", [(), (IN_A_FILE,)], ids=["embedded", "file"])
+def test_two_models_share_neither_weights_nor_state(project, flags):
+    (one, first), (other, second) = layer(1), layer(2)
+    project.write("a/net.mlir", one)
+    project.write("b/net.mlir", other)
+    project.write("gpubuild.toml", TWO + RENAMES)
+    project.gpubuild("build", *flags)
+    module = load(project / "build/release/m.py")
+    assert (module.first(X) == first(X)).all()
+    assert (module.first(X) == first(X) + 1).all()
+    assert (module.second(X) == second(X)).all()
+
+
+def test_two_models_with_one_name_are_told_to_rename(project):
+    project.write("a/net.mlir", layer(1)[0])
+    project.write("b/net.mlir", layer(2)[0])
+    project.write("gpubuild.toml", TWO)
+    errors = project.gpubuild("build", status=1).stderr
+    assert errors.count("is defined twice") == 1
+    assert "`forward` is defined twice" in errors and "`rename` or --rename" in errors
+
+
+def test_new_weights_give_new_results_and_compile_nothing(project):
+    project.write("gpubuild.toml", TWO.replace(', "b/net.mlir"', ""))
+    project.write("a/net.mlir", layer(1)[0])
+    project.gpubuild("build")
+    text, expected = layer(unique(project.root))
+    project.write("a/net.mlir", text)
+    assert sorted(project.rebuilt()) == ["link libm.so", "outline a/net.mlir"]
+    assert (load(project / "build/release/m.py").forward(X) == expected(X)).all()
+
+
+PROGRAM = """
+func.func @main() {
+  %w = arith.constant dense_resource<w> : tensor<1000xf32>
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c3 = arith.constant 3 : index
+  scf.for %i = %c0 to %c3 step %c1 {
+    %sum = func.call @twice() : () -> tensor<1000xf32>
+    %x = tensor.extract %sum[%i] : tensor<1000xf32>
+    %y = tensor.extract %w[%i] : tensor<1000xf32>
+    %z = arith.addf %x, %y : f32
+    vector.print %z : f32
+  }
+  return
+}
+func.func @twice() -> tensor<1000xf32> {
+  %w = arith.constant dense_resource<w> : tensor<1000xf32>
+  %sum = arith.addf %w, %w : tensor<1000xf32>
+  return %sum : tensor<1000xf32>
+}
+// CHECK: 21
+""" + resources(w=np.arange(5, 1005, dtype=np.float32))
+
+
+def test_a_weight_goes_to_the_device_once(project):
+    done = project.run(PROGRAM, IN_A_FILE)
+    assert done.stdout.split() == ["15", "18", "21"]
+    assert [e["bytes"] for e in done.trace if e.get("direction") == "to_device"] == [4000]
+    (project / "program.safetensors").unlink()
+    assert f"{project / 'program.safetensors'} is missing" in project.execute(status=1).stderr
+
+
+def test_run_test_bundles_and_bench_have_the_file(project):
+    text, expected = layer(1)
+    project.write("main.mlir", PROGRAM)
+    project.write("net.mlir", text)
+    np.savez(project / "case.npz", in0=X, out0=expected(X))
+    call, flags = ("net.mlir", "--data=case.npz"), (IN_A_FILE, "--device=cpu", "--target=cpu")
+    assert project.gpubuild("run", "main.mlir", *flags).stdout.split() == ["15", "18", "21"]
+    for number, what in enumerate((call, ("main.mlir",))):
+        project.gpubuild("test", *what, *flags, f"--bundle=bundle{number}")
+        assert list((project / f"bundle{number}").rglob("*.safetensors"))
+        project.call(sys.executable, f"bundle{number}/run.py")
+    lines = project.gpubuild("bench", *call, *flags, "--message-format=json").stdout.splitlines()
+    assert any(json.loads(line).get("function") == "forward" for line in lines)
