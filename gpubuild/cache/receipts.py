@@ -74,6 +74,7 @@ def receipt_key(arguments: Sequence[str]) -> str | None:
 def issue(store: Store, key: str, sightings: Sequence[Sighting], report: str) -> None:
     plain = [(look.__name__, arguments, seen) for look, arguments, seen in sightings]
     store.remember(key, marshal.dumps((plain, report)))
+    store.hold(key)
 
 
 def redeem(store: Store, key: str) -> str | None:

@@ -90,6 +90,7 @@ def load_record(store: Store, key: str, root: Path) -> Record | None:
 def save_record(store: Store, key: str, record: Record) -> None:
     fields = record._asdict() | {"diagnostics": [asdict(d) for d in record.diagnostics]}
     store.remember(key, json.dumps(fields).encode())
+    store.hold(key)
 
 
 def stamps(paths: Iterable[str | Path]) -> dict[str, list[int]]:

@@ -8,6 +8,24 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import os
+import time
+
+BLOCK = 4096
+SHORT_NAME = 16
+"""The digits by which one entry holds another. Two that share them only live equally long."""
+PLAIN_FILE = os.O_NOFOLLOW | os.O_NONBLOCK
+"""Opens no link that leads elsewhere, and waits for no pipe."""
+_RECENT_SECONDS = 60  # an entry's time is that of its last use, to within this
+
+
+def blocks(size: int) -> int:
+    return max(-(-size // BLOCK), 1)
+
+
+def blob_of(key: str, entry: bytes) -> str:
+    """The blob that a key's entry names; empty if the entry is damaged, or another key's."""
+    name, _, owner = entry.decode(errors="replace").partition(" ")
+    return name if owner == key else ""
 
 
 def digest(data: bytes) -> str:
@@ -37,8 +55,11 @@ def write_atomically(path: str | os.PathLike[str], data: bytes, mode: int = 0o66
 class Store:
     def __init__(self, folder: str) -> None:
         self.folder = folder
+        self.home = f"{folder}/v1"
+        """All that we write is below it, but for a tag. `folder` may hold other things too."""
         self.failure: OSError | None = None
         """The first write that failed. A build goes on without the cache, and says so."""
+        self._touched: set[str] = set()
 
     def get(self, name: str) -> bytes | None:
         data = self._read("blobs", name)
@@ -46,33 +67,68 @@ class Store:
 
     def put(self, data: bytes) -> str:
         name = digest(data)
+        self._touched.add(name)
         if self._read("blobs", name) != data:
             self._write("blobs", name, data)
         return name
 
     def recall(self, key: str) -> bytes | None:
-        name = (self._read("keys", key) or b"").decode(errors="replace").partition(" ")
-        return self.get(name[0]) if name[2] == key else None
+        name = blob_of(key, self._read("keys", key) or b"")
+        self._touched.update((key, name))
+        return self.get(name)
 
     def remember(self, key: str, data: bytes) -> None:
+        self._touched.add(key)
         self._write("keys", key, f"{self.put(data)} {key}".encode())
 
+    def hold(self, key: str) -> None:
+        """Make a use of `key` count as a use of all that was touched since the last such call."""
+        self._write("holds", key, " ".join(name[:SHORT_NAME] for name in self._touched).encode())
+        self._touched = {key}
+
+    def tally(self, size: int) -> None:
+        """Count a new file. The tally's length is the cache's size in blocks, or a little more.
+
+        Appending needs no lock, and `keep_within_limit` reads it with one `stat`.
+        """
+        with contextlib.suppress(OSError):  # without a tally, the cache is measured afresh
+            descriptor = os.open(f"{self.home}/tally", os.O_WRONLY | os.O_APPEND | PLAIN_FILE)
+            try:
+                os.write(descriptor, bytes(blocks(size)))
+            finally:
+                os.close(descriptor)
+
     def _path(self, kind: str, name: str) -> str:
-        return f"{self.folder}/v1/{kind}/{name[:2]}/{name}"
+        return f"{self.home}/{kind}/{name[:2]}/{name}"
 
     def _read(self, kind: str, name: str) -> bytes | None:
         if not name.isalnum():
             return None
         try:
-            with open(self._path(kind, name), "rb", buffering=0) as file:
-                return file.read()
+            descriptor = os.open(self._path(kind, name), os.O_RDONLY | PLAIN_FILE)
         except OSError:
             return None
+        try:
+            status = os.fstat(descriptor)
+            if abs(time.time() - status.st_mtime) > _RECENT_SECONDS:
+                with contextlib.suppress(OSError):  # a read-only cache still serves
+                    os.utime(descriptor)
+            return os.read(descriptor, status.st_size)
+        except OSError:
+            return None
+        finally:
+            os.close(descriptor)
 
     def _write(self, kind: str, name: str, data: bytes) -> None:
+        if not name.isalnum():
+            return
         path = self._path(kind, name)
+        self.tally(len(data))
         try:
-            os.makedirs(os.path.dirname(path), exist_ok=True)
-            write_atomically(path, data)
+            try:
+                write_atomically(path, data)
+            except FileNotFoundError:
+                os.makedirs(os.path.dirname(path), exist_ok=True)
+                write_atomically(path, data)
         except OSError as error:
             self.failure = self.failure or error

@@ -114,6 +114,13 @@ def _completion(parser: Parser) -> None:
     parser.add_argument("shell", choices=("bash", "zsh", "fish"), help="the shell")
 
 
+def _cache(parser: Parser) -> None:
+    help = "show its size; remove the least recently used entries; or find and remove damaged ones"
+    parser.add_argument("action", choices=("stats", "prune", "verify"), help=help)
+    help = "prune to SIZE, such as 500M or 0; default: $GPUBUILD_CACHE_LIMIT, or 2G"
+    parser.add_argument("--limit", metavar="SIZE", help=help)
+
+
 class Command(NamedTuple):
     help: str
     add_flags: Callable[[Parser], None] = lambda parser: None
@@ -135,6 +142,7 @@ COMMANDS = {
     "bench": Command("time functions, and show what their kernels take", _bench),
     "plugins": Command("list the plugins, with their steps, options and commands"),
     "doctor": Command("check the toolchain and list the devices"),
+    "cache": Command("measure, prune or verify the cache", _cache),
     "clean": Command("remove what gpubuild wrote in build/"),
     "schema": Command("print the manifest's JSON Schema, with the options of its plugins"),
     "completion": Command("print a script that completes commands and flags", _completion),

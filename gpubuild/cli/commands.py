@@ -72,6 +72,10 @@ def operate(session: Session, options: Namespace) -> int:
             from gpubuild.operations.doctor import doctor
 
             return doctor(session)
+        case "cache":
+            from gpubuild.operations.cache import cache
+
+            return cache(session, options.action, options.limit)
         case "clean":
             from gpubuild.operations.clean import clean
 

@@ -15,10 +15,11 @@ from gpubuild.cache.store import Store
 from gpubuild.cli.arguments import parse, reporting_flags
 from gpubuild.cli.commands import operate
 from gpubuild.cli.signals import status_after, unwind_on_termination
+from gpubuild.execution.cores import usable_cores
 from gpubuild.manifest.document import find_document
 from gpubuild.manifest.project import Choices
 from gpubuild.model.diagnostics import BuildError, Diagnostic, ExitStatus, UsageError
-from gpubuild.operations.session import Counter, Session, usable_cores
+from gpubuild.operations.session import Counter, Session
 from gpubuild.reporting.audience import Audience
 from gpubuild.reporting.diagnostics import from_here
 from gpubuild.reporting.events import Event, Finished, Notice, Reporter

@@ -12,12 +12,13 @@ from typing import NamedTuple
 
 from gpubuild.cache.store import Store
 from gpubuild.execution.reproducer import Whereabouts, with_reproducer
+from gpubuild.execution.scratch import Scratch
 from gpubuild.execution.workers import Death, Worker
 from gpubuild.model.diagnostics import Diagnostic
 from gpubuild.planning.jobs import Job, Outcome
 from gpubuild.planning.plan import Plan
 
-_MOST_WORKERS = 256  # each takes three of the 1024 files that a process may usually have open
+_MOST_WORKERS = 200  # each takes four of the 1024 files that a process may usually have open
 
 
 class Finished(NamedTuple):
@@ -57,7 +58,7 @@ class Pool:
     def __init__(self, size: int, plan: Plan, store: Store, timeout: int) -> None:
         self._plan, self._store, self._timeout = plan, store, timeout
         # A worker that is killed cannot remove its temporary files, nor its C compiler's.
-        self._scratch = tempfile.TemporaryDirectory(prefix="gpubuild-", ignore_cleanup_errors=True)
+        self._scratch = Scratch()
         self._unused = list(range(min(size, _MOST_WORKERS)))
         self._idle: deque[_Lane] = deque()
         self._busy: dict[_Lane, tuple[Job, float]] = {}

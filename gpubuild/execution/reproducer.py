@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from gpubuild.cache.store import Store
+from gpubuild.cache.store import Store, write_atomically
 from gpubuild.model.diagnostics import Diagnostic
 from gpubuild.planning.jobs import (
     HostTask,
@@ -102,11 +102,12 @@ def with_reproducer(
         "rerun.py": _RERUN.encode(),
         **({moment.file: moment.before} if moment.file else {}),
     }
-    folder = Path(store.folder, "reproducers", job.key[:16])
+    folder = Path(store.home, "reproducers", job.key[:16])
     try:
         folder.mkdir(parents=True, exist_ok=True)
         for name, data in (files | _inputs(job)).items():
-            (folder / name).write_bytes(data)
+            store.tally(len(data))
+            write_atomically(folder / name, data)
     except OSError as error:
         return replace(diagnostic, help=f"no reproducer could be written: {error}")
     notes = [f"the step was handed {folder / moment.file}"] if moment.file else []

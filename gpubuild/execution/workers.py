@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import fcntl
 import gc
 import os
 import pickle
@@ -45,11 +46,13 @@ class Worker(Generic[In, Out]):
         """It does the `chores` one by one, while no call waits."""
         self._socket, theirs = socket.socketpair()
         self._log = os.memfd_create("gpubuild-worker")
+        lifeline, self._lifeline = os.pipe()
         sys.stdout.flush()
         sys.stderr.flush()
         self._pid: int | None = os.fork()
         if self._pid == 0:
-            self._serve(function, list(chores), theirs)
+            self._serve(function, list(chores), theirs, lifeline)
+        os.close(lifeline)
         with contextlib.suppress(OSError):
             os.setpgid(self._pid, self._pid)
         theirs.close()
@@ -85,6 +88,7 @@ class Worker(Generic[In, Out]):
             self._stream.close()
         self._socket.close()
         os.close(self._log)
+        os.close(self._lifeline)
 
     def _reap(self, *, wait: bool = True) -> int:
         pid, self._pid = self._pid, None
@@ -101,17 +105,26 @@ class Worker(Generic[In, Out]):
         function: Callable[[Any], Any],
         chores: list[Callable[[], None]],
         channel: socket.socket,
+        lifeline: int,
     ) -> None:
         status = 1
         try:
             os.setpgid(0, 0)  # Ctrl-C reaches the driver alone, which then ends the whole group
+            _die_when_cut(lifeline)
+            os.close(self._lifeline)
             self._socket.close()
+            # A child of ours that kept the channel open would hide our death from the driver.
+            os.register_at_fork(after_in_child=lambda: os.dup2(0, channel.fileno()))
             os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
             for descriptor in (1, 2):
                 os.dup2(self._log, descriptor)
             sys.stdout = sys.stderr = open(2, "w", 1, errors="backslashreplace")  # noqa: SIM115
-            for ending in (signal.SIGTERM, signal.SIGHUP):
+            for ending in (signal.SIGTERM, signal.SIGHUP, signal.SIGALRM):
                 signal.signal(ending, signal.SIG_DFL)
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGALRM])
+            # When memory runs out, the kernel must spare the driver, which will tell of it.
+            with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "wb", 0) as score:
+                score.write(b"1000")
             gc.freeze()  # or each collection would touch, and so copy, all of the driver's pages
             gc.enable()
             prepare_heap()
@@ -129,3 +142,14 @@ class Worker(Generic[In, Out]):
             traceback.print_exc()
         finally:
             os._exit(status)
+
+
+def _die_when_cut(lifeline: int) -> None:
+    """Have the kernel kill our process group once the pipe's other end closes, as with the driver.
+
+    PR_SET_PDEATHSIG would spare the compilers that we have started. Younger workers hold that end
+    too, so they go first.
+    """
+    fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpid())
+    fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
+    fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)

@@ -5,11 +5,11 @@ from __future__ import annotations
 import json
 import signal
 import subprocess
-import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from gpubuild.execution.scratch import Scratch
 from gpubuild.manifest.project import Choices, Project
 from gpubuild.model.diagnostics import BuildError, Diagnostic, ExitStatus, MissingError, UsageError
 from gpubuild.operations import bench_report, bench_runs, callables
@@ -45,7 +45,7 @@ def bench(session: Session, flags: Flags) -> int:
     if flags.save:
         bench_runs.check_destination(flags.save)
     runs, status = [], ExitStatus.DONE
-    with tempfile.TemporaryDirectory(prefix="gpubuild-") as name:
+    with Scratch() as name:
         folder = Path(name)
         project, goals = _goals(session.choices, flags.name, folder, counting=False)
         request = project.request(goals, device=chosen_device(flags.device))

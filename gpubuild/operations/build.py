@@ -8,13 +8,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from gpubuild.cache.history import point_history
+from gpubuild.cache.limit import chosen_limit, keep_within_limit
 from gpubuild.cache.records import Record, load_record, record_key, save_record
 from gpubuild.cache.store import digest
 from gpubuild.manifest.project import Project
 from gpubuild.model.diagnostics import BuildError, Diagnostic, ExitStatus, UsageError
 from gpubuild.model.text import LARGEST_SOURCE, read_limited
 from gpubuild.operations.built import Built
-from gpubuild.operations.outputs import BuildFolder, holds, write_output
+from gpubuild.operations.outputs import BuildFolder, Output, write_together
 from gpubuild.operations.programs import require_artifacts, unwritten_goals
 from gpubuild.operations.receipt import leave_receipt
 from gpubuild.operations.session import Session
@@ -39,7 +40,7 @@ def check(session: Session, names: Sequence[str]) -> ExitStatus:
 
 def build(session: Session, request: Request, *, announce: bool = True) -> Built:
     """Build every goal, and write the files of each that succeeds."""
-    began, store = time.perf_counter(), session.store
+    began, store, limit = time.perf_counter(), session.store, chosen_limit()
     paths = dict.fromkeys(path for goal in request.goals for path in goal.all_sources())
     sources = {path: _read(request, path) for path in paths}
     digests = {path: digest(data) for path, data in sources.items()}
@@ -63,6 +64,7 @@ def build(session: Session, request: Request, *, announce: bool = True) -> Built
             save_record(store, key, record)
     point_history(store, request, built.record.history)
     _install(session, request, built, announce)
+    keep_within_limit(store, limit)
     if store.failure:
         message = f"cannot write to the cache in {store.folder}: {store.failure.strerror}"
         help = "builds stay slow until it can be written; GPUBUILD_CACHE_DIR moves it"
@@ -115,13 +117,13 @@ def _install(session: Session, request: Request, built: Built, announce: bool) -
         folder.write(path, built.contents(blob) or b"")
     for index, goal in enumerate(request.goals):
         outputs = record.outputs[index] or {}
+        runs = goal.kind in ("executable", "shared")
         # The binary comes last, so that whoever waits for it finds the rest.
-        for role in sorted(goal.files.keys() & outputs.keys(), key=lambda role: role == "binary"):
-            path, data = goal.files[role], built.contents(outputs[role]) or b""
-            executable = role == "binary" and goal.kind in ("executable", "shared")
-            changed = not holds(path, data, executable)
-            if changed:
-                in_project = request.document.name and path.is_relative_to(folder.path)
-                (folder.write if in_project else write_output)(path, data, executable)
-            if role == "binary" and announce:
-                session.report(built.announcement(request, index, changed=changed))
+        roles = sorted(goal.files.keys() & outputs.keys(), key=lambda role: role == "binary")
+        files = [
+            Output(goal.files[r], built.contents(outputs[r]) or b"", runs and r == "binary")
+            for r in roles
+        ]
+        changed = write_together(files, folder if request.document.name else None)
+        if "binary" in roles and announce:
+            session.report(built.announcement(request, index, changed=files[-1] in changed))

@@ -3,29 +3,117 @@
 from __future__ import annotations
 
 import contextlib
+import fcntl
 import json
 import os
+import re
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-from gpubuild.cache.store import write_atomically
+from gpubuild.cache.store import PLAIN_FILE, digest
 from gpubuild.model.diagnostics import BuildError
 
+_TEMPORARY = r"\.[0-9a-f]{16}\.gpubuild-tmp"
 
-def holds(path: Path, data: bytes, executable: bool) -> bool:
-    try:
-        usable = path.is_file() and (not executable or os.access(path, os.X_OK))
-        return usable and path.read_bytes() == data
-    except OSError:
-        return False
+
+class Output(NamedTuple):
+    path: Path
+    data: bytes
+    executable: bool = False
+
+    def is_in_place(self) -> bool:
+        try:
+            usable = self.path.is_file() and (not self.executable or os.access(self.path, os.X_OK))
+            return usable and self.path.read_bytes() == self.data
+        except OSError:
+            return False
+
+    def is_special(self) -> bool:
+        """Such as /dev/null, which must not be replaced."""
+        return self.path.exists() and not self.path.is_file()
 
 
 def write_output(path: Path, data: bytes, executable: bool = False) -> None:
+    write_together([Output(path, data, executable)])
+
+
+def write_together(outputs: Sequence[Output], folder: BuildFolder | None = None) -> list[Output]:
+    """Write the outputs that differ, in order, and return them.
+
+    They end up matching, also if another build writes them too. None is replaced until the disk has
+    had room for all.
+    """
+    if all(output.is_in_place() for output in outputs):
+        return []
+    ours = [output for output in outputs if folder and output.path.is_relative_to(folder.path)]
+    if folder:
+        folder.claim([output.path for output in ours])
+    special = [output for output in outputs if output not in ours and output.is_special()]
+    plain = [output for output in outputs if output not in special]
+    with contextlib.ExitStack() as stack:
+        for output in plain:
+            with _writing(output.path):
+                output.path.parent.mkdir(parents=True, exist_ok=True)
+        owner = os.path.realpath(plain[-1].path.parent) + f"/{plain[-1].path.name}" if plain else ""
+        if plain:
+            with _writing(plain[-1].path):
+                stack.enter_context(_locked(_temporary(plain[-1].path, "lock")))
+        changed = [output for output in plain if not output.is_in_place()]
+        staged = [_temporary(output.path, owner) for output in changed]
+        for output, temporary in zip(changed, staged, strict=True):
+            stack.callback(_discard, temporary)
+            with _writing(output.path):
+                _create(temporary, output)
+        for output, temporary in zip(changed, staged, strict=True):
+            with _writing(output.path):
+                os.replace(temporary, output.path)
+    for output in special:
+        with _writing(output.path):
+            output.path.write_bytes(output.data)
+    return changed + special
+
+
+def _temporary(path: Path, purpose: str) -> Path:
+    """Always the same name, so that the next build takes over what a killed one has left."""
+    return path.with_name(f".{digest(os.fsencode(f'{purpose} {path.name}'))[:16]}.gpubuild-tmp")
+
+
+def _create(path: Path, output: Output) -> None:
+    _discard(path)
+    flags, mode = os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o777 if output.executable else 0o666
+    with open(os.open(path, flags, mode), "wb") as file:
+        file.write(output.data)
+
+
+def _discard(path: Path) -> None:
+    with contextlib.suppress(OSError):
+        path.unlink()
+
+
+@contextlib.contextmanager
+def _locked(path: Path) -> Iterator[None]:
+    """The file is there only meanwhile, so whoever has waited for it must look again."""
+    while True:
+        with open(os.open(path, os.O_WRONLY | os.O_CREAT | PLAIN_FILE, 0o666), "wb") as lock:
+            with contextlib.suppress(OSError):  # each file is still whole where nothing locks
+                fcntl.flock(lock, fcntl.LOCK_EX)
+            try:
+                if not os.path.samestat(os.fstat(lock.fileno()), path.lstat()):
+                    continue
+            except FileNotFoundError:
+                continue
+            try:
+                yield
+            finally:
+                _discard(path)
+            return
+
+
+@contextlib.contextmanager
+def _writing(path: Path) -> Iterator[None]:
     try:
-        if path.exists() and not path.is_file():  # such as /dev/null, which must not be replaced
-            path.write_bytes(data)
-        else:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            write_atomically(path, data, 0o777 if executable else 0o666)
+        yield
     except OSError as error:
         raise BuildError(f"cannot write {path}: {error.strerror}") from None
 
@@ -36,26 +124,38 @@ class BuildFolder:
     def __init__(self, root: Path) -> None:
         self.path = root / "build"
         self._ledger = self.path / ".gpubuild-files"
+        self._claimed: set[str] | None = None
 
     def write(self, path: Path, data: bytes, executable: bool = False) -> None:
-        if (name := str(path.relative_to(self.path))) not in self._names():
-            try:
+        write_together([Output(path, data, executable)], self)
+
+    def claim(self, paths: Sequence[Path]) -> None:
+        """List these as ours, before they are written."""
+        if paths and self._claimed is None:
+            self._claimed = self._names()
+        known = self._claimed or set()
+        if new := {str(path.relative_to(self.path)) for path in paths} - known:
+            with _writing(self._ledger):
                 self.path.mkdir(exist_ok=True)
-                with self._ledger.open("a") as ledger:
-                    ledger.write(f"\n{json.dumps(name)}")
-            except OSError as error:
-                raise BuildError(f"cannot write in {self.path}: {error.strerror}") from None
-        write_output(path, data, executable)
+                flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND | PLAIN_FILE
+                with open(os.open(self._ledger, flags, 0o666), "w") as ledger:
+                    ledger.write("".join(f"\n{json.dumps(name)}" for name in sorted(new)))
+            self._claimed = known | new
 
     def clean(self) -> int:
         """Remove our files, and the folders that are then empty. Returns how many files."""
         inside = self.path.resolve()
-        files = [self.path / name for name in self._names()]
-        files = [file for file in files if file.parent.resolve().is_relative_to(inside)]
-        folders = {folder for file in files for folder in file.parents}
-        folders = {folder for folder in folders if folder.is_relative_to(self.path)}
-        files = [file for file in files if file.is_file()]
-        debris = [file for folder in folders for file in folder.glob(".*.gpubuild-tmp")]
+        names = [Path(name) for name in self._names() if "\0" not in name]
+        # We write no link, so what lies behind one in `build/` may be anybody's.
+        names = [
+            name
+            for name in names
+            if not name.is_absolute() and os.path.realpath(inside / name) == str(inside / name)
+        ]
+        folders = {self.path / folder for name in names for folder in name.parents}
+        files = [self.path / name for name in names if (self.path / name).is_file()]
+        debris = [file for folder in folders for file in folder.glob(".*")]
+        debris = [file for file in debris if re.fullmatch(_TEMPORARY, file.name)]
         try:
             for file in (*files, *debris, self._ledger):
                 file.unlink(missing_ok=True)

@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 import signal
 import subprocess
-import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from gpubuild.execution.scratch import Scratch
 from gpubuild.manifest.project import Project
 from gpubuild.model.diagnostics import Diagnostic, UsageError
 from gpubuild.operations.build import build
@@ -25,7 +25,7 @@ def run(session: Session, name: str | None, device: str | None) -> int:
     device = chosen_device(device)
     file = name if name and is_file_name(name) else None
     project = Project.find(session.choices, required=file is None)
-    with tempfile.TemporaryDirectory(prefix="gpubuild-") as folder:
+    with Scratch() as folder:
         if file:
             (goal,) = program_goals(project, [project.source(file)], Path(folder), ())
         else:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from gpubuild.cache.store import Store
@@ -70,17 +69,3 @@ class Session(NamedTuple):
                 render_table(list(rows[0]), [list(r.values()) for r in rows], self.paint),
                 end="\n\n",
             )
-
-
-def usable_cores() -> int:
-    """The cores that this process may use, within its container's quota."""
-    cores = len(os.sched_getaffinity(0))
-    for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
-        try:
-            text = " ".join(Path("/sys/fs/cgroup", file).read_text() for file in files)
-            quota, period = map(int, text.split())
-        except (OSError, ValueError):  # no such controller, or no quota
-            continue
-        if quota > 0:
-            return min(cores, -(-quota // period))
-    return cores

@@ -6,12 +6,12 @@ import json
 import os
 import re
 import shutil
-import tempfile
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from gpubuild.execution.jobserver import free_jobs
+from gpubuild.execution.scratch import Scratch
 from gpubuild.manifest.project import Project
 from gpubuild.model.diagnostics import ExitStatus, UsageError
 from gpubuild.model.text import decode_text
@@ -51,7 +51,7 @@ def test(
         _check_bundle_folder(Path(bundle), junit)
     file_check, timeout = find_file_check(), project.setting("test", "timeout", 120)
 
-    with tempfile.TemporaryDirectory(prefix="gpubuild-") as folder:
+    with Scratch() as folder:
         goals = program_goals(project, sources, Path(folder), ("test",))
         libraries = test_calls.call_goals(project, calls, Path(folder))
         goals += [goal for listed_goals in libraries.values() for goal in listed_goals]
