@@ -59,7 +59,8 @@ def block_tile(product: Product, is_small: bool) -> tuple[int, int]:
     batch, height, width = product.batch.known, product.rows.known, product.columns.known
     while batch is not None and height is not None and width is not None:
         blocks = batch * math.ceil(height / rows) * math.ceil(width / columns)
-        if blocks >= _BUSY or max(rows, columns) <= 2 * _SMALLEST:
+        enough = _BUSY if max(rows, columns) > 2 * _SMALLEST else _BUSY // 2
+        if blocks >= enough or max(rows, columns) == _SMALLEST:
             break
         rows, columns = (rows // 2, columns) if rows >= columns else (rows, columns // 2)
     return rows, columns

@@ -66,8 +66,10 @@ def make_plan(
     plan = Plan(rows, columns, depth, part, has_cores, is_ampere, 1, remark)
     # Each thread copies the same share of each tile, and no less than one copy can move.
     depth = max(depth, plan.threads * max(1, _NARROWEST_COPY // min(sizes)) // min(rows, columns))
-    turns = -(-(product.depth.known or 4 * depth) // depth)
-    stages = min(turns, 3 if is_ampere else 2)
+    # Small tiles are soon multiplied, so that more of them must be on their way.
+    stages = 4 if (rows * sizes[0] + columns * sizes[1]) * depth <= _STAGE // 2 else 3
+    turns = -(-(product.depth.known or stages * depth) // depth)
+    stages = min(turns, stages if is_ampere else 2)
     return Plan(rows, columns, depth, part, has_cores, is_ampere, stages, remark)
 
 

@@ -16,7 +16,7 @@ from gpubuild_parallel.isolating import Isolated
 from gpubuild_parallel.joining import join
 from gpubuild_parallel.launching import Launcher
 from gpubuild_parallel.options import DeriveOptions
-from gpubuild_parallel.products import fused_name, product_after
+from gpubuild_parallel.products import fused_name, partner_of
 from gpubuild_parallel.regions import is_affine_for, is_region, is_structured
 from gpubuild_parallel.softmax import expand_softmax
 from gpubuild_parallel.structured import Structured
@@ -74,7 +74,7 @@ class _Deriver:
         self._launcher = Launcher(self._effects, twins, self._name, self._warn_serial)
         self._names = set(symbols)
         self._function = ""
-        self._fills: dict[ir.Operation, ir.Operation] = {}
+        self._waiting: dict[ir.Operation, list[ir.Operation]] = {}  # by the op that they join
         # Functions change as kernels are derived, and what a kernel calls is the unchanged twin.
         for function in list(symbols.values()):
             for region in _regions_in(function) if function.name != "gpu.module" else ():
@@ -99,9 +99,12 @@ class _Deriver:
             if (chain := as_chain(parts)) and join(chain, lambda: self._name("softmax")):
                 return []
             return [left for part in parts for left in self._derive(part, "softmax")]
-        product = product_after(op) if op.name == "linalg.fill" else None
-        if product is not None and self._effects.obstacle(product.op) is None:
-            self._fills[product.op] = op
+        partners, partner = [*self._waiting.pop(op, ()), op], partner_of(op)
+        if partner is not None and not any(map(self._effects.obstacle, (op, partner))):
+            self._waiting[partner] = partners
+            return []
+        if len(partners) > 1:
+            self._launcher.partners(partners)
             return []
         what = f"`{op.name}`" if is_structured(op) else "this loop"
         location = op.location
@@ -114,7 +117,7 @@ class _Deriver:
                 structured = Structured(op)
                 if structured.is_regular():
                     word = word or fused_name(op) or op.name.removeprefix("linalg.")
-                    self._launcher.structured(structured, word, self._fills.pop(op, None))
+                    self._launcher.structured(structured, word)
                     return []
                 op = _as_affine_loops(op)
             if (reason := self._launcher.loop(op)) is None:

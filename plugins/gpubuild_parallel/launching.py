@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from mlir import ir
@@ -40,16 +41,11 @@ class Launcher:
     serial: Callable[[ir.Operation], None]
     """Told of an op that must be left to one thread."""
 
-    def structured(
-        self, structured: Structured, word: str, fill: ir.Operation | None = None
-    ) -> None:
-        """`fill` is the op before a product that gives its output's first value."""
+    def structured(self, structured: Structured, word: str) -> None:
         op = structured.op
-        with rewrite.before(op):
-            start = None if fill is None else self._skip_fill(fill, structured)
-            stand_ins = self._separate(structured)
-            if start is not None or products.fused_name(op):
-                self._product(structured.as_nest(), word, start)
+        with rewrite.before(op), self._separate(structured):
+            if products.fused_name(op):
+                self._nest(products.find_sum(structured.as_nest()), word)
             elif structured.reduced:
                 nest = structured.as_nest()
                 inputs = sum(map(structured.is_read, range(structured.inputs)))
@@ -60,28 +56,39 @@ class Launcher:
                 self._launch(word, op, launches)
             else:
                 self._launch(word, op, [Work(structured.extents(), [])])
-            for twin, needed, copy_to in stand_ins:
-                overlap.retire(twin, needed, copy_to)
         op.erase()
 
-    def _skip_fill(self, fill: ir.Operation, product: Structured) -> ir.Value:
-        """It still runs if it may change an input of the product. Returns its value."""
-        value, output = fill.operands
-        inputs = [v for v in list(product.op.operands)[:-1] if rewrite.is_memref(v.type)]
-        clash = rewrite.any_of(overlap.may_clash(input, output, False) for input in inputs)
-        if clash is False:
-            fill.erase()
-        else:
-            with when(clash):
-                move_here([fill])
-                self.structured(Structured(fill), "fill")
-        return value
+    def partners(self, ops: list[ir.Operation]) -> None:
+        """A product with its fill, its tail or both, which run apart only if buffers overlap."""
+        fill = ops.pop(0) if ops[0].name == "linalg.fill" else None
+        op, *tails = ops
+        for tail in tails:
+            op.move_before(tail)
+        with rewrite.before(op):
+            clashes = [products.may_disturb(tail) for tail in tails]
+            start = None if fill is None else fill.operands[0]
+            if fill is not None:
+                self._apart(fill, products.may_disturb(op))
+            with self._separate(product := Structured(op)):
+                nest = product.as_nest()
+                if start is not None:
+                    products.start_from(nest, start)
+                for tail, clash in zip(tails, clashes, strict=True):
+                    products.end_with(nest, tail, unless=clash)
+                self._nest(nest, op.name.removeprefix("linalg."))
+            for tail, clash in zip(tails, clashes, strict=True):
+                self._apart(tail, clash)
+        op.erase()
 
-    def _product(self, nest: Nest, word: str, start: ir.Value | None) -> None:
-        if start is None:
-            products.find_sum(nest)
-        else:
-            products.start_from(nest, start)
+    def _apart(self, op: ir.Operation, condition: Flag) -> None:
+        if condition is False:
+            op.erase()
+            return
+        with when(condition):
+            move_here([op])
+            self.structured(Structured(op), op.name.removeprefix("linalg."))
+
+    def _nest(self, nest: Nest, word: str) -> None:
         launches = [Work(nest.extents, [])]
         if nest.loops:
             inputs = len(rewrite.find(nest.loops[0], "memref.load"))
@@ -89,7 +96,8 @@ class Launcher:
         self._launch(word, nest.root, launches)
         nest.root.erase()
 
-    def _separate(self, structured: Structured) -> list[tuple[ir.Value, Flag, ir.Value | None]]:
+    @contextmanager
+    def _separate(self, structured: Structured) -> Iterator[None]:
         """Give the op a copy of whatever another thread might write while it is in use."""
         op, maps = structured.op, structured.maps
         operands, stand_ins = list(op.operands), []
@@ -120,7 +128,9 @@ class Launcher:
                 for user in rewrite.users(memref) if twin != memref else ():
                     if op in rewrite.ancestors(user):
                         user.replace_uses_of_with(memref, twin)
-        return stand_ins
+        yield
+        for twin, needed, copy_to in stand_ins:
+            overlap.retire(twin, needed, copy_to)
 
     def loop(self, root: ir.Operation) -> str | None:
         """Returns why the loop must stay as it is, if it must."""
@@ -205,13 +215,7 @@ class Launcher:
         with when(negated(in_order)):
             move_here(band.root for band in bands)
             for band in bands:
-                nest = build_nest(band, keep)
-                launches = [Work(nest.extents, [])]
-                if nest.loops:
-                    inputs = len(rewrite.find(nest.loops[0], "memref.load"))
-                    launches = self._share(nest, _has_reuse(nest, inputs))
-                self._launch(word, nest.root, launches)
-                nest.root.erase()
+                self._nest(build_nest(band, keep), word)
         with when(clash):
             never = rewrite.constant(0, ir.IntegerType.get_signless(1))
             notice = rewrite.create("cf.assert", [never], msg=ir.StringAttr.get(_IN_ORDER))

@@ -67,7 +67,7 @@ class Structured:
             def element(positions: Values, carried: Values) -> Values:
                 held = [n for n in numbers if self.reduced or self.is_read(n)]
                 point = at | dict(zip(self.reduced, positions, strict=True))
-                return self._body(point, dict(zip(held, carried, strict=True)))
+                return self.body(point, dict(zip(held, carried, strict=True)))
 
             results = nests.reduce([extents[n] for n in self.reduced], initial, element)
             for number, result in zip(numbers, results, strict=True):
@@ -77,7 +77,8 @@ class Structured:
     def _outputs(self) -> Values:
         return list(self.op.operands)[self.inputs :]
 
-    def _body(self, at: dict[int, ir.Value], outputs: dict[int, ir.Value]) -> Values:
+    def body(self, at: dict[int, ir.Value], outputs: dict[int, ir.Value]) -> Values:
+        """Emit it for one point. `outputs` has the operands' elements that are not to be loaded."""
         mapping: Mapping = {}
         for number, argument in enumerate(body_of(self.op).arguments):
             if self.is_read(number):

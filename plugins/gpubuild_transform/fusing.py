@@ -25,6 +25,7 @@ _NAMED = frozenset(
 )
 _RESHAPES = ("tensor.expand_shape", "tensor.collapse_shape", "tensor.cast")
 _FENCE = "gpubuild.fence"
+_FUSABLE = "gpubuild.fusable"
 
 # What a producer may cost and still be computed again at each read: a load and a little arithmetic.
 _LOAD, _CHEAP, _EXPENSIVE = 4, 7, 100
@@ -37,7 +38,7 @@ _RESOLVE_SHAPES = "resolve-ranked-shaped-type-result-dims"  # a `tensor.dim` cou
 
 @dataclass(frozen=True)
 class FusionOptions:
-    fuse: bool = option(True, "Fuse chains of elementwise ops on tensors into one kernel.")
+    fuse: bool = option(True, "Fuse elementwise ops with each other, and with products.")
 
 
 def fuse(source: Source, options: FusionOptions) -> None:
@@ -47,7 +48,12 @@ def fuse(source: Source, options: FusionOptions) -> None:
         return
     inline_tensor_functions(module)
     for function in rewrite.symbols_in(module).values():
-        if function.name == "func.func" and any(map(_is_structured, rewrite.find(function))):
+        ops = rewrite.find(function) if function.name == "func.func" else []
+        for op in ops:
+            # Only the host can tell whether memrefs overlap, so `derive-kernels` does the rest.
+            if op.name.startswith("linalg.") and not len(op.results) and is_product(op):
+                op.attributes[_FUSABLE] = ir.UnitAttr.get()
+        if any(map(_is_structured, ops)):
             _fuse_in(function)
 
 

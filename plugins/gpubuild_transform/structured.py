@@ -35,6 +35,8 @@ def is_product(op: ir.Operation) -> bool:
     """Whether a linalg op is a matrix product or a convolution, or spells one."""
     from mlir._mlir_libs._mlirDialectsLinalg import isa_contraction_op, isa_convolution_op
 
+    if not len(op.regions) or not all(hasattr(value.type, "shape") for value in op.operands):
+        return False
     is_generic = op.name == "linalg.generic"
     if len(op.operands) != 3 or (
         is_generic and "reduction" not in str(op.attributes["iterator_types"])

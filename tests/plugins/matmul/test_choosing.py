@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from support.arrays import Results, program
-from support.products import counts, matmul
+from support.products import contraction, counts, matmul
 from support.vulkan import Lavapipe
 
 COUNT = "--set=stage.lower.count-accesses=true"
@@ -105,6 +105,13 @@ def test_without_swizzling_banks_conflict(project):
         assert counted["transactions"] == counted["fewest_transactions"]
         conflicts.append(counted["bank_conflicts"])
     assert conflicts[0] == 0 < conflicts[1]
+
+
+def test_the_largest_tile_of_singles_is_right_at_its_edges(project):
+    cases = {"singles": contraction("mk,nk->mn", {"m": 130, "n": 140, "k": 70})}
+    results = Results(cases, project.run(program(cases), COUNT, LARGEST))
+    results.check("singles")
+    assert counts(results, "singles")["bank_conflicts"] == 0
 
 
 def test_tf32_is_used_only_when_asked_and_rounds_to_nearest(project):

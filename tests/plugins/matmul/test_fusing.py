@@ -3,12 +3,20 @@
 import numpy as np
 import pytest
 
-from support.arrays import Array, Case
+from support.arrays import Array, Case, program
 from support.products import MATMUL, counts, on_tensors, windows
 
 FILL = """%one = arith.constant 1.0 : f32
           linalg.fill ins(%one : f32) outs(%c : !c)
 """
+TAIL = """
+  linalg.generic {iterator_types = ["parallel", "parallel"],
+      indexing_maps = [affine_map<(j, i) -> (j)>, affine_map<(j, i) -> (i, j)>]}
+      ins(%d : !d) outs(%c : !c) {
+    ^bb0(%bias: f32, %sum: f32):
+      %most = arith.maximumf %bias, %sum : f32
+      linalg.yield %most : f32
+  }"""
 ZEROS = """%zero = arith.constant 0.0 : f32
            %empty = tensor.empty() : {0}
            %zeros = linalg.fill ins(%zero : f32) outs(%empty : {0}) -> {0}
@@ -19,6 +27,11 @@ WIDE, DEEP, IMAGE = "tensor<12x40xf32>", "tensor<4x6xf32>", "tensor<1x16x6x8xf32
 def fill_and_multiply(a, b, c):
     c[...] = 1
     c += a @ b
+
+
+def with_tail(a, b, c, bias):
+    fill_and_multiply(a, b, c)
+    c[...] = np.maximum(c, bias)
 
 
 def layer(x, weights, bias, residual, out):
@@ -32,13 +45,32 @@ def biased_convolution(image, filter, bias, out):
 
 
 CASES = {
-    "filled": Case(
-        [Array((5, 3)), Array((3, 4)), Array((5, 4))], FILL + MATMUL, fill_and_multiply, launches=1
+    "on_memrefs": Case(
+        [Array((5, 3)), Array((3, 4)), Array((5, 4)), Array((4,))],
+        FILL + MATMUL + TAIL,
+        with_tail,
+        launches=1,
     ),
-    "filled_over_an_input": Case(
-        [Array((4, 4)), Array((4, 4)), Array((4, 4), offset=3, within=0)],
-        FILL + MATMUL,
-        fill_and_multiply,
+    "on_memrefs_that_overlap": Case(
+        [Array((4, 4))] * 2 + [Array((4, 4), offset=3, within=0), Array((4,), offset=5, within=0)],
+        FILL + MATMUL + TAIL,
+        with_tail,
+        launches=3,
+    ),
+    "widened_and_reshaped": on_tensors(
+        [Array((4, 3, 24), "f16"), Array((24, 40), "f16"), Array((12, 40))],
+        """%x = arith.extf %ta : $a to tensor<4x3x24xf32>
+          %room = tensor.empty() : tensor<3x4x24xf32>
+          %turned = linalg.transpose ins(%x : tensor<4x3x24xf32>) outs(%room : tensor<3x4x24xf32>)
+            permutation = [1, 0, 2]
+          %rows = tensor.collapse_shape %turned [[0, 1], [2]]
+            : tensor<3x4x24xf32> into tensor<12x24xf32>
+          %w = arith.extf %tb : $b to tensor<24x40xf32>
+          %twos = arith.constant dense<2.0> : $c
+          %r = linalg.matmul ins(%rows, %w : tensor<12x24xf32>, tensor<24x40xf32>)
+            outs(%twos : $c) -> $c""",
+        lambda a, b, out: np.add(a.swapaxes(0, 1).reshape(12, 24) @ b, 2, out=out),
+        launches=2,
     ),
     "half_layer": on_tensors(
         [Array((12, 24), "f16"), Array((40, 24), "f16"), Array((40,))]
@@ -103,3 +135,13 @@ def test_fused_products_are_right(results, name):
 @pytest.mark.parametrize("name", ["half_layer", "biased_convolution"])
 def test_they_are_still_tiled(results, name):
     assert counts(results, name)["shared_accesses"] > 0
+
+
+def test_widened_halves_reach_tensor_cores_unless_fusion_is_off(project):
+    names = ("half_layer", "widened_and_reshaped")
+    project.write("main.mlir", program({name: CASES[name] for name in names}))
+    for fuse, count in (("true", 2), ("false", 0)):
+        flags = ("--target=sm_80", f"--set=stage.transform.fuse={fuse}")
+        assert (
+            project.gpubuild("inspect", "main.mlir", *flags).stdout.count("tensor cores") == count
+        )
