@@ -1,8 +1,9 @@
-"""The hooks that a plugin can answer: one for each stage, in the order they run, and three more."""
+"""The hooks that a plugin can answer: one for each stage, in the order they run, and five more."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
 
 import pluggy
 
@@ -11,6 +12,9 @@ from gpubuild.model.registry import Registry
 from gpubuild.model.steps import Steps
 from gpubuild.model.units import Artifact, Blob, DeviceCode, HostCode, Image, Interface, Source
 from gpubuild.reporting.events import Event
+
+if TYPE_CHECKING:
+    from gpubuild.api.remote import Executor, SharedCache
 
 _hookspec = pluggy.HookspecMarker("gpubuild")
 hookimpl = pluggy.HookimplMarker("gpubuild")
@@ -91,3 +95,16 @@ def gpubuild_reporter() -> Callable[[Event], object] | None:
     A build with nothing to do has no jobs to tell of, but has its other events. For that build this
     plugin alone is loaded. The function must start no thread, since workers are forked later.
     """
+
+
+@_hookspec
+def gpubuild_shared_cache(address: str) -> SharedCache | None:
+    """Return the cache at `address`, from GPUBUILD_SHARED_CACHE, or None for another kind.
+
+    An error from here ends the build, so leave the connecting to `get` and `put`.
+    """
+
+
+@_hookspec
+def gpubuild_executor(address: str) -> Executor | None:
+    """Return the executor at `address`, from GPUBUILD_EXECUTOR, or None for another kind."""

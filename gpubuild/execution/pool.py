@@ -8,6 +8,7 @@ import signal
 import tempfile
 import time
 from collections import deque
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from gpubuild.cache.store import Store
@@ -80,11 +81,11 @@ class Pool:
         if self._unused and not self._idle:  # a spare warms up for the job that follows this one
             self._fork()
 
-    def wait(self, seconds: float, or_for: int | None = None) -> list[Finished]:
-        """The jobs that finish first; none after `seconds`, or once `or_for` can be read."""
+    def wait(self, seconds: float, or_for: Sequence[int] = ()) -> list[Finished]:
+        """The jobs that finish first; none after `seconds`, or once one `or_for` can be read."""
         poll = select.poll()
-        if or_for is not None:
-            poll.register(or_for, select.POLLIN)
+        for descriptor in or_for:
+            poll.register(descriptor, select.POLLIN)
         for lane in self._busy:
             poll.register(lane, select.POLLIN)
         ready = {descriptor for descriptor, _ in poll.poll(seconds * 1000)}

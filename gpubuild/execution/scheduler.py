@@ -1,7 +1,8 @@
-"""Drives the job graph: each job comes from the cache or goes to the executor, once."""
+"""Drives the job graph: each job comes from a cache or goes to a worker, once."""
 
 from __future__ import annotations
 
+import time
 from collections import deque
 from collections.abc import Callable
 from functools import partial
@@ -11,13 +12,15 @@ import msgspec
 
 from gpubuild.cache.history import History
 from gpubuild.cache.store import Store
-from gpubuild.execution.pool import Pool
+from gpubuild.execution.pool import Finished, Pool
 from gpubuild.planning.jobs import Job, LowerTask, Outcome, decode, encode
 from gpubuild.planning.work import Failed, Shortcut, Wait, Work
 from gpubuild.reporting.events import JobFinished, JobQueued, JobStarted, Reporter, Tick
 
 if TYPE_CHECKING:
     from gpubuild.execution.jobserver import Jobserver
+    from gpubuild.remote.cluster import Cluster
+    from gpubuild.remote.sharing import Sharing
 
 T = TypeVar("T")
 _Then = Callable[[Any], None]
@@ -32,8 +35,10 @@ class Scheduler:
         history: History,
         report: Reporter,
         jobserver: Jobserver | None,
+        sharing: Sharing | None = None,
+        cluster: Cluster | None = None,
     ) -> None:
-        self._jobserver = jobserver
+        self._jobserver, self._sharing, self._cluster = jobserver, sharing, cluster
         self._pool, self._store, self._history, self._report = pool, store, history, report
         self._ready: deque[Callable[[], None]] = deque()
         self._queue: deque[Job] = deque()
@@ -48,11 +53,15 @@ class Scheduler:
             self._dispatch()
             if self._ready:
                 self._ready.popleft()()
-            elif self._pool.running:
+            else:
                 self._collect()
+        if self._sharing:
+            self._sharing.finish()
         return results[0]
 
     def _dispatch(self) -> None:
+        for job in self._cluster.dispatch() if self._cluster else ():
+            self._report(JobStarted(job.label, self._history.why(job.label)))
         while self._queue and self._pool.has_room:
             if self._jobserver and not self._jobserver.allows(self._pool.running + 1):
                 return
@@ -61,23 +70,35 @@ class Scheduler:
             self._pool.start(job)
 
     def _collect(self) -> None:
-        tokens = None
+        sharing, cluster = self._sharing, self._cluster
+        others = [one for remote in (sharing, cluster) if remote for one in remote.descriptors()]
         if self._jobserver:
             self._jobserver.keep(self._pool.running)
-            tokens = self._jobserver.descriptor if self._queue and self._pool.has_room else None
-        finished = self._pool.wait(_TICK_SECONDS, or_for=tokens)
+            if self._queue and self._pool.has_room and self._jobserver.descriptor is not None:
+                others.append(self._jobserver.descriptor)
+        is_held_up = sharing and sharing.lookups and self._pool.has_room and not self._queue
+        began, here = time.monotonic(), "this machine" if cluster else ""
+        finished = [(one, here) for one in self._pool.wait(_TICK_SECONDS, or_for=others)]
+        if sharing:
+            sharing.collect(time.monotonic() - began if is_held_up else 0.0)
+        if cluster:
+            finished += cluster.collect()
         self._dispatch()  # before the bookkeeping, so that no worker waits for it
-        for one in finished:
-            job, succeeded = one.job, one.outcome.result is not None
-            if succeeded:
-                self._store.remember(job.key, encode(one.outcome))
-            self.ran += 1
-            status = "ran" if succeeded else "failed"
-            self._report(
-                JobFinished(job.label, status, _kernels(job), one.seconds, one.lane, one.output)
-            )
-            self._settle(job, one.outcome)
+        for one, where in finished:
+            self._finish(one, where)
         self._report(Tick())
+
+    def _finish(self, one: Finished, where: str) -> None:
+        job, succeeded = one.job, one.outcome.result is not None
+        if succeeded:
+            self._store.remember(job.key, data := encode(one.outcome))
+            self._offer(job, data, is_new=True)
+        self.ran += 1
+        status, kernels = "ran" if succeeded else "failed", _kernels(job)
+        self._report(
+            JobFinished(job.label, status, kernels, one.seconds, one.lane, one.output, where)
+        )
+        self._settle(job, one.outcome)
 
     def _resume(self, work: Work[Any], then: _Then, value: Any) -> None:
         """Advance `work` until it waits, and call `then` with its result once it has one."""
@@ -94,18 +115,41 @@ class Scheduler:
         if isinstance(wait.awaited, Job):
             return self._want(wait.awaited, wake)
         if isinstance(wait.awaited, Shortcut):
-            return wake(self._shortcut(wait.awaited))
+            return self._shortcut(wait.awaited, wake)
         return self._fork(wait.awaited, wake)
 
-    def _shortcut(self, shortcut: Shortcut) -> bytes | None:
-        if shortcut.result is not None:
-            self._store.remember(shortcut.key, shortcut.result)
-        elif (result := self._store.recall(shortcut.key)) is not None:
-            self.jobs += 1
-            self._report(JobQueued(shortcut.label))
-            self._report(JobFinished(shortcut.label, "cached"))
-            return result
-        return None
+    def _shortcut(self, shortcut: Shortcut, then: _Then) -> None:
+        def answer(result: bytes | None, where: str = "") -> None:
+            if result is not None:
+                self.jobs += 1
+                self._report(JobQueued(shortcut.label))
+                self._report(JobFinished(shortcut.label, "cached", where=where))
+            then(result)
+
+        if shortcut.result is None:
+            return self._find(shortcut, answer)
+        self._store.remember(shortcut.key, shortcut.result)
+        self._offer(shortcut, shortcut.result, is_new=True)
+        return then(None)
+
+    def _find(self, wanted: Job | Shortcut, then: Callable[[bytes | None, str], None]) -> None:
+        """Call `then` with what a cache has, if any, and the name of that cache if it is shared."""
+        sharing = self._sharing
+        if (data := self._store.recall(wanted.key)) is not None:
+            self._offer(wanted, data, is_new=False)
+        if data is not None or sharing is None:
+            return then(data, "")
+
+        def fetched(data: bytes | None) -> None:
+            if data is not None:
+                self._store.remember(wanted.key, data)
+            then(data, sharing.name)
+
+        return sharing.look_up(wanted, fetched)
+
+    def _offer(self, made: Job | Shortcut, data: bytes, *, is_new: bool) -> None:
+        if self._sharing:
+            self._sharing.offer(made, data, is_new=is_new)
 
     def _fork(self, works: list[Work[Any]], then: _Then) -> None:
         results: dict[int, Any] = {}
@@ -128,17 +172,20 @@ class Scheduler:
         self._waiting[job.key] = [then]
         self._history.note(job.label, job.ingredients)
         self._report(JobQueued(job.label))
-        if (cached := self._recall(job)) is None:
-            return self._queue.append(job)
-        self._report(JobFinished(job.label, "cached", _kernels(job)))
-        return self._settle(job, cached)
+        return self._find(job, partial(self._take, job))
 
-    def _recall(self, job: Job) -> Outcome | None:
-        data = self._store.recall(job.key)
+    def _take(self, job: Job, data: bytes | None, where: str) -> None:
         try:
-            return None if data is None else decode(data, Outcome)
+            cached = None if data is None else decode(data, Outcome)
         except msgspec.DecodeError:
-            return None
+            cached = None
+        if cached is not None:
+            self._report(JobFinished(job.label, "cached", _kernels(job), where=where))
+            self._settle(job, cached)
+        elif self._cluster and self._cluster.takes(job):
+            self._cluster.add(job)
+        else:
+            self._queue.append(job)
 
     def _settle(self, job: Job, outcome: Outcome) -> None:
         self.jobs += 1

@@ -19,6 +19,7 @@ from gpubuild.model.diagnostics import BuildError, MissingError, Position, Usage
 from gpubuild.toolchain.packages import find_metadata
 
 GROUP = "gpubuild.plugins"
+_REMOTE_GROUP = "gpubuild.remote"
 API_VERSION = 1
 _KEY = ("project", "plugins")
 _IS_LOCAL = "__gpubuild_local__"
@@ -43,6 +44,11 @@ def load_plugins(document: Document, names: Iterable[str]) -> list[Plugin]:
     _import_mlir()
     plugins = [_installed(name, module, "built-in") for name, module in _builtin_entry_points()]
     return plugins + load_named(document, names)
+
+
+def load_remote() -> list[Plugin]:
+    """The built-in plugins that only a build with a shared cache or an executor loads."""
+    return [_installed(*entry, "built-in") for entry in _builtin_entry_points(_REMOTE_GROUP)]
 
 
 def load_named(document: Document, names: Iterable[str]) -> list[Plugin]:
@@ -143,8 +149,8 @@ def entry_points_file() -> Path:
     return metadata / "entry_points.txt"
 
 
-def _builtin_entry_points() -> list[tuple[str, str]]:
-    section = entry_points_file().read_text().partition(f"[{GROUP}]")[2].partition("\n[")[0]
+def _builtin_entry_points(group: str = GROUP) -> list[tuple[str, str]]:
+    section = entry_points_file().read_text().partition(f"[{group}]")[2].partition("\n[")[0]
     return re.findall(r"(\S+) *= *(\S+)", section)
 
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from typing import TYPE_CHECKING
 
 from gpubuild.cache.history import History
 from gpubuild.cache.records import Record
@@ -16,6 +18,13 @@ from gpubuild.planning.journal import Journal
 from gpubuild.planning.plan import make_plan
 from gpubuild.planning.request import Request
 from gpubuild.reporting.diagnostics import from_here
+
+if TYPE_CHECKING:
+    from gpubuild.loading.catalog import Catalog
+    from gpubuild.remote.cluster import Cluster
+    from gpubuild.remote.sharing import Sharing
+
+_WRITE = "GPUBUILD_SHARED_CACHE_WRITE"
 
 
 def run_jobs(
@@ -34,8 +43,9 @@ def run_jobs(
             stack.callback(workshop.close)
         if jobserver := session.jobserver():
             stack.callback(jobserver.close)
+        remotes = _remotes(session, catalog, stack)
         scheduler = Scheduler(
-            workshop.pool(plan), session.store, history, session.report, jobserver
+            workshop.pool(plan), session.store, history, session.report, jobserver, *remotes
         )
         products = scheduler.run(Graph(plan, journal).build_all())
     if any(goal.budgets for goal in request.goals):
@@ -65,9 +75,27 @@ def run_jobs(
         local_files=local | journal.included,
         reporters=[plugin.written for plugin in catalog.hooks.answering("reporter")],
         installed_files=installed | catalog.optional_tools.files,
-        variables=catalog.optional_tools.variables,
+        # A build that may write has results to offer, even if an equal one has been done.
+        variables=catalog.optional_tools.variables | {_WRITE: os.environ.get(_WRITE)},
     )
     return record, contents, scheduler.ran
+
+
+def _remotes(
+    session: Session, catalog: Catalog, stack: ExitStack
+) -> tuple[Sharing | None, Cluster | None]:
+    sharing = cluster = None
+    if os.environ.get("GPUBUILD_SHARED_CACHE"):
+        from gpubuild.remote.sharing import Sharing
+
+        sharing = Sharing(catalog.hooks, session.store, session.report)
+        stack.enter_context(closing(sharing))
+    if os.environ.get("GPUBUILD_EXECUTOR"):
+        from gpubuild.remote.cluster import Cluster
+
+        cluster = Cluster(catalog, session.store, session.report, first_lane=session.jobs)
+        stack.enter_context(closing(cluster))
+    return sharing, cluster
 
 
 def _within_budgets(

@@ -6,6 +6,7 @@ import json
 from collections.abc import Collection
 
 from gpubuild.loading.catalog import Catalog
+from gpubuild.loading.discovery import load_remote
 from gpubuild.manifest.project import Project
 from gpubuild.model.diagnostics import ExitStatus
 from gpubuild.model.options import type_name
@@ -15,7 +16,8 @@ from gpubuild.operations.session import Session
 
 def list_plugins(session: Session, reserved: Collection[str]) -> ExitStatus:
     catalog = Catalog(Project.find(session.choices, required=False).request([]))
-    session.show("plugin", [{"plugin": p.name, "from": p.origin} for p in catalog.plugins.values()])
+    plugins = [*catalog.plugins.values(), *load_remote()]
+    session.show("plugin", [{"plugin": p.name, "from": p.origin} for p in plugins])
     steps = [
         {
             "stage": PHASES[phase][0],

@@ -32,6 +32,8 @@ class JobFinished(NamedTuple):
     worker: int = 0
     output: str = ""
     """What its steps printed."""
+    where: str = ""
+    """The shared cache that had it. With an executor, the worker that ran it or `this machine`."""
 
 
 class Tick(NamedTuple):

@@ -36,10 +36,8 @@ class HumanReporter:
                 self._print(render(event, self._paint))
             case events.JobStarted():
                 self._started(event)
-            case events.JobFinished(output=output) if output:
-                self._print(self._paint(output.rstrip("\n")))
-            case events.JobFinished(job=job, status="cached") if self._verbosity > 0:
-                self._say("Cached", job, "dim")
+            case events.JobFinished():
+                self._ended(event)
             case events.ArtifactReady():
                 about = [count(event.kernels, "kernel"), " ".join(event.targets), size(event.size)]
                 self._say(
@@ -86,6 +84,15 @@ class HumanReporter:
             if subject not in self._announced:
                 self._announced.add(subject)
                 self._say("Linking" if verb == "link" else "Compiling", subject)
+
+    def _ended(self, event: events.JobFinished) -> None:
+        if event.output:
+            self._print(self._paint(event.output.rstrip("\n")))
+        if event.where and (self._explain or self._verbosity > 0):
+            verb, word = ("Fetched", "from") if event.status == "cached" else ("Ran", "on")
+            self._print(self._line(verb, f"{event.job} {word} {event.where}", "dim"))
+        elif event.status == "cached" and self._verbosity > 0:
+            self._say("Cached", event.job, "dim")
 
     def _finished(self, event: events.BuildFinished) -> None:
         if self._explain and event.cached == event.jobs:

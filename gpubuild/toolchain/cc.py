@@ -51,12 +51,27 @@ def cc_tool(compiler: str = "cc") -> Tool:
         message = f"the {language} compiler `{shlex.join(command)}` does not run"
         raise MissingError(message, help=help)
     linker = shutil.which("ld")
-    facts = [*command[1:], os.uname().machine, *linker_flags(), *cc_environment()]
+    facts = [*command[1:], os.uname().machine, _libc(), *linker_flags(), *cc_environment()]
     with open(path, "rb") as file:
         if file.read(2) == b"#!":  # a wrapper can change while its compiler's version does not
             facts.append(f"script {digest(file.read())[:16]}")
     version = " ".join([done.stdout.partition("\n")[0], *facts])
     return Tool(compiler, version, tuple(Path(file) for file in (path, linker) if file))
+
+
+def linker_version() -> str:
+    """What the linker that `cc` runs calls itself."""
+    # The compiler also prints the linker's command line, with temporary files in it.
+    lines = _run([*cc_command(), *linker_flags(), "-Wl,--version"]).stdout.splitlines()
+    return "\n".join(line for line in lines if "--version" not in line)
+
+
+def _libc() -> str:
+    """Code that was built against one C library may not load with an older one."""
+    try:
+        return os.confstr("CS_GNU_LIBC_VERSION") or "another libc"
+    except (OSError, ValueError):
+        return "another libc"
 
 
 class CCompiler:

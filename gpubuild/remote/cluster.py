@@ -1,0 +1,196 @@
+"""An executor's workers, as the scheduler sees them: like the local pool, but they come and go."""
+
+from __future__ import annotations
+
+import time
+from collections import Counter, deque
+from functools import partial
+from typing import Any, NamedTuple
+
+from gpubuild.cache.store import Store
+from gpubuild.execution.pool import Finished
+from gpubuild.execution.reproducer import with_reproducer
+from gpubuild.loading.catalog import Catalog
+from gpubuild.model.diagnostics import Diagnostic, MissingError
+from gpubuild.planning.jobs import Job, Outcome, decode
+from gpubuild.remote.courier import Courier, Fault
+from gpubuild.remote.finding import connect, seconds_from, shown_address
+from gpubuild.remote.parcels import Reply, pack_job, pack_setup, travels
+from gpubuild.reporting.events import Reporter
+
+_ADDRESS = "GPUBUILD_EXECUTOR"
+_LOCALLY = f"unset {_ADDRESS} to build on this machine"
+_ROLL_SECONDS = 0.5
+_MOST_LOSSES = 3
+_MOST_JOBS = 2000
+
+
+class _Sent(NamedTuple):
+    job: Job
+    lane: tuple[str, int]
+    """A worker, and one of its slots."""
+    time: float
+
+
+class Cluster:
+    def __init__(self, catalog: Catalog, store: Store, report: Reporter, first_lane: int) -> None:
+        self._catalog, self._store, self._report = catalog, store, report
+        self._name = f"the executor at {shown_address(_ADDRESS)}"
+        self._timeout = seconds_from(f"{_ADDRESS}_TIMEOUT", 10)
+        self._courier: Courier | None = None
+        self._setup = ("", b"")
+        self._queue: deque[Job] = deque()
+        self._sent: dict[int, _Sent] = {}
+        self._workers: dict[str, int] = {}
+        self._refused: dict[str, tuple[str, ...]] = {}
+        self._told: set[str] = set()
+        self._losses: Counter[str] = Counter()
+        self._first_lane, self._lanes = first_lane, dict[tuple[str, int], int]()
+        self._roll_call: int | None = None
+        self._called = self._staffed = 0.0
+        """When the workers were last asked for, and when one last could take jobs."""
+
+    takes = staticmethod(travels)
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._queue or self._sent)
+
+    def add(self, job: Job) -> None:
+        if self._courier is None:
+            self._setup = pack_setup(self._catalog)
+            self._courier = Courier(partial(connect, self._catalog.hooks, "executor", _ADDRESS))
+        if not self.is_busy:
+            self._staffed = self._called = time.monotonic()
+            if self._roll_call is None and not self._workers:
+                self._roll_call = self._courier.call("workers")
+        self._queue.append(job)
+
+    def dispatch(self) -> list[Job]:
+        """Send the jobs that there is room for. Returns those that go out for the first time."""
+        if not self._queue or not self._courier:
+            return []
+        taken = {sent.lane for sent in self._sent.values()}
+        lanes = ((name, slot) for name in self._usable() for slot in range(self._workers[name]))
+        free = sorted((lane for lane in lanes if lane not in taken), key=lambda lane: lane[1])
+        started = []
+        for lane in free[: min(len(self._queue), _MOST_JOBS - len(self._sent))]:
+            job = self._queue.popleft()
+            ticket = self._courier.call("run", lane[0], pack_job(self._setup, job))
+            self._sent[ticket] = _Sent(job, lane, time.monotonic())
+            if job.key not in self._losses:
+                self._losses[job.key] = 0
+                started.append(job)
+        return started
+
+    def descriptors(self) -> list[int]:
+        return [self._courier.fileno()] if self._courier and self.is_busy else []
+
+    def collect(self) -> list[tuple[Finished, str]]:
+        """The jobs that have finished, each with its worker."""
+        if not self._courier or not self.is_busy:
+            return []
+        finished = []
+        try:
+            for ticket, answer in self._courier.answers():
+                if ticket == self._roll_call:
+                    self._take_roll(answer)
+                elif (sent := self._sent.pop(ticket, None)) and (one := self._take(sent, answer)):
+                    finished.append((one, sent.lane[0]))
+        except EOFError:
+            raise MissingError(f"the plugin for {self._name} has crashed", help=_LOCALLY) from None
+        self._keep_watch(self._courier)
+        return finished
+
+    def close(self) -> None:
+        if self._courier:
+            self._courier.close()
+
+    def _usable(self) -> list[str]:
+        return [w for w, slots in self._workers.items() if slots > 0 and w not in self._refused]
+
+    def _take_roll(self, answer: dict[str, int] | Fault) -> None:
+        if isinstance(answer, Fault):
+            if answer.kind == "setup":
+                raise answer.error()
+            message = f"cannot use {self._name}: {answer.diagnostic.message}"
+            raise MissingError(message, help=answer.diagnostic.help or _LOCALLY)
+        self._workers, self._roll_call, self._called = answer, None, time.monotonic()
+
+    def _take(self, sent: _Sent, answer: bytes | Fault) -> Finished | None:
+        if not isinstance(answer, Fault):
+            # Another version's reply may have other fields.
+            refusal = tuple(decode(answer, list[Any])[0])
+            if not refusal:
+                return self._finished(sent, decode(answer, Reply))
+        elif answer.kind == "lost":
+            self._lose(sent, "was lost")
+            return None
+        elif answer.kind == "refusal":
+            self._take_roll(answer)
+        else:
+            refusal = (answer.diagnostic.message,)
+        self._refused.setdefault(sent.lane[0], refusal)
+        self._queue.appendleft(sent.job)
+        return None
+
+    def _finished(self, sent: _Sent, reply: Reply) -> Finished:
+        assert reply.outcome
+        diagnostics = list(reply.outcome.diagnostics)
+        if reply.breakdown:
+            index, moment, log = reply.breakdown
+            if moment.file not in ("", "before.txt", "before.mlir"):
+                moment = moment._replace(file="")
+            diagnostics[index] = with_reproducer(
+                diagnostics[index], sent.job, moment, log, self._catalog.request, self._store
+            )
+        outcome: Outcome = reply.outcome._replace(diagnostics=tuple(diagnostics))
+        lane = self._first_lane + self._lanes.setdefault(sent.lane, len(self._lanes))
+        self._tell_of_refusals()
+        return Finished(sent.job, outcome, lane, time.monotonic() - sent.time, reply.output)
+
+    def _lose(self, sent: _Sent, how: str) -> None:
+        job, worker = sent.job, sent.lane[0]
+        self._losses[job.key] += 1
+        if self._losses[job.key] == _MOST_LOSSES:
+            message = f"{self._name} has lost {_MOST_LOSSES} workers that were to {job.label}"
+            raise MissingError(message, help=_LOCALLY)
+        self._workers.pop(worker, None)
+        self._queue.appendleft(job)
+        self._warn(worker, f"the worker {worker} {how}, so its jobs run again")
+
+    def _tell_of_refusals(self) -> None:
+        """Only once another worker has served: if none can, one error says it all."""
+        for worker, reasons in self._refused.items():
+            self._warn(worker, f"the worker {worker} differs, and gets no jobs", reasons)
+
+    def _warn(self, worker: str, message: str, notes: tuple[str, ...] = ()) -> None:
+        if worker not in self._told:
+            self._told.add(worker)
+            self._report(Diagnostic("warning", message, notes=notes))
+
+    def _keep_watch(self, courier: Courier) -> None:
+        now, help = time.monotonic(), f"{_ADDRESS}_TIMEOUT waits longer; {_LOCALLY}"
+        if self._roll_call is None and now - self._called > _ROLL_SECONDS:
+            self._roll_call, self._called = courier.call("workers"), now
+        if self._roll_call is not None and now - self._called > self._timeout:
+            raise MissingError(f"{self._name} has not answered in {self._timeout:g} s", help=help)
+        # A worker ends an overdue job itself, but it may first have had another build's to do.
+        longest = 2 * self._catalog.request.job_timeout + self._timeout
+        for ticket, sent in list(self._sent.items()):
+            if now - sent.time > longest:
+                self._refused[sent.lane[0]] = (f"it has not answered in {longest:g} s",)
+                self._lose(self._sent.pop(ticket), "does not answer")
+        if self._usable() or self._sent or not self._queue:
+            self._staffed = now
+            return
+        is_late = now - self._staffed > self._timeout
+        if is_late and not self._refused and self._roll_call is None:
+            raise MissingError(f"{self._name} has had no worker for {self._timeout:g} s", help=help)
+        if self._refused and (is_late or not any(self._losses.values())):  # a lost one may return
+            notes = [f"{name}: {why}" for name, reasons in self._refused.items() for why in reasons]
+            raise MissingError(
+                f"{self._name} has no worker with this machine's tools and plugins",
+                notes=notes[:20],
+                help=f"install the same versions on both, or {_LOCALLY}",
+            )

@@ -1,0 +1,25 @@
+"""A shared cache on any server of Bazel's HTTP cache protocol."""
+
+from __future__ import annotations
+
+import os
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from gpubuild.api import MissingError, hookimpl
+
+if TYPE_CHECKING:
+    from gpubuild.api.remote import SharedCache
+
+
+@hookimpl
+def gpubuild_shared_cache(address: str) -> SharedCache | None:
+    if not address.lower().startswith(("http://", "https://")):
+        return None
+    if find_spec("urllib3") is None:
+        help = "run `pip install 'gpubuild[http-cache]'`"
+        raise MissingError("a shared cache over HTTP needs the package urllib3", help=help)
+    from gpubuild_http_cache.entries import BazelCache
+    from gpubuild_http_cache.server import Server
+
+    return BazelCache(Server(address, os.environ.get("GPUBUILD_SHARED_CACHE_TOKEN", "").strip()))
