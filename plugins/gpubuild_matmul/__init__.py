@@ -7,6 +7,8 @@ imports neither half.
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from gpubuild.api import DeviceCode, Source, Steps, hookimpl
 from gpubuild_matmul.marks import find_candidates
 from gpubuild_matmul.options import MatmulOptions
@@ -21,13 +23,14 @@ def split_by_size(source: Source) -> None:
             split(candidate)
 
 
-def tile_products(code: DeviceCode, options: MatmulOptions) -> None:
+def tile_products(code: DeviceCode, proceed: Callable[[], None], options: MatmulOptions) -> None:
     """Tile matrix products and convolutions, on tensor cores where their types allow."""
     if candidates := find_candidates(code.module.operation):
         from gpubuild_matmul.claiming import claim
 
         for candidate in candidates:
             claim(candidate, code, options)
+    proceed()
 
 
 @hookimpl
@@ -37,4 +40,5 @@ def gpubuild_outline(steps: Steps[Source]) -> None:
 
 @hookimpl
 def gpubuild_schedule(steps: Steps[DeviceCode]) -> None:
-    steps.add("tile-products", tile_products, options=MatmulOptions, before="map-threads")
+    # As a part of that step, so that whatever a user puts before it has the first claim.
+    steps.wrap("map-threads", tile_products, options=MatmulOptions)

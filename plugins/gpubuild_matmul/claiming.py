@@ -8,7 +8,7 @@ from mlir import ir
 
 from gpubuild.api import DeviceCode, rewrite
 from gpubuild_matmul.choosing import requirements
-from gpubuild_matmul.marks import SIZES, WORK, Candidate
+from gpubuild_matmul.marks import WORK, Candidate
 from gpubuild_matmul.nests import arguments_of, nest_of, ops_in
 from gpubuild_matmul.options import MatmulOptions
 from gpubuild_matmul.plans import make_plan
@@ -17,9 +17,9 @@ from gpubuild_matmul.tiling import tile
 
 
 def claim(candidate: Candidate, code: DeviceCode, options: MatmulOptions) -> None:
-    function, marks = rewrite.function_of(candidate.marker), candidate.marker.attributes
+    function = rewrite.function_of(candidate.marker)
     number = [kernel.name for kernel in code.kernels].index(rewrite.symbol_name(function))
-    kernel, sizes = code.kernels[number], marks[SIZES].value if SIZES in marks else None
+    kernel = code.kernels[number]
     with nest_of(candidate) as nest, rewrite.before(candidate.op):
         product = find_product(candidate, nest)
         if product is None:
@@ -27,11 +27,11 @@ def claim(candidate: Candidate, code: DeviceCode, options: MatmulOptions) -> Non
         if isinstance(product, str):
             code.kernels[number] = replace(kernel, schedule=f"untiled: {product}")
             return
-        if reason := _why_untiled(candidate, product, options, sizes):
+        if reason := _why_untiled(candidate, product, options):
             code.kernels[number] = replace(kernel, schedule=f"untiled: {reason}")
             spent = _sum_in_f32(candidate, product) if candidate.is_whole else []
         else:
-            plan = make_plan(product, code.targets, options, sizes == "small")
+            plan = make_plan(product, code.targets, options, candidate.sizes == "small")
             shape = tile(function, product, plan, [target.limits for target in code.targets])
             code.kernels[number] = replace(kernel, shape=shape, schedule=str(plan))
             spent = [candidate.op, candidate.marker]
@@ -39,9 +39,7 @@ def claim(candidate: Candidate, code: DeviceCode, options: MatmulOptions) -> Non
         op.erase()
 
 
-def _why_untiled(
-    candidate: Candidate, product: Product, options: MatmulOptions, sizes: str | None
-) -> str | None:
+def _why_untiled(candidate: Candidate, product: Product, options: MatmulOptions) -> str | None:
     if not product.rows.variables or not product.columns.variables:
         return "no operand is used by both rows and columns, as in a product with a vector"
     if not candidate.is_whole or not product.depth.variables or not product.depth.least:
@@ -50,7 +48,7 @@ def _why_untiled(
         return "as asked"
     if options.matmul_tile:
         return None
-    if sizes == "thin":
+    if candidate.sizes == "thin":
         return "for the sizes that are too thin or too small to tile"
     return next((why for flag, why in requirements(product, candidate.team) if flag is False), None)
 

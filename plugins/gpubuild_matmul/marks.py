@@ -9,8 +9,6 @@ from mlir import ir
 from gpubuild.api import rewrite
 
 WORK = "gpubuild.work"
-SIZES = "gpubuild.sizes"
-"""On a marker: the sizes for which the host launches this kernel, if it has others."""
 
 _MARK = "gpubuild.unscheduled"
 _UNKNOWN = -1
@@ -36,6 +34,16 @@ class Candidate:
     @property
     def is_dynamic(self) -> bool:
         return self.is_whole and any(size.known is None for size in self.extents + self.lengths)
+
+    @property
+    def sizes(self) -> str | None:
+        """Those for which the host launches this kernel, if it has others for other sizes."""
+        about = self.marker.attributes[_MARK]
+        return str(about["sizes"].value) if "sizes" in about else None
+
+    def mark_sizes(self, sizes: str) -> None:
+        about = {entry.name: entry.attr for entry in self.marker.attributes[_MARK]}
+        self.marker.attributes[_MARK] = ir.DictAttr.get(about | {"sizes": ir.StringAttr.get(sizes)})
 
 
 def find_candidates(module: ir.Operation) -> list[Candidate]:

@@ -1,4 +1,4 @@
-"""The options of `tile-products`."""
+"""The options for tiling products."""
 
 from __future__ import annotations
 

@@ -6,7 +6,7 @@ from mlir import ir
 
 from gpubuild.api import rewrite
 from gpubuild_matmul.choosing import is_large, requirements
-from gpubuild_matmul.marks import SIZES, Candidate, find_candidates
+from gpubuild_matmul.marks import Candidate, find_candidates
 from gpubuild_matmul.nests import nest_of
 from gpubuild_matmul.products import Product, find_product
 
@@ -23,7 +23,7 @@ def split(candidate: Candidate) -> None:
 
     def copy(sizes: str) -> list[ir.Value]:
         new = launch.clone(ir.InsertionPoint.current).operation
-        find_candidates(new)[0].marker.attributes[SIZES] = ir.StringAttr.get(sizes)
+        find_candidates(new)[0].mark_sizes(sizes)
         for key in ("module", "function") if sizes != "large" else ():
             new.attributes[key] = ir.FlatSymbolRefAttr.get(f"{new.attributes[key].value}_{sizes}")
         return []

@@ -6,6 +6,8 @@ what the kernel holds to threads. A build of hand-written kernels imports neithe
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from gpubuild.api import DeviceCode, Source, Steps, hookimpl, rewrite
 from gpubuild_parallel.markers import find_rewritten, keep_markers
 from gpubuild_parallel.options import DeriveOptions, MapOptions
@@ -30,18 +32,18 @@ def derive_kernels(source: Source, options: DeriveOptions) -> None:
         derive(source, options)
 
 
-def adopt_scripts(code: DeviceCode) -> None:
+def adopt_scripts(code: DeviceCode, proceed: Callable[[], None]) -> None:
     """Give a derived kernel that a script has mapped the launch that the script describes."""
     if rewritten := find_rewritten(code):
         from gpubuild_parallel.adopting import adopt
 
         for number, marker in rewritten:
             adopt(code, number, marker)
+    proceed()
 
 
 def map_threads(code: DeviceCode, options: MapOptions) -> None:
     """Give each iteration of a derived kernel to a thread, or to a team of them."""
-    adopt_scripts(code)  # for a step of the user's that comes just before this one
     if rewrite.find(code.module.operation, "scf.parallel", "linalg.yield"):
         from gpubuild_parallel.mapping import map_kernels
 
@@ -61,5 +63,5 @@ def gpubuild_outline(steps: Steps[Source]) -> None:
 
 @hookimpl
 def gpubuild_schedule(steps: Steps[DeviceCode]) -> None:
-    steps.add("adopt-scripts", adopt_scripts, before=("tile-products", "map-threads"))
     steps.add("map-threads", map_threads, options=MapOptions, before="measure")
+    steps.wrap("map-threads", adopt_scripts)  # around the tiling of products too

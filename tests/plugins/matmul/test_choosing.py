@@ -137,3 +137,18 @@ def test_vulkan_runs_tiles_that_wait_in_registers(project):
 def test_a_tile_that_cannot_be_is_refused(project, tile):
     done = project.compile("", f"--set=stage.schedule.matmul-tile={tile}", status=2)
     assert "powers of two from 16 to 256" in done.stderr
+
+
+def test_a_pass_of_the_users_just_before_the_mapping_leaves_a_product_tiled(project):
+    project.write("main.mlir", function("small", 32, 32, 32, "f32"))
+    project.write(
+        "gpubuild.toml",
+        """
+        library.kernels.sources = ["main.mlir"]
+        [[stage.schedule.steps]]
+        name = "clean"
+        passes = ["canonicalize"]
+        before = ["map-threads"]
+        """,
+    )
+    assert "tiles, FMA" in project.gpubuild("inspect", "--target=cpu").stdout

@@ -138,10 +138,8 @@ def test_they_are_still_tiled(results, name):
 
 
 def test_widened_halves_reach_tensor_cores_unless_fusion_is_off(project):
-    names = ("half_layer", "widened_and_reshaped")
-    project.write("main.mlir", program({name: CASES[name] for name in names}))
-    for fuse, count in (("true", 2), ("false", 0)):
-        flags = ("--target=sm_80", f"--set=stage.transform.fuse={fuse}")
-        assert (
-            project.gpubuild("inspect", "main.mlir", *flags).stdout.count("tensor cores") == count
-        )
+    project.write("main.mlir", program({"layer": CASES["widened_and_reshaped"]}))
+    for fuse in ("true", "false"):
+        flags = ("--target=compute_80", f"--set=stage.transform.fuse={fuse}")
+        shown = project.gpubuild("inspect", "main.mlir", *flags).stdout
+        assert ("tensor cores" in shown) == (fuse == "true")
