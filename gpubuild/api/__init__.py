@@ -65,6 +65,7 @@ from gpubuild.model.units import (
     Unit,
     UserCode,
 )
+from gpubuild.model.values import frozen
 from gpubuild.model.weights import Weight
 from gpubuild.toolchain.cc import CCompiler
 from gpubuild.toolchain.packages import package_tool
@@ -120,6 +121,7 @@ __all__ = [
     "Variant",
     "Weight",
     "decode_text",
+    "frozen",
     "hookimpl",
     "identifier",
     "kernel_symbol",

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from enum import IntEnum
 from typing import Any, Literal
+
+from gpubuild.model.values import frozen
 
 _ORIGIN = "gpubuild.origin"
 _LONGEST_MESSAGE = 600
@@ -19,7 +21,7 @@ class ExitStatus(IntEnum):
     BUG = 70
 
 
-@dataclass(frozen=True)
+@frozen
 class Position:
     """A place in a file. A line or column of 0 is unknown."""
 
@@ -75,7 +77,7 @@ def origin_of(location: Any) -> Any:
     return next((p.child_loc for p in parts if p.is_a_name() and p.name_str == _ORIGIN), None)
 
 
-@dataclass(frozen=True)
+@frozen
 class Diagnostic:
     """An error or a warning."""
 

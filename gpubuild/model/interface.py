@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import hashlib
 import re
-from dataclasses import dataclass
 from typing import Literal
 
 from gpubuild.model.diagnostics import Position
+from gpubuild.model.values import frozen
 
 
 def identifier(name: str) -> str:
@@ -18,7 +18,7 @@ def identifier(name: str) -> str:
     return f"{legal}_{hashlib.sha256(name.encode()).hexdigest()[:8]}"
 
 
-@dataclass(frozen=True)
+@frozen
 class SparseLevel:
     """One level of a sparse tensor. Its coordinate is `index // divisor`, or `index % modulus`."""
 
@@ -38,7 +38,7 @@ class SparseLevel:
     offset: int = 0
 
 
-@dataclass(frozen=True)
+@frozen
 class SparseType:
     """A sparse tensor, which is passed as its parts: its sizes, its levels' arrays, its values."""
 
@@ -53,7 +53,7 @@ class SparseType:
     """Their names, such as rows, columns, positions, coordinates, values."""
 
 
-@dataclass(frozen=True)
+@frozen
 class ValueType:
     """How a value is passed. None in a shape, stride or offset is known only at run time."""
 
@@ -74,7 +74,7 @@ class ValueType:
     part: int = 0
 
 
-@dataclass(frozen=True)
+@frozen
 class Symbol:
     """A public function or global that a source defines, or one that it declares."""
 
@@ -102,7 +102,7 @@ def public_symbol(name: str) -> str:
     return f"gb_public_{identifier(name)}"
 
 
-@dataclass(frozen=True)
+@frozen
 class Export:
     """A function that callers outside the artifact can call. Its names are C identifiers."""
 

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from gpubuild.model.diagnostics import Position, origin_of, position_of
 from gpubuild.model.interface import ValueType, identifier
+from gpubuild.model.values import frozen
 
 Extents = tuple[int | None, int | None, int | None]
 """Sizes along x, y and z. None is known only at run time."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Argument:
     """An argument of a kernel. `reads` and `writes` tell the runtime which buffers to copy."""
 
@@ -22,7 +23,7 @@ class Argument:
     writes: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Launch:
     """One place where the host launches a kernel."""
 
@@ -33,7 +34,7 @@ class Launch:
     position: Position | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Axis:
     """The blocks along one axis: the product of some index arguments, divided and rounded up."""
 
@@ -42,7 +43,7 @@ class Axis:
     most: int = 65535
 
 
-@dataclass(frozen=True)
+@frozen
 class Shape:
     """How a launch follows from the problem size. It replaces the sizes that the host gives."""
 
@@ -51,7 +52,7 @@ class Shape:
     dynamic_shared: int = 0
 
 
-@dataclass(frozen=True)
+@frozen
 class Assertion:
     """A `cf.assert`, as it is reported when it fails."""
 
@@ -73,7 +74,7 @@ class Assertion:
         return cls(line + name, op.attributes["msg"].value_bytes.decode(errors="replace"))
 
 
-@dataclass(frozen=True)
+@frozen
 class Kernel:
     """Outlining describes a kernel; `schedule` adds what depends on the target."""
 
@@ -96,7 +97,7 @@ class Kernel:
         return replace(self, launches=launches, assertions=(), position=None)
 
 
-@dataclass(frozen=True)
+@frozen
 class Usage:
     """What a kernel takes on one target, as its assembler reports. Memory is in bytes."""
 
@@ -108,7 +109,7 @@ class Usage:
     """The share of a multiprocessor's threads that it can keep resident, if its block is known."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Variant:
     """A kernel as built for one target."""
 
@@ -119,7 +120,7 @@ class Variant:
     usage: Usage | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class BuiltKernel:
     """A kernel as outlining described it, and as it was built for each target."""
 
@@ -137,7 +138,7 @@ def kernel_symbol(source: str, name: str) -> str:
     return scoped_symbol("kernel", source, name)
 
 
-@dataclass(frozen=True)
+@frozen
 class Route:
     """Where a computation runs that can be built in several ways, for `inspect` to show."""
 

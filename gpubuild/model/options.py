@@ -7,8 +7,9 @@ import functools
 import json
 import typing
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
+
+from gpubuild.model.values import frozen
 
 T = TypeVar("T")
 
@@ -31,7 +32,7 @@ def option(
     return dataclasses.field(default=default, metadata=about)
 
 
-@dataclass(frozen=True)
+@frozen
 class Option:
     key: str
     type: Any

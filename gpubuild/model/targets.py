@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import NamedTuple
 
+from gpubuild.model.values import frozen
 
-@dataclass(frozen=True)
+
+@frozen
 class Limits:
     """The most that one launch may ask for. Memory is in bytes."""
 
@@ -26,7 +28,7 @@ class Limits:
     """Threads along one axis of the whole grid."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Target:
     """Something to build for, as `targets` and `--target` name it."""
 
@@ -44,7 +46,7 @@ class Target:
         object.__setattr__(self, "chip", self.chip or self.name)
 
 
-@dataclass(frozen=True)
+@frozen
 class Device:
     """A device of this machine."""
 
@@ -53,7 +55,7 @@ class Device:
     target: str
 
 
-@dataclass(frozen=True)
+@frozen
 class KernelFormat:
     """A kind of file that holds kernels alone, which `compile` picks by its suffix."""
 
@@ -64,7 +66,7 @@ class KernelFormat:
     """The target to build when the user names this one; None if the format cannot hold it."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Platform:
     """A kind of device, named as GPUBUILD_DEVICE names it.
 
@@ -83,7 +85,7 @@ class Platform:
     formats: tuple[KernelFormat, ...] = ()
 
 
-@dataclass(frozen=True)
+@frozen
 class RuntimeSources:
     """A part of the C runtime: each `.c` file under `folder`, for one platform or for all."""
 
@@ -96,7 +98,7 @@ class RuntimeSources:
     One is compiled and linked only if the artifact's host code or C has such a name."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Tool:
     """Something outside a plugin whose version can change what the plugin produces."""
 

@@ -5,13 +5,14 @@ from __future__ import annotations
 import os
 import statistics
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from gpubuild.model.diagnostics import UsageError
+from gpubuild.model.values import frozen
 from gpubuild.operations.callables import Callee
 from gpubuild.operations.outputs import write_output
 
@@ -19,7 +20,7 @@ FORMAT, VERSION = "gpubuild-bench", 1
 """Within a version, fields may be added, with defaults. Files of every version stay readable."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Input:
     name: str
     element: str
@@ -33,7 +34,7 @@ class Input:
         return f"{self.name}={sizes + self.element if self.value is None else self.value}"
 
 
-@dataclass(frozen=True)
+@frozen
 class KernelCounts:
     """The sums over one call. Only the cpu device counts more than launches."""
 
@@ -47,7 +48,7 @@ class KernelCounts:
     worst_conflicts_at: str | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Run:
     """Times are in seconds."""
 
@@ -70,13 +71,13 @@ class Run:
     kernels: tuple[KernelCounts, ...] | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class _Head:
     format: str
     version: int
 
 
-@dataclass(frozen=True)
+@frozen
 class _File(_Head):
     functions: tuple[Run, ...]
 

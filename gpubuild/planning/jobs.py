@@ -7,7 +7,6 @@ start of every build.
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
@@ -19,6 +18,7 @@ from gpubuild.model.interface import Symbol
 from gpubuild.model.kernels import Kernel, Route, Usage
 from gpubuild.model.targets import Target
 from gpubuild.model.units import ArtifactKind, BuiltSource, UserCode
+from gpubuild.model.values import frozen
 from gpubuild.model.weights import Weight
 
 T = TypeVar("T")
@@ -166,7 +166,7 @@ class Phase(NamedTuple):
     emit: bool
 
 
-@dataclass(frozen=True)
+@frozen
 class Job:
     label: str
     """What it does, the same from one build to the next: a verb, then its subject."""

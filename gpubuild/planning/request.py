@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from gpubuild.manifest.document import Document, Key
+from gpubuild.model.values import frozen
 
 GoalKind = Literal["executable", "shared", "static", "object", "kernels"]
 
@@ -44,7 +45,7 @@ class CCode(NamedTuple):
         return any(language_of(source) == "c++" for source in self.sources)
 
 
-@dataclass(frozen=True)
+@frozen
 class Goal:
     """One artifact. For `kernels`, the suffix of `file_name` picks the format."""
 
@@ -72,7 +73,7 @@ class Goal:
             yield from (*goal.sources, *goal.c.sources, *goal.c.libraries)
 
 
-@dataclass(frozen=True)
+@frozen
 class Request:
     """Its repr has all that decides the outputs, but for the contents of files."""
 

@@ -5,28 +5,37 @@ Every build loads this, so each step imports its module only when it runs.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from gpubuild.api import Blob, DeviceCode, Image, Registry, RuntimeSources, Steps, hookimpl, option
+from gpubuild.api import (
+    Blob,
+    DeviceCode,
+    Image,
+    Registry,
+    RuntimeSources,
+    Steps,
+    frozen,
+    hookimpl,
+    option,
+)
 from gpubuild_amd.platform import PLATFORM
 from gpubuild_amd.tools import DEVICE_LIBRARIES, LINKER
 
 
-@dataclass(frozen=True)
+@frozen
 class WidthOptions:
     subgroup_check: Literal["deny", "warn", "allow"] = option(
         "deny", "What becomes of a kernel that counts on 32 lanes, on a chip with 64."
     )
 
 
-@dataclass(frozen=True)
+@frozen
 class LevelOptions:
     opt_level: Literal[0, 1, 2, 3] = option(3, "How hard LLVM optimizes kernels.", debug=0)
 
 
-@dataclass(frozen=True)
+@frozen
 class EmitOptions(LevelOptions):
     line_tables: bool = option(
         False, "Record the source line of each instruction.", debug=True, needs_locations=True

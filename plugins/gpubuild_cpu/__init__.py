@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from pathlib import Path
 
 from gpubuild.api import (
@@ -13,6 +12,7 @@ from gpubuild.api import (
     RuntimeSources,
     Steps,
     codegen,
+    frozen,
     hookimpl,
     option,
 )
@@ -22,7 +22,7 @@ from gpubuild_cpu.target import PLATFORM
 _OPT_LEVEL = "; opt-level "
 
 
-@dataclass(frozen=True)
+@frozen
 class Options(codegen.KernelOptions):
     count_accesses: bool = option(
         False,

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cache
 from string import ascii_lowercase
 
+from gpubuild.api import frozen
 
-@dataclass(frozen=True)
+
+@frozen
 class Function:
     result: str
     parameters: tuple[str, ...]

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
 
 from mlir import ir
 
-from gpubuild.api import codegen, rewrite
+from gpubuild.api import codegen, frozen, rewrite
 
 # What NVPTX and the hosts agree on.
 DATA_LAYOUT = "e-i64:64-i128:128-n32:64-S128"
@@ -15,7 +14,7 @@ DATA_LAYOUT = "e-i64:64-i128:128-n32:64-S128"
 _FLOATS = {"f16": "half", "bf16": "bfloat", "f32": "float", "f64": "double", "f128": "fp128"}
 
 
-@dataclass(frozen=True)
+@frozen
 class Layout:
     size: int
     """The distance between two values in an array."""

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from hashlib import sha256
 
-from gpubuild.api import BuildError
+from gpubuild.api import BuildError, frozen
 from gpubuild.api.remote import DamagedEntry
 from gpubuild_http_cache import action_result
 from gpubuild_http_cache.server import Server
@@ -14,7 +13,7 @@ _LARGEST_ACTION_RESULT = 64 << 10
 _LARGEST_BLOB = 256 << 20
 
 
-@dataclass(frozen=True)
+@frozen
 class BazelCache:
     server: Server
 

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Literal
 
 from mlir import ir
 
-from gpubuild.api import BuildError, rewrite
+from gpubuild.api import BuildError, frozen, rewrite
 from gpubuild.api.rewrite import cast, compare, compute, select
 from gpubuild_lower import values
 
 
-@dataclass(frozen=True)
+@frozen
 class _Format:
     exponent: int
     mantissa: int

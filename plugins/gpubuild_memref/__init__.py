@@ -5,11 +5,9 @@ Tensors, layouts and bounds checks have their modules imported only by a source 
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from mlir import ir
 
-from gpubuild.api import DeviceCode, HostCode, Source, Steps, hookimpl, option, rewrite
+from gpubuild.api import DeviceCode, HostCode, Source, Steps, frozen, hookimpl, option, rewrite
 from gpubuild_memref import kernel_buffers, spaces, stack
 from gpubuild_memref.alignment import AlignmentOptions, align_buffers
 from gpubuild_memref.bases import pass_whole_buffers
@@ -18,7 +16,7 @@ from gpubuild_memref.interface import describe_interface, note_declared_types
 from gpubuild_memref.narrow import widen_narrow_buffers
 
 
-@dataclass(frozen=True)
+@frozen
 class BoundsOptions:
     check_bounds: bool = option(
         False, "Stop an access that is out of bounds, with its line, block and thread.", debug=True

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from mlir import ir
 
-from gpubuild.api import rewrite
+from gpubuild.api import frozen, rewrite
 from gpubuild_memref import indices, loops, maps
 from gpubuild_memref.indices import Index
 
@@ -32,7 +30,7 @@ def start_of(op: ir.Operation, memref: int) -> list[Index]:
     return rest[: op.operands[memref].type.rank]
 
 
-@dataclass(frozen=True)
+@frozen
 class Lanes:
     """Where each lane of a vector access goes."""
 

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from mlir import ir
 
-from gpubuild.api import rewrite
+from gpubuild.api import frozen, rewrite
 
 LOOPS = ("scf.for", "scf.while", "scf.parallel", "scf.forall", "affine.for", "affine.parallel")
 _YIELDS = ("scf.yield", "scf.condition", "affine.yield", "memref.alloca_scope.return")
@@ -36,7 +34,7 @@ def is_repeated(block: ir.Block) -> bool:
     return block.owner.operation.name in LOOPS or block != block.region.blocks[0]
 
 
-@dataclass(frozen=True)
+@frozen
 class Uses:
     """The users of every value that may be the buffer which an op makes."""
 

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
-from gpubuild.api import Source, option, rewrite
+from gpubuild.api import Source, frozen, option, rewrite
 from gpubuild_memref import buffers
 
 _OF_MALLOC = 16
 
 
-@dataclass(frozen=True)
+@frozen
 class AlignmentOptions:
     alignment: int = option(
         _OF_MALLOC,

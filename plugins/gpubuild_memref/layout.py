@@ -8,17 +8,16 @@ symbols that such a shape does not give away travel as the strides of leading di
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 from mlir import ir
 
-from gpubuild.api import rewrite
+from gpubuild.api import frozen, rewrite
 from gpubuild_memref import indices, maps
 from gpubuild_memref.indices import Index
 
 
-@dataclass(frozen=True)
+@frozen
 class Layout:
     written: ir.Type
 

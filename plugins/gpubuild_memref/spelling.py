@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
 
 from mlir import ir
 
+from gpubuild.api import frozen
 
-@dataclass(frozen=True)
+
+@frozen
 class Elements:
     words: list[str]
     """One for each element, or one for all."""

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 
 from mlir import ir
 
-from gpubuild.api import ModuleUnit, Source, option, rewrite
+from gpubuild.api import ModuleUnit, Source, frozen, option, rewrite
 from gpubuild_memref import aliases, buffers
 from gpubuild_memref.aliases import Uses
 
@@ -15,7 +14,7 @@ _BUFFERS_IN_A_FRAME = 32
 _STAYS_ON_HOST = ("memref.", "affine.", "vector.", "linalg.")
 
 
-@dataclass(frozen=True)
+@frozen
 class StackOptions:
     stack_limit: int = option(
         1024,

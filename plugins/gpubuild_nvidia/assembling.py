@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import math
 import re
-from dataclasses import dataclass
 from typing import Literal
 
-from gpubuild.api import BuildError, Image, Kernel, Usage, option
+from gpubuild.api import BuildError, Image, Kernel, Usage, frozen, option
 from gpubuild_nvidia.chips import Architecture, occupancy
 from gpubuild_nvidia.libraries import bindings
 
 
-@dataclass(frozen=True)
+@frozen
 class AssembleOptions:
     opt_level: Literal[0, 1, 2, 3] = option(3, "How hard ptxas optimizes.", debug=0)
     max_registers: int = option(

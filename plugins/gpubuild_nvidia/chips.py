@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
 
-from gpubuild.api import Target
+from gpubuild.api import Target, frozen
 
 KIB = 1024
 
 
-@dataclass(frozen=True)
+@frozen
 class Chip:
     number: int
     ptx: int
@@ -52,7 +51,7 @@ _LEAST_PTX = 80
 _FAMILY_PTX = 88
 
 
-@dataclass(frozen=True)
+@frozen
 class Architecture:
     """A target's name, taken apart."""
 

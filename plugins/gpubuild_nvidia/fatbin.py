@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
-from gpubuild.api import Blob, option
+from gpubuild.api import Blob, frozen, option
 from gpubuild_nvidia.chips import Architecture
 from gpubuild_nvidia.libraries import bindings
 
 
-@dataclass(frozen=True)
+@frozen
 class FatbinOptions:
     compress: bool = option(False, "Compress fatbins, for a smaller artifact that loads slower.")
 

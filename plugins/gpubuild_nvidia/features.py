@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 
 from mlir import ir
 
-from gpubuild.api import BuildError, DeviceCode, Target, rewrite
+from gpubuild.api import BuildError, DeviceCode, Target, frozen, rewrite
 from gpubuild_nvidia.chips import Architecture
 
 _OTHER_VENDORS = ("rocdl.", "amdgpu.", "spirv.", "xegpu.", "xevm.")
 
 
-@dataclass(frozen=True)
+@frozen
 class _Feature:
     ops: str
     """A pattern for the start of an op's name."""

@@ -7,11 +7,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from mlir import ir
 
-from gpubuild.api import BuildError, rewrite
+from gpubuild.api import BuildError, frozen, rewrite
 
 _SHAPES = ((16, 16, 16), (32, 8, 16), (8, 32, 16))
 # The type of the factors, those of the sum, and m, n and k.
@@ -38,7 +37,7 @@ _HELP = (
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class _Fragment:
     rows: int
     columns: int

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 
 from mlir import ir
 
-from gpubuild.api import BuildError, Source, option, rewrite
+from gpubuild.api import BuildError, Source, frozen, option, rewrite
 from gpubuild_outline.calls import hand_down
 from gpubuild_outline.launches import device_modules, kernels_in, launches_in, pass_more
 
 
-@dataclass(frozen=True)
+@frozen
 class ExtractOptions:
     copy_limit: int = option(
         4096,

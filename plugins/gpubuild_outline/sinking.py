@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from mlir import ir
 
-from gpubuild.api import Source, option, rewrite
+from gpubuild.api import Source, frozen, option, rewrite
 
 _CONSTANTS = frozenset(
     [
@@ -31,7 +29,7 @@ _ARITHMETIC = frozenset(
 _DEEPEST = 16
 
 
-@dataclass(frozen=True)
+@frozen
 class SinkOptions:
     sink_constants: bool = option(True, "Copy constants into kernels instead of passing them.")
     sink_arithmetic: bool = option(

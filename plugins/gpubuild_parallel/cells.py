@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from mlir import ir
 
-from gpubuild.api import rewrite
+from gpubuild.api import frozen, rewrite
 from gpubuild.api.rewrite import Flag, branch, is_inside, select, when
 from gpubuild_parallel import nests
 from gpubuild_parallel.control import Values, load, move_here, ops_of, store
@@ -53,7 +52,7 @@ def _is_within(op: ir.Operation, block: ir.Block) -> bool:
     )
 
 
-@dataclass(frozen=True)
+@frozen
 class _Cell:
     memref: ir.Value
     constants: tuple[int | None, ...]

@@ -8,11 +8,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass
 
 from mlir import ir
 
-from gpubuild.api import rewrite
+from gpubuild.api import frozen, rewrite
 from gpubuild_parallel.control import body_of, ops_of
 from gpubuild_parallel.indices import Index
 from gpubuild_parallel.overlap import ALLOCATIONS, are_distinct
@@ -31,7 +30,7 @@ _MOST_PASSES, _MOST_STEPS = 4, 32  # each pass computes again what it needs of t
 _FEW_ROWS, _LONG_ROW = 64, 1 << 16  # rows that are better spread over many blocks each
 
 
-@dataclass(frozen=True)
+@frozen
 class Use:
     """A memref operand. Axes and dimensions of size 1 are left out throughout."""
 
@@ -62,7 +61,7 @@ class Step:
         self.reads = {use.buffer for n, use in self.uses.items() if structured.is_read(n)}
 
 
-@dataclass(frozen=True)
+@frozen
 class Chain:
     steps: Sequence[Step]
     rank: int

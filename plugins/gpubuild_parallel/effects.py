@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from mlir import ir
 
-from gpubuild.api import rewrite
+from gpubuild.api import frozen, rewrite
 from gpubuild.api.rewrite import captured_by, is_inside
 from gpubuild_parallel.control import body_of
 from gpubuild_parallel.overlap import ALLOCATIONS
@@ -20,7 +19,7 @@ _HOST_ONLY = (
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class Access:
     op: ir.Operation
     base: ir.Value | None

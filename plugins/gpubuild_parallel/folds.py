@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 
 from mlir import ir
 
-from gpubuild.api import rewrite
+from gpubuild.api import frozen, rewrite
 from gpubuild.api.rewrite import compute
 from gpubuild_parallel.control import Values, body_of, ops_of
 
@@ -37,7 +36,7 @@ _VARIANTS = {
 _UNCHANGED = ""
 
 
-@dataclass(frozen=True)
+@frozen
 class Fold:
     """A part of the elements can be folded by the loop's own body, starting from the identity."""
 

@@ -8,12 +8,11 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Literal
 
 from mlir import ir
 
-from gpubuild.api import rewrite
+from gpubuild.api import frozen, rewrite
 from gpubuild_parallel.control import body_of, move_here, ops_of
 from gpubuild_parallel.effects import Access, Effects
 from gpubuild_parallel.isolating import Isolated
@@ -29,7 +28,7 @@ _DEPENDENCE = "an iteration may use memory that another one writes"
 _AFFINE_ACCESSES = ("affine.load", "affine.store")
 
 
-@dataclass(frozen=True)
+@frozen
 class Pair:
     """Two memrefs that must not share memory, unless `in_step` and they are the same view."""
 
@@ -38,7 +37,7 @@ class Pair:
     in_step: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Lowered:
     ops: list[ir.Operation]
     """The loop in the `scf` dialect, last, after what computes its bounds."""

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 
 from mlir import ir
 
-from gpubuild.api import rewrite
+from gpubuild.api import frozen, rewrite
 from gpubuild.api.rewrite import Flag, when
 from gpubuild_parallel import buffers, overlap, products
 from gpubuild_parallel.bands import Band, build_nest, find_band
@@ -32,7 +31,7 @@ _IN_ORDER = "this loop's buffers may overlap, so one thread runs it in order"
 _LONG = 256  # elements, below which nobody minds that one thread reduces them
 
 
-@dataclass(frozen=True)
+@frozen
 class Launcher:
     effects: Effects
     twins: Twins

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from mlir import ir
 
-from gpubuild.api import rewrite
+from gpubuild.api import frozen, rewrite
 from gpubuild.api.rewrite import is_inside
 from gpubuild_parallel.control import Values, body_of, ops_of
 from gpubuild_parallel.independence import verdict_of
@@ -15,7 +13,7 @@ from gpubuild_parallel.indices import Index
 _DIVISIONS = ("div", "rem")
 
 
-@dataclass(frozen=True)
+@frozen
 class Dimension:
     variable: ir.Value
     lower: Index
@@ -45,7 +43,7 @@ class Dimension:
         return [bound.value for bound in (self.lower, self.upper, self.step) if bound.known is None]
 
 
-@dataclass(frozen=True)
+@frozen
 class Loop:
     op: ir.Operation
 

@@ -13,18 +13,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 
 from mlir import ir
 
-from gpubuild.api import rewrite
+from gpubuild.api import frozen, rewrite
 from gpubuild_parallel.control import Values, body_of, open_loop, ops_of
 from gpubuild_parallel.indices import Index
 
 _REDUCTION = "gpubuild.reduction"
 
 
-@dataclass(frozen=True)
+@frozen
 class Nest:
     root: ir.Operation
 

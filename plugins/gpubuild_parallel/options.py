@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Literal
 
-from gpubuild.api import option
+from gpubuild.api import frozen, option
 
 
-@dataclass(frozen=True)
+@frozen
 class DeriveOptions:
     host_work: Literal["warn", "error", "allow"] = option(
         "warn", "What to do when a linalg op, or a parallel or affine loop, stays on the host."
     )
 
 
-@dataclass(frozen=True)
+@frozen
 class MapOptions:
     block_size: int = option(
         256,

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from mlir import ir
 
-from gpubuild.api import rewrite
+from gpubuild.api import frozen, rewrite
 from gpubuild.api.rewrite import Flag, branch, compute, when
 from gpubuild_parallel import buffers
 from gpubuild_parallel.control import Values
@@ -57,7 +57,7 @@ def overlaps_itself(type: ir.Type) -> bool:
     return False
 
 
-@dataclass(frozen=True)
+@frozen
 class _View:
     """The layout of a ranked memref, in elements."""
 

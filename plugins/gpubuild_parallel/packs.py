@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from mlir import ir
 
-from gpubuild.api import rewrite
+from gpubuild.api import frozen, rewrite
 from gpubuild.api.rewrite import Flag
 from gpubuild_parallel.control import Values
 from gpubuild_parallel.indices import Index, both, choose, product, size_of
@@ -25,7 +24,7 @@ def subscripts_of(access: ir.Operation) -> Values:
     return list(access.operands)[MEMREF_AT[access.name] + 1 :]
 
 
-@dataclass(frozen=True)
+@frozen
 class Run:
     """An access that goes to the next element along `axis` in each iteration."""
 
@@ -117,7 +116,7 @@ def _can_pack(run: Run) -> bool:
     return is_plain and (stride == 1 or is_open)
 
 
-@dataclass(frozen=True)
+@frozen
 class Packing:
     """The flags are the same in every thread."""
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from mlir import ir
 
+from gpubuild.api import frozen
 from gpubuild_parallel.control import Values, body_of, ops_of
 from gpubuild_parallel.folds import Fold, find_fold
 from gpubuild_parallel.selections import Selection, find_selection
@@ -14,7 +14,7 @@ from gpubuild_parallel.selections import Selection, find_selection
 _PURE = ("arith.", "math.", "complex.")
 
 
-@dataclass(frozen=True)
+@frozen
 class Reduction:
     """Its state stands for some of the elements. It is the states of its members, in order."""
 

@@ -11,11 +11,10 @@ from __future__ import annotations
 import itertools
 import operator
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from mlir import ir
 
-from gpubuild.api import rewrite
+from gpubuild.api import frozen, rewrite
 from gpubuild.api.rewrite import Flag, compare, predicate_of, select
 from gpubuild_parallel.control import Values, body_of, ops_of
 from gpubuild_parallel.folds import identity_of
@@ -32,7 +31,7 @@ _LOGIC = {"arith.andi": operator.and_, "arith.ori": operator.or_, "arith.xori": 
 _MOST_KEYS = 3
 
 
-@dataclass(frozen=True)
+@frozen
 class Key:
     accumulator: int
     candidate: ir.Value
@@ -47,7 +46,7 @@ class Key:
         return f"arith.{name}{'imumf' if self.kind == 'o' else self.kind + 'i'}"
 
 
-@dataclass(frozen=True)
+@frozen
 class Selection:
     """Its state is the keys of the best element so far, and then its position."""
 

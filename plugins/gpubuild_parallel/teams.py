@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import partial
 
 from mlir import ir
 
-from gpubuild.api import rewrite
+from gpubuild.api import frozen, rewrite
 from gpubuild.api.rewrite import branch, cast, compute, when
 from gpubuild_parallel.control import Values, body_of, load, loop, store
 from gpubuild_parallel.indices import Index
 from gpubuild_parallel.reductions import Reduction
 
 
-@dataclass(frozen=True)
+@frozen
 class Block:
     """The threads of one block of a kernel."""
 

@@ -13,12 +13,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal
 
 from mlir import ir
 
-from gpubuild.api import rewrite
+from gpubuild.api import frozen, rewrite
 from gpubuild_parallel.control import Values, ops_of
 from gpubuild_parallel.indices import Index
 
@@ -32,7 +32,7 @@ _CAST = "builtin.unrealized_conversion_cast"
 _UNKNOWN = -1
 
 
-@dataclass(frozen=True)
+@frozen
 class Work:
     extents: list[Index]
     """Those of the parallel dimensions."""
@@ -45,7 +45,7 @@ class Work:
     scratch: Values = field(default_factory=list)
 
 
-@dataclass(frozen=True)
+@frozen
 class Marked:
     marker: ir.Operation
     op: ir.Operation

@@ -6,14 +6,14 @@ import contextlib
 import os
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from mlir import ir
 
-from gpubuild.api import Position, message_of, position_of
+from gpubuild.api import Position, frozen, message_of, position_of
 
 
-@dataclass(frozen=True)
+@frozen
 class Complaint:
     message: str
     position: Position | None

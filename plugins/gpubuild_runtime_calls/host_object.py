@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Literal
 
-from gpubuild.api import HostCode, Symbol, codegen, option, public_symbol, rewrite
+from gpubuild.api import HostCode, Symbol, codegen, frozen, option, public_symbol, rewrite
 from gpubuild_runtime_calls.runtime import define_stubs
 
 
-@dataclass(frozen=True)
+@frozen
 class ObjectOptions:
     opt_level: Literal[0, 1, 2, 3] = option(2, "How hard LLVM optimizes host code.", debug=0)
     line_tables: bool = option(

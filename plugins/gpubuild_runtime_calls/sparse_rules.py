@@ -5,11 +5,9 @@ The runtime's `c/sparse/rules.c` has the same rules, for handles whose origin is
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from mlir import ir
 
-from gpubuild.api import BuildError, rewrite
+from gpubuild.api import BuildError, frozen, rewrite
 
 CREATORS = {
     "gpu.create_dn_tensor": "a dense matrix",
@@ -53,7 +51,7 @@ _VALUES = {type for typing in _TYPINGS for type in typing}
 _MODES = ("NON_TRANSPOSE", "TRANSPOSE", "CONJUGATE_TRANSPOSE")
 
 
-@dataclass(frozen=True)
+@frozen
 class _Matrix:
     format: str
     type: str

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from mlir import ir
 
-from gpubuild.api import rewrite
+from gpubuild.api import frozen, rewrite
 
 _ANY = 1 << 62
 """A power of two that stands for the divisor of zero."""
@@ -21,7 +20,7 @@ _SAME_START = tuple(
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class Sum:
     terms: dict[ir.Value, int]
     constant: int = 0

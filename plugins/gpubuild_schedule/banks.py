@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 
+from gpubuild.api import frozen
 from gpubuild_schedule.tiles import BANK_ROW
 
 _WORD = 4
 _ROW_BITS = BANK_ROW.bit_length() - 1
 
 
-@dataclass(frozen=True)
+@frozen
 class Swizzle:
     """Some higher bits of an address flip as many of those that pick its bank."""
 
@@ -32,7 +32,7 @@ class Swizzle:
         return 1 << self.low + self.bits + self.shift
 
 
-@dataclass(frozen=True)
+@frozen
 class Phase:
     """The lanes of a warp that the hardware serves together."""
 

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 
 from mlir import ir
 
-from gpubuild.api import rewrite
+from gpubuild.api import frozen, rewrite
 from gpubuild_schedule.tiles import root_of
 
 ASYNC_COPY = "nvgpu.device_async_copy"
@@ -32,7 +31,7 @@ _ANCHORED = (
 _OWNERS = ("memref.alloc", "memref.alloca", "memref.get_global", "gpu.dynamic_shared_memory")
 
 
-@dataclass(frozen=True)
+@frozen
 class Access:
     op: ir.Operation
     operand: int

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Literal
 
-from gpubuild.api import option
+from gpubuild.api import frozen, option
 
 _MOST_STAGES = 16
 
@@ -14,7 +13,7 @@ def _check_count(count: int) -> str | None:
     return None if 0 <= count <= _MOST_STAGES else f"from 0 to {_MOST_STAGES}"
 
 
-@dataclass(frozen=True)
+@frozen
 class StageOptions:
     pipeline: int = option(
         0,
@@ -30,7 +29,7 @@ class StageOptions:
     )
 
 
-@dataclass(frozen=True)
+@frozen
 class SwizzleOptions:
     swizzle: Literal["auto", True, False] = option(
         "auto", "Permute shared buffers against bank conflicts; `auto` is in derived kernels only."

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from mlir import ir
 
-from gpubuild.api import DeviceCode, rewrite
+from gpubuild.api import DeviceCode, frozen, rewrite
 from gpubuild_schedule import asynchronous, effects, overlap, prefetching, rotating
 from gpubuild_schedule.lifetimes import TWIN, check_turns_are_apart
 from gpubuild_schedule.marks import STAGES, is_scratch, kernels_of
@@ -20,7 +19,7 @@ from gpubuild_schedule.tiles import tiles_of
 from gpubuild_schedule.turns import Loop
 
 
-@dataclass(frozen=True)
+@frozen
 class _Candidate:
     code: DeviceCode
     kernel: str

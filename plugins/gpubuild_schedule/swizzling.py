@@ -5,12 +5,11 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import pairwise
 
 from mlir import ir
 
-from gpubuild.api import DeviceCode, Kernel, rewrite
+from gpubuild.api import DeviceCode, Kernel, frozen, rewrite
 from gpubuild_schedule import banks, tiles
 from gpubuild_schedule.addresses import Sum, divisor_of, offset_of, strides_of
 from gpubuild_schedule.effects import ASYNC_COPY
@@ -32,7 +31,7 @@ _SAMPLES = 3
 _GUESSED_TURNS = 8
 
 
-@dataclass(frozen=True)
+@frozen
 class _Access:
     op: ir.Operation
     operand: int

@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from mlir import ir
 
-from gpubuild.api import rewrite
+from gpubuild.api import frozen, rewrite
 
 BANK_ROW = 128
 """The bytes that span all banks. Slots start at multiples of it, so they conflict alike."""
 _FIRST_SLOT = "gpubuild.first_slot"
 
 
-@dataclass(frozen=True)
+@frozen
 class Tile:
     """An attribution, or a global with each `memref.get_global` of it."""
 

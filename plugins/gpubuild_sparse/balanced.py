@@ -8,12 +8,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import partial
 
 from mlir import ir
 
-from gpubuild.api import rewrite
+from gpubuild.api import frozen, rewrite
 from gpubuild_sparse.expressions import Array, Number, Numbers, branch, choose, loop, number, when
 from gpubuild_sparse.launches import (
     LANES,
@@ -32,7 +31,7 @@ _RUN = 5
 _CHUNK, _BATCH, _COLUMNS = 128, 4, 4
 
 
-@dataclass(frozen=True)
+@frozen
 class _Rows:
     """Follows the rows through one share of the entries."""
 

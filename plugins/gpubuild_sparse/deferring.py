@@ -10,18 +10,18 @@ from __future__ import annotations
 import itertools
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from typing import Literal
 
 from mlir import ir
 
-from gpubuild.api import rewrite
+from gpubuild.api import frozen, rewrite
 from gpubuild_sparse.structured import selection
 
 _WORK = "gpubuild.sparse"
 
 
-@dataclass(frozen=True)
+@frozen
 class Work:
     kind: Literal["spmv", "spmm", "sddmm", "locate", "compress"]
     name: str

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
 
 from mlir import ir
 
-from gpubuild.api import rewrite
+from gpubuild.api import frozen, rewrite
 
 
-@dataclass(frozen=True)
+@frozen
 class Number:
     """A scalar value. Division and remainder are for numbers that are not negative."""
 
@@ -90,7 +89,7 @@ Operand = Number | int
 Numbers = Sequence[Number]
 
 
-@dataclass(frozen=True)
+@frozen
 class Array:
     """A memref, or a tensor that is only read."""
 

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 
 from mlir import ir
 
-from gpubuild.api import rewrite
+from gpubuild.api import frozen, rewrite
 from gpubuild_sparse.expressions import Array, Number, bits, make, number, when
 
 THREADS = 128
@@ -16,7 +15,7 @@ LANES = 32
 """The lanes that work together. A subgroup of 64 is two such teams."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Thread:
     block: Number
     index: Number

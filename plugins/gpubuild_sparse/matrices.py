@@ -7,17 +7,16 @@ Its *major* dimension is that of its outermost level: the rows of CSR, the colum
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from mlir import ir
 
-from gpubuild.api import SparseLevel
+from gpubuild.api import SparseLevel, frozen
 from gpubuild_sparse.expressions import Array, Number, Operand, choose, number, repeat
 from gpubuild_sparse.parts import level_size
 from gpubuild_sparse.storage import Storage, is_slice
 
 
-@dataclass(frozen=True)
+@frozen
 class Matrix:
     storage: Storage
     parts: Sequence[ir.Value]

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Literal
 
-from gpubuild.api import option
+from gpubuild.api import frozen, option
 
 
-@dataclass(frozen=True)
+@frozen
 class Options:
     strategy: Literal["auto", "library", "kernels"] = option(
         "auto", "Run sparse products through the vendor's library, as kernels, or as either."

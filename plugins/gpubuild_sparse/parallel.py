@@ -5,11 +5,9 @@ The sparsifier's own strategies let the steps of a sum race, and abort on some r
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from mlir import ir
 
-from gpubuild.api import rewrite
+from gpubuild.api import frozen, rewrite
 from gpubuild_sparse.expressions import Array, Number, number
 from gpubuild_sparse.storage import Storage, is_sparse
 from gpubuild_sparse.structured import SUMS, accumulation_of, body_of, is_empty
@@ -18,7 +16,7 @@ LOOPS = ("scf.for", "scf.while")
 _VIEWS = ("sparse_tensor.reinterpret_map", "tensor.cast")
 
 
-@dataclass(frozen=True)
+@frozen
 class Nest:
     """What must be known of a `linalg.generic` once it has become loops."""
 

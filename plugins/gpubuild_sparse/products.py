@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Literal
 
 from mlir import ir
 
-from gpubuild.api import rewrite
+from gpubuild.api import frozen, rewrite
 from gpubuild_sparse.storage import Storage, is_slice, is_sparse
 from gpubuild_sparse.structured import Loops, body_of, is_empty, is_zero, loops_of
 
@@ -15,7 +14,7 @@ _WIDENINGS = ("arith.extf", "arith.extsi")
 _COMPRESSED = "#sparse_tensor.encoding<{{map = (i, j) -> ({} : dense, {} : compressed)}}>"
 
 
-@dataclass(frozen=True)
+@frozen
 class Product:
     """`out += matrix * others[0]`; for SDDMM, `matrix += others[0] * others[1]` where it is stored.
 

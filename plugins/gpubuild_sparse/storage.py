@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Literal
 
 from mlir import ir
 
-from gpubuild.api import BuildError, SparseLevel, SparseType
+from gpubuild.api import BuildError, SparseLevel, SparseType, frozen
 
 # The bits of MLIR's `LevelType`.
 _FORMATS: dict[int, Literal["dense", "compressed", "singleton", "loose", "structured"]] = {
@@ -50,7 +50,7 @@ def array_type(element: ir.Type) -> ir.Type:
     return ir.RankedTensorType.get([ir.ShapedType.get_dynamic_size()], element)
 
 
-@dataclass(frozen=True)
+@frozen
 class Storage:
     type: ir.Type
     about: SparseType

@@ -8,7 +8,8 @@ import math
 import re
 import struct
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from gpubuild.api import frozen
 
 HELP = "do without it, or leave this target out"
 _FLOATS = {"f16": 16, "bf16": 16, "f32": 32, "f64": 64}
@@ -35,7 +36,7 @@ def bytes_of(type: str) -> int:
     return 1 << ((width_of(type) - 1) // 8).bit_length()
 
 
-@dataclass(frozen=True)
+@frozen
 class Layout:
     size: int
     alignment: int

@@ -8,12 +8,11 @@ Where a pointer's origin is known, as it nearly always is, its tag is never look
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 
 from mlir import ir
 
-from gpubuild.api import rewrite
+from gpubuild.api import frozen, rewrite
 from gpubuild_spirv.arithmetic import INTRINSICS, RULES
 from gpubuild_spirv.binary import Capability, Op, Scope, Storage
 from gpubuild_spirv.entries import Entry, from_stored, stored_as
@@ -61,7 +60,7 @@ _UPDATES: tuple[tuple[Callable[..., Scalar], Op | None], ...] = (
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class _Variable:
     id: int
     storage: Storage

@@ -6,11 +6,9 @@ So it runs between fences: opaque ops on the edges that must stay, which are rem
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from mlir import ir
 
-from gpubuild.api import Source, option, rewrite
+from gpubuild.api import Source, frozen, option, rewrite
 from gpubuild_transform.inlining import inline_tensor_functions
 from gpubuild_transform.structured import PRODUCT, PURE_OPS, is_product, is_sparse, rereads
 
@@ -36,7 +34,7 @@ _FUSE = "linalg-fuse-elementwise-ops"
 _RESOLVE_SHAPES = "resolve-ranked-shaped-type-result-dims"  # a `tensor.dim` counts as a user
 
 
-@dataclass(frozen=True)
+@frozen
 class FusionOptions:
     fuse: bool = option(True, "Fuse elementwise ops with each other, and with products.")
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Collection
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 from mlir import ir
@@ -12,12 +11,13 @@ from mlir import ir
 from gpubuild.api.rewrite import find, run_passes
 from gpubuild.model.diagnostics import BuildError, position_of
 from gpubuild.model.options import option
+from gpubuild.model.values import frozen
 
 if TYPE_CHECKING:
     from llvmlite import binding as llvm
 
 
-@dataclass(frozen=True)
+@frozen
 class KernelOptions:
     """The options of a step that compiles kernels with LLVM."""
 
