@@ -14,13 +14,15 @@ from gpubuild_read.parser import Complaint
 from gpubuild_read.scanning import blank
 
 _DIVIDER = rb"(?m)^[ \t]*// ?-----[ \t]*$"
+_DASHES = rb"(?m)// ?-----[ \t]*$"
 _ONE_LINE_DEFINITION = rb"(?m)^([#!][\w$.-]+ *=.*[\w>)\]]|func\.func private @[^{\n]*\)[^{\n]*)$"
 _NEEDS_ANOTHER = ("undefined", "does not reference", "never defined")
 
 
 def parse_chunks(path: str, text: bytes) -> ir.Module:
     """Parse the text. Its chunks may each stand alone, or build on each other."""
-    chunks = re.split(_DIVIDER, text) if b"-----" in text else [text]
+    # `re` is quick to find a pattern that starts with plain text, and a model is mostly weights.
+    chunks = re.split(_DIVIDER, text) if b"-----" in text and re.search(_DASHES, text) else [text]
     if len(chunks) == 1:
         if isinstance(whole := parse_located(path, text), Complaint):
             raise explain(whole, text)

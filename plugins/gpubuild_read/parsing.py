@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from mlir import ir
 
 from gpubuild.api import BuildError, Position, Source, decode_text
@@ -12,6 +14,8 @@ from gpubuild_read.formats import refuse_other_formats, refuse_other_languages
 from gpubuild_read.generated import is_generated, parse_generated
 from gpubuild_read.limits import check_nesting
 from gpubuild_read.scanning import code_of
+
+_LONG_HEX = rb'"0x[0-9A-Fa-f]{4096}[^"]*+"'
 
 
 def parse(source: Source) -> None:
@@ -30,7 +34,7 @@ def _parse_text(source: Source) -> ir.Module:
     if data == source.original:
         refuse_other_languages(path)
     is_plain = data.isascii() and b"\r" not in data and b"\0" not in data[:64]
-    text = data if is_plain else decode_text(data).encode()
+    text = data if is_plain else _as_utf8(data)
     refuse_other_formats(path, data, text)
     code = code_of(text)
     if not code or code.isspace():
@@ -43,3 +47,14 @@ def _parse_text(source: Source) -> ir.Module:
     if is_generated(source, text):
         return parse_generated(source, text)
     return parse_chunks(path, text)
+
+
+def _as_utf8(data: bytes) -> bytes:
+    """Weights stay as they are: beside one wide character, each digit would take four bytes."""
+    parts: list[bytes | memoryview] = []
+    done = 0
+    for found in re.finditer(_LONG_HEX, data):
+        start, end = found.span()
+        parts += [decode_text(data[done:start]).encode(), memoryview(data)[start:end]]
+        done = end
+    return b"".join([*parts, decode_text(data[done:]).encode()])

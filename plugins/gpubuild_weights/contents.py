@@ -11,6 +11,7 @@ from mlir import ir
 from gpubuild.api import BuildError, rewrite
 from gpubuild_weights.finding import Constant
 
+_BUFFERS = ("f16", "f32", "f64", "i8", "i16", "i32", "i64")
 _MAGIC = 4
 _RESOURCE_SECTION, _IS_ALIGNED = 5, 0x80
 
@@ -19,7 +20,9 @@ def written_bytes(constant: Constant) -> memoryview:
     """Its elements in row-major order, each in as few whole bytes as hold it."""
     at, type, value, name = constant
     if name is None:
-        return _dense(at, math.prod(type.shape))
+        if str(type.element_type) in _BUFFERS:
+            return memoryview(bytes(value))
+        return _printed(at, math.prod(type.shape))
     if not type.has_static_shape or (size := written_size(type.element_type)) is None:
         raise BuildError(f"the `dense_resource` {name} is a {type}, of no fixed size", at=at)
     if (data := _blob(value)) is None:
@@ -69,7 +72,7 @@ def stored_bytes(constant: Constant) -> memoryview:
     return memoryview(padded)
 
 
-def _dense(holder: ir.Operation, count: int) -> memoryview:
+def _printed(holder: ir.Operation, count: int) -> memoryview:
     text = holder.get_asm(binary=True, assume_verified=True, use_local_scope=True)
     start = text.index(b'dense<"0x') + len(b'dense<"0x')
     data = binascii.unhexlify(memoryview(text)[start : text.index(b'"', start)])
