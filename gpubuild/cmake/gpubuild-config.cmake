@@ -104,7 +104,7 @@ function(gpubuild_add_library name)
   add_library(${name} ${type} "${stem}.o")
   set_target_properties(${name} PROPERTIES LINKER_LANGUAGE ${linker} PUBLIC_HEADER "${header}")
   target_include_directories(${name} PUBLIC "$<BUILD_INTERFACE:${folder}/include>")
-  target_link_libraries(${name} PRIVATE m dl pthread)
+  target_link_libraries(${name} PRIVATE -lm -ldl -lpthread) # a target may be called `m`
   if(weights)
     add_custom_command(TARGET ${name} POST_BUILD
       COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${weights}" "$<TARGET_FILE_DIR:${name}>"

@@ -9,6 +9,7 @@ import tempfile
 import time
 from collections import deque
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from gpubuild.cache.store import Store
@@ -16,7 +17,7 @@ from gpubuild.execution.reproducer import Whereabouts, with_reproducer
 from gpubuild.execution.scratch import Scratch
 from gpubuild.execution.workers import Death, Worker
 from gpubuild.model.diagnostics import Diagnostic
-from gpubuild.planning.jobs import Job, Outcome
+from gpubuild.planning.jobs import Job, Outcome, OutlineTask
 from gpubuild.planning.plan import Plan
 
 _MOST_WORKERS = 200  # each takes four of the 1024 files that a process may usually have open
@@ -40,7 +41,12 @@ class _Lane:
         self.whereabouts = Whereabouts()
         performer = Performer(plan.catalog, store, self.whereabouts.write)
 
-        def perform(job: Job) -> Outcome:
+        self._sources = plan.sources
+
+        def perform(order: tuple[Job, bool]) -> Outcome:
+            job, has_source = order
+            if has_source and isinstance(task := job.task, OutlineTask):
+                job = replace(job, task=task._replace(source=plan.sources[task.path]))
             os.environ["TMPDIR"] = tempfile.tempdir = scratch
             signal.alarm(timeout)
             outcome = performer.perform(job)
@@ -50,6 +56,14 @@ class _Lane:
         # The first worker starts on a source, so it is needed only for the last stage.
         warm_ups = plan.catalog.warm_ups(plan.platforms)
         self.worker = Worker(perform, warm_ups if number else warm_ups[-1:])
+
+    def send(self, job: Job) -> None:
+        """A model can be gigabytes, and the worker has the sources that it was forked with."""
+        task = job.task
+        if isinstance(task, OutlineTask) and task.source is self._sources.get(task.path):
+            self.worker.send((replace(job, task=task._replace(source=b"")), True))
+        else:
+            self.worker.send((job, False))
 
     def fileno(self) -> int:
         return self.worker.fileno()
@@ -77,7 +91,7 @@ class Pool:
             self._fork()
         lane = self._idle.popleft()
         self._busy[lane] = job, time.perf_counter()
-        lane.worker.send(job)
+        lane.send(job)
         if self._unused and not self._idle:  # a spare warms up for the job that follows this one
             self._fork()
 

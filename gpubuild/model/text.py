@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import re
 from pathlib import Path
 
 from gpubuild.model.diagnostics import BuildError, Position
@@ -48,6 +49,12 @@ def decode_text(data: bytes) -> str:
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     # Joining files leaves their marks at the starts of lines, and DOS ends a file with Ctrl-Z.
     return text.lstrip("\ufeff").replace("\n\ufeff", "\n").rstrip("\x1a\0")
+
+
+def lines_of(data: bytes) -> list[str]:
+    """A source's lines, with no more than the start of each weight, which can be gigabytes."""
+    short = re.sub(rb'("0x[0-9A-Fa-f]{4096})[^"\n]*+', rb"\1", data)
+    return decode_text(short).split("\n")
 
 
 def name_character(character: str) -> str:

@@ -14,7 +14,7 @@ from gpubuild.execution.jobserver import free_jobs
 from gpubuild.execution.scratch import Scratch
 from gpubuild.manifest.project import Project
 from gpubuild.model.diagnostics import ExitStatus, UsageError
-from gpubuild.model.text import decode_text
+from gpubuild.model.text import lines_of
 from gpubuild.model.weights import weights_file
 from gpubuild.operations import test_calls, test_runner
 from gpubuild.operations.build import build
@@ -98,7 +98,7 @@ def test(
 
 def _checks(source: Path) -> str:
     """The source's comments, each on its own line, so that a mismatch names the right one."""
-    lines = decode_text(source.read_bytes()).split("\n")
+    lines = lines_of(source.read_bytes())
     return "\n".join(line if "//" in line and not _IGNORED.match(line) else "" for line in lines)
 
 

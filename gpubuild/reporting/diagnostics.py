@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from gpubuild.model.diagnostics import Diagnostic, Position
-from gpubuild.model.text import decode_text
+from gpubuild.model.text import lines_of
 from gpubuild.reporting.wording import Painter, printable
 
 _WIDTH = 110
@@ -48,7 +48,7 @@ def _excerpt(position: Position) -> tuple[str, int] | None:
         data = Path(position.path).read_bytes() if os.path.isfile(position.path) else b""
     except OSError:
         return None
-    lines = decode_text(data).split("\n")
+    lines = lines_of(data)
     if not data or not 0 < position.line <= len(lines) or "\0" in lines[position.line - 1]:
         return None
     line = lines[position.line - 1]

@@ -15,7 +15,7 @@ from gpubuild_outline.launches import device_modules, kernels_in, launches_in, p
 class ExtractOptions:
     copy_limit: int = option(
         4096,
-        "Bytes of the largest constant global that is copied into a kernel. Others are passed.",
+        "Bytes of the largest constant global that is copied into a kernel; never a weight.",
         check=lambda size: None if size >= 0 else "at least 0",
     )
 

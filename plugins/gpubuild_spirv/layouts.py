@@ -131,7 +131,7 @@ def bits_of(number: float, type: str) -> int:
 def constant_bits(attribute: str, types: Sequence[str]) -> list[int]:
     """The scalars of a constant, from its text, since the bindings cannot read every kind."""
     if attribute.startswith("dense_resource"):
-        help = "set stage.outline.copy-limit to 0, so that the host passes it"
+        help = "write it as `dense<…>`, or pass it to the kernel as an argument"
         raise Lacking("a `dense_resource` constant", help)
     if attribute.startswith('dense<"0x'):
         data, size = bytes.fromhex(attribute.split('"')[1][2:]), bytes_of(types[0])

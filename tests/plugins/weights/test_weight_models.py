@@ -97,3 +97,35 @@ def test_run_test_bundles_and_bench_have_the_file(project):
         project.call(sys.executable, f"bundle{number}/run.py")
     lines = project.gpubuild("bench", *call, *flags, "--message-format=json").stdout.splitlines()
     assert any(json.loads(line).get("function") == "forward" for line in lines)
+
+
+def test_an_f16_layer_keeps_its_weight_narrow_and_uses_tensor_cores(project):
+    weight = np.random.default_rng(0).standard_normal((128, 64)).astype(np.float16)
+
+    def widened(name, shape):
+        return f"""%{name}32 = arith.extf %{name} : tensor<{shape}xf16> to tensor<{shape}xf32>"""
+
+    y = "tensor<64x128xf32>"
+    text = f"""func.func @forward(%x: tensor<64x64xf16>) -> {y} {{
+      %w = arith.constant dense_resource<w> : tensor<128x64xf16>
+      %e = tensor.empty() : tensor<64x128xf16>
+      %t = linalg.transpose ins(%w : tensor<128x64xf16>) outs(%e : tensor<64x128xf16>)
+        permutation = [1, 0]
+      {widened("x", "64x64")}
+      {widened("t", "64x128")}
+      %zero = arith.constant 0.0 : f32
+      %empty = tensor.empty() : {y}
+      %zeros = linalg.fill ins(%zero : f32) outs(%empty : {y}) -> {y}
+      %r = linalg.matmul ins(%x32, %t32 : tensor<64x64xf32>, {y}) outs(%zeros : {y}) -> {y}
+      return %r : {y}
+    }}""" + resources(w=weight)
+    project.compile(text, "--emit=lower", output="libm.so", targets=["sm_80"])
+    (ptx,) = (project / "build").rglob("*.ptx")
+    assert "mma.sync" in ptx.read_text() and ptx.read_text().count(".entry") == 1
+    assert weight.T.tobytes() in (project / "libm.so").read_bytes()
+
+
+def test_weights_survive_text_that_needs_decoding(project):
+    text = PROGRAM.replace("1000xf32", "2000xf32").partition("\n{-#")[0]
+    text = f"// \N{SNOWMAN}{text}{resources(w=np.arange(7, 2007, dtype=np.float32))}"
+    assert project.run(text.replace("\n", "\r\n").encode()).stdout.split() == ["21", "24", "27"]
