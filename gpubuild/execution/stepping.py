@@ -203,7 +203,9 @@ def _snapshot(unit: Unit) -> tuple[str, bytes]:
         return "", b""
     devices = unit.device_modules if isinstance(unit, Source) else []
     modules = (unit.module, *(device.module for device in devices))
-    texts = (module.operation.get_asm(binary=True, enable_debug_info=True) for module in modules)
+    # This is printed before each step of a plugin, and a model's weights would take seconds.
+    limits = {"large_elements_limit": 1 << 18, "large_resource_limit": 1 << 20}
+    texts = (m.operation.get_asm(binary=True, enable_debug_info=True, **limits) for m in modules)
     return "before.mlir", b"// -----\n".join(texts)
 
 

@@ -20,7 +20,7 @@ def written_bytes(constant: Constant) -> memoryview:
     """Its elements in row-major order, each in as few whole bytes as hold it."""
     at, type, value, name = constant
     if name is None:
-        if str(type.element_type) in _BUFFERS:
+        if value is not None and str(type.element_type) in _BUFFERS:
             return memoryview(bytes(value))
         return _printed(at, math.prod(type.shape))
     if not type.has_static_shape or (size := written_size(type.element_type)) is None:
