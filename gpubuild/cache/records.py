@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import NamedTuple
@@ -60,7 +60,15 @@ def record_key(request: Request, sources: Mapping[str, str]) -> str:
 
 
 def c_programs() -> list[str]:
-    return [*(os.environ.get("CC", "").split() or ["cc"])[:1], "ld.gold"]
+    """What a build looks for on PATH, or the C compiler does."""
+    return programs_of(os.environ.get("CC", "").split() or ["cc"])
+
+
+def programs_of(command: Sequence[str]) -> list[str]:
+    """Those that a compiler's command names, as in `ccache gcc -fuse-ld=lld`, and binutils."""
+    words = (word.replace("-fuse-ld=", "ld.").removeprefix("--ld-path=") for word in command)
+    named = [word for word in words if not word.startswith("-")]
+    return list(dict.fromkeys([*named, "as", "ld", "ld.gold", "ar", "objcopy"]))
 
 
 def cc_environment() -> list[str]:
@@ -68,10 +76,28 @@ def cc_environment() -> list[str]:
     return [f"{name}={os.environ[name]}" for name in CC_VARIABLES if os.environ.get(name)]
 
 
-def load_record(store: Store, key: str, root: Path) -> Record | None:
-    """The record under `key`, unless a tool or a plugin has changed since."""
+def load_record(store: Store, key: str, request: Request) -> Record | None:
+    """The record under `key`, unless a tool or a plugin has changed since, or it is not ours."""
     if (data := store.recall(key)) is None:
         return None
+    try:
+        record = _current(data, request.root)
+        return record if record and _answers(record, request) else None
+    except (AttributeError, LookupError, TypeError, ValueError):
+        return None
+
+
+def _answers(record: Record, request: Request) -> bool:
+    """Whoever else can write the cache must not choose what we load or where we write."""
+    lengths = {len(each) for each in (record.outputs, record.kernel_counts, record.targets)}
+    return (
+        lengths == {len(request.goals)}
+        and set(record.reporters) <= set(request.plugins)
+        and all(request.emit and "\0" not in name for name in record.emitted)
+    )
+
+
+def _current(data: bytes, root: Path) -> Record | None:
     fields = json.loads(data)
     if stamps(fields["installed_files"]) != fields["installed_files"]:
         return None
@@ -134,7 +160,7 @@ def has_cxx(request: Request) -> bool:
 
 def _cxx_facts() -> object:
     compiler = os.environ.get("CXX", "").split() or ["c++"]
-    return compiler, stamps([which(compiler[0]) or ""])
+    return compiler, stamps(which(name) or "" for name in programs_of(compiler))
 
 
 def _device_facts() -> object:

@@ -174,6 +174,8 @@ class UserCode(NamedTuple):
     """The name and contents of each file."""
     link_flags: tuple[str, ...] = ()
     has_cxx: bool = False
+    fingerprint: str = ""
+    """Changes with the files that `link_flags` have the linker read."""
 
 
 @dataclass(kw_only=True)

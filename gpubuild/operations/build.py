@@ -45,7 +45,7 @@ def build(session: Session, request: Request, *, announce: bool = True) -> Built
     sources = {path: _read(request, path) for path in paths}
     digests = {path: digest(data) for path, data in sources.items()}
     key = record_key(request, digests)
-    record, ran = load_record(store, key, request.root), 0
+    record, ran = load_record(store, key, request), 0
     if record and (contents := _recall(session, request, record)) is not None:
         built = Built(record, contents.get, digests)
         if built.record.reporters and session.report.plugins is None:

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import os
+import time
 from collections.abc import Mapping
 from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING
 
 from gpubuild.cache.history import History
 from gpubuild.cache.records import Record
+from gpubuild.cache.store import Store
 from gpubuild.execution.scheduler import Scheduler
+from gpubuild.model.diagnostics import Diagnostic
 from gpubuild.operations.session import Session
 from gpubuild.operations.workshop import Workshop
 from gpubuild.planning.graph import Graph, Product
@@ -31,6 +34,7 @@ def run_jobs(
     session: Session, request: Request, sources: Mapping[str, bytes]
 ) -> tuple[Record, dict[str, bytes], int]:
     """The build's record, the contents that it names, and how many jobs ran."""
+    began = time.time()
     workshop = session.workshop or Workshop(session, request)
     catalog, installed, local = workshop.catalog, workshop.installed, dict(workshop.local)
     if session.report.plugins is None:
@@ -39,6 +43,7 @@ def run_jobs(
     journal = Journal(lambda diagnostic: session.report(from_here(diagnostic, request.root)))
     history = History(session.store, request)
     with ExitStack() as stack:
+        stack.callback(_distrust_if_upgraded, workshop, session.store, journal, began)
         if workshop is not session.workshop:
             stack.callback(workshop.close)
         if jobserver := session.jobserver():
@@ -96,6 +101,18 @@ def _remotes(
         cluster = Cluster(catalog, session.store, session.report, first_lane=session.jobs)
         stack.enter_context(closing(cluster))
     return sharing, cluster
+
+
+def _distrust_if_upgraded(workshop: Workshop, store: Store, journal: Journal, began: float) -> None:
+    """What new code has made must not stay under the keys of the old, nor the other way round."""
+    if changed := workshop.changed_code():
+        from gpubuild.cache.upkeep import forget_since
+
+        store.rest()
+        forget_since(store, began - 2)  # some file systems round their times down
+        workshop.installed[changed] = [-1]  # no file has this stamp, so the record is stale
+        message = f"{changed} changed during the build, which may have used either version"
+        journal.note(Diagnostic("warning", message, help="build again"))
 
 
 def _within_budgets(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from itertools import pairwise
 
 from gpubuild.cache.records import local_digests
 from gpubuild.model.units import UserCode
@@ -32,13 +33,28 @@ async def build_user_code(
     # A program that borrows is in a temporary folder, from which no relative path leads back.
     for path in (path for code in codes[1:] for path in code.libraries):
         flags += ["-Xlinker", f"-rpath={(plan.root / path).parent}"]
+    journal.included |= (found := local_digests(plan.root, _found_by_linker(flags)))
     return UserCode(
         objects=tuple(objects[0]),
         spare_objects=tuple(data for listed in objects[1:] for data in listed),
         libraries=tuple((os.path.basename(path), plan.sources[path]) for path in files),
         link_flags=tuple(flags),
         has_cxx=any(code.has_cxx for code in codes),
+        fingerprint=" ".join(found.values()),
     )
+
+
+def _found_by_linker(flags: Sequence[str]) -> list[str]:
+    """The files outside the system's folders that these flags may have the linker read."""
+    words = [word for flag in flags for word in flag.split(",")]
+    folders = [b if a == "-L" else a[2:] for a, b in pairwise([*words, ""]) if a.startswith("-L")]
+    folders += os.environ.get("LIBRARY_PATH", "").split(os.pathsep)
+    names = [word[3:] for word in words if word.startswith("-l:")]
+    names += [f"lib{word[2:]}{end}" for word in words if word[:2] == "-l" for end in (".so", ".a")]
+    paths = [os.path.join(folder, name) for folder in folders for name in names]
+    paths += [word.rpartition("=")[2] for word in words]
+    # The linker runs in a temporary folder, so a relative path finds nothing of the user's.
+    return [path for path in paths if os.path.isabs(path) and os.path.isfile(path)]
 
 
 async def _compile(

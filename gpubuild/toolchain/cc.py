@@ -11,7 +11,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from gpubuild.cache.records import cc_environment
+from gpubuild.cache.receipts import which
+from gpubuild.cache.records import cc_environment, programs_of
 from gpubuild.cache.store import Store, digest
 from gpubuild.model.diagnostics import BuildError, MissingError, UsageError
 from gpubuild.model.targets import Tool
@@ -21,6 +22,8 @@ _FLAGS = (
     *("-ffunction-sections", "-fdata-sections"),
 )
 _COMPILERS = {"cc": ("C", "CC"), "c++": ("C++", "CXX")}
+_USUAL = {"cc": ("gcc", "clang"), "c++": ("g++", "clang++")}
+_END = 8192
 
 
 def cc_command(compiler: str = "cc") -> list[str]:
@@ -50,13 +53,27 @@ def cc_tool(compiler: str = "cc") -> Tool:
         help = f"install one, such as gcc or clang, or name it in ${variable}"
         message = f"the {language} compiler `{shlex.join(command)}` does not run"
         raise MissingError(message, help=help)
-    linker = shutil.which("ld")
+    programs = [found for found in map(which, programs_of(command)) if found]
+    # A wrapper or a linker can change while the compiler's version does not.
+    builds = digest(b"".join(map(_identity, programs)))[:16]
     facts = [*command[1:], os.uname().machine, _libc(), *linker_flags(), *cc_environment()]
-    with open(path, "rb") as file:
-        if file.read(2) == b"#!":  # a wrapper can change while its compiler's version does not
-            facts.append(f"script {digest(file.read())[:16]}")
-    version = " ".join([done.stdout.partition("\n")[0], *facts])
-    return Tool(compiler, version, tuple(Path(file) for file in (path, linker) if file))
+    version = " ".join([done.stdout.partition("\n")[0], *facts, f"programs {builds}"])
+    # A wrapper, such as ccache, usually runs the next of these on PATH.
+    names = {compiler, os.path.basename(path), *_USUAL[compiler]}
+    behind = (f"{folder}/{name}" for folder in os.get_exec_path() for name in sorted(names))
+    return Tool(compiler, version, tuple(map(Path, [*programs, *filter(os.path.isfile, behind)])))
+
+
+def _identity(program: str) -> bytes:
+    """A script is read whole. A binary's ends hold its build id and the size of each section."""
+    try:
+        with open(program, "rb", buffering=0) as file:
+            if not (start := file.read(_END)).startswith(b"\x7fELF"):
+                return start + file.read()
+            file.seek(max(os.fstat(file.fileno()).st_size - _END, 0))
+            return start + file.read()
+    except OSError:
+        return b""
 
 
 def linker_version() -> str:
@@ -103,6 +120,8 @@ class CCompiler:
         """A temporary folder with these files in it."""
         with tempfile.TemporaryDirectory(prefix="gpubuild-") as folder:
             for name, data in files.items():
+                if os.path.isabs(name) or ".." in name.split("/"):
+                    raise BuildError(f"`{name}` cannot be the name of a temporary file")
                 path = Path(folder, name)
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_bytes(data)

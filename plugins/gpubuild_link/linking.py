@@ -49,7 +49,7 @@ def link(artifact: Artifact, options: LinkOptions) -> None:
     digests = {name: hashlib.sha256(data).hexdigest() for name, data in files.items()}
     facts = artifact.kind, artifact.file_name, options, user.link_flags, user.has_cxx, digests
     try:
-        linked = artifact.cached(f"link {facts}", run_linker)
+        linked = artifact.cached(f"link {facts} {user.fingerprint}", run_linker)
     except BuildError as error:
         _explain(artifact, error)
     else:

@@ -12,6 +12,7 @@ CASES = {
     "build -C m": {"more"},
     "test m": {"more", "my test.mlir"},
     "build m": set(),
+    "cache pr": {"prune"},
     "completion z": {"zsh"},
 }
 
