@@ -8,6 +8,7 @@ from gpubuild.api import rewrite
 from gpubuild_matmul.accesses import load_vector, unpack
 from gpubuild_matmul.copying import Tile
 from gpubuild_matmul.finishing import Share
+from gpubuild_matmul.loops import UNROLLED, hinted_loop
 from gpubuild_matmul.numbers import Number
 from gpubuild_matmul.plans import WARP, WIDEST_ACCESS, Plan
 
@@ -79,7 +80,11 @@ class Fma:
                 sums = [self._add(*pair, sum) for pair, sum in zip(pairs, sums, strict=True)]
             return sums
 
-        return rewrite.loop((0, self._plan.depth, self._run), sums, turn)
+        bounds = 0, self._plan.depth, self._run
+        # Only one block of this size fits a multiprocessor, so each warp must read ahead.
+        if self._plan.reads_ahead and len(sums) == 64 and self._plan.depth <= 16:
+            return hinted_loop(UNROLLED, bounds, sums, turn)
+        return rewrite.loop(bounds, sums, turn)
 
     def _add(self, left: ir.Value, right: ir.Value, sum: ir.Value) -> ir.Value:
         if isinstance(self._total, ir.FloatType):

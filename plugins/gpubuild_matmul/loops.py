@@ -20,10 +20,10 @@ def hinted_loop(
     bounds: tuple[Index, Index, Index],
     initial: Sequence[ir.Value],
     body: Callable[[ir.Value, list[ir.Value]], Sequence[ir.Value]],
-) -> None:
+) -> list[ir.Value]:
     def turn(index: ir.Value, carried: list[ir.Value]) -> Sequence[ir.Value]:
         annotation = ir.Attribute.parse(f"#llvm.loop_annotation<{hints}>")
         index.owner.owner.attributes["loop_annotation"] = annotation
         return body(index, carried)
 
-    rewrite.loop(bounds, initial, turn)
+    return rewrite.loop(bounds, initial, turn)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mlir import ir
 
@@ -28,6 +28,8 @@ class Plan:
     has_cores: bool
     is_async: bool
     stages: int
+    reads_ahead: bool
+    """Whether FMAs are unrolled, which only costs build time unless a chip's compiler sees it."""
     remark: str
     """Why it is not on tensor cores, if one might expect it to be."""
 
@@ -63,14 +65,15 @@ def make_plan(
         most = min(64 if has_cores else 32, room // ((rows + columns) * max(*sizes, 2)))
         depth = min(fit(product.depth.known, 64), max(8, 1 << most.bit_length() - 1))
     part = _warp_part(rows, columns) if has_cores else _thread_part(rows, columns, is_wide)
-    plan = Plan(rows, columns, depth, part, has_cores, is_ampere, 1, remark)
+    is_chip = all(target.platform in ("cuda", "rocm") for target in targets)
+    plan = Plan(rows, columns, depth, part, has_cores, is_ampere, 1, is_chip, remark)
     # Each thread copies the same share of each tile, and no less than one copy can move.
     depth = max(depth, plan.threads * max(1, _NARROWEST_COPY // min(sizes)) // min(rows, columns))
     # Small tiles are soon multiplied, so that more of them must be on their way.
     stages = 4 if (rows * sizes[0] + columns * sizes[1]) * depth <= _STAGE // 2 else 3
     turns = -(-(product.depth.known or stages * depth) // depth)
     stages = min(turns, stages if is_ampere else 2)
-    return Plan(rows, columns, depth, part, has_cores, is_ampere, stages, remark)
+    return replace(plan, depth=depth, stages=stages)
 
 
 def _has_ampere_ops(target: Target) -> bool:
