@@ -44,6 +44,8 @@ def _why_untiled(candidate: Candidate, product: Product, options: MatmulOptions)
         return "no operand is used by both rows and columns, as in a product with a vector"
     if not candidate.is_whole or not product.depth.variables or not product.depth.least:
         return "its sums are split or have at most one term"
+    if product.is_checked:
+        return "it checks assertions or bounds, or calls a function, while it sums"
     if options.matmul == "untiled":
         return "as asked"
     if options.matmul_tile:

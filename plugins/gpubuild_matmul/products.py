@@ -24,7 +24,8 @@ from gpubuild_matmul.numbers import Number, coordinates, product_of
 _CASTS = tuple(
     f"arith.{name}" for name in ("extf", "extsi", "extui", "sitofp", "uitofp", "truncf", "trunci")
 )
-_PURE = ("arith.", "affine.apply", "math.fma", "memref.load", "scf.yield")
+_CHECKS = ("cf.assert", "func.call")  # once outlined, an assertion is a call
+_HARMLESS = ("arith.", "affine.apply", "math.fma", "memref.dim", "memref.load", "scf.", *_CHECKS)
 
 
 @dataclass(frozen=True)
@@ -100,6 +101,12 @@ class Product:
         """Whether it is of the types that tensor cores multiply exactly."""
         return self.is_of(ir.F16Type.get()) or self.is_of(ir.BF16Type.get())
 
+    @property
+    def is_checked(self) -> bool:
+        """Whether assertions or calls come before its loads, which tiles would move past them."""
+        ops = ops_in(self.nest.root)
+        return any(rewrite.find(op, *_CHECKS) for op in ops[: ops.index(self.nest.loops[0]) + 1])
+
     def is_of(self, element: ir.Type) -> bool:
         alike = all(f.is_exact and f.access.element == element for f in (self.left, self.right))
         return alike and isinstance(self.total, ir.F32Type)
@@ -112,11 +119,7 @@ def find_product(candidate: Candidate, nest: Nest | None) -> Product | str | Non
     sizes = candidate.extents + candidate.lengths
     if len(sizes) != len(nest.variables) or (chains := _multiplied(nest.loops[-1])) is None:
         return None
-    ops = ops_in(nest.root)
-    early = [inner for op in ops[: ops.index(nest.loops[0]) + 1] for inner in rewrite.find(op)]
-    if any(op.name == "cf.assert" for op in early):
-        return "it checks assertions or bounds while it sums"
-    if not all(op.name.startswith(_PURE) for op in ops_in(nest.loops[-1])):
+    if not all(op.name.startswith(_HARMLESS) for op in rewrite.find(nest.loops[-1])):
         return None
     if not is_plain_number(type := nest.loops[0].result.type):
         return f"it sums in {type}"

@@ -14,7 +14,7 @@ from gpubuild_matmul.products import Product, find_product
 def split(candidate: Candidate) -> None:
     launch = candidate.marker.parent
     with nest_of(candidate) as nest, rewrite.before(launch):
-        if not isinstance(product := find_product(candidate, nest), Product):
+        if not isinstance(product := find_product(candidate, nest), Product) or product.is_checked:
             return
         is_worth = rewrite.all_of(flag for flag, _ in requirements(product, candidate.team))
         if is_worth is False:
