@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import signal
+import sys
 from typing import NoReturn
 
 
@@ -11,6 +12,7 @@ def unwind_on_termination() -> None:
     for ending in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(ending) != signal.SIG_IGN:  # as under nohup
             signal.signal(ending, _interrupt)
+    sys.unraisablehook = _interrupt_again
 
 
 def status_after(interrupt: KeyboardInterrupt) -> int:
@@ -19,3 +21,13 @@ def status_after(interrupt: KeyboardInterrupt) -> int:
 
 def _interrupt(number: int, _: object) -> NoReturn:
     raise KeyboardInterrupt(number)
+
+
+def _interrupt_again(dropped: sys.UnraisableHookArgs) -> None:
+    """Python drops what is raised in a finalizer or a callback, such as those of each import."""
+    if not isinstance(interrupt := dropped.exc_value, KeyboardInterrupt):
+        sys.__unraisablehook__(dropped)
+        return
+    number = status_after(interrupt) - 128
+    signal.signal(signal.SIGALRM, lambda *_: _interrupt(number, None))
+    signal.setitimer(signal.ITIMER_REAL, 0.01)

@@ -19,6 +19,7 @@ from gpubuild.execution.heap import prepare_heap
 
 In = TypeVar("In")
 Out = TypeVar("Out")
+_ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 class Death(NamedTuple):
@@ -49,9 +50,15 @@ class Worker(Generic[In, Out]):
         lifeline, self._lifeline = os.pipe()
         sys.stdout.flush()
         sys.stderr.flush()
-        self._pid: int | None = os.fork()
-        if self._pid == 0:
-            self._serve(function, list(chores), theirs, lifeline)
+        # A child that Ctrl-C reached before `_serve` would unwind as a second driver.
+        before = signal.pthread_sigmask(signal.SIG_BLOCK, ())
+        try:
+            signal.pthread_sigmask(signal.SIG_BLOCK, _ENDINGS)
+            self._pid: int | None = os.fork()
+            if self._pid == 0:
+                self._serve(function, list(chores), theirs, lifeline)
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, before)
         os.close(lifeline)
         with contextlib.suppress(OSError):
             os.setpgid(self._pid, self._pid)
@@ -121,7 +128,7 @@ class Worker(Generic[In, Out]):
             sys.stdout = sys.stderr = open(2, "w", 1, errors="backslashreplace")  # noqa: SIM115
             for ending in (signal.SIGTERM, signal.SIGHUP, signal.SIGALRM):
                 signal.signal(ending, signal.SIG_DFL)
-            signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGALRM])
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, [*_ENDINGS, signal.SIGALRM])
             # When memory runs out, the kernel must spare the driver, which will tell of it.
             with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "wb", 0) as score:
                 score.write(b"1000")

@@ -82,3 +82,10 @@ def test_a_worker_that_hangs_or_lacks_memory_leaves_a_reproducer(clean, cached, 
     assert any(Path(f, "before.mlir").exists() for f in re.findall("reproducer is in (.*)", stderr))
     del cached.env["FAULT"]
     clean.check(cached, "--set=project.job-timeout=600")
+
+
+def test_ctrl_c_in_a_finalizer_is_not_lost(cached):
+    finalizer = "class Doomed:\n    def __del__(self): os.kill(os.getpid(), signal.SIGINT); id(0)\n"
+    misbehave(cached, "time.sleep(100)")
+    cached.write("plugin.py", (cached / "plugin.py").read_text() + finalizer + "Doomed()\n")
+    assert "KeyboardInterrupt" not in cached.gpubuild("build", status=130).stderr
