@@ -65,16 +65,24 @@ def write_model(path: Path, megabytes: int, layers: int, form: str) -> None:
 def measure(folder: Path, *flags: str) -> str:
     command = [sys.executable, "-m", "gpubuild", "compile", "-q", "model.mlir", "-o", "libm.so"]
     env = os.environ | {"GPUBUILD_CACHE_DIR": str(folder / "cache")}
-    began, peaks = time.perf_counter(), [0]
+    began, peak = time.perf_counter(), 0
+    seconds: dict[int, float] = {}
+    # The driver does not wait for its workers, so its own rusage lacks them.
     with subprocess.Popen([*command, *flags], cwd=folder, env=env) as build:
-        while (
-            build.poll() is None
-        ):  # the driver does not wait for its workers, so rusage lacks them
-            peaks += map(_peak, _family(build.pid))
+        while build.poll() is None:
+            for pid in _family(build.pid):
+                peak = max(peak, _peak(pid))
+                seconds[pid] = _cpu_seconds(pid) or seconds.get(pid, 0.0)
             time.sleep(0.02)
     if build.returncode:
         sys.exit(build.returncode)
-    return f"{time.perf_counter() - began:5.1f} s {max(peaks) / 1e6:6.0f} MB"
+    wall = time.perf_counter() - began
+    return f"{wall:5.1f} s {sum(seconds.values()):5.1f} s {peak / 1e6:6.0f} MB"
+
+
+def _cpu_seconds(pid: int) -> float:
+    ticks = _read(f"/proc/{pid}/stat").rpartition(")")[2].split()[11:13]
+    return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
 
 
 def _family(pid: int) -> list[int]:
@@ -103,7 +111,7 @@ def main() -> None:
         folder, model = Path(name), Path(name, "model.mlir")
         write_model(model, 1, 1, "resource")
         measure(folder)
-        print(f"{'build':24}   time  largest process")
+        print(f"{'build':24}   time     CPU  largest process")
         for title in ("first", "new weights"):
             write_model(model, options.megabytes, options.layers, options.form)
             print(f"{title:24}{measure(folder)}", flush=True)

@@ -26,6 +26,7 @@ from gpubuild.planning.jobs import Job, Phase
 _PRELOADED_DIALECTS = ("arith", "cf", "func", "gpu", "memref", "scf")
 _DIALECT_PACKAGES = tuple(_cext.globals.dialect_search_modules)
 _STRING = "-"  # what MLIR calls text that came from no file
+_LARGE_SOURCE = 16 << 20
 _PRODUCTS = {"module": ir.Module, "data": bytes, "code": bytes, "object": bytes}
 
 
@@ -204,7 +205,8 @@ def _snapshot(unit: Unit) -> tuple[str, bytes]:
     devices = unit.device_modules if isinstance(unit, Source) else []
     modules = (unit.module, *(device.module for device in devices))
     # This is printed before each step of a plugin, and a model's weights would take seconds.
-    limits = {"large_elements_limit": 1 << 18, "large_resource_limit": 1 << 20}
+    is_large = isinstance(unit, Source) and len(unit.original) > _LARGE_SOURCE
+    limits = {"large_elements_limit": 1 << 10, "use_local_scope": True} if is_large else {}
     texts = (m.operation.get_asm(binary=True, enable_debug_info=True, **limits) for m in modules)
     return "before.mlir", b"// -----\n".join(texts)
 
