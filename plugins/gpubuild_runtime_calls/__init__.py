@@ -11,6 +11,7 @@ from gpubuild_runtime_calls.concurrency import lower_async
 from gpubuild_runtime_calls.device_ops import emit_calls
 from gpubuild_runtime_calls.host_object import ObjectOptions, emit_object, to_llvm
 from gpubuild_runtime_calls.lifetimes import mark_lifetimes
+from gpubuild_runtime_calls.planning import plan_buffers
 from gpubuild_runtime_calls.symbols import name_symbols
 from gpubuild_runtime_calls.touching import mark_touches
 
@@ -22,6 +23,7 @@ def gpubuild_outline(steps: Steps[Source]) -> None:
 
 @hookimpl
 def gpubuild_runtime_calls(steps: Steps[HostCode]) -> None:
+    steps.add("plan-buffers", plan_buffers, before="name-symbols")
     steps.add("name-symbols", name_symbols)
     steps.add("mark-lifetimes", mark_lifetimes, after="name-symbols")
     steps.add("mark-touches", mark_touches, after="mark-lifetimes")

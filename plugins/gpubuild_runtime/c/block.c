@@ -5,6 +5,7 @@
 
 #include "memory.h"
 #include "trace.h"
+#include "workspace.h"
 
 /* A mirror keeps its buffer's alignment, so a buffer this large gets the device's own. */
 enum { LARGE = 4096 };
@@ -71,8 +72,7 @@ gb_block *gb_block_allocate(gb_lane *lane, gb_memory memory, size_t bytes, bool 
     gb_fail(status, "cannot allocate %zu bytes on %s: %s", bytes, device->name,
             gb_current->error.message);
   }
-  size_t padded = (taken + GB_DEVICE_ALIGNMENT - 1) / GB_DEVICE_ALIGNMENT * GB_DEVICE_ALIGNMENT;
-  block->range.span = gb_span_at(block->data, padded);
+  block->range.span = gb_span_at(block->data, gb_device_bytes(bytes));
   block->bytes = bytes;
   block->memory = memory;
   block->device = device;
@@ -80,6 +80,19 @@ gb_block *gb_block_allocate(gb_lane *lane, gb_memory memory, size_t bytes, bool 
   gb_block_attach(block);
   if (memory == GB_MEMORY_DEVICE) gb_tokens_add(&block->users, gb_issue(lane));
   if (traced) gb_trace_memory(device, "alloc", bytes);
+  return block;
+}
+
+gb_block *gb_block_lend(gb_lane *lane, void *data, size_t bytes) {
+  gb_block *block = gb_new(sizeof *block);
+  *block = (gb_block){.range.span = gb_span_at(data, gb_device_bytes(bytes)),
+                      .data = data,
+                      .bytes = bytes,
+                      .memory = GB_MEMORY_DEVICE,
+                      .device = lane->device,
+                      .untraced = true,
+                      .lent = true};
+  gb_block_attach(block);
   return block;
 }
 
@@ -109,8 +122,9 @@ gb_block *gb_block_allocate_host(size_t alignment, size_t bytes) {
 static void release(gb_lane *lane, gb_block *block) {
   gb_device *device = block->device;
   gb_block_detach(block);
-  gb_note(GB_DRIVE(device, release, lane->stream, block->memory, block->data));
+  if (!block->lent) gb_note(GB_DRIVE(device, release, lane->stream, block->memory, block->data));
   if (block->memory == GB_MEMORY_DEVICE) gb_issue(lane);
+  if (block->place.high) gb_workspace_vacate(lane, block);
   gb_stir(gb_current->call);
   if (block->event) gb_event_give_back(device, block->event);
   if (!block->untraced) gb_trace_memory(device, "free", block->bytes);
@@ -185,12 +199,14 @@ void gb_blocks_end(void) {
       continue;
     }
     gb_block_detach(block);
-    if (block->device || (block->result && !failed)) {
+    block->place = (gb_span){0, 0};
+    if ((block->device && !block->lent) || (block->result && !failed)) {
       keep(block);
       continue;
     }
     /* Code that had a bare pointer to it may have freed it as well. */
-    if (failed && !block->foreign && block->sweeps == call->sweeps) free(block->data);
+    if (failed && !block->lent && !block->foreign && block->sweeps == call->sweeps)
+      free(block->data);
     discard(block);
   }
 }

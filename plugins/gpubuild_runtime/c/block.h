@@ -9,6 +9,10 @@
 /* Drivers align and pad their memory to this. */
 enum { GB_DEVICE_ALIGNMENT = 256 };
 
+static inline size_t gb_device_bytes(size_t bytes) {
+  return ((bytes ? bytes - 1 : 0) / GB_DEVICE_ALIGNMENT + 1) * GB_DEVICE_ALIGNMENT;
+}
+
 typedef struct gb_block {
   gb_range range;
   void *data;
@@ -19,6 +23,8 @@ typedef struct gb_block {
   void *event;   /* after the work on it that its call left on the caller's stream */
   bool untraced; /* it is part of the runtime's own books */
   bool result;   /* it goes to the caller */
+  gb_span place; /* its offsets in the call's workspace, if it has any */
+  bool lent;     /* the workspace was large enough, and the memory is that one's */
 
   /* Of host memory. */
   uint64_t sweeps; /* the call's, when it was allocated */
@@ -28,6 +34,9 @@ typedef struct gb_block {
 
 /* Device or shared memory, in the order of `lane`, whose device is entered. */
 gb_block *gb_block_allocate(gb_lane *lane, gb_memory memory, size_t bytes, bool traced);
+
+/* Device memory that stays its owner's. */
+gb_block *gb_block_lend(gb_lane *lane, void *data, size_t bytes);
 
 /* Host memory that `free` accepts. */
 gb_block *gb_block_allocate_host(size_t alignment, size_t bytes);

@@ -4,6 +4,16 @@
 
 #include "memory.h"
 
+/* A call of an exported function. */
+typedef struct gb_request {
+  const gb_function *function;
+  void *const *values;
+  size_t arrays; /* how many of the call's `given` are arguments */
+} gb_request;
+
+/* Whether results that the caller does not supply go to the device. */
+bool gb_results_on_device(void);
+
 static inline size_t gb_parameter_bytes(const gb_parameter *parameter) {
   if (parameter->kind == GB_MEMREF) return gb_packed_bytes(parameter->rank);
   return parameter->kind == GB_POINTER ? sizeof(void *) : gb_padded(parameter->size);

@@ -39,7 +39,12 @@ typedef struct gb_invocation {
   size_t lane_count, lane_capacity;
   uint64_t turns;  /* how often an async op has taken a lane */
   bool asserting;  /* a kernel with assertions was launched */
+  bool unconfirmed; /* and that was since the last gb_confirm */
+  bool is_last;     /* it is an executable's, so nothing is worth keeping for another */
   bool host_bound; /* enqueued work uses host memory, so the call cannot return before it ends */
+
+  struct gb_workspace *workspace;
+  const struct gb_request *request; /* of a call of an exported function */
 
   gb_given *given;
   size_t given_count;

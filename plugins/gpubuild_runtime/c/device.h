@@ -32,6 +32,7 @@ struct gb_device {
   _Atomic(gb_lane *) spare_lane; /* the latest idle one, which needs no lock */
   pthread_mutex_t pool_lock;
   gb_lane *idle_lanes;
+  struct gb_workspace *idle_workspaces;
   void *idle_events[GB_IDLE_EVENTS];
   size_t idle_event_count;
 

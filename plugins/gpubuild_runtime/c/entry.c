@@ -7,8 +7,8 @@
 #include "timer.h"
 
 typedef struct request {
-  const gb_function *function;
-  void *const *values;
+  gb_request call;
+  bool is_last;
   gb_given *given;
   char *results;
   void **buffers;
@@ -21,14 +21,17 @@ GB_WEAK void gb_load_weights(void) {}
 static void run(void *data) {
   gb_load_weights();
   request *made = data;
-  const gb_function *function = made->function;
+  const gb_function *function = made->call.function;
+  void *const *values = made->call.values;
   bool has_values = function->argument_count || function->result_count;
-  size_t bytes = has_values ? gb_argument_bytes(function, made->values) : 0;
+  size_t bytes = has_values ? gb_argument_bytes(function, values) : 0;
   char *arguments = __builtin_alloca(bytes + 8);
   gb_context *context = gb_lock();
   gb_invocation *call = context->call;
   call->given = made->given;
-  size_t arrays = has_values ? gb_pack_arguments(function, made->values, arguments) : 0;
+  call->request = &made->call;
+  call->is_last = made->is_last;
+  made->call.arrays = has_values ? gb_pack_arguments(function, values, arguments) : 0;
   if (gb_threads_timer) gb_timing_start(&made->timing);
   gb_unlock_in(context);
 
@@ -36,29 +39,31 @@ static void run(void *data) {
 
   if (call->shared) gb_join_tasks();
   gb_lock();
-  /* No data may reach the caller's arrays before the kernels' assertions are known to hold. */
+  /* No data is copied to the caller's arrays before the kernels' assertions are known to hold. */
   if (call->asserting) gb_await_all();
-  bool on_device = false;
-  for (size_t index = 0; index < arrays; index++)
-    on_device |= !gb_is_on_host(call->given[index].memory);
   if (function->result_count)
-    gb_place_results(function, made->values, made->results, on_device, made->buffers);
+    gb_place_results(function, values, made->results, gb_results_on_device(), made->buffers);
   if (made->timing.lane) gb_timing_stop(&made->timing);
   gb_unlock_in(context);
 }
 
-gb_status gb_call(const gb_function *function, void *const *values) {
+static gb_status call_function(const gb_function *function, void *const *values, bool is_last) {
   uint32_t count = function->argument_count + function->result_count;
   size_t result_bytes = 0;
   for (uint32_t index = function->argument_count; index < count; index++)
     result_bytes += gb_parameter_bytes(&function->parameters[index]);
   gb_given given[count + 1];
   void *buffers[function->result_count + 1];
-  request made = {function, values, given, __builtin_alloca(result_bytes + 8), buffers, {0}};
+  char *results = __builtin_alloca(result_bytes + 8);
+  request made = {{function, values, 0}, is_last, given, results, buffers, {0}};
   gb_status status = gb_invoke(run, &made);
   if (status == GB_OK && function->result_count)
     gb_deliver_results(function, values, made.results, buffers);
   return status;
+}
+
+gb_status gb_call(const gb_function *function, void *const *values) {
+  return call_function(function, values, false);
 }
 
 int gb_main(const gb_function *function) {
@@ -68,7 +73,7 @@ int gb_main(const gb_function *function) {
     max_align_t room[2];
   } result;
   memset(&result, 0, sizeof result);
-  gb_status status = gb_call(function, (void *[]){&result});
+  gb_status status = call_function(function, (void *[]){&result}, true);
   if (status == GB_OK) status = gb_unload(); /* the device copies of constants outlive a call */
   if (status == GB_OK) return (int)result.status;
   fflush(stdout);

@@ -8,6 +8,7 @@
 #include "mirror.h"
 #include "pin.h"
 #include "trace.h"
+#include "workspace.h"
 
 /* Room for a line about each of a kernel's recorded faults. */
 static _Thread_local char last_error[1024 * (GB_FAULT_CAPACITY + 1)];
@@ -83,6 +84,7 @@ gb_status gb_invoke(void (*body)(void *data), void *data) {
     gb_pins_release();
     gb_blocks_end();
   }
+  gb_workspace_end();
   gb_lanes_give_back();
   gb_context_close(&context);
   running--;
@@ -102,6 +104,7 @@ static void unload_device(void *data) {
   gb_enter(device);
   gb_constants_unload(device);
   gb_blocks_unload(device);
+  gb_workspaces_unload(device);
   gb_lanes_give_back();
   gb_empty_pools(device);
   if (device->close_sessions) device->close_sessions(device);

@@ -210,7 +210,7 @@ static void dispatch(gb_lane *lane, const gb_kernel *kernel, const gb_code *code
     request.block[axis] = (uint32_t)size->block[axis];
     request.cluster[axis] = (uint32_t)size->cluster[axis];
   }
-  if (kernel->assertion_count) gb_current->call->asserting = true;
+  if (kernel->assertion_count) gb_current->call->asserting = gb_current->call->unconfirmed = true;
   gb_status status = GB_DRIVE(device, launch, lane->stream, &request);
   if (status != GB_OK)
     gb_fail(status, "cannot launch kernel %s: %s", kernel->name, gb_current->error.message);

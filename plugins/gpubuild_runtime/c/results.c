@@ -51,6 +51,8 @@ static void fill_in(const gb_function *function, void *const *values, uint32_t i
             gb_spell(view->rank, view->sizes).text, gb_spell(array.rank, array.sizes).text);
   bool in_place = array.first == view->first &&
                   !memcmp(array.strides, view->strides, (size_t)view->rank * sizeof(int64_t));
+  in_place |= array.first == view->first && gb_view_is_row_major(&array) &&
+              gb_view_is_row_major(view);
   if (!in_place) gb_copy_view(function->name, GB_CALL_QUEUE, &array, view, false);
 }
 

@@ -44,6 +44,21 @@ void gb_launch(gb_queue queue, const gb_kernel *kernel, const void *pack);
 void *gb_allocate(gb_queue queue, int32_t host_shared, int64_t size, int64_t rank, const void *pack);
 void gb_free(gb_queue queue, int64_t size, int64_t rank, const void *pack);
 
+/* A buffer that only blocking ops use, and that gb_free ends before the function returns. It
+ * comes from memory that is kept between calls. `pack` is as for gb_allocate. */
+void *gb_allocate_scratch(int64_t size, int64_t rank, const void *pack);
+
+/* A buffer that only blocking ops use, all of which is result `number` of the public `function`.
+ * It is where the result must end up, if that is the device; else as from memref.alloc. */
+void *gb_allocate_result(const char *function, int64_t number, int64_t alignment, int64_t size,
+                         int64_t rank, const void *pack);
+
+/* The device's own copy of a global that the host never touches. It lasts until gb_unload. */
+void *gb_state(int64_t size, int64_t rank, const void *pack);
+
+/* Such a global may be about to change: learns first whether the kernels' assertions held. */
+void gb_confirm(void);
+
 /* gpu.memcpy: `pack` is the destination, then the source. Any strides work. */
 void gb_copy(gb_queue queue, int64_t size, int64_t rank, const void *pack);
 
