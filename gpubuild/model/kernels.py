@@ -70,6 +70,9 @@ class Assertion:
         name = function.attributes["sym_name"].value if "sym_name" in function.attributes else ""
         position = position_of(location)
         line = f"{position.path}:{position.line}: " if position else ""
+        own = position_of(op)
+        if own and own.line and own.origin and not own.origin.path.endswith(".mlir"):
+            line = f"{own.path}:{own.line}: {line}"  # the source's own line, then PyTorch's, say
         name = location.name_str if location.is_a_name() else name
         return cls(line + name, op.attributes["msg"].value_bytes.decode(errors="replace"))
 

@@ -13,6 +13,7 @@ from mlir import ir
 
 from gpubuild.api import rewrite
 from gpubuild_memref.buffers import is_tensor
+from gpubuild_memref.state import is_read_before_change
 
 BRIDGES = ("bufferization.to_buffer", "bufferization.to_tensor")
 FRESH = "gpubuild.fresh"
@@ -48,7 +49,7 @@ def wrap(function: ir.Operation) -> None:
             _hand_over(op)
         elif op.name == "bufferization.to_tensor" and "restrict" not in op.attributes:
             _snapshot(op)
-        elif op.name == "ml_program.global_load":  # a later store must not change what it gave
+        elif op.name == "ml_program.global_load" and not is_read_before_change(op):
             with rewrite.after(op):
                 copy = _copy(op.result)
             op.result.replace_all_uses_except(copy, copy.owner.operation)

@@ -11,8 +11,10 @@ from mlir import ir
 from gpubuild.api import Source, rewrite
 from gpubuild_memref import boundaries, buffers
 from gpubuild_memref.freeing import free_buffers, mark_own_buffers
+from gpubuild_memref.moving import copy_in_kernels, mark_own_copies
 from gpubuild_memref.overwriting import SUBSET_WRITES, overwrite_dead_input
 
+_TENSOR = "gpubuild.tensor"  # lets the runtime-calls stage keep the buffer on the device
 # Past this many elements, filling a buffer on the device beats storing and uploading a splat.
 _LARGEST_STORED_SPLAT = 64
 
@@ -23,6 +25,8 @@ def bufferize_functions(source: Source, functions: list[ir.Operation]) -> None:
         _prepare(function)
         boundaries.wrap(function)
         mark_own_buffers(function)
+        mark_own_copies(function)
+    state = [rewrite.symbol_name(op) for op in rewrite.find(module, "ml_program.global")]
     if rewrite.find(module, *SUBSET_WRITES):
         rewrite.run_passes(module, "eliminate-empty-tensors")
     rewrite.run_passes(
@@ -42,6 +46,12 @@ def bufferize_functions(source: Source, functions: list[ir.Operation]) -> None:
         free_buffers(function)
         # A slice that was computed in place leaves a copy onto itself, which shows only after CSE.
         rewrite.run_passes(function, "canonicalize", "cse", "canonicalize")
+        copy_in_kernels(function)
+        for op in rewrite.find(function, "memref.alloc"):
+            op.attributes[_TENSOR] = ir.UnitAttr.get()
+    for name, op in rewrite.symbols_in(module).items():
+        if name in state and "constant" not in op.attributes and not rewrite.is_public(op):
+            op.attributes[_TENSOR] = ir.UnitAttr.get()
 
 
 def _prepare(function: ir.Operation) -> None:

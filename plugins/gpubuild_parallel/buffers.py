@@ -20,7 +20,9 @@ def allocate(sizes: Sequence[Index], element: ir.Type) -> ir.Value:
 def allocate_as(type: ir.Type, sizes: Sequence[Index]) -> ir.Value:
     dynamic = [size.value for n, size in enumerate(sizes) if type.is_dynamic_dim(n)]
     segments = [0, len(dynamic), 0]
-    return rewrite.create("gpu.alloc", dynamic, [type], operandSegmentSizes=segments).result
+    alloc = rewrite.create("gpu.alloc", dynamic, [type], operandSegmentSizes=segments)
+    alloc.attributes["gpubuild.scratch"] = ir.UnitAttr.get()  # it comes from the workspace
+    return alloc.result
 
 
 def copy(source: ir.Value, destination: ir.Value) -> None:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from mlir import ir
 
-from gpubuild.api import HostCode, rewrite
+from gpubuild.api import HostCode, public_symbol, rewrite
 from gpubuild_runtime_calls.allocation import SCRATCH, allocate_result, around
 from gpubuild_runtime_calls.runtime import Runtime
 
@@ -27,7 +27,8 @@ def plan_buffers(host: HostCode) -> None:
         return  # only a host buffer can follow its kernels to another device
     callers = {rewrite.symbol_name(rewrite.function_of(op)) for op in rewrite.find(module, *_CALLS)}
     # The caller's arrays are those of the outermost call, which only a leaf can be sure to be.
-    leaves = {symbol.name for symbol in host.symbols} - callers
+    leaves = {public_symbol(s.name): s.name for s in host.symbols}
+    leaves = {linked: name for linked, name in leaves.items() if linked not in callers}
     reads: dict[str, list[ir.Operation]] = {}
     for op in rewrite.find(module, "memref.alloc", "memref.get_global"):
         if op.name == "memref.get_global":
@@ -35,7 +36,7 @@ def plan_buffers(host: HostCode) -> None:
         elif _TENSOR in op.attributes and (users := _device_users(op)) is not None:
             _place(runtime, op, users, leaves)
     for name, ops in reads.items():
-        if _TENSOR in symbols[name].attributes and not rewrite.is_public(symbols[name]):
+        if _TENSOR in symbols[name].attributes:
             _keep_state(runtime, ops)
 
 
@@ -49,7 +50,8 @@ def _device_users(maker: ir.Operation) -> list[ir.Operation] | None:
         for user in rewrite.users(view):
             if any(outer.name.startswith("async.") for outer in rewrite.ancestors(user)):
                 return None
-            if len(user.results) == 1 and rewrite.view_source(user.result) == view:
+            is_view = len(user.results) == 1 and rewrite.view_source(user.result) is not None
+            if is_view and user.operands[0] == view:
                 views.append(user.result)
             elif user.name in ("memref.dealloc", "func.return") or _is_blocking_work(user):
                 users.append(user)
@@ -65,7 +67,7 @@ def _is_blocking_work(op: ir.Operation) -> bool:
 
 
 def _place(
-    runtime: Runtime, alloc: ir.Operation, users: list[ir.Operation], leaves: set[str]
+    runtime: Runtime, alloc: ir.Operation, users: list[ir.Operation], leaves: dict[str, str]
 ) -> None:
     frees = [user for user in users if user.name == "memref.dealloc"]
     returns = [user for user in users if user.name == "func.return"]
@@ -81,7 +83,7 @@ def _place(
             free.erase()
     elif len(returns) == 1 and not frees and returns[0].block == alloc.block:
         numbers = [n for n, value in enumerate(returns[0].operands) if _is_all_of(value, alloc)]
-        if numbers and (name := rewrite.symbol_name(returns[0].parent)) in leaves:
+        if numbers and (name := leaves.get(rewrite.symbol_name(returns[0].parent))):
             with ir.InsertionPoint(_first_user(alloc)), alloc.location:
                 result = allocate_result(runtime, alloc, name, numbers[0])
             rewrite.replace_op(alloc, [result])

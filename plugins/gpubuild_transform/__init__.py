@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from gpubuild.api import Source, Steps, hookimpl
+from dataclasses import dataclass
+
+from gpubuild.api import Source, Steps, hookimpl, option
+from gpubuild_transform.checking import CheckOptions, check_sizes
 from gpubuild_transform.decomposing import decompose
 from gpubuild_transform.fusing import FusionOptions, fuse
 from gpubuild_transform.scripts import apply_script
@@ -10,12 +13,29 @@ from gpubuild_transform.simplifying import simplify
 from gpubuild_transform.sizes import list_equal_sizes, note_equal_sizes
 
 
+@dataclass(frozen=True)
+class PrecisionOptions:
+    demote_f64: bool = option(
+        False, "Compute f64 scalars and tensors in f32. Signatures and memrefs keep their types."
+    )
+
+
+def demote_f64(source: Source, options: PrecisionOptions) -> None:
+    """Compute in f32 what the source computes in f64, if asked to."""
+    if options.demote_f64:
+        from gpubuild_transform.demoting import demote
+
+        demote(source.module.operation)
+
+
 @hookimpl
 def gpubuild_transform(steps: Steps[Source]) -> None:
     steps.add("apply-script", apply_script)
-    steps.add("simplify", simplify, after="apply-script")
-    steps.add("note-equal-sizes", note_equal_sizes, after="simplify", before="decompose")
-    steps.add("decompose", decompose, after="simplify")
+    steps.add("note-equal-sizes", note_equal_sizes, after="apply-script")
+    steps.add("check-sizes", check_sizes, options=CheckOptions, after="note-equal-sizes")
+    steps.add("simplify", simplify, after="check-sizes")
+    steps.add("demote", demote_f64, options=PrecisionOptions, after="simplify")
+    steps.add("decompose", decompose, after="demote")
     steps.add("fuse", fuse, options=FusionOptions, after="decompose")
 
 

@@ -33,13 +33,19 @@ def decompose(source: Source) -> None:
         ops = rewrite.find(module)
     if not (ops := [op for op in ops if _may_decompose(op)]):
         return
-    from gpubuild_transform import gathering
+    from gpubuild_transform import bordering, gathering
 
     is_elementwise = any(op.name.startswith(_ELEMENTWISE) for op in ops)
     scripted: dict[str, None] = {}
     for op in ops:
         if is_sparse(op):
             continue
+        if op.name in ("tensor.pad", "tensor.concat"):
+            with rewrite.before(op):
+                chosen = bordering.choose_elements(op)
+            if chosen is not None:
+                rewrite.replace_op(op, [chosen])
+                continue
         if op.name in gathering.REWRITES:
             with rewrite.before(op):
                 rewrite.replace_op(op, [gathering.REWRITES[op.name](op)])

@@ -25,7 +25,7 @@ def _pack(op: ir.Operation) -> ir.Value:
         inside, types = rewrite.all_of(tests), [padding[0].type]
         return rewrite.branch(inside, types, lambda: [load(source, place)], lambda: padding)[0]
 
-    return _generate(destination, element)
+    return generate(destination, element)
 
 
 def _unpack(op: ir.Operation) -> ir.Value:
@@ -37,7 +37,7 @@ def _unpack(op: ir.Operation) -> ir.Value:
         inner = [compute("remui", at[axis], tile) for axis, tile in tiles.items()]
         return load(source, [*outer, *inner])
 
-    return _generate(destination, element)
+    return generate(destination, element)
 
 
 def _tiling(
@@ -69,7 +69,7 @@ def _gather(op: ir.Operation) -> ir.Value:
             place[axis] = _subscript(indices, at[:batch], number)
         return load(source, [place[axis] for axis in range(source.type.rank)])
 
-    return _generate(_empty(type, lambda axis: _size(*origins[axis])), element)
+    return generate(empty(type, lambda axis: _size(*origins[axis])), element)
 
 
 def _scatter(op: ir.Operation) -> ir.Value:
@@ -129,13 +129,13 @@ def _bitcast(op: ir.Operation) -> ir.Value:
     def element(at: list[ir.Value]) -> ir.Value:
         return rewrite.create("arith.bitcast", [load(source, at)], [type.element_type]).result
 
-    return _generate(_empty(type, lambda axis: _size(source, axis)), element)
+    return generate(empty(type, lambda axis: _size(source, axis)), element)
 
 
 def _splat(op: ir.Operation) -> ir.Value:
     value, *sizes = op.operands
     given = iter(sizes)
-    return _generate(_empty(op.result.type, lambda _: next(given)), lambda _: value)
+    return generate(empty(op.result.type, lambda _: next(given)), lambda _: value)
 
 
 def _concat(op: ir.Operation) -> ir.Value:
@@ -144,7 +144,7 @@ def _concat(op: ir.Operation) -> ir.Value:
     starts = [rewrite.constant(0)]
     for part in op.operands:
         starts.append(compute("addi", starts[-1], _size(part, joined)))
-    whole = _empty(type, lambda a: starts[-1] if a == joined else _size(op.operands[0], a))
+    whole = empty(type, lambda a: starts[-1] if a == joined else _size(op.operands[0], a))
     unknown = ir.ShapedType.get_dynamic_size()
     for part, start in zip(op.operands, starts, strict=False):
         sizes = [_size(part, axis) for axis in range(type.rank) if part.type.is_dynamic_dim(axis)]
@@ -161,7 +161,7 @@ def _concat(op: ir.Operation) -> ir.Value:
     return whole
 
 
-def _generate(destination: ir.Value, element: Callable[[list[ir.Value]], ir.Value]) -> ir.Value:
+def generate(destination: ir.Value, element: Callable[[list[ir.Value]], ir.Value]) -> ir.Value:
     type, index = destination.type, ir.IndexType.get()
     generic = rewrite.create_generic([], [destination], [ir.AffineMap.get_identity(type.rank)])
     with ir.InsertionPoint(rewrite.add_body(generic)):
@@ -170,7 +170,7 @@ def _generate(destination: ir.Value, element: Callable[[list[ir.Value]], ir.Valu
     return generic.result
 
 
-def _empty(type: ir.Type, size: Callable[[int], ir.Value]) -> ir.Value:
+def empty(type: ir.Type, size: Callable[[int], ir.Value]) -> ir.Value:
     sizes = [size(axis) for axis in range(type.rank) if type.is_dynamic_dim(axis)]
     return rewrite.create("tensor.empty", sizes, [type]).result
 

@@ -2,28 +2,30 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 from mlir import ir
 
-from gpubuild.api import Source, rewrite
+from gpubuild.api import Source, ValueType, rewrite
+from gpubuild_transform.structured import loop_axes
 
 _NOTE = "gpubuild.equal_sizes"
-_Size: TypeAlias = ir.Value | tuple[ir.Value, int]
-"""An index, or an axis of a tensor or a memref."""
+_Size: TypeAlias = ir.Value | tuple[ir.Value, int] | int
+"""An index, an axis of a tensor or a memref, or a number."""
+_FIXED = -1
+"""In the place of the other argument, where the number after it is the size itself."""
 
 
 def note_equal_sizes(source: Source) -> None:
-    """Find the dynamic sizes of each public function's arguments that its ops equate."""
+    """Find the dynamic sizes of each public function's arguments that its ops equate or fix."""
     for function in rewrite.symbols_in(source.module.operation).values():
         if function.name != "func.func" or rewrite.is_declaration(function):
             continue
         type = str(function.attributes["function_type"])
         # A sparse tensor is passed as several parts, and its products check their own sizes.
-        if type.count("?") < 2 or "#sparse_tensor" in type or not rewrite.is_public(function):
+        if "?" not in type or "#sparse_tensor" in type or not rewrite.is_public(function):
             continue
         if pairs := list(_equal_sizes(function.regions[0].blocks[0])):
             numbers = ir.DenseI64ArrayAttr.get([number for pair in pairs for number in pair])
@@ -40,8 +42,18 @@ def list_equal_sizes(source: Source) -> None:
             del function.attributes[_NOTE]
             if str(type) == symbol.declared:
                 flat = list(numbers)
-                pairs = tuple(zip(flat[::4], flat[1::4], flat[2::4], flat[3::4], strict=True))
-                source.symbols[index] = replace(symbol, equal_sizes=pairs)
+                found = list(zip(flat[::4], flat[1::4], flat[2::4], flat[3::4], strict=True))
+                pairs = tuple(pair for pair in found if pair[2] != _FIXED)
+                arguments = list(symbol.arguments)
+                for argument, axis, other, size in found:
+                    if other == _FIXED:
+                        arguments[argument] = _with_size(arguments[argument], axis, size)
+                source.symbols[index] = replace(symbol, arguments=(*arguments,), equal_sizes=pairs)
+
+
+def _with_size(type: ValueType, axis: int, size: int) -> ValueType:
+    shape = type.shape or ()
+    return replace(type, shape=(*shape[:axis], size, *shape[axis + 1 :]))
 
 
 @dataclass
@@ -56,7 +68,7 @@ class _Classes:
     def join(self, one: _Size, other: _Size) -> None:
         roots = dict.fromkeys([self.of(one), self.of(other)])
         if len(roots) == 2:
-            older, newer = roots
+            older, newer = sorted(roots, key=lambda root: not isinstance(root, int))
             self.parents[newer] = older
 
 
@@ -71,8 +83,10 @@ def _equal_sizes(entry: ir.Block) -> Iterator[tuple[int, int, int, int]]:
     first: dict[_Size, tuple[int, int]] = {}
     for index, argument in enumerate(entry.arguments):
         for axis in _dynamic_axes(argument.type):
-            known = first.setdefault(classes.of((argument, axis)), (index, axis))
-            if known != (index, axis):
+            root = classes.of((argument, axis))
+            if isinstance(root, int):
+                yield (index, axis, _FIXED, root)
+            elif (known := first.setdefault(root, (index, axis))) != (index, axis):
                 yield (index, axis, *known)
 
 
@@ -97,16 +111,11 @@ def _equated(op: ir.Operation) -> Iterator[tuple[_Size, _Size]]:
         for operand in op.operands:
             yield from (((operand, axis), (result, axis)) for axis in _dynamic_axes(operand.type))
     elif op.name.startswith("linalg."):
-        # The public `mlir.dialects.linalg` takes ten times as long to load.
-        from mlir._mlir_libs._mlirDialectsLinalg import get_indexing_maps
-
-        if (maps := get_indexing_maps(op)) is None:
-            return
-        values = list(zip(op.operands, maps, strict=True))
-        outputs = values[len(values) - len(op.results) :]
-        values += [(result, map) for result, (_, map) in zip(op.results, outputs, strict=True)]
-        loops: dict[int, _Size] = {}
-        for value, map in values:
-            for axis, index in enumerate(map.value.results):
-                if (loop := re.fullmatch(r"d(\d+)", str(index))) is not None:
-                    yield loops.setdefault(int(loop[1]), (value, axis)), (value, axis)
+        for first, *others in loop_axes(op):
+            for value, axis in (first, *others):
+                yield first, (value, axis)
+                if not value.type.is_dynamic_dim(axis) and "affine_map" not in str(value.type):
+                    yield first, value.type.shape[axis]
+        outputs = list(op.operands)[len(op.operands) - len(op.results) :]
+        for result, output in zip(op.results, outputs, strict=True):
+            yield from (((output, axis), (result, axis)) for axis in _dynamic_axes(result.type))

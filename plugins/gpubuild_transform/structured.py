@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from mlir import ir
 
 from gpubuild.api import rewrite
@@ -56,3 +58,16 @@ def rereads(generic: ir.Operation, operand: int) -> bool:
             if is_covered and isinstance(result, ir.AffineDimExpr):
                 loops.discard(result.position)
     return bool(loops)
+
+
+def loop_axes(op: ir.Operation) -> list[list[tuple[ir.Value, int]]]:
+    """For each loop of a linalg op, the axes of its operands that are as long as the loop."""
+    # The public `mlir.dialects.linalg` takes ten times as long to load.
+    from mlir._mlir_libs._mlirDialectsLinalg import get_indexing_maps
+
+    loops: dict[int, list[tuple[ir.Value, int]]] = {}
+    for value, map in zip(op.operands, get_indexing_maps(op) or (), strict=False):
+        for axis, index in enumerate(map.value.results):
+            if (loop := re.fullmatch(r"d(\d+)", str(index))) is not None:
+                loops.setdefault(int(loop[1]), []).append((value, axis))
+    return list(loops.values())

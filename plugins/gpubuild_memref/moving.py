@@ -1,0 +1,62 @@
+"""Copies between tensors' buffers, as kernels wherever the data is on the device anyway.
+
+A driver moves a strided slice in many transfers, and a kernel in one launch.
+"""
+
+from __future__ import annotations
+
+from mlir import ir
+
+from gpubuild.api import rewrite
+from gpubuild_memref.aliases import root_of
+
+_SEQUENTIAL = ("func.func", "scf.for", "scf.if", "scf.while")
+_HARMLESS = ("memref.copy", "memref.dim", "memref.dealloc", "func.return")
+_USERS_OWN = "gpubuild.users_copy"
+
+
+def mark_own_copies(function: ir.Operation) -> None:
+    """Before bufferization, note the copies that the user wrote."""
+    for op in rewrite.find(function, "memref.copy"):
+        op.attributes[_USERS_OWN] = ir.UnitAttr.get()
+
+
+def copy_in_kernels(function: ir.Operation) -> None:
+    copies = rewrite.find(function, "memref.copy")
+    has_kernels = bool(copies) and "linalg." in rewrite.op_names(function)
+    for op in copies:
+        if _USERS_OWN in op.attributes:
+            del op.attributes[_USERS_OWN]
+        elif has_kernels and _is_sequential(op, function) and all(map(_may_stay, op.operands)):
+            source, target = op.operands
+            with rewrite.before(op):
+                identity = ir.AffineMap.get_identity(source.type.rank)
+                generic = rewrite.create_generic([source], [target], [identity, identity])
+                with ir.InsertionPoint(body := rewrite.add_body(generic)):
+                    rewrite.create("linalg.yield", [body.arguments[0]])
+            op.erase()
+
+
+def _is_sequential(op: ir.Operation, function: ir.Operation) -> bool:
+    around = list(rewrite.ancestors(op))
+    return all(outer.name in _SEQUENTIAL for outer in around[: around.index(function) + 1])
+
+
+def _may_stay(buffer: ir.Value) -> bool:
+    """Whether it holds plain numbers that the host has no use for."""
+    if not isinstance(buffer.type, ir.MemRefType):
+        return False
+    if not isinstance(buffer.type.element_type, ir.IntegerType | ir.FloatType):
+        return False
+    views = [root_of(buffer)]
+    for view in views:
+        for user in rewrite.users(view):
+            if len(user.results) == 1 and rewrite.view_source(user.result) is not None:
+                views.append(user.result)
+            elif user.name not in _HARMLESS and not _is_in_linalg(user):
+                return False
+    return True
+
+
+def _is_in_linalg(op: ir.Operation) -> bool:
+    return any(outer.name.startswith("linalg.") for outer in (op, *rewrite.ancestors(op)))
