@@ -21,7 +21,7 @@ def bundle(tmp_path_factory):
 def test_each_work_is_correct_on_the_cpu_device_and_copies_nothing(bundle):
     trace = {"GPUBUILD_TRACE": str(bundle / "trace.jsonl")}
     said = bundle.call(sys.executable, "measure.py", "--device=cpu", env=trace).stdout
-    assert said.count("correct") == 5 and "launch" in said and "aim" not in said
+    assert said.count("correct") == 6 and "launch" in said and "aim" not in said
     events = map(json.loads, (bundle / "trace.jsonl").read_text().splitlines())
     assert not [event for event in events if event.get("direction") == "on_device"]
 

@@ -1,4 +1,4 @@
-"""Write a folder that times dense kernels on a machine with no gpubuild: run its measure.py."""
+"""Write a folder that times kernels and a model where gpubuild is not: run its measure.py."""
 
 import argparse
 import json
@@ -8,6 +8,8 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+
+import model
 
 HERE = Path(__file__).parent
 FULL = {"line": [2**26], "rows": [16384, 4096], "square": [4096, 4096]}
@@ -34,13 +36,15 @@ def main() -> None:
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "shapes.json").write_text(json.dumps(shapes))
     (folder / "work.mlir").write_text(aliases(shapes) + (HERE / "work.mlir").read_text())
-    for name in ("empty.mlir", "measure.py", "vendors.py", "launching.py"):
+    (folder / "model.mlir").write_text(model.source())
+    for name in ("empty.mlir", "measure.py", "vendors.py", "launching.py", "model.py"):
         shutil.copy(HERE / name, folder)
 
     targets = options.target or ["sm_80", "sm_90", "compute_90", "cpu"]
     command = [sys.executable, "-m", "gpubuild", "compile", "-C", str(folder)]
     command += [*(f"--target={t}" for t in targets), *(f"--set={s}" for s in options.set)]
-    subprocess.run([*command, "work.mlir", "empty.mlir", "-o", "libwork.so"], check=True)
+    sources = ["work.mlir", "model.mlir", "empty.mlir"]
+    subprocess.run([*command, *sources, "-o", "libwork.so"], check=True)
     if any(target.startswith(("sm_", "compute_")) for target in targets):
         subprocess.run([*command, "empty.mlir", "-o", "empty.fatbin"], check=True)
     cc = [*shlex.split(os.environ.get("CC") or "cc"), "-std=c11", "-O2", "-shared", "-fPIC"]

@@ -15,6 +15,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+import model
 import numpy as np
 from launching import Cuda, generated_launches
 from vendors import VENDORS, find_vendor
@@ -40,6 +41,7 @@ WORKS = {
     "softmax": Work("rows", np.float32, "softmax", 1.0),
     "matmul_f32": Work("square", np.float32, "matmul", 0.7),
     "matmul_f16": Work("square", np.float16, "matmul", 0.5),
+    "model": Work("model", np.float32, "model", 1.0),
 }
 
 
@@ -65,7 +67,7 @@ class Built:
 
     def apply(self, name: str, memrefs: Sequence[ctypes.Array], to: np.ndarray | None = None):
         """The result comes from the library's pool and goes back to it, in the stream's order."""
-        self.call(name, *memrefs, result := (c_int64 * 5)())
+        self.call(name, *memrefs, result := (c_int64 * 7)())
         data = c_void_p(result[0])
         if to is not None:
             self.call("rt_copy", c_void_p(to.ctypes.data), data, c_size_t(to.nbytes))
@@ -79,6 +81,8 @@ def check(who: str, work: str, inputs: Sequence[np.ndarray], result: np.ndarray)
         expected = x
     elif work == "chain":
         expected = np.maximum(2 * x + 1, 0) * x
+    elif work == "model":
+        expected = model.in_numpy(model.weights(), x.astype(np.float64))
     elif work == "sum":
         expected = x.sum(dtype=np.float64)
     else:
@@ -111,7 +115,7 @@ def in_turns(batches: Sequence[Callable], wait: Callable, *, waiting: bool) -> l
 def measure(name: str, built: Built, vendor, cuda: Cuda | None) -> list[float]:
     """Our seconds and the vendor's, once both results have been checked."""
     work, random = WORKS[name], np.random.default_rng(0)
-    shape = json.loads((HERE / "shapes.json").read_text())[work.shape]
+    shape = (json.loads((HERE / "shapes.json").read_text()) | {"model": model.SHAPE})[work.shape]
     mean = 1 if name == "sum" else 0  # or the sum would be mostly rounding
     inputs = [
         (random.standard_normal(shape, np.float32) + mean).astype(work.dtype)

@@ -1,11 +1,19 @@
 """The libraries to measure against. Each enqueues on CUDA's default stream, as ours is told to."""
 
 import os
+from functools import cached_property
 
+import model
 import numpy as np
 
 
-class Torch:
+class Vendor:
+    @cached_property
+    def weights(self):
+        return {name: self.upload(array) for name, array in model.weights().items()}
+
+
+class Torch(Vendor):
     name = "PyTorch"
 
     def __init__(self, device: str) -> None:
@@ -35,8 +43,12 @@ class Torch:
     def matmul(self, a, b, out):
         return self._torch.mm(a, b, out=out)
 
+    def model(self, x, out):
+        with self._torch.inference_mode():
+            return model.in_torch(self.weights, x, self._torch.nn.functional)
 
-class NumPy:
+
+class NumPy(Vendor):
     """For checking the benchmark itself."""
 
     name = "NumPy"
@@ -63,6 +75,9 @@ class NumPy:
 
     def matmul(self, a, b, out):
         return self._arrays.dot(a, b, out=out)
+
+    def model(self, x, out):
+        return model.in_numpy(self.weights, x, self._arrays)
 
 
 class CuPy(NumPy):

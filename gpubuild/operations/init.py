@@ -50,8 +50,10 @@ def init(session: Session, destination: str, template: str) -> ExitStatus:
     for source, inside in ((f, f.relative_to(at)) for at in layers for f in sorted(at.rglob("*"))):
         litter = inside.parts[0] in ("build", _ABOUT) or "__pycache__" in inside.parts
         if source.is_file() and not litter:
-            text = source.read_text(encoding="utf-8").replace(_PLACEHOLDER, name)
-            files[folder / str(inside).replace(_PLACEHOLDER, name)] = text
+            data = source.read_bytes()
+            if source.suffix != ".npz":
+                data = data.replace(_PLACEHOLDER.encode(), name.encode())
+            files[folder / str(inside).replace(_PLACEHOLDER, name)] = data
     files[folder / _WORKFLOW] += files.pop(folder / _STEPS)
     for theirs in (folder / ".gitignore", folder / _WORKFLOW):
         if theirs.exists():
@@ -59,8 +61,8 @@ def init(session: Session, destination: str, template: str) -> ExitStatus:
     if taken := [str(path) for path in files if path.exists()]:
         help = "choose another folder; nothing was written"
         raise UsageError(f"{taken[0]} already exists", help=help)
-    for path, text in files.items():
-        write_output(path, text.encode())
+    for path, data in files.items():
+        write_output(path, data)
     session.report(Notice("Created", f"{template} project `{name}` in {folder}"))
     return ExitStatus.DONE
 

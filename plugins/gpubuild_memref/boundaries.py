@@ -13,6 +13,7 @@ from mlir import ir
 
 from gpubuild.api import rewrite
 from gpubuild_memref.buffers import is_tensor
+from gpubuild_memref.partial import wait_for_contents
 from gpubuild_memref.state import is_read_before_change
 
 BRIDGES = ("bufferization.to_buffer", "bufferization.to_tensor")
@@ -43,7 +44,7 @@ def buffer_type(type: ir.Type) -> ir.Type:
 
 def wrap(function: ir.Operation) -> None:
     """Make `function` take, pass and return buffers, while its body still works on tensors."""
-    ops = rewrite.find(function)
+    ops, stores = rewrite.find(function), []
     for op in ops:
         if op.name == "bufferization.to_buffer" and _escapes(op.result):
             _hand_over(op)
@@ -53,11 +54,15 @@ def wrap(function: ir.Operation) -> None:
             with rewrite.after(op):
                 copy = _copy(op.result)
             op.result.replace_all_uses_except(copy, copy.owner.operation)
+        elif op.name == "ml_program.global_store":
+            stores.append(op)
         elif op.name in _CALLS:
             _wrap_call(op)
         elif op.name in ("func.return", "gpu.return"):
             _note_tensors(op, list(op.operands))
             _pass_buffers(op)
+    for op in stores:
+        _store_by_copying(op)
     for op in rewrite.find(function, *_CONCURRENT):
         _capture_buffers(op)
     if len(function.regions[0].blocks):
@@ -66,6 +71,15 @@ def wrap(function: ir.Operation) -> None:
             for argument in entry.arguments:
                 _receive(argument, writable=False)
     _retype_functions(function)
+
+
+def _store_by_copying(store: ir.Operation) -> None:
+    """The analysis takes a store not to read its tensor, and may hand it a blank buffer."""
+    (tensor,), name = store.operands, {"global": store.attributes["global"]}
+    with rewrite.before(store):
+        place = rewrite.create("ml_program.global_load", (), [tensor.type], **name).result
+        rewrite.create("memref.copy", [_to_buffer(tensor), _to_buffer(place)])
+    store.erase()
 
 
 def _retype_functions(function: ir.Operation) -> None:
@@ -174,8 +188,11 @@ def _snapshot(to_tensor: ir.Operation) -> None:
     """Without `restrict`, anything may write the memref later, so the tensor is a copy."""
     to_tensor.attributes["restrict"] = ir.UnitAttr.get()
     if isinstance(to_tensor.result.type, ir.RankedTensorType):
+        is_left = wait_for_contents(to_tensor)
         with rewrite.after(to_tensor):
             copy = _copy(to_tensor.result)
+            if is_left:
+                rewrite.create("memref.dealloc", [to_tensor.operands[0]])
         to_tensor.result.replace_all_uses_except(copy, copy.owner.operation)
 
 

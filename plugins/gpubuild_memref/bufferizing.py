@@ -23,9 +23,9 @@ def bufferize_functions(source: Source, functions: list[ir.Operation]) -> None:
     module = source.module.operation
     for function in functions:
         _prepare(function)
+        mark_own_copies(function)
         boundaries.wrap(function)
         mark_own_buffers(function)
-        mark_own_copies(function)
     state = [rewrite.symbol_name(op) for op in rewrite.find(module, "ml_program.global")]
     if rewrite.find(module, *SUBSET_WRITES):
         rewrite.run_passes(module, "eliminate-empty-tensors")

@@ -23,7 +23,7 @@ _TORCH = "ask torch-mlir for `linalg-on-tensors` output"
 _LOWERINGS = {
     "torch": _TORCH,
     "torch_c": _TORCH,
-    "tm_tensor": "lower it to loops with `torch-mlir-opt`",
+    "tm_tensor": "run `torch-mlir-opt --tm-tensor-bufferize --tm-tensor-to-loops` on the file",
     "stablehlo": "run `stablehlo-opt --stablehlo-legalize-to-linalg` on the file",
 }
 _SUCCESSORS = {

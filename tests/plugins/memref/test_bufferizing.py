@@ -84,7 +84,7 @@ def test_a_loop_on_tensors_stays_on_the_device_in_one_buffer(project):
     done = project.run(program(cases))
     np.testing.assert_array_equal(results(cases, done.stdout)["steps"], 201 * start)
     ops = [event["op"] for event in done.trace]
-    assert ops.count("launch") == 100
+    assert ops.count("launch") == 101  # the first copies the constant
     assert ops.count("alloc") == ops.count("free") == 2  # the constant and the result
     assert [event.get("direction") for event in done.trace].count("to_host") == 1
 
