@@ -23,7 +23,6 @@ from gpubuild.planning.request import Request
 from gpubuild.reporting.diagnostics import from_here
 
 if TYPE_CHECKING:
-    from gpubuild.loading.catalog import Catalog
     from gpubuild.remote.cluster import Cluster
     from gpubuild.remote.sharing import Sharing
 
@@ -48,7 +47,7 @@ def run_jobs(
             stack.callback(workshop.close)
         if jobserver := session.jobserver():
             stack.callback(jobserver.close)
-        remotes = _remotes(session, catalog, stack)
+        remotes = _remotes(session, workshop, stack)
         scheduler = Scheduler(
             workshop.pool(plan), session.store, history, session.report, jobserver, *remotes
         )
@@ -87,13 +86,13 @@ def run_jobs(
 
 
 def _remotes(
-    session: Session, catalog: Catalog, stack: ExitStack
+    session: Session, workshop: Workshop, stack: ExitStack
 ) -> tuple[Sharing | None, Cluster | None]:
-    sharing = cluster = None
+    catalog, sharing, cluster = workshop.catalog, None, None
     if os.environ.get("GPUBUILD_SHARED_CACHE"):
         from gpubuild.remote.sharing import Sharing
 
-        sharing = Sharing(catalog.hooks, session.store, session.report)
+        sharing = Sharing(catalog.hooks, session.store, session.report, workshop.changed_code)
         stack.enter_context(closing(sharing))
     if os.environ.get("GPUBUILD_EXECUTOR"):
         from gpubuild.remote.cluster import Cluster

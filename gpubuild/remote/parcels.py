@@ -18,6 +18,7 @@ from gpubuild.planning.request import Request
 
 # The others run the C compiler, which reads this machine's headers and libraries.
 _TRAVELLING = (jobs.OutlineTask, jobs.LowerTask, jobs.SerializeTask, jobs.PackTask, jobs.HostTask)
+_LARGEST_SOURCE = 64 << 20  # more is a model's weights, which each hop would hold in memory
 
 
 class Setup(NamedTuple):
@@ -41,7 +42,8 @@ class Reply(NamedTuple):
 
 def travels(job: Job) -> bool:
     reads_files = any(name.startswith("files of step ") for name in job.tools)
-    return isinstance(job.task, _TRAVELLING) and not reads_files
+    is_huge = isinstance(job.task, jobs.OutlineTask) and len(job.task.source) > _LARGEST_SOURCE
+    return isinstance(job.task, _TRAVELLING) and not reads_files and not is_huge
 
 
 def pack_setup(catalog: Catalog) -> tuple[str, bytes]:

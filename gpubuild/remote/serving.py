@@ -11,7 +11,6 @@ import os
 import pickle
 import select
 import shutil
-import tempfile
 from dataclasses import replace
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -23,6 +22,7 @@ from gpubuild.cache.store import Store
 from gpubuild.cli.signals import unwind_on_termination
 from gpubuild.execution.pool import Finished, Pool
 from gpubuild.execution.reproducer import Moment
+from gpubuild.execution.scratch import Scratch
 from gpubuild.loading.catalog import Catalog
 from gpubuild.loading.discovery import code_digest, files_under
 from gpubuild.model.diagnostics import BuildError, Diagnostic
@@ -42,7 +42,7 @@ def main() -> None:
     channel: Connection[Any, Any] = Connection(os.dup(0))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     with (
-        tempfile.TemporaryDirectory(prefix="gpubuild-", ignore_cleanup_errors=True) as folder,
+        Scratch() as folder,
         contextlib.suppress(EOFError, ConnectionError, KeyboardInterrupt),
     ):
         (code, setup), work = channel.recv(), channel.recv_bytes()
@@ -101,7 +101,7 @@ def _serve(channel: Connection[Any, Any], catalog: Catalog, work: bytes, folder:
 def _reply(finished: Finished, store: Store, mirror: str) -> Reply:
     """A reproducer is of use only on the driver's machine, which writes it anew."""
     outcome, breakdown = finished.outcome, None
-    reproducers = Path(store.folder, "reproducers")
+    reproducers = Path(store.home, "reproducers")
     diagnostics = list(outcome.diagnostics)
     for index, diagnostic in enumerate(diagnostics):
         if str(reproducers) in (diagnostic.help or ""):

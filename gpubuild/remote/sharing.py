@@ -18,12 +18,14 @@ from gpubuild.planning.work import Shortcut
 from gpubuild.remote.courier import Courier, Fault
 from gpubuild.remote.finding import connect, seconds_from, shown_address
 from gpubuild.reporting.events import Reporter, Tick
-from gpubuild.toolchain.cc import cc_command, linker_version
+from gpubuild.toolchain.cc import cc_command
 
 _ADDRESS = "GPUBUILD_SHARED_CACHE"
 _AT_ONCE = 32
 _PROMPT_SECONDS = 0.25  # waits for younger requests are free, or no large build could use the cache
 _TICK_SECONDS = 0.1
+_BATCH_SECONDS = 0.5
+_LARGEST = 250 << 20
 
 
 class _Request(NamedTuple):
@@ -34,7 +36,12 @@ class _Request(NamedTuple):
 
 
 class Sharing:
-    def __init__(self, hooks: Hooks, store: Store, report: Reporter) -> None:
+    def __init__(
+        self, hooks: Hooks, store: Store, report: Reporter, changed_code: Callable[[], object]
+    ) -> None:
+        """`changed_code` is true once a tool or a plugin is no longer what the keys say."""
+        self._changed_code, self._checked = changed_code, time.monotonic()
+        self._held: list[_Request] = []
         self._hooks, self._store, self._report = hooks, store, report
         self.name = shown_address(_ADDRESS)
         self._writes = _is_on(f"{_ADDRESS}_WRITE")
@@ -59,9 +66,10 @@ class Sharing:
         """A result that `is_new` has just been made. An older one is put only once."""
         if not self._writes or self._is_dropped or (key := self._key(made)) is None:
             return
-        if is_new or self._store.recall(self._mark(key)) is None:
-            self._queue.append(_Request(key, _seal(key, data) + data, lambda _: None))
-            self._send()
+        if len(data) <= _LARGEST and (is_new or self._store.recall(self._mark(key)) is None):
+            self._held.append(_Request(key, _seal(key, data) + data, lambda _: None))
+        if time.monotonic() - self._checked > _BATCH_SECONDS:
+            self._release()
 
     def descriptors(self) -> list[int]:
         return [self._courier.fileno()] if self._courier and self._sent else []
@@ -84,6 +92,7 @@ class Sharing:
 
     def finish(self) -> None:
         """Wait for the uploads."""
+        self._release()
         while descriptors := self.descriptors():
             began, poll = time.monotonic(), select.poll()
             poll.register(descriptors[0], select.POLLIN)
@@ -106,24 +115,26 @@ class Sharing:
         """With `-march=native`, one compiler makes other code on each machine."""
         return os.uname().nodename if any(w.endswith("=native") for w in cc_command()) else ""
 
-    @cached_property
-    def _linker(self) -> str:
-        return linker_version()
-
     def _key(self, of: Job | Shortcut) -> str | None:
         """None if the result depends on files of this machine that no key names."""
-        task, linker = of.task if isinstance(of, Job) else None, ""
-        if isinstance(task, CTask):
+        task = of.task if isinstance(of, Job) else None
+        links = task.user_code if isinstance(task, LinkTask) else None
+        if isinstance(task, CTask) or (links and (links.link_flags or links.has_cxx)):
             return None
-        if isinstance(task, LinkTask):
-            if task.user_code.link_flags or task.user_code.has_cxx:
-                return None
-            linker = self._linker
-        return digest(ascii(("gpubuild", of.key, self._machine, linker)).encode())
+        return digest(ascii(("gpubuild", of.key, self._machine)).encode())
 
     def _mark(self, key: str) -> str:
         """The local key that says that the shared cache has had this one."""
         return digest(ascii(("shared", os.environ[_ADDRESS], key)).encode())
+
+    def _release(self) -> None:
+        """An upload cannot be taken back, so it waits for proof that the right code has made it."""
+        held, self._held, self._checked = self._held, [], time.monotonic()
+        if held and self._changed_code():
+            self._writes = False
+        elif not self._is_dropped:
+            self._queue += held
+            self._send()
 
     def _send(self) -> None:
         while self._queue and len(self._sent) < _AT_ONCE:

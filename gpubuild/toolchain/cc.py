@@ -76,13 +76,6 @@ def _identity(program: str) -> bytes:
         return b""
 
 
-def linker_version() -> str:
-    """What the linker that `cc` runs calls itself."""
-    # The compiler also prints the linker's command line, with temporary files in it.
-    lines = _run([*cc_command(), *linker_flags(), "-Wl,--version"]).stdout.splitlines()
-    return "\n".join(line for line in lines if "--version" not in line)
-
-
 def _libc() -> str:
     """Code that was built against one C library may not load with an older one."""
     try:

@@ -6,6 +6,7 @@ import operator
 import pkgutil
 import socket
 import threading
+import time
 import uuid
 from concurrent.futures import CancelledError
 from urllib.parse import urlsplit
@@ -36,12 +37,15 @@ class DaskExecutor:
         self._workers: dict[str, int] = {}
 
     def workers(self) -> dict[str, int]:
-        client = self._connected()
-        try:
-            self._workers = client.nthreads()
-        except (OSError, AttributeError):  # a client that has lost its scheduler sets it to None
-            raise MissingError("the scheduler has gone") from None
-        return self._workers
+        patience = 1
+        while True:
+            try:
+                self._workers = self._connected().nthreads(callback_timeout=patience)
+            except OSError:  # a timeout too: Dask would wait for a dead scheduler to come back
+                time.sleep(_POLL_SECONDS)
+                patience *= 2
+            else:
+                return self._workers
 
     def run(self, worker: str, job: bytes) -> bytes:
         # Named and not pickled: the scheduler needs no gpubuild, and a worker with none says so.
@@ -61,7 +65,7 @@ class DaskExecutor:
                         continue
                     return result
         except (KilledWorker, CancelledError, OSError):
-            pass
+            self._connected()  # it may be the scheduler that has gone
         finally:
             future.release()
         raise WorkerLost
@@ -77,4 +81,6 @@ class DaskExecutor:
                     )
                 except OSError as error:
                     raise MissingError(error.strerror or str(error)) from None
+            if self._client.status != "running":
+                raise MissingError("the scheduler has gone")
             return self._client

@@ -136,3 +136,12 @@ def test_keys_differ_by_architecture_and_c_library(monkeypatch):
     other = os.uname_result((*os.uname()[:4], "vax"))
     monkeypatch.setattr(os, "uname", lambda: other)
     assert len({*versions, cc_tool().version}) == 3
+
+
+def test_what_a_plugin_made_while_it_was_edited_is_not_shared(hooked):
+    (hooked / "shared").mkdir()
+    hooked.write("edited.py", STEP.replace("None", "open(__file__, 'a').write('#') and None"))
+    hooked.plugins.append("edited.py")
+    env = {"GPUBUILD_SHARED_CACHE": "folder://", "GPUBUILD_SHARED_CACHE_WRITE": "1"}
+    assert "changed during the build" in Build(hooked, env).messages[-1]
+    assert not list((hooked / "shared").iterdir())

@@ -44,7 +44,7 @@ class Cluster:
         self.address = f"tcp://127.0.0.1:{port}"
         self.env = {EXECUTOR: self.address, f"{EXECUTOR}_TIMEOUT": "100"}
         command = [DASK, "scheduler", "--port", port, *LOOPBACK]
-        stack.enter_context(running(command, folder / "scheduler.log"))
+        self.scheduler = stack.enter_context(running(command, folder / "scheduler.log"))
         wait_until(lambda: listens(port))
         self.project = Project(folder / "project")
         self.order = self.project.write("order", "")
@@ -73,11 +73,6 @@ def cluster(tmp_path_factory):
         cluster = Cluster(tmp_path_factory.mktemp("dask"), stack)
         cluster.add("first")
         yield cluster
-
-
-@pytest.fixture(scope="module")
-def plain(cluster):
-    return Build(cluster.project, {}).output
 
 
 def is_alive(pid):
@@ -146,10 +141,12 @@ def test_ctrl_c_ends_the_job_on_the_worker_too(cluster):
     wait_until(lambda: not is_alive(pid))
 
 
-def test_a_worker_that_differs_is_named_and_one_that_is_killed_is_replaced(cluster, plain):
+def test_a_worker_that_differs_is_named_and_one_that_is_killed_is_replaced(cluster):
+    cluster.project.write("b.mlir", setter("b"))  # so that each worker is sent a job at once
+    plain = Build(cluster.project, {}, "b.mlir").output
     odd = cluster.add("odd", CC="cc -DODD")
     cluster.order.write_text("hang")
-    with start_build(cluster.project, cluster.env) as driver:
+    with start_build(cluster.project, cluster.env, "b.mlir") as driver:
         try:
             pid, name = cluster.obeyed()
             second = cluster.add("second")
@@ -164,8 +161,20 @@ def test_a_worker_that_differs_is_named_and_one_that_is_killed_is_replaced(clust
     (refusal,) = [one for one in warnings if odd in one["message"]]
     assert re.match("the tool cc is `.*-DODD.*` on the worker", refusal["notes"][0])
     wait_until(lambda: not is_alive(pid))
-    cluster.workers["first"] = cluster.workers["second"]
     cluster.workers["odd"].kill()
+
+
+def test_a_scheduler_that_dies_is_an_error(cluster):
+    """It ends the cluster, so only tests that need none may follow it."""
+    cluster.order.write_text("hang")
+    with start_build(cluster.project, cluster.env | {f"{EXECUTOR}_TIMEOUT": "30"}) as driver:
+        try:
+            cluster.obeyed()
+            cluster.scheduler.kill()
+            printed = driver.communicate(timeout=100)[0]
+        finally:
+            driver.kill()
+    assert driver.returncode == 3 and "the scheduler has gone" in printed
 
 
 def test_an_unreachable_scheduler_is_an_error(cluster, project):
