@@ -10,7 +10,7 @@ from gpubuild.cache.store import BLOCK, Store
 from gpubuild.model.diagnostics import UsageError
 
 _VARIABLE = "GPUBUILD_CACHE_LIMIT"
-_DEFAULT = 2 << 30
+_DEFAULT = 5 << 30
 
 
 def chosen_limit() -> int:

@@ -116,7 +116,10 @@ class Store:
             if abs(time.time() - status.st_mtime) > _RECENT_SECONDS:
                 with contextlib.suppress(OSError):  # a read-only cache still serves
                     os.utime(descriptor)
-            return os.read(descriptor, status.st_size)
+            data = os.read(descriptor, status.st_size)
+            while len(data) < status.st_size and (more := os.read(descriptor, 1 << 30)):
+                data += more  # one read gives less than 2 GiB
+            return data
         except OSError:
             return None
         finally:

@@ -56,7 +56,9 @@ def _prune(store: Store, limit: int, spared: Sequence[str]) -> tuple[list[Entry]
     counted, entries, recently = _tally(store), survey(store), time.time() - _IN_USE_SECONDS
     size = sum(entry.size for entry in entries)
     removed, kept = [], []
-    for entry in least_recent_first(entries) if size > limit else entries:
+    if size > limit:  # what can never fit must not push out all the rest first
+        entries = sorted(least_recent_first(entries), key=lambda entry: entry.size <= limit)
+    for entry in entries:
         is_spared = entry.kind in spared and entry.used > recently
         if not is_spared and (size > limit or entry.kind == "temporary"):
             remove(entry)

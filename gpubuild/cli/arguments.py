@@ -117,7 +117,7 @@ def _completion(parser: Parser) -> None:
 def _cache(parser: Parser) -> None:
     help = "show its size; remove the least recently used entries; or find and remove damaged ones"
     parser.add_argument("action", choices=("stats", "prune", "verify"), help=help)
-    help = "prune to SIZE, such as 500M or 0; default: $GPUBUILD_CACHE_LIMIT, or 2G"
+    help = "prune to SIZE, such as 500M or 0; default: $GPUBUILD_CACHE_LIMIT, or 5G"
     parser.add_argument("--limit", metavar="SIZE", help=help)
 
 

@@ -20,6 +20,7 @@ from gpubuild.model.diagnostics import Diagnostic
 from gpubuild.planning.jobs import Job, Outcome, OutlineTask
 from gpubuild.planning.plan import Plan
 
+_GRACE_SECONDS = 3  # a worker's alarm starts only once it has warmed up
 _MOST_WORKERS = 200  # each takes four of the 1024 files that a process may usually have open
 
 
@@ -103,6 +104,10 @@ class Pool:
         for lane in self._busy:
             poll.register(lane, select.POLLIN)
         ready = {descriptor for descriptor, _ in poll.poll(seconds * 1000)}
+        long_ago = time.perf_counter() - self._timeout - _GRACE_SECONDS
+        for lane, (_, started) in self._busy.items():
+            if started < long_ago and lane.fileno() not in ready:
+                lane.worker.expire()
         return [self._finish(lane) for lane in list(self._busy) if lane.fileno() in ready]
 
     def close(self, *, wait: bool = False) -> None:

@@ -46,6 +46,7 @@ class Worker(Generic[In, Out]):
     ) -> None:
         """It does the `chores` one by one, while no call waits."""
         self._socket, theirs = socket.socketpair()
+        self._is_overdue = False
         self._log = os.memfd_create("gpubuild-worker")
         lifeline, self._lifeline = os.pipe()
         sys.stdout.flush()
@@ -77,8 +78,16 @@ class Worker(Generic[In, Out]):
         try:
             result: Out = pickle.load(self._stream)
         except (EOFError, OSError, pickle.UnpicklingError):
-            return Death(self._reap())
+            status = self._reap()
+            return Death(-signal.SIGALRM if self._is_overdue else status)
         return result
+
+    def expire(self) -> None:
+        """End one that has outlived its own alarm, by ignoring it or by being stopped."""
+        self._is_overdue = True
+        if self._pid:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(self._pid, signal.SIGKILL)
 
     def take_output(self) -> str:
         """What it has printed since this was last called."""

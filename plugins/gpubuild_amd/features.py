@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import os
 import resource
+import signal
 from collections.abc import Collection
 
 from mlir import ir
@@ -106,4 +107,7 @@ def _compiles(kernel: str, target: Target) -> bytes:
             os._exit(0)
         finally:
             os._exit(1)
-    return bytes([os.waitpid(child, 0)[1] == 0])
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    if status == -signal.SIGKILL:  # which is no answer, and must not be cached as one
+        raise BuildError("the compiler was killed, perhaps for lack of memory")
+    return bytes([status == 0])

@@ -68,12 +68,13 @@ def test_a_kill_between_two_outputs_is_made_good(clean, cached):
     ("action", "said"),
     [
         ("os.fork(); time.sleep(100)", "ran out of time"),
+        ("os.kill(os.getpid(), signal.SIGSTOP)", "ran out of time"),
         ("os.kill(os.getpid(), signal.SIGKILL)", "perhaps for lack of memory"),
         ("resource.setrlimit(resource.RLIMIT_DATA, (1 << 30,) * 2); b'x' * 2**31", "MemoryError"),
     ],
 )
 def test_a_worker_that_hangs_or_lacks_memory_leaves_a_reproducer(clean, cached, action, said):
-    misbehave(cached, action, "job-timeout = 5" if "sleep" in action else "")
+    misbehave(cached, action, "job-timeout = 3" if "time" in said else "")
     with start(cached, "build") as driver:
         assert driver.wait(60) == 1
         stderr = driver.stderr.read()

@@ -27,7 +27,7 @@ def test_stats_verify_and_prune_agree(clean, cached):
     cache = cache_of(cached)
     entries = list(cache.glob("v1/*/*/*"))
     stats = ask(cached, "stats")
-    assert (stats["files"], stats["limit"], stats["folder"]) == (len(entries), 2**31, str(cache))
+    assert (stats["files"], stats["limit"], stats["folder"]) == (len(entries), 5 << 30, str(cache))
     assert 0 <= stats["size"] - sum(f.stat().st_size for f in entries) <= BLOCK * len(entries)
     assert (cache / "CACHEDIR.TAG").read_text().startswith("Signature: 8a477f597d28d172789f0688")
     assert "all are sound" in cached.gpubuild("cache", "verify").stdout
@@ -129,3 +129,11 @@ def test_the_tag_keeps_no_file_of_the_user_from_backups(tmp_path):
     (store := Store(str(tmp_path))).put(b"ours")
     keep_within_limit(store, 1 << 20)
     assert list(tmp_path.rglob("CACHEDIR.TAG")) == [tmp_path / "v1/CACHEDIR.TAG"]
+
+
+def test_an_entry_that_can_never_fit_goes_alone(tmp_path):
+    small = (store := Store(str(tmp_path))).put(b"small")
+    age(tmp_path, 1)
+    store.put(bytes(20 * BLOCK))
+    keep_within_limit(store, 10 * BLOCK)
+    assert [entry.name for entry in survey(store)] == [small]

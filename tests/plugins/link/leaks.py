@@ -40,6 +40,9 @@ def short_thread():
     thread = threading.Thread(target=lambda: (k.twice(host), failing(k.on_host, False, 8)))
     thread.start()
     thread.join()
+    # It is still ending. One that began meanwhile would add to the stacks that are kept for reuse.
+    while os.path.exists(f"/proc/self/task/{thread.native_id}"):
+        time.sleep(0)
 
 
 def unused_loan():
@@ -62,7 +65,6 @@ CALLS = {
 
 
 def measure():
-    time.sleep(0.01)  # a thread that has been joined is still ending
     gc.collect()
     sys._clear_type_cache()  # it keeps up to 4,096 names
     heap = mallinfo2().figures

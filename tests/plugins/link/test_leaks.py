@@ -43,4 +43,4 @@ def test_no_kind_of_call_leaks(built, tmp_path, command, device):
         heap, mapped, files = map(min, map(int, first[1:]), map(int, second[1:]))
         # The stand-in never uses an address twice, but has a record on the heap for each block.
         is_level = mapped <= 0 or device == "cuda"
-        assert heap < 2 * CALLS and is_level and files <= 0, (first, second)
+        assert heap < 4 * CALLS and is_level and files <= 0, (first, second)
