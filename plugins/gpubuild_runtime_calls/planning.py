@@ -14,6 +14,7 @@ from gpubuild_runtime_calls.runtime import Runtime
 
 _TENSOR = "gpubuild.tensor"
 """Bufferization leaves this on the allocations and the globals that it makes."""
+_MAKERS = ("memref.alloc", "memref.global")
 _WORK = ("gpu.launch_func", "memref.copy", "gpu.memcpy", "gpu.memset")
 _WHOLE_VIEWS = ("memref.cast", "memref.collapse_shape", "memref.expand_shape")
 _CALLS = ("func.call", "func.call_indirect", "llvm.call")
@@ -22,22 +23,25 @@ _CALLS = ("func.call", "func.call_indirect", "llvm.call")
 def plan_buffers(host: HostCode) -> None:
     """Keep intermediate tensors, results and state on the device, where the host uses none."""
     module = host.module.operation
-    runtime, symbols = Runtime(module), rewrite.symbols_in(module)
-    if rewrite.find(module, "gpu.set_default_device"):
-        return  # only a host buffer can follow its kernels to another device
+    marked = [op for op in rewrite.find(module, *_MAKERS) if _TENSOR in op.attributes]
+    present = rewrite.op_names(module) if marked else set()
+    # Only a host buffer can follow its kernels to another device.
+    if not marked or "gpu.set_default_device" in present:
+        return
+    runtime = Runtime(module)
     callers = {rewrite.symbol_name(rewrite.function_of(op)) for op in rewrite.find(module, *_CALLS)}
     # The caller's arrays are those of the outermost call, which only a leaf can be sure to be.
-    leaves = {public_symbol(s.name): s.name for s in host.symbols}
-    leaves = {linked: name for linked, name in leaves.items() if linked not in callers}
+    names = {public_symbol(symbol.name): symbol.name for symbol in host.symbols}
+    leaves = {linked: name for linked, name in names.items() if linked not in callers}
     reads: dict[str, list[ir.Operation]] = {}
-    for op in rewrite.find(module, "memref.alloc", "memref.get_global"):
-        if op.name == "memref.get_global":
-            reads.setdefault(op.attributes["name"].value, []).append(op)
-        elif _TENSOR in op.attributes and (users := _device_users(op)) is not None:
+    for op in rewrite.find(module, "memref.get_global"):
+        reads.setdefault(op.attributes["name"].value, []).append(op)
+    for op in marked:
+        if op.name == "memref.global":
+            if "gpu.launch_func" in present:  # or the program may need no device at all
+                _keep_state(runtime, reads.get(rewrite.symbol_name(op), []))
+        elif (users := _device_users(op)) is not None:
             _place(runtime, op, users, leaves)
-    for name, ops in reads.items():
-        if _TENSOR in symbols[name].attributes:
-            _keep_state(runtime, ops)
 
 
 def _device_users(maker: ir.Operation) -> list[ir.Operation] | None:
@@ -93,8 +97,6 @@ def _keep_state(runtime: Runtime, reads: list[ir.Operation]) -> None:
     found = [_device_users(op) for op in reads]
     users = [user for each in found for user in each or ()]
     if None in found or any(user.name not in _WORK for user in users):
-        return
-    if not any(user.name == "gpu.launch_func" for user in users):
         return
     for user in dict.fromkeys(users):
         with rewrite.before(user):  # a call that fails must leave the state as it was

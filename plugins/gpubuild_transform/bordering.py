@@ -26,7 +26,8 @@ def choose_elements(op: ir.Operation) -> ir.Value | None:
             constant.move_before(op)
         return _pad(op, end.operands[0])
     parts = list(op.operands)
-    if len(parts) > _MOST_PARTS or all(map(_is_computed_in_place, parts)):
+    needs_no_copy = len(set(parts)) == len(parts) and all(map(_is_computed, parts))
+    if needs_no_copy or len(parts) > _MOST_PARTS:
         return None
     return _concat(parts, op.result.type, op.attributes["dim"].value)
 
@@ -35,7 +36,8 @@ def _is_argument_of(value: ir.Value, op: ir.Operation) -> bool:
     return value in list(op.regions[0].blocks[0].arguments)
 
 
-def _is_computed_in_place(part: ir.Value) -> bool:
+def _is_computed(part: ir.Value) -> bool:
+    """Then it can be computed in its slice of the whole."""
     origin = rewrite.defining_op(part)
     return origin is not None and origin.name.startswith("linalg.")
 

@@ -17,9 +17,18 @@ _Point = Sequence[ir.Value]
 _Reader = Callable[[ir.Value, _Point], ir.Value]
 
 
+def _is_view(op: ir.Operation) -> bool:
+    """Whether subscripts pass through it with no division, as they do at batch size 1."""
+    if op.name != "tensor.collapse_shape":
+        return op.name in _VIEWS
+    shape = op.operands[0].type.shape
+    groups = op.attributes["reassociation"]
+    return all(sum(shape[axis.value] != 1 for axis in group) <= 1 for group in groups)
+
+
 def views_of(value: ir.Value) -> list[ir.Operation]:
     views = []
-    while (op := rewrite.defining_op(value)) is not None and op.name in _VIEWS:
+    while (op := rewrite.defining_op(value)) is not None and _is_view(op):
         if not isinstance(op.operands[0].type, ir.RankedTensorType):
             break
         views.append(op)
@@ -90,6 +99,10 @@ def through_views(tensor: ir.Value, at: _Point) -> _Point:
                     position = rewrite.compute_index("addi", position, at[axis])
                 merged.append(rewrite.index_value(position))
             at = merged
+        elif view.name == "tensor.collapse_shape":
+            shape, groups = view.operands[0].type.shape, view.attributes["reassociation"]
+            kept = {axis.value: i for group, i in zip(groups, at, strict=True) for axis in group}
+            at = [rewrite.constant(0) if n == 1 else kept[axis] for axis, n in enumerate(shape)]
     return at
 
 

@@ -61,6 +61,7 @@ def _fuse_in(function: ir.Operation) -> None:
         if _is_structured(op) and not is_sparse(op):
             rewrite.generalize(op)
     ops = rewrite.find(function)
+    gathers = any(op.name == "tensor.extract" for op in ops)
     has_products = any(_is_structured(op) and is_product(op) for op in ops)
     if has_products := has_products and _can_move_reads(function, ops):
         from gpubuild_transform import products
@@ -82,6 +83,11 @@ def _fuse_in(function: ir.Operation) -> None:
         if _FENCE in op.attributes:
             rewrite.replace_op(op, list(op.operands)[: len(op.results)])
     rewrite.run_passes(function, "canonicalize")
+    if gathers and _can_move_reads(function, rewrite.find(function)):
+        from gpubuild_transform.forwarding import forward_elements
+
+        rewrite.run_passes(function, _RESOLVE_SHAPES, "canonicalize")
+        forward_elements(function)
     if has_products:
         rewrite.run_passes(function, _RESOLVE_SHAPES, "canonicalize")
         products.absorb_tails(function)

@@ -80,11 +80,12 @@ gb_status gb_invoke(void (*body)(void *data), void *data) {
     gb_join_tasks();
     gb_run_cleanups();
     gb_attempt(conclude, NULL);
+    gb_workspace_end(); /* while a failure can still free the results */
     gb_mirrors_discard();
     gb_pins_release();
     gb_blocks_end();
   }
-  gb_workspace_end();
+  if (call.workspace) gb_workspace_end();
   gb_lanes_give_back();
   gb_context_close(&context);
   running--;

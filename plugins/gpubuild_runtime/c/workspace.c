@@ -53,6 +53,7 @@ static gb_workspace *workspace_for(gb_lane *lane) {
   if (workspace->unfinished) {
     gb_check(GB_DRIVE(lane->device, event_wait, workspace->event, lane->stream));
     gb_issue(lane);
+    workspace->unfinished = false;
   }
   return workspace;
 }
@@ -93,7 +94,7 @@ void *gb_allocate_scratch(int64_t size, int64_t rank, const void *pack) {
 
 void gb_workspace_vacate(gb_lane *lane, const gb_block *block) {
   gb_invocation *call = gb_current->call;
-  if (call->status == GB_OK && call->workspace->lane == lane)
+  if (call->status == GB_OK && call->workspace && call->workspace->lane == lane)
     gb_spans_remove(&call->workspace->taken, block->place);
 }
 
@@ -128,7 +129,7 @@ void gb_workspace_end(void) {
   if (!workspace) return;
   gb_lane *lane = workspace->lane;
   gb_device *device = lane->device;
-  if (workspace->event && gb_try_enter(device)) {
+  if (workspace->event && !workspace->unfinished && gb_try_enter(device)) {
     bool grows = workspace->needed > workspace->capacity && call->status == GB_OK && !call->is_last;
     if (grows) grow(workspace, lane);
     bool pending = lane->passed != lane->issued;
