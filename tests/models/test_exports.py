@@ -186,9 +186,9 @@ def test_demoting_rounds_to_f32_and_keeps_the_signature(library, debugged):
     assert result.dtype == np.float64 and list(result) == [1, float(np.float32(1.1))]
 
 
-def test_a_demoted_model_has_no_f64_on_the_gpu(project):
+def test_a_demoted_model_has_no_f64_left(project):
     shutil.copy(HERE / "decoder.mlir", project.root)
     assert "xf64>" in (project / "decoder.mlir").read_text()
-    flags = ["--target=sm_80", "--set=stage.transform.demote-f64=true"]
-    project.gpubuild("compile", "decoder.mlir", "-o", "decoder.ptx", *flags)
-    assert "add.rn.f64" not in (project / "decoder.ptx").read_text()
+    flags = ["--target=cpu", "--emit=transform", "--set=stage.transform.demote-f64=true"]
+    project.gpubuild("check", "decoder.mlir", *flags)
+    assert "f64" not in (project / "build/release/emit/decoder.mlir.transform.mlir").read_text()
