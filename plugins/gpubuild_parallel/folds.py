@@ -7,7 +7,7 @@ import math
 from mlir import ir
 
 from gpubuild.api import frozen, rewrite
-from gpubuild.api.rewrite import compute
+from gpubuild.api.rewrite import cast, compute
 from gpubuild_parallel.control import Values, body_of, ops_of
 
 # Adding -0.0 keeps the sign of a zero, and `maxnumf` passes over a NaN.
@@ -34,11 +34,15 @@ _VARIANTS = {
     "math.fma": ("arith.addf", 2),
 }
 _UNCHANGED = ""
+_REDONE = ("arith.addf", "arith.subf", "arith.mulf", "math.fma")
 
 
 @frozen
 class Fold:
-    """A part of the elements can be folded by the loop's own body, starting from the identity."""
+    """A part of the elements can be folded by the loop's own body, starting from the identity.
+
+    A sum of halves is kept in f32, so that it is rounded once, however it is shared.
+    """
 
     accumulator: int
     combiner: str
@@ -46,13 +50,41 @@ class Fold:
 
     @property
     def types(self) -> list[ir.Type]:
-        return [self.type]
+        return [ir.F32Type.get() if self._is_widened else self.type]
+
+    @property
+    def _is_widened(self) -> bool:
+        return self.combiner == "arith.addf" and isinstance(self.type, ir.F16Type | ir.BF16Type)
 
     def identity(self) -> Values:
-        return [identity_of(self.combiner, self.type)]
+        return [identity_of(self.combiner, self.types[0])]
 
     def combine(self, one: Values, other: Values) -> Values:
         return [compute(self.combiner, one[0], other[0])]
+
+    def enter(self, state: Values) -> ir.Value:
+        """What the body takes for its accumulator."""
+        return identity_of(self.combiner, self.type) if self._is_widened else state[0]
+
+    def leave(self, state: Values, yielded: ir.Value) -> Values:
+        """The state after a body that was entered with it."""
+        return self.combine(state, [_in_f32(yielded)]) if self._is_widened else [yielded]
+
+    def finish(self, initial: ir.Value, state: Values) -> ir.Value:
+        """The loop's result."""
+        if not self._is_widened:
+            return self.combine([initial], state)[0]
+        (total,) = self.combine([cast("extf", initial, self.types[0])], state)
+        return cast("truncf", total, self.type)
+
+
+def _in_f32(half: ir.Value, depth: int = 2) -> ir.Value:
+    """With its last steps redone in f32, where the product of two halves is exact."""
+    op = rewrite.defining_op(half)
+    if not depth or op is None or op.name not in _REDONE:
+        return cast("extf", half, ir.F32Type.get())
+    depth = depth - 1 if op.name in ("arith.addf", "arith.subf") else 0
+    return compute(op.name, *(_in_f32(operand, depth) for operand in op.operands))
 
 
 def identity_of(combiner: str, type: ir.Type) -> ir.Value:

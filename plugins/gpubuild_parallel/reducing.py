@@ -97,12 +97,12 @@ class Reducer:
             carried = list(initial)
             for member, held in self._reduction.split(state):
                 if isinstance(member, Fold):
-                    carried[member.accumulator] = held[0]
+                    carried[member.accumulator] = member.enter(held)
             results, seen = self._element(mapping, position, carried, copy)
             new: Values = []
             for member, held in self._reduction.split(state):
                 if isinstance(member, Fold):
-                    new.append(results[member.accumulator])
+                    new += member.leave(held, results[member.accumulator])
                 else:
                     keys = [seen.get(key.candidate, key.candidate) for key in member.keys]
                     new += member.combine(held, [*keys, position.value])
@@ -119,7 +119,7 @@ class Reducer:
         for member, held in self._reduction.split(state):
             if isinstance(member, Fold):
                 number = member.accumulator
-                (mapping[results[number]],) = member.combine([initial[number]], held)
+                mapping[results[number]] = member.finish(initial[number], held)
             else:
                 replayed = self._replay(member, held, mapping, initial)
                 mapping.update((results[n], replayed[n]) for n in member.accumulators)

@@ -11,6 +11,7 @@ from mlir import ir
 
 from gpubuild.api.rewrite import copy_here, when
 from gpubuild_parallel.control import Mapping, Values, body_of, coordinates, ops_of
+from gpubuild_parallel.folds import Fold
 from gpubuild_parallel.indices import SMALL, Index, both, product
 from gpubuild_parallel.nests import Nest
 from gpubuild_parallel.reductions import find_reduction
@@ -47,19 +48,23 @@ class Rows:
     def _pass(self, block: Block, op: ir.Operation, lane: Index, outer: Mapping) -> Values:
         reduction = find_reduction(op)
         assert reduction is not None, "the host joins only what is known to be a reduction"
+        folds = [member for member in reduction.members if isinstance(member, Fold)]
         *ops, end = ops_of(body_of(op))
 
         def element(position: Index, state: Values, copy: Copy) -> Values:
             mapping = _locate(outer, op, position)
-            mapping.update(zip(list(body_of(op).arguments)[1:], state, strict=True))
+            carried = (fold.enter([held]) for fold, held in zip(folds, state, strict=True))
+            mapping.update(zip(list(body_of(op).arguments)[1:], carried, strict=True))
             copy(ops, mapping)
-            return [mapping.get(value, value) for value in end.operands]
+            steps = zip(folds, state, end.operands, strict=True)
+            return [fold.leave([held], mapping.get(new, new))[0] for fold, held, new in steps]
 
         state = self._sweeps.run(op, partial(_locate, outer, op), reduction.identity(), element)
         if not state:
             return []
         state = combine_team(block, self._team, lane, reduction, state, for_all=True)
-        return reduction.combine([outer.get(v, v) for v in list(op.operands)[3:]], state)
+        ends = zip(folds, list(op.operands)[3:], state, strict=True)
+        return [fold.finish(outer.get(first, first), [held]) for fold, first, held in ends]
 
 
 def _locate(outer: Mapping, op: ir.Operation, position: Index) -> Mapping:

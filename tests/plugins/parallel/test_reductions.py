@@ -199,6 +199,18 @@ CASES = {
         statistics,
         threads=512,
     ),
+    # The sum of squares passes 2,048, from where f16 cannot count by ones.
+    "long_product_of_halves": Case(
+        [
+            Array((3, 9001), "f16", strides=(0, 1)),
+            Array((9001,), "f16", within=0),
+            Array((3,), "f16"),
+        ],
+        "linalg.matvec ins(%a, %b : !a, !b) outs(%c : !c)",
+        lambda a, b, c: np.copyto(c, c + a.astype(float) @ b.astype(float)),
+        launches=2,
+        inputs=2,
+    ),
     "affine_parallel_sum": Case(
         [Array((70, 90)), Array(())],
         """%r = affine.parallel (%i, %j) = (0, 0) to (70, 90) reduce ("addf") -> f32 {
