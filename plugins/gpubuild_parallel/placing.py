@@ -5,10 +5,10 @@ from __future__ import annotations
 from mlir import ir
 
 from gpubuild.api import ModuleUnit, rewrite
-from gpubuild.api.rewrite import when
-from gpubuild_parallel.control import body_of, coordinates, loop, move_here, ops_of
-from gpubuild_parallel.effects import Effects, base_of
+from gpubuild_parallel.control import body_of, move_here, ops_of
+from gpubuild_parallel.effects import Effects
 from gpubuild_parallel.indices import Index, product
+from gpubuild_parallel.lanes import knows_lanes, share_among_lanes
 from gpubuild_parallel.levels import (
     GROUPS,
     Sizes,
@@ -20,11 +20,16 @@ from gpubuild_parallel.levels import (
     sizes_of,
 )
 from gpubuild_parallel.loops import Loop
+from gpubuild_parallel.spreading import (
+    ALLOCATIONS,
+    fills_own,
+    first_only,
+    spread,
+    teams_in,
+    writes_for_others,
+)
 
-_ALLOCATIONS = ("memref.alloc", "memref.alloca")
 _MOST_BLOCKS = (2**31 - 1, 65535, 65535)
-_TEAMS = ("thread", "lane", *GROUPS)
-_FOR_ALL_LANES = ("gpu.thread_id", "gpu.lane_id", "gpu.shuffle", "gpu.subgroup_", "nvgpu.", "nvvm.")
 
 
 def place(unit: ModuleUnit) -> None:
@@ -33,6 +38,14 @@ def place(unit: ModuleUnit) -> None:
     for op in [op for op in rewrite.find(module, "scf.forall") if level_of(op) == "block"]:
         if _kernel_of(op) is None and _is_laid_out(op, effects):
             launch_blocks(unit, op, effects)
+    for op in rewrite.find(module, "scf.forall"):
+        if _is_repeated(op, effects):
+            unit.warn(
+                "each thread runs this whole loop, and so all of them write the same memory",
+                at=op,
+                help="in a kernel, only a loop that is mapped to #gpu.block or #gpu.thread and"
+                " fills no buffer of a thread's own is shared",
+            )
     for op in [op for op in rewrite.find(module, "scf.forall") if _can_be_shared(op)]:
         _share(op, None)
 
@@ -47,22 +60,23 @@ def _is_laid_out(root: ir.Operation, effects: Effects) -> bool:
     values = (value for op in ops for value in op.operands if rewrite.is_memref(value.type))
     if any(rewrite.space_of(value.type) in ("workgroup", "private") for value in values):
         return True
-    if any(op.name == "gpu.barrier" or op.name.startswith(_FOR_ALL_LANES) for op in ops):
+    if any(op.name == "gpu.barrier" for op in ops) or knows_lanes(root):
         return True
-    teams = _teams_in(root)
+    teams = teams_in(root)
     return bool(teams) and effects.obstacle(root) is None and _can_team_up(teams, root, effects)
-
-
-def _teams_in(outer: ir.Operation) -> list[ir.Operation]:
-    """The outermost loops inside it that are mapped to warps or threads."""
-    found = [op for op in rewrite.find(outer, "scf.forall") if level_of(op) in _TEAMS]
-    found = [op for op in found if op != outer]
-    return [op for op in found if not any(each in found for each in rewrite.ancestors(op))]
 
 
 def _can_team_up(teams: list[ir.Operation], root: ir.Operation, effects: Effects) -> bool:
     has_results = any(len(op.results) for op in _writers_beside(teams, root, effects))
-    return not has_results and not any(_fills_own(team, root) for team in teams)
+    return not has_results and not any(fills_own(team, root) for team in teams)
+
+
+def _is_repeated(op: ir.Operation, effects: Effects) -> bool:
+    """Whether the mapping of an outermost team is lost, where a write may then count twice."""
+    if level_of(op) in (None, "block") or (kernel := _kernel_of(op)) is None:
+        return False
+    is_outermost = all(level_of(outer) in (None, "block") for outer in rewrite.ancestors(op))
+    return is_outermost and not _can_be_shared(op) and writes_for_others(op, kernel, effects)
 
 
 def _can_be_shared(op: ir.Operation) -> bool:
@@ -71,32 +85,13 @@ def _can_be_shared(op: ir.Operation) -> bool:
         return False
     allowed = (None, "block") if level_of(op) == "thread" else (None,)
     is_free = all(level_of(outer) in allowed for outer in rewrite.ancestors(op))
-    return is_free and not _fills_own(op, kernel)
-
-
-def _fills_own(op: ir.Operation, kernel: ir.Operation) -> bool:
-    return any(
-        rewrite.is_memref(value.type)
-        and rewrite.access_of(inner, number)[1]
-        and _is_own(base_of(value, kernel), op, kernel)
-        for inner in rewrite.find(op)
-        for number, value in enumerate(inner.operands)
-    )
-
-
-def _is_own(buffer: ir.Value, forall: ir.Operation, kernel: ir.Operation) -> bool:
-    """Whether each thread has one that outlives an iteration."""
-    space, maker = rewrite.space_of(buffer.type), rewrite.defining_op(buffer)
-    if maker is None or maker.name not in _ALLOCATIONS:
-        return space == "private"
-    around = list(rewrite.ancestors(maker))
-    return space != "workgroup" and kernel in around and forall not in around
+    return is_free and not fills_own(op, kernel)
 
 
 def launch_blocks(unit: ModuleUnit, root: ir.Operation, effects: Effects) -> None:
     """Replace a loop over blocks with a launch that has the threads of its largest inner loop."""
     _take_buffers(root)
-    teams, grid = _teams_in(root), sizes_of(root)
+    teams, grid = teams_in(root), sizes_of(root)
     if not _can_team_up(teams, root, effects):
         unit.warn(
             "each block of this loop has one thread, because its threads would not see one"
@@ -123,12 +118,12 @@ def launch_blocks(unit: ModuleUnit, root: ir.Operation, effects: Effects) -> Non
     for op in _writers_beside(teams, root, effects) if teams else ():
         with rewrite.before(op):
             rewrite.create("gpu.barrier")
-            mark = _first_only(place_among("thread_id", "block_dim", block)[0])
+            mark = first_only(place_among("thread_id", "block_dim", block)[0])
             rewrite.create("gpu.barrier")
         op.move_before(mark)
     for team in teams:
         if level_of(team) in GROUPS:
-            _share_among_lanes(team, block, effects)
+            share_among_lanes(team, block, effects)
         _share(team, block)
     # What is left is inside a thread's iteration, and runs whole.
     for op in rewrite.find(root, "scf.forall"):
@@ -141,18 +136,12 @@ def _take_buffers(root: ir.Operation) -> None:
     """MLIR's promotion allocates at the function's start, which is on the host."""
     for value in rewrite.captured_by(root):
         op = rewrite.defining_op(value)
-        if op is not None and op.name in _ALLOCATIONS and rewrite.space_of(value.type) != "global":
+        if op is not None and op.name in ALLOCATIONS and rewrite.space_of(value.type) != "global":
             outside = [user for user in rewrite.users(value) if root not in rewrite.ancestors(user)]
             if all(user.name == "memref.dealloc" for user in outside):
                 for user in outside:
                     user.erase()
                 op.move_before(ops_of(body_of(root))[0])
-
-
-def _first_only(number: Index) -> ir.Operation:
-    """An op before which to put what only number 0 does."""
-    with when(number.equals(0)):
-        return rewrite.constant(0).owner.operation
 
 
 def _writers_beside(
@@ -161,37 +150,13 @@ def _writers_beside(
     """What a block does once, outside the loops that its threads share."""
     found = []
     for op in (op for region in outer.regions for block in region for op in ops_of(block)):
-        if op in teams or op.name in (*_ALLOCATIONS, "memref.dealloc"):
+        if op in teams or op.name in (*ALLOCATIONS, "memref.dealloc"):
             continue
         if any(inner in teams or inner.name == "gpu.barrier" for inner in rewrite.find(op)):
             found += _writers_beside(teams, op, effects)
         elif effects.writes(op):
             found.append(op)
     return found
-
-
-def _share_among_lanes(group: ir.Operation, block: Sizes, effects: Effects) -> None:
-    """Code that knows of lanes runs in them all. Other work is shared by them, or left to one."""
-    if any(op.name.startswith(_FOR_ALL_LANES) for op in rewrite.find(group)):
-        return
-    size, ops = GROUPS[level_of(group) or ""], ops_of(body_of(group))[:-1]
-    writers = [op for op in ops if effects.writes(op)]
-    if not writers:
-        return
-    with rewrite.before(ops[0]):
-        thread, _ = place_among("thread_id", "block_dim", block)
-        lane = thread - thread // size * size
-    (team, *others), readers = writers, [op for op in ops if effects.accesses(op, group)]
-    is_alone = not others and len(readers) == 1 and level_of(team) in ("thread", "lane")
-    if is_alone and not _fills_own(team, group):
-        with rewrite.before(team):
-            _spread(team, lane, Index(size))
-        team.erase()
-    else:
-        with rewrite.before(ops[0]):
-            mark = _first_only(lane)
-        for op in ops:
-            op.move_before(mark)
 
 
 def _share(op: ir.Operation, known: Sizes | None) -> None:
@@ -208,24 +173,7 @@ def _share(op: ir.Operation, known: Sizes | None) -> None:
             move_here(ops_of(body_of(op))[:-1])
         else:
             first, step = (n // GROUPS.get(level, 1) for n in place_among(*names, known))
-            _spread(op, first, step)
+            spread(op, first, step)
         if level != "block":
             rewrite.create("gpu.barrier")
     op.erase()
-
-
-def _spread(op: ir.Operation, first: Index, step: Index) -> None:
-    dimensions = list(by_axis(op).values())
-    counts = [dimension.count for dimension in dimensions]
-    # The block's next iteration uses the same workgroup memory.
-    needs_barrier = level_of(op) == "block" and bool(rewrite.find(op, "gpu.barrier"))
-
-    def iteration(number: Index, _: list[ir.Value]) -> list[ir.Value]:
-        for dimension, at in zip(dimensions, coordinates(number, counts, False), strict=True):
-            dimension.enter(at.value)
-        move_here(ops_of(body_of(op))[:-1])
-        if needs_barrier:
-            rewrite.create("gpu.barrier")
-        return []
-
-    loop(first, product(counts), step, [], iteration)
