@@ -14,7 +14,7 @@ from mlir import ir
 from gpubuild.api import rewrite
 from gpubuild_memref.buffers import is_tensor
 from gpubuild_memref.partial import wait_for_contents
-from gpubuild_memref.state import is_read_before_change
+from gpubuild_memref.state import VIEWS, is_read_before_change
 
 BRIDGES = ("bufferization.to_buffer", "bufferization.to_tensor")
 FRESH = "gpubuild.fresh"
@@ -71,6 +71,28 @@ def wrap(function: ir.Operation) -> None:
             for argument in entry.arguments:
                 _receive(argument, writable=False)
     _retype_functions(function)
+
+
+def fetch_if_argument(extract: ir.Operation) -> None:
+    """An argument may be in device memory, which the host can copy from but not read."""
+    tensor, *at = extract.operands
+    root = tensor
+    while (view := rewrite.defining_op(root)) is not None and view.name in VIEWS:
+        root = view.operands[0]
+    if view is not None:
+        return
+    type, array = ir.RankedTensorType.get([], extract.result.type), ir.DenseI64ArrayAttr.get
+    with rewrite.before(extract):
+        element = rewrite.create(
+            "tensor.extract_slice",
+            [tensor, *at],
+            [type],
+            static_offsets=array([ir.ShapedType.get_dynamic_size()] * len(at)),
+            static_sizes=array([1] * len(at)),
+            static_strides=array([1] * len(at)),
+            operandSegmentSizes=[1, len(at), 0, 0],
+        )
+        rewrite.replace_op(extract, [rewrite.load(_copy(element.result))])
 
 
 def _store_by_copying(store: ir.Operation) -> None:

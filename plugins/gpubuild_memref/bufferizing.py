@@ -60,11 +60,15 @@ def _prepare(function: ir.Operation) -> None:
         rewrite.run_passes(function, "lift-cf-to-scf")
     if any(map(_uses_tensors, rewrite.find(function, "affine.for", "affine.if"))):
         _lower_affine(function)
-    for op in rewrite.find(function):
+    ops = rewrite.find(function)
+    has_kernels = function.name == "func.func" and any(op.name == "linalg.yield" for op in ops)
+    for op in ops:
         if op.name == "bufferization.dealloc_tensor":
             op.erase()
         elif op.name == "linalg.generic":
             overwrite_dead_input(op)
+        elif op.name == "tensor.extract" and op.parent == function and has_kernels:
+            boundaries.fetch_if_argument(op)
         elif len(op.results) == 1 and isinstance(op.result.type, ir.RankedTensorType):
             with rewrite.before(op):
                 if op.name == "ub.poison":

@@ -6,7 +6,7 @@ from mlir import ir
 
 from gpubuild.api import rewrite
 
-_VIEWS = ("tensor.cast", "tensor.collapse_shape", "tensor.expand_shape", "tensor.extract_slice")
+VIEWS = ("tensor.cast", "tensor.collapse_shape", "tensor.expand_shape", "tensor.extract_slice")
 _CHANGES = ("ml_program.global_store", "func.call", "func.call_indirect")
 
 
@@ -24,7 +24,7 @@ def is_read_before_change(load: ir.Operation) -> bool:
             outer = next((op for op in around if op.block == load.block), None)
             if outer is None or outer in later:
                 return False
-            if user.name in _VIEWS:
+            if user.name in VIEWS:
                 values.append(user.result)
             elif not _only_reads(user, use.operand_number, outer):
                 return False

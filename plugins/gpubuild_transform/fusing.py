@@ -62,6 +62,11 @@ def _fuse_in(function: ir.Operation) -> None:
             rewrite.generalize(op)
     ops = rewrite.find(function)
     gathers = any(op.name == "tensor.extract" for op in ops)
+    if gathers and not _borrows(ops):
+        from gpubuild_transform.sinking import sink_extracts
+
+        sink_extracts(function)
+        ops = rewrite.find(function)
     has_products = any(_is_structured(op) and is_product(op) for op in ops)
     if has_products := has_products and _can_move_reads(function, ops):
         from gpubuild_transform import products

@@ -88,3 +88,21 @@ func.func @running_sum(%a: tensor<4xf32>) -> tensor<4xf32> {
   }
   return %r : tensor<4xf32>
 }
+
+func.func @scale(%a: tensor<4xf32>, %factor: tensor<f32>) -> tensor<4xf32> {
+  %k = tensor.extract %factor[] : tensor<f32>
+  %square = arith.mulf %k, %k : f32
+  %empty = tensor.empty() : tensor<4xf32>
+  %each = linalg.fill ins(%square : f32) outs(%empty : tensor<4xf32>) -> tensor<4xf32>
+  %r = arith.mulf %a, %each : tensor<4xf32>
+  return %r : tensor<4xf32>
+}
+
+func.func @window(%a: tensor<4xf32>, %starts: tensor<2xi64>) -> tensor<2xf32> {
+  %c1 = arith.constant 1 : index
+  %start = tensor.extract %starts[%c1] : tensor<2xi64>
+  %at = arith.index_cast %start : i64 to index
+  %part = tensor.extract_slice %a[%at] [2] [1] : tensor<4xf32> to tensor<2xf32>
+  %r = arith.negf %part : tensor<2xf32>
+  return %r : tensor<2xf32>
+}

@@ -126,6 +126,13 @@ def test_state_stays_on_the_device_and_outlives_a_failed_call(library):
     assert [list(r.numpy()) for r in (*first, *second)] == [list(n * step) for n in (0, 1, 1, 2)]
 
 
+def test_a_scalar_of_a_device_tensor_comes_to_the_host_only_if_the_host_needs_it(library):
+    x, factor, starts = library.upload([FOUR, np.array(3, np.float32), np.array([0, 2])])
+    scaled, events = library.traced(library.nets.scale, x, factor)
+    assert besides_launches(events) == ["alloc"] and list(scaled.numpy()) == list(9 * FOUR)
+    assert list(library.nets.window(x, starts).numpy()) == [-2, -3]
+
+
 def test_a_supplied_result_may_be_the_argument(library):
     (x,) = library.upload([np.arange(5000, dtype=np.float32)])
     library.nets.flip(x, out=x)
