@@ -30,6 +30,7 @@ def build_project(session: Session, names: Sequence[str]) -> ExitStatus:
     built = build(session, request)
     if session.counter:
         leave_receipt(session.store, session.counter, project, request, built)
+        keep_within_limit(session.store, chosen_limit())
     return built.status
 
 

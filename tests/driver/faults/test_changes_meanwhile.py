@@ -3,8 +3,6 @@
 import os
 import shutil
 
-import pytest
-
 from support.faults import outputs, write_library
 from support.programs import setter
 from support.projects import ROOT
@@ -69,20 +67,15 @@ def test_a_plugin_that_changes_during_a_build_leaves_nothing_under_its_old_key(c
     assert outputs(cached)["k.h"].endswith(b"# one\n")
 
 
-def test_a_new_linker_links_again(clean, cached, tmp_path):
-    name = "ld.gold" if shutil.which("ld.gold") else "ld"
+def test_a_new_linker_is_a_new_tool(clean, cached):
+    """`check` shows it without compiling the runtime again."""
     cached.env["PATH"] = f"{cached / 'bin'}:{os.environ['PATH']}"
-    clean.check(cached)
-    script = f'#!/bin/sh\nexec {shutil.which(name)} "$@" -rpath /one\n'
-    cached.write(f"bin/{name}", script).chmod(0o755)
-    cached.gpubuild("build")
-    if b"/one" not in outputs(cached)["libk.so"]:
-        assert "/bin/ld" in cached.call("cc", f"-print-prog-name={name}").stdout
-        pytest.skip("this compiler does not look for its linker on PATH")
-    before = cached.gpubuild("doctor").stdout
-    rewrite_unnoticeably(cached / f"bin/{name}", "/one", "/two")
-    assert cached.gpubuild("doctor").stdout != before
-    (cached / f"bin/{name}").unlink()
+    cached.gpubuild("check")
+    cached.write("bin/ld", f'#!/bin/sh\nexec {shutil.which("ld")} "$@" -rpath /one\n').chmod(0o755)
+    assert "changed: tool cc" in cached.gpubuild("check", "--explain").stderr
+    rewrite_unnoticeably(cached / "bin/ld", "/one", "/two")
+    assert "changed: tool cc" in cached.gpubuild("check", "--explain").stderr
+    (cached / "bin/ld").unlink()
     clean.check(cached)
 
 

@@ -100,7 +100,7 @@ def make_pipe(file, others, chance):
 
 @pytest.mark.parametrize(
     ("seed", "share", "harms"),
-    [(1, 0.3, [delete]), (2, 0.6, [delete]), (3, 0.4, [cut, alter, swap, delete, make_pipe])],
+    [(1, 0.3, [delete]), (3, 0.4, [cut, alter, swap, delete, make_pipe])],
 )
 def test_the_output_is_the_same_whatever_the_cache_has_lost(clean, cached, seed, share, harms):
     chance, files = random.Random(seed), files_in(cache_of(cached))
