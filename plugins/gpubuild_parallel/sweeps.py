@@ -119,7 +119,10 @@ class Sweeps:
             return None
         if inputs > 2 or any(isinstance(value.type, ir.F64Type) for value in values):
             return 128
-        return 64 if len(self._runs) == 1 else 80
+        if len(self._runs) == 1:
+            return 64
+        # Beside the kept packs, a row of any length has the bounds of each of its loops.
+        return 128 if self._length.known is None else 80
 
     def _loads(self, op: ir.Operation) -> list[Run]:
         return [run for run in self._runs[op] if run.op.name == "memref.load"]

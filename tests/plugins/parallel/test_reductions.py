@@ -1,5 +1,7 @@
 """Reductions give what the sequential op gives, however they are shared."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -228,3 +230,17 @@ CASES = {
 @pytest.mark.parametrize("name", CASES)
 def test_reduction_agrees_with_numpy(results, name):
     results.check(name, packed=False)
+
+
+def test_a_softmax_over_rows_of_any_length_does_not_spill(project):
+    rows = "memref<?x?xf32>"
+    project.write(
+        "main.mlir",
+        f"""func.func @f(%a: {rows}, %b: {rows}) {{
+          linalg.softmax dimension(1) ins(%a : {rows}) outs(%b : {rows})
+          return
+        }}""",
+    )
+    done = project.gpubuild("inspect", "main.mlir", "--target=sm_80", "--message-format=json")
+    rows = map(json.loads, done.stdout.splitlines())
+    assert [row["spills"] for row in rows if "spills" in row] == [0]
