@@ -164,7 +164,7 @@ def _failure(job: Mapping[str, Any], status: int, said: str) -> BuildError:
     if status < 0:
         lines.insert(0, f"it ended on {signal.Signals(-status).name}")
     first, *notes = lines or [f"it ended the process with status {status}"]
-    is_generated = function["arguments"] and not job["data"]
+    is_generated = function["arguments"] and not job["data"] and ": race on " not in first
     help = "if the generated inputs do not suit it, see --input, --size and --data"
     kinds: dict[int, type[BuildError]] = {kind.status: kind for kind in (UsageError, MissingError)}
     kind, message = kinds.get(status, BuildError), f"@{function['name']}: {first}"
