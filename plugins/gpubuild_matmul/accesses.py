@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 
 from mlir import ir
 
-from gpubuild.api import rewrite
+from gpubuild.api import frozen, rewrite
 from gpubuild.api.rewrite import Flag
 from gpubuild_matmul.numbers import Number, product_of
 
@@ -16,7 +15,7 @@ _FAR = 1024  # the guess for a size or a factor that is not known
 _MOST_TERMS = 32
 
 
-@dataclass(frozen=True)
+@frozen
 class _Term:
     factor: int
     symbols: tuple[ir.Value, ...] = ()
@@ -34,7 +33,7 @@ def is_plain_number(type: ir.Type) -> bool:
     return isinstance(type, ir.F16Type | ir.BF16Type | ir.F32Type | ir.F64Type)
 
 
-@dataclass(frozen=True)
+@frozen
 class Access:
     memref: ir.Value
     subscripts: list[_Sum]

@@ -6,24 +6,24 @@ side by side and aligned. Each thread finds out once whether its own are. If not
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from mlir import ir
 
-from gpubuild.api import rewrite
+from gpubuild.api import frozen, rewrite
 from gpubuild.api.rewrite import Flag, all_of, compare, compute
 from gpubuild_matmul.accesses import Flat, load_vector, pack, store_vector
 from gpubuild_matmul.loops import COLD, UNROLLED, hinted_loop
 from gpubuild_matmul.numbers import Number
-from gpubuild_matmul.plans import WIDEST_ACCESS, Plan
+from gpubuild_matmul.plans import NARROWEST_COPY, WIDEST_ACCESS, Plan
 from gpubuild_matmul.products import Factor, Group
 from gpubuild_matmul.walks import Walk
 
 TOKEN = "!nvgpu.device.async.token"
 
 
-@dataclass(frozen=True)
+@frozen
 class Tile:
     factor: Factor
     side: Group
@@ -38,7 +38,7 @@ class Tile:
         return [side, depth] if self.runs_deep else [depth, side]
 
 
-@dataclass(frozen=True)
+@frozen
 class _Run:
     """Elements that are neighbours in a tile."""
 
@@ -68,7 +68,16 @@ class Copier:
         self._tile, self._flat, self._plan, self._corner = tile, flat, plan, corner
         height, length = tile.buffer.type.shape
         size = tile.factor.access.element_size
-        width = self._width = min(WIDEST_ACCESS // size, height * length // plan.threads, length)
+        each = height * length // plan.threads
+        width = min(WIDEST_ACCESS // size, each, length)
+        if plan.is_async and len(tile.side.variables) == len(depth.variables) == 1:
+            # Narrower copies still run in the background, which a gather does not.
+            narrow = math.gcd(width, *(n.known or 0 for n in flat.steps.values() if n.known != 1))
+            # A thread keeps an address for each, in the registers that its sums leave.
+            most = 16 if plan.rows * plan.columns <= 64 * 64 else 8
+            if narrow * size >= NARROWEST_COPY and each // narrow <= most:
+                width = narrow
+        self._width = width
         self._side, self._depth = Walk(tile.side, flat, tile.length), Walk(depth, flat, plan.depth)
         self._inner = self._depth if tile.runs_deep else self._side
         self._start, self._room = flat.offset(batch), self._side.room(corner)

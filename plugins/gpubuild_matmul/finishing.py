@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 from mlir import ir
 
-from gpubuild.api import rewrite
+from gpubuild.api import frozen, rewrite
 from gpubuild.api.rewrite import Flag, all_of, cast, compute
 from gpubuild_matmul.accesses import Access, Flat, load_vector, pack, store_vector, unpack
 from gpubuild_matmul.loops import COLD, hinted_loop
@@ -20,7 +19,7 @@ _Point = dict[ir.Value, Number]
 _Offsets = dict[ir.Operation, list[Number]]
 
 
-@dataclass(frozen=True)
+@frozen
 class Share:
     """The sums that one thread holds: in each of its rows, some runs of neighbouring columns."""
 

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from mlir import ir
 
-from gpubuild.api import rewrite
+from gpubuild.api import frozen, rewrite
 
 WORK = "gpubuild.work"
 
@@ -14,13 +12,13 @@ _MARK = "gpubuild.unscheduled"
 _UNKNOWN = -1
 
 
-@dataclass(frozen=True)
+@frozen
 class Size:
     argument: ir.Value
     known: int | None
 
 
-@dataclass(frozen=True)
+@frozen
 class Candidate:
     marker: ir.Operation
     op: ir.Operation

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 
 from mlir import ir
 
-from gpubuild.api import rewrite
+from gpubuild.api import frozen, rewrite
 from gpubuild_matmul.marks import WORK, Candidate
 
 _REDUCTION = "gpubuild.reduction"
@@ -22,7 +21,7 @@ def arguments_of(op: ir.Operation) -> list[ir.Value]:
     return list(op.regions[0].blocks[0].arguments)
 
 
-@dataclass(frozen=True)
+@frozen
 class Nest:
     root: ir.Operation
     loops: list[ir.Operation]

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Literal
 
-from gpubuild.api import option
+from gpubuild.api import frozen, option
 
 
 def _check_tile(tile: tuple[int, ...]) -> str | None:
@@ -15,7 +14,7 @@ def _check_tile(tile: tuple[int, ...]) -> str | None:
     return "empty, or [rows, columns, depth]: powers of two from 16 to 256, and at most 256x128"
 
 
-@dataclass(frozen=True)
+@frozen
 class MatmulOptions:
     matmul: Literal["auto", "fma", "untiled"] = option(
         "auto", "Tile products on tensor cores where possible, or never on those, or not at all."

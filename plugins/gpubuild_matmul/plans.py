@@ -3,22 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from mlir import ir
 
-from gpubuild.api import Target
+from gpubuild.api import Target, frozen
 from gpubuild_matmul.choosing import block_tile, fit
 from gpubuild_matmul.options import MatmulOptions
 from gpubuild_matmul.products import Product
 
 WARP = 32
 WIDEST_ACCESS = 16  # bytes
-_NARROWEST_COPY = 4  # bytes
+NARROWEST_COPY = 4  # bytes
 _STAGE = 16 * 1024  # bytes of both tiles: three such stages fit static shared memory
 
 
-@dataclass(frozen=True)
+@frozen
 class Plan:
     rows: int
     columns: int
@@ -68,7 +68,7 @@ def make_plan(
     is_chip = all(target.platform in ("cuda", "rocm") for target in targets)
     plan = Plan(rows, columns, depth, part, has_cores, is_ampere, 1, is_chip, remark)
     # Each thread copies the same share of each tile, and no less than one copy can move.
-    depth = max(depth, plan.threads * max(1, _NARROWEST_COPY // min(sizes)) // min(rows, columns))
+    depth = max(depth, plan.threads * max(1, NARROWEST_COPY // min(sizes)) // min(rows, columns))
     # Small tiles are soon multiplied, so that more of them must be on their way.
     stages = 4 if (rows * sizes[0] + columns * sizes[1]) * depth <= _STAGE // 2 else 3
     turns = -(-(product.depth.known or stages * depth) // depth)

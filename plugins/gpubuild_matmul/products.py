@@ -10,11 +10,10 @@ pixels, and the depth is the window and the channels.
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 
 from mlir import ir
 
-from gpubuild.api import rewrite
+from gpubuild.api import frozen, rewrite
 from gpubuild_matmul.accesses import Access, is_plain_number
 from gpubuild_matmul.marks import Candidate, Size
 from gpubuild_matmul.nests import Nest, arguments_of, ops_in
@@ -28,7 +27,7 @@ _CHECKS = ("cf.assert", "func.call")  # once outlined, an assertion is a call
 _HARMLESS = ("arith.", "affine.apply", "math.fma", "memref.dim", "memref.load", "scf.", *_CHECKS)
 
 
-@dataclass(frozen=True)
+@frozen
 class Group:
     """Loops that count as one, the last of which runs fastest."""
 
@@ -59,7 +58,7 @@ class Group:
         return dict(zip(self.variables, coordinates(position, self.extents), strict=True))
 
 
-@dataclass(frozen=True)
+@frozen
 class Factor:
     load: ir.Operation
     access: Access
@@ -77,7 +76,7 @@ class Factor:
         return all(op.name == "arith.extf" for op in self.casts)
 
 
-@dataclass(frozen=True)
+@frozen
 class Product:
     nest: Nest
     left: Factor

@@ -16,6 +16,8 @@ CASES = {
     ),
     "strided_views": matmul(35, 43, 39, arrays=VIEWS),
     "bytes": contraction("mk,nk->nm", {"m": 40, "n": 33, "k": 48}, "i8", "i32"),
+    "even_halves": matmul(50, 70, 76, "f16"),
+    "odd_floats": matmul(65, 45, 99),
     "doubles": matmul(34, 38, 37, "f64"),
     "strided_nchw": convolution("conv_2d_nchw_fchw", "nchw,fcuv->nfhw", NCHW, stride=2),
     "dilated_nhwc": convolution("conv_2d_nhwc_hwcf", "nhwc,uvcf->nhwf", NHWC, "f16", dilation=2),
@@ -40,3 +42,9 @@ def test_a_product_is_tiled_and_right(results, name):
     counted = counts(results, name)
     assert counted["shared_accesses"] > 0
     assert counted["bank_conflicts"] == 0
+
+
+@pytest.mark.parametrize("name", ["even_halves", "odd_floats"])
+def test_rows_that_are_not_aligned_to_16_bytes_are_still_read_side_by_side(results, name):
+    counted = counts(results, name)
+    assert counted["transactions"] < 2.2 * counted["fewest_transactions"]
