@@ -10,6 +10,7 @@ from gpubuild.model.diagnostics import BuildError, Diagnostic, position_of
 from gpubuild.model.interface import Export, Symbol
 from gpubuild.model.kernels import BuiltKernel, Kernel, Route, Usage
 from gpubuild.model.targets import Target
+from gpubuild.model.values import frozen
 from gpubuild.model.weights import Weight, weights_file
 
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 ArtifactKind = Literal["executable", "shared", "static", "object"]
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False)
 class Unit:
     """What every step is handed. To fail, a step raises a `BuildError`."""
 
@@ -41,14 +42,14 @@ class Unit:
         self.diagnostics.append(error.diagnostic)
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False)
 class ModuleUnit(Unit):
     """A unit that holds IR. Its context is current while a step runs."""
 
     module: ir.Module
 
 
-@dataclass(frozen=True)
+@frozen
 class DeviceModule:
     """A self-contained module of kernels, taken out of its source."""
 
@@ -56,7 +57,7 @@ class DeviceModule:
     kernels: tuple[Kernel, ...]
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False)
 class Source(ModuleUnit):
     """One source file, from `read` to `outline`. `module` is empty until `read` parses `data`."""
 
@@ -93,7 +94,7 @@ class Source(ModuleUnit):
         return self.data.rstrip().count(b"\n") == self.original.rstrip().count(b"\n")
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False)
 class DeviceCode(ModuleUnit):
     """Kernels for one family: one device module in `schedule`, a group of them in `lower`."""
 
@@ -106,7 +107,7 @@ class DeviceCode(ModuleUnit):
     """The suffix of the file that `--emit` writes `code` to."""
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False)
 class Image(Unit):
     """A group's code on its way to a binary for one target."""
 
@@ -121,7 +122,7 @@ class Image(Unit):
     """By the name of the kernel, for `inspect` and for budgets."""
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False)
 class Blob(Unit):
     """A group's images for all targets of a platform, on their way into one."""
 
@@ -130,7 +131,7 @@ class Blob(Unit):
     """What `packing` produces."""
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False)
 class HostCode(ModuleUnit):
     """What is left of a source once its kernels are out."""
 
@@ -142,7 +143,7 @@ class HostCode(ModuleUnit):
     """What `runtime-calls` produces."""
 
 
-@dataclass(frozen=True)
+@frozen
 class BuiltBlob:
     """A group of kernels, packed for one platform."""
 
@@ -152,7 +153,7 @@ class BuiltBlob:
     data: bytes
 
 
-@dataclass(frozen=True)
+@frozen
 class BuiltSource:
     """All that has been made of one source: its host's `object`, and its kernels' `blobs`."""
 
@@ -178,7 +179,7 @@ class UserCode(NamedTuple):
     """Changes with the files that `link_flags` have the linker read."""
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False)
 class LinkUnit(Unit):
     name: str
     kind: ArtifactKind
@@ -190,7 +191,7 @@ class LinkUnit(Unit):
     """The artifact's files, by role: `binary`, `weights`, and a library's `header` and `python`."""
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False)
 class Interface(LinkUnit):
     """What an artifact's sources define and declare, before any of their code is compiled."""
 
@@ -210,7 +211,7 @@ class Interface(LinkUnit):
     """C for the step `entry-points` to compile. In it, `gb_exports[n]` describes `exported[n]`."""
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False)
 class Artifact(LinkUnit):
     """An executable or a library. `objects` starts with the runtime's and the interface's."""
 

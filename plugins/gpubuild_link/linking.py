@@ -5,10 +5,9 @@ from __future__ import annotations
 import hashlib
 import re
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
-from gpubuild.api import Artifact, BuildError, option
+from gpubuild.api import Artifact, BuildError, frozen, option
 from gpubuild_link.pools import Pools, blobs_of
 
 _LIBRARIES = ("-Wl,--as-needed", "-lm", "-ldl", "-lpthread")
@@ -16,7 +15,7 @@ _UNDEFINED = re.compile(r"undefined (?:reference to [`']|symbol: )([^'\n]+)")
 _NOT_FOUND = re.compile(r"(?:cannot find|unable to find library) -l([^\s:]+)")
 
 
-@dataclass(frozen=True)
+@frozen
 class LinkOptions:
     strip: bool = option(False, "Leave out the symbols that only debuggers and profilers use.")
 

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
-from gpubuild.api import Source, Steps, hookimpl, option
+from gpubuild.api import Source, Steps, frozen, hookimpl, option
 from gpubuild_transform.checking import CheckOptions, check_sizes
 from gpubuild_transform.decomposing import decompose
 from gpubuild_transform.fusing import FusionOptions, fuse
@@ -13,7 +11,7 @@ from gpubuild_transform.simplifying import simplify
 from gpubuild_transform.sizes import list_equal_sizes, note_equal_sizes
 
 
-@dataclass(frozen=True)
+@frozen
 class PrecisionOptions:
     demote_f64: bool = option(
         False, "Compute f64 scalars and tensors in f32. Signatures and memrefs keep their types."

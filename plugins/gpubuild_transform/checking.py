@@ -6,15 +6,14 @@ They come before any folding, which trusts the static size and forgets the quest
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from mlir import ir
 
-from gpubuild.api import Source, option, rewrite
+from gpubuild.api import Source, frozen, option, rewrite
 from gpubuild_transform.structured import is_sparse, loop_axes
 
 
-@dataclass(frozen=True)
+@frozen
 class CheckOptions:
     check_casts: bool = option(
         False, "Stop a `tensor.cast` to sizes that its tensor does not have.", debug=True

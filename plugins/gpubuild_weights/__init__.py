@@ -5,18 +5,17 @@ They leave the IR before any kernel is outlined, so new weights compile no code.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Literal
 
 from mlir import ir
 
-from gpubuild.api import Artifact, Source, Steps, hookimpl, option, rewrite
+from gpubuild.api import Artifact, Source, Steps, frozen, hookimpl, option, rewrite
 from gpubuild_weights.finding import HOLDERS, weight_of
 
 _HAS_WEIGHTS = "gpubuild.has_weights"
 
 
-@dataclass(frozen=True)
+@frozen
 class WeightOptions:
     weights: Literal["embedded", "safetensors"] = option(
         "embedded", "Keep weights in the artifact, or in a safetensors file beside it."
