@@ -8,8 +8,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from mlir import ir
 
 from gpubuild.api import frozen, rewrite
-from gpubuild.api.rewrite import Flag
-from gpubuild_matmul.numbers import Number, product_of
+from gpubuild.api.rewrite import Flag, Number
+from gpubuild_matmul.numbers import divides, product_of
 
 _FAR = 1024  # the guess for a size or a factor that is not known
 _MOST_TERMS = 32
@@ -84,9 +84,9 @@ class Flat:
         strides, low, span = [*map(Number, steps)], Number(0), Number(1)
         is_plain = rewrite.describe_type(memref.type).strides is None
         for axis, stride in enumerate(strides):
-            reach = (Number(rewrite.size_of(memref, axis)) - 1).apply("maxsi", 0) * stride
-            low += 0 if is_plain else reach.apply("minsi", 0)
-            span += reach if is_plain else reach.apply("maxsi", 0)
+            reach = (Number(rewrite.size_of(memref, axis)) - 1).at_least(0) * stride
+            low += 0 if is_plain else reach.at_most(0)
+            span += reach if is_plain else reach.at_least(0)
 
         def coefficient(variable: ir.Value | None) -> Number:
             total = Number(0)
@@ -100,7 +100,7 @@ class Flat:
         first, unknown = low + offset, ir.ShapedType.get_dynamic_stride_or_offset()
         layout = ir.StridedLayoutAttr.get(unknown, [1])
         type = rewrite.memref_like(memref.type, shape=[unknown], layout=layout)
-        self.row = rewrite.reinterpret(memref, type, first.index, [(span - low).index], [1])
+        self.row = rewrite.reinterpret(memref, type, first.folded, [(span - low).folded], [1])
         name = "memref.extract_aligned_pointer_as_index"
         pointer = rewrite.create(name, [memref], [ir.IndexType.get()]).result
         self._address = first * self._size + pointer
@@ -111,7 +111,7 @@ class Flat:
 
     def is_aligned(self, offset: Number, count: int) -> Flag:
         """Whether one access can move `count` elements there."""
-        return (self._address + offset * self._size).is_multiple_of(count * self._size)
+        return divides(count * self._size, self._address + offset * self._size)
 
 
 def load_vector(memref: ir.Value, at: Sequence[Number], count: int) -> ir.Value:

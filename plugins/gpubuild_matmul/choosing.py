@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 
-from gpubuild.api.rewrite import Flag, all_of, any_of
+from gpubuild.api.rewrite import Flag, Number, all_of, any_of
 from gpubuild_matmul.marks import Size
-from gpubuild_matmul.numbers import Number, product_of
+from gpubuild_matmul.numbers import count_tiles, product_of
 from gpubuild_matmul.products import Group, Product
 
 _LARGEST, _SMALLEST = 128, 16
@@ -29,12 +29,12 @@ def requirements(product: Product, team: Size) -> Iterator[tuple[Flag, str]]:
         "it is too small to gain",
     )
     yield (
-        any_of([_reaches(256, rows, columns), batch.size().test("sle", 4 * _BUSY)]),
+        any_of([_reaches(256, rows, columns), batch.size().compare("sle", 4 * _BUSY)]),
         "its matrices are many and tiny",
     )
-    is_alone = Number(team.argument if team.known is None else team.known).test("eq", 1)
+    is_alone = Number(team.argument if team.known is None else team.known).equals(1)
     yield (
-        any_of([_reaches(4096, batch, rows, columns), depth.size().test("sle", 128), is_alone]),
+        any_of([_reaches(4096, batch, rows, columns), depth.size().compare("sle", 128), is_alone]),
         "it has few outputs and long sums, which teams of threads share better",
     )
 
@@ -48,9 +48,11 @@ def is_large(product: Product) -> Flag:
     pairs = list(zip(groups, tile, strict=True))
     if tile == _fitted(product, _SMALL_TILE):
         return True
-    blocks = product_of([product.batch.size(), *(group.size().tiles(n) for group, n in pairs)])
+    blocks = product_of(
+        [product.batch.size(), *(count_tiles(group.size(), n) for group, n in pairs)]
+    )
     filled = [group.known is not None or _reaches(n // 2 + 1, group) for group, n in pairs]
-    return all_of([*filled, blocks.test("sge", _BUSY // 2)])
+    return all_of([*filled, blocks.compare("sge", _BUSY // 2)])
 
 
 def block_tile(product: Product, is_small: bool) -> tuple[int, int]:
@@ -79,4 +81,4 @@ def _reaches(least: int, *groups: Group) -> Flag:
     """Whether their sizes multiply to that. Any kernel will do for a size of 0."""
     if math.prod(group.least for group in groups) >= least:
         return True
-    return product_of([group.size() for group in groups]).test("sge", least)
+    return product_of([group.size() for group in groups]).compare("sge", least)

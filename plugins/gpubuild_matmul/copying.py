@@ -12,10 +12,10 @@ from collections.abc import Callable
 from mlir import ir
 
 from gpubuild.api import frozen, rewrite
-from gpubuild.api.rewrite import Flag, all_of, compare, compute
+from gpubuild.api.rewrite import Flag, Number, all_of, compare, compute
 from gpubuild_matmul.accesses import Flat, load_vector, pack, store_vector
 from gpubuild_matmul.loops import COLD, UNROLLED, hinted_loop
-from gpubuild_matmul.numbers import Number
+from gpubuild_matmul.numbers import word_of
 from gpubuild_matmul.plans import NARROWEST_COPY, WIDEST_ACCESS, Plan
 from gpubuild_matmul.products import Factor, Group
 from gpubuild_matmul.walks import Walk
@@ -147,11 +147,11 @@ class Copier:
     ) -> ir.Value | None:
         count = None
         if columns is not None:
-            count = compute("subi", columns, column.word)
+            count = compute("subi", columns, word_of(column))
             count = compute("minsi", compute("maxsi", count, 0), self._width)
         if rows is not None:
-            count = Number(self._width).word if count is None else count
-            count = rewrite.select(compare("slt", row.word, rows), count, 0)
+            count = word_of(Number(self._width)) if count is None else count
+            count = rewrite.select(compare("slt", word_of(row), rows), count, 0)
         return count
 
     def _offset(self, run: _Run, step: int = 0) -> Number:
@@ -181,7 +181,7 @@ class Copier:
 
     def _read(self, run: _Run, step: int) -> ir.Value:
         row, offset = self._flat.row, self._offset(run, step)
-        return _or_zero(run, step, self._flat.element, lambda: rewrite.load(row, [offset.index]))
+        return _or_zero(run, step, self._flat.element, lambda: rewrite.load(row, [offset.folded]))
 
 
 def _or_zero(run: _Run, step: int, type: ir.Type, load: Callable[[], ir.Value]) -> ir.Value:

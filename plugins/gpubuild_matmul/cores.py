@@ -11,11 +11,10 @@ from collections.abc import Sequence
 from mlir import ir
 
 from gpubuild.api import rewrite
-from gpubuild.api.rewrite import compute, select
+from gpubuild.api.rewrite import Number, compute, select
 from gpubuild_matmul.accesses import pack, unpack
 from gpubuild_matmul.copying import Tile
 from gpubuild_matmul.finishing import Share
-from gpubuild_matmul.numbers import Number
 from gpubuild_matmul.plans import WARP, Plan
 
 
@@ -67,7 +66,7 @@ class Cores:
         if self._is_tf32 and not tile.runs_deep:  # `ldmatrix` transposes only 16 bits
             corners = (corner(Number(number)) for number in range(4))
             places = (tile.at(along + lane // 4, deep + lane % 4) for along, deep in corners)
-            loads = (rewrite.load(tile.buffer, [n.index for n in place]) for place in places)
+            loads = (rewrite.load(tile.buffer, [n.folded for n in place]) for place in places)
             return [pack([_round_to_tf32(element)]) for element in loads]
         row, column = tile.at(*corner(lane // 8))
         fragments = rewrite.create(

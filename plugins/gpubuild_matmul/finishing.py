@@ -7,11 +7,10 @@ from collections.abc import Callable, Sequence
 from mlir import ir
 
 from gpubuild.api import frozen, rewrite
-from gpubuild.api.rewrite import Flag, all_of, cast, compute
+from gpubuild.api.rewrite import Flag, Number, all_of, cast, compute
 from gpubuild_matmul.accesses import Access, Flat, load_vector, pack, store_vector, unpack
 from gpubuild_matmul.loops import COLD, hinted_loop
 from gpubuild_matmul.nests import ops_in
-from gpubuild_matmul.numbers import Number
 from gpubuild_matmul.plans import WIDEST_ACCESS, Plan
 from gpubuild_matmul.products import Product
 
@@ -53,7 +52,7 @@ class Finisher:
         def turn(item: ir.Value, sums: list[ir.Value]) -> list[ir.Value]:
             row = corner[0] + share.row(Number(item))
             is_covered = product.rows.is_covered_by(self._plan.rows)
-            with rewrite.when(is_covered or row.test("slt", product.rows.size())):
+            with rewrite.when(is_covered or row.below(product.rows.size())):
                 point = batch | product.rows.at(row) | dict.fromkeys(product.units, Number(0))
                 self._finish_row(share, point, corner[1], sums[:width])
             return sums[width:] + sums[-width:]
@@ -67,13 +66,15 @@ class Finisher:
         starts = [corner + share.column(Number(n)) for n in range(0, share.width, run)]
         firsts = [row | columns.at(start) for start in starts]
         offsets = {op: [*map(flat.offset, firsts)] for op, flat in self._flats.items()}
-        needs: list[Flag] = [is_covered or (starts[-1] + run).test("sle", columns.size())]
+        needs: list[Flag] = [is_covered or (starts[-1] + run).compare("sle", columns.size())]
         if len(columns.variables) > 1 and (columns.sizes[-1].known or 1) % run:
-            needs += [(first[fastest] + run).test("sle", columns.extents[-1]) for first in firsts]
+            needs += [
+                (first[fastest] + run).compare("sle", columns.extents[-1]) for first in firsts
+            ]
         for op, flat in self._flats.items():
             widest = min(run, WIDEST_ACCESS * 8 // flat.element.width)
             checked = offsets[op] if len(columns.variables) > 1 else offsets[op][:1]
-            needs.append(flat.steps[fastest].test("eq", 1))
+            needs.append(flat.steps[fastest].equals(1))
             needs += [flat.is_aligned(offset, widest) for offset in checked]
 
         def together() -> list[ir.Value]:
@@ -83,7 +84,7 @@ class Finisher:
 
         def alone(item: ir.Value, sums: list[ir.Value]) -> list[ir.Value]:
             column = corner + share.column(Number(item))
-            with rewrite.when(is_covered or column.test("slt", columns.size())):
+            with rewrite.when(is_covered or column.below(columns.size())):
                 self._emit([row | columns.at(column)], sums[:1], {})
             return sums[1:] + sums[-1:]
 

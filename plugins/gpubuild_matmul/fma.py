@@ -5,11 +5,11 @@ from __future__ import annotations
 from mlir import ir
 
 from gpubuild.api import rewrite
+from gpubuild.api.rewrite import Number
 from gpubuild_matmul.accesses import load_vector, unpack
 from gpubuild_matmul.copying import Tile
 from gpubuild_matmul.finishing import Share
 from gpubuild_matmul.loops import UNROLLED, hinted_loop
-from gpubuild_matmul.numbers import Number
 from gpubuild_matmul.plans import WARP, WIDEST_ACCESS, Plan
 
 _QUARTER = 8  # the lanes whose 16-byte reads shared memory serves together

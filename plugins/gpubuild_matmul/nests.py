@@ -45,7 +45,7 @@ def nest_of(candidate: Candidate) -> Iterator[Nest | None]:
     op = candidate.op
     if op.name == "scf.parallel":
         yield Nest.of(op)
-    elif len(ops_in(op)[-1].operands) != 1 or rewrite.find(op, "linalg.index"):
+    elif len(ops_in(op)[-1].operands) != 1 or rewrite.find(op, "linalg.folded"):
         yield None
     else:
         with rewrite.before(op):

@@ -14,10 +14,11 @@ import math
 from mlir import ir
 
 from gpubuild.api import frozen, rewrite
+from gpubuild.api.rewrite import Number
 from gpubuild_matmul.accesses import Access, is_plain_number
 from gpubuild_matmul.marks import Candidate, Size
 from gpubuild_matmul.nests import Nest, arguments_of, ops_in
-from gpubuild_matmul.numbers import Number, coordinates, product_of
+from gpubuild_matmul.numbers import coordinates, product_of
 
 # Each leaves a zero a zero, so that tiles can be padded.
 _CASTS = tuple(

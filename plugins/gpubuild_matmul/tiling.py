@@ -8,13 +8,14 @@ from collections.abc import Sequence
 from mlir import ir
 
 from gpubuild.api import Axis, Limits, Shape, rewrite
+from gpubuild.api.rewrite import Number
 from gpubuild_matmul.accesses import Flat
 from gpubuild_matmul.copying import TOKEN, Copier, Tile
 from gpubuild_matmul.cores import Cores
 from gpubuild_matmul.finishing import Finisher
 from gpubuild_matmul.fma import Fma
 from gpubuild_matmul.loops import COLD, hinted_loop
-from gpubuild_matmul.numbers import Number
+from gpubuild_matmul.numbers import count_tiles
 from gpubuild_matmul.plans import Plan
 from gpubuild_matmul.products import Factor, Group, Product
 
@@ -32,7 +33,8 @@ def tile(kernel: ir.Operation, product: Product, plan: Plan, limits: Sequence[Li
     flats = [Flat(tile.factor.access, product.nest.variables) for tile in tiles]
     unit = (Cores if plan.has_cores else Fma)(plan, *tiles, product.total, thread)
     finisher = Finisher(product, plan)
-    down, across = product.rows.size().tiles(plan.rows), product.columns.size().tiles(plan.columns)
+    down = count_tiles(product.rows.size(), plan.rows)
+    across = count_tiles(product.columns.size(), plan.columns)
 
     def work(number: Number) -> list[ir.Value]:
         batch = {}
@@ -40,7 +42,7 @@ def tile(kernel: ir.Operation, product: Product, plan: Plan, limits: Sequence[Li
             batch = product.batch.at(number // (down * across))
             number %= down * across
         band, rest = number // (across * _BAND) * _BAND, number % (across * _BAND)
-        height = (down - band).apply("minsi", _BAND)
+        height = (down - band).at_most(_BAND)
         if down.known is not None and (down.known < _BAND or not down.known % _BAND):
             height = Number(min(down.known, _BAND))
         row, column = (band + rest % height) * plan.rows, rest // height * plan.columns
@@ -60,7 +62,7 @@ def tile(kernel: ir.Operation, product: Product, plan: Plan, limits: Sequence[Li
             rewrite.create("gpu.barrier")
             return sums
 
-        sums = rewrite.loop((0, product.depth.size().index, plan.depth), unit.zeros(), turn)
+        sums = rewrite.loop((0, product.depth.size().folded, plan.depth), unit.zeros(), turn)
         stages = ir.IntegerAttr.get(ir.IntegerType.get_signless(64), plan.stages)
         sums[0].owner.attributes["gpubuild.stages"] = stages
         finisher.finish(unit.share(sums), batch, (row, column))
@@ -80,7 +82,7 @@ def tile(kernel: ir.Operation, product: Product, plan: Plan, limits: Sequence[Li
     else:
         count = product.batch.size() * down * across
         hinted_loop(
-            COLD, (first.index, count.index, blocks.index), [], lambda n, _: work(Number(n))
+            COLD, (first.folded, count.folded, blocks.folded), [], lambda n, _: work(Number(n))
         )
     kernel.attributes["gpubuild.swizzle"] = ir.UnitAttr.get()
     kernel.attributes["known_block_size"] = ir.DenseI32ArrayAttr.get([plan.threads, 1, 1])

@@ -5,9 +5,9 @@ from __future__ import annotations
 from mlir import ir
 
 from gpubuild.api import rewrite
-from gpubuild.api.rewrite import Flag, all_of
+from gpubuild.api.rewrite import Flag, Number, all_of
 from gpubuild_matmul.accesses import Flat
-from gpubuild_matmul.numbers import Number, coordinates
+from gpubuild_matmul.numbers import coordinates, divides, word_of
 from gpubuild_matmul.products import Group
 
 
@@ -35,19 +35,19 @@ class Walk:
         """How much of a tile from `start` on is in the group, as an `i32`. None if all is."""
         if self._group.is_covered_by(self._tile):
             return None
-        return (self._size - start).apply("minsi", self._tile).word
+        return word_of((self._size - start).at_most(self._tile))
 
     def is_in_runs(self, width: int) -> Flag:
         """Whether the elements from each multiple of `width` on lie side by side."""
-        is_whole = len(self._extents) == 1 or self._extents[-1].is_multiple_of(width)
-        return all_of([self._steps[-1].test("eq", 1), is_whole])
+        is_whole = len(self._extents) == 1 or divides(width, self._extents[-1])
+        return all_of([self._steps[-1].equals(1), is_whole])
 
     def keeps_alignment(self, width: int) -> Flag:
         """Whether moving on by a tile moves by a multiple of `width`."""
         if len(self._steps) == 1:
             return True
-        last = rewrite.any_of(n.is_multiple_of(width) for n in (self._steps[-1], self._extents[-1]))
-        return all_of([last, *(step.is_multiple_of(width) for step in self._steps[:-1])])
+        last = rewrite.any_of(divides(width, n) for n in (self._steps[-1], self._extents[-1]))
+        return all_of([last, *(divides(width, step) for step in self._steps[:-1])])
 
     def ends_with_run(self, width: int) -> Flag:
-        return self._group.is_covered_by(width) or self._size.is_multiple_of(width)
+        return self._group.is_covered_by(width) or divides(width, self._size)

@@ -9,11 +9,11 @@ from typing import Literal
 from mlir import ir
 
 from gpubuild.api import rewrite
+from gpubuild.api.rewrite import Number
 from gpubuild_parallel import nests
 from gpubuild_parallel.control import Values, body_of, move_here, open_loop, ops_of
 from gpubuild_parallel.effects import Effects
 from gpubuild_parallel.independence import Pair, verdict_of
-from gpubuild_parallel.indices import Index
 from gpubuild_parallel.loops import Dimension, Loop, loop_of
 
 _Use = Literal["spread", "ragged", "kept"]
@@ -134,7 +134,7 @@ def build_nest(band: Band, finish: Callable[[Values], None]) -> nests.Nest:
         extents = [
             dimension.extent(band.root)
             if use == "spread"
-            else Index(_LANES if dimension is ragged[-1] else _OUTER_LANES)
+            else Number(_LANES if dimension is ragged[-1] else _OUTER_LANES)
             for dimension, use in dimensions
             if use != "kept"
         ]
@@ -151,7 +151,7 @@ def build_nest(band: Band, finish: Callable[[Values], None]) -> nests.Nest:
     return nest
 
 
-def _enter_levels(band: Band, outputs: Values, extents: Sequence[Index]) -> None:
+def _enter_levels(band: Band, outputs: Values, extents: Sequence[Number]) -> None:
     threads = iter(zip(outputs, extents, strict=False))
     point = ir.InsertionPoint.current
     for loop, uses in band.levels:
@@ -160,13 +160,13 @@ def _enter_levels(band: Band, outputs: Values, extents: Sequence[Index]) -> None
                 if use == "spread":
                     dimension.enter(next(threads)[0])
                 else:
-                    lane, lanes = next(threads) if use == "ragged" else (0, Index(1))
-                    point = _stride_through(dimension, Index(lane), lanes)
+                    lane, lanes = next(threads) if use == "ragged" else (0, Number(1))
+                    point = _stride_through(dimension, Number(lane), lanes)
         with point:
             move_here(loop.ops if loop is band.levels[-1][0] else loop.ops[:-1])
 
 
-def _stride_through(dimension: Dimension, lane: Index, lanes: Index) -> ir.InsertionPoint:
+def _stride_through(dimension: Dimension, lane: Number, lanes: Number) -> ir.InsertionPoint:
     bounds = dimension.lower + lane * dimension.step, dimension.upper, dimension.step * lanes
     block = body_of(open_loop([bound.value for bound in bounds]))
     dimension.variable.replace_all_uses_with(block.arguments[0])
@@ -174,7 +174,7 @@ def _stride_through(dimension: Dimension, lane: Index, lanes: Index) -> ir.Inser
         return ir.InsertionPoint(rewrite.create("scf.yield"))
 
 
-def _reduce(loops: Sequence[Loop], lengths: Sequence[Index]) -> Values:
+def _reduce(loops: Sequence[Loop], lengths: Sequence[Number]) -> Values:
     def element(positions: Values, carried: Values) -> Values:
         remaining = iter(positions)
         for loop in loops:

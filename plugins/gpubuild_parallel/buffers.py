@@ -7,17 +7,17 @@ from collections.abc import Sequence
 from mlir import ir
 
 from gpubuild.api import rewrite
+from gpubuild.api.rewrite import Number
 from gpubuild_parallel.control import load
-from gpubuild_parallel.indices import Index
 
 
-def allocate(sizes: Sequence[Index], element: ir.Type) -> ir.Value:
+def allocate(sizes: Sequence[Number], element: ir.Type) -> ir.Value:
     unknown = ir.ShapedType.get_dynamic_size()
     shape = [unknown if size.known is None else size.known for size in sizes]
     return allocate_as(ir.MemRefType.get(shape, element), sizes)
 
 
-def allocate_as(type: ir.Type, sizes: Sequence[Index]) -> ir.Value:
+def allocate_as(type: ir.Type, sizes: Sequence[Number]) -> ir.Value:
     dynamic = [size.value for n, size in enumerate(sizes) if type.is_dynamic_dim(n)]
     segments = [0, len(dynamic), 0]
     alloc = rewrite.create("gpu.alloc", dynamic, [type], operandSegmentSizes=segments)

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from mlir import ir
 
 from gpubuild.api import frozen, rewrite
-from gpubuild.api.rewrite import Flag, branch, is_inside, select, when
+from gpubuild.api.rewrite import Flag, Number, branch, is_inside, select, when
 from gpubuild_parallel import nests
 from gpubuild_parallel.control import Values, load, move_here, ops_of, store
 from gpubuild_parallel.effects import Access, Effects
-from gpubuild_parallel.indices import Index, both, negated, size_of
+from gpubuild_parallel.indices import both, negated, size_of
 
 _STORES = ("memref.store", "affine.store")
 _ACCESSES = ("memref.load", "affine.load", *_STORES)
@@ -66,9 +66,9 @@ class _Cell:
         return cls(memref, tuple(map(rewrite.constant_of, given)), values)
 
     @property
-    def at(self) -> list[Index]:
+    def at(self) -> list[Number]:
         values = iter(self.values)
-        return [Index(next(values) if n is None else n) for n in self.constants]
+        return [Number(next(values) if n is None else n) for n in self.constants]
 
 
 def carry_cells(loop: ir.Operation, effects: Effects) -> tuple[ir.Operation, Flag] | None:
@@ -84,7 +84,9 @@ def carry_cells(loop: ir.Operation, effects: Effects) -> tuple[ir.Operation, Fla
         exist: Flag = True
         for cell in carried:
             for axis, at in enumerate(cell.at):
-                exist = both(exist, both(Index(-1).below(at), at.below(size_of(cell.memref, axis))))
+                exist = both(
+                    exist, both(Number(-1).below(at), at.below(size_of(cell.memref, axis)))
+                )
         is_missing = negated(exist)
         with nests.new_nest([]) as nest:
             initial = {cell: load(cell.memref, cell.at) for cell in carried}
@@ -110,7 +112,7 @@ def carry_cell_in_place(loop: ir.Operation, effects: Effects) -> bool:
             initial = start.operands[0]
             start.erase()
         else:
-            runs = Index(loop.operands[0]).below(Index(loop.operands[1]))
+            runs = Number(loop.operands[0]).below(Number(loop.operands[1]))
             type = cell.memref.type.element_type
             (initial,) = branch(
                 runs,

@@ -12,8 +12,8 @@ from collections.abc import Hashable, Iterator, Sequence
 from mlir import ir
 
 from gpubuild.api import frozen, rewrite
+from gpubuild.api.rewrite import Number
 from gpubuild_parallel.control import body_of, ops_of
-from gpubuild_parallel.indices import Index
 from gpubuild_parallel.overlap import ALLOCATIONS, are_distinct
 from gpubuild_parallel.regions import is_structured
 from gpubuild_parallel.structured import Structured
@@ -146,7 +146,7 @@ def _size_of(buffer: ir.Value, axis: int) -> Hashable:
         return (buffer, actual)
     size = op.operands[sum(map(type.is_dynamic_dim, range(actual)))]
     if (op := rewrite.defining_op(size)) is not None and op.name == "memref.dim":
-        return (op.operands[0], Index(op.operands[1]).folded)
+        return (op.operands[0], Number(op.operands[1]).folded)
     return (size,)
 
 

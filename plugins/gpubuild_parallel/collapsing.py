@@ -8,14 +8,15 @@ from collections.abc import Sequence
 from mlir import ir
 
 from gpubuild.api import rewrite
-from gpubuild_parallel.indices import Index, size_of
+from gpubuild.api.rewrite import Number
+from gpubuild_parallel.indices import size_of
 from gpubuild_parallel.nests import Nest
 from gpubuild_parallel.packs import MEMREF_AT, subscripts_of
 
 
 def collapse(
-    nest: Nest, variables: Sequence[ir.Value], extents: Sequence[Index], covers: bool
-) -> list[Index]:
+    nest: Nest, variables: Sequence[ir.Value], extents: Sequence[Number], covers: bool
+) -> list[Number]:
     """Returns new extents for the variables, which go from the slowest to the fastest.
 
     The nest `covers` its memrefs if a variable's extent is the size of each axis that it indexes.
@@ -30,7 +31,7 @@ def collapse(
             runs.append([inner])
     for *outers, inner in (run for run in runs if len(run) > 1):
         for outer in outers:
-            result[inner], result[outer] = result[inner] * result[outer], Index(1)
+            result[inner], result[outer] = result[inner] * result[outer], Number(1)
         for access in rewrite.users(variables[inner]):
             at = subscripts_of(access)
             sizes = {at.index(variables[n]): result[n] for n in (*outers, inner)}
@@ -39,7 +40,7 @@ def collapse(
     return result
 
 
-def _are_one(nest: Nest, outer: ir.Value, inner: ir.Value, extent: Index, covers: bool) -> bool:
+def _are_one(nest: Nest, outer: ir.Value, inner: ir.Value, extent: Number, covers: bool) -> bool:
     accesses = rewrite.users(inner)
     if set(accesses) != set(rewrite.users(outer)):
         return False
@@ -66,7 +67,7 @@ def _are_one(nest: Nest, outer: ir.Value, inner: ir.Value, extent: Index, covers
     return True
 
 
-def _resized(memref: ir.Value, changed: dict[int, Index]) -> ir.Value:
+def _resized(memref: ir.Value, changed: dict[int, Number]) -> ir.Value:
     type, unknown = memref.type, ir.ShapedType.get_dynamic_size()
     sizes = [changed.get(axis) or size_of(memref, axis) for axis in range(type.rank)]
     static_strides, static_offset = type.get_strides_and_offset()

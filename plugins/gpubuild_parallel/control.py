@@ -1,4 +1,4 @@
-"""Loops, accesses and positions in terms of `Index`."""
+"""Loops, accesses and positions in terms of `Number`."""
 
 from __future__ import annotations
 
@@ -7,8 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from mlir import ir
 
 from gpubuild.api import rewrite
-from gpubuild.api.rewrite import Flag, cast, compute
-from gpubuild_parallel.indices import Index
+from gpubuild.api.rewrite import Flag, Number, cast, compute
 
 Values = list[ir.Value]
 Mapping = dict[ir.Value, ir.Value]
@@ -23,14 +22,14 @@ def ops_of(block: ir.Block) -> list[ir.Operation]:
 
 
 def loop(
-    lower: Index,
-    upper: Index,
-    step: Index,
+    lower: Number,
+    upper: Number,
+    step: Number,
     initial: Sequence[ir.Value],
-    body: Callable[[Index, Values], Sequence[ir.Value]],
+    body: Callable[[Number, Values], Sequence[ir.Value]],
 ) -> Values:
     bounds = lower.folded, upper.folded, step.folded
-    return rewrite.loop(bounds, initial, lambda position, carried: body(Index(position), carried))
+    return rewrite.loop(bounds, initial, lambda position, carried: body(Number(position), carried))
 
 
 def open_loop(bounds: Sequence[ir.Value], initial: Sequence[ir.Value] = ()) -> ir.Operation:
@@ -46,15 +45,15 @@ def move_here(ops: Iterable[ir.Operation]) -> None:
         ir.InsertionPoint.current.insert(op.detach_from_parent())
 
 
-def load(memref: ir.Value, indices: Sequence[Index] = ()) -> ir.Value:
+def load(memref: ir.Value, indices: Sequence[Number] = ()) -> ir.Value:
     return rewrite.load(memref, (index.folded for index in indices))
 
 
-def store(value: ir.Value, memref: ir.Value, indices: Sequence[Index] = ()) -> None:
+def store(value: ir.Value, memref: ir.Value, indices: Sequence[Number] = ()) -> None:
     rewrite.store(value, memref, (index.folded for index in indices))
 
 
-def coordinates(position: Index, extents: Sequence[Index], is_small: Flag) -> list[Index]:
+def coordinates(position: Number, extents: Sequence[Number], is_small: Flag) -> list[Number]:
     """Take a row-major position apart. A GPU divides several times faster in 32 bits."""
     moving = [n for n, extent in enumerate(extents) if extent.known != 1]
     index = ir.IndexType.get()
@@ -72,11 +71,11 @@ def coordinates(position: Index, extents: Sequence[Index], is_small: Flag) -> li
         word, types = ir.IntegerType.get_signless(32), [index] * len(moving)
         values = rewrite.branch(is_small, types, lambda: divide(word), lambda: divide(index))
     by_dimension = dict(zip(moving, values, strict=True))
-    return [Index(by_dimension.get(n, 0)) for n in range(len(extents))]
+    return [Number(by_dimension.get(n, 0)) for n in range(len(extents))]
 
 
-def linearized(indices: Sequence[Index], extents: Sequence[Index]) -> Index:
-    position = Index(0)
+def linearized(indices: Sequence[Number], extents: Sequence[Number]) -> Number:
+    position = Number(0)
     for index, extent in zip(indices, extents, strict=True):
         position = position * extent + index
     return position

@@ -5,10 +5,10 @@ from __future__ import annotations
 from mlir import ir
 
 from gpubuild.api import rewrite
-from gpubuild.api.rewrite import copy_here, when
+from gpubuild.api.rewrite import Number, copy_here, when
 from gpubuild_parallel.collapsing import collapse
 from gpubuild_parallel.control import Mapping, Values, coordinates, loop, move_here
-from gpubuild_parallel.indices import SMALL, Index, both, choose, negated, product
+from gpubuild_parallel.indices import SMALL, both, choose, negated, product
 from gpubuild_parallel.nests import Nest
 from gpubuild_parallel.packs import Packing, choose_packing, element_of, find_runs, subscripts_of
 from gpubuild_parallel.strides import Strides
@@ -22,7 +22,7 @@ class Elementwise:
     registers = None
 
     def __init__(self, nest: Nest, work: Work, covers: bool) -> None:
-        extents = work.extents or [Index(1)]
+        extents = work.extents or [Number(1)]
         order = Strides(nest).order(nest.outputs, [extent.known for extent in extents])
         self._nest, self._variables = nest, [nest.outputs[n] for n in order]
         self._extents = collapse(nest, self._variables, [extents[n] for n in order], covers)
@@ -36,14 +36,14 @@ class Elementwise:
         self.width = self._packing.width if self._packing else 1
         self.threads = (self._count + (self.width - 1)) // self.width
 
-    def emit(self, block: Block, thread: Index) -> None:
+    def emit(self, block: Block, thread: Number) -> None:
         """What the thread with this number does. It may be past the last that has work."""
         if self._packing is None:
             self._one(thread)
         else:
             self._several(block, thread, self._packing)
 
-    def _several(self, block: Block, thread: Index, packing: Packing) -> None:
+    def _several(self, block: Block, thread: Number, packing: Packing) -> None:
         first = thread * self.width
         is_whole = both(packing.is_aligned, (first + (self.width - 1)).below(self._count))
         with when(is_whole):
@@ -54,26 +54,26 @@ class Elementwise:
             start = choose(packing.is_aligned, first, own)
             step = choose(packing.is_aligned, 1, block.size)
 
-            def turn(number: Index, _: Values) -> Values:
+            def turn(number: Number, _: Values) -> Values:
                 self._one(start + number * step)
                 return []
 
-            loop(Index(0), Index(self.width), Index(1), (), turn)
+            loop(Number(0), Number(self.width), Number(1), (), turn)
 
-    def _locate(self, position: Index) -> Mapping:
+    def _locate(self, position: Number) -> Mapping:
         at = coordinates(position, self._extents, self._count.below(SMALL))
         return {variable: index.value for variable, index in zip(self._variables, at, strict=True)}
 
-    def _one(self, position: Index) -> None:
+    def _one(self, position: Number) -> None:
         with when(position.below(self._count)):
             for variable, value in self._locate(position).items():
                 variable.replace_all_uses_with(value)
             move_here(self._nest.ops)
 
-    def _pack(self, position: Index) -> None:
+    def _pack(self, position: Number) -> None:
         """Each op for all lanes in turn, which is as good as any order of independent ones."""
         first, fastest = self._locate(position), self._variables[-1]
-        lanes = [first | {fastest: (Index(first[fastest]) + n).value} for n in range(self.width)]
+        lanes = [first | {fastest: (Number(first[fastest]) + n).value} for n in range(self.width)]
         for op in self._nest.ops:
             if (run := self._runs.get(op)) is None:
                 _copy_for_each(op, lanes)

@@ -11,11 +11,11 @@ from collections.abc import Callable, Iterable
 from mlir import ir
 
 from gpubuild.api import rewrite
-from gpubuild.api.rewrite import Flag, copy_here
+from gpubuild.api.rewrite import Flag, Number, copy_here
 from gpubuild_parallel import overlap
 from gpubuild_parallel.chains import FREES, RESHAPES, Chain, Step, buffer_of
 from gpubuild_parallel.control import Mapping, Values, body_of, load, loop, ops_of, store
-from gpubuild_parallel.indices import Index, either
+from gpubuild_parallel.indices import either
 from gpubuild_parallel.nests import Nest, new_nest
 from gpubuild_parallel.reductions import find_reduction
 from gpubuild_parallel.regions import is_structured
@@ -125,7 +125,7 @@ def slice_of(step: Step, outputs: Iterable[int]) -> tuple[list[ir.Operation], li
 
 
 class _Writer:
-    def __init__(self, flow: _Flow, row: Values, length: Index) -> None:
+    def __init__(self, flow: _Flow, row: Values, length: Number) -> None:
         self._flow, self._row, self._length = flow, row, length
         self._of_row: dict[Version, ir.Value] = {}
 
@@ -137,12 +137,12 @@ class _Writer:
                 self._of_row.update(zip(((step, n) for n in outputs), results, strict=True))
         wide = [version for version in flow.stored.values() if flow.is_wide(version[0])]
 
-        def finish(position: Index, _: Values) -> Values:
+        def finish(position: Number, _: Values) -> Values:
             self._store(wide, [*self._row, position.value])
             return []
 
         if wide:
-            loop(Index(0), self._length, Index(1), (), finish)
+            loop(Number(0), self._length, Number(1), (), finish)
         self._store([version for version in flow.stored.values() if version not in wide], self._row)
 
     def _store(self, versions: list[Version], at: Values) -> None:
@@ -154,12 +154,12 @@ class _Writer:
     def _reduce(self, step: Step) -> Values:
         outputs = self._flow.needed[step]
 
-        def add(position: Index, carried: Values) -> Values:
+        def add(position: Number, carried: Values) -> Values:
             held = dict(zip(outputs, carried, strict=True))
             return self._run(step, [*self._row, position.value], {}, held)
 
         initial = [self._operand(step, n, self._row, {}) for n in outputs]
-        return loop(Index(0), self._length, Index(1), initial, add)
+        return loop(Number(0), self._length, Number(1), initial, add)
 
     def _run(
         self, step: Step, at: Values, known: dict[Version, ir.Value], held: dict[int, ir.Value]
@@ -200,7 +200,7 @@ def _point(step: Step, at: Values) -> dict[int, ir.Value]:
     return zeros | dict(zip(step.dimensions, at, strict=False))
 
 
-def _extents(step: Step) -> list[Index]:
+def _extents(step: Step) -> list[Number]:
     extents = step.structured.extents()
     return [extents[n] for n in step.dimensions]
 

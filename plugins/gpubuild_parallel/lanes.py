@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from mlir import ir
 
 from gpubuild.api import BuildError, rewrite
+from gpubuild.api.rewrite import Number
 from gpubuild_parallel.control import body_of, ops_of
 from gpubuild_parallel.effects import Effects
-from gpubuild_parallel.indices import Index
 from gpubuild_parallel.levels import GROUPS, Sizes, level_of, place_among, sizes_of
 from gpubuild_parallel.spreading import (
     ALLOCATIONS,
@@ -135,7 +135,7 @@ def _has_fixed_turns(op: ir.Operation, group: ir.Operation) -> bool:
     )
 
 
-def _lane_in(group: ir.Operation, block: Sizes) -> Index:
+def _lane_in(group: ir.Operation, block: Sizes) -> Number:
     size = GROUPS[level_of(group) or ""]
     thread, _ = place_among("thread_id", "block_dim", block)
     return thread - thread // size * size
@@ -143,7 +143,7 @@ def _lane_in(group: ir.Operation, block: Sizes) -> Index:
 
 def _spread_in(group: ir.Operation, team: ir.Operation, block: Sizes) -> None:
     with rewrite.before(team):
-        spread(team, _lane_in(group, block), Index(GROUPS[level_of(group) or ""]))
+        spread(team, _lane_in(group, block), Number(GROUPS[level_of(group) or ""]))
     team.erase()
 
 

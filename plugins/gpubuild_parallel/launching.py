@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from mlir import ir
 
 from gpubuild.api import frozen, rewrite
-from gpubuild.api.rewrite import Flag, when
+from gpubuild.api.rewrite import Flag, Number, when
 from gpubuild_parallel import buffers, overlap, products
 from gpubuild_parallel.bands import Band, build_nest, find_band
 from gpubuild_parallel.cells import carry_cell_in_place, carry_cells
@@ -16,7 +16,7 @@ from gpubuild_parallel.control import Values, move_here, ops_of, store
 from gpubuild_parallel.effects import Effects
 from gpubuild_parallel.fission import split
 from gpubuild_parallel.independence import Pair, judge_by_slices, lower_loops, verdict_of
-from gpubuild_parallel.indices import Index, either, negated, product
+from gpubuild_parallel.indices import either, negated, product
 from gpubuild_parallel.loops import Loop, loop_of
 from gpubuild_parallel.nests import Nest
 from gpubuild_parallel.reductions import Reduction, find_reduction
@@ -246,7 +246,7 @@ class Launcher:
             return
         for work in launches:
             is_total = work.role == "total"
-            with when(Index(1).below(work.parts) if is_total else True):
+            with when(Number(1).below(work.parts) if is_total else True):
                 name = self.name(f"{word}_total" if is_total else word)
                 self.twins.use_in(launch_unscheduled(name, op, work))
         for buffer in launches[0].scratch:

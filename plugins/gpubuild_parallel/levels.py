@@ -8,7 +8,7 @@ import re
 from mlir import ir
 
 from gpubuild.api import rewrite
-from gpubuild_parallel.indices import Index
+from gpubuild.api.rewrite import Number
 from gpubuild_parallel.loops import Dimension, Loop
 
 Sizes = tuple[int, ...]
@@ -64,17 +64,17 @@ def block_for(teams: list[ir.Operation]) -> Sizes:
     return next(fits, (threads, 1, 1))
 
 
-def register(name: str, axis: str) -> Index:
+def register(name: str, axis: str) -> Number:
     dimension = f"#gpu<dim {axis}>"
     op = rewrite.create(f"gpu.{name}", (), [ir.IndexType.get()], dimension=dimension)
-    return Index(op.result)
+    return Number(op.result)
 
 
-def place_among(position: str, size: str, known: Sizes | None = None) -> tuple[Index, Index]:
+def place_among(position: str, size: str, known: Sizes | None = None) -> tuple[Number, Number]:
     """The number of this thread or block, with x counting fastest, and how many there are."""
-    number, count = Index(0), Index(1)
+    number, count = Number(0), Number(1)
     for axis in reversed(range(3)):
-        extent = register(size, "xyz"[axis]) if known is None else Index(known[axis])
+        extent = register(size, "xyz"[axis]) if known is None else Number(known[axis])
         if extent.known != 1:
             number, count = number * extent + register(position, "xyz"[axis]), count * extent
     return number, count

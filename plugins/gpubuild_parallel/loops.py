@@ -5,10 +5,9 @@ from __future__ import annotations
 from mlir import ir
 
 from gpubuild.api import frozen, rewrite
-from gpubuild.api.rewrite import is_inside
+from gpubuild.api.rewrite import Number, is_inside
 from gpubuild_parallel.control import Values, body_of, ops_of
 from gpubuild_parallel.independence import verdict_of
-from gpubuild_parallel.indices import Index
 
 _DIVISIONS = ("div", "rem")
 
@@ -16,28 +15,28 @@ _DIVISIONS = ("div", "rem")
 @frozen
 class Dimension:
     variable: ir.Value
-    lower: Index
-    upper: Index
-    step: Index
+    lower: Number
+    upper: Number
+    step: Number
 
     def is_fixed_in(self, root: ir.Operation) -> bool:
         """Whether its bounds can be computed before `root`."""
         return all(_can_hoist(value, root) for value in self._values())
 
-    def extent(self, root: ir.Operation) -> Index:
+    def extent(self, root: ir.Operation) -> Number:
         """Move what computes its bounds before `root`, and emit its number of iterations."""
         for value in self._values():
             _hoist(value, root)
         return self.count
 
     @property
-    def count(self) -> Index:
+    def count(self) -> Number:
         """Emit its number of iterations."""
         return ((self.upper - self.lower).at_least(0) + (self.step - 1)) // self.step
 
     def enter(self, iteration: ir.Value) -> None:
         """Make its body see that iteration."""
-        self.variable.replace_all_uses_with((self.lower + Index(iteration) * self.step).value)
+        self.variable.replace_all_uses_with((self.lower + Number(iteration) * self.step).value)
 
     def _values(self) -> Values:
         return [bound.value for bound in (self.lower, self.upper, self.step) if bound.known is None]
@@ -51,13 +50,13 @@ class Loop:
     def dimensions(self) -> list[Dimension]:
         op = self.op
         if op.name == "scf.for":
-            bounds = [[Index(op.operands[n])] for n in range(3)]
+            bounds = [[Number(op.operands[n])] for n in range(3)]
         elif op.name == "scf.parallel":
-            bounds = [list(map(Index, group)) for group in rewrite.operand_groups(op)[:3]]
+            bounds = [list(map(Number, group)) for group in rewrite.operand_groups(op)[:3]]
         else:
             keys, unknown = ("LowerBound", "UpperBound", "Step"), ir.ShapedType.get_dynamic_size()
             bounds = [
-                [Index(next(given) if n == unknown else n) for n in op.attributes[f"static{key}"]]
+                [Number(next(given) if n == unknown else n) for n in op.attributes[f"static{key}"]]
                 for key, given in zip(keys, map(iter, rewrite.operand_groups(op)), strict=False)
             ]
         return [Dimension(*each) for each in zip(body_of(op).arguments, *bounds, strict=False)]

@@ -10,10 +10,10 @@ from functools import partial
 from mlir import ir
 
 from gpubuild.api import Axis, DeviceCode, Shape, rewrite
-from gpubuild.api.rewrite import when
+from gpubuild.api.rewrite import Number, when
 from gpubuild_parallel.control import Values, loop
 from gpubuild_parallel.elementwise import Elementwise
-from gpubuild_parallel.indices import SMALL, Index
+from gpubuild_parallel.indices import SMALL
 from gpubuild_parallel.nests import Nest
 from gpubuild_parallel.options import MapOptions
 from gpubuild_parallel.reducing import Reducer
@@ -65,7 +65,7 @@ def _map(kernel: ir.Operation, marked: Marked, code: DeviceCode, options: MapOpt
         is_nvvm = all("nvvm" in target.traits for target in code.targets)
         if is_wide and is_nvvm and size * most >= _ENDLESS and named == tuple(numbers):
             # A loop around the body would take up to half of its registers.
-            with when(Index(size * most).below(body.threads)):
+            with when(Number(size * most).below(body.threads)):
                 rewrite.create("llvm.intr.trap")
             has_room = True
         block = Block(kernel, size, subgroup, _register("thread_id"))
@@ -83,19 +83,19 @@ def _map(kernel: ir.Operation, marked: Marked, code: DeviceCode, options: MapOpt
     return Shape((Axis(named, size * body.width, most), Axis(), Axis()), (size, 1, 1))
 
 
-def _register(name: str) -> Index:
+def _register(name: str) -> Number:
     op = rewrite.create(f"gpu.{name}", (), [ir.IndexType.get()], dimension="#gpu<dim x>")
-    return Index(op.result)
+    return Number(op.result)
 
 
-def _cover(block: Block, threads: Index, has_room: bool, emit: Callable[[Index], None]) -> None:
+def _cover(block: Block, threads: Number, has_room: bool, emit: Callable[[Number], None]) -> None:
     """Whole blocks go round together, so that their threads can meet."""
     start = _register("block_id") * block.size
     if has_room:
         emit(start + block.thread)
         return
 
-    def turn(first: Index, _: Values) -> Values:
+    def turn(first: Number, _: Values) -> Values:
         emit(first + block.thread)
         return []
 

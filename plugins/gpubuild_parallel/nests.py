@@ -17,8 +17,8 @@ from contextlib import contextmanager
 from mlir import ir
 
 from gpubuild.api import frozen, rewrite
+from gpubuild.api.rewrite import Number
 from gpubuild_parallel.control import Values, body_of, open_loop, ops_of
-from gpubuild_parallel.indices import Index
 
 _REDUCTION = "gpubuild.reduction"
 
@@ -33,8 +33,8 @@ class Nest:
         return list(body_of(self.root).arguments)
 
     @property
-    def extents(self) -> list[Index]:
-        return [Index(value) for value in rewrite.operand_groups(self.root)[1]]
+    def extents(self) -> list[Number]:
+        return [Number(value) for value in rewrite.operand_groups(self.root)[1]]
 
     @property
     def ops(self) -> list[ir.Operation]:
@@ -53,8 +53,8 @@ class Nest:
         return [body_of(op).arguments[0] for op in self.loops]
 
     @property
-    def lengths(self) -> list[Index]:
-        return [Index(op.operands[1]) for op in self.loops]
+    def lengths(self) -> list[Number]:
+        return [Number(op.operands[1]) for op in self.loops]
 
     def mark_reduction(self, loops: Sequence[ir.Operation]) -> None:
         """Make these its reducing loops."""
@@ -67,9 +67,9 @@ class Nest:
 
 
 @contextmanager
-def new_nest(extents: Sequence[Index]) -> Iterator[Nest]:
+def new_nest(extents: Sequence[Number]) -> Iterator[Nest]:
     """Build in the body of a nest. With no extents it has one iteration."""
-    upper = [extent.value for extent in extents or [Index(1)]]
+    upper = [extent.value for extent in extents or [Number(1)]]
     lower, step = ([rewrite.constant(number)] * len(upper) for number in (0, 1))
     segments = [len(upper)] * 3 + [0]
     root = rewrite.create(
@@ -81,7 +81,7 @@ def new_nest(extents: Sequence[Index]) -> Iterator[Nest]:
 
 
 def reduce(
-    lengths: Sequence[Index],
+    lengths: Sequence[Number],
     initial: Sequence[ir.Value],
     element: Callable[[Values, Values], Sequence[ir.Value]],
 ) -> Values:

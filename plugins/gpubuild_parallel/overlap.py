@@ -7,10 +7,10 @@ from dataclasses import replace
 from mlir import ir
 
 from gpubuild.api import frozen, rewrite
-from gpubuild.api.rewrite import Flag, branch, compute, when
+from gpubuild.api.rewrite import Flag, Number, branch, compute, when
 from gpubuild_parallel import buffers
 from gpubuild_parallel.control import Values
-from gpubuild_parallel.indices import Index, both, choose, negated, product, size_of
+from gpubuild_parallel.indices import both, choose, negated, product, size_of
 
 ALLOCATIONS = ("memref.alloc", "memref.alloca", "gpu.alloc")
 
@@ -63,9 +63,9 @@ class _View:
 
     memref: ir.Value
     is_plain: bool
-    offset: Index
-    sizes: list[Index]
-    strides: list[Index]
+    offset: Number
+    sizes: list[Number]
+    strides: list[Number]
 
     @classmethod
     def of(cls, memref: ir.Value) -> _View:
@@ -73,15 +73,15 @@ class _View:
         sizes = [size_of(memref, n) for n in range(type.rank)]
         if rewrite.describe_type(type).strides is None:
             strides = [product(sizes[n + 1 :]) for n in range(type.rank)]
-            return cls(memref, True, Index(0), sizes, strides)
+            return cls(memref, True, Number(0), sizes, strides)
         offset, steps = rewrite.offset_and_strides(memref)
-        return cls(memref, False, Index(offset), sizes, [*map(Index, steps)])
+        return cls(memref, False, Number(offset), sizes, [*map(Number, steps)])
 
-    def reach(self) -> tuple[Index, Index]:
+    def reach(self) -> tuple[Number, Number]:
         """From its lowest element to past its highest, counted from its first."""
         if self.is_plain:
-            return Index(0), product(self.sizes)
-        low, high = Index(0), Index(1)
+            return Number(0), product(self.sizes)
+        low, high = Number(0), Number(1)
         for size, stride in zip(self.sizes, self.strides, strict=True):
             distance = (size - 1).at_least(0) * stride
             low, high = low + distance.at_most(0), high + distance.at_least(0)
@@ -91,15 +91,15 @@ class _View:
     def is_strided(self) -> bool:
         return not self.is_plain and bool(self.sizes)
 
-    def row_bytes(self) -> tuple[Index, Index]:
+    def row_bytes(self) -> tuple[Number, Number]:
         """The reach of one step along its first axis."""
         low, high = replace(self, sizes=self.sizes[1:], strides=self.strides[1:]).reach()
         return low * self.element_size, high * self.element_size
 
-    def addresses(self) -> tuple[Index, Index, Index]:
+    def addresses(self) -> tuple[Number, Number, Number]:
         """Those of its first element, of its lowest, and past its highest."""
         name, size = "memref.extract_aligned_pointer_as_index", self.element_size
-        first = Index(rewrite.create(name, [self.memref], [ir.IndexType.get()]).result)
+        first = Number(rewrite.create(name, [self.memref], [ir.IndexType.get()]).result)
         first += self.offset * size
         low, high = self.reach()
         return first, first + low * size, first + high * size
@@ -128,13 +128,13 @@ def may_clash(first: ir.Value, second: ir.Value, in_step: bool) -> Flag:
     return both(clash, negated(same))
 
 
-def _interleave(one: _View, other: _View, bytes_apart: Index) -> Flag:
+def _interleave(one: _View, other: _View, bytes_apart: Number) -> Flag:
     """Whether the rows of each lie in the gaps of the other, like two columns of a matrix."""
     period = (one.strides[0] * one.element_size).at_least(1)
     apart = period.equals(one.strides[0] * one.element_size)
     apart = both(apart, period.equals(other.strides[0] * other.element_size))
     (low, high), (other_low, other_high) = (view.row_bytes() for view in (one, other))
-    gap = Index(compute("remsi", (bytes_apart + other_low - low).value, period.value))
+    gap = Number(compute("remsi", (bytes_apart + other_low - low).value, period.value))
     gap = choose(gap.below(0), gap + period, gap)
     apart = both(apart, negated(gap.below(high - low)))
     return both(apart, negated(period.below(gap + other_high - other_low)))
@@ -158,7 +158,7 @@ def _strided(view: _View) -> ir.Value:
     unknown = ir.ShapedType.get_dynamic_stride_or_offset()
     flat = ir.MemRefType.get([unknown], type.element_type, memory_space=type.memory_space)
     static_offset = type.get_strides_and_offset()[1]
-    offset = Index(0) - low if static_offset == unknown else Index(static_offset)
+    offset = Number(0) - low if static_offset == unknown else Number(static_offset)
     sizes, strides = ([index.folded for index in group] for group in (view.sizes, view.strides))
     memory = buffers.allocate_as(flat, [offset + high])
     return rewrite.reinterpret(memory, type, offset.folded, sizes, strides)

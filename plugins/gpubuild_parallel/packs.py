@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from mlir import ir
 
 from gpubuild.api import frozen, rewrite
-from gpubuild.api.rewrite import Flag
+from gpubuild.api.rewrite import Flag, Number
 from gpubuild_parallel.control import Values
-from gpubuild_parallel.indices import Index, both, choose, product, size_of
+from gpubuild_parallel.indices import both, choose, product, size_of
 
 MEMREF_AT = {"memref.load": 0, "memref.store": 1}
 MOST_OPS = 512
@@ -55,9 +55,9 @@ class Run:
     def _view(self, at: Sequence[ir.Value], width: int) -> ir.Value:
         """Its type says what only a test at run time may have shown: that the stride is 1."""
         start, strides = rewrite.offset_and_strides(self.memref)
-        offset = Index(start)
+        offset = Number(start)
         for axis, (subscript, stride) in enumerate(zip(at, strides, strict=True)):
-            offset += Index(subscript) * Index(1 if axis == self.axis else stride)
+            offset += Number(subscript) * Number(1 if axis == self.axis else stride)
         layout = ir.StridedLayoutAttr.get(ir.ShapedType.get_dynamic_stride_or_offset(), [1])
         type = self.memref.type
         flat = ir.MemRefType.get([width], type.element_type, layout, type.memory_space)
@@ -127,7 +127,7 @@ class Packing:
     """Whether the addresses do too."""
 
 
-def choose_packing(runs: Sequence[Run], extents: Sequence[Index], ops: int) -> Packing | None:
+def choose_packing(runs: Sequence[Run], extents: Sequence[Number], ops: int) -> Packing | None:
     """Emit the tests. The last of `extents` is that of the runs, and the body has `ops` ops.
 
     The widest elements fill 128 bits. More would leave gaps between the threads' accesses.
@@ -141,10 +141,10 @@ def choose_packing(runs: Sequence[Run], extents: Sequence[Index], ops: int) -> P
     layouts = {}
     for memref, axis in dict.fromkeys((run.memref, run.axis) for run in runs if width > 1):
         _, strides = layouts[memref] = rewrite.offset_and_strides(memref)
-        is_dense = both(is_dense, Index(strides[axis]).equals(1))
+        is_dense = both(is_dense, Number(strides[axis]).equals(1))
         for other, stride in enumerate(strides):
             if other != axis:
-                step = choose(size_of(memref, other).equals(1), 0, Index(stride))
+                step = choose(size_of(memref, other).equals(1), 0, Number(stride))
                 starts = step if starts.known == 0 else starts | step
     while width > 1 and ((starts.known or 0) % width or extents[-1].below(width) is True):
         width //= 2
@@ -153,11 +153,11 @@ def choose_packing(runs: Sequence[Run], extents: Sequence[Index], ops: int) -> P
     is_aligned = is_shaped = both(is_dense, _divides(width, starts))
     for memref, size in dict.fromkeys((run.memref, run.bytes) for run in runs):
         name = "memref.extract_aligned_pointer_as_index"
-        address = Index(rewrite.create(name, [memref], [ir.IndexType.get()]).result)
-        address += Index(layouts[memref][0]) * size
+        address = Number(rewrite.create(name, [memref], [ir.IndexType.get()]).result)
+        address += Number(layouts[memref][0]) * size
         is_aligned = both(is_aligned, _divides(width * size, address))
     return Packing(width, is_shaped, is_aligned)
 
 
-def _divides(divisor: int, number: Index) -> Flag:
-    return Index(rewrite.compute_index("remui", number.folded, divisor)).equals(0)
+def _divides(divisor: int, number: Number) -> Flag:
+    return Number(rewrite.compute_index("remui", number.folded, divisor)).equals(0)

@@ -5,9 +5,10 @@ from __future__ import annotations
 from mlir import ir
 
 from gpubuild.api import ModuleUnit, rewrite
+from gpubuild.api.rewrite import Number
 from gpubuild_parallel.control import body_of, move_here, ops_of
 from gpubuild_parallel.effects import Effects
-from gpubuild_parallel.indices import Index, product
+from gpubuild_parallel.indices import product
 from gpubuild_parallel.lanes import knows_lanes, share_among_lanes
 from gpubuild_parallel.levels import (
     GROUPS,
@@ -108,7 +109,7 @@ def launch_blocks(unit: ModuleUnit, root: ir.Operation, effects: Effects) -> Non
         sizes = [*(grid or (blocks.at_least(1).at_most(_MOST_BLOCKS[0]), 1, 1)), *block]
         launch = rewrite.create(
             "gpu.launch",
-            [Index(size).value for size in sizes],
+            [Number(size).value for size in sizes],
             regions=1,
             operandSegmentSizes=[0, *[1] * 6, 0, 0, 0, 0],
         )

@@ -12,7 +12,7 @@ from functools import partial
 
 from mlir import ir
 
-from gpubuild.api.rewrite import Flag, branch, compare, copy_here, when
+from gpubuild.api.rewrite import Flag, Number, branch, compare, copy_here, when
 from gpubuild_parallel.collapsing import collapse
 from gpubuild_parallel.control import (
     Mapping,
@@ -26,7 +26,7 @@ from gpubuild_parallel.control import (
     store,
 )
 from gpubuild_parallel.folds import Fold
-from gpubuild_parallel.indices import SMALL, Index, both, choose, either, negated, product
+from gpubuild_parallel.indices import SMALL, both, choose, either, negated, product
 from gpubuild_parallel.nests import Nest
 from gpubuild_parallel.reductions import find_reduction
 from gpubuild_parallel.selections import Selection
@@ -50,7 +50,7 @@ class Reducer:
         self._extents = [work.extents[n] for n in self._order]
         self._outputs, self._length = product(work.extents), product(work.lengths)
         self._team = work.team.at_most(block_size)
-        self._parts = Index(1) if work.role == "total" else work.parts
+        self._parts = Number(1) if work.role == "total" else work.parts
         self.width, self.threads = 1, self._parts * self._outputs * self._team
         self._variables = [nest.reduced[n] for n in self._inner_order]
         lengths = [work.lengths[n] for n in self._inner_order]
@@ -61,7 +61,7 @@ class Reducer:
         middle = ops.index(nest.loops[0])
         self._prologue, self._epilogue = ops[:middle], ops[middle + 1 :]
 
-    def emit(self, block: Block, thread: Index) -> None:
+    def emit(self, block: Block, thread: Number) -> None:
         """What the thread with this number does. It may be past the last that has work."""
         shape = [self._parts, *self._extents, self._team]
         part, *at, lane = coordinates(thread, shape, self.threads.below(SMALL))
@@ -83,17 +83,17 @@ class Reducer:
                 for value, buffer in zip(state, self._work.scratch, strict=False):
                     store(value, buffer, [part * self._outputs + output])
 
-    def _gather_states(self, output: Index, lane: Index) -> Values:
-        def add(part: Index, state: Values) -> Values:
+    def _gather_states(self, output: Number, lane: Number) -> Values:
+        def add(part: Number, state: Values) -> Values:
             at = [part * self._outputs + output]
             return self._reduction.combine(state, [load(b, at) for b in self._work.scratch])
 
         return loop(lane, self._work.parts, self._team, self._reduction.identity(), add)
 
-    def _gather_elements(self, at: Sequence[Index], first: Index) -> Values:
+    def _gather_elements(self, at: Sequence[Number], first: Number) -> Values:
         mapping, initial = self._begin(at)
 
-        def add(position: Index, state: Values, copy: Copy) -> Values:
+        def add(position: Number, state: Values, copy: Copy) -> Values:
             carried = list(initial)
             for member, held in self._reduction.split(state):
                 if isinstance(member, Fold):
@@ -112,7 +112,7 @@ class Reducer:
         locate = partial(self._locate, mapping)
         return self._sweeps.run(self._nest.loops[-1], locate, self._reduction.identity(), add)
 
-    def _finish(self, at: Sequence[Index], state: Values) -> None:
+    def _finish(self, at: Sequence[Number], state: Values) -> None:
         """Bring in the initial values, once, and do what follows the reduction."""
         mapping, initial = self._begin(at)
         results = list(self._nest.loops[0].results)
@@ -134,26 +134,26 @@ class Reducer:
             has_nan = either(selection.is_unordered(held[0]), selection.is_unordered(first))
         # There is no winner if there are no elements.
         run_all = either(has_nan, compare("uge", held[-1], self._length.value))
-        winner = Index(held[-1])
+        winner = Number(held[-1])
         lower, upper = choose(run_all, 0, winner), choose(run_all, self._length, winner + 1)
 
-        def step(position: Index, carried: Values) -> Values:
+        def step(position: Number, carried: Values) -> Values:
             return self._element(mapping, position, carried)[0]
 
-        return loop(lower, upper, Index(1), initial, step)
+        return loop(lower, upper, Number(1), initial, step)
 
-    def _begin(self, at: Sequence[Index]) -> tuple[Mapping, Values]:
+    def _begin(self, at: Sequence[Number]) -> tuple[Mapping, Values]:
         outputs = self._nest.outputs
         mapping = {outputs[n]: index.value for n, index in zip(self._order, at, strict=True)}
         copy_here(self._prologue, mapping)
         return mapping, [mapping.get(v, v) for v in list(self._nest.loops[0].operands)[3:]]
 
-    def _locate(self, outer: Mapping, position: Index) -> Mapping:
+    def _locate(self, outer: Mapping, position: Number) -> Mapping:
         at = coordinates(position, self._lengths, self._length.below(SMALL))
         return outer | {v: index.value for v, index in zip(self._variables, at, strict=True)}
 
     def _element(
-        self, outer: Mapping, position: Index, carried: Values, copy: Copy = copy_here
+        self, outer: Mapping, position: Number, carried: Values, copy: Copy = copy_here
     ) -> tuple[Values, Mapping]:
         """Emit the loop's own body for one element."""
         body: ir.Block = body_of(self._nest.loops[-1])

@@ -9,10 +9,10 @@ from functools import partial
 
 from mlir import ir
 
-from gpubuild.api.rewrite import copy_here, when
+from gpubuild.api.rewrite import Number, copy_here, when
 from gpubuild_parallel.control import Mapping, Values, body_of, coordinates, ops_of
 from gpubuild_parallel.folds import Fold
-from gpubuild_parallel.indices import SMALL, Index, both, product
+from gpubuild_parallel.indices import SMALL, both, product
 from gpubuild_parallel.nests import Nest
 from gpubuild_parallel.reductions import find_reduction
 from gpubuild_parallel.sweeps import Copy, Sweeps
@@ -22,14 +22,14 @@ from gpubuild_parallel.work import Work
 
 class Rows:
     def __init__(self, nest: Nest, work: Work, block_size: int) -> None:
-        self._nest, self._extents = nest, work.extents or [Index(1)]
+        self._nest, self._extents = nest, work.extents or [Number(1)]
         self._team = work.team.at_most(block_size)
         loops = {op: body_of(op).arguments[0] for op in nest.ops if op.name == "scf.for"}
         self._sweeps = Sweeps(nest.root, loops, work.lengths)
         self.registers = self._sweeps.registers
         self.width, self.threads = 1, product(self._extents) * self._team
 
-    def emit(self, block: Block, thread: Index) -> None:
+    def emit(self, block: Block, thread: Number) -> None:
         """A thread that is past the last row goes through the motions on that row."""
         is_busy = thread.below(self.threads)
         shape, is_small = [*self._extents, self._team], self.threads.below(SMALL)
@@ -45,13 +45,13 @@ class Rows:
                 with when(op.name != "memref.store" or both(is_busy, lane.equals(0))):
                     copy_here([op], mapping)
 
-    def _pass(self, block: Block, op: ir.Operation, lane: Index, outer: Mapping) -> Values:
+    def _pass(self, block: Block, op: ir.Operation, lane: Number, outer: Mapping) -> Values:
         reduction = find_reduction(op)
         assert reduction is not None, "the host joins only what is known to be a reduction"
         folds = [member for member in reduction.members if isinstance(member, Fold)]
         *ops, end = ops_of(body_of(op))
 
-        def element(position: Index, state: Values, copy: Copy) -> Values:
+        def element(position: Number, state: Values, copy: Copy) -> Values:
             mapping = _locate(outer, op, position)
             carried = (fold.enter([held]) for fold, held in zip(folds, state, strict=True))
             mapping.update(zip(list(body_of(op).arguments)[1:], carried, strict=True))
@@ -67,5 +67,5 @@ class Rows:
         return [fold.finish(outer.get(first, first), [held]) for fold, first, held in ends]
 
 
-def _locate(outer: Mapping, op: ir.Operation, position: Index) -> Mapping:
+def _locate(outer: Mapping, op: ir.Operation, position: Number) -> Mapping:
     return outer | {body_of(op).arguments[0]: position.value}

@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 
+from gpubuild.api.rewrite import Number
 from gpubuild_parallel import buffers
-from gpubuild_parallel.indices import Index, both, choose, product
+from gpubuild_parallel.indices import both, choose, product
 from gpubuild_parallel.nests import Nest
 from gpubuild_parallel.reductions import Reduction
 from gpubuild_parallel.strides import Strides
@@ -34,13 +35,13 @@ def share(nest: Nest, reduction: Reduction, has_reuse: bool) -> list[Work]:
         most = choose(outputs.below(_FULL // _SMALL_TEAM), _LARGEST_TEAM, _SMALL_TEAM)
         team = _team(length // 4, most)
     elif has_reuse:
-        team = _spare_team(outputs, length, _LONG) if fewest < _FEW else Index(1)
+        team = _spare_team(outputs, length, _LONG) if fewest < _FEW else Number(1)
     else:
-        team = Index(1)
+        team = Number(1)
     whole = replace(whole, team=team)
     if has_reuse or length.below(_LONG) is True or 2 * fewest * (team.known or 1) > _FULL:
         return [whole]
-    parts = (length // (team * 16)).at_most(Index(_FULL) // (outputs * team).at_least(1))
+    parts = (length // (team * 16)).at_most(Number(_FULL) // (outputs * team).at_least(1))
     parts = choose(length.below(_LONG), 1, parts.at_least(1))
     if parts.known == 1:
         return [whole]
@@ -50,7 +51,7 @@ def share(nest: Nest, reduction: Reduction, has_reuse: bool) -> list[Work]:
     return [first, replace(first, team=_spare_team(outputs, parts, 32), role="total")]
 
 
-def row_team(length: Index) -> Index:
+def row_team(length: Number) -> Number:
     """The fewest threads whose registers hold a row, but enough to read whole cache lines."""
     holding = _team((length - 1).at_least(0) // _HELD * 2, _LARGEST_TEAM)
     return holding.at_least(_team(length // 4, 8))
@@ -66,13 +67,13 @@ def _runs_along_memory(nest: Nest) -> bool:
     return not across or min(along, default=math.inf) < min(across)
 
 
-def _spare_team(outputs: Index, length: Index, long: int) -> Index:
+def _spare_team(outputs: Number, length: Number, long: int) -> Number:
     """A team only where a thread for each output would leave the device idle."""
-    is_idle = both(outputs.below(_FEW), Index(long - 1).below(length))
-    return Index(1) if is_idle is False else choose(is_idle, _team(length // 4, _LARGEST_TEAM), 1)
+    is_idle = both(outputs.below(_FEW), Number(long - 1).below(length))
+    return Number(1) if is_idle is False else choose(is_idle, _team(length // 4, _LARGEST_TEAM), 1)
 
 
-def _team(wanted: Index, most: Index | int) -> Index:
+def _team(wanted: Number, most: Number | int) -> Number:
     """The greatest power of two that is no more than either, and at least 1."""
     if wanted.below(_SMALL_TEAM + 1) is True:
         most = _SMALL_TEAM

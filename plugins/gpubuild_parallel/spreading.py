@@ -5,10 +5,10 @@ from __future__ import annotations
 from mlir import ir
 
 from gpubuild.api import rewrite
-from gpubuild.api.rewrite import when
+from gpubuild.api.rewrite import Number, when
 from gpubuild_parallel.control import body_of, coordinates, loop, move_here, ops_of
 from gpubuild_parallel.effects import Effects, base_of
-from gpubuild_parallel.indices import Index, product
+from gpubuild_parallel.indices import product
 from gpubuild_parallel.levels import GROUPS, by_axis, level_of
 
 ALLOCATIONS = ("memref.alloc", "memref.alloca")
@@ -52,19 +52,19 @@ def _is_own(buffer: ir.Value, forall: ir.Operation, kernel: ir.Operation) -> boo
     return space != "workgroup" and kernel in around and forall not in around
 
 
-def first_only(number: Index) -> ir.Operation:
+def first_only(number: Number) -> ir.Operation:
     """An op before which to put what only number 0 does."""
     with when(number.equals(0)):
         return rewrite.constant(0).owner.operation
 
 
-def spread(op: ir.Operation, first: Index, step: Index) -> None:
+def spread(op: ir.Operation, first: Number, step: Number) -> None:
     dimensions = list(by_axis(op).values())
     counts = [dimension.count for dimension in dimensions]
     # The block's next iteration uses the same workgroup memory.
     needs_barrier = level_of(op) == "block" and bool(rewrite.find(op, "gpu.barrier"))
 
-    def iteration(number: Index, _: list[ir.Value]) -> list[ir.Value]:
+    def iteration(number: Number, _: list[ir.Value]) -> list[ir.Value]:
         for dimension, at in zip(dimensions, coordinates(number, counts, False), strict=True):
             dimension.enter(at.value)
         move_here(ops_of(body_of(op))[:-1])

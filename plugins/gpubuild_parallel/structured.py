@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from mlir import ir
 
 from gpubuild.api import rewrite
-from gpubuild.api.rewrite import compute, copy_here
+from gpubuild.api.rewrite import Number, compute, copy_here
 from gpubuild_parallel import nests
 from gpubuild_parallel.control import Mapping, Values, body_of, load, ops_of, store
-from gpubuild_parallel.indices import Index, size_of
+from gpubuild_parallel.indices import size_of
 from gpubuild_parallel.overlap import overlaps_itself
 from gpubuild_parallel.regions import is_structured
 
@@ -46,7 +46,7 @@ class Structured:
         arguments = body_of(self.op).arguments
         return operand < len(arguments) and bool(rewrite.users(arguments[operand]))
 
-    def extents(self) -> list[Index]:
+    def extents(self) -> list[Number]:
         sources: dict[int, list[tuple[bool, int, int]]] = {}
         for number, (operand, map) in enumerate(zip(self.op.operands, self.maps, strict=True)):
             for axis, result in enumerate(map.results):
@@ -100,7 +100,7 @@ class Structured:
             return operand
         return load(operand, self.indices(number, at))
 
-    def indices(self, number: int, at: dict[int, ir.Value]) -> Sequence[Index]:
+    def indices(self, number: int, at: dict[int, ir.Value]) -> Sequence[Number]:
         return [_evaluate(result, at) for result in self.maps[number].results]
 
 
@@ -114,11 +114,11 @@ def _constant(expression: ir.AffineExpr) -> int | None:
     return int(expression.value) if isinstance(expression, ir.AffineConstantExpr) else None
 
 
-def _evaluate(expression: ir.AffineExpr, at: dict[int, ir.Value]) -> Index:
+def _evaluate(expression: ir.AffineExpr, at: dict[int, ir.Value]) -> Number:
     if (n := _dimension(expression)) is not None:
-        return Index(at[n])
+        return Number(at[n])
     if (number := _constant(expression)) is not None:
-        return Index(number)
+        return Number(number)
     expression = expression.maybe_downcast()
     left, right = _evaluate(expression.lhs, at), _evaluate(expression.rhs, at)
     if isinstance(expression, ir.AffineAddExpr):
@@ -126,6 +126,6 @@ def _evaluate(expression: ir.AffineExpr, at: dict[int, ir.Value]) -> Index:
     if isinstance(expression, ir.AffineMulExpr):
         return left * right
     if isinstance(expression, ir.AffineCeilDivExpr):
-        return Index(compute("ceildivsi", left.value, right.value))
-    quotient = Index(compute("floordivsi", left.value, right.value))
+        return Number(compute("ceildivsi", left.value, right.value))
+    quotient = Number(compute("floordivsi", left.value, right.value))
     return left - quotient * right if isinstance(expression, ir.AffineModExpr) else quotient

@@ -14,9 +14,9 @@ from functools import partial
 from mlir import ir
 
 from gpubuild.api import rewrite
-from gpubuild.api.rewrite import Flag, branch, copy_here
+from gpubuild.api.rewrite import Flag, Number, branch, copy_here
 from gpubuild_parallel.control import Mapping, Values, body_of, loop, ops_of
-from gpubuild_parallel.indices import Index, choose, product
+from gpubuild_parallel.indices import choose, product
 from gpubuild_parallel.packs import (
     MOST_OPS,
     Run,
@@ -31,9 +31,9 @@ IN_FLIGHT = 4
 _PLAIN_BODY = 32  # ops
 
 Copy = Callable[[Sequence[ir.Operation], Mapping], object]
-Element = Callable[[Index, Values, Copy], Values]
+Element = Callable[[Number, Values, Copy], Values]
 """Emits one iteration, from its position and the state. It copies the body with the function."""
-Locate = Callable[[Index], Mapping]
+Locate = Callable[[Number], Mapping]
 """Gives the variables of a loop, and of all around it, for a position."""
 
 
@@ -41,7 +41,7 @@ class Sweeps:
     """For innermost loops that all run over `lengths`. Each is given with its fastest variable."""
 
     def __init__(
-        self, root: ir.Operation, loops: dict[ir.Operation, ir.Value], lengths: Sequence[Index]
+        self, root: ir.Operation, loops: dict[ir.Operation, ir.Value], lengths: Sequence[Number]
     ) -> None:
         self._length = product(lengths)
         self._runs = {op: find_runs(ops_of(body_of(op))[:-1], v, root) for op, v in loops.items()}
@@ -55,7 +55,7 @@ class Sweeps:
         """Enough for a thread, if that can be told."""
         self._kept: dict[Hashable, Values] = {}
 
-    def share(self, first: Index, threads: Index, is_busy: Flag = True) -> None:
+    def share(self, first: Number, threads: Number, is_busy: Flag = True) -> None:
         """Emit which elements are this thread's: it is number `first` of so many."""
         self._first, self._threads = first, threads
         self._end = choose(is_busy, self._length, 0)
@@ -71,25 +71,25 @@ class Sweeps:
         self._count = own * self._size + choose(has_tail, self._end - whole * self._size, 0)
         self._packs = choose(packing.is_aligned, own, 0)
 
-    def keep(self, locate: Callable[[ir.Operation, Index], Mapping]) -> None:
+    def keep(self, locate: Callable[[ir.Operation, Number], Mapping]) -> None:
         """Load the first packs of what several loops read, to stay in registers for all of them."""
         loads = [(op, run) for op in self._runs for run in self._loads(op)] if self._packing else []
         readers = Counter(key for _, key in {(op, self._key(run)) for op, run in loads})
         for op, run in loads:
             if readers[key := self._key(run)] > 1 and key not in self._kept:
                 self._kept[key] = [
-                    self._fetch(run, Index(n), partial(locate, op)) for n in range(self._depth)
+                    self._fetch(run, Number(n), partial(locate, op)) for n in range(self._depth)
                 ]
 
     def run(self, op: ir.Operation, locate: Locate, initial: Values, element: Element) -> Values:
-        def single(position: Index, state: Values) -> Values:
+        def single(position: Number, state: Values) -> Values:
             return element(position, state, copy_here)
 
         if self._packing is None:
             return loop(self._first, self._end, self._threads, initial, single)
         is_shaped = self._packing.is_shaped
 
-        def batch(depth: int, start: Index, state: Values) -> Values:
+        def batch(depth: int, start: Number, state: Values) -> Values:
             numbers = [start + n for n in range(depth)]
             fetched = [self._fetch_all(op, number, locate) for number in numbers]
             for number, packs in zip(numbers, fetched, strict=True):
@@ -98,7 +98,7 @@ class Sweeps:
                 state = branch(number.below(self._packs), types, use, state.copy)
             return state
 
-        def rest(number: Index, state: Values) -> Values:
+        def rest(number: Number, state: Values) -> Values:
             pack = choose(is_shaped, number // self._width, number)
             start = (self._first + pack * self._threads) * self._size
             return single(start + (number - pack * self._size), state)
@@ -107,10 +107,10 @@ class Sweeps:
         state, done, depth = initial, 0, self._depth
         if self._kept or goes_on is False:
             # What is kept leaves fewer registers for the rest of a long row.
-            state, done, depth = batch(depth, Index(0), state), depth, (depth + 1) // 2
+            state, done, depth = batch(depth, Number(0), state), depth, (depth + 1) // 2
         if goes_on is not False:
-            state = loop(Index(done), self._packs, Index(depth), state, partial(batch, depth))
-        return loop(self._packs * self._width, self._count, Index(1), state, rest)
+            state = loop(Number(done), self._packs, Number(depth), state, partial(batch, depth))
+        return loop(self._packs * self._width, self._count, Number(1), state, rest)
 
     def _budget(self, runs: Sequence[Run], ops: int) -> int | None:
         inputs = len({self._key(run) for run in runs if run.op.name == "memref.load"})
@@ -128,13 +128,13 @@ class Sweeps:
         return [run for run in self._runs[op] if run.op.name == "memref.load"]
 
     def _key(self, run: Run) -> Hashable:
-        at = [Index(value).folded for value in subscripts_of(run.op)]
+        at = [Number(value).folded for value in subscripts_of(run.op)]
         return (run.memref, *(None if n == run.axis else index for n, index in enumerate(at)))
 
-    def _position(self, number: Index) -> Index:
+    def _position(self, number: Number) -> Number:
         return (self._first + number * self._threads) * self._width
 
-    def _fetch_all(self, op: ir.Operation, number: Index, locate: Locate) -> Mapping:
+    def _fetch_all(self, op: ir.Operation, number: Number, locate: Locate) -> Mapping:
         packs: dict[Hashable, ir.Value] = {}
         if number.known is not None:
             packs = {key: kept[number.known] for key, kept in self._kept.items()}
@@ -143,7 +143,7 @@ class Sweeps:
                 packs[key] = self._fetch(run, number, locate)
         return {run.op.result: packs[self._key(run)] for run in self._loads(op)}
 
-    def _fetch(self, run: Run, number: Index, locate: Locate) -> ir.Value:
+    def _fetch(self, run: Run, number: Number, locate: Locate) -> ir.Value:
         type = run.vector(self._width)
 
         def load() -> Values:
@@ -155,7 +155,7 @@ class Sweeps:
     def _use(
         self,
         op: ir.Operation,
-        number: Index,
+        number: Number,
         packs: Mapping,
         locate: Locate,
         state: Values,

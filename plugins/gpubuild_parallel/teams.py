@@ -7,9 +7,8 @@ from functools import partial
 from mlir import ir
 
 from gpubuild.api import frozen, rewrite
-from gpubuild.api.rewrite import branch, cast, compute, when
+from gpubuild.api.rewrite import Number, branch, cast, compute, when
 from gpubuild_parallel.control import Values, body_of, load, loop, store
-from gpubuild_parallel.indices import Index
 from gpubuild_parallel.reductions import Reduction
 
 
@@ -20,13 +19,13 @@ class Block:
     kernel: ir.Operation
     size: int
     subgroup: int
-    thread: Index
+    thread: Number
 
 
 def combine_team(
     block: Block,
-    team: Index,
-    lane: Index,
+    team: Number,
+    lane: Number,
     reduction: Reduction,
     state: Values,
     for_all: bool = False,
@@ -38,15 +37,15 @@ def combine_team(
 
     for level in range(block.subgroup.bit_length() - 1):
         exchange = partial(exchanged, state, 1 << level)
-        state = branch(Index(1 << level).below(team), reduction.types, exchange, state.copy)
+        state = branch(Number(1 << level).below(team), reduction.types, exchange, state.copy)
     if block.size <= block.subgroup:
         return state
     gather = partial(_across_subgroups, block, team, lane, reduction, state, for_all)
-    return branch(Index(block.subgroup).below(team), reduction.types, gather, state.copy)
+    return branch(Number(block.subgroup).below(team), reduction.types, gather, state.copy)
 
 
 def _across_subgroups(
-    block: Block, team: Index, lane: Index, reduction: Reduction, state: Values, for_all: bool
+    block: Block, team: Number, lane: Number, reduction: Reduction, state: Values, for_all: bool
 ) -> Values:
     slots = [_shared(block.kernel, block.size // block.subgroup, value.type) for value in state]
     mine = block.thread // block.subgroup
@@ -55,13 +54,13 @@ def _across_subgroups(
             store(value, slot, [mine])
     rewrite.create("gpu.barrier")
 
-    def add(other: Index, total: Values) -> Values:
+    def add(other: Number, total: Values) -> Values:
         return reduction.combine(total, [load(slot, [other]) for slot in slots])
 
     def gather() -> Values:
         count = team // block.subgroup
-        first = Index(compute("andi", mine.value, (Index(0) - count).value))
-        return loop(first + 1, first + count, Index(1), [load(s, [first]) for s in slots], add)
+        first = Number(compute("andi", mine.value, (Number(0) - count).value))
+        return loop(first + 1, first + count, Number(1), [load(s, [first]) for s in slots], add)
 
     total = branch(for_all or lane.equals(0), reduction.types, gather, state.copy)
     rewrite.create("gpu.barrier")  # the block may go on to further outputs

@@ -19,8 +19,8 @@ from typing import Literal
 from mlir import ir
 
 from gpubuild.api import frozen, rewrite
+from gpubuild.api.rewrite import Number
 from gpubuild_parallel.control import Values, ops_of
-from gpubuild_parallel.indices import Index
 
 Role = Literal["whole", "parts", "total", "rows"]
 """A kernel does the whole op; or leaves a state for each part in scratch, if there are several
@@ -34,13 +34,13 @@ _UNKNOWN = -1
 
 @frozen
 class Work:
-    extents: list[Index]
+    extents: list[Number]
     """Those of the parallel dimensions."""
-    lengths: list[Index]
+    lengths: list[Number]
     """Those of the reduced dimensions."""
-    team: Index = field(default_factory=lambda: Index(1))
+    team: Number = field(default_factory=lambda: Number(1))
     """The threads that share one part of one output: a power of two."""
-    parts: Index = field(default_factory=lambda: Index(1))
+    parts: Number = field(default_factory=lambda: Number(1))
     role: Role = "whole"
     scratch: Values = field(default_factory=list)
 
@@ -99,7 +99,8 @@ def find_marked(kernel: ir.Operation) -> Marked | None:
         list(zip(about[key], operands, strict=False)) for key in ("extents", "lengths", "shares")
     ]
     extents, lengths, (team, parts) = (
-        [Index(value if known == _UNKNOWN else known) for known, value in group] for group in groups
+        [Number(value if known == _UNKNOWN else known) for known, value in group]
+        for group in groups
     )
     work = Work(extents, lengths, team, parts, about["role"].value, list(operands))
     factors = groups[0] + groups[2][: 1 if work.role == "total" else 2]
@@ -107,5 +108,5 @@ def find_marked(kernel: ir.Operation) -> Marked | None:
     return Marked(marker, op, work, [value for _, value in factors])
 
 
-def _known(sizes: Sequence[Index]) -> ir.Attribute:
+def _known(sizes: Sequence[Number]) -> ir.Attribute:
     return ir.DenseI64ArrayAttr.get([_UNKNOWN if s.known is None else s.known for s in sizes])

@@ -59,6 +59,7 @@ from gpubuild.api.rewrite.memory import (
     space_of,
     view_source,
 )
+from gpubuild.api.rewrite.numbers import Number
 from gpubuild.api.rewrite.structured import (
     add_body,
     create_generic,
@@ -70,6 +71,7 @@ from gpubuild.api.rewrite.structured import (
 __all__ = [
     "Flag",
     "Index",
+    "Number",
     "Space",
     "access_of",
     "add_arguments",

@@ -61,3 +61,10 @@ def test_a_comparison_follows_the_type_of_its_operands(module, type):
     assert " ult, " in str(op)
     assert rewrite.predicate_of(op) == "ult"
     assert module.operation.verify()
+
+
+def test_a_number_folds_constants_and_emits_the_rest(module):
+    seven, open_ = rewrite.Number(rewrite.constant(7)), rewrite.Number(unknown("index"))
+    assert ((seven * 3 - 1) // 3 % 4 | 8).at_most(11).known == 10
+    assert (open_ % 1).equals(0) is True
+    assert (open_ + seven).value.owner.name == "arith.addi"
