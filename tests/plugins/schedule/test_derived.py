@@ -39,3 +39,14 @@ def test_buffers_past_the_static_limit_become_dynamic(project):
     project.compile(SOURCE, *staged.settings(pipeline=16), output="k.ptx", targets=["sm_90"])
     ptx = (project / "k.ptx").read_text()
     assert ".extern .shared" in ptx and "cp.async.wait_group \t14" in ptx
+    done = project.gpubuild(
+        "inspect",
+        "main.mlir",
+        "--target=sm_90",
+        "--message-format=json",
+        *staged.settings(pipeline=16),
+    )
+    (shared,) = (
+        row["shared"] for row in map(json.loads, done.stdout.splitlines()) if "shared" in row
+    )
+    assert shared > 48 * 1024
