@@ -203,13 +203,11 @@ CASES = {
     ),
     # The sum of squares passes 2,048, from where f16 cannot count by ones.
     "long_product_of_halves": Case(
-        [
-            Array((3, 9001), "f16", strides=(0, 1)),
-            Array((9001,), "f16", within=0),
-            Array((3,), "f16"),
-        ],
-        "linalg.matvec ins(%a, %b : !a, !b) outs(%c : !c)",
-        lambda a, b, c: np.copyto(c, c + a.astype(float) @ b.astype(float)),
+        [Array((16, 9001), "f16"), Array((16, 9001), "f16", within=0), Array((16,), "f16")],
+        """linalg.contract indexing_maps = [affine_map<(m, k) -> (m, k)>,
+               affine_map<(m, k) -> (m, k)>, affine_map<(m, k) -> (m)>]
+             ins(%a, %b : !a, !b) outs(%c : !c)""",
+        lambda a, b, c: np.copyto(c, c + (a.astype(float) * b).sum(1)),
         launches=2,
         inputs=2,
     ),
