@@ -18,7 +18,7 @@ from gpubuild.operations.build import build
 from gpubuild.operations.callables import Callee
 from gpubuild.operations.programs import chosen_device, is_file_name, require_artifacts
 from gpubuild.operations.session import Session
-from gpubuild.operations.test_runner import program_environment
+from gpubuild.operations.test_runner import program_environment, tethered
 from gpubuild.planning.request import Goal
 from gpubuild.reporting.events import Notice
 
@@ -147,15 +147,16 @@ class _Bench:
         """Gives the file of the answer. What the function prints is dropped."""
         path = self._folder / "job.json"
         path.write_text(json.dumps(job), encoding="utf-8")
-        done = subprocess.run(
+        with tethered(
             [*callables.HARNESS, path],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,
             env={**program_environment(device), **variables},
-        )
-        if done.returncode:
-            raise _failure(job, done.returncode, done.stderr[-8000:].decode(errors="replace"))
+        ) as process:
+            said = process.communicate()[1][-8000:].decode(errors="replace")
+        if process.returncode:
+            raise _failure(job, process.returncode, said)
         return path.with_suffix(".answer")
 
 

@@ -14,7 +14,7 @@ from gpubuild.model.diagnostics import Diagnostic, UsageError
 from gpubuild.operations.build import build
 from gpubuild.operations.programs import chosen_device, is_file_name, program_goals
 from gpubuild.operations.session import Session
-from gpubuild.operations.test_runner import program_environment
+from gpubuild.operations.test_runner import program_environment, tethered
 from gpubuild.planning.request import Goal
 from gpubuild.reporting.events import Notice, Output, Reporter
 
@@ -63,7 +63,7 @@ def _wait_for(command: Sequence[str], device: str, relay: Reporter | None) -> in
     handlers = {n: signal.signal(n, lambda number, _: deliver(number)) for n in endings}
     try:
         env, errors = program_environment(device), subprocess.PIPE if relay else None
-        with subprocess.Popen(command, env=env, stderr=errors) as process:
+        with tethered(command, env=env, stderr=errors) as process:
             deliver = process.send_signal
             for number in early:
                 deliver(number)

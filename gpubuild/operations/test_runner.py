@@ -7,16 +7,19 @@ A test bundle holds a copy of this file as `run.py`, so it uses the standard lib
 from __future__ import annotations
 
 import argparse
+import contextlib
+import fcntl
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
 BUNDLE_FORMAT = 1
@@ -46,6 +49,27 @@ class Result(NamedTuple):
 def program_environment(device: str) -> dict[str, str]:
     """A program finds vendors' libraries in this Python's environment, activated or not."""
     return {"VIRTUAL_ENV": sys.prefix, **os.environ, "GPUBUILD_DEVICE": device}
+
+
+@contextlib.contextmanager
+def tethered(command: Sequence[str | Path], **options: Any) -> Iterator[subprocess.Popen[bytes]]:
+    """A program that the kernel kills if this process dies, and so closes its end of a pipe.
+
+    PR_SET_PDEATHSIG would need Python to run between fork and exec, which threads make unsafe.
+    """
+    theirs, ours = os.pipe()
+    with (
+        open(theirs, "rb", buffering=0),
+        open(ours, "wb", buffering=0),
+        subprocess.Popen(command, pass_fds=[theirs], **options) as process,
+    ):
+        fcntl.fcntl(theirs, fcntl.F_SETOWN, process.pid)
+        fcntl.fcntl(theirs, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(theirs, fcntl.F_SETFL, os.O_ASYNC)
+        try:
+            yield process
+        finally:
+            process.kill()
 
 
 def run_case(case: Case, device: str, timeout: float, file_check: Path) -> Result:
@@ -86,15 +110,12 @@ def _run(
     command: Sequence[str | Path], input: bytes, timeout: float | None, env: dict[str, str] | None
 ) -> subprocess.CompletedProcess[bytes]:
     pipe = subprocess.PIPE
-    with _starting:
-        process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, env=env)
-        _running.add(process)
-    with process:
-        try:
-            output = process.communicate(input, timeout)
-        finally:
-            process.kill()
-            _running.discard(process)
+    with contextlib.ExitStack() as stack:
+        with _starting:
+            started = tethered(command, stdin=pipe, stdout=pipe, stderr=pipe, env=env)
+            _running.add(process := stack.enter_context(started))
+        stack.callback(_running.discard, process)
+        output = process.communicate(input, timeout)
     return subprocess.CompletedProcess(command, process.returncode, *output)
 
 

@@ -20,6 +20,18 @@ def misbehave(code):
 def gpubuild_schedule(steps):
     steps.add("misbehave", misbehave)
 """
+STALLS = r"""
+llvm.mlir.global private constant @name("stalled\00")
+llvm.func @creat(!llvm.ptr, i32) -> i32
+llvm.func @sleep(i32) -> i32
+func.func @main() {
+  %name = llvm.mlir.addressof @name : !llvm.ptr
+  %hundred = arith.constant 100 : i32
+  %file = llvm.call @creat(%name, %hundred) : (!llvm.ptr, i32) -> i32
+  %left = llvm.call @sleep(%hundred) : (i32) -> i32
+  return
+}
+"""
 
 
 def misbehave(project, action, extra=""):
@@ -90,3 +102,12 @@ def test_ctrl_c_in_a_finalizer_is_not_lost(cached):
     misbehave(cached, "time.sleep(100)")
     cached.write("plugin.py", (cached / "plugin.py").read_text() + finalizer + "Doomed()\n")
     assert "KeyboardInterrupt" not in cached.gpubuild("build", status=130).stderr
+
+
+@pytest.mark.parametrize("command", ["run", "test", "bench"])
+def test_no_program_outlives_the_driver(project, command):
+    project.write("stall.mlir", STALLS)
+    with start(project, command, "stall.mlir", "--device=cpu", "--target=cpu") as driver:
+        wait_until((project / "stalled").exists)
+        driver.kill()
+    wait_until(lambda: not survivors(driver), 20)
