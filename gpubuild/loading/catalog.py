@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import marshal
-import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +12,13 @@ from typing import Any, NamedTuple
 import gpubuild
 from gpubuild.cache.records import stamps
 from gpubuild.cache.store import Store, digest
-from gpubuild.loading.discovery import code_digest, entry_points_file, files_under, load_plugins
+from gpubuild.loading.discovery import (
+    code_digest,
+    core_files,
+    entry_points_file,
+    files_under,
+    load_plugins,
+)
 from gpubuild.loading.hooking import Hooks
 from gpubuild.loading.inputs import Inputs
 from gpubuild.loading.ordering import order_steps
@@ -43,7 +48,7 @@ class Catalog:
         self.request = request
         self.hooks = hooks = Hooks(load_plugins(request.document, request.plugins))
         self.plugins = hooks.plugins
-        self._core_files = files_under(os.path.dirname(gpubuild.__file__))
+        self._core_files = core_files()
         self._store = store
         self._runtime_files: dict[str | None, list[RuntimeFile]] = {}
 

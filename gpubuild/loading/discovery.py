@@ -83,6 +83,12 @@ def files_under(folder: str) -> tuple[str, ...]:
     return tuple(found)
 
 
+def core_files() -> tuple[str, ...]:
+    """Our own, alike in a checkout and in a wheel, which has the templates among them."""
+    package = os.path.dirname(os.path.dirname(__file__))
+    return tuple(f for f in files_under(package) if not f.startswith(f"{package}/templates"))
+
+
 def code_digest(files: Iterable[str]) -> str:
     parts = []
     for path in files:

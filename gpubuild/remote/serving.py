@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 import gpubuild
+from gpubuild.cache.limit import chosen_limit, keep_within_limit
 from gpubuild.cache.records import stamps
 from gpubuild.cache.store import Store
 from gpubuild.cli.signals import unwind_on_termination
@@ -24,7 +25,7 @@ from gpubuild.execution.pool import Finished, Pool
 from gpubuild.execution.reproducer import Moment
 from gpubuild.execution.scratch import Scratch
 from gpubuild.loading.catalog import Catalog
-from gpubuild.loading.discovery import code_digest, files_under
+from gpubuild.loading.discovery import code_digest, core_files
 from gpubuild.model.diagnostics import BuildError, Diagnostic
 from gpubuild.planning.jobs import Job, encode
 from gpubuild.planning.plan import Plan
@@ -55,7 +56,7 @@ def main() -> None:
 
 def _load(code: str, packed: bytes, mirror: str) -> Catalog:
     """The driver's files keep their whole paths, under `mirror`."""
-    own = code_digest(files_under(os.path.dirname(gpubuild.__file__)))
+    own = code_digest(core_files())
     if different := differences({"gpubuild": code}, {"gpubuild": own}):
         raise _Refused(*different, f"the worker's is version {gpubuild.__version__}")
     setup: Setup = pickle.loads(packed)
@@ -79,6 +80,10 @@ def _serve(channel: Connection[Any, Any], catalog: Catalog, work: bytes, folder:
     request, store = catalog.request, Store(f"{folder}/cache")
     plan = Plan(catalog, (), {}, (), False, request.root, request.debug)
     installed = catalog.installed
+    try:
+        limit = chosen_limit()
+    except BuildError as error:
+        raise _Refused(f"on the worker, {error}") from None
     with contextlib.closing(Pool(1, plan, store, request.job_timeout)) as pool:
         while True:
             job: Job = pickle.loads(work)
@@ -90,6 +95,7 @@ def _serve(channel: Connection[Any, Any], catalog: Catalog, work: bytes, folder:
                 if select.select([channel], [], [], 0)[0]:  # closed: nobody wants the result
                     return
             channel.send_bytes(encode(_reply(finished[0], store, f"{folder}/files")))
+            keep_within_limit(store, limit)
             if not channel.poll(_IDLE_SECONDS):
                 return
             work = channel.recv_bytes()
