@@ -129,7 +129,7 @@ class Command(NamedTuple):
 COMMANDS = {
     "init": Command("start a project from a template", _init),
     "build": Command("build artifacts into build/PROFILE/", _artifacts),
-    "run": Command("build an executable or a file, and run it", _run),
+    "run": Command("build an executable or a file, and run it with any arguments after --", _run),
     "test": Command("run test files against their // CHECK lines, and functions on data", _test),
     "compile": Command("build one artifact from files, with no manifest", _compile),
     "check": Command(
@@ -217,6 +217,10 @@ def reporting_flags(arguments: Sequence[str]) -> argparse.Namespace:
 def parse(arguments: Sequence[str]) -> argparse.Namespace:
     """Only the chosen command's parser is built, which a build with nothing to do can feel."""
     first = arguments[0] if arguments else None
+    if first == "run":
+        end = [*arguments, "--"].index("--")
+        passed = argparse.Namespace(arguments=arguments[end + 1 :])
+        return command_parser(first).parse_intermixed_args(arguments[1:end], passed)
     if first in COMMANDS:
         return command_parser(first).parse_intermixed_args(arguments[1:])
     if first == "help" and len(arguments) > 1:

@@ -43,7 +43,7 @@ def operate(session: Session, options: Namespace) -> int:
         case "run":
             from gpubuild.operations.run import run
 
-            return run(session, options.name, options.device)
+            return run(session, options.name, options.device, options.arguments)
         case "test":
             from gpubuild.operations.test import test
             from gpubuild.operations.test_calls import Flags

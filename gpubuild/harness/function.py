@@ -52,6 +52,8 @@ class Function:
         self.name: str = facts["name"]
         self.equal: Sequence[tuple[int, int, int, int]] = facts["equal"]
         self.arguments = self._parameters("in", facts["arguments"])
+        self.keywords: Sequence[str] = facts["keywords"]
+        """The arguments' names in the header and in Python."""
         self.results = self._parameters("out", facts["results"])
         self._call = getattr(self.module, facts["python"])
 

@@ -34,6 +34,8 @@ def complete(
         size = _SIZES.get(max((shape.count(None) for shape in shapes.values()), default=0), 12)
     for flag in flags:
         name, _, text = flag.partition("=")
+        if name not in known:
+            name = dict(zip(function.keywords, known, strict=True)).get(name, name)
         if name not in known or not text:
             takes = ", ".join(f"{a.name} ({a.text})" for a in known.values()) or "nothing"
             raise Failure(f"--input {flag} is not NAME=VALUE for {function.name}: it takes {takes}")

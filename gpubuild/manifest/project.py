@@ -18,6 +18,7 @@ from gpubuild.planning.request import Goal, GoalKind, Layer, Request, language_o
 
 DEFAULT_TARGETS = ("sm_80", "compute_80", "cpu")
 _PROFILES = ("release", "debug")
+_KEPT_NAMES = {"emit": "--emit", "timings.json": "--timings"}
 
 
 class Choices(NamedTuple):
@@ -143,6 +144,9 @@ class Project:
         table, name = self.document.table[key[0]][key[1]], key[1]
         sources = self.expand((*key, "sources"), table["sources"])
         if key[0] == "executable":
+            if name in _KEPT_NAMES:
+                help = f"{_KEPT_NAMES[name]} writes build/PROFILE/{name}; choose another name"
+                raise self.document.error(key, f"`{name}` cannot name an executable", help=help)
             return self.goal(name, "executable", sources, {"binary": self.folder / name}, key=key)
         kind = table.get("kind", "shared")
         binary = self.folder / f"lib{name}.{'so' if kind == 'shared' else 'a'}"

@@ -27,13 +27,13 @@ _MODULES = ("gpubuild", "mlir", "numpy", "pytest", "scipy", "test", "tests", "us
 
 def list_templates(session: Session) -> ExitStatus:
     rows = [
-        {"template": n, "about": (f / _ABOUT).read_text().strip()}
+        {"template": n, "description": (f / _ABOUT).read_text().strip()}
         for n, f in find_templates().items()
     ]
     if session.json:
         session.show("template", rows)
     else:
-        print("\n".join(f"{row['template']:12} {row['about']}" for row in rows))
+        print("\n".join(f"{row['template']:12} {row['description']}" for row in rows))
     return ExitStatus.DONE
 
 

@@ -24,7 +24,7 @@ def list_plugins(session: Session, reserved: Collection[str]) -> ExitStatus:
             "step": step.name,
             "plugin": step.plugin,
             "only": step.only,
-            "does": f"Around the next: {step.summary}" if step.inner else step.summary,
+            "description": f"Around the next: {step.summary}" if step.inner else step.summary,
         }
         for phase, ordered in catalog.steps.items()
         for outermost in ordered
@@ -41,14 +41,14 @@ def list_plugins(session: Session, reserved: Collection[str]) -> ExitStatus:
             "type": type_name(option.type),
             "default": spelled(option.default),
             "debug": spelled(option.debug),
-            "help": option.help,
+            "description": option.help,
         }
         for stage, known in catalog.options.items()
         for key, option in known.items()
     ]
     session.show("option", options)
     commands = [
-        {"command": name, "plugin": plugin.name, "does": command.help}
+        {"command": name, "plugin": plugin.name, "description": command.help}
         for name, (plugin, command) in catalog.hooks.commands(reserved).items()
     ]
     session.show("command", commands)

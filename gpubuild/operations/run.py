@@ -21,7 +21,7 @@ from gpubuild.reporting.events import Notice, Output, Reporter
 _ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
-def run(session: Session, name: str | None, device: str | None) -> int:
+def run(session: Session, name: str | None, device: str | None, arguments: Sequence[str]) -> int:
     device = chosen_device(device)
     file = name if name and is_file_name(name) else None
     project = Project.find(session.choices, required=file is None)
@@ -35,7 +35,8 @@ def run(session: Session, name: str | None, device: str | None) -> int:
             return built.status
         program = goal.files["binary"]
         session.report(Notice("Running", file or os.path.relpath(program)))
-        status = _wait_for([str(program)], device, session.report if session.json else None)
+        relay = session.report if session.json else None
+        status = _wait_for([str(program), *arguments], device, relay)
     if status >= 0:
         return status
     if -status not in (*_ENDINGS, signal.SIGPIPE):

@@ -67,8 +67,9 @@ def platform_of(device: str, catalog: Catalog) -> tuple[Platform, int]:
     """The platform and ordinal that a device's name stands for."""
     name, colon, ordinal = device.partition(":")
     if name not in catalog.platforms or (colon and not ordinal.isdecimal()):
-        known = ["auto", *catalog.platforms]
-        raise UsageError(f"unknown device `{device}`", help=suggest(name, known))
+        # The nearest spelling would send whoever asks for `gpu` to `cpu`.
+        help = f"choose from auto, {', '.join(catalog.platforms)}, with any number as in cuda:1"
+        raise UsageError(f"unknown device `{device}`", help=help)
     return catalog.platforms[name], int(ordinal or 0)
 
 

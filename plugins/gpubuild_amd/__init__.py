@@ -25,8 +25,8 @@ from gpubuild_amd.tools import DEVICE_LIBRARIES, LINKER
 
 @frozen
 class WidthOptions:
-    subgroup_check: Literal["deny", "warn", "allow"] = option(
-        "deny", "What becomes of a kernel that counts on 32 lanes, on a chip with 64."
+    subgroup_check: Literal["error", "warn", "allow"] = option(
+        "error", "What to do with a kernel that counts on 32 lanes, on a chip with 64."
     )
 
 
@@ -47,7 +47,7 @@ def check_width(code: DeviceCode, options: WidthOptions) -> None:
     from gpubuild_amd import width
 
     if options.subgroup_check != "allow":
-        width.check(code, deny=options.subgroup_check == "deny")
+        width.check(code, refuse=options.subgroup_check == "error")
 
 
 def to_rocdl(code: DeviceCode) -> None:

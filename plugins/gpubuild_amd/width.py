@@ -31,7 +31,7 @@ class _Finding(NamedTuple):
     is_certain: bool
 
 
-def check(code: DeviceCode, deny: bool) -> None:
+def check(code: DeviceCode, refuse: bool) -> None:
     module, target = code.module.body.operations[0].operation, code.targets[0].name
     if not rewrite.find(module, *_SHUFFLES, *_COLLECTIVES):
         return
@@ -43,7 +43,7 @@ def check(code: DeviceCode, deny: bool) -> None:
         if first := max(found, key=lambda finding: finding.is_certain, default=None):
             message = f"{first.problem}, but a warp of {target} has {_WIDE} lanes"
             help = f"{first.help}. {_ACCEPT}"
-            if first.is_certain and deny:
+            if first.is_certain and refuse:
                 code.report(BuildError(message, at=first.op, help=help, kernel=kernel.name))
             else:
                 code.warn(message, at=first.op, help=help)

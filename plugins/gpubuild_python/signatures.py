@@ -30,6 +30,7 @@ def _function(export: Export) -> dict[str, Any]:
     return {
         "name": symbol.name,
         "arguments": values[:count],
+        "keywords": export.arguments,
         "results": values[count:],
         "equal": [
             (dense[one], axis, dense[other], its_axis)

@@ -60,9 +60,8 @@ def bench(project, *flags, status=0, env=None):
 def library(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("bench"))
     project.write("f.mlir", SOURCE)
-    project.write(
-        "gpubuild.toml", '[project]\ntargets = ["cpu"]\n[library.f]\nsources = ["f.mlir"]'
-    )
+    table = '[library.f]\nsources = ["f.mlir"]\nfunction.add.arguments = ["a", "from", "to"]'
+    project.write("gpubuild.toml", f'[project]\ntargets = ["cpu"]\n{table}')
     project.env["GPUBUILD_DEVICE"] = "cpu"
     project.first = bench(project, "--save=saved.json")
     return project
@@ -92,7 +91,7 @@ def test_a_saved_run_is_compared_with_one_on_the_same_inputs(library):
     saved["functions"][0] |= {"device": "cuda:0", "model": "A card", "is_gpu": True}
     library.write("other.json", json.dumps(saved))
     events = bench(
-        library, "--entry=add", "--input=in0=2.5", "--input=in2=7", "--compare=other.json"
+        library, "--entry=add", "--input=in0=2.5", "--input=to=7", "--compare=other.json"
     )
     assert [one["shape"] for one in events["timing"][0]["inputs"]] == [[], [7], [7]]
     (row,) = events["comparison"]

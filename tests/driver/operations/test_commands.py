@@ -37,7 +37,7 @@ def test_run_adds_the_target_of_its_device(project):
     project.write("a.mlir", prints(3))
     assert project.gpubuild("run", "a.mlir", "--target=sm_80", "--device=cpu").stdout == "3\n"
     assert "cuda:9" in project.gpubuild("run", "a.mlir", "--device=cuda:9", status=3).stderr
-    assert "`cuda`" in project.gpubuild("run", "a.mlir", "--device=cdua", status=2).stderr
+    assert ", cuda," in project.gpubuild("run", "a.mlir", "--device=cdua", status=2).stderr
 
 
 def test_tests_are_matched_with_their_check_lines(project):
@@ -116,3 +116,12 @@ def test_a_depfile_makes_make_rebuild_after_an_edit_and_only_then(project):
     project.call("make", "-q", status=1)
     project.gpubuild("compile", source.name, "-o", "k.ptx")
     project.call("make", "-q")
+
+
+def test_run_hands_the_program_what_follows_two_dashes(project):
+    project.write("src/a.mlir", setter("a"))
+    echo = "int main(int n, char **words) { while (--n) puts(*++words); }"
+    project.write("src/main.c", f"#include <stdio.h>\n{echo}\n")
+    project.write("gpubuild.toml", '[executable.echo]\nsources = ["src/*"]\n')
+    done = project.gpubuild("run", "--device=cpu", "--target=cpu", "--", "-q", "a b", "--")
+    assert done.stdout == "-q\na b\n--\n"
