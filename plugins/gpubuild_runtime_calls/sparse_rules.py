@@ -93,7 +93,7 @@ def check_sparse_op(op: ir.Operation) -> None:
     else:
         return
     if problem:
-        help = "docs/sparse-library.md lists what it can do"
+        help = "docs/sparse.md lists what it can do"
         raise BuildError(f"`{op.name}`: the sparse library {problem}", at=op, help=help)
 
 

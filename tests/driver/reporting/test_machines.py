@@ -33,6 +33,7 @@ ARGUMENTS = {
     "init": ["other"],
     "compile": ["main.mlir", "-o", "out", "--target=cpu"],
     "completion": ["bash"],
+    "cache": ["stats"],
 }
 
 
@@ -54,11 +55,11 @@ def chatty(project):
 
 
 def test_every_command_prints_json_lines_that_the_docs_describe(chatty):
-    page = (ROOT / "docs/ci.md").read_text()
+    page = (ROOT / "docs/commands.md").read_text().partition("## JSON lines")[2]
     for command in [name for name in COMMANDS if name != "watch"]:
         for event in events_of(chatty, command, *ARGUMENTS.get(command, [])):
             row = re.search(rf"^\| `{event['event']}` \|.*", page, re.MULTILINE)
-            assert row, f"docs/ci.md lacks {event}"
+            assert row, f"docs/commands.md lacks {event}"
             fields = event.keys() - {"version", "event"}
             assert not [name for name in fields if f"`{name}`" not in row[0]], event
 
