@@ -10,9 +10,10 @@ from typing import Literal
 from mlir import ir
 
 from gpubuild.api import Artifact, Source, Steps, frozen, hookimpl, option, rewrite
-from gpubuild_weights.finding import HOLDERS, weight_of
+from gpubuild_weights.finding import HOLDERS, is_parameter, weight_of
 
 _HAS_WEIGHTS = "gpubuild.has_weights"
+"""False if the source has only small constants, some of which may become weights."""
 
 
 @frozen
@@ -30,15 +31,19 @@ def check_weights(source: Source) -> None:
         from gpubuild_weights.checking import check
 
         check(source, found)
-        module.attributes[_HAS_WEIGHTS] = ir.UnitAttr.get()
+    if found or any(op.name == "tosa.const" or is_parameter(op, False) for op in holders):
+        module.attributes[_HAS_WEIGHTS] = ir.BoolAttr.get(bool(found))
 
 
 def fold_weights(source: Source) -> None:
     """Transpose and reshape weights now, and not in each call."""
     module = source.module.operation
     if _HAS_WEIGHTS in module.attributes:
-        from gpubuild_weights.folding import fold
+        from gpubuild_weights.folding import fold, inline_constant_globals
+        from gpubuild_weights.promoting import promote
 
+        inline_constant_globals(module)
+        promote(module, module.attributes[_HAS_WEIGHTS].value)
         del module.attributes[_HAS_WEIGHTS]
         fold(module)
 

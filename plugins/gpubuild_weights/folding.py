@@ -26,7 +26,6 @@ class _Move(NamedTuple):
 
 
 def fold(module: ir.Operation) -> None:
-    _inline_constant_globals(module)
     constants: dict[object, list[Constant]] = {}
     for op in rewrite.find(module, "arith.constant"):
         if isinstance(op.result.type, ir.RankedTensorType) and (found := weight_of(op)):
@@ -35,7 +34,7 @@ def fold(module: ir.Operation) -> None:
         _fold_one(equals)
 
 
-def _inline_constant_globals(module: ir.Operation) -> None:
+def inline_constant_globals(module: ir.Operation) -> None:
     """A load would be a copy in each call."""
     values = {
         name: found.value

@@ -52,6 +52,29 @@ def test_new_weights_give_new_results_and_compile_nothing(project):
     assert (load(project / "build/release/m.py").forward(X) == expected(X)).all()
 
 
+SMALL = """
+func.func @forward(%x: tensor<1x5xf32>) -> (tensor<1x1xf32>, tensor<1xbf16>) {{
+  %w = arith.constant dense<[[1.0], [2.0], [3.0], [4.0], [{0}.0]]> : tensor<5x1xf32>
+  %b = arith.constant dense<{0}.5> : tensor<1x1xf32>
+  %h = arith.constant dense<-{1}.5> : tensor<1xbf16>
+  %p = linalg.matmul ins(%x, %w : tensor<1x5xf32>, tensor<5x1xf32>)
+    outs(%b : tensor<1x1xf32>) -> tensor<1x1xf32>
+  return %p, %h : tensor<1x1xf32>, tensor<1xbf16>
+}}"""
+
+
+def test_new_small_parameters_compile_nothing_either(project):
+    project.write("gpubuild.toml", TWO.replace(', "b/net.mlir"', ""))
+    project.write("a/net.mlir", SMALL.format(5, 2))
+    project.gpubuild("build")
+    new = 6 + unique(project.root) % 100_000
+    project.write("a/net.mlir", SMALL.format(new, 1))
+    assert sorted(project.rebuilt()) == ["link libm.so", "outline a/net.mlir"]
+    total, half = load(project / "build/release/m.py").forward(X)
+    assert total == 20.5 + 5 * new
+    assert half.tobytes() == b"\xc0\xbf"
+
+
 PROGRAM = """
 func.func @main() {
   %w = arith.constant dense_resource<w> : tensor<1000xf32>
