@@ -13,6 +13,15 @@ PRODUCT = "gpubuild.product"
 PURE_OPS = ("arith.", "math.", "complex.", "index.", "linalg.", "tensor.", "scf.", "affine.apply")
 
 
+def is_structured(op: ir.Operation) -> bool:
+    """Whether `op` is a linalg op on tensors."""
+    return op.name.startswith("linalg.") and len(op.results) > 0 and len(op.regions) > 0
+
+
+def is_parallel(generic: ir.Operation) -> bool:
+    return "reduction" not in str(generic.attributes["iterator_types"])
+
+
 def is_sparse(op: ir.Operation) -> bool:
     """Whether `op` takes or gives a sparse tensor."""
     types = (value.type for value in (*op.operands, *op.results))

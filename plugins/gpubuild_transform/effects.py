@@ -1,0 +1,40 @@
+"""What ops do to memory, which decides how far a read of a tensor may move."""
+
+from __future__ import annotations
+
+from mlir import ir
+
+from gpubuild.api import rewrite
+from gpubuild_transform.structured import is_structured
+
+
+def can_move_reads(function: ir.Operation, ops: list[ir.Operation]) -> bool:
+    """Whether no memref under a tensor can change between the first linalg op and the last."""
+    if not borrows(ops):
+        return True
+    parts = [rewrite.find(op.operation) for b in function.regions[0].blocks for op in b.operations]
+    working = [number for number, part in enumerate(parts) if any(map(is_structured, part))]
+    between = (op for part in parts[working[0] : working[-1] + 1] for op in part)
+    return len(function.regions[0].blocks) == 1 and not any(map(may_write, between))
+
+
+def borrows(ops: list[ir.Operation]) -> bool:
+    return any(op.name == "bufferization.to_tensor" for op in ops)
+
+
+def may_write(op: ir.Operation) -> bool:
+    return op.name == "func.call" or takes_memrefs(op)
+
+
+def takes_memrefs(op: ir.Operation) -> bool:
+    return op.name != "bufferization.to_tensor" and any(
+        rewrite.is_memref(value.type) for value in op.operands
+    )
+
+
+def only_holds(op: ir.Operation, prefixes: tuple[str, ...]) -> bool:
+    return all(inner.name.startswith(prefixes) for inner in ops_within(op))
+
+
+def ops_within(op: ir.Operation) -> list[ir.Operation]:
+    return rewrite.find(op)[:-1]
