@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import operator
 from collections.abc import Callable
 
@@ -17,6 +18,13 @@ Rule = Callable[..., Scalar]
 
 def _signed(op: Op) -> Rule:
     return lambda a, b: a.signed.apply(op, b.signed).resize(a.width)
+
+
+def _divide(a: Scalar, b: Scalar) -> Scalar:
+    """Lavapipe 22.3 takes a division by a constant zero for undefined."""
+    if b.known in (0, 1 << b.width - 1):
+        return through_single(operator.mul)(a, b.like(-math.inf if b.known else math.inf))
+    return through_single(operator.truediv)(a, b)
 
 
 def _count_ones(value: Scalar) -> Scalar:
@@ -93,7 +101,7 @@ RULES: dict[str, Rule] = {
     "llvm.fadd": through_single(operator.add),
     "llvm.fsub": through_single(operator.sub),
     "llvm.fmul": through_single(operator.mul),
-    "llvm.fdiv": through_single(operator.truediv),
+    "llvm.fdiv": _divide,
     "llvm.frem": through_single(functools.partial(mathematics.evaluate, "remf")),
     "llvm.fneg": operator.neg,
     "llvm.select": Scalar.pick,

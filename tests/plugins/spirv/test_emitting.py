@@ -65,6 +65,17 @@ def test_integers_match_numpy(vulkan):
     vulkan.check(test_mathematics.integers(), without=["i128"])
 
 
+def test_a_division_by_a_constant_zero_is_infinite(vulkan):
+    numbers = np.array([1.5, -2.0, 0.0, np.inf], np.float32)
+    sheet = Sheet((len(numbers), 1, 1))
+    for zero in (0.0, -0.0):
+        code = sheet.value("a", numbers, "f32")
+        code += f"%zero = arith.constant {zero} : f32\n %r = arith.divf %a, %zero : f32"
+        with np.errstate(all="ignore"):
+            sheet.add(f"by {zero}", code, "f32", numbers / np.float32(zero))
+    vulkan.check(sheet)
+
+
 def test_extended_products_of_64_bits_are_exact(vulkan):
     numbers = [0, -1, 2**32 - 1, 2**63 - 1, -(2**63), 0x123456789ABCDEF, -0x7EDCBA9876543211]
     pairs = [(a, b) for a in numbers for b in numbers]
