@@ -42,11 +42,14 @@ def shared_flags():
 
 def commands():
     shared = {"help", *(action.dest for action in shared_flags())}
+    firsts = {}
     for name, command in COMMANDS.items():
         yield f"`{name}`", "", command.help
         for action in command_parser(name)._actions:
             if action.dest not in shared and action.help != SUPPRESS:
-                yield "", usage(action), action.help
+                first = firsts.setdefault((usage(action), action.help), name)
+                is_known = first != name and action.option_strings
+                yield "", usage(action), f"as for `{first}`" if is_known else action.help
 
 
 def leaves(node, key):
@@ -71,9 +74,14 @@ def keys():
         owner = ".".join(key[:depth])
         owner = f"`[[{owner[:-2]}]]`" if owner.endswith("[]") else f"`[{owner}]`"
         owners.setdefault((".".join(key[depth:]), value), {})[owner if depth else "the top"] = None
+    above = None
     for (name, value), tables in sorted(owners.items(), key=lambda row: _place(owners, row[1])):
-        required = "; required" if value.required else ""
-        yield ", ".join(tables), f"`{name}`", type_name(value.type) + required, value.help
+        if name.startswith("budget.kernel."):  # the same keys as `budget`, which the page says
+            continue
+        owner = ", ".join(tables).replace("`[library.NAME]`, `[executable.NAME]`", "an artifact")
+        kind = type_name(value.type) + ("; required" if value.required else "")
+        yield "" if owner == above else owner, f"`{name}`", kind, value.help
+        above = owner
 
 
 def _place(owners, tables):

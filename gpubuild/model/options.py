@@ -91,7 +91,9 @@ def type_name(expected: Any) -> str:
     if typing.get_origin(expected) is Literal:
         return "one of " + ", ".join(map(json.dumps, typing.get_args(expected)))
     if typing.get_origin(expected) is tuple:
-        return f"a list, each item {type_name(typing.get_args(expected)[0])}"
+        item = typing.get_args(expected)[0]
+        plural = {int: "integers", float: "numbers", str: "strings"}.get(item)
+        return f"a list of {plural}" if plural else f"a list, each item {type_name(item)}"
     return {bool: "true or false", int: "an integer", float: "a number", str: "a string"}[expected]
 
 
