@@ -15,6 +15,7 @@ from gpubuild_memref.moving import copy_in_kernels, mark_own_copies
 from gpubuild_memref.overwriting import SUBSET_WRITES, overwrite_dead_input
 
 _TENSOR = "gpubuild.tensor"  # lets the runtime-calls stage keep the buffer on the device
+_GLOBALS = ("memref.global", "ml_program.global")
 # Past this many elements, filling a buffer on the device beats storing and uploading a splat.
 _LARGEST_STORED_SPLAT = 64
 
@@ -29,10 +30,7 @@ def bufferize_functions(source: Source, functions: list[ir.Operation]) -> None:
     state = [rewrite.symbol_name(op) for op in rewrite.find(module, "ml_program.global")]
     if rewrite.find(module, *SUBSET_WRITES):
         rewrite.run_passes(module, "eliminate-empty-tensors")
-    rewrite.run_passes(
-        module,
-        "one-shot-bufferize{allow-return-allocs-from-loops allow-unknown-ops buffer-alignment=0}",
-    )
+    _run_one_shot(module)
     rewrite.refuse_leftovers(
         source,
         module,
@@ -52,6 +50,26 @@ def bufferize_functions(source: Source, functions: list[ir.Operation]) -> None:
     for name, op in rewrite.symbols_in(module).items():
         if name in state and "constant" not in op.attributes and not rewrite.is_public(op):
             op.attributes[_TENSOR] = ir.UnitAttr.get()
+
+
+def _run_one_shot(module: ir.Operation) -> None:
+    """MLIR takes for a constant any global with its value and alignment, even a mutable one.
+
+    So where there are globals, the constants alone are aligned to 1 byte while it runs.
+    """
+    has_globals = any(op.name in _GLOBALS for op in rewrite.symbols_in(module).values())
+    if has_globals:
+        _drop_byte_alignment(module)
+    options = f"allow-return-allocs-from-loops allow-unknown-ops buffer-alignment={has_globals:d}"
+    rewrite.run_passes(module, f"one-shot-bufferize{{{options}}}")
+    if has_globals:
+        _drop_byte_alignment(module)
+
+
+def _drop_byte_alignment(module: ir.Operation) -> None:
+    for op in rewrite.find(module, "memref.global", "memref.alloc"):
+        if "alignment" in op.attributes and op.attributes["alignment"].value == 1:
+            del op.attributes["alignment"]
 
 
 def _prepare(function: ir.Operation) -> None:

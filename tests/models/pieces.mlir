@@ -106,3 +106,21 @@ func.func @window(%a: tensor<4xf32>, %starts: tensor<2xi64>) -> tensor<2xf32> {
   %r = arith.negf %part : tensor<2xf32>
   return %r : tensor<2xf32>
 }
+
+ml_program.global private mutable @balance(dense<[1, 2]> : tensor<2xi32>) : tensor<2xi32>
+memref.global "private" @tally : memref<2xi32> = dense<1>
+func.func @start_as_constants(%x: tensor<2xi32>) -> (tensor<2xi32>, tensor<2xi32>) {
+  %start = arith.constant dense<[1, 2]> : tensor<2xi32>
+  %ones = arith.constant dense<1> : tensor<2xi32>
+  %old = ml_program.global_load @balance : tensor<2xi32>
+  %new = arith.addi %old, %start : tensor<2xi32>
+  ml_program.global_store @balance = %new : tensor<2xi32>
+  %tally = memref.get_global @tally : memref<2xi32>
+  bufferization.materialize_in_destination %x in writable %tally : (tensor<2xi32>, memref<2xi32>) -> ()
+  return %new, %ones : tensor<2xi32>, tensor<2xi32>
+}
+
+func.func @both_signs(%x: tensor<4xf32>) -> (tensor<4xf32>, tensor<4xf32>) {
+  %negated = arith.negf %x : tensor<4xf32>
+  return %x, %negated : tensor<4xf32>, tensor<4xf32>
+}
