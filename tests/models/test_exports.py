@@ -126,6 +126,12 @@ def test_state_stays_on_the_device_and_outlives_a_failed_call(library):
     assert [list(r.numpy()) for r in (*first, *second)] == [list(n * step) for n in (0, 1, 1, 2)]
 
 
+def test_a_constant_is_not_the_state_that_starts_equal_to_it(library):
+    for calls in (1, 2, 3):
+        balance, ones = library.nets.start_as_constants(np.array([7, 8], np.int32))
+        assert list(balance) == [1 + calls, 2 + 2 * calls] and list(ones) == [1, 1]
+
+
 def test_a_scalar_of_a_device_tensor_comes_to_the_host_only_if_the_host_needs_it(library):
     x, factor, starts = library.upload([FOUR, np.array(3, np.float32), np.array([0, 2])])
     scaled, events = library.traced(library.nets.scale, x, factor)
@@ -137,6 +143,14 @@ def test_a_supplied_result_may_be_the_argument(library):
     (x,) = library.upload([np.arange(5000, dtype=np.float32)])
     library.nets.flip(x, out=x)
     np.testing.assert_array_equal(x.numpy(), np.arange(5000)[::-1])
+
+
+def test_two_supplied_results_may_interleave_but_not_overlap(library):
+    room = np.zeros(8, np.float32)
+    with pytest.raises(ValueError, match="results out0 and out1 overlap"):
+        library.nets.both_signs(FOUR, out0=room[:4], out1=room[3:7])
+    library.nets.both_signs(FOUR, out0=room[::2], out1=room[1::2])
+    assert list(room) == [0, 0, 1, -1, 2, -2, 3, -3]
 
 
 def test_a_callee_does_not_take_its_callers_result(library):

@@ -76,6 +76,22 @@ static bool is_overwritten(const gb_function *function, void *const *values, con
   return false;
 }
 
+/* Arrays with gaps may interleave, as the columns of one matrix do. */
+static void check_apart(const gb_function *function, void *const *values, const result *results,
+                        uint32_t number) {
+  uint32_t base = function->argument_count;
+  gb_view array = gb_view_of_array(function, values, base + number);
+  for (uint32_t other = 0; other < number && !gb_view_is_empty(&array); other++) {
+    if (!results[other].supplied) continue;
+    gb_view earlier = gb_view_of_array(function, values, base + other);
+    bool no_gaps = gb_view_is_row_major(&array) && gb_view_is_row_major(&earlier);
+    if (!gb_view_is_empty(&earlier) && gb_overlaps(array.span, earlier.span) &&
+        (no_gaps || array.first == earlier.first))
+      gb_fail(GB_BAD_ARGUMENT, "%s: the arrays for results %s and %s overlap", function->name,
+              function->parameters[base + other].name, function->parameters[base + number].name);
+  }
+}
+
 void gb_place_results(const gb_function *function, void *const *values, const char *pack,
                       bool on_device, void **buffers) {
   uint32_t count = function->result_count, base = function->argument_count;
@@ -88,6 +104,7 @@ void gb_place_results(const gb_function *function, void *const *values, const ch
     if (each->is_memref) {
       each->view = gb_view_of(parameter->size, parameter->rank, pack);
       each->supplied = ((gb_array *)values[base + number])->data;
+      if (each->supplied) check_apart(function, values, results, number);
     }
     any |= each->is_memref;
     buffers[number] = NULL;
