@@ -17,6 +17,7 @@ from gpubuild_weights.finding import Constant, weight_of
 
 _LOADS = ("ml_program.global_load", "ml_program.global_load_const")
 _RESHAPES = ("tensor.expand_shape", "tensor.collapse_shape", "tensor.reshape", "tensor.cast")
+_LONGEST_SERIAL_SUM = 128  # up to here, one thread takes a whole sum
 
 
 class _Move(NamedTuple):
@@ -71,7 +72,8 @@ def _fold_one(equals: list[Constant]) -> None:
         moves.append(move)
         spent += last
         last = [use.owner.operation for use in uses]
-    if not moves:
+    is_turned = [move.axes for move in moves] == [(1, 0)]
+    if not moves or (is_turned and all(_only_meets_one_row(op.result) for op in last)):
         return
     moved = _moved(equals[0], moves)
     for op in last:
@@ -79,6 +81,27 @@ def _fold_one(equals: list[Constant]) -> None:
             rewrite.replace_op(op, [_constant(moved)])
     for op in reversed(spent):
         op.erase()
+
+
+def _only_meets_one_row(matrix: ir.Value) -> bool:
+    """Whether it is only the right side of long products with one row, as at batch size 1.
+
+    Those read through a transpose, and take one kernel when each sum lies along memory, not two.
+    """
+    for user, number in ((use.owner.operation, use.operand_number) for use in matrix.uses):
+        if user.name == "linalg.matmul" and number == 1:
+            *rows, length = user.operands[0].type.shape or [0]
+            if rows != [1] or length <= _LONGEST_SERIAL_SUM:
+                return False
+        elif not (number == 0 and _widens(user) and _only_meets_one_row(user.result)):
+            return False
+    return True
+
+
+def _widens(op: ir.Operation) -> bool:
+    if op.name != "linalg.generic" or len(op.operands) != 2 or len(op.results) != 1:
+        return False
+    return [inner.name for inner in rewrite.find(op)[:-1]] == ["arith.extf", "linalg.yield"]
 
 
 def _move_of(op: ir.Operation) -> _Move | None:

@@ -148,6 +148,24 @@ def test_an_f16_layer_keeps_its_weight_narrow_and_uses_tensor_cores(project):
     assert weight.T.tobytes() in (project / "libm.so").read_bytes()
 
 
+def test_a_long_layer_at_batch_size_1_is_one_kernel(project):
+    weight = (np.arange(256 * 256, dtype=np.float32) % 7).reshape(256, 256)
+    row, matrix = "tensor<1x256xf32>", "tensor<256x256xf32>"
+    text = f"""func.func @forward(%x: {row}) -> {row} {{
+      %w = arith.constant dense_resource<w> : {matrix}
+      %e = tensor.empty() : {matrix}
+      %t = linalg.transpose ins(%w : {matrix}) outs(%e : {matrix}) permutation = [1, 0]
+      %zeros = arith.constant dense<0.0> : {row}
+      %p = linalg.matmul ins(%x, %t : {row}, {matrix}) outs(%zeros : {row}) -> {row}
+      return %p : {row}
+    }}"""
+    project.write("gpubuild.toml", TWO.replace(', "b/net.mlir"', ""))
+    project.write("a/net.mlir", text + resources(w=weight))
+    assert "(1 kernel," in project.gpubuild("build").stderr
+    x = np.arange(256, dtype=np.float32).reshape(1, 256)
+    assert (load(project / "build/release/m.py").forward(x) == x @ weight.T).all()
+
+
 def test_weights_survive_text_that_needs_decoding(project):
     text = PROGRAM.replace("1000xf32", "2000xf32").partition("\n{-#")[0]
     text = f"// \N{SNOWMAN}{text}{resources(w=np.arange(7, 2007, dtype=np.float32))}"
