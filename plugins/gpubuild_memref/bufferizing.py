@@ -47,9 +47,20 @@ def bufferize_functions(source: Source, functions: list[ir.Operation]) -> None:
         copy_in_kernels(function)
         for op in rewrite.find(function, "memref.alloc"):
             op.attributes[_TENSOR] = ir.UnitAttr.get()
-    for name, op in rewrite.symbols_in(module).items():
-        if name in state and "constant" not in op.attributes and not rewrite.is_public(op):
-            op.attributes[_TENSOR] = ir.UnitAttr.get()
+    if state:
+        _mark_state(module, state)
+
+
+def _mark_state(module: ir.Operation, names: list[str]) -> None:
+    """The buffer of a model's mutable global goes to no function, so it overlaps no argument."""
+    marked = {
+        name: op
+        for name, op in rewrite.symbols_in(module).items()
+        if name in names and "constant" not in op.attributes and not rewrite.is_public(op)
+    }
+    reads = rewrite.find(module, "memref.get_global")
+    for op in (*marked.values(), *(op for op in reads if op.attributes["name"].value in marked)):
+        op.attributes[_TENSOR] = ir.UnitAttr.get()
 
 
 def _run_one_shot(module: ir.Operation) -> None:

@@ -13,6 +13,7 @@ from gpubuild_parallel.control import Values
 from gpubuild_parallel.indices import both, choose, negated, product, size_of
 
 ALLOCATIONS = ("memref.alloc", "memref.alloca", "gpu.alloc")
+_STATE = "gpubuild.tensor"  # on the `memref.get_global` of a buffer that goes to no function
 
 
 def are_distinct(first: ir.Value, second: ir.Value) -> bool:
@@ -24,6 +25,8 @@ def are_distinct(first: ir.Value, second: ir.Value) -> bool:
     kinds = {_kind(value) for value in origins}
     if kinds == {"global"}:
         return len({op.attributes["name"].value for op in ops if op is not None}) == 2
+    if kinds == {"global", "argument"}:
+        return any(op is not None and _STATE in op.attributes for op in ops)
     return "fresh" in kinds and "unknown" not in kinds
 
 

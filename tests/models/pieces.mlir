@@ -124,3 +124,11 @@ func.func @both_signs(%x: tensor<4xf32>) -> (tensor<4xf32>, tensor<4xf32>) {
   %negated = arith.negf %x : tensor<4xf32>
   return %x, %negated : tensor<4xf32>, tensor<4xf32>
 }
+
+ml_program.global private mutable @last(dense<0.0> : tensor<4xf32>) : tensor<4xf32>
+func.func @change(%x: tensor<4xf32>) -> tensor<4xf32> {
+  %old = ml_program.global_load @last : tensor<4xf32>
+  ml_program.global_store @last = %x : tensor<4xf32>
+  %change = arith.subf %x, %old : tensor<4xf32>
+  return %change : tensor<4xf32>
+}

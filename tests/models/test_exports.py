@@ -126,6 +126,15 @@ def test_state_stays_on_the_device_and_outlives_a_failed_call(library):
     assert [list(r.numpy()) for r in (*first, *second)] == [list(n * step) for n in (0, 1, 1, 2)]
 
 
+def test_state_that_takes_an_argument_stays_on_the_device(library):
+    (x,) = library.upload([FOUR])
+    assert list(library.nets.change(x).numpy()) == list(FOUR)
+    same, events = library.traced(library.nets.change, x)
+    assert besides_launches(events) == ["alloc"] and not same.numpy().any()
+    library.rt.unload()
+    assert list(library.nets.change(FOUR)) == list(FOUR)
+
+
 def test_a_constant_is_not_the_state_that_starts_equal_to_it(library):
     for calls in (1, 2, 3):
         balance, ones = library.nets.start_as_constants(np.array([7, 8], np.int32))
