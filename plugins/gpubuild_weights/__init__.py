@@ -10,10 +10,9 @@ from typing import Literal
 from mlir import ir
 
 from gpubuild.api import Artifact, Source, Steps, frozen, hookimpl, option, rewrite
-from gpubuild_weights.finding import HOLDERS, is_parameter, weight_of
+from gpubuild_weights.finding import HOLDERS, marks_a_model, weight_of
 
 _HAS_WEIGHTS = "gpubuild.has_weights"
-"""False if the source has only small constants, some of which may become weights."""
 
 
 @frozen
@@ -31,8 +30,8 @@ def check_weights(source: Source) -> None:
         from gpubuild_weights.checking import check
 
         check(source, found)
-    if found or any(op.name == "tosa.const" or is_parameter(op, False) for op in holders):
-        module.attributes[_HAS_WEIGHTS] = ir.BoolAttr.get(bool(found))
+    if found or any(map(marks_a_model, holders)):
+        module.attributes[_HAS_WEIGHTS] = ir.UnitAttr.get()
 
 
 def fold_weights(source: Source) -> None:
@@ -42,9 +41,9 @@ def fold_weights(source: Source) -> None:
         from gpubuild_weights.folding import fold, inline_constant_globals
         from gpubuild_weights.promoting import promote
 
-        inline_constant_globals(module)
-        promote(module, module.attributes[_HAS_WEIGHTS].value)
         del module.attributes[_HAS_WEIGHTS]
+        inline_constant_globals(module)
+        promote(module)
         fold(module)
 
 

@@ -50,21 +50,26 @@ def weight_of(op: ir.Operation) -> Constant | None:
     return Constant(op, value.type, value, name) if kind == "dense_resource" else None
 
 
-def is_parameter(op: ir.Operation, has_weights: bool) -> bool:
-    """Whether `op` is a small constant that training may change, in what may be a model.
+def is_parameter(op: ir.Operation) -> bool:
+    """Whether `op` is a small constant that training may change, if this is a model.
 
     Fills, literals of rank 0 and integers, which may be shapes, are better known to the compiler.
     """
-    if op.name != "arith.constant" or not isinstance(type := op.result.type, ir.RankedTensorType):
+    is_constant = op.name in ("arith.constant", "tosa.const")
+    if not is_constant or not isinstance(type := op.result.type, ir.RankedTensorType):
         return False
     count, element = math.prod(type.shape), str(type.element_type)
     is_float = element in ("f16", "f32", "f64") or (element == "bf16" and count == 1)
     if not is_float or not type.rank or not count or type.encoding is not None or _is_large(type):
         return False
-    value = op.attributes["value"]
-    if not isinstance(value, ir.DenseElementsAttr) or (value.is_splat and count > 1):
-        return False
-    return has_weights or any(map(_takes_tensors, rewrite.ancestors(op)))
+    value = op.attributes[HOLDERS[op.name]]
+    return isinstance(value, ir.DenseElementsAttr) and (count == 1 or not value.is_splat)
+
+
+def marks_a_model(op: ir.Operation) -> bool:
+    """Whether `op` is a parameter that nobody typed, unlike a stencil or a test's own input."""
+    is_long = is_parameter(op) and math.prod(op.result.type.shape) > _MOST_LITERALS
+    return is_long and any(map(_takes_tensors, rewrite.ancestors(op)))
 
 
 def _takes_tensors(op: ir.Operation) -> bool:

@@ -14,9 +14,9 @@ from gpubuild.api import rewrite
 from gpubuild_weights.finding import is_parameter
 
 
-def promote(module: ir.Operation, has_weights: bool) -> None:
+def promote(module: ir.Operation) -> None:
     for op in rewrite.find(module, "arith.constant"):
-        if is_parameter(op, has_weights):
+        if is_parameter(op):
             value = op.attributes["value"]
             op.attributes["value"] = ir.DenseResourceElementsAttr.get_from_buffer(
                 _bytes_of(value), "constant", value.type, alignment=1

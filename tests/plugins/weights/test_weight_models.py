@@ -60,15 +60,20 @@ func.func @forward(%x: tensor<1x5xf32>) -> (tensor<1x1xf32>, tensor<1xbf16>) {{
   %p = linalg.matmul ins(%x, %w : tensor<1x5xf32>, tensor<5x1xf32>)
     outs(%b : tensor<1x1xf32>) -> tensor<1x1xf32>
   return %p, %h : tensor<1x1xf32>, tensor<1xbf16>
+}}
+func.func @table(%x: tensor<f32>) -> tensor<101xf32> {{
+  %t = arith.constant dense<{2}> : tensor<101xf32>
+  return %t : tensor<101xf32>
 }}"""
+TABLE = [float(n) for n in range(101)]
 
 
 def test_new_small_parameters_compile_nothing_either(project):
     project.write("gpubuild.toml", TWO.replace(', "b/net.mlir"', ""))
-    project.write("a/net.mlir", SMALL.format(5, 2))
+    project.write("a/net.mlir", SMALL.format(5, 2, TABLE))
     project.gpubuild("build")
     new = 6 + unique(project.root) % 100_000
-    project.write("a/net.mlir", SMALL.format(new, 1))
+    project.write("a/net.mlir", SMALL.format(new, 1, TABLE[::-1]))
     assert sorted(project.rebuilt()) == ["link libm.so", "outline a/net.mlir"]
     total, half = load(project / "build/release/m.py").forward(X)
     assert total == 20.5 + 5 * new
