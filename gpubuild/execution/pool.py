@@ -56,7 +56,7 @@ class _Lane:
 
         # The first worker starts on a source, so it is needed only for the last stage.
         warm_ups = plan.catalog.warm_ups(plan.platforms)
-        self.worker = Worker(perform, warm_ups if number else warm_ups[-1:])
+        self.worker = Worker(perform, warm_ups if number else warm_ups[-1:], is_spare=number > 0)
 
     def send(self, job: Job) -> None:
         """A model can be gigabytes, and the worker has the sources that it was forked with."""

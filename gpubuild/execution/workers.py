@@ -42,9 +42,14 @@ class Worker(Generic[In, Out]):
     """Calls one function in a child process. Fork it only while the driver has no threads."""
 
     def __init__(
-        self, function: Callable[[In], Out], chores: Sequence[Callable[[], None]] = ()
+        self,
+        function: Callable[[In], Out],
+        chores: Sequence[Callable[[], None]] = (),
+        *,
+        is_spare: bool = False,
     ) -> None:
-        """It does the `chores` one by one, while no call waits."""
+        """It does the `chores` one by one while no call waits, but only a spare starts on them."""
+        self._is_spare = is_spare
         self._socket, theirs = socket.socketpair()
         self._is_overdue = False
         self._log = os.memfd_create("gpubuild-worker")
@@ -145,6 +150,8 @@ class Worker(Generic[In, Out]):
             gc.enable()
             prepare_heap()
             stream = channel.makefile("rwb")
+            if not self._is_spare:
+                select.select([channel], [], [])
             while True:
                 while chores and not select.select([channel], [], [], 0)[0]:
                     with contextlib.suppress(Exception):  # the job that needs it will say why

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 
 from gpubuild.planning.jobs import OutlinedModule
 
-# A compile's fixed cost is about that of one small kernel. Pairs save half of it in a cold build,
-# and larger groups would save little more while making every edit wait for bystanders.
-_GROUP = 2
+# A compile's fixed cost is about that of one small kernel. Threes save most of it in a cold
+# build, and larger groups save little more while making every edit wait for bystanders.
+_GROUP = 3
 _BUCKET = 12
 
 

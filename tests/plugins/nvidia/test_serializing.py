@@ -1,5 +1,6 @@
 import json
 import re
+import sys
 
 import pytest
 
@@ -68,3 +69,15 @@ def test_the_register_limit_holds_for_a_kernel_with_launch_bounds(project):
     flags = "--target=sm_80", "--set=stage.serialize.max-registers=40", "--message-format=json"
     lines = project.gpubuild("inspect", "product.mlir", *flags).stdout.splitlines()
     assert [row["registers"] for row in map(json.loads, lines) if "registers" in row] == [40]
+
+
+def test_the_assembler_loads_without_a_search_that_still_works_afterwards(project):
+    script = """
+import sys
+from gpubuild_nvidia.libraries import warm_up_assembler
+warm_up_assembler()
+print("cuda.pathfinder" in sys.modules)
+from cuda.pathfinder import load_nvidia_dynamic_lib
+print(load_nvidia_dynamic_lib("nvJitLink").was_already_loaded_from_elsewhere)
+"""
+    assert project.call(sys.executable, "-c", script).stdout.split() == ["False", "True"]
