@@ -9,8 +9,8 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
-_POLL_SECONDS = 0.01
-_QUIET_SECONDS = 0.02
+_POLL_SECONDS = 0.005
+_QUIET_SECONDS = 0.01
 _IDLE_SHARE = 0.05
 """The most of a core that polling takes, however many files there are."""
 
