@@ -38,7 +38,8 @@ def compile_tables(artifact: Artifact) -> None:
 def _sparse_drivers(platforms: list[str]) -> list[str]:
     """They are apart from `gb_this_program`, so that only an artifact that uses them links them."""
     type, names = "const struct gb_sparse_driver", [f"gb_sparse_{name}" for name in platforms]
-    lines = [f'extern {type} {name} __attribute__((weak, visibility("hidden")));' for name in names]
+    # Not hidden: in a shared library, gold gives a missing hidden symbol the library's own address.
+    lines = [f"extern {type} {name} __attribute__((weak));" for name in names]
     items = "".join(f"&{name}, " for name in names)
     return [*lines, f"{type} *const gb_sparse_drivers[] = {{{items}NULL}};"]
 
