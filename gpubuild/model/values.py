@@ -49,10 +49,11 @@ def frozen(cls: type[T]) -> type[T]:
 
 
 def _initializer(cls: type, fields: Sequence[Field[Any]]) -> Any:
-    names = {field.name for field in fields}
-    positional = [field.name for field in fields if not field.kw_only]
+    positional = [field.name for field in fields if field.init and not field.kw_only]
     defaults = {field.name: field.default for field in fields if field.default is not MISSING}
     factories = {f.name: f.default_factory for f in fields if f.default_factory is not MISSING}
+    fields = [f for f in fields if f.init or f.name in defaults or f.name in factories]
+    names = {field.name for field in fields}
     finish = getattr(cls, "__post_init__", None)
 
     def initialize(self: object, /, *arguments: object, **keywords: object) -> None:

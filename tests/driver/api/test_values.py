@@ -42,3 +42,16 @@ def test_its_encoding_does_not_depend_on_the_order_of_keywords():
 def test_wrong_arguments_are_refused(arguments, keywords, fault):
     with pytest.raises(TypeError, match=fault):
         Point(*arguments, **keywords)
+
+
+def test_a_field_that_is_not_initialized_takes_no_argument():
+    @frozen
+    class Count:
+        seen: int = dataclasses.field(default=0, init=False)
+        derived: int = dataclasses.field(init=False)
+        limit: int = 1
+
+        def __post_init__(self):
+            object.__setattr__(self, "derived", 2 * self.limit)
+
+    assert dataclasses.astuple(Count(5)) == (0, 10, 5)
