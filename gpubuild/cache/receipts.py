@@ -27,6 +27,11 @@ def stamp(path: str) -> list[int]:
     return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
 
 
+def size_and_times(path: str) -> str:
+    """What stands for the digest of a file that is too large to read in each build."""
+    return repr(stamp(path))
+
+
 def contents(path: str) -> str:
     """The digest of a file; empty if there is none."""
     if not os.path.isfile(path):
@@ -81,7 +86,8 @@ def redeem(store: Store, key: str) -> str | None:
     """What the command prints, if everything that it saw is as it was."""
     if (data := store.recall(key)) is None:
         return None
-    looks: list[Callable[..., object]] = [stamp, contents, matches, variable, place, which]
+    looks: list[Callable[..., object]]
+    looks = [stamp, size_and_times, contents, matches, variable, place, which]
     by_name = {look.__name__: look for look in looks}
     try:
         sightings, report = marshal.loads(data)

@@ -11,6 +11,7 @@ from gpubuild.cache.receipts import (
     issue,
     matches,
     place,
+    size_and_times,
     stamp,
     variable,
     which,
@@ -52,7 +53,7 @@ def _sightings(project: Project, request: Request, built: Built) -> Iterator[Sig
 
     manifests = {MANIFEST: "", str(document.name): digest(document.data)}
     for path, seen in {**manifests, **built.sources, **record.local_files}.items():
-        yield contents, at(path), seen
+        yield size_and_times if seen.startswith("[") else contents, at(path), seen
     for pattern, found in project.matched.items():
         yield matches, (root, pattern), found
         yield from ((place, at(path), place(*at(path))) for path in found)

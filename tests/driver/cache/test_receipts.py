@@ -46,3 +46,12 @@ def test_a_receipt_does_not_outlive_what_it_saw(project, change):
     CHANGES[change](project)
     assert f"Built {LIBRARY}" in project.gpubuild("build").stderr
     assert f"Fresh {LIBRARY}" in project.gpubuild("build").stderr
+
+
+def test_a_large_header_is_known_by_its_times(project):
+    project.write("gpubuild.toml", 'project.targets = ["cpu"]\nexecutable.app.sources = ["a.c"]')
+    project.write("a.c", '#include "a.h"\nint main(void) { return N; }')
+    for value in (1, 2):
+        project.write("a.h", f"#define N {value}\n" + " " * (2 << 20))
+        assert "tomli" in imports(project) and "tomli" not in imports(project)
+        project.call(project / "build/release/app", status=value)
