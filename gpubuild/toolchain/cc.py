@@ -20,6 +20,7 @@ from gpubuild.model.targets import Tool
 _FLAGS = (
     *("-std=c11", "-D_GNU_SOURCE", "-fPIC", "-fvisibility=hidden", "-pipe", "-Iinclude"),
     *("-ffunction-sections", "-fdata-sections"),
+    "-fno-lto",  # even if $CC has -flto, which drops what only the runtime's assembly refers to
 )
 _COMPILERS = {"cc": ("C", "CC"), "c++": ("C++", "CXX")}
 _USUAL = {"cc": ("gcc", "clang"), "c++": ("g++", "clang++")}
@@ -102,8 +103,7 @@ class CCompiler:
         if (cached := self._store.recall(key)) is not None:
             return cached
         with self.folder({**self._headers, name: source}) as folder:
-            anywhere = f"-fdebug-prefix-map={folder}=."  # for a $CC with -g
-            self.run(folder, "cc", *flags, anywhere, "-c", name, "-o", "object.o")
+            self.run(folder, "cc", *flags, "-c", name, "-o", "object.o")
             object = (folder / "object.o").read_bytes()
         self._store.remember(key, object)
         return object
@@ -126,7 +126,8 @@ class CCompiler:
 
     def run(self, folder: Path, program: str, *arguments: str) -> str:
         """What `cc`, `c++` or another program prints. If it fails, that is the error's notes."""
-        command = cc_command(program) if program in _COMPILERS else [program]
+        anywhere = f"-fdebug-prefix-map={folder}=."  # for a $CC with -g
+        command = [*cc_command(program), anywhere] if program in _COMPILERS else [program]
         if shutil.which(command[0]) is None:
             raise MissingError(f"`{command[0]}` is not on PATH", help="install binutils")
         done = _run([*command, *arguments], folder)
