@@ -127,7 +127,8 @@ def local_digests(root: Path, paths: Iterable[str | Path]) -> dict[str, str]:
     """A file outside the root keeps its whole path, since the root may move."""
     found = {}
     for file in (root / path for path in paths):
-        name = os.path.relpath(file, root) if file.is_relative_to(root) else str(file)
+        # A `..` stays, since what comes before it may be a symbolic link.
+        name = str(file.relative_to(root) if file.is_relative_to(root) else file)
         known = stamp(str(file))
         if not file.is_file():
             found[name] = ""

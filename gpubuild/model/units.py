@@ -176,7 +176,7 @@ class UserCode(NamedTuple):
     link_flags: tuple[str, ...] = ()
     has_cxx: bool = False
     fingerprint: str = ""
-    """Changes with the files that `link_flags` have the linker read."""
+    """Changes with the files that `link_flags` have the linker read, and with `$CXX`."""
 
 
 @dataclass(kw_only=True, eq=False)

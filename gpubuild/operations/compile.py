@@ -60,7 +60,9 @@ def compile_files(
             with contextlib.suppress(OSError):
                 written.touch()  # Make goes by time, even when the bytes are the same
         if depfile:
-            read = dict.fromkeys([*files, *goal.c.libraries, *built.record.local_files])
+            # For Make, a file that does not exist would be new each time.
+            present = (path for path, seen in built.record.local_files.items() if seen)
+            read = dict.fromkeys([*files, *goal.c.libraries, *present])
             needs = list(map(_escape, read))
             # With a rule of its own, an input that has since been removed does not stop Make.
             rules = [f"{_escape(output)}: {' '.join(needs)}", *(f"{need}:" for need in needs)]

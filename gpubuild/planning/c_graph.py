@@ -34,18 +34,23 @@ async def build_user_code(
     for path in (path for code in codes[1:] for path in code.libraries):
         flags += ["-Xlinker", f"-rpath={(plan.root / path).parent}"]
     journal.included |= (found := local_digests(plan.root, _found_by_linker(flags)))
+    has_cxx = any(code.has_cxx for code in codes)
+    linker = plan.catalog.cxx_tools.values() if has_cxx else ()
     return UserCode(
         objects=tuple(objects[0]),
         spare_objects=tuple(data for listed in objects[1:] for data in listed),
         libraries=tuple((os.path.basename(path), plan.sources[path]) for path in files),
         link_flags=tuple(flags),
-        has_cxx=any(code.has_cxx for code in codes),
-        fingerprint=" ".join(found.values()),
+        has_cxx=has_cxx,
+        fingerprint=" ".join([*found.values(), *linker]),
     )
 
 
 def _found_by_linker(flags: Sequence[str]) -> list[str]:
-    """The files outside the system's folders that these flags may have the linker read."""
+    """The files outside the system's folders that these flags may have the linker read.
+
+    Those that do not exist are among them, since one that appears may be preferred.
+    """
     words = [word for flag in flags for word in flag.split(",")]
     folders = [b if a == "-L" else a[2:] for a, b in pairwise([*words, ""]) if a.startswith("-L")]
     folders += os.environ.get("LIBRARY_PATH", "").split(os.pathsep)
@@ -54,7 +59,7 @@ def _found_by_linker(flags: Sequence[str]) -> list[str]:
     paths = [os.path.join(folder, name) for folder in folders for name in names]
     paths += [word.rpartition("=")[2] for word in words]
     # The linker runs in a temporary folder, so a relative path finds nothing of the user's.
-    return [path for path in paths if os.path.isabs(path) and os.path.isfile(path)]
+    return [path for path in paths if os.path.isabs(path)]
 
 
 async def _compile(

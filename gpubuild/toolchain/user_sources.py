@@ -48,7 +48,19 @@ def compile_user_source(task: CTask, cc: CCompiler, diagnostics: list[Diagnostic
         # Nobody knows which of its versions the compiler saw.
         if (root / file).exists() and began <= (root / file).stat().st_ctime_ns <= time.time_ns():
             files[file] = "edited meanwhile"
-    return CompiledC(object, files)
+    return CompiledC(object, files | local_digests(root, _rivals(task, needs)))
+
+
+def _rivals(task: CTask, needs: list[Path]) -> list[Path]:
+    """Where a new header might be found in the place of one that the source includes."""
+    given = [flag[2:] for flag in task.flags if flag.startswith("-I")]
+    folders = [Path(task.root, folder) for folder in (os.path.dirname(task.path), *given)]
+    headers = [need for need in needs if need != Path(task.root, task.path)]
+    names = [
+        h.relative_to(folder) for h in headers for folder in folders if h.is_relative_to(folder)
+    ]
+    places = dict.fromkeys(folder / name for name in names for folder in folders)
+    return [place for place in places if not os.path.exists(place)]
 
 
 def _first_line(text: bytes) -> bytes:

@@ -129,3 +129,47 @@ def test_the_library_template_works_from_the_wheel(installation, tmp_path):
     flags = (f"-I{folder}", f"-L{folder}", f"-Wl,-rpath,{folder}")
     project.call("cc", "app/main.c", *flags, "-lnorms", "-o", "program")
     assert project.execute().stdout == "5 * (0.6, 0.8)\n"
+
+
+def test_a_new_header_or_library_that_hides_the_old_one_is_seen(project):
+    table = 'sources = ["src/*.c"]\ninclude = ["one", "two"]\nlink-flags = ["-Lnew","-Lold","-lh"]'
+    project.write("gpubuild.toml", f'project.targets = ["cpu"]\n[executable.app]\n{table}')
+    project.write("src/main.c", '#include "n.h"\nint h(void);\nint main(void) { return N + h(); }')
+
+    def add(header, library, value):
+        project.write(f"{header}/n.h", f"#define N {value}")
+        project.write(f"{library}/h.c", f"int h(void) {{ return {value}0; }}")
+        project.call("cc", "-c", f"{library}/h.c", "-o", "h.o")
+        project.call("ar", "rcs", f"{library}/libh.a", "h.o")
+
+    def check(status):
+        project.gpubuild("build")
+        project.call(project / "build/release/app", status=status)
+
+    add("two", "old", 1)
+    project.write("one/other.h", "")
+    check(11)
+    add("unused", "new", 2)
+    check(21)
+    for value, folder in ((3, "one"), (4, "src")):
+        project.write(f"{folder}/n.h", f"#define N {value}")
+        check(20 + value)
+
+
+@needs("c++")
+def test_a_flag_in_cxx_that_only_the_linker_obeys_is_seen(project):
+    project.write("main.cpp", "int main() {}")
+    project.write("gpubuild.toml", 'project.targets = ["cpu"]\nexecutable.app.sources = ["*.cpp"]')
+    for place in ("/the/first", "/the/second"):
+        project.gpubuild("build", env={"CXX": f"c++ -Wl,-rpath,{place}"})
+        assert place.encode() in (project / "build/release/app").read_bytes()
+
+
+def test_a_header_above_a_linked_folder_is_the_one_that_is_watched(project):
+    project.write("gpubuild.toml", 'project.targets = ["cpu"]\nexecutable.app.sources = ["src/*"]')
+    project.write("vendor/src/main.c", '#include "../n.h"\nint main(void) { return N; }')
+    (project / "src").symlink_to("vendor/src")
+    for value in (1, 2):
+        project.write("vendor/n.h", f"#define N {value}")
+        project.gpubuild("build")
+        project.call(project / "build/release/app", status=value)
