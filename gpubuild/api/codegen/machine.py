@@ -104,7 +104,12 @@ def optimize(
     for value in (*module.functions, *module.global_variables):
         if not (value.is_declaration or value.name in keep or value.name.startswith("llvm.")):
             value.linkage = llvm.Linkage.internal
-    builder = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(opt_level))
+    tuning = llvm.create_pipeline_tuning_options(opt_level)
+    if machine.triple.startswith(("nvptx", "amdgcn")):
+        # It could only pair narrow numbers, and its two cost models disagree on some loops of
+        # halves, which fails an assertion.
+        tuning.loop_vectorization = False
+    builder = llvm.create_pass_builder(machine, tuning)
     builder.getModulePassManager().run(module, builder)
 
 

@@ -81,3 +81,14 @@ from cuda.pathfinder import load_nvidia_dynamic_lib
 print(load_nvidia_dynamic_lib("nvJitLink").was_already_loaded_from_elsewhere)
 """
     assert project.call(sys.executable, "-c", script).stdout.split() == ["False", "True"]
+
+
+def test_a_softmax_of_halves_whose_rows_end_inside_a_team_compiles(project):
+    source = """
+    !T = tensor<?x136xf16>
+    func.func @softmax(%a: !T) -> !T {
+      %r = linalg.softmax dimension(1) ins(%a : !T) outs(%a : !T) -> !T
+      return %r : !T
+    }"""
+    project.compile(source, output="k.ptx", targets=["sm_80"])
+    assert (project / "k.ptx").read_text().count(".entry") == 1
