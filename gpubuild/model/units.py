@@ -99,6 +99,7 @@ class DeviceCode(ModuleUnit):
     """Kernels for one family: one device module in `schedule`, a group of them in `lower`."""
 
     targets: tuple[Target, ...]
+    """The family's oldest, and then any other whose limits may be too tight for the kernels."""
     kernels: list[Kernel]
     """Their descriptors. To change one, put a `dataclasses.replace` of it in its place."""
     code: bytes = b""

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from gpubuild.model.kernels import BuiltKernel, Kernel, Variant, scoped_symbol
 from gpubuild.model.targets import Target
 from gpubuild.model.units import BuiltBlob
+from gpubuild.planning.families import deciders, have_room
 from gpubuild.planning.groups import name_of
 from gpubuild.planning.jobs import (
     Job,
@@ -83,7 +84,9 @@ class _Group(NamedTuple):
         return {one.target: one for family in built for one in family}
 
     async def _compile_family(self, targets: tuple[Target, ...]) -> list[_Built]:
-        lowered = await self._lower(targets)
+        lowered = await self._lower(deciders(targets))
+        if not have_room(targets, lowered.kernels):
+            lowered = await self._lower(targets)
         if self.plan.check_only:
             return [_Built(target, lowered, None) for target in targets]
         return complete(await gather(self._serialize(lowered, target) for target in targets))

@@ -39,6 +39,9 @@ def test_an_edit_recompiles_one_group_and_a_new_chip_only_itself(project):
 
     jobs = ran(project, "--target", "sm_80", "--target", "sm_90")
     assert {job.split()[-1] for job in jobs if job.startswith("serialize")} == {"sm_90"}
+    assert {job.split()[0] for job in jobs} == {"serialize", "pack", "link"}
+    jobs = ran(project, "--target", "sm_80", "--target", "sm_120")  # which has less shared memory
+    assert {job.split()[0] for job in jobs} == {"serialize", "pack", "link"}
 
     explained = project.gpubuild("build", "--explain", "--set", "stage.serialize.opt-level=1")
     assert "changed: option serialize.opt-level" in explained.stderr

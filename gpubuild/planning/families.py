@@ -1,0 +1,32 @@
+"""When the code for the oldest target serves its family, so that adding a chip lowers nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from gpubuild.model.kernels import Kernel
+from gpubuild.model.targets import Limits, Target
+
+
+def deciders(targets: Sequence[Target]) -> tuple[Target, ...]:
+    """The oldest, and each that allows less of anything but shared memory, which seldom matters."""
+    oldest = targets[0].limits
+    return targets[0], *(target for target in targets[1:] if not _allows(target.limits, oldest))
+
+
+def have_room(targets: Sequence[Target], kernels: Iterable[Kernel]) -> bool:
+    """Whether every target has the shared memory that these scheduled kernels ask for."""
+    room = min(target.limits.shared for target in targets)
+    return all(
+        kernel.shared + (launch.dynamic_shared or 0) <= room
+        for kernel in kernels
+        for launch in ([kernel.shape] if kernel.shape else kernel.launches)
+    )
+
+
+def _allows(limits: Limits, other: Limits) -> bool:
+    def sizes(of: Limits) -> tuple[int, ...]:
+        return *of.grid, *of.block, of.threads, of.static_shared, of.private, of.cluster, of.span
+
+    is_as_large = all(a >= b for a, b in zip(sizes(limits), sizes(other), strict=True))
+    return is_as_large and limits.subgroup == other.subgroup
