@@ -15,6 +15,7 @@ SHORT_NAME = 16
 """The digits by which one entry holds another. Two that share them only live equally long."""
 PLAIN_FILE = os.O_NOFOLLOW | os.O_NONBLOCK
 """Opens no link that leads elsewhere, and waits for no pipe."""
+TEMPORARY = r"\.[0-9a-f]{16}\.gpubuild-tmp"
 _RECENT_SECONDS = 60  # an entry's time is that of its last use, to within this
 
 
@@ -39,11 +40,16 @@ def cache_folder() -> str:
     return os.path.join(base if os.path.isabs(base) else os.path.expanduser("~/.cache"), "gpubuild")
 
 
-def write_atomically(path: str | os.PathLike[str], data: bytes, mode: int = 0o666) -> None:
+def temporary_name(digits: str) -> str:
+    """It matches `TEMPORARY`, by which `clean` and `prune` know what a killed build has left."""
+    return f".{digits[:16]}.gpubuild-tmp"
+
+
+def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:
     """Readers see the old file or the whole new one, whenever this process dies."""
-    temporary = os.path.join(os.path.dirname(path), f".{os.urandom(8).hex()}.gpubuild-tmp")
+    temporary = os.path.join(os.path.dirname(path), temporary_name(os.urandom(8).hex()))
     try:
-        with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+        with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666), "wb") as file:
             file.write(data)
         os.replace(temporary, path)
     except BaseException:

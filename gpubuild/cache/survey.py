@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from gpubuild.cache.store import BLOCK, PLAIN_FILE, SHORT_NAME, Store, blocks
+from gpubuild.cache.store import BLOCK, PLAIN_FILE, SHORT_NAME, TEMPORARY, Store, blocks
 
 KINDS = ("blobs", "keys", "holds", "reproducers")
 _SHARD = re.compile("[0-9a-f]{2}")
@@ -20,7 +20,7 @@ _REPRODUCER = re.compile("[0-9a-f]{16}")
 _REPRODUCER_FILE = re.compile(
     r"job\.json|log\.txt|task\.msgpack|rerun\.py|before\.(mlir|txt)|input(-\d+)?(\.[^.]*)?"
 )
-_TEMPORARY = re.compile(r"\.[0-9a-f]{16}\.gpubuild-tmp")
+_TEMPORARY = re.compile(TEMPORARY)
 
 
 class Entry(NamedTuple):

@@ -11,10 +11,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from gpubuild.cache.store import PLAIN_FILE, digest
+from gpubuild.cache.store import PLAIN_FILE, TEMPORARY, digest, temporary_name
 from gpubuild.model.diagnostics import BuildError
-
-_TEMPORARY = r"\.[0-9a-f]{16}\.gpubuild-tmp"
 
 
 class Output(NamedTuple):
@@ -76,7 +74,7 @@ def write_together(outputs: Sequence[Output], folder: BuildFolder | None = None)
 
 def _temporary(path: Path, purpose: str) -> Path:
     """Always the same name, so that the next build takes over what a killed one has left."""
-    return path.with_name(f".{digest(os.fsencode(f'{purpose} {path.name}'))[:16]}.gpubuild-tmp")
+    return path.with_name(temporary_name(digest(os.fsencode(f"{purpose} {path.name}"))))
 
 
 def _create(path: Path, output: Output) -> None:
@@ -155,7 +153,7 @@ class BuildFolder:
         folders = {self.path / folder for name in names for folder in name.parents}
         files = [self.path / name for name in names if (self.path / name).is_file()]
         debris = [file for folder in folders for file in folder.glob(".*")]
-        debris = [file for file in debris if re.fullmatch(_TEMPORARY, file.name)]
+        debris = [file for file in debris if re.fullmatch(TEMPORARY, file.name)]
         try:
             for file in (*files, *debris, self._ledger):
                 file.unlink(missing_ok=True)
