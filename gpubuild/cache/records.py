@@ -10,7 +10,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import NamedTuple
 
-from gpubuild.cache.receipts import stamp, which
+from gpubuild.cache.receipts import contents, size_and_times, stamp, which
 from gpubuild.cache.store import Store, digest
 from gpubuild.model.diagnostics import Diagnostic, ExitStatus, Position
 from gpubuild.planning.request import Request
@@ -129,11 +129,8 @@ def local_digests(root: Path, paths: Iterable[str | Path]) -> dict[str, str]:
     for file in (root / path for path in paths):
         # A `..` stays, since what comes before it may be a symbolic link.
         name = str(file.relative_to(root) if file.is_relative_to(root) else file)
-        known = stamp(str(file))
-        if not file.is_file():
-            found[name] = ""
-        else:
-            found[name] = repr(known) if known[0] > LARGE_FILE else digest(file.read_bytes())
+        is_large = file.is_file() and file.stat().st_size > LARGE_FILE
+        found[name] = (size_and_times if is_large else contents)(str(file))
     return found
 
 

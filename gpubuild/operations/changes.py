@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import glob
 import os
 import stat
 import time
 from collections.abc import Iterable
 from pathlib import Path
+
+from gpubuild.cache.receipts import matches
 
 _POLL_SECONDS = 0.005
 _QUIET_SECONDS = 0.01
@@ -52,12 +53,7 @@ class Watched:
     def _scan(self, patterns: Iterable[str]) -> _Stamps:
         found: _Stamps = {}
         for pattern in patterns:
-            names = [pattern]
-            if not os.path.isfile(os.path.join(self._root, pattern)):
-                names = glob.glob(pattern, root_dir=self._root, recursive=True)
-            for name in names:
-                if name.startswith("build/") and not pattern.startswith("build/"):
-                    continue  # or a build would set off the next
+            for name in matches(str(self._root), pattern):
                 try:
                     status = os.stat(os.path.join(self._root, name))
                 except OSError:
