@@ -30,6 +30,12 @@ class Choices(NamedTuple):
     emit: tuple[str, ...] = ()
 
 
+def require_files(files: Sequence[str]) -> None:
+    for file in files:
+        if not os.path.isfile(file):
+            raise UsageError(f"{file} {'is a folder' if os.path.isdir(file) else 'does not exist'}")
+
+
 class Project:
     def __init__(self, document: Document, choices: Choices) -> None:
         for assignment in choices.assignments:
@@ -131,9 +137,7 @@ class Project:
 
     def source(self, file: str) -> str:
         """A file named on the command line, as sources are named: by its path from the root."""
-        if not os.path.isfile(file):
-            problem = "is a folder" if os.path.isdir(file) else "does not exist"
-            raise UsageError(f"{file} {problem}")
+        require_files([file])
         return self._from_root(os.path.join(os.getcwd(), file))
 
     def _from_root(self, path: str) -> str:

@@ -100,6 +100,13 @@ class Kernel:
         return replace(self, launches=launches, assertions=(), position=None)
 
 
+def dynamic_shared_of(kernel: Kernel) -> int:
+    """The most that a launch is known to ask for."""
+    if kernel.shape:
+        return kernel.shape.dynamic_shared
+    return max((launch.dynamic_shared or 0 for launch in kernel.launches), default=0)
+
+
 @frozen
 class Usage:
     """What a kernel takes on one target, as its assembler reports. Memory is in bytes."""

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from gpubuild.execution.scratch import Scratch
-from gpubuild.manifest.project import Choices, Project
+from gpubuild.manifest.project import Choices, Project, require_files
 from gpubuild.model.diagnostics import BuildError, Diagnostic, ExitStatus, MissingError, UsageError
 from gpubuild.operations import bench_report, bench_runs, callables
 from gpubuild.operations.bench_runs import Run
@@ -38,7 +38,7 @@ class Flags(NamedTuple):
 
 
 def bench(session: Session, flags: Flags) -> int:
-    callables.require_files(flags.data)
+    require_files(flags.data)
     if not flags.data and (flags.rtol, flags.atol) != (None, None):
         raise UsageError("--rtol and --atol are for the results in --data")
     saved = bench_runs.load(flags.compare) if flags.compare else None

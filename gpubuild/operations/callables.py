@@ -90,9 +90,3 @@ def choose(functions: Sequence[Callee], entry: str | None, owner: str) -> Callee
         message = f"{' and '.join(sources)} each have a function `{entry}`"
         raise UsageError(message, help="name the file too")
     return chosen[0]
-
-
-def require_files(files: Sequence[str]) -> None:
-    for file in files:
-        if not os.path.isfile(file):
-            raise UsageError(f"{file} {'is a folder' if os.path.isdir(file) else 'does not exist'}")

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from gpubuild.model.diagnostics import ExitStatus
-from gpubuild.model.kernels import BuiltKernel, Kernel, Route
+from gpubuild.model.kernels import BuiltKernel, Kernel, Route, dynamic_shared_of
 from gpubuild.operations.build import build
 from gpubuild.operations.programs import unwritten_goals
 from gpubuild.operations.session import Session
@@ -66,18 +66,11 @@ def kernel_rows(built: BuiltKernel, exact: bool) -> Iterator[dict[str, Any]]:
             "block": _block(kernel),
             "registers": usage.registers if usage else None,
             "spills": usage.spills if usage else None,
-            "shared": (usage.shared if usage else kernel.shared) + _dynamic_shared(kernel),
+            "shared": (usage.shared if usage else kernel.shared) + dynamic_shared_of(kernel),
             "private": usage.stack if usage else kernel.private,
             "occupancy": occupancy if exact or occupancy is None else f"{occupancy:.0%}",
             "source": str(built.kernel.position),
         }
-
-
-def _dynamic_shared(kernel: Kernel) -> int:
-    """The most that a launch is known to ask for."""
-    if kernel.shape:
-        return kernel.shape.dynamic_shared
-    return max((launch.dynamic_shared or 0 for launch in kernel.launches), default=0)
 
 
 def _block(kernel: Kernel) -> str | None:

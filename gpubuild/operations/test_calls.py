@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import gpubuild.harness
-from gpubuild.manifest.project import Project
+from gpubuild.manifest.project import Project, require_files
 from gpubuild.model.diagnostics import UsageError
 from gpubuild.operations import callables
 from gpubuild.operations.built import Built
@@ -47,7 +47,7 @@ def find_calls(project: Project, sources: Sequence[str], flags: Flags) -> list[C
     """Those of the command line, or else the manifest's that its files and flags select."""
     entry, data, rtol, atol = flags
     if data:
-        callables.require_files(data)
+        require_files(data)
         files: Sequence[str | None] = sources or [None]
         return [Call(source, entry, file, rtol, atol) for source in files for file in data]
     calls = [

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from gpubuild.model.kernels import Kernel
+from gpubuild.model.kernels import Kernel, dynamic_shared_of
 from gpubuild.model.targets import Limits, Target
 
 
@@ -17,11 +17,7 @@ def deciders(targets: Sequence[Target]) -> tuple[Target, ...]:
 def have_room(targets: Sequence[Target], kernels: Iterable[Kernel]) -> bool:
     """Whether every target has the shared memory that these scheduled kernels ask for."""
     room = min(target.limits.shared for target in targets)
-    return all(
-        kernel.shared + (launch.dynamic_shared or 0) <= room
-        for kernel in kernels
-        for launch in ([kernel.shape] if kernel.shape else kernel.launches)
-    )
+    return all(kernel.shared + dynamic_shared_of(kernel) <= room for kernel in kernels)
 
 
 def _allows(limits: Limits, other: Limits) -> bool:
