@@ -201,11 +201,7 @@ def _c_files(part: RuntimeSources, shared: Mapping[str, bytes]) -> Iterator[Runt
     prefix = f"{part.folder.parent.name}/{part.folder.name}"
     headers = {**shared, **{f"{prefix}/{k}": v for k, v in _read(part.folder, ".h").items()}}
     for name, source in _read(part.folder, ".c").items():
-        demands = (
-            names
-            for folder, names in part.on_demand
-            if folder == "." or name.startswith(f"{folder}/")
-        )
+        demands = (names for folder, names in part.on_demand if Path(name).is_relative_to(folder))
         yield RuntimeFile(f"{prefix}/{name}", source, headers, next(demands, ()))
 
 
