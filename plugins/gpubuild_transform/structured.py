@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-
 from mlir import ir
 
 from gpubuild.api import rewrite
@@ -71,12 +69,9 @@ def rereads(generic: ir.Operation, operand: int) -> bool:
 
 def loop_axes(op: ir.Operation) -> list[list[tuple[ir.Value, int]]]:
     """For each loop of a linalg op, the axes of its operands that are as long as the loop."""
-    # The public `mlir.dialects.linalg` takes ten times as long to load.
-    from mlir._mlir_libs._mlirDialectsLinalg import get_indexing_maps
-
     loops: dict[int, list[tuple[ir.Value, int]]] = {}
-    for value, map in zip(op.operands, get_indexing_maps(op) or (), strict=False):
-        for axis, index in enumerate(map.value.results):
-            if (loop := re.fullmatch(r"d(\d+)", str(index))) is not None:
-                loops.setdefault(int(loop[1]), []).append((value, axis))
+    for value, map in zip(op.operands, rewrite.indexing_maps(op), strict=False):
+        for axis, result in enumerate(map.results):
+            if isinstance(result, ir.AffineDimExpr):
+                loops.setdefault(result.position, []).append((value, axis))
     return list(loops.values())
