@@ -13,6 +13,7 @@ from gpubuild_transform.effects import borrows, may_write, only_holds, ops_withi
 from gpubuild_transform.structured import (
     PRODUCT,
     PURE_OPS,
+    SLOW_OPS,
     is_parallel,
     is_product,
     is_sparse,
@@ -27,7 +28,6 @@ _FENCE = "gpubuild.fence"
 # What a producer may cost and still be computed again at each read: a load and a little arithmetic.
 _LOAD, _CHEAP, _EXPENSIVE = 4, 7, 100
 _FREE_OPS = ("linalg.yield", "linalg.index", "arith.constant")
-_SLOW_OPS = ("arith.div", "arith.rem", "arith.ceildiv", "arith.floordiv")
 
 
 def put_up_fences(function: ir.Operation) -> None:
@@ -90,7 +90,7 @@ def _cost_of_body(generic: ir.Operation) -> int:
             return 0
         if name == "tensor.extract":
             return _LOAD
-        return 1 if name.startswith("arith.") and not name.startswith(_SLOW_OPS) else _EXPENSIVE
+        return 1 if name.startswith("arith.") and not name.startswith(SLOW_OPS) else _EXPENSIVE
 
     return sum(cost(op.name) for op in ops_within(generic))
 

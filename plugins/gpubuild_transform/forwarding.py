@@ -10,11 +10,10 @@ from mlir import ir
 
 from gpubuild.api import rewrite
 from gpubuild_transform.elements import element_of, through_views, under_views, views_of
-from gpubuild_transform.structured import is_elementwise
+from gpubuild_transform.structured import SLOW_OPS, is_elementwise
 
 _MOST_OPS = 12
 _CHEAP = ("arith.", "linalg.", "tensor.extract")
-_SLOW = ("arith.div", "arith.rem", "arith.ceildiv", "arith.floordiv")
 
 
 def forward_elements(function: ir.Operation) -> None:
@@ -34,7 +33,7 @@ def _only_read(generic: ir.Operation) -> ir.Operation | None:
     if len(generic.results) != 1 or not is_elementwise(generic):
         return None
     body = [op.name for op in rewrite.find(generic)[:-1]]
-    is_cheap = all(name.startswith(_CHEAP) and not name.startswith(_SLOW) for name in body)
+    is_cheap = all(name.startswith(_CHEAP) and not name.startswith(SLOW_OPS) for name in body)
     if not is_cheap or len(body) > _MOST_OPS:
         return None
     value = generic.result

@@ -9,6 +9,7 @@ from gpubuild.api import rewrite
 PRODUCT = "gpubuild.product"
 """On a generic that `products` has made: the name of the op that it was."""
 PURE_OPS = ("arith.", "math.", "complex.", "index.", "linalg.", "tensor.", "scf.", "affine.apply")
+SLOW_OPS = ("arith.div", "arith.rem", "arith.ceildiv", "arith.floordiv")
 
 
 def is_structured(op: ir.Operation) -> bool:
