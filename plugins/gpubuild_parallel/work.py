@@ -21,13 +21,12 @@ from mlir import ir
 from gpubuild.api import frozen, rewrite
 from gpubuild.api.rewrite import Number
 from gpubuild_parallel.control import Values, ops_of
+from gpubuild_parallel.markers import MARK, WORK
 
 Role = Literal["whole", "parts", "total", "rows"]
 """A kernel does the whole op; or leaves a state for each part in scratch, if there are several
 parts; or finishes from those states; or makes several passes over each row, as chains.py says."""
 
-_MARK = "gpubuild.unscheduled"
-_WORK = "gpubuild.work"
 _CAST = "builtin.unrealized_conversion_cast"
 _UNKNOWN = -1
 
@@ -83,18 +82,18 @@ def launch_unscheduled(name: str, op: ir.Operation, work: Work) -> ir.Operation:
     }
     with one_thread(name) as launch:
         marker = rewrite.create(_CAST, [*passed, *work.scratch], [ir.IndexType.get()])
-        marker.attributes[_MARK] = ir.DictAttr.get(about)
-        op.clone(ir.InsertionPoint.current).attributes[_WORK] = ir.UnitAttr.get()
+        marker.attributes[MARK] = ir.DictAttr.get(about)
+        op.clone(ir.InsertionPoint.current).attributes[WORK] = ir.UnitAttr.get()
     return launch
 
 
 def find_marked(kernel: ir.Operation) -> Marked | None:
     """None for a kernel that was written by hand, or that another step has mapped."""
-    markers = [op for op in rewrite.find(kernel, _CAST) if _MARK in op.attributes]
+    markers = [op for op in rewrite.find(kernel, _CAST) if MARK in op.attributes]
     if not markers:
         return None
     (marker,) = markers
-    about, operands = marker.attributes[_MARK], iter(marker.operands)
+    about, operands = marker.attributes[MARK], iter(marker.operands)
     groups = [
         list(zip(about[key], operands, strict=False)) for key in ("extents", "lengths", "shares")
     ]
@@ -104,7 +103,7 @@ def find_marked(kernel: ir.Operation) -> Marked | None:
     )
     work = Work(extents, lengths, team, parts, about["role"].value, list(operands))
     factors = groups[0] + groups[2][: 1 if work.role == "total" else 2]
-    (op,) = (op for op in ops_of(marker.block) if _WORK in op.attributes)
+    (op,) = (op for op in ops_of(marker.block) if WORK in op.attributes)
     return Marked(marker, op, work, [value for _, value in factors])
 
 
