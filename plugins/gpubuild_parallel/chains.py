@@ -16,7 +16,7 @@ from gpubuild.api.rewrite import Number
 from gpubuild_parallel.control import body_of, ops_of
 from gpubuild_parallel.overlap import ALLOCATIONS, are_distinct
 from gpubuild_parallel.regions import is_structured
-from gpubuild_parallel.structured import Structured
+from gpubuild_parallel.structured import Structured, dimension_of
 
 RESHAPES = ("memref.collapse_shape", "memref.expand_shape")
 FREES = ("memref.dealloc", "gpu.dealloc")
@@ -45,7 +45,7 @@ class Step:
         operands = list(zip(self.op.operands, structured.maps, strict=True))
         shaped = {n: pair for n, pair in enumerate(operands) if rewrite.is_memref(pair[0].type)}
         axes = {
-            n: [(_position(e), size) for e, size in zip(m.results, v.type.shape, strict=True)]
+            n: [(dimension_of(e), size) for e, size in zip(m.results, v.type.shape, strict=True)]
             for n, (v, m) in shaped.items()
         }
         units = {dimension for found in axes.values() for dimension, size in found if size == 1}
@@ -92,11 +92,6 @@ def as_chain(ops: Sequence[ir.Operation]) -> Chain | None:
 
 def _shape(memref: ir.Value) -> list[int]:
     return [size for size in memref.type.shape if size != 1]
-
-
-def _position(expression: ir.AffineExpr) -> int | None:
-    expression = expression.maybe_downcast()
-    return int(expression.position) if isinstance(expression, ir.AffineDimExpr) else None
 
 
 def _stretches(block: ir.Block) -> Iterator[list[Step]]:

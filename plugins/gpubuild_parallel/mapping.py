@@ -14,6 +14,7 @@ from gpubuild.api.rewrite import Number, when
 from gpubuild_parallel.control import Values, loop
 from gpubuild_parallel.elementwise import Elementwise
 from gpubuild_parallel.indices import SMALL
+from gpubuild_parallel.levels import register
 from gpubuild_parallel.nests import Nest
 from gpubuild_parallel.options import MapOptions
 from gpubuild_parallel.reducing import Reducer
@@ -68,7 +69,7 @@ def _map(kernel: ir.Operation, marked: Marked, code: DeviceCode, options: MapOpt
             with when(Number(size * most).below(body.threads)):
                 rewrite.create("llvm.intr.trap")
             has_room = True
-        block = Block(kernel, size, subgroup, _register("thread_id"))
+        block = Block(kernel, size, subgroup, register("thread_id", "x"))
         _cover(block, body.threads, has_room, partial(body.emit, block))
     for op in dict.fromkeys([nest.root, marked.op, marked.marker]):
         op.erase()
@@ -83,14 +84,9 @@ def _map(kernel: ir.Operation, marked: Marked, code: DeviceCode, options: MapOpt
     return Shape((Axis(named, size * body.width, most), Axis(), Axis()), (size, 1, 1))
 
 
-def _register(name: str) -> Number:
-    op = rewrite.create(f"gpu.{name}", (), [ir.IndexType.get()], dimension="#gpu<dim x>")
-    return Number(op.result)
-
-
 def _cover(block: Block, threads: Number, has_room: bool, emit: Callable[[Number], None]) -> None:
     """Whole blocks go round together, so that their threads can meet."""
-    start = _register("block_id") * block.size
+    start = register("block_id", "x") * block.size
     if has_room:
         emit(start + block.thread)
         return
@@ -99,4 +95,4 @@ def _cover(block: Block, threads: Number, has_room: bool, emit: Callable[[Number
         emit(first + block.thread)
         return []
 
-    loop(start, threads, _register("grid_dim") * block.size, (), turn)
+    loop(start, threads, register("grid_dim", "x") * block.size, (), turn)

@@ -160,4 +160,4 @@ def choose_packing(runs: Sequence[Run], extents: Sequence[Number], ops: int) -> 
 
 
 def _divides(divisor: int, number: Number) -> Flag:
-    return Number(rewrite.compute_index("remui", number.folded, divisor)).equals(0)
+    return (number % divisor).equals(0)

@@ -20,7 +20,7 @@ class Structured:
         self.op = op
         self.maps = rewrite.indexing_maps(op)
         self.inputs = len(op.operands) - len(ops_of(body_of(op))[-1].operands)
-        self._kept = [[_dimension(e) for e in map.results] for map in self.maps[self.inputs :]]
+        self._kept = [[dimension_of(e) for e in map.results] for map in self.maps[self.inputs :]]
         # A dimension that no output has is carried through them, whatever its iterator type says.
         dimensions = range(self.maps[0].n_dims)
         self.parallel = [n for n in dimensions if any(n in kept for kept in self._kept)]
@@ -33,7 +33,7 @@ class Structured:
         outputs = zip(self._kept, self.maps[self.inputs :], self._outputs(), strict=True)
         return all(map(self._is_declared_parallel, self.parallel)) and all(
             set(self.parallel) <= set(kept)
-            and all(_dimension(e) is not None or _constant(e) is not None for e in map.results)
+            and all(dimension_of(e) is not None or _constant(e) is not None for e in map.results)
             and not overlaps_itself(output.type)
             for kept, map, output in outputs
         )
@@ -50,7 +50,7 @@ class Structured:
         sources: dict[int, list[tuple[bool, int, int]]] = {}
         for number, (operand, map) in enumerate(zip(self.op.operands, self.maps, strict=True)):
             for axis, result in enumerate(map.results):
-                if (n := _dimension(result)) is not None:
+                if (n := dimension_of(result)) is not None:
                     source = operand.type.is_dynamic_dim(axis), number, axis
                     sources.setdefault(n, []).append(source)
         best = [min(sources[n]) for n in range(self.maps[0].n_dims)]
@@ -104,7 +104,7 @@ class Structured:
         return [_evaluate(result, at) for result in self.maps[number].results]
 
 
-def _dimension(expression: ir.AffineExpr) -> int | None:
+def dimension_of(expression: ir.AffineExpr) -> int | None:
     expression = expression.maybe_downcast()
     return int(expression.position) if isinstance(expression, ir.AffineDimExpr) else None
 
@@ -115,7 +115,7 @@ def _constant(expression: ir.AffineExpr) -> int | None:
 
 
 def _evaluate(expression: ir.AffineExpr, at: dict[int, ir.Value]) -> Number:
-    if (n := _dimension(expression)) is not None:
+    if (n := dimension_of(expression)) is not None:
         return Number(at[n])
     if (number := _constant(expression)) is not None:
         return Number(number)
