@@ -12,6 +12,7 @@ from mlir import ir
 
 from gpubuild.api import position_of, rewrite
 from gpubuild_cpu.accesses import WIDEST_ACCESS
+from gpubuild_cpu.nvvm import case_of
 from gpubuild_cpu.paths import Paths
 from gpubuild_cpu.program import Program, alignment_of, referent
 from gpubuild_cpu.routines import Routines, number
@@ -54,10 +55,6 @@ def watch(program: Program, routines: Routines) -> list[str]:
     for name in program.bodies:
         _Function(program, routines, places, name).watch()
     return list(places) or [""]
-
-
-def _case(op: ir.Operation, attribute: str) -> str:
-    return str(op.attributes[attribute]).rstrip(">").replace("<", " ").split()[-1]
 
 
 def _wide(name: str, value: str, type: ir.Type) -> str:
@@ -213,11 +210,11 @@ class _Function:
 
     def _tile(self, op: ir.Operation) -> None:
         loads = op.name == "nvvm.wmma.load"
-        sides = {"a": "mk", "b": "kn", "c": "mn"}[_case(op, "frag") if loads else "c"]
+        sides = {"a": "mk", "b": "kn", "c": "mn"}[case_of(op, "frag") if loads else "c"]
         rows, columns = (op.attributes[side].value for side in sides)
-        if _case(op, "layout") == "col":
+        if case_of(op, "layout") == "col":
             rows, columns = columns, rows
-        bits = _ELEMENT_BITS[_case(op, "eltype")]
+        bits = _ELEMENT_BITS[case_of(op, "eltype")]
         access = _Access.READ if loads else _Access.WRITE
         shape = f"i32 {rows}, i32 {columns * bits // 8}, i64 %pitch"
         body = f"""{_ADDRESS}%stride = zext i32 %d to i64
