@@ -23,19 +23,21 @@ _CALLS = ("func.call", "func.call_indirect", "llvm.call")
 def plan_buffers(host: HostCode) -> None:
     """Keep intermediate tensors, results and state on the device, where the host uses none."""
     module = host.module.operation
-    marked = [op for op in rewrite.find(module, *_MAKERS) if _TENSOR in op.attributes]
-    present = rewrite.op_names(module) if marked else set()
+    ops = rewrite.find(module)
+    marked = [op for op in ops if op.name in _MAKERS and _TENSOR in op.attributes]
+    present = {op.name for op in ops} if marked else set()
     # Only a host buffer can follow its kernels to another device.
     if not marked or "gpu.set_default_device" in present:
         return
     runtime = Runtime(module)
-    callers = {rewrite.symbol_name(rewrite.function_of(op)) for op in rewrite.find(module, *_CALLS)}
+    callers = {rewrite.symbol_name(rewrite.function_of(op)) for op in ops if op.name in _CALLS}
     # The caller's arrays are those of the outermost call, which only a leaf can be sure to be.
     names = {public_symbol(symbol.name): symbol.name for symbol in host.symbols}
     leaves = {linked: name for linked, name in names.items() if linked not in callers}
     reads: dict[str, list[ir.Operation]] = {}
-    for op in rewrite.find(module, "memref.get_global"):
-        reads.setdefault(op.attributes["name"].value, []).append(op)
+    for op in ops:
+        if op.name == "memref.get_global":
+            reads.setdefault(op.attributes["name"].value, []).append(op)
     for op in marked:
         if op.name == "memref.global":
             if "gpu.launch_func" in present:  # or the program may need no device at all
