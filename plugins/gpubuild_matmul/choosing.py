@@ -32,7 +32,7 @@ def requirements(product: Product, team: Size) -> Iterator[tuple[Flag, str]]:
         any_of([_reaches(256, rows, columns), batch.size().compare("sle", 4 * _BUSY)]),
         "its matrices are many and tiny",
     )
-    is_alone = Number(team.argument if team.known is None else team.known).equals(1)
+    is_alone = Number(team.folded).equals(1)
     yield (
         any_of([_reaches(4096, batch, rows, columns), depth.size().compare("sle", 128), is_alone]),
         "it has few outputs and long sums, which teams of threads share better",

@@ -17,6 +17,10 @@ class Size:
     argument: ir.Value
     known: int | None
 
+    @property
+    def folded(self) -> rewrite.Index:
+        return self.argument if self.known is None else self.known
+
 
 @frozen
 class Candidate:

@@ -65,8 +65,7 @@ def _spell_out(candidate: Candidate) -> ir.Operation | None:
         return None
     zero, one = rewrite.constant(0), rewrite.constant(1)
     upper, ends = (
-        [size.argument if size.known is None else rewrite.constant(size.known) for size in sizes]
-        for sizes in (extents, lengths)
+        [rewrite.index_value(size.folded) for size in sizes] for sizes in (extents, lengths)
     )
     bounds, segments = [zero] * len(kept) + upper + [one] * len(kept), [len(kept)] * 3 + [0]
     root = rewrite.create("scf.parallel", bounds, regions=1, operandSegmentSizes=segments)

@@ -37,7 +37,7 @@ class Group:
 
     @property
     def extents(self) -> list[Number]:
-        return [Number(size.argument if size.known is None else size.known) for size in self.sizes]
+        return [Number(size.folded) for size in self.sizes]
 
     @property
     def known(self) -> int | None:
