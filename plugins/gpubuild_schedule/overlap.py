@@ -5,7 +5,7 @@ from __future__ import annotations
 from mlir import ir
 
 from gpubuild.api import rewrite
-from gpubuild.api.rewrite import Index, compute_index
+from gpubuild.api.rewrite import Number
 from gpubuild_schedule.effects import Access
 from gpubuild_schedule.lifetimes import TWIN
 from gpubuild_schedule.obstacles import Obstacle
@@ -29,7 +29,7 @@ def run_if_apart(loop: Loop, clashes: list[tuple[Access, Access]]) -> None:
         spans = {access.root: _span(access.root) for pair in clashes for access in pair}
         is_apart = rewrite.all_of(
             rewrite.any_of(
-                rewrite.compare_indices("ule", spans[one.root][1], spans[other.root][0])
+                spans[one.root][1].compare("ule", spans[other.root][0])
                 for one, other in (pair, pair[::-1])
             )
             for pair in clashes
@@ -45,16 +45,16 @@ def run_if_apart(loop: Loop, clashes: list[tuple[Access, Access]]) -> None:
             loop.op.move_before(rewrite.create("scf.yield", list(loop.op.results)))
 
 
-def _span(memref: ir.Value) -> tuple[Index, Index]:
+def _span(memref: ir.Value) -> tuple[Number, Number]:
     """Its first address, and the one past its last."""
-    low, strides = rewrite.offset_and_strides(memref)
-    high = compute_index("addi", low, 1)
+    offset, strides = rewrite.offset_and_strides(memref)
+    low, high = Number(offset), Number(offset) + 1
     for axis, stride in enumerate(strides):
-        last = compute_index("subi", rewrite.size_of(memref, axis), 1)
-        reach = compute_index("muli", last, stride)
-        low = compute_index("addi", low, compute_index("minsi", reach, 0))
-        high = compute_index("addi", high, compute_index("maxsi", reach, 0))
-    name, size = "memref.extract_aligned_pointer_as_index", memref.type.element_type
-    base = rewrite.create(name, [memref], [ir.IndexType.get()]).result
-    first, end = (compute_index("muli", n, rewrite.byte_size(size) or 1) for n in (low, high))
-    return compute_index("addi", base, first), compute_index("addi", base, end)
+        reach = (Number(rewrite.size_of(memref, axis)) - 1) * stride
+        low += reach.at_most(0)
+        high += reach.at_least(0)
+    name = "memref.extract_aligned_pointer_as_index"
+    base = Number(rewrite.create(name, [memref], [ir.IndexType.get()]).result)
+    size = rewrite.byte_size(memref.type.element_type) or 1
+    first, end = low * size, high * size
+    return base + first, base + end
