@@ -6,7 +6,7 @@ from mlir import ir
 
 from gpubuild.api import DeviceCode, rewrite
 from gpubuild_schedule.addresses import alignment_of, offset_of, sum_of
-from gpubuild_schedule.effects import ASYNC_COPY, Access
+from gpubuild_schedule.effects import ASYNC_COPY, ASYNC_TOKEN, Access
 from gpubuild_schedule.phases import Phases
 from gpubuild_schedule.turns import Loop
 
@@ -141,7 +141,7 @@ def _convert(store: ir.Operation, load: ir.Operation, guard: ir.Operation | None
         rewrite.create(
             ASYNC_COPY,
             [value for group in groups for value in group],
-            [ir.Type.parse("!nvgpu.device.async.token")],
+            [ir.Type.parse(ASYNC_TOKEN)],
             dstElements=f"{count} : index",
             operandSegmentSizes=[len(group) for group in groups],
         )

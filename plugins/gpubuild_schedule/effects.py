@@ -12,6 +12,7 @@ from gpubuild_schedule.tiles import root_of
 ASYNC_COPY = "nvgpu.device_async_copy"
 ASYNC_GROUP = "nvgpu.device_async_create_group"
 ASYNC_WAIT = "nvgpu.device_async_wait"
+ASYNC_TOKEN = "!nvgpu.device.async.token"
 
 # These give the same in whichever turn they run, and touch no memory but their memref operands.
 _PLAIN = (

@@ -8,13 +8,12 @@ from mlir import ir
 
 from gpubuild.api import rewrite
 from gpubuild_schedule import effects, tiles
-from gpubuild_schedule.effects import ASYNC_COPY, ASYNC_GROUP, ASYNC_WAIT
+from gpubuild_schedule.effects import ASYNC_COPY, ASYNC_GROUP, ASYNC_TOKEN, ASYNC_WAIT
 from gpubuild_schedule.obstacles import Obstacle
 from gpubuild_schedule.phases import Phases
 from gpubuild_schedule.turns import Loop, Mapping
 
 ROTATED = "gpubuild.rotated"
-_TOKEN = "!nvgpu.device.async.token"
 
 
 def check_waits(phases: Phases) -> None:
@@ -123,9 +122,10 @@ def _run_ahead(
         mapping: Mapping = {loop.index: index, slot: into}
         with rewrite.when(exists):
             rewrite.copy_here(feeders, mapping)
+        if not is_async:
+            return None
         # A turn past the end has a group too, so that the count to wait for stays the same.
-        token = ir.Type.parse(_TOKEN) if is_async else None
-        return rewrite.create(ASYNC_GROUP, (), [token]).result if is_async else None
+        return rewrite.create(ASYNC_GROUP, (), [ir.Type.parse(ASYNC_TOKEN)]).result
 
     with rewrite.before(loop.op):
         groups = [fill(*loop.first_turn(turn), rewrite.constant(turn)) for turn in range(lead)]
