@@ -8,6 +8,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from processes import family, peak_kibibytes
+
 MANIFEST = """
 [project]
 name = "scale"
@@ -35,17 +37,6 @@ func.func @f{number}(%x: memref<?xf32>, %blocks: index) {{
 """
 
 
-def peak_megabytes(pid: int) -> int:
-    """The most that the process, or any one of its descendants, has held so far."""
-    try:
-        status = Path(f"/proc/{pid}/status").read_text()
-        children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-    except OSError:
-        return 0
-    kilobytes = status.partition("VmHWM:")[2].split()[:1] or ["0"]
-    return max([int(kilobytes[0]) // 1000, *(peak_megabytes(int(child)) for child in children)])
-
-
 def build(root: Path, numbers: range, per_file: int) -> tuple[float, int]:
     """Seconds and megabytes. No two builds share a number, so none finds a kernel in the cache."""
     folder = Path(tempfile.mkdtemp(dir=root))
@@ -58,11 +49,11 @@ def build(root: Path, numbers: range, per_file: int) -> tuple[float, int]:
     began, peak = time.perf_counter(), 0
     with subprocess.Popen(command, cwd=folder, env=environment) as process:
         while process.poll() is None:
-            peak = max(peak, peak_megabytes(process.pid))
+            peak = max(peak, *map(peak_kibibytes, family(process.pid)))
             time.sleep(0.02)
     if process.returncode:
         sys.exit("the build failed")
-    return time.perf_counter() - began, peak
+    return time.perf_counter() - began, peak // 1000
 
 
 def main() -> None:

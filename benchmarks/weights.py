@@ -16,6 +16,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from processes import cpu_seconds, family, peak_kibibytes
+
 _LAYER = """
   %w{n} = arith.constant {value} : {matrix}
   %e{n} = tensor.empty() : {matrix}
@@ -70,35 +72,14 @@ def measure(folder: Path, *flags: str) -> str:
     # The driver does not wait for its workers, so its own rusage lacks them.
     with subprocess.Popen([*command, *flags], cwd=folder, env=env) as build:
         while build.poll() is None:
-            for pid in _family(build.pid):
-                peak = max(peak, _peak(pid))
-                seconds[pid] = _cpu_seconds(pid) or seconds.get(pid, 0.0)
+            for pid in family(build.pid):
+                peak = max(peak, 1024 * peak_kibibytes(pid))
+                seconds[pid] = cpu_seconds(pid) or seconds.get(pid, 0.0)
             time.sleep(0.02)
     if build.returncode:
         sys.exit(build.returncode)
     wall = time.perf_counter() - began
     return f"{wall:5.1f} s {sum(seconds.values()):5.1f} s {peak / 1e6:6.0f} MB"
-
-
-def _cpu_seconds(pid: int) -> float:
-    ticks = _read(f"/proc/{pid}/stat").rpartition(")")[2].split()[11:13]
-    return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
-
-
-def _family(pid: int) -> list[int]:
-    children = _read(f"/proc/{pid}/task/{pid}/children").split()
-    return [pid, *(member for child in children for member in _family(int(child)))]
-
-
-def _peak(pid: int) -> int:
-    return 1024 * int(_read(f"/proc/{pid}/status").partition("VmHWM:")[2].partition("kB")[0] or 0)
-
-
-def _read(path: str) -> str:
-    try:
-        return Path(path).read_text()
-    except OSError:  # the process has ended
-        return ""
 
 
 def main() -> None:
