@@ -1,6 +1,5 @@
 """Models as torch-mlir exports them, called from Python. export.py wrote their sources."""
 
-import importlib.util
 import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +9,7 @@ import numpy as np
 import pytest
 
 from models import networks
+from support.modules import import_file
 from support.projects import Project
 
 HERE = Path(__file__).parent
@@ -23,9 +23,7 @@ class Library:
         sources = [Path(shutil.copy(HERE / f"{name}.mlir", root)).name for name in names]
         outputs = ["-o", "libnets.so", "--python", "nets.py", "--target=cpu"]
         assert "warning" not in self.project.gpubuild("compile", *sources, *outputs, *flags).stderr
-        specification = importlib.util.spec_from_file_location("nets", root / "nets.py")
-        self.nets = importlib.util.module_from_spec(specification)
-        specification.loader.exec_module(self.nets)
+        self.nets = import_file(root / "nets.py")
         self.rt = self.nets.rt
 
     def traced(self, function, *arguments, **results):

@@ -1,7 +1,6 @@
 """Libraries of small kernels, each of one block, that tests call with NumPy's arrays."""
 
-import importlib.util
-
+from support.modules import load_on_cpu
 from support.projects import Project
 
 SHARED = "#gpu.address_space<workgroup>"
@@ -29,8 +28,4 @@ def build_library(folder, kernels, *flags, targets=("cpu", "sm_80")):
     project = Project(folder)
     flags = ("--python", "warps.py", *flags)
     project.compile("".join(kernels), *flags, output="libwarps.so", targets=targets)
-    specification = importlib.util.spec_from_file_location("warps", project / "warps.py")
-    module = importlib.util.module_from_spec(specification)
-    specification.loader.exec_module(module)
-    module.rt.use_device("cpu")
-    return module
+    return load_on_cpu(project / "warps.py")

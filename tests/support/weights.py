@@ -1,7 +1,5 @@
 """Models with weights, as torch-mlir prints them."""
 
-import importlib.util
-
 import numpy as np
 
 IN_A_FILE = "--set=stage.link.weights=safetensors"
@@ -37,11 +35,3 @@ func.func @forward(%x: {x}) -> {y} {{
   return %r : {y}
 }}"""
     return text + resources(weight=weight, bias=bias), lambda x: x @ weight.T + bias
-
-
-def load(path):
-    specification = importlib.util.spec_from_file_location(path.stem, path)
-    module = importlib.util.module_from_spec(specification)
-    specification.loader.exec_module(module)
-    module.rt.use_device("cpu")
-    return module

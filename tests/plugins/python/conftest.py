@@ -1,9 +1,9 @@
-import importlib.util
 import shutil
 from pathlib import Path
 
 import pytest
 
+from support.modules import load_on_cpu
 from support.projects import Project
 
 MANIFEST = """
@@ -19,14 +19,7 @@ function.tuple.arguments = ["in", "int"]
 
 @pytest.fixture(scope="session")
 def load():
-    def load(path):
-        specification = importlib.util.spec_from_file_location(path.stem, path)
-        module = importlib.util.module_from_spec(specification)
-        specification.loader.exec_module(module)
-        module.rt.use_device("cpu")
-        return module
-
-    return load
+    return load_on_cpu
 
 
 @pytest.fixture(scope="session")

@@ -12,8 +12,9 @@ import pytest
 from safetensors.numpy import load_file, save, save_file
 
 from support import cbuild
+from support.modules import load_on_cpu
 from support.projects import ROOT, Project
-from support.weights import IN_A_FILE, layer, load
+from support.weights import IN_A_FILE, layer
 
 X = np.arange(5, dtype=np.float32).reshape(1, 5)
 TEXT, EXPECTED = layer(1)
@@ -44,7 +45,7 @@ def with_entry(data, name, **fields):
 
 def test_each_fault_is_named_and_a_call_works_once_it_is_mended(built, tmp_path):
     shutil.copytree(built / "out", tmp_path / "a\nb")
-    module, path = load(tmp_path / "a\nb/m.py"), tmp_path / "a\nb/libm.safetensors"
+    module, path = load_on_cpu(tmp_path / "a\nb/m.py"), tmp_path / "a\nb/libm.safetensors"
     good, tensors = path.read_bytes(), load_file(path)
     faults = [
         (b"", "is cut short, at 0 bytes"),

@@ -6,8 +6,9 @@ import sys
 import numpy as np
 import pytest
 
+from support.modules import load_on_cpu
 from support.programs import unique
-from support.weights import IN_A_FILE, layer, load, resources
+from support.weights import IN_A_FILE, layer, resources
 
 X = np.arange(5, dtype=np.float32).reshape(1, 5)
 TWO = """
@@ -27,7 +28,7 @@ def test_two_models_share_neither_weights_nor_state(project, flags):
     project.write("b/net.mlir", other)
     project.write("gpubuild.toml", TWO + RENAMES)
     project.gpubuild("build", *flags)
-    module = load(project / "build/release/m.py")
+    module = load_on_cpu(project / "build/release/m.py")
     assert (module.first(X) == first(X)).all()
     assert (module.first(X) == first(X) + 1).all()
     assert (module.second(X) == second(X)).all()
@@ -49,7 +50,7 @@ def test_new_weights_give_new_results_and_compile_nothing(project):
     text, expected = layer(unique(project.root))
     project.write("a/net.mlir", text)
     assert sorted(project.rebuilt()) == ["link libm.so", "outline a/net.mlir"]
-    assert (load(project / "build/release/m.py").forward(X) == expected(X)).all()
+    assert (load_on_cpu(project / "build/release/m.py").forward(X) == expected(X)).all()
 
 
 SMALL = """
@@ -75,7 +76,7 @@ def test_new_small_parameters_compile_nothing_either(project):
     new = 6 + unique(project.root) % 100_000
     project.write("a/net.mlir", SMALL.format(new, 1, TABLE[::-1]))
     assert sorted(project.rebuilt()) == ["link libm.so", "outline a/net.mlir"]
-    total, half = load(project / "build/release/m.py").forward(X)
+    total, half = load_on_cpu(project / "build/release/m.py").forward(X)
     assert total == 20.5 + 5 * new
     assert half.tobytes() == b"\xc0\xbf"
 
@@ -168,7 +169,7 @@ def test_a_long_layer_at_batch_size_1_is_one_kernel(project):
     project.write("a/net.mlir", text + resources(w=weight))
     assert "(1 kernel," in project.gpubuild("build").stderr
     x = np.arange(256, dtype=np.float32).reshape(1, 256)
-    assert (load(project / "build/release/m.py").forward(x) == x @ weight.T).all()
+    assert (load_on_cpu(project / "build/release/m.py").forward(x) == x @ weight.T).all()
 
 
 def test_weights_survive_text_that_needs_decoding(project):

@@ -9,8 +9,9 @@ import pytest
 from mlir import ir
 from safetensors import deserialize
 
+from support.modules import load_on_cpu
 from support.projects import Project
-from support.weights import IN_A_FILE, load, resources, tensor
+from support.weights import IN_A_FILE, resources, tensor
 
 RANDOM = np.random.default_rng(1)
 SHAPE = (2, 50, 43)
@@ -107,7 +108,7 @@ def built(tmp_path_factory):
 
 @pytest.mark.parametrize("name", ["inside", "beside"])
 def test_every_kind_of_weight_keeps_its_bytes(built, name):
-    module = load(built / f"{name}.py")
+    module = load_on_cpu(built / f"{name}.py")
     wrong = [
         f for f, array in EXPECTED.items() if getattr(module, f)().tobytes() != array.tobytes()
     ]
