@@ -3,7 +3,6 @@
 import os
 import shutil
 import subprocess
-import time
 from pathlib import Path
 
 from support.programs import library, setter
@@ -82,10 +81,3 @@ def survivors(driver):
         state, _, _, session, *_ = rest.split() or "Z000"
         found += [name] if int(session) == driver.pid and state not in "ZX" else []
     return found
-
-
-def wait_until(condition, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)

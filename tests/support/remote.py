@@ -5,7 +5,6 @@ import json
 import os
 import socket
 import subprocess
-import time
 from contextlib import contextmanager
 
 from support.programs import setter
@@ -25,14 +24,6 @@ def free_ports(count):
     for one in sockets:
         one.close()
     return ports
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not (found := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-    return found
 
 
 def listens(port):

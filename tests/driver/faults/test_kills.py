@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from support.faults import start, survivors, wait_until, write_library
+from support.faults import start, survivors, write_library
+from support.waiting import wait_until
 
 PLUGIN = """
 import os, resource, signal, subprocess, time

@@ -9,7 +9,8 @@ import pytest
 
 from support.programs import library, setter, unique
 from support.projects import Project
-from support.remote import Build, free_ports, listens, running, start_build, wait_until
+from support.remote import Build, free_ports, listens, running, start_build
+from support.waiting import wait_until
 
 EXECUTOR = "GPUBUILD_EXECUTOR"
 DASK = Path(sys.executable).with_name("dask")

@@ -5,7 +5,8 @@ from types import SimpleNamespace
 import pytest
 
 from support.projects import Project
-from support.remote import free_ports, listens, running, wait_until
+from support.remote import free_ports, listens, running
+from support.waiting import wait_until
 
 NGINX = shutil.which("nginx") or "/usr/sbin/nginx"
 TOKEN = "s3cret-t0ken"

@@ -13,7 +13,8 @@ import pytest
 from gpubuild.api import BuildError, UsageError
 from gpubuild.api.remote import DamagedEntry
 from gpubuild_http_cache import action_result, gpubuild_shared_cache
-from support.remote import NO_PROXIES, free_ports, wait_until
+from support.remote import NO_PROXIES, free_ports
+from support.waiting import wait_until
 
 KEY, DATA = "ab" * 32, b"result" * 100
 DIGEST = hashlib.sha256(DATA).hexdigest()
