@@ -10,7 +10,6 @@ import numpy as np
 THREADS = 64
 TILE = "memref<64xi32, 3>"
 VECTOR = "memref<?xi32>"
-TOKEN = "!nvgpu.device.async.token"
 LENGTHS = (0, 64, 128, 192, 448)
 
 COPY = f"""
@@ -60,7 +59,7 @@ func.func @{name}(%a: {VECTOR}, %out: {VECTOR}, %n: index) {{
 }}"""
 
 
-def loop(fill=COPY, read=READ, head=FOR, first="", last="gpu.barrier", marks=""):
+def loop(fill=COPY, read=READ, head=FOR, first="", last="gpu.barrier"):
     """Each thread folds the element that its mirror image copied, so the order of turns shows."""
     return f"""
     %total = {head} iter_args(%sum = %zero) -> i32 {{ // LOOP
@@ -73,7 +72,7 @@ def loop(fill=COPY, read=READ, head=FOR, first="", last="gpu.barrier", marks="")
       %next = arith.addi %scaled, %x : i32
       {last}
       {head[: head.index(".")]}.yield %next : i32
-    }} {marks}
+    }}
     memref.store %total, %out[%tx] : {VECTOR}"""
 
 
