@@ -207,7 +207,7 @@ class Results:
             if next((n for n in owners if event["name"].startswith(n + "_")), None) == name
         ]
 
-    def check(self, name, count_threads=True, packed=True):
+    def check(self, name, count_threads=True, packed=False):
         case, launches = self.cases[name], self.launches(name)
         np.testing.assert_allclose(
             self.values[name], expected(case), case.tolerance, err_msg=case.body

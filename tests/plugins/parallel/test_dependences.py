@@ -258,7 +258,8 @@ CASES = {
 
 @pytest.mark.parametrize("name", CASES)
 def test_loop_agrees_with_numpy(results, name):
-    results.check(name)
+    packed = ("carried_tensor", "columns_side_by_side", "helper_and_libdevice")
+    results.check(name, packed=name in packed)
 
 
 def test_vectors_that_overlap_stay_in_order(project):

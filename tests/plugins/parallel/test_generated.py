@@ -11,7 +11,7 @@ def test_generated_programs_agree_with_numpy(project):
     results = Results(cases, project.run(program(cases), STRICT))
     assert "overlap" not in results.done.stderr
     for name in cases:
-        results.check(name)
+        results.check(name, packed=True)
 
 
 def test_threads_loop_when_the_grid_is_too_small(project):

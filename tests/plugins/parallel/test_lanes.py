@@ -48,7 +48,7 @@ CASES = {
 
 @pytest.mark.parametrize("name", CASES)
 def test_the_lanes_share_what_is_mapped_to_them(results, name):
-    results.check(name, packed=False)
+    results.check(name)
 
 
 def test_a_part_that_some_warps_may_not_reach_is_refused(project):

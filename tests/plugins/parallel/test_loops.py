@@ -318,7 +318,8 @@ CASES = {
 
 @pytest.mark.parametrize("name", CASES)
 def test_loop_agrees_with_numpy(results, name):
-    results.check(name)
+    packed = ("one_array_passed_twice", "halves_of_one_array", "imperfect")
+    results.check(name, packed=name in packed)
 
 
 def test_a_loop_over_overlapping_buffers_says_that_it_runs_in_order(results):

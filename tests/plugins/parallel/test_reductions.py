@@ -227,7 +227,7 @@ CASES = {
 
 @pytest.mark.parametrize("name", CASES)
 def test_reduction_agrees_with_numpy(results, name):
-    results.check(name, packed=False)
+    results.check(name)
 
 
 def test_a_softmax_over_rows_of_any_length_does_not_spill(project):

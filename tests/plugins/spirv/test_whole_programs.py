@@ -35,5 +35,5 @@ def test_generated_programs_agree_with_numpy(vulkan, project, seed, count, flags
     cases = generate(seed=seed, count=count)
     results = Results(cases, vulkan.run(program(cases), *flags))
     for name in cases:
-        results.check(name, count_threads=not flags)
+        results.check(name, count_threads=not flags, packed=True)
     validate(project, flags=flags)
