@@ -53,7 +53,7 @@ def build(root: Path, numbers: range, per_file: int) -> tuple[float, int]:
             time.sleep(0.02)
     if process.returncode:
         sys.exit("the build failed")
-    return time.perf_counter() - began, peak // 1000
+    return time.perf_counter() - began, round(peak * 1024 / 1e6)
 
 
 def main() -> None:
