@@ -1,3 +1,4 @@
+import contextlib
 import ctypes
 import json
 import os
@@ -26,14 +27,20 @@ class Library:
         self._trace.touch()
         self.events = []
 
+    @contextlib.contextmanager
+    def _environment(self):
+        """The library reads these once, in whichever call comes first."""
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setitem(os.environ, "GPUBUILD_TRACE", str(self._trace))
+            patch.setitem(os.environ, "GPUBUILD_DEVICE", "cpu")
+            yield
+
     def call(self, name, arguments, results):
         """A result is described as `int`, or as an array's type and rank."""
         values = [self._argument(argument) for argument in arguments]
         outputs = [(ctypes.c_int64 * (1 if r is int else 1 + 2 * r[1]))() for r in results]
         start = self._trace.stat().st_size
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setitem(os.environ, "GPUBUILD_TRACE", str(self._trace))
-            patch.setitem(os.environ, "GPUBUILD_DEVICE", "cpu")
+        with self._environment():
             status = getattr(self._c, f"lib_{name}")(*values, *outputs)
         self.events = [*map(json.loads, self._trace.read_bytes()[start:].splitlines())]
         if status:
@@ -42,8 +49,9 @@ class Library:
 
     def on_device(self, array):
         data = ctypes.c_void_p()
-        assert not self._c.lib_rt_use_device(b"cpu")
-        assert not self._c.lib_rt_allocate(ctypes.c_size_t(array.nbytes), ctypes.byref(data))
+        with self._environment():
+            assert not self._c.lib_rt_use_device(b"cpu")
+            assert not self._c.lib_rt_allocate(ctypes.c_size_t(array.nbytes), ctypes.byref(data))
         source = ctypes.c_void_p(array.ctypes.data)
         assert not self._c.lib_rt_copy(data, source, ctypes.c_size_t(array.nbytes))
         described = self._argument(array)
