@@ -8,14 +8,14 @@ import re
 from argparse import SUPPRESS, ArgumentParser
 from pathlib import Path
 
-from gpubuild.cli.arguments import COMMANDS, add_shared_flags, command_parser
+from gpubuild.commands.arguments import COMMANDS, add_shared_flags, command_parser
+from gpubuild.engine.schema import json_schema
 from gpubuild.loading.catalog import Catalog
 from gpubuild.manifest import schema
 from gpubuild.manifest.document import Document
 from gpubuild.manifest.project import Choices, Project
 from gpubuild.model.options import type_name
 from gpubuild.model.stages import STAGES
-from gpubuild.operations.schema import json_schema
 
 DOCS = Path(__file__).parent
 _MARKED = re.compile(r"(<!-- generated: (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)

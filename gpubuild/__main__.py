@@ -1,3 +1,3 @@
-from gpubuild.cli.main import main
+from gpubuild.commands.main import main
 
 main()

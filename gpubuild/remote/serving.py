@@ -20,7 +20,7 @@ import gpubuild
 from gpubuild.cache.limit import chosen_limit, keep_within_limit
 from gpubuild.cache.records import stamps
 from gpubuild.cache.store import Store
-from gpubuild.cli.signals import unwind_on_termination
+from gpubuild.commands.signals import unwind_on_termination
 from gpubuild.execution.pool import Finished, Pool
 from gpubuild.execution.reproducer import Moment
 from gpubuild.execution.scratch import Scratch

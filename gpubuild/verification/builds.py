@@ -7,15 +7,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from gpubuild.engine import callables
+from gpubuild.engine.build import build
+from gpubuild.engine.built import Built
+from gpubuild.engine.session import Session
 from gpubuild.loading.catalog import Catalog
 from gpubuild.model.kernels import BuiltKernel
 from gpubuild.model.stages import PHASES
 from gpubuild.model.steps import Step
 from gpubuild.model.targets import Target
-from gpubuild.operations import callables
-from gpubuild.operations.build import build
-from gpubuild.operations.built import Built
-from gpubuild.operations.session import Session
 from gpubuild.planning.jobs import decode
 from gpubuild.planning.request import Goal, Layer, Request
 

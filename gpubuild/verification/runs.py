@@ -10,9 +10,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from gpubuild.engine.callables import HARNESS, Callee
+from gpubuild.engine.test_runner import NO_DEVICE, capture, program_environment
 from gpubuild.model.diagnostics import BuildError, MissingError
-from gpubuild.operations.callables import HARNESS, Callee
-from gpubuild.operations.test_runner import NO_DEVICE, capture, program_environment
 from gpubuild.verification.builds import Binary
 
 

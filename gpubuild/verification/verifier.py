@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
+from gpubuild.engine.callables import Callee
 from gpubuild.model.diagnostics import BuildError, Diagnostic, Position, UsageError
-from gpubuild.operations.callables import Callee
 from gpubuild.verification.builds import Binary, Builder, Suspect
 from gpubuild.verification.runs import Contrast, Runner, Trial
 

@@ -7,7 +7,7 @@ from support.programs import setter
 
 SHUFFLED = """
 import random, sys
-from gpubuild.cli.main import main
+from gpubuild.commands.main import main
 from gpubuild.execution.scheduler import Scheduler
 
 shuffle, dispatch = random.Random(sys.argv.pop(1)).shuffle, Scheduler._dispatch

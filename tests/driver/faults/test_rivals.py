@@ -1,7 +1,7 @@
 import shutil
 import threading
 
-from gpubuild.operations.outputs import Output, write_together
+from gpubuild.engine.outputs import Output, write_together
 from support.faults import outputs, start, write_library
 from support.projects import Project
 

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from gpubuild.cli.arguments import COMMANDS
+from gpubuild.commands.arguments import COMMANDS
 from support.programs import prints
 from support.projects import GPUBUILD, ROOT
 
