@@ -8,7 +8,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 PUBLIC = ("gpubuild.api", "gpubuild.api.codegen", "gpubuild.api.events", "gpubuild.api.rewrite")
-PUBLIC += ("gpubuild.api.analysis", "gpubuild.api.remote")
+PUBLIC += ("gpubuild.api.analysis", "gpubuild.api.kernel", "gpubuild.api.remote")
 TESTING = "gpubuild.testing"
 
 
