@@ -18,6 +18,6 @@ def gpubuild_executor(address: str) -> Executor | None:
     if find_spec("distributed") is None:
         help = "run `pip install 'gpubuild[dask]'`"
         raise MissingError("an executor on Dask needs the package distributed", help=help)
-    from gpubuild_dask.client import DaskExecutor
+    from gpubuild_dask.executor import DaskExecutor
 
     return DaskExecutor(address)

@@ -19,7 +19,7 @@ def gpubuild_shared_cache(address: str) -> SharedCache | None:
     if find_spec("urllib3") is None:
         help = "run `pip install 'gpubuild[http-cache]'`"
         raise MissingError("a shared cache over HTTP needs the package urllib3", help=help)
-    from gpubuild_http_cache.entries import BazelCache
-    from gpubuild_http_cache.server import Server
+    from gpubuild_http_cache.bazel_cache import BazelCache
+    from gpubuild_http_cache.client import Server
 
     return BazelCache(Server(address, os.environ.get("GPUBUILD_SHARED_CACHE_TOKEN", "").strip()))

@@ -5,13 +5,13 @@ from __future__ import annotations
 from pathlib import Path
 
 from gpubuild.api import Interface, Registry, RuntimeSources, Source, Steps, hookimpl
-from gpubuild_python.writes import note_writes
+from gpubuild_python.read_only_arguments import note_writes
 
 
 def write_module(interface: Interface) -> None:
     """Write a shared library's Python module, and the C that lets it in."""
     if interface.kind == "shared":
-        from gpubuild_python.writing import add_module
+        from gpubuild_python.generator import add_module
 
         add_module(interface)
 

@@ -8,7 +8,7 @@ from dataclasses import asdict
 from typing import Any
 
 from gpubuild.api import Export, Interface, ValueType
-from gpubuild_python.elements import element_of
+from gpubuild_python.element_types import element_of
 
 
 def describe(interface: Interface, python_names: Sequence[str]) -> bytes:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from gpubuild.api import Source, Steps, hookimpl
-from gpubuild_read.parsing import parse
+from gpubuild_read.source_kinds.mlir_text import parse
 
 
 @hookimpl

@@ -6,15 +6,15 @@ The functions that emitted code calls are declared in `gpubuild/calls.h`.
 from __future__ import annotations
 
 from gpubuild.api import HostCode, Source, Steps, hookimpl
-from gpubuild_runtime_calls.assertions import note_places
-from gpubuild_runtime_calls.concurrency import lower_async
-from gpubuild_runtime_calls.device_ops import emit_calls
-from gpubuild_runtime_calls.host_object import ObjectOptions, emit_object, to_llvm
-from gpubuild_runtime_calls.lifetimes import mark_lifetimes
-from gpubuild_runtime_calls.planning import plan_buffers
-from gpubuild_runtime_calls.sequences import skip_long_sequences
+from gpubuild_runtime_calls.buffers.coherence import mark_touches
+from gpubuild_runtime_calls.buffers.lifetimes import mark_lifetimes
+from gpubuild_runtime_calls.buffers.placement import plan_buffers
+from gpubuild_runtime_calls.launch_sequences import skip_long_sequences
+from gpubuild_runtime_calls.object_file import ObjectOptions, emit_object, to_llvm
+from gpubuild_runtime_calls.ops.assertions import note_places
+from gpubuild_runtime_calls.ops.async_dialect import lower_async
+from gpubuild_runtime_calls.ops.gpu_dialect import emit_calls
 from gpubuild_runtime_calls.symbols import name_symbols
-from gpubuild_runtime_calls.touching import mark_touches
 
 
 @hookimpl

@@ -10,7 +10,7 @@ from typing import Literal
 from mlir import ir
 
 from gpubuild.api import Artifact, Source, Steps, frozen, hookimpl, option, rewrite
-from gpubuild_weights.finding import HOLDERS, marks_a_model, weight_of
+from gpubuild_weights.constants import HOLDERS, marks_a_model, weight_of
 
 _HAS_WEIGHTS = "gpubuild.has_weights"
 
@@ -27,7 +27,7 @@ def check_weights(source: Source) -> None:
     module = source.module.operation
     holders = rewrite.find(module, *HOLDERS)
     if found := [op for op in holders if op.name == "ml_program.global" or weight_of(op)]:
-        from gpubuild_weights.checking import check
+        from gpubuild_weights.validation import check
 
         check(source, found)
     if found or any(map(marks_a_model, holders)):
@@ -38,8 +38,8 @@ def fold_weights(source: Source) -> None:
     """Transpose and reshape weights now, and not in each call."""
     module = source.module.operation
     if _HAS_WEIGHTS in module.attributes:
-        from gpubuild_weights.folding import fold, inline_constant_globals
-        from gpubuild_weights.promoting import promote
+        from gpubuild_weights.constant_folding import fold, inline_constant_globals
+        from gpubuild_weights.small_parameters import promote
 
         del module.attributes[_HAS_WEIGHTS]
         inline_constant_globals(module)
@@ -51,7 +51,7 @@ def take_weights(source: Source) -> None:
     """Move the data of each large global out of the IR, and leave a declaration."""
     ops = (view.operation for view in source.module.body.operations)
     if found := [one for op in ops if op.name == "memref.global" and (one := weight_of(op))]:
-        from gpubuild_weights.taking import take
+        from gpubuild_weights.extraction import take
 
         take(source, found)
 
@@ -59,11 +59,11 @@ def take_weights(source: Source) -> None:
 def place_weights(artifact: Artifact, options: WeightOptions) -> None:
     """Put the weights in an object file, or in a safetensors file that the first call reads."""
     if options.weights == "safetensors":
-        from gpubuild_weights.placing import keep_beside
+        from gpubuild_weights.storage import keep_beside
 
         keep_beside(artifact)
     elif any(source.weights for source in artifact.sources):
-        from gpubuild_weights.placing import embed
+        from gpubuild_weights.storage import embed
 
         embed(artifact)
 

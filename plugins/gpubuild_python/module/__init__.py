@@ -1,6 +1,0 @@
-"""The text that every generated module starts with. gpubuild never imports these files.
-
-They are joined in one namespace with the library's functions, after the imports that `loading`
-begins with. So each name of theirs starts with `_`, but for `rt`, and no local variable is named as
-a built-in: where a function hides one, its uses here are rewritten.
-"""

@@ -1,0 +1,147 @@
+"""The Python function for an export."""
+
+from __future__ import annotations
+
+import keyword
+import re
+from collections.abc import Callable, Collection, Iterator
+from typing import NamedTuple
+
+from gpubuild.api import Export, ValueType
+from gpubuild_python.element_types import element_of, layout_of
+
+
+def python_name(name: str, reserved: Collection[str], others: Collection[str]) -> str:
+    """`name`, unless it is a keyword or reserved. Then `_`s set it apart from `others` too."""
+    if not keyword.iskeyword(name) and name not in reserved:
+        return name
+    name += "_"
+    while name in reserved or name in others:
+        name += "_"
+    return name
+
+
+def docstring(text: str, indent: str = "") -> str:
+    """Whatever the text, it stays text."""
+    text = re.sub(r'[\\"]|[^\n -~]', lambda c: f"\\U{ord(c[0]):08x}", text)
+    text = text.replace("\\U00000022", '\\"').replace("\\U0000005c", "\\\\")
+    lines = f'"""{text}\n"""'.split("\n")
+    return "\n".join(indent + line if line else "" for line in lines)
+
+
+class _Value(NamedTuple):
+    """An argument or a result, as the function's caller sees it."""
+
+    name: str
+    label: str
+    """How errors begin, but for the type."""
+    types: tuple[ValueType, ...]
+    written: bool
+
+    @property
+    def is_array(self) -> bool:
+        return self.types[0].kind == "memref"
+
+    @property
+    def is_sparse(self) -> bool:
+        return self.types[0].sparse is not None
+
+    @property
+    def text(self) -> str:
+        type = self.types[0]
+        if type.sparse is None:
+            return type.text
+        sizes = "".join(f"{'?' if size is None else size}x" for size in type.sparse.shape)
+        kind = "sparse" if type.sparse.format == "other" else type.sparse.format
+        return f"{kind} tensor<{sizes}{self.types[-1].element}>"
+
+    def hint(self, array: str | None) -> str:
+        """`array` stands for any array; if it is None, NumPy's does."""
+        element = element_of(self.types[0])
+        if self.is_array:
+            return array or element.array_hint
+        return "_t.Any" if self.is_sparse else element.scalar_hint
+
+    def parameters(self) -> Iterator[str]:
+        for type in self.types:
+            part = f"_{type.sparse.parts[type.part]}" if type.sparse else ""
+            element = element_of(type)
+            fields = [repr(f"{self.label}{part} ({type.text})"), repr(element.name), str(type.size)]
+            fields += [f"bits={element.bits}"] if element.bits else []
+            fields += ["written=True"] if self.written else []
+            yield f"_Parameter({', '.join(fields)})"
+
+
+class Function:
+    def __init__(self, index: int, export: Export, name: str, spell: Callable[[str], str]) -> None:
+        """`spell` makes a type hint safe from the functions that hide built-ins."""
+        self._index, self._export, self._name, self._spell = index, export, name, spell
+        symbol, names = export.symbol, (*export.arguments, *export.results)
+        values, number = [], 0
+        for position, (given, types) in enumerate(export.parameters):
+            is_result = position >= len(export.arguments)
+            label = f"{symbol.name}: {'result' if is_result else 'argument'} {given}"
+            written = types[0].kind == "memref" and number not in symbol.unwritten
+            values.append(_Value(python_name(given, (), names), label, types, written))
+            number += len(types)
+        self._arguments = values[: len(export.arguments)]
+        self._results = values[len(export.arguments) :]
+
+    def text(self) -> str:
+        values = (*self._arguments, *self._results)
+        parameters = "".join(f"    {p},\n" for value in values for p in value.parameters())
+        lines = [f"_call_{self._index} = _bind(\n    {self._index},\n{parameters})"]
+        lines += [
+            f"_layout_{self._index}_{value.name} = {layout_of(value.types)}"
+            for value in values
+            if value.is_sparse
+        ]
+        lines.append("\n")
+        # Where the results are follows from where the arguments are.
+        on_host = self._signature(None, None, "None")
+        anywhere = self._signature("_Tensor", "_t.Any", "_Tensor | None")
+        if any(r.is_array for r in self._results) and not any(a.is_sparse for a in self._arguments):
+            lines += ["@_t.overload", f"{on_host} ...", "@_t.overload", f"{anywhere} ..."]
+        lines += [anywhere, docstring(self._description(), "    ")]
+        return "\n".join([*lines, *(f"    {line}" for line in self._body())]) + "\n"
+
+    def _signature(self, taken: str | None, given: str | None, supplied: str) -> str:
+        parameters = [f"{a.name}: {self._spell(a.hint(taken))}" for a in self._arguments]
+        if outputs := [f"{r.name}: {supplied} = None" for r in self._results if r.is_array]:
+            parameters += ["*", *outputs]
+        hints = [result.hint(given) for result in self._results] or ["None"]
+        returned = hints[0] if len(hints) == 1 else f"tuple[{', '.join(hints)}]"
+        return f"def {self._name}({', '.join(parameters)}) -> {self._spell(returned)}:"
+
+    def _description(self) -> str:
+        lines = [f"Call the MLIR function @{self._export.symbol.name}."]
+        if self._arguments:
+            lines += ["", "Args:"]
+        for argument in self._arguments:
+            lines.append(f"    {argument.name}: {argument.text}{', written' * argument.written}")
+        if self._results:
+            lines += ["", "Returns:"]
+        for result in self._results:
+            filled = f", new unless {result.name}= supplies it" if result.is_array else ""
+            lines.append(f"    {result.name}: {result.text}{filled}")
+        return "\n".join(lines)
+
+    def _body(self) -> list[str]:
+        layout = f"_layout_{self._index}_"
+        values = [
+            f"*{layout}{a.name}.parts_of({a.name}, {a.label!r})" if a.is_sparse else a.name
+            for a in self._arguments
+        ]
+        values += [r.name if r.is_array else "None" for r in self._results for _ in r.types]
+        call = f"_call_{self._index}({', '.join(values)})"
+        if not self._results:
+            return [call]
+        if not any(result.is_sparse for result in self._results):
+            return [f"return {call}"]
+        results, start = [], 0
+        for result in self._results:
+            end = start + len(result.types)
+            joined = f"{layout}{result.name}.join(_parts[{start}:{end}])"
+            results.append(joined if result.is_sparse else f"_parts[{start}]")
+            start = end
+        return [f"_parts = {call}", f"return {', '.join(results)}"]

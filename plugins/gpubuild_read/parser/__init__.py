@@ -1,0 +1,1 @@
+"""MLIR's own parser, and what gpubuild adds to it: source lines, limits and clearer errors."""

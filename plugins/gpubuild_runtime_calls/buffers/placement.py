@@ -1,0 +1,129 @@
+"""Buffers that only the device uses need no place on the host.
+
+An intermediate one goes into the runtime's workspace, a result is computed where the caller wants
+it, and a mutable global stays on the device from call to call.
+"""
+
+from __future__ import annotations
+
+from mlir import ir
+
+from gpubuild.api import HostCode, analysis, public_symbol, rewrite
+from gpubuild_runtime_calls.call_builder import Runtime
+from gpubuild_runtime_calls.ops.allocation import SCRATCH, allocate_result, around
+
+_TENSOR = "gpubuild.tensor"
+"""Bufferization leaves this on the allocations and the globals that it makes."""
+_MAKERS = ("memref.alloc", "memref.global")
+_WORK = ("gpu.launch_func", "memref.copy", "gpu.memcpy", "gpu.memset")
+_WHOLE_VIEWS = ("memref.cast", "memref.collapse_shape", "memref.expand_shape")
+_ADDRESS = "memref.extract_aligned_pointer_as_index"
+_CALLS = ("func.call", "func.call_indirect", "llvm.call")
+
+
+def plan_buffers(host: HostCode) -> None:
+    """Keep intermediate tensors, results and state on the device, where the host uses none."""
+    module = host.module.operation
+    ops = rewrite.find(module)
+    marked = [op for op in ops if op.name in _MAKERS and _TENSOR in op.attributes]
+    if not marked:
+        return
+    present, runtime = {op.name for op in ops}, Runtime(module)
+    for op in ops:
+        if op.name == "memref.get_global" and _TENSOR in op.attributes:
+            with rewrite.before(op):
+                runtime.call("gb_hold_state")
+    # Only a host buffer can follow its kernels to another device.
+    if "gpu.set_default_device" in present:
+        return
+    callers = {rewrite.symbol_name(rewrite.function_of(op)) for op in ops if op.name in _CALLS}
+    # The caller's arrays are those of the outermost call, which only a leaf can be sure to be.
+    names = {public_symbol(symbol.name): symbol.name for symbol in host.symbols}
+    leaves = {linked: name for linked, name in names.items() if linked not in callers}
+    reads: dict[str, list[ir.Operation]] = {}
+    for op in ops:
+        if op.name == "memref.get_global":
+            reads.setdefault(op.attributes["name"].value, []).append(op)
+    for op in marked:
+        if op.name == "memref.global":
+            if "gpu.launch_func" in present:  # or the program may need no device at all
+                _keep_state(runtime, reads.get(rewrite.symbol_name(op), []))
+        elif (users := _device_users(op)) is not None:
+            _place(runtime, op, users, leaves)
+
+
+def _device_users(maker: ir.Operation) -> list[ir.Operation] | None:
+    """What uses the buffer or a view of it; None if the host or another queue may."""
+    type = maker.result.type
+    if type != rewrite.memref_like(type, layout=None) or not rewrite.byte_size(type.element_type):
+        return None
+    users = []
+    for user, _, role in analysis.Uses(maker.result).uses:
+        if any(outer.name.startswith("async.") for outer in rewrite.ancestors(user)):
+            return None
+        if user.name in ("memref.dealloc", "func.return") or _is_blocking_work(user):
+            users.append(user)
+        elif role not in (analysis.Role.VIEW, analysis.Role.SHAPE) or user.name == _ADDRESS:
+            return None
+    return users
+
+
+def _is_blocking_work(op: ir.Operation) -> bool:
+    if op.name not in _WORK or len(op.results):
+        return False
+    return op.name != "gpu.launch_func" or not rewrite.operand_groups(op)[-1]
+
+
+def _place(
+    runtime: Runtime, alloc: ir.Operation, users: list[ir.Operation], leaves: dict[str, str]
+) -> None:
+    frees = [user for user in users if user.name == "memref.dealloc"]
+    returns = [user for user in users if user.name == "func.return"]
+    if frees and not returns and any(user.name == "gpu.launch_func" for user in users):
+        with ir.InsertionPoint(_first_user(alloc)), alloc.location:
+            sizes, type = list(alloc.operands), alloc.result.type
+            new = rewrite.create("gpu.alloc", sizes, [type], operandSegmentSizes=[0, len(sizes), 0])
+            new.attributes[SCRATCH] = ir.UnitAttr.get()
+        rewrite.replace_op(alloc, [new.result])
+        for free in frees:
+            with rewrite.before(free):
+                rewrite.create("gpu.dealloc", list(free.operands))
+            free.erase()
+    elif len(returns) == 1 and not frees and returns[0].block == alloc.block:
+        numbers = [n for n, value in enumerate(returns[0].operands) if _is_all_of(value, alloc)]
+        if numbers and (name := leaves.get(rewrite.symbol_name(returns[0].parent))):
+            with ir.InsertionPoint(_first_user(alloc)), alloc.location:
+                result = allocate_result(runtime, alloc, name, numbers[0])
+            rewrite.replace_op(alloc, [result])
+
+
+def _keep_state(runtime: Runtime, reads: list[ir.Operation]) -> None:
+    found = [_device_users(op) for op in reads]
+    users = [user for each in found for user in each or ()]
+    if None in found or any(user.name not in _WORK for user in users):
+        return
+    for user in dict.fromkeys(users):
+        with rewrite.before(user):  # a call that fails must leave the state as it was
+            runtime.call("gb_confirm")
+    for op in reads:
+        with rewrite.after(op):
+            initial = op.clone().operation.result
+            data = runtime.on_memrefs("gb_state", [], [initial], [runtime.pointer]).result
+            state = around(data, initial.type, [])
+        rewrite.replace_op(op, [state])
+
+
+def _first_user(alloc: ir.Operation) -> ir.Operation:
+    """In the block of `alloc`. Until then the memory can serve another buffer."""
+    first = None
+    for user in rewrite.users(alloc.result):
+        if (outer := rewrite.op_in(alloc.block, user)) is None:
+            return alloc
+        first = outer if first is None or outer.is_before_in_block(first) else first
+    return first or alloc
+
+
+def _is_all_of(value: ir.Value, alloc: ir.Operation) -> bool:
+    while (op := rewrite.defining_op(value)) is not None and op.name in _WHOLE_VIEWS:
+        value = op.operands[0]
+    return bool(value == alloc.result)

@@ -1,0 +1,40 @@
+"""From globals with data to declarations, which the link defines."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Sequence
+
+from mlir import ir
+
+from gpubuild.api import Source, Weight, public_symbol, rewrite
+from gpubuild_weights.constants import Constant
+from gpubuild_weights.raw_data import stored_bytes
+
+_ALIGNMENT = 64  # a cache line, and the widest vector
+
+
+def take(source: Source, constants: Sequence[Constant]) -> None:
+    owner = hashlib.sha256(source.path.encode()).hexdigest()[:16]
+    for constant in constants:
+        op = constant.op
+        name, type = rewrite.symbol_name(op), op.attributes["type"].value
+        if rewrite.space_of(type) != "global":
+            continue
+        symbols = [f"gb_weight_{owner}_{len(source.weights)}"]
+        symbols += [public_symbol(name)] if rewrite.is_public(op) else []
+        alignment = op.attributes["alignment"].value if "alignment" in op.attributes else 1
+        is_named = not name.startswith("__constant_")  # as bufferization calls its own
+        source.weights.append(
+            Weight(
+                name=name if is_named else constant.resource or "constant",
+                symbols=tuple(symbols),
+                element=str(type.element_type),
+                shape=tuple(type.shape),
+                alignment=max(alignment, _ALIGNMENT),
+                is_constant="constant" in op.attributes,
+                data=stored_bytes(constant),
+            )
+        )
+        del op.attributes["initial_value"]
+        op.attributes["gpubuild.symbol"] = ir.StringAttr.get(symbols[0])
