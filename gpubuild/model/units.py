@@ -185,6 +185,17 @@ class UserCode(NamedTuple):
     """Changes with `$CXX`."""
 
 
+class Embedding(NamedTuple):
+    """How the blobs get into an artifact. The linker's output is cached without their contents."""
+
+    objects: tuple[bytes, ...] = ()
+    """The blobs that are object files."""
+    assembly: str = ""
+    """Assembler source that defines `gb_blobs`, and reserves space for the other blobs."""
+    fill: Callable[[bytes], bytes] = bytes
+    """Writes those into the linker's output."""
+
+
 @dataclass(kw_only=True, eq=False)
 class LinkUnit(Unit):
     name: str
@@ -224,6 +235,13 @@ class Artifact(LinkUnit):
     targets: tuple[Target, ...]
     sources: tuple[BuiltSource, ...]
     user_code: UserCode
+    embedding: Embedding = field(default_factory=Embedding)
+    """What the step `embed-blobs` leaves for the step `link`."""
+
+    @property
+    def blobs(self) -> list[BuiltBlob]:
+        """Those of all its sources, in the order of the table `gb_blobs`."""
+        return [blob for source in self.sources for blob in source.blobs]
 
     @property
     def weights_file(self) -> str:

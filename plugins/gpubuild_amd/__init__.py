@@ -1,4 +1,4 @@
-"""AMD GPUs: lowering to ROCDL, code objects and their bundles, and the HIP driver.
+"""AMD GPUs: lowering to ROCDL, code objects, and the HIP driver.
 
 Every build loads this, so each step imports its module only when it runs.
 """
@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Literal
 
 from gpubuild.api import (
-    Blob,
     DeviceCode,
     Image,
     Registry,
@@ -71,13 +70,6 @@ def link_hsaco(image: Image, options: LevelOptions) -> None:
     hsaco.link(image, options.opt_level)
 
 
-def bundle(blob: Blob) -> None:
-    """Put the code objects into one offload bundle, from which HIP picks."""
-    from gpubuild_amd import hsaco
-
-    blob.data = hsaco.bundle(blob.images)
-
-
 @hookimpl
 def gpubuild_register(registry: Registry) -> None:
     registry.add_platform(PLATFORM)
@@ -100,6 +92,5 @@ def gpubuild_lower(steps: Steps[DeviceCode]) -> None:
 
 
 @hookimpl
-def gpubuild_serialize(steps: Steps[Image], packing: Steps[Blob]) -> None:
+def gpubuild_serialize(steps: Steps[Image]) -> None:
     steps.add("link-hsaco", link_hsaco, options=LevelOptions, only="rocm")
-    packing.add("offload-bundle", bundle, only="rocm")

@@ -1,4 +1,4 @@
-"""Code objects: linking one, reading its metadata, and bundling several."""
+"""Code objects: linking one, and reading its metadata."""
 
 from __future__ import annotations
 
@@ -7,19 +7,17 @@ import re
 import struct
 import subprocess
 import tempfile
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from gpubuild.api import BuildError, Image, Kernel, Stack, Target, Usage
+from gpubuild.api import BuildError, Image, Kernel, Stack, Usage
 from gpubuild_amd.chips import CHIPS, Chip, occupancy
 from gpubuild_amd.tools import find_linker
 
 _NOTE_SEGMENT, _METADATA_NOTE = 4, 32
 _ABI_VERSION, _VERSION_4 = 8, 2  # a byte of the ELF header, and a value of it
-_BUNDLE_MAGIC = b"__CLANG_OFFLOAD_BUNDLE__"
 
 
 def link(image: Image, opt_level: int) -> None:
@@ -90,15 +88,3 @@ def _usage(kernel: Kernel, chip: Chip, facts: dict[str, Any], frames: list[int])
     allowed = kernel.stack or Stack(0, 0)
     dynamic = allowed.reserve(stack, frames) if facts[".uses_dynamic_stack"] else 0
     return Usage(registers, spills, stack, shared, min(shares, default=None), dynamic)
-
-
-def bundle(images: Sequence[tuple[Target, bytes]]) -> bytes:
-    """Clang's offload bundle, which by custom starts with an empty entry for the host."""
-    entries = [(b"host-x86_64-unknown-linux-gnu-", b"")]
-    entries += [(f"hipv4-amdgcn-amd-amdhsa--{t.chip}".encode(), data) for t, data in images]
-    head = _BUNDLE_MAGIC + struct.pack("<Q", len(entries))
-    start, body = _round_up(len(head) + sum(24 + len(name) for name, _ in entries), 8), b""
-    for name, data in entries:
-        head += struct.pack("<QQQ", start + len(body), len(data), len(name)) + name
-        body += data.ljust(_round_up(len(data), 8), b"\0")
-    return head.ljust(start, b"\0") + body

@@ -5,7 +5,6 @@ from __future__ import annotations
 from pathlib import Path
 
 from gpubuild.api import (
-    Blob,
     DeviceCode,
     Image,
     Registry,
@@ -48,11 +47,6 @@ def compile_for_host(image: Image) -> None:
     image.data = codegen.host_object(llvm_ir, int(heading.removeprefix(_OPT_LEVEL)), keep=())
 
 
-def pass_object_on(blob: Blob) -> None:
-    """Use the cpu device's one object file as the blob."""
-    ((_, blob.data),) = blob.images
-
-
 @hookimpl
 def gpubuild_register(registry: Registry) -> None:
     registry.add_platform(PLATFORM)
@@ -66,6 +60,5 @@ def gpubuild_lower(steps: Steps[DeviceCode]) -> None:
 
 
 @hookimpl
-def gpubuild_serialize(steps: Steps[Image], packing: Steps[Blob]) -> None:
+def gpubuild_serialize(steps: Steps[Image]) -> None:
     steps.add("host-object", compile_for_host, only="cpu")
-    packing.add("host-blob", pass_object_on, only="cpu")

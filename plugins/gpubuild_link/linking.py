@@ -8,7 +8,6 @@ from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from gpubuild.api import Artifact, BuildError, frozen, option
-from gpubuild_link.pools import Pools, blobs_of
 
 _LIBRARIES = ("-Wl,--as-needed", "-lm", "-ldl", "-lpthread")
 _UNDEFINED = re.compile(r"undefined (?:reference to [`']|symbol: )([^'\n]+)")
@@ -22,13 +21,11 @@ class LinkOptions:
 
 def link(artifact: Artifact, options: LinkOptions) -> None:
     """Link the artifact, with nothing visible in it but its exports."""
-    blobs = blobs_of(artifact)
     objects = [source.object for source in artifact.sources]
-    objects += [blob.data for blob in blobs if blob.section is None]
+    objects += artifact.embedding.objects
     objects += artifact.objects.values()
     inputs = {f"{index}.o": data for index, data in enumerate(objects)}
-    pools = Pools(blobs)
-    inputs["blobs.s"] = pools.assembly().encode()
+    inputs["blobs.s"] = artifact.embedding.assembly.encode()
     user = artifact.user_code
     theirs = {f"user{index}.o": data for index, data in enumerate(user.objects)}
     spare = {f"spare{index}.o": data for index, data in enumerate(user.spare_objects)}
@@ -52,7 +49,7 @@ def link(artifact: Artifact, options: LinkOptions) -> None:
     except BuildError as error:
         _explain(artifact, error)
     else:
-        artifact.outputs["binary"] = pools.fill(linked)
+        artifact.outputs["binary"] = artifact.embedding.fill(linked)
 
 
 def _archive(artifact: Artifact, folder: Path, objects: Collection[str]) -> list[str]:

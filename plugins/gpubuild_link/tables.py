@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from gpubuild.api import Argument, Artifact, BuiltKernel, Shape, Target, kernel_symbol
 from gpubuild_link import c_text
-from gpubuild_link.pools import blobs_of
 
 
 def compile_tables(artifact: Artifact) -> None:
@@ -12,7 +11,7 @@ def compile_tables(artifact: Artifact) -> None:
     known = {target.name: target for target in artifact.targets}
     platforms = {target.chip: target.platform for target in artifact.targets}
     drivers = [f"gb_driver_{platform}" for platform in dict.fromkeys(platforms.values())]
-    blobs = {blob.symbol: index for index, blob in enumerate(blobs_of(artifact))}
+    blobs = {blob.symbol: index for index, blob in enumerate(artifact.blobs)}
     kernels = {
         kernel_symbol(source.path, built.kernel.name): built
         for source in artifact.sources

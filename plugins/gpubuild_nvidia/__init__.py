@@ -1,11 +1,10 @@
-"""NVIDIA GPUs: lowering to NVVM and PTX, cubins and fatbins, and the CUDA driver."""
+"""NVIDIA GPUs: lowering to NVVM and PTX, cubins, and the CUDA driver."""
 
 from __future__ import annotations
 
 from pathlib import Path
 
 from gpubuild.api import (
-    Blob,
     DeviceCode,
     Image,
     Registry,
@@ -16,8 +15,7 @@ from gpubuild.api import (
     package_tool,
 )
 from gpubuild_nvidia.assembling import AssembleOptions, assemble
-from gpubuild_nvidia.fatbin import FatbinOptions, pack
-from gpubuild_nvidia.libraries import library_tool, warm_up_assembler, warm_up_llvm
+from gpubuild_nvidia.libraries import warm_up_assembler, warm_up_llvm
 from gpubuild_nvidia.nvvm import inline_ptx, to_nvvm
 from gpubuild_nvidia.platform import PLATFORM
 from gpubuild_nvidia.ptx import emit_ptx
@@ -30,8 +28,7 @@ def gpubuild_register(registry: Registry) -> None:
     registry.add_runtime(RuntimeSources(Path(__file__).with_name("c"), "cuda", on_demand=on_demand))
     registry.add_warm_up("cuda", warm_up_llvm)
     registry.add_warm_up("cuda", warm_up_assembler)
-    registry.add_tool(library_tool("nvjitlink"))
-    registry.add_tool(library_tool("nvfatbin"))
+    registry.add_tool(codegen.cuda_library_tool("nvjitlink"))
     registry.add_tool(package_tool("nvidia-nvvm", "nvidia/cu13/nvvm/libdevice/*.bc"))
 
 
@@ -43,6 +40,5 @@ def gpubuild_lower(steps: Steps[DeviceCode]) -> None:
 
 
 @hookimpl
-def gpubuild_serialize(steps: Steps[Image], packing: Steps[Blob]) -> None:
+def gpubuild_serialize(steps: Steps[Image]) -> None:
     steps.add("assemble", assemble, options=AssembleOptions, only="cuda")
-    packing.add("fatbin", pack, options=FatbinOptions, only="cuda")

@@ -6,9 +6,8 @@ import math
 import re
 from typing import Literal
 
-from gpubuild.api import BuildError, Image, Kernel, Usage, frozen, option
+from gpubuild.api import BuildError, Image, Kernel, Usage, codegen, frozen, option
 from gpubuild_nvidia.chips import Architecture, occupancy
-from gpubuild_nvidia.libraries import bindings
 
 _DEFAULT_STACK = 1024  # which serves printf and the like
 
@@ -53,7 +52,7 @@ def _retarget(ptx: bytes, architecture: Architecture) -> bytes:
 
 
 def _link(image: Image, ptx: bytes, flags: list[str]) -> tuple[bytes, str]:
-    nvjitlink = bindings("nvjitlink")
+    nvjitlink = codegen.cuda_library("nvjitlink")
 
     def fetch(what: str) -> bytes:
         data = bytearray(getattr(nvjitlink, f"get_{what}_size")(handle))

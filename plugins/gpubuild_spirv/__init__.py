@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from gpubuild.api import Blob, DeviceCode, Image, Registry, RuntimeSources, Steps, hookimpl
+from gpubuild.api import DeviceCode, Image, Registry, RuntimeSources, Steps, hookimpl
 from gpubuild_spirv.platforms import PLATFORMS
 
 
@@ -27,11 +27,6 @@ def keep_module(image: Image) -> None:
     image.data = image.code
 
 
-def pass_module_on(blob: Blob) -> None:
-    """Use the one SPIR-V module as the blob."""
-    ((_, blob.data),) = blob.images
-
-
 @hookimpl
 def gpubuild_register(registry: Registry) -> None:
     for platform in PLATFORMS:
@@ -46,6 +41,5 @@ def gpubuild_lower(steps: Steps[DeviceCode]) -> None:
 
 
 @hookimpl
-def gpubuild_serialize(steps: Steps[Image], packing: Steps[Blob]) -> None:
+def gpubuild_serialize(steps: Steps[Image]) -> None:
     steps.add("spirv-image", keep_module, only="spirv")
-    packing.add("spirv-blob", pass_module_on, only="spirv")

@@ -1,6 +1,7 @@
 """From MLIR's `llvm` dialect to machine code, through llvmlite."""
 
 from gpubuild.api.codegen.converting import plain_errors, swap_floats_as_bits
+from gpubuild.api.codegen.cuda_libraries import cuda_library, cuda_library_tool
 from gpubuild.api.codegen.kernels import convert_kernels, resolve_declarations, undefined_function
 from gpubuild.api.codegen.libraries import link_library
 from gpubuild.api.codegen.machine import (
@@ -19,6 +20,8 @@ __all__ = [
     "KernelOptions",
     "add_line_tables",
     "convert_kernels",
+    "cuda_library",
+    "cuda_library_tool",
     "define_packer",
     "define_unpacker",
     "host_object",
