@@ -35,7 +35,7 @@ def _brings_sparsity(op: ir.Operation) -> bool:
 def expand_products(source: Source) -> None:
     """Write the kernels and library calls of each sparse product, now that it has buffers."""
     if source.routes:
-        from gpubuild_sparse.products.expansion import expand_deferred
+        from gpubuild_sparse.matmul.expansion import expand_deferred
 
         expand_deferred(source.module.operation)
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from mlir import ir
 
 from gpubuild.api import Symbol, ValueType
-from gpubuild_sparse.storage import Storage, is_sparse
+from gpubuild_sparse.formats.storage import Storage, is_sparse
 
 
 def with_parts_described(symbol: Symbol) -> Symbol:

@@ -5,18 +5,13 @@ from __future__ import annotations
 from mlir import ir
 
 from gpubuild.api import BuildError, Source, rewrite
-from gpubuild_sparse import arrays, flattening, preparation, queries
-from gpubuild_sparse.computations import gathers, sparsifier
-from gpubuild_sparse.computations.selection import lower_computation
-from gpubuild_sparse.conversion import compute_as, converted
-from gpubuild_sparse.entries import insertion, iteration, lookup, movement
-from gpubuild_sparse.entries.assembly import built
-from gpubuild_sparse.entries.streams import NO_ENTRIES, readable
-from gpubuild_sparse.expressions import Array, Number
-from gpubuild_sparse.options import Options
-from gpubuild_sparse.parts import is_joined, parts_of, sizes_of
-from gpubuild_sparse.routing import Router
-from gpubuild_sparse.storage import (
+from gpubuild_sparse import preparation
+from gpubuild_sparse.builders.scalars import Array, Number
+from gpubuild_sparse.builders.tensors import constant, is_empty, is_structured
+from gpubuild_sparse.formats.construction import built
+from gpubuild_sparse.formats.entries import NO_ENTRIES, readable
+from gpubuild_sparse.formats.parts import is_joined, parts_of, sizes_of
+from gpubuild_sparse.formats.storage import (
     Storage,
     dense_type,
     is_sparse,
@@ -24,8 +19,21 @@ from gpubuild_sparse.storage import (
     list_type,
     touches_sparse,
 )
-from gpubuild_sparse.structured import constant, is_empty, is_structured
-from gpubuild_sparse.validation import validate_arguments
+from gpubuild_sparse.formats.validation import validate_arguments
+from gpubuild_sparse.linalg.dispatch import lower_computation
+from gpubuild_sparse.ops import (
+    assemble,
+    control_flow,
+    data_movement,
+    extract,
+    insert,
+    iterate,
+    queries,
+)
+from gpubuild_sparse.ops.convert import compute_as, converted
+from gpubuild_sparse.options import Options
+from gpubuild_sparse.routes import Router
+from gpubuild_sparse.sparsifier import bounds_checks, passes
 
 _FILE_ELEMENTS = ("f64", "f32", "f16", "bf16", "i64", "i32", "i16", "i8")
 _ON_DENSE_COPIES = ("tensor.", "linalg.", "vector.", "bufferization.materialize_in_destination")
@@ -37,18 +45,18 @@ def lower_sparse(source: Source, options: Options, plainly: bool) -> None:
     for function in rewrite.symbols_in(module).values():
         if function.name == "func.func" and any(map(touches_sparse, rewrite.find(function))):
             preparation.prepare(function)
-            arguments = flattening.flatten_function(function)
+            arguments = control_flow.flatten_function(function)
             if options.check_device_arrays and rewrite.is_public(function):
                 validate_arguments(arguments, router.name(function, "check"))
             walk.lower_inside(function)
-            insertion.unwrap_lists(function)
+            insert.unwrap_lists(function)
     for op in reversed(rewrite.find(module)):
-        if (_is_stand_in(op) or op.name == iteration.SPACE) and not rewrite.users(op.result):
+        if (_is_stand_in(op) or op.name == iterate.SPACE) and not rewrite.users(op.result):
             op.erase()
     if any(map(is_sparse_op, rewrite.find(module))):
-        for location, obstacle in sparsifier.sparsify(module, keeps_order=source.keeps_order):
+        for location, obstacle in passes.sparsify(module, keeps_order=source.keeps_order):
             router.note_host(location, "loops", obstacle)
-    gathers.check_marked(module)
+    bounds_checks.check_marked(module)
     problem = "works on a sparse tensor in a way that gpubuild cannot build"
     rewrite.refuse_leftovers(source, module, is_sparse_op, problem)
 
@@ -68,14 +76,14 @@ class _Walk:
     def _lower(self, op: ir.Operation) -> None:
         if op.name == "gpu.launch":
             _refuse_in_kernel(op)
-        if _is_stand_in(op) or not (touches_sparse(op) or op.name in iteration.LOOPS):
+        if _is_stand_in(op) or not (touches_sparse(op) or op.name in iterate.LOOPS):
             self.lower_inside(op)
             return
         self._make_empties(op)
         if op.name == "func.constant":
-            op.result.set_type(flattening.flat_types([op.result.type], op)[0])
-        elif op.name in flattening.CARRIERS + flattening.ENDS:
-            self.lower_inside(flattening.flatten(op))
+            op.result.set_type(control_flow.flat_types([op.result.type], op)[0])
+        elif op.name in control_flow.CARRIERS + control_flow.ENDS:
+            self.lower_inside(control_flow.flatten(op))
         else:
             for step in self._replace(op):
                 self._lower(step)
@@ -90,12 +98,12 @@ class _Walk:
 
     def _replace(self, op: ir.Operation) -> list[ir.Operation]:
         """Gives the ops that it has made and that are still to be lowered."""
-        if op.name in iteration.LOOPS:
-            return iteration.as_loops(op, self._readable_parts)
-        if op.name == iteration.SPACE:  # its loops look at it
+        if op.name in iterate.LOOPS:
+            return iterate.as_loops(op, self._readable_parts)
+        if op.name == iterate.SPACE:  # its loops look at it
             return []
         if is_structured(op):
-            gathers.mark(op)
+            bounds_checks.mark(op)
             self.lower_inside(op)
             return lower_computation(op, self._router)
         with rewrite.before(op):
@@ -108,7 +116,7 @@ class _Walk:
         following = (
             _through_list(op) if op.name in ("sparse_tensor.new", "sparse_tensor.out") else []
         )
-        sparsifier.bridge(op)
+        passes.bridge(op)
         self.lower_inside(op)
         return following
 
@@ -124,25 +132,25 @@ class _Walk:
         if name in ("sparse_tensor.convert", "sparse_tensor.reorder_coo"):
             return [converted(router, op, op.operands[0], op.result.type)]
         if name == "sparse_tensor.assemble":
-            return [arrays.assembled(op, router.name(op, "check"))]
+            return [assemble.assembled(op, router.name(op, "check"))]
         if name == "sparse_tensor.disassemble":
-            return arrays.disassembled(op)
-        if name == "sparse_tensor.load" and insertion.is_list(op.operands[0].type):
-            return [insertion.finished(op)]
+            return assemble.disassembled(op)
+        if name == "sparse_tensor.load" and insert.is_list(op.operands[0].type):
+            return [insert.finished(op)]
         if name == "tensor.insert":
             router.note_host(
                 op.location, "insert", "it copies all entries for each that it inserts"
             )
-            return [insertion.inserted(op)]
+            return [insert.inserted(op)]
         if name == "tensor.extract":
             tensor, *indices = op.operands
             parts, place = self._readable_parts(tensor), [*map(Number, indices)]
-            return [lookup.element_at(Storage.of(tensor.type), parts, place).value]
+            return [extract.element_at(Storage.of(tensor.type), parts, place).value]
         if name == "sparse_tensor.extract_value":
             values = Array(self._readable_parts(op.operands[0])[-1])
-            return [iteration.value_at(op.operands[1], values).value]
-        if movement.can_move(op):
-            return [built(*movement.move(op), op.result.type)]
+            return [iterate.value_at(op.operands[1], values).value]
+        if data_movement.can_move(op):
+            return [built(*data_movement.move(op), op.result.type)]
         return None if (answer := queries.answer(op)) is None else [answer]
 
     def _readable_parts(self, tensor: ir.Value) -> list[ir.Value]:

@@ -5,15 +5,14 @@ from __future__ import annotations
 from mlir import ir
 
 from gpubuild.api import rewrite
-from gpubuild_sparse import flattening
-from gpubuild_sparse.entries import insertion
-from gpubuild_sparse.entries.movement import Window, kept_axes
-from gpubuild_sparse.parts import empty_like
-from gpubuild_sparse.queries import OF_SLICES
-from gpubuild_sparse.storage import is_slice, is_sparse, plain_type, touches_sparse
-from gpubuild_sparse.structured import is_empty, uncast
+from gpubuild_sparse.builders.tensors import is_empty, uncast
+from gpubuild_sparse.formats.parts import empty_like
+from gpubuild_sparse.formats.storage import is_slice, is_sparse, plain_type, touches_sparse
+from gpubuild_sparse.ops import control_flow, insert
+from gpubuild_sparse.ops.data_movement import Window, kept_axes
+from gpubuild_sparse.ops.queries import OF_SLICES
 
-_PASS_ON = (*flattening.CARRIERS, *flattening.ENDS, "tensor.cast", "arith.select")
+_PASS_ON = (*control_flow.CARRIERS, *control_flow.ENDS, "tensor.cast", "arith.select")
 
 
 def prepare(function: ir.Operation) -> None:
@@ -29,8 +28,8 @@ def prepare(function: ir.Operation) -> None:
         if is_slice(op.result.type):
             _note_window(op)
     _separate_empties(function)
-    insertion.lower_expansions(function)
-    insertion.make_lists(function)
+    insert.lower_expansions(function)
+    insert.make_lists(function)
 
 
 def _use_plain_types(op: ir.Operation) -> None:

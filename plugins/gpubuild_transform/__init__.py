@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import Literal
 
 from gpubuild.api import Source, Steps, frozen, hookimpl, option
-from gpubuild_transform.decomposing import decompose
-from gpubuild_transform.fusing import FusionOptions, fuse
-from gpubuild_transform.legalization import legalize
+from gpubuild_transform.decomposition.dispatch import decompose
+from gpubuild_transform.fusion.pipeline import FusionOptions, fuse
+from gpubuild_transform.legalization.dispatch import legalize
 from gpubuild_transform.scripts import apply_script
-from gpubuild_transform.simplifying import simplify
+from gpubuild_transform.simplification import simplify
 
 
 @frozen
@@ -34,7 +34,7 @@ def order_reductions(source: Source, options: OrderOptions) -> None:
 def demote_f64(source: Source, options: PrecisionOptions) -> None:
     """Compute in f32 what the source computes in f64, if asked to."""
     if options.demote_f64:
-        from gpubuild_transform.demoting import demote
+        from gpubuild_transform.demotion import demote
 
         demote(source.module.operation)
 

@@ -9,7 +9,7 @@ from gpubuild.api.rewrite.arithmetic import (
     predicate_of,
     select,
 )
-from gpubuild.api.rewrite.building import (
+from gpubuild.api.rewrite.builders import (
     add_arguments,
     after,
     before,
@@ -20,8 +20,42 @@ from gpubuild.api.rewrite.building import (
     rename_symbols,
     replace_op,
 )
-from gpubuild.api.rewrite.control import branch, loop, lower_affine, repeat, require, unless, when
-from gpubuild.api.rewrite.finding import (
+from gpubuild.api.rewrite.control_flow import (
+    branch,
+    loop,
+    lower_affine,
+    repeat,
+    require,
+    unless,
+    when,
+)
+from gpubuild.api.rewrite.indices import (
+    Flag,
+    Index,
+    all_of,
+    any_of,
+    collapsed_stride,
+    compare_indices,
+    compute_index,
+    index_value,
+    load,
+    offset_and_strides,
+    reinterpret,
+    size_of,
+    store,
+)
+from gpubuild.api.rewrite.linalg import (
+    add_body,
+    create_generic,
+    empty_like,
+    filled,
+    generalize,
+    indexing_maps,
+)
+from gpubuild.api.rewrite.literals import sparse_entries
+from gpubuild.api.rewrite.numbers import Number, address_of, address_span
+from gpubuild.api.rewrite.operands import access_of, view_source
+from gpubuild.api.rewrite.queries import (
     ancestors,
     captured_by,
     constant_of,
@@ -42,23 +76,7 @@ from gpubuild.api.rewrite.finding import (
     symbols_used,
     users,
 )
-from gpubuild.api.rewrite.indices import (
-    Flag,
-    Index,
-    all_of,
-    any_of,
-    collapsed_stride,
-    compare_indices,
-    compute_index,
-    index_value,
-    load,
-    offset_and_strides,
-    reinterpret,
-    size_of,
-    store,
-)
-from gpubuild.api.rewrite.literals import sparse_entries
-from gpubuild.api.rewrite.memory import (
+from gpubuild.api.rewrite.types import (
     Space,
     byte_size,
     describe_type,
@@ -68,16 +86,6 @@ from gpubuild.api.rewrite.memory import (
     memref_types,
     retype,
     space_of,
-)
-from gpubuild.api.rewrite.numbers import Number, address_of, address_span
-from gpubuild.api.rewrite.operands import access_of, view_source
-from gpubuild.api.rewrite.structured import (
-    add_body,
-    create_generic,
-    empty_like,
-    filled,
-    generalize,
-    indexing_maps,
 )
 
 __all__ = [

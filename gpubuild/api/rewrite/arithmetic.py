@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from mlir import ir
 
-from gpubuild.api.rewrite.building import constant, create
+from gpubuild.api.rewrite.builders import constant, create
 
 _PREDICATES = {
     "arith.cmpi": ("eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge"),

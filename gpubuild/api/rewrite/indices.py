@@ -10,8 +10,8 @@ from typing import TypeAlias
 from mlir import ir
 
 from gpubuild.api.rewrite.arithmetic import compare, compute, select
-from gpubuild.api.rewrite.building import constant, create
-from gpubuild.api.rewrite.memory import is_memref
+from gpubuild.api.rewrite.builders import constant, create
+from gpubuild.api.rewrite.types import is_memref
 
 Index: TypeAlias = "int | ir.Value"
 """A number that is known at build time, or an `index` value."""

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from mlir import ir
 
-from gpubuild.api.rewrite.building import create
-from gpubuild.api.rewrite.finding import constant_of
+from gpubuild.api.rewrite.builders import create
 from gpubuild.api.rewrite.indices import (
     Flag,
     Index,
@@ -15,7 +14,8 @@ from gpubuild.api.rewrite.indices import (
     offset_and_strides,
     size_of,
 )
-from gpubuild.api.rewrite.memory import byte_size
+from gpubuild.api.rewrite.queries import constant_of
+from gpubuild.api.rewrite.types import byte_size
 
 
 class Number:

@@ -8,26 +8,26 @@ from __future__ import annotations
 
 from mlir import ir
 
-from gpubuild_transform.tosa import (
+from gpubuild_transform.tosa.conversion import Conversion
+from gpubuild_transform.tosa.ops import (
     block_scaling,
-    contractions,
-    control,
+    control_flow,
+    convolutions,
+    data_layout,
     elementwise,
-    layouts,
     reductions,
-    resampling,
+    resize,
     shapes,
 )
-from gpubuild_transform.tosa.conversion import Conversion
 
 _PARTS = (
     block_scaling,
-    contractions,
-    control,
+    convolutions,
+    control_flow,
     elementwise,
-    layouts,
+    data_layout,
     reductions,
-    resampling,
+    resize,
     shapes,
 )
 

@@ -9,7 +9,7 @@ from mlir import ir
 
 from gpubuild.api import rewrite
 from gpubuild.api.rewrite import Index
-from gpubuild_transform.elements import indices
+from gpubuild_transform.fusion.elements import indices
 from gpubuild_transform.signedness import recast, signless
 
 

@@ -1,0 +1,111 @@
+"""Branches, loops and assertions. A body is a function that emits ops and gives what to yield."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from mlir import ir
+
+from gpubuild.api.passing import run_passes
+from gpubuild.api.rewrite.builders import constant, create
+from gpubuild.api.rewrite.indices import Flag, Index, index_value
+from gpubuild.api.rewrite.queries import find
+
+_CAST = "builtin.unrealized_conversion_cast"
+_KEPT = "gpubuild.kept"
+
+
+@contextmanager
+def when(condition: Flag) -> Iterator[None]:
+    """Build what happens only if `condition` holds."""
+    if condition is True:
+        yield
+        return
+    op = create("scf.if", [_bit(condition)], regions=2)
+    with ir.InsertionPoint(op.regions[0].blocks.append()):
+        yield
+        create("scf.yield")
+    if condition is False:
+        op.erase()
+
+
+def unless(condition: ir.Value) -> ir.InsertionPoint:
+    """An `scf.if`, and the place in it for what happens when `condition` is false."""
+    op = create("scf.if", [condition], regions=2)
+    for region in op.regions:
+        with ir.InsertionPoint(region.blocks.append()):
+            end = create("scf.yield")
+    return ir.InsertionPoint(end)
+
+
+def branch(
+    condition: Flag,
+    types: Sequence[ir.Type],
+    then: Callable[[], Sequence[ir.Value]],
+    otherwise: Callable[[], Sequence[ir.Value]],
+) -> list[ir.Value]:
+    """An `scf.if` with results of these types; or one side alone, if the condition is known."""
+    if isinstance(condition, bool):
+        return list(then() if condition else otherwise())
+    op = create("scf.if", [condition], types, regions=2)
+    for region, body in zip(op.regions, (then, otherwise), strict=True):
+        with ir.InsertionPoint(region.blocks.append()):
+            create("scf.yield", body())
+    return list(op.results)
+
+
+def loop(
+    bounds: tuple[Index, Index, Index],
+    initial: Sequence[ir.Value],
+    body: Callable[[ir.Value, list[ir.Value]], Sequence[ir.Value]],
+) -> list[ir.Value]:
+    """An `scf.for` by start, end and step. `body` takes the index and the carried values."""
+    types = [value.type for value in initial]
+    op = create("scf.for", [*map(index_value, bounds), *initial], types, regions=1)
+    with ir.InsertionPoint(block := op.regions[0].blocks.append(ir.IndexType.get(), *types)):
+        index, *carried = block.arguments
+        create("scf.yield", body(index, carried))
+    return list(op.results)
+
+
+def repeat(
+    initial: Sequence[ir.Value],
+    test: Callable[..., ir.Value],
+    step: Callable[..., Sequence[ir.Value]],
+) -> list[ir.Value]:
+    """An `scf.while` that applies `step` to the values for as long as `test` holds of them."""
+    types = [value.type for value in initial]
+    op = create("scf.while", initial, types, regions=2)
+    head, body = (region.blocks.append(*types) for region in op.regions)
+    with ir.InsertionPoint(head):
+        create("scf.condition", [test(*head.arguments), *head.arguments])
+    with ir.InsertionPoint(body):
+        create("scf.yield", step(*body.arguments))
+    return list(op.results)
+
+
+def require(condition: Flag, message: str) -> None:
+    """A `cf.assert`, unless the condition is known to hold."""
+    if condition is not True:
+        create("cf.assert", [_bit(condition)], msg=ir.StringAttr.get(message))
+
+
+def _bit(flag: Flag) -> ir.Value:
+    return constant(flag, ir.IntegerType.get_signless(1)) if isinstance(flag, bool) else flag
+
+
+def lower_affine(root: ir.Operation) -> None:
+    """Run `lower-affine`, and keep each loop's `gpubuild.*` attributes, which it would drop."""
+    for op in find(root, "affine.for"):
+        if kept := {
+            key: op.attributes[key] for key in op.attributes if key.startswith("gpubuild.")
+        }:
+            with ir.InsertionPoint.at_block_begin(op.regions[0].blocks[0]), op.location:
+                create(_CAST, (), [ir.IndexType.get()], **{_KEPT: ir.DictAttr.get(kept)})
+    run_passes(root, "lower-affine")
+    for marker in find(root, _CAST):
+        if _KEPT in marker.attributes:
+            for named in marker.attributes[_KEPT]:
+                marker.parent.attributes[named.name] = named.attr
+            marker.erase()

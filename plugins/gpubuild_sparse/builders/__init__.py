@@ -1,0 +1,1 @@
+"""Emitting IR from Python: scalar expressions, dense tensors and kernel launches."""

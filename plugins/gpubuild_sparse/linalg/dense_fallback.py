@@ -1,0 +1,187 @@
+"""Any linalg op, on dense copies of its sparse operands.
+
+Where it matters which entries are stored, each tensor has a mask that says so, and each value in
+the body a flag. A value that is not present is zero.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial, reduce
+
+from mlir import ir
+
+from gpubuild.api import rewrite
+from gpubuild_sparse.builders.scalars import Array, Number, Numbers, bits, branch, choose, number
+from gpubuild_sparse.builders.tensors import (
+    body_of,
+    copied,
+    empty,
+    filled,
+    inlined,
+    is_empty,
+    is_zero,
+    reduction_loops,
+)
+from gpubuild_sparse.formats.construction import built
+from gpubuild_sparse.formats.entries import entries_of
+from gpubuild_sparse.formats.parts import joined, parts_of, sizes_of, zeros_like
+from gpubuild_sparse.formats.storage import (
+    Storage,
+    compressed_type,
+    dense_type,
+    is_sparse,
+    with_element,
+)
+from gpubuild_sparse.linalg import semirings
+from gpubuild_sparse.ops.convert import Converter
+
+_Side = Callable[[], Numbers]
+
+
+def compute_densely(op: ir.Operation, convert: Converter) -> None:
+    """Replace `op`, at whose place the insertion point is."""
+    first = len(op.operands) - len(op.results)
+    if not semirings.has_semiring(op) and not any(map(is_sparse, op.results.types)):
+        for index, value in enumerate(op.operands):
+            if is_sparse(value.type):
+                op.operands[index] = convert(value, dense_type(value.type))
+        return
+    operands, maps = list(op.operands), rewrite.indexing_maps(op)
+    masked = [index for index, value in enumerate(operands) if is_sparse(value.type)]
+    pairs = {index: _with_mask(operands[index], convert) for index in masked}
+    # Each operand, and then each mask, but the inputs of both before the outputs.
+    slots = [(n, False) for n in range(len(operands))] + [(n, True) for n in masked]
+    slots.sort(key=lambda slot: slot[0] >= first)
+    values = [pairs[n][is_mask] if n in pairs else operands[n] for n, is_mask in slots]
+    count = sum(n < first for n, _ in slots)
+    new = rewrite.create_generic(
+        values[:count], values[count:], [maps[n] for n, _ in slots], reduction_loops(op)
+    )
+    with ir.InsertionPoint(block := rewrite.add_body(new)):
+        arguments = dict(zip(slots, map(Number, block.arguments), strict=True))
+        body = _Body(op, [arguments[index, False] for index in range(first, len(operands))])
+        for index, old in enumerate(op.regions[0].blocks[0].arguments):
+            mask = arguments.get((index, True))
+            body.define(old, arguments[index, False], None if mask is None else mask.differs(0))
+        ends = body.move()
+        yielded = [
+            ends[n - first][1].to(bits(8)) if is_mask else ends[n - first][0]
+            for n, is_mask in slots[count:]
+        ]
+        rewrite.create("linalg.yield", [each.value for each in yielded])
+    made = dict(zip(slots[count:], new.results, strict=True))
+    keeps_zeros = any(index < first or not is_empty(operands[index]) for index in masked)
+    results = [
+        _gathered(made[n, False], made[n, True] if keeps_zeros else None, operands[n].type)
+        if n in masked
+        else made[n, False]
+        for n in range(first, len(operands))
+    ]
+    rewrite.replace_op(op, results)
+
+
+def _with_mask(tensor: ir.Value, convert: Converter) -> tuple[ir.Value, ir.Value]:
+    type, byte = tensor.type, bits(8)
+    if is_empty(tensor):
+        plain = dense_type(type)
+        return zeros_like(tensor, plain), zeros_like(tensor, with_element(plain, byte))
+    if Storage.of(type).has_repeats:
+        tensor = convert(tensor, type := compressed_type(type))
+    *indices, stored = parts_of(tensor)
+    ones = filled(empty([Array(stored).size()], byte), number(1, byte))
+    pattern = joined([*indices, ones], with_element(type, byte))
+    return convert(tensor, dense_type(type)), convert(pattern, dense_type(pattern.type))
+
+
+def _gathered(values: ir.Value, mask: ir.Value | None, type: ir.Type) -> ir.Value:
+    entries = entries_of(values)
+    if mask is None:
+        return built(entries.without_zeros(), sizes_of(values), type)
+    flags = Array(copied(mask))
+    return built(entries.where(lambda at, _: flags.load(*at).differs(0)), sizes_of(values), type)
+
+
+class _Body:
+    """Moves the body of a linalg op to the insertion point, with a flag for each value."""
+
+    def __init__(self, op: ir.Operation, outputs: Numbers) -> None:
+        self._op, self._outputs = op, outputs
+        self._flags: dict[ir.Value, Number] = {}
+
+    def define(self, old: ir.Value, new: Number, flag: Number | None) -> None:
+        old.replace_all_uses_with(new.value)
+        if flag is not None:
+            self._flags[new.value] = flag
+
+    def move(self) -> list[tuple[Number, Number]]:
+        """The new value of each output, and its flag."""
+        *body, end = body_of(self._op)
+        makers = map(rewrite.defining_op, end.operands)
+        may_lack = [maker is not None and maker.name in semirings.SEMIRING for maker in makers]
+        for inner in body:
+            if inner.name in semirings.SEMIRING:
+                self.define(inner.result, *self._semiring(inner))
+            else:
+                ir.InsertionPoint.current.insert(inner.detach_from_parent())
+                self._plain(inner)
+        ends, values = [], map(Number, end.operands)
+        for value, old, lacks in zip(values, self._outputs, may_lack, strict=True):
+            flag = self._flag(value)
+            if lacks and (old.value not in self._flags or reduction_loops(self._op)):
+                value, flag = choose(flag, value, old), flag | self._flag(old)
+            ends.append((value, flag))
+        return ends
+
+    def _flag(self, value: Number) -> Number:
+        return self._flags.get(value.value) or number(1, bits(1))
+
+    def _plain(self, op: ir.Operation) -> None:
+        operands = list(op.operands)[op.name == "arith.select" :]
+        flags = [self._flags.get(value) for value in operands if not is_zero(value)]
+        known = [flag for flag in flags if flag is not None]
+        if op.name == "arith.select" or semirings.is_zero_if_all_are(op):
+            if known and len(known) == len(flags):
+                self._flags[op.result] = reduce(Number.__or__, known)
+            return
+        is_scaled = op.name in semirings.ZERO_IF_FIRST_IS and operands[1] not in self._flags
+        if known and (is_scaled or op.name in semirings.ZERO_IF_ANY_IS):
+            flag = reduce(Number.__and__, known)
+            value = choose(flag, Number(op.result), 0).value
+            op.result.replace_all_uses_except(value, value.owner.operation)
+            self._flags[value] = flag
+
+    def _semiring(self, op: ir.Operation) -> Numbers:
+        type, (x, *others) = op.result.type, map(Number, op.operands)
+
+        def either(value: Number, then: _Side, otherwise: _Side) -> Numbers:
+            return branch(self._flag(value), then, otherwise, [type, bits(1)])
+
+        def nothing() -> Numbers:
+            return [number(0, type), number(0, bits(1))]
+
+        def run(index: int, *arguments: Number, is_identity: bool = False) -> Numbers:
+            if is_identity:
+                return [arguments[0], number(1, bits(1))]
+            if not len(op.regions[index].blocks):
+                return nothing()
+            result = Number(inlined(op.regions[index], [each.value for each in arguments])[0])
+            if op.name == semirings.SELECT:
+                return [choose(result, x, 0), result]
+            return [result, number(1, bits(1))]
+
+        if op.name == semirings.SELECT:
+            return either(x, partial(run, 0, x), nothing)
+        if op.name == semirings.UNARY:
+            return either(x, partial(run, 0, x), partial(run, 1))
+        y = others[0]
+        if op.name == semirings.REDUCE:  # an output with no entry yet counts as the identity
+            x, y = (
+                choose(self._flag(each), each, others[1]) if each in self._outputs else each
+                for each in (x, y)
+            )
+            return either(x, partial(either, y, partial(run, 0, x, y), nothing), nothing)
+        left = partial(run, 1, x, is_identity="left_identity" in op.attributes)
+        right = partial(run, 2, y, is_identity="right_identity" in op.attributes)
+        both = partial(run, 0, x, y)
+        return either(x, partial(either, y, both, left), partial(either, y, right, nothing))

@@ -1,0 +1,1 @@
+"""MLIR's sparsifier: which ops it is given, how it is run, and what follows it."""

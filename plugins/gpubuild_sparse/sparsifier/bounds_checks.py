@@ -1,0 +1,31 @@
+"""Checking the indices of a `tensor.extract` in the body of a sparse linalg op.
+
+The sparsifier would drop an assertion there, so they are added once the op has become loops.
+"""
+
+from __future__ import annotations
+
+from mlir import ir
+
+from gpubuild.api import rewrite
+from gpubuild_sparse.builders.scalars import Number, require
+from gpubuild_sparse.formats.parts import sizes_of
+
+_GATHER = "gpubuild.gather"
+
+
+def mark(op: ir.Operation) -> None:
+    for extract in rewrite.find(op, "tensor.extract"):
+        extract.attributes[_GATHER] = ir.UnitAttr.get()
+
+
+def check_marked(module: ir.Operation) -> None:
+    for extract in rewrite.find(module, "tensor.extract"):
+        if _GATHER in extract.attributes:
+            del extract.attributes[_GATHER]
+            tensor, *indices = extract.operands
+            with rewrite.before(extract):
+                for index, size in zip(map(Number, indices), sizes_of(tensor), strict=True):
+                    require(
+                        index.is_below(size), f"tensor.extract is out of bounds of {tensor.type}"
+                    )

@@ -1,0 +1,1 @@
+"""Tensor ops that neither fuse nor bufferize well, rewritten as ones that do."""

@@ -1,0 +1,1 @@
+"""Fusion on tensors: elementwise ops, gathers, and a matmul's prologue and epilogue."""

@@ -1,0 +1,138 @@
+"""Where MLIR's fusion must stop.
+
+Its pass fuses a producer into its one consumer whatever that costs, and reshapes any linalg op.
+So it runs between fences: opaque ops on the edges that must stay, which are removed afterwards.
+"""
+
+from __future__ import annotations
+
+from mlir import ir
+
+from gpubuild.api import rewrite
+from gpubuild_transform.fusion.memory_effects import borrows, may_write, ops_within
+from gpubuild_transform.fusion.op_kinds import (
+    PRODUCT,
+    SLOW_OPS,
+    is_parallel,
+    is_product,
+    is_sparse,
+    is_structured,
+    only_computes,
+    rereads,
+)
+
+_GENERIC = "linalg.generic"
+_RESHAPES = ("tensor.expand_shape", "tensor.collapse_shape", "tensor.cast")
+_FENCE = "gpubuild.fence"
+
+# What a producer may cost and still be computed again at each read: a load and a little arithmetic.
+_LOAD, _CHEAP, _EXPENSIVE = 4, 7, 100
+_FREE_OPS = ("linalg.yield", "linalg.index", "arith.constant")
+
+
+def put_up_fences(function: ir.Operation) -> None:
+    ops = rewrite.find(function)
+    # A tensor over a memref is only good until the memref changes, so no read may move past that.
+    is_borrowing = borrows(ops)
+    producers: dict[ir.Value, tuple[int, int]] = {}  # the cost of an element, and the epoch
+    epoch = 0
+    for op in ops:
+        if (
+            op.name == _GENERIC
+            and not len(op.results)
+            and not any(rewrite.is_memref(v.type) for v in op.operands)
+        ):
+            _pin_arguments(op)  # it is there for its assertions alone
+        elif not is_structured(op):
+            epoch += is_borrowing and may_write(op)
+        elif is_fixed(op) or _has_effects(op):
+            _isolate(op)
+        elif op.name == _GENERIC:
+            cost = _cost_of_body(op)
+            for index in range(len(op.operands) - len(op.results)):
+                value = _before_reshapes(op.operands[index])
+                inner, made_in = producers.get(value, (_LOAD, epoch))
+                if value in producers:
+                    repeats = rereads(op, index) or value.owner.operation.block != op.block
+                    if made_in != epoch or (repeats and inner > _CHEAP):
+                        _fence_operand(op, index)
+                        inner = _LOAD
+                cost += inner
+            if is_parallel(op):
+                producers |= dict.fromkeys(op.results, (cost, epoch))
+
+
+def take_down_fences(function: ir.Operation) -> None:
+    fences = rewrite.find(function, "builtin.unrealized_conversion_cast", "vector.print")
+    for op in reversed(fences):
+        if _FENCE in op.attributes:
+            rewrite.replace_op(op, list(op.operands)[: len(op.results)])
+
+
+def is_fixed(op: ir.Operation) -> bool:
+    """Whether later stages must find this linalg op as it is."""
+    if op.name != _GENERIC:
+        return bool(op.name != "linalg.fill")
+    return PRODUCT in op.attributes or is_sparse(op) or is_product(op)
+
+
+def _before_reshapes(value: ir.Value) -> ir.Value:
+    while (op := rewrite.defining_op(value)) is not None and op.name in _RESHAPES:
+        value = op.operands[0]
+    return value
+
+
+def _has_effects(op: ir.Operation) -> bool:
+    """Whether `op` must run where it stands. An assertion may move along with a used result."""
+    return not only_computes(op, may_fail=any(map(rewrite.users, op.results)))
+
+
+def _cost_of_body(generic: ir.Operation) -> int:
+    def cost(name: str) -> int:
+        if name in _FREE_OPS:
+            return 0
+        if name == "tensor.extract":
+            return _LOAD
+        return 1 if name.startswith("arith.") and not name.startswith(SLOW_OPS) else _EXPENSIVE
+
+    return sum(cost(op.name) for op in ops_within(generic))
+
+
+def _isolate(op: ir.Operation) -> None:
+    for index, value in enumerate(op.operands):
+        if isinstance(value.type, ir.RankedTensorType):
+            _fence_operand(op, index)
+    with rewrite.after(op):
+        for result in op.results:
+            fenced = _fence(result)
+            result.replace_all_uses_except(fenced, fenced.owner.operation)
+        # An op with effects stays even if nothing uses its results, so something must seem to.
+        _pin(_fence(op.results[0], ir.IndexType.get()))
+    if op.name == _GENERIC and is_sparse(op):
+        # A sparse op keeps parts of its outputs even if it never reads them, so it must seem to.
+        _pin_arguments(op)
+
+
+def _pin_arguments(generic: ir.Operation) -> None:
+    body = generic.regions[0].blocks[0]
+    with ir.InsertionPoint.at_block_begin(body), generic.location:
+        for argument in body.arguments:
+            _pin(argument)
+
+
+def _pin(scalar: ir.Value) -> None:
+    """A use that no pass removes."""
+    rewrite.create("vector.print", [scalar]).attributes[_FENCE] = ir.UnitAttr.get()
+
+
+def _fence_operand(op: ir.Operation, index: int) -> None:
+    with rewrite.before(op):
+        op.operands[index] = _fence(op.operands[index])
+
+
+def _fence(value: ir.Value, type: ir.Type | None = None) -> ir.Value:
+    # With one operand, a cast to the same type would fold away.
+    operands = [value, rewrite.constant(0)]
+    fence = rewrite.create("builtin.unrealized_conversion_cast", operands, [type or value.type])
+    fence.attributes[_FENCE] = ir.UnitAttr.get()
+    return fence.result

@@ -1,0 +1,1 @@
+"""Lowering the types and ops that no later step takes, before any fold can see them."""
