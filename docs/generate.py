@@ -8,8 +8,8 @@ import re
 from argparse import SUPPRESS, ArgumentParser
 from pathlib import Path
 
-from gpubuild.commands.arguments import COMMANDS, add_shared_flags, command_parser
-from gpubuild.engine.schema import json_schema
+from gpubuild.commands.cli.parser import COMMANDS, add_shared_flags, command_parser
+from gpubuild.commands.schema import json_schema
 from gpubuild.loading.catalog import Catalog
 from gpubuild.manifest import schema
 from gpubuild.manifest.document import Document

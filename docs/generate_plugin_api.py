@@ -15,7 +15,7 @@ MODULES = (
     *("gpubuild.api.analysis", "gpubuild.api.remote", "gpubuild.testing"),
 )
 # The files whose names a newcomer needs first.
-FIRST = ("hooks", "steps", "options", "passing", "units", "diagnostics", "registry", "targets")
+FIRST = ("hooks", "steps", "options", "pipelines", "units", "diagnostics", "registry", "targets")
 HEADING = """\
 # Plugin API
 

@@ -15,8 +15,8 @@ from hatchling.plugin import hookimpl
 
 from gpubuild.manifest.document import find_document
 from gpubuild.manifest.project import Choices, Project
+from gpubuild.manifest.request import Goal
 from gpubuild.model.diagnostics import BuildError, UsageError, suggest
-from gpubuild.planning.request import Goal
 
 _OPTIONS = ("package", "profile")
 _OF_HATCHLING = ("enable-by-default", "dependencies", "require-runtime-")

@@ -1,7 +1,7 @@
 """What a plugin imports. Importing it does not import MLIR."""
 
 from gpubuild.api.hooks import hookimpl
-from gpubuild.api.passing import passes
+from gpubuild.api.pipelines import passes
 from gpubuild.model.commands import BuildResult, BuiltArtifact, Command, Invocation
 from gpubuild.model.diagnostics import (
     BuildError,

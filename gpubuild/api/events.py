@@ -1,7 +1,7 @@
 """What a reporter hears. Later versions may add kinds of events, and fields at the end of one."""
 
 from gpubuild.model.diagnostics import Diagnostic
-from gpubuild.reporting.events import (
+from gpubuild.model.events import (
     ArtifactReady,
     BuildFinished,
     Event,

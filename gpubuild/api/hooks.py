@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 import pluggy
 
 from gpubuild.model.commands import Command
+from gpubuild.model.events import Event
 from gpubuild.model.registry import Registry
 from gpubuild.model.steps import Steps
 from gpubuild.model.units import Artifact, Blob, DeviceCode, HostCode, Image, Interface, Source
-from gpubuild.reporting.events import Event
 
 if TYPE_CHECKING:
     from gpubuild.api.remote import Executor, SharedCache

@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Protocol
 
-from gpubuild.remote.runner import JobRunner
+from gpubuild.api.job_runner import JobRunner
 
 __all__ = ["DamagedEntry", "Executor", "JobRunner", "SharedCache", "WorkerLost"]
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from gpubuild.cache.store import Store, digest
-from gpubuild.planning.request import Request
+from gpubuild.manifest.request import Request
 
 _MOST_NAMED = 8
 

@@ -6,26 +6,26 @@ from argparse import Namespace
 from dataclasses import fields
 from typing import Any
 
-from gpubuild.commands.arguments import RESERVED
-from gpubuild.engine.session import Session
+from gpubuild.commands.cli.context import Session
+from gpubuild.commands.cli.parser import RESERVED
 
 
 def operate(session: Session, options: Namespace) -> int:
     match options.command:
         case "build":
-            from gpubuild.engine.build import build_project
+            from gpubuild.engine.engine import build_project
 
             return build_project(session, options.names)
         case "check":
-            from gpubuild.engine.build import check
+            from gpubuild.engine.engine import check
 
             return check(session, options.names)
         case "watch":
-            from gpubuild.engine.watch import watch
+            from gpubuild.commands.watch import watch
 
             return watch(session, options.names)
         case "schema":
-            from gpubuild.engine.schema import print_schema
+            from gpubuild.commands.schema import print_schema
 
             return print_schema(session)
         case "completion":
@@ -33,57 +33,57 @@ def operate(session: Session, options: Namespace) -> int:
 
             return print_completion(session, options.shell)
         case "cmake-dir":
-            from gpubuild.engine.cmake import print_cmake_folder
+            from gpubuild.commands.cmake_dir import print_cmake_folder
 
             return print_cmake_folder(session)
         case "init":
-            from gpubuild.engine.init import init, list_templates
+            from gpubuild.commands.init import init, list_templates
 
             if options.list:
                 return list_templates(session)
             return init(session, options.folder, options.template)
         case "run":
-            from gpubuild.engine.run import run
+            from gpubuild.commands.run import run
 
             return run(session, options.name, options.device, options.arguments)
         case "test":
-            from gpubuild.engine.test import test
-            from gpubuild.engine.test_calls import Flags
+            from gpubuild.commands.test import test
+            from gpubuild.commands.test.calls import Flags
 
             call = Flags(options.entry, options.data, options.rtol, options.atol)
             return test(session, options.files, options.device, options.junit, options.bundle, call)
         case "compile":
-            from gpubuild.engine.compile import compile_files
+            from gpubuild.commands.compile import compile_files
 
             outputs = {"binary": options.output, "header": options.header, "python": options.python}
             return compile_files(session, options.files, outputs, options.depfile, options.rename)
         case "inspect":
-            from gpubuild.engine.inspect import inspect
+            from gpubuild.commands.inspect import inspect
 
             return inspect(session, options.names)
         case "bench":
-            from gpubuild.engine import bench
+            from gpubuild.commands import bench
 
             return bench.bench(session, _flags(bench.Flags, options))
         case "verify":
-            from gpubuild.engine.callables import CallFlags
-            from gpubuild.engine.verify import verify
+            from gpubuild.commands.goals.functions import CallFlags
+            from gpubuild.commands.verify import verify
 
             return verify(session, _flags(CallFlags, options))
         case "plugins":
-            from gpubuild.engine.plugins import list_plugins
+            from gpubuild.commands.plugins import list_plugins
 
             return list_plugins(session, RESERVED)
         case "doctor":
-            from gpubuild.engine.doctor import doctor
+            from gpubuild.commands.doctor import doctor
 
             return doctor(session)
         case "cache":
-            from gpubuild.engine.cache import cache
+            from gpubuild.commands.cache import cache
 
             return cache(session, options.action, options.limit)
         case "clean":
-            from gpubuild.engine.clean import clean
+            from gpubuild.commands.clean import clean
 
             return clean(session)
     from gpubuild.engine.plugin_commands import run_command

@@ -7,9 +7,9 @@ from argparse import Action
 from shlex import quote
 from typing import NamedTuple
 
-from gpubuild.commands.arguments import COMMANDS, command_parser
-from gpubuild.engine.init import find_templates
-from gpubuild.engine.session import Session
+from gpubuild.commands.cli.context import Session
+from gpubuild.commands.cli.parser import COMMANDS, command_parser
+from gpubuild.commands.init import find_templates
 from gpubuild.model.diagnostics import ExitStatus
 
 

@@ -7,7 +7,7 @@ import gc
 import os
 import sys
 
-from gpubuild.cache.receipts import receipt_key, redeem
+from gpubuild.cache.states import receipt_key, redeem
 from gpubuild.cache.store import Store, cache_folder
 
 _INTERRUPTED, _BROKEN_PIPE = 130, 141  # 128 and the signal's number
@@ -38,7 +38,7 @@ def _status(arguments: list[str]) -> int:
     if key and (report := redeem(store, key)) is not None:
         print(report, end="", file=sys.stderr, flush=True)
         return 0
-    from gpubuild.commands.executing import execute
+    from gpubuild.commands.cli.dispatch import execute
 
     return execute(arguments, store, key)
 

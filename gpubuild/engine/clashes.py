@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from gpubuild.cache.receipts import matches
+from gpubuild.cache.states import matches
 from gpubuild.manifest.document import MANIFESTS, find_document
 from gpubuild.model.diagnostics import BuildError, UsageError
 

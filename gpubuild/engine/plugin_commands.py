@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from gpubuild.engine.build import build
-from gpubuild.engine.programs import require_artifacts
-from gpubuild.engine.session import Session
+from gpubuild.commands.cli.context import Session
+from gpubuild.commands.goals.artifacts import require_artifacts
+from gpubuild.engine.engine import build
 from gpubuild.loading.discovery import Plugin, blamed
 from gpubuild.manifest.project import Project
 from gpubuild.model.commands import BuildResult, BuiltArtifact, Command

@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 import time
 
-from gpubuild.cache.records import stamps
-from gpubuild.cache.sightings import changed, sight_files
-from gpubuild.engine.session import Session
+from gpubuild.cache.dependencies import changed, sight_files
+from gpubuild.commands.cli.context import Session
+from gpubuild.engine.records import stamps
 from gpubuild.execution.pool import Pool
 from gpubuild.loading.catalog import Catalog
+from gpubuild.manifest.request import Request
 from gpubuild.planning.plan import Plan
-from gpubuild.planning.request import Request
 
 
 class Workshop:

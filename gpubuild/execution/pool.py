@@ -36,7 +36,7 @@ class _Lane:
     """A worker, and the step that it is in."""
 
     def __init__(self, number: int, plan: Plan, store: Store, timeout: int, scratch: str) -> None:
-        from gpubuild.execution.performing import Performer  # imports MLIR
+        from gpubuild.execution.tasks import Performer  # imports MLIR
 
         self.number = number
         self.whereabouts = Whereabouts()

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gpubuild.cache.store import Store, write_atomically
+from gpubuild.manifest.request import Request
 from gpubuild.model.diagnostics import Diagnostic
 from gpubuild.planning.jobs import (
     HostTask,
@@ -21,7 +22,6 @@ from gpubuild.planning.jobs import (
     SerializeTask,
     encode,
 )
-from gpubuild.planning.request import Request
 
 _RERUN = '''\
 """Runs the job again in this process, with no cache and with the plugins as they are now.
@@ -36,7 +36,7 @@ To stop where a step raises: python -m pdb -c continue rerun.py
 
 from pathlib import Path
 
-from gpubuild.execution.rerunning import rerun
+from gpubuild.execution.rerun import rerun
 
 raise SystemExit(rerun(Path(__file__).parent))
 '''

@@ -12,11 +12,11 @@ from .failure import Failure, Status
 def main(path: Path) -> int:
     job = json.loads(path.read_text(encoding="utf-8"))
     try:
-        from .checking import check
-        from .contrast import contrast
+        from .comparison import contrast
+        from .expectations import check
         from .function import Function
         from .samples import sample
-        from .timing import call_once, measure
+        from .timer import call_once, measure
     except ImportError as error:
         print(f"calling a function needs NumPy: {error}", file=sys.stderr)
         return Status.MISSING

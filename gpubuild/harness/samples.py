@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from .checking import as_array, as_numbers
 from .data import Array, as_argument
+from .expectations import as_array, as_numbers
 from .function import Function, Parameter
 from .inputs import given_and_generated
 

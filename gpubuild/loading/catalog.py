@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import gpubuild
-from gpubuild.cache.records import stamps
 from gpubuild.cache.store import Store, digest
+from gpubuild.engine.records import stamps
 from gpubuild.loading.discovery import (
     code_digest,
     core_files,
@@ -19,20 +19,20 @@ from gpubuild.loading.discovery import (
     files_under,
     load_plugins,
 )
-from gpubuild.loading.hooking import Hooks
+from gpubuild.loading.hooks import Hooks
 from gpubuild.loading.inputs import Inputs
-from gpubuild.loading.ordering import order_steps
-from gpubuild.loading.tracer import plugin_tracer
+from gpubuild.loading.order import order_steps
+from gpubuild.manifest.request import Request
 from gpubuild.model.diagnostics import UsageError
 from gpubuild.model.options import Option, options_of
 from gpubuild.model.registry import Registered, Registry
 from gpubuild.model.stages import PHASES, SOURCE_STAGES, STAGES
 from gpubuild.model.steps import Step, Steps
 from gpubuild.model.targets import RuntimeSources, Tool
-from gpubuild.planning.request import Request
 from gpubuild.toolchain.cc import cc_tool
 from gpubuild.toolchain.optional import OptionalTools
 from gpubuild.toolchain.packages import core_tools
+from gpubuild.tracing.tracer import plugin_tracer
 
 
 class RuntimeFile(NamedTuple):
@@ -167,7 +167,7 @@ class Catalog:
         return self._runtime_files[platform]
 
     def _declared(self, stage: str, offered: Sequence[Step]) -> list[Step]:
-        from gpubuild.declared.tables import declared_steps
+        from gpubuild.loading.manifest_steps.tables import declared_steps
 
         traits = [trait for t in self.targets.values() for trait in (t.platform, *t.traits)]
         names = [step.name for step in offered if step.action == "add"]

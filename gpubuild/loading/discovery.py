@@ -14,10 +14,10 @@ from types import ModuleType
 from typing import NamedTuple
 
 from gpubuild.cache.store import digest
-from gpubuild.loading.tracer import plugin_tracer
 from gpubuild.manifest.document import Document
 from gpubuild.model.diagnostics import BuildError, MissingError, Position, UsageError, suggest
 from gpubuild.toolchain.packages import find_metadata
+from gpubuild.tracing.tracer import plugin_tracer
 
 GROUP = "gpubuild.plugins"
 _REMOTE_GROUP = "gpubuild.remote"

@@ -9,12 +9,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from gpubuild.cache import receipts
-from gpubuild.manifest import boundary, schema
+from gpubuild.cache import states
+from gpubuild.manifest import linkage, schema
 from gpubuild.manifest.document import MANIFEST, Document, Key, find_document
+from gpubuild.manifest.request import Goal, GoalKind, Layer, Request, language_of
 from gpubuild.model.diagnostics import UsageError, suggest
 from gpubuild.model.weights import weights_file
-from gpubuild.planning.request import Goal, GoalKind, Layer, Request, language_of
 
 DEFAULT_TARGETS = ("sm_80", "compute_80", "cpu")
 _PROFILES = ("release", "debug")
@@ -125,9 +125,9 @@ class Project:
             files=files | {"weights": binary.parent / weights_file(binary.name)},
             entry=table.get("entry", "main"),
             exports=None if exports is None else tuple(exports),
-            renames=boundary.read_renames(self.document, key, table, mlir, self._from_root),
-            names=boundary.read_names(self.document, key, table),
-            c=boundary.read_c_code(self.document, key, table, sources, binary, header),
+            renames=linkage.read_renames(self.document, key, table, mlir, self._from_root),
+            names=linkage.read_names(self.document, key, table),
+            c=linkage.read_c_code(self.document, key, table, sources, binary, header),
             layers=self.layers(key),
             libraries=tuple(libraries),
             budgets=self._budgets(key),
@@ -162,7 +162,7 @@ class Project:
         """The files that the patterns at `key` match, from the root."""
         found: dict[str, str] = {}
         for pattern in patterns:
-            self.matched[pattern] = matches = receipts.matches(str(self.root), pattern)
+            self.matched[pattern] = matches = states.matches(str(self.root), pattern)
             if not matches:
                 nearby = glob.glob("**/*.mlir", root_dir=self.root, recursive=True)
                 help = suggest(pattern, sorted(nearby)) if nearby else None

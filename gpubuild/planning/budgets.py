@@ -9,9 +9,9 @@ from typing import Any
 
 from gpubuild.manifest.document import Key
 from gpubuild.manifest.project import DEFAULT_TARGETS
+from gpubuild.manifest.request import Goal, Request
 from gpubuild.model.diagnostics import Diagnostic, suggest
 from gpubuild.model.kernels import BuiltKernel, Variant
-from gpubuild.planning.request import Goal, Request
 
 _TAKES = {
     "registers": "uses {:,} registers",

@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 
+from gpubuild.manifest.request import CCode, language_of
 from gpubuild.model.units import UserCode
+from gpubuild.planning.coroutines import complete, gather
 from gpubuild.planning.jobs import CTask, Job, Linked
 from gpubuild.planning.journal import Journal
 from gpubuild.planning.plan import Plan
-from gpubuild.planning.request import CCode, language_of
-from gpubuild.planning.work import complete, gather
 
 
 async def build_user_code(

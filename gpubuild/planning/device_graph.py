@@ -8,6 +8,7 @@ from typing import NamedTuple
 from gpubuild.model.kernels import BuiltKernel, Kernel, Variant, scoped_symbol
 from gpubuild.model.targets import Target
 from gpubuild.model.units import BuiltBlob
+from gpubuild.planning.coroutines import complete, gather, outcome_of
 from gpubuild.planning.families import deciders, have_room
 from gpubuild.planning.groups import name_of
 from gpubuild.planning.jobs import (
@@ -21,7 +22,6 @@ from gpubuild.planning.jobs import (
 )
 from gpubuild.planning.journal import Journal
 from gpubuild.planning.plan import Plan, PlannedGoal
-from gpubuild.planning.work import complete, gather, outcome_of
 
 
 class BuiltGroup(NamedTuple):

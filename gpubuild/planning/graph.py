@@ -7,14 +7,16 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
-from gpubuild.cache.sightings import Seen
+from gpubuild.cache.dependencies import Seen
 from gpubuild.cache.store import digest
+from gpubuild.manifest.request import CCode
 from gpubuild.model.diagnostics import BuildError
 from gpubuild.model.interface import Symbol
 from gpubuild.model.kernels import BuiltKernel, Route
 from gpubuild.model.stages import SOURCE_STAGES
 from gpubuild.model.units import ArtifactKind, BuiltSource, UserCode
 from gpubuild.planning.c_graph import build_user_code
+from gpubuild.planning.coroutines import Failed, Shortcut, Wait, Work, complete, gather, outcome_of
 from gpubuild.planning.device_graph import BuiltGroup, build_group, build_kernels_alone
 from gpubuild.planning.groups import group_modules
 from gpubuild.planning.jobs import (
@@ -32,8 +34,6 @@ from gpubuild.planning.jobs import (
 )
 from gpubuild.planning.journal import Journal
 from gpubuild.planning.plan import Plan, PlannedGoal
-from gpubuild.planning.request import CCode
-from gpubuild.planning.work import Failed, Shortcut, Wait, Work, complete, gather, outcome_of
 
 T = TypeVar("T")
 _DEVICE_PHASES = ("schedule", "lower", "serialize", "packing")

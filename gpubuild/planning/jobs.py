@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
-from gpubuild.cache.sightings import Seen
+from gpubuild.cache.dependencies import Seen
 from gpubuild.cache.store import digest
 from gpubuild.model.diagnostics import Diagnostic
 from gpubuild.model.interface import Symbol

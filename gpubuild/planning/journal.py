@@ -7,11 +7,11 @@ from dataclasses import replace
 from operator import itemgetter
 from typing import NoReturn, TypeVar
 
-from gpubuild.cache.sightings import Seen, merge
+from gpubuild.cache.dependencies import Seen, merge
 from gpubuild.model.diagnostics import BuildError, Diagnostic, Position
 from gpubuild.model.kernels import Kernel
+from gpubuild.planning.coroutines import Failed, Place, outcome_of, whereabouts
 from gpubuild.planning.jobs import CTask, HostTask, Job, OutlineTask, decode
-from gpubuild.planning.work import Failed, Place, outcome_of, whereabouts
 
 T = TypeVar("T")
 

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gpubuild.loading.catalog import Catalog
+from gpubuild.manifest.request import Goal, Request
 from gpubuild.model.options import options_of
 from gpubuild.model.stages import PHASES
 from gpubuild.model.steps import Step
 from gpubuild.model.targets import KernelFormat, Target
 from gpubuild.planning.jobs import Job, OutlineTask, Phase, Task
-from gpubuild.planning.request import Goal, Request
 from gpubuild.planning.settings import Settings, check_settings, resolve_settings
 from gpubuild.planning.targets import kernel_format, resolve_targets
 

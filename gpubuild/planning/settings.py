@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from gpubuild.loading.catalog import Catalog
+from gpubuild.manifest.request import Goal, Layer, Request
 from gpubuild.manifest.schema import wrong_value
 from gpubuild.model.diagnostics import suggest
-from gpubuild.planning.request import Goal, Layer, Request
 
 Settings = dict[str, dict[str, Any]]
 """The value of every option, by stage and key."""

@@ -6,11 +6,11 @@ import re
 from collections.abc import Sequence
 from pathlib import PurePath
 
-from gpubuild.execution.probing import probe
+from gpubuild.execution.devices import probe
 from gpubuild.loading.catalog import Catalog
+from gpubuild.manifest.request import Request
 from gpubuild.model.diagnostics import MissingError, UsageError, suggest
 from gpubuild.model.targets import KernelFormat, Platform, Target
-from gpubuild.planning.request import Request
 
 
 def resolve_targets(request: Request, catalog: Catalog) -> tuple[Target, ...]:

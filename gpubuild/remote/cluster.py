@@ -12,11 +12,11 @@ from gpubuild.execution.pool import Finished
 from gpubuild.execution.reproducer import with_reproducer
 from gpubuild.loading.catalog import Catalog
 from gpubuild.model.diagnostics import Diagnostic, MissingError
+from gpubuild.model.events import Reporter
 from gpubuild.planning.jobs import Job, Outcome, decode
-from gpubuild.remote.courier import Courier, Fault
-from gpubuild.remote.finding import connect, seconds_from, shown_address
-from gpubuild.remote.parcels import Reply, pack_job, pack_setup, travels
-from gpubuild.reporting.events import Reporter
+from gpubuild.remote.addresses import connect, seconds_from, shown_address
+from gpubuild.remote.io_process import Courier, Fault
+from gpubuild.remote.messages import Reply, pack_job, pack_setup, travels
 
 _ADDRESS = "GPUBUILD_EXECUTOR"
 _LOCALLY = f"unset {_ADDRESS} to build on this machine"

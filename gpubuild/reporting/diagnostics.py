@@ -8,7 +8,7 @@ from pathlib import Path
 
 from gpubuild.model.diagnostics import Diagnostic, Position
 from gpubuild.model.text import lines_of
-from gpubuild.reporting.wording import Painter, printable
+from gpubuild.reporting.text import Painter, printable
 
 _WIDTH = 110
 

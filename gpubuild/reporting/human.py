@@ -6,10 +6,10 @@ import sys
 import time
 from typing import TYPE_CHECKING
 
+from gpubuild.model import events
 from gpubuild.model.diagnostics import Diagnostic
-from gpubuild.reporting import events
 from gpubuild.reporting.diagnostics import render
-from gpubuild.reporting.wording import Painter, count, size
+from gpubuild.reporting.text import Painter, count, size
 
 if TYPE_CHECKING:
     from gpubuild.reporting.live import LiveDisplay

@@ -10,8 +10,8 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from gpubuild.reporting import events
-from gpubuild.reporting.wording import count, printable
+from gpubuild.model import events
+from gpubuild.reporting.text import count, printable
 
 _MOST_RUNNING = 8
 _FRAME_SECONDS = 0.08

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from gpubuild.manifest.document import find_document
+from gpubuild.model import events
 from gpubuild.model.diagnostics import Diagnostic
-from gpubuild.reporting import events
 
 JSON_VERSION = 1
 

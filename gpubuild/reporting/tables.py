@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from gpubuild.reporting.wording import Painter, printable
+from gpubuild.reporting.text import Painter, printable
 
 
 def render_table(head: Sequence[str], rows: Sequence[Sequence[object]], paint: Painter) -> str:

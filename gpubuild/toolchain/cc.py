@@ -11,9 +11,9 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from gpubuild.cache.receipts import which
-from gpubuild.cache.records import cc_environment, programs_of
+from gpubuild.cache.states import which
 from gpubuild.cache.store import Store, digest
+from gpubuild.engine.records import cc_environment, programs_of
 from gpubuild.model.diagnostics import BuildError, MissingError, UsageError
 from gpubuild.model.targets import Tool
 

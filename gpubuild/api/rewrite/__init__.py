@@ -1,6 +1,6 @@
 """Small tools for finding, building and retyping IR through MLIR's bindings."""
 
-from gpubuild.api.passing import run_passes
+from gpubuild.api.pipelines import run_passes
 from gpubuild.api.rewrite.arithmetic import (
     cast,
     compare,

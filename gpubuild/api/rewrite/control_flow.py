@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from mlir import ir
 
-from gpubuild.api.passing import run_passes
+from gpubuild.api.pipelines import run_passes
 from gpubuild.api.rewrite.builders import constant, create
 from gpubuild.api.rewrite.indices import Flag, Index, index_value
 from gpubuild.api.rewrite.queries import find

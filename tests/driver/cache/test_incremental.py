@@ -72,7 +72,7 @@ def test_a_recorded_build_loads_no_plugin_and_restores_its_outputs(project):
     built = (project / "build/release/libk.so").read_bytes()
     (project / "build/release/libk.so").write_bytes(b"damaged")
     imports = project.call(*command, env={"ROCM_PATH": "/another/vendors/tools"}).stderr
-    assert "gpubuild.engine.build" in imports
+    assert "gpubuild.engine.engine" in imports
     assert not [name for name in (" mlir", " rich", " pluggy", " gpubuild_") if name in imports]
     assert (project / "build/release/libk.so").read_bytes() == built
 

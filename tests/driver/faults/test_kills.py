@@ -118,7 +118,7 @@ def test_ctrl_c_in_a_finalizer_is_not_lost(cached):
 def test_a_program_dies_with_a_driver_that_dies_as_it_starts(project):
     dying = """
         import os, signal, subprocess
-        from gpubuild.engine.test_runner import tethered
+        from gpubuild.harness.runner import tethered
         subprocess.Popen.__enter__ = lambda self: os.kill(os.getpid(), signal.SIGKILL)
         with tethered(["sleep", "100"]):
             pass

@@ -9,7 +9,7 @@ import pytest
 from gpubuild.api import MissingError
 from gpubuild.api.remote import JobRunner
 from gpubuild.planning.jobs import decode
-from gpubuild.remote.parcels import Reply
+from gpubuild.remote.messages import Reply
 from gpubuild.toolchain.cc import cc_tool
 from support.remote import Build
 
@@ -111,7 +111,7 @@ def test_a_worker_with_another_gpubuild_reads_nothing_more():
 
 def test_a_build_with_no_address_imports_none_of_it(project):
     printed = Build(project, {"PYTHONPROFILEIMPORTTIME": "1"}).printed
-    assert "gpubuild.execution.scheduler" in printed
+    assert "gpubuild.engine.scheduler" in printed
     assert not [name for name in (".remote", "dask", "http_cache", "urllib3") if name in printed]
 
 

@@ -1,0 +1,1 @@
+"""What all commands share: the parser, the shared flags, and the context that each is handed."""

@@ -1,0 +1,65 @@
+"""Source files as programs of their own, for `run`, `test`, `check` and `inspect`."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from gpubuild.manifest.document import Key
+from gpubuild.manifest.project import Choices, Project
+from gpubuild.manifest.request import Goal, language_of
+from gpubuild.model.diagnostics import Position, UsageError
+
+
+def is_file_name(name: str) -> bool:
+    """Whether an argument means a source rather than an artifact."""
+    is_other_kind = "." in name and os.path.isfile(name)
+    return name.endswith((".mlir", ".mlirbc")) or os.sep in name or is_other_kind
+
+
+def require_artifacts(project: Project, names: Sequence[str]) -> list[Goal]:
+    for name in names:
+        tables = (project.document.table.get(kind, {}) for kind in ("library", "executable"))
+        if is_file_name(name) and not any(name in table for table in tables):
+            help = f"name an artifact, or use `gpubuild compile {name} -o OUT`"
+            raise UsageError(f"{name} is a file, and not an artifact of the project", help=help)
+    if goals := project.artifacts(names):
+        return goals
+    help = "add a [library.NAME] or an [executable.NAME] with `sources`"
+    raise UsageError(
+        "there is nothing to build", at=Position(str(project.document.name)), help=help
+    )
+
+
+def unwritten_goals(choices: Choices, names: Sequence[str]) -> tuple[Project, list[Goal]]:
+    """Goals that write nothing, for these artifacts and for each of these files by itself."""
+    files = [name for name in names if is_file_name(name)]
+    artifacts = [name for name in names if name not in files]
+    project = Project.find(choices, required=not files or bool(artifacts))
+    goals = require_artifacts(project, artifacts) if artifacts or not files else []
+    for source in dict.fromkeys(map(project.source, files)):
+        if language_of(source):
+            raise UsageError(f"{source} is not MLIR", help="`gpubuild build` compiles C and C++")
+        name = Path(source).stem
+        goal = project.goal(name, "object", [source], {"binary": Path(f"{name}.o")})
+        goals.append(replace(goal, exports=()))
+    return project, [replace(goal, files={}) for goal in goals]
+
+
+def chosen_device(flag: str | None) -> str:
+    return flag or os.environ.get("GPUBUILD_DEVICE") or "auto"
+
+
+def program_goals(project: Project, sources: Sequence[str], folder: Path, key: Key) -> list[Goal]:
+    """An executable in `folder` for each source. It may call the project's functions."""
+    libraries = project.artifacts()
+    goals = []
+    for index, source in enumerate(sources):
+        name = Path(source).stem
+        files = {"binary": folder / str(index) / name}
+        goals.append(
+            project.goal(name, "executable", [source], files, key=key, libraries=libraries)
+        )
+    return goals

@@ -1,0 +1,80 @@
+"""`gpubuild inspect`: each kernel, and what it takes on each target."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from gpubuild.commands.cli.context import Session
+from gpubuild.commands.goals.artifacts import unwritten_goals
+from gpubuild.engine.engine import build
+from gpubuild.model.diagnostics import ExitStatus
+from gpubuild.model.kernels import BuiltKernel, Kernel, Route, dynamic_shared_of
+from gpubuild.planning.jobs import decode
+
+
+def inspect(session: Session, names: Sequence[str]) -> ExitStatus:
+    project, goals = unwritten_goals(session.choices, names)
+    built = build(session, project.request(goals))
+    rows: list[dict[str, Any]] = []
+    routes: list[dict[str, Any]] = []
+    schedules: list[dict[str, Any]] = []
+    for goal, outputs in zip(goals, built.record.outputs, strict=True):
+        if outputs and (data := built.contents(outputs["kernels"])):
+            kernels = sorted(decode(data, list[BuiltKernel]), key=_place)
+            rows += [
+                {"artifact": goal.name, **row}
+                for k in kernels
+                for row in kernel_rows(k, session.json)
+            ]
+            schedules += [{"artifact": goal.name, **row} for k in kernels for row in _schedules(k)]
+        if outputs and (data := built.contents(outputs["routes"])):
+            routes += [{"artifact": goal.name, **_route(r)} for r in decode(data, list[Route])]
+    session.show("kernel", rows)
+    session.show("schedule", schedules)
+    session.show("route", routes)
+    return built.status
+
+
+def _schedules(built: BuiltKernel) -> Iterator[dict[str, Any]]:
+    for variant in built.variants:
+        if schedule := variant.kernel.schedule:
+            yield {"kernel": built.kernel.name, "target": variant.target, "schedule": schedule}
+
+
+def _route(route: Route) -> dict[str, Any]:
+    return {
+        "operation": route.operation,
+        "route": route.route,
+        "source": str(route.position),
+        "reason": route.reason or None,
+    }
+
+
+def _place(built: BuiltKernel) -> tuple[str, int]:
+    position = built.kernel.position
+    return (position.path, position.line) if position else ("", 0)
+
+
+def kernel_rows(built: BuiltKernel, exact: bool) -> Iterator[dict[str, Any]]:
+    for variant in built.variants:
+        kernel, usage = variant.kernel, variant.usage
+        occupancy = usage.occupancy if usage else None
+        yield {
+            "kernel": kernel.name,
+            "target": variant.target,
+            "block": _block(kernel),
+            "registers": usage.registers if usage else None,
+            "spills": usage.spills if usage else None,
+            "shared": (usage.shared if usage else kernel.shared) + dynamic_shared_of(kernel),
+            "private": usage.stack if usage else kernel.private,
+            "occupancy": occupancy if exact or occupancy is None else f"{occupancy:.0%}",
+            "source": str(built.kernel.position),
+        }
+
+
+def _block(kernel: Kernel) -> str | None:
+    blocks = {kernel.shape.block} if kernel.shape else {one.block for one in kernel.launches}
+    if len(blocks) != 1:
+        return None
+    return "x".join("?" if extent is None else str(extent) for extent in blocks.pop())

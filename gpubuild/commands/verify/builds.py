@@ -1,0 +1,153 @@
+"""Builds of a goal that leave the usual way at some step, and take the shortest from there."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from gpubuild.commands.cli.context import Session
+from gpubuild.commands.goals import functions as callables
+from gpubuild.engine.engine import build
+from gpubuild.engine.results import Built
+from gpubuild.loading.catalog import Catalog
+from gpubuild.manifest.request import Goal, Layer, Request
+from gpubuild.model.kernels import BuiltKernel
+from gpubuild.model.stages import PHASES
+from gpubuild.model.steps import Step
+from gpubuild.model.targets import Target
+from gpubuild.planning.jobs import decode
+
+
+class Suspect(NamedTuple):
+    """A step that the reference leaves out, or runs in a plainer form."""
+
+    phase: str
+    step: Step
+    is_users: bool
+
+    @property
+    def identity(self) -> str:
+        return self.step.identity(self.phase)
+
+    @property
+    def stage(self) -> str:
+        return PHASES[self.phase][0]
+
+
+class Binary(NamedTuple):
+    goal: Goal
+    built: Built
+
+    @property
+    def digests(self) -> tuple[str | None, ...]:
+        return self.built.identity(0)
+
+    @property
+    def prints_from_kernels(self) -> bool:
+        """Then its lines come in any order."""
+        data = self.built.contents((self.built.record.outputs[0] or {})["kernels"])
+        return any(one.kernel.may_print for one in decode(data or b"", list[BuiltKernel]))
+
+    @property
+    def functions(self) -> list[callables.Callee]:
+        return callables.functions_of(self.built, [self.goal], [self.goal]) or []
+
+
+def suspects_of(catalog: Catalog) -> list[Suspect]:
+    """In the order in which they run."""
+    found = [
+        Suspect(phase, layer, not catalog.is_builtin(layer.plugin))
+        for phase, steps in catalog.steps.items()
+        for step in steps
+        for layer in step.layers()
+    ]
+    return [one for one in found if one.is_users or one.step.has_plainer_form]
+
+
+def steps_for_others(
+    catalog: Catalog, ours: Target, others: Sequence[Target]
+) -> Iterator[tuple[Target, list[Suspect]]]:
+    """The user's steps that run for another target but not for ours. Equal lists come once."""
+    lists = []
+    for target in others:
+        theirs = [s for s in suspects_of(catalog) if s.is_users and s.step.is_for(target)]
+        if (found := [s for s in theirs if not s.step.is_for(ours)]) and found not in lists:
+            lists.append(found)
+            yield target, found
+
+
+def is_portable(catalog: Catalog, suspect: Suspect, ours: Target, theirs: Target) -> bool:
+    """Whether it runs while the two targets' IR is still of one kind."""
+    if suspect.phase != "lower":
+        return suspect.phase == "schedule"
+    for step in catalog.steps["lower"]:
+        if suspect.step in step.layers():
+            return all(not catalog.is_builtin(layer.plugin) for layer in step.layers())
+        if catalog.is_builtin(step.plugin) and step.is_for(theirs) and not step.is_for(ours):
+            break
+    return False
+
+
+class Builder:
+    """It says nothing: a build on the way may fail, or warn of work that stays on the host."""
+
+    def __init__(self, session: Session, request: Request, folder: Path) -> None:
+        assert session.workshop
+        self._session, self._folder = session.silent(), folder
+        self._request = replace(request, targets=(), emit=())  # the device's alone
+        self.suspects = suspects_of(session.workshop.catalog)
+        self._count = 0
+
+    def make(
+        self, usual: Collection[Suspect], borrowed: Collection[Suspect] = (), rounding: str = ""
+    ) -> Binary:
+        """Only the `usual` suspects run as they usually do. The `borrowed` run for any target."""
+        self._count += 1
+        (goal,), folder = self._request.goals, self._folder / str(self._count)
+        if rounding:
+            options = {
+                stage: {"directed-rounding": rounding} for stage in ("lower", "runtime-calls")
+            }
+            goal = _with_layer(goal, Layer((), options))
+        goal = replace(goal, files={role: folder / path.name for role, path in goal.files.items()})
+        request = replace(
+            self._request,
+            goals=(goal,),
+            plain=tuple(one.identity for one in self.suspects if one not in usual),
+            borrowed=tuple(one.identity for one in borrowed),
+        )
+        return Binary(goal, build(self._session, request, announce=False))
+
+    def reference(self, functions: Collection[str]) -> tuple[list[Suspect], Binary]:
+        """The suspects that a build of these functions cannot do without, and that build."""
+
+        def attempt(usual: Collection[Suspect]) -> Binary | None:
+            made = self.make(usual)
+            lacking = set(functions) - {one.name for one in made.functions}
+            return None if made.built.status or lacking else made
+
+        for needed in ([], [one for one in self.suspects if one.is_users], self.suspects):
+            if binary := attempt(needed):
+                break
+        else:
+            return self.suspects, self.make(self.suspects)
+        groups = _halves(needed)
+        while groups:
+            spared = groups.pop()
+            if plainer := attempt(fewer := [one for one in needed if one not in spared]):
+                needed, binary = fewer, plainer
+            else:
+                groups += _halves(spared)
+        return needed, binary
+
+
+def _halves(group: list[Suspect]) -> list[list[Suspect]]:
+    middle = len(group) // 2
+    return [group[:middle], group[middle:]] if middle else []
+
+
+def _with_layer(goal: Goal, layer: Layer) -> Goal:
+    libraries = tuple(_with_layer(library, layer) for library in goal.libraries)
+    return replace(goal, layers=(*goal.layers, layer), libraries=libraries)

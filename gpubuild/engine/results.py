@@ -1,0 +1,44 @@
+"""What a build has made."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from gpubuild.engine.records import Record
+from gpubuild.manifest.request import Request
+from gpubuild.model.diagnostics import ExitStatus
+from gpubuild.model.events import ArtifactReady
+
+
+class Built(NamedTuple):
+    record: Record
+    contents: Callable[[str], bytes | None]
+    """Gives what a digest in the record stands for."""
+    sources: Mapping[str, str]
+    """The digest of each source, as it was read."""
+
+    @property
+    def status(self) -> ExitStatus:
+        errors = (d.status for d in self.record.diagnostics if d.severity == "error")
+        return max(errors, default=ExitStatus.DONE)
+
+    def identity(self, index: int) -> tuple[str | None, ...]:
+        """Equal for two goals that run alike."""
+        outputs = self.record.outputs[index] or {}
+        return outputs.get("binary"), outputs.get("weights")
+
+    def of_goal(self, index: int) -> Built:
+        """As if that goal had been built alone."""
+        names = ("outputs", "kernel_counts", "targets")
+        own: dict[str, Any] = {name: [getattr(self.record, name)[index]] for name in names}
+        return self._replace(record=self.record._replace(**own))
+
+    def announcement(self, request: Request, index: int, *, changed: bool) -> ArtifactReady:
+        """That a goal's binary is in place."""
+        goal, record = request.goals[index], self.record
+        path, data = goal.files["binary"], self.contents((record.outputs[index] or {})["binary"])
+        shown = os.path.relpath(path) if path.is_relative_to(request.root) else str(path)
+        kernels, targets = record.kernel_counts[index], tuple(record.targets[index])
+        return ArtifactReady(goal.name, shown, len(data or b""), kernels, targets, changed)

@@ -1,0 +1,79 @@
+"""Compiling a user's own C or C++ source, and learning which headers it includes."""
+
+from __future__ import annotations
+
+import os
+import re
+from pathlib import Path
+
+from gpubuild.model.diagnostics import BuildError, Diagnostic, Position
+from gpubuild.planning.jobs import CTask
+from gpubuild.toolchain.cc import CCompiler
+from gpubuild.tracing.tracer import Tracer
+
+_MESSAGE = re.compile(r"(.+?):(\d+):(?:(\d+):)? (?:fatal )?(error|warning|note): (.*)")
+
+
+def compile_user_source(
+    task: CTask, cc: CCompiler, diagnostics: list[Diagnostic], tracer: Tracer
+) -> bytes:
+    root = Path(task.root)
+    name, text = task.header
+    with cc.folder({f"include/{name}": text}) as folder:
+        # `-include` would look in the root first, where an earlier build may have left it.
+        given = (f"{folder}/include/{name}" if flag == name else flag for flag in task.flags)
+        flags = ["-fPIC", "-pipe", f"-I{folder}/include", *given]
+        flags += [f"-ffile-prefix-map={place}=." for place in (root, folder)]
+        # The compiler looks beside the source first, where an earlier build may have left it.
+        beside = root / os.path.dirname(task.path) / name
+        is_leftover = beside.is_file() and _first_line(beside.read_bytes()) == _first_line(text)
+        if is_leftover:
+            tracer.writes(str(beside))
+            flags += ["-include", f"{folder}/include/{name}"]
+        flags += ["-MD", "-MT", "object", "-MF", f"{folder}/needs", "-o", f"{folder}/object.o"]
+        path = f"./{task.path}" if task.path.startswith(("-", "@")) else task.path
+        try:
+            printed = cc.run(root, task.language, *flags, "-c", path)
+        except BuildError as error:
+            found = _diagnostics("\n".join(error.diagnostic.notes), folder)
+            errors = [index for index, each in enumerate(found) if each.severity == "error"]
+            if not errors:
+                raise
+            last = found.pop(errors[-1])
+            diagnostics += found
+            raise BuildError(last.message, at=last.position, notes=last.notes) from None
+        diagnostics += _diagnostics(printed, folder)
+        # A compiler may be linked statically, or leave the work to a server.
+        for need in _needs(os.fsdecode((folder / "needs").read_bytes())):
+            tracer.program_reads(str(root / need))
+        for flag in (flag for flag in task.flags if flag.startswith("@")):
+            tracer.names(flag, root)
+        return (folder / "object.o").read_bytes()
+
+
+def _first_line(text: bytes) -> bytes:
+    return text.partition(b"\n")[0]
+
+
+def _needs(rule: str) -> list[str]:
+    """The files after the colon of a rule for Make."""
+    words = re.findall(r"(?:\\[ \t]|\S)+", rule.replace("\\\n", " ").partition("\n")[0])[1:]
+    return [re.sub(r"\\([ \t#:])", r"\1", word).replace("$$", "$") for word in words]
+
+
+def _diagnostics(printed: str, folder: Path) -> list[Diagnostic]:
+    messages: list[tuple[re.Match[str], list[str]]] = []
+    for line in printed.replace(f"{folder}/include/", "").splitlines():
+        if (match := _MESSAGE.fullmatch(line)) and match[4] != "note":
+            messages.append((match, []))
+        elif match and messages:
+            messages[-1][1].append(line.replace(" note:", "", 1))
+    return [
+        Diagnostic(
+            "error" if match[4] == "error" else "warning",
+            match[5],
+            Position(match[1], int(match[2]), int(match[3] or 0)),
+            notes=tuple(notes),
+        )
+        for match, notes in messages
+    ]

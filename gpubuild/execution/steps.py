@@ -1,0 +1,278 @@
+"""Runs steps on a unit, and turns whatever goes wrong in them into diagnostics."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import partial
+from traceback import format_exc
+
+from mlir import ir
+from mlir._mlir_libs import _mlir as _cext
+
+from gpubuild.cache.dependencies import Seen, changed, merge
+from gpubuild.cache.store import Store, digest
+from gpubuild.execution.reproducer import Breakdown, Moment, with_reproducer
+from gpubuild.loading.catalog import Catalog
+from gpubuild.loading.discovery import raised_at, spell_raised
+from gpubuild.model.diagnostics import BuildError, Diagnostic, ExitStatus, message_of, position_of
+from gpubuild.model.options import instantiate, options_of
+from gpubuild.model.stages import PHASES
+from gpubuild.model.steps import Step
+from gpubuild.model.units import Artifact, DeviceCode, Image, ModuleUnit, Source, Unit
+from gpubuild.planning.jobs import Job, Phase
+from gpubuild.tracing.audit import listening
+from gpubuild.tracing.tracer import Tracer, plugin_tracer
+
+# Others load when the parser, a pass or `rewrite.create` needs them. Loading all takes 15 ms a job.
+_PRELOADED_DIALECTS = ("arith", "cf", "func", "gpu", "memref", "scf")
+_DIALECT_PACKAGES = tuple(_cext.globals.dialect_search_modules)
+_STRING = "-"  # what MLIR calls text that came from no file
+_MOST_FRAMES = 5000  # a step may take several for each of the 500 levels that a source may nest
+_LARGE_SOURCE = 16 << 20
+_PRODUCTS = {"module": ir.Module, "data": bytes, "code": bytes, "object": bytes}
+
+
+class Stopped(BaseException):
+    """The job has failed, and its diagnostics say why. No wrapper's `except` should take this."""
+
+
+class Stepper:
+    """The steps of one job."""
+
+    def __init__(
+        self, job: Job, catalog: Catalog, store: Store, announce: Callable[[Moment], None] | None
+    ) -> None:
+        """With nobody to `announce` each step to, what a step raises is left to the caller."""
+        self._job, self._catalog, self._store, self._announce = job, catalog, store, announce
+        self._heard: list[Diagnostic] = []
+        self.diagnostics: list[Diagnostic] = []
+        self.seen: Seen = {}
+        self._tracer: Tracer | None = None
+        if announce:
+            announce(Moment())
+
+    @contextmanager
+    def mlir(self) -> Iterator[None]:
+        """A new context for each job, so that no result depends on the jobs before it."""
+        sys.setrecursionlimit(max(sys.getrecursionlimit(), _MOST_FRAMES))
+        context = ir.Context(load_on_create_dialects=[])
+        context.enable_multithreading(False)
+        context.emit_error_diagnostics = True
+        for name in _PRELOADED_DIALECTS:
+            context.get_dialect_descriptor(name)
+        with context, ir.Location.unknown(), context.attach_diagnostic_handler(self._hear):
+            yield
+
+    @contextmanager
+    def traced(self, tracer: Tracer | None, known: Sequence[str] = ()) -> Iterator[None]:
+        """Add what is read meanwhile to `seen`, but for the `known` files, which the key has."""
+        outer, self._tracer = self._tracer, tracer
+        try:
+            with tracer.tracing() if tracer else listening(None):
+                yield
+        finally:
+            self._tracer = outer
+            if tracer:
+                merge(self.seen, tracer.settle(self._catalog.request.root, known))
+
+    def run(self, phase: Phase, unit: Unit) -> None:
+        stage = PHASES[phase.name][0]
+        steps = [step for step in self._catalog.steps[phase.name] if step.name in phase.steps]
+        unit.cached = self._cached
+        for step in steps:
+            self._run(stage, step, unit, phase, is_last=step is steps[-1])
+
+    def _run(
+        self, stage: str, step: Step, unit: Unit, phase: Phase, *, is_last: bool = False
+    ) -> None:
+        ours = self._catalog.is_builtin(step.plugin)
+        options = phase.options
+        if step.identity(phase.name) in phase.plain:
+            if step.plain is None and (step.optional or not ours):
+                return self._leave_out(stage, step, unit, phase)
+            defaults = {option.key: option.default for option in options_of(step.options)}
+            options = {**defaults, **options, **step.plain_options}
+            step = step._replace(run=step.plain or step.run)
+        moment = Moment(stage, step.name)
+        if not ours:
+            moment = Moment(stage, step.name, step.plugin, *_snapshot(unit))
+            if isinstance(unit, ModuleUnit):
+                unit.module.context.load_all_available_dialects()
+
+        def proceed(inner: Step) -> None:
+            with listening(None):
+                if not ours:  # so that the inner step is not blamed for the wrapper
+                    self._settle(moment, unit, [])
+                    self._verify(moment, unit)
+                self._run(stage, inner, unit, phase)
+                self._enter(moment)
+
+        def run() -> None:
+            plugin = self._catalog.plugins.get(step.plugin)
+            known = (*step.inputs, *(plugin.files if plugin and not ours else ()))
+            with self.traced(self._tracer_for(step, unit), known):
+                step.run(unit, *arguments)
+
+        arguments: list[object] = [partial(proceed, step.inner)] if step.inner else []
+        if step.options is not None:
+            arguments.append(instantiate(step.options, options))
+        self._enter(moment)
+        raised = self._attempt(moment, run)
+        if edited := self._catalog.inputs.changed(step):
+            help = "build again"
+            raised.append(Diagnostic("error", f"{edited} changed during the build", help=help))
+        self._settle(moment, unit, raised)
+        if not ours or is_last:
+            self._verify(moment, unit)
+        return None
+
+    def _leave_out(self, stage: str, step: Step, unit: Unit, phase: Phase) -> None:
+        if step.inner:
+            self._run(stage, step.inner, unit, phase)
+        elif old := step.replaced:
+            self._run(stage, old, unit, phase._replace(plain=(old.identity(phase.name),)))
+
+    def _tracer_for(self, step: Step, unit: Unit) -> Tracer | None:
+        """Our own steps read nothing that their keys lack, but for the user's part of a link."""
+        if step.definition is not None:
+            return Tracer()
+        if not self._catalog.is_builtin(step.plugin):
+            return plugin_tracer()
+        if not isinstance(unit, Artifact):
+            return None
+        user = unit.user_code
+        is_open = user.link_flags or user.libraries or os.environ.get("LIBRARY_PATH")
+        return Tracer(sees_system=True) if is_open else None
+
+    def _enter(self, moment: Moment) -> None:
+        if self._announce:
+            self._announce(moment)
+        # Unless told not to, the bindings import a dialect's classes on meeting one of its ops.
+        _cext.globals.dialect_search_modules = list(_DIALECT_PACKAGES) if moment.plugin else []
+
+    def _cached(self, name: str, compute: Callable[[], bytes]) -> bytes:
+        key = digest(repr((name, self._job.tools)).encode())
+        root = self._catalog.request.root
+        with listening(None), suppress(ValueError, AttributeError):
+            heading, _, data = (self._store.recall(key) or b"").partition(b"\n")
+            if not changed(root, seen := json.loads(heading)):
+                merge(self.seen, seen)
+                return data
+        data = compute()
+        seen = self._tracer.settle(root) if self._tracer else {}
+        with listening(None):
+            self._store.remember(key, json.dumps(seen).encode() + b"\n" + data)
+        return data
+
+    def _attempt(self, moment: Moment, run: Callable[[], None]) -> list[Diagnostic]:
+        try:
+            run()
+        except BuildError as error:
+            return [error.diagnostic]
+        except Breakdown as error:
+            return [self._blame(moment, error.what, error.notes, error.log)]
+        except ir.MLIRError as error:
+            own = [d.message for d in self._heard if d.position and d.position.path == _STRING]
+            if own and moment.plugin:
+                self._heard.clear()
+                what = f"wrote MLIR that does not parse: {own[0]}"
+                return [self._blame(moment, what, self._origin(moment, error), format_exc())]
+            if not _any_error(self._heard):
+                return [Diagnostic("error", error.message)]
+        except (Exception, SystemExit) as error:
+            if isinstance(error, OSError) and not moment.plugin:
+                return [Diagnostic("error", f"cannot {self._job.label}: {error}")]  # a full disk
+            if self._announce is None:
+                raise
+            if not _any_error(self._heard):  # else it is most likely the echo of that error
+                what = "".join(spell_raised(error))
+                return [self._blame(moment, what, self._origin(moment, error), format_exc())]
+        return []
+
+    def _origin(self, moment: Moment, error: BaseException) -> tuple[str, ...]:
+        plugin = self._catalog.plugins.get(moment.plugin)
+        at = raised_at(error, plugin.files) if plugin else None
+        return (f"{at}: it came from here",) if at else ()
+
+    def _settle(self, moment: Moment, unit: Unit, raised: list[Diagnostic]) -> None:
+        # A pass may print an error and still report success, so every error that is heard counts.
+        found = dict.fromkeys([*self._heard, *unit.diagnostics, *raised])
+        self._heard.clear()
+        unit.diagnostics.clear()
+        self.diagnostics += [replace(d, stage=moment.stage, step=moment.step) for d in found]
+        if _any_error(self.diagnostics):
+            raise Stopped
+
+    def _verify(self, moment: Moment, unit: Unit) -> None:
+        for name, expected in _PRODUCTS.items():
+            if hasattr(unit, name) and not isinstance(found := getattr(unit, name), expected):
+                what = f"set `{name}` to {type(found).__name__}, which must be {expected.__name__}"
+                self.diagnostics.append(self._blame(moment, what, (), ""))
+                raise Stopped
+        if not isinstance(unit, ModuleUnit):
+            return
+        devices = unit.device_modules if moment.plugin and isinstance(unit, Source) else []
+        try:
+            for module in (unit.module, *(device.module for device in devices)):
+                module.operation.verify()
+        except ir.MLIRError:
+            cause = next(d for d in self._heard if d.severity == "error")
+            what = f"left IR that is not valid: {cause.message}"
+            blamed = self._blame(moment, what, (), _snapshot(unit)[1].decode(errors="replace"))
+            self.diagnostics.append(replace(blamed, position=cause.position))
+            raise Stopped from None
+
+    def _blame(self, moment: Moment, what: str, notes: tuple[str, ...], log: str) -> Diagnostic:
+        stage, step, plugin, *_ = moment
+        if plugin:
+            message, status = f"the step {step} of {plugin} {what}", ExitStatus.FAILED
+        else:
+            message, status = f"this is a bug in gpubuild: the stage {stage} {what}", ExitStatus.BUG
+        found = Diagnostic("error", message, notes=notes, stage=stage, step=step, status=status)
+        if self._announce is None:
+            return found
+        return with_reproducer(found, self._job, moment, log, self._catalog.request, self._store)
+
+    def _hear(self, heard: ir.Diagnostic) -> bool:
+        if heard.severity in (ir.DiagnosticSeverity.ERROR, ir.DiagnosticSeverity.WARNING):
+            notes = tuple(
+                f"{position}: {text}" if (position := position_of(note.location)) else text
+                for note in heard.notes
+                if not (text := message_of(note)).startswith("see current operation")
+            )
+            is_error = heard.severity == ir.DiagnosticSeverity.ERROR
+            self._heard.append(
+                Diagnostic(
+                    "error" if is_error else "warning",
+                    message_of(heard),
+                    position_of(heard.location),
+                    notes=notes,
+                )
+            )
+        return True
+
+
+def _snapshot(unit: Unit) -> tuple[str, bytes]:
+    """The name and contents of a file that shows what a step works on."""
+    if isinstance(unit, Source) and not unit.is_parsed:
+        return "before.txt", unit.data
+    if isinstance(unit, DeviceCode | Image) and unit.code:
+        return "before.txt", unit.code
+    if not isinstance(unit, ModuleUnit):
+        return "", b""
+    devices = unit.device_modules if isinstance(unit, Source) else []
+    modules = (unit.module, *(device.module for device in devices))
+    # This is printed before each step of a plugin, and a model's weights would take seconds.
+    is_large = isinstance(unit, Source) and len(unit.original) > _LARGE_SOURCE
+    limits = {"large_elements_limit": 1 << 10, "use_local_scope": True} if is_large else {}
+    texts = (m.operation.get_asm(binary=True, enable_debug_info=True, **limits) for m in modules)
+    return "before.mlir", b"// -----\n".join(texts)
+
+
+def _any_error(diagnostics: list[Diagnostic]) -> bool:
+    return any(diagnostic.severity == "error" for diagnostic in diagnostics)

@@ -1,0 +1,180 @@
+"""What a worker does for each kind of job."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from mlir import ir
+
+from gpubuild.api.pipelines import run_passes
+from gpubuild.cache.store import Store
+from gpubuild.execution.c_sources import compile_user_source
+from gpubuild.execution.reproducer import Moment
+from gpubuild.execution.steps import Stepper, Stopped
+from gpubuild.loading.catalog import Catalog
+from gpubuild.model.diagnostics import BuildError
+from gpubuild.model.units import (
+    Artifact,
+    Blob,
+    DeviceCode,
+    HostCode,
+    Image,
+    Interface,
+    LinkUnit,
+    ModuleUnit,
+    Source,
+    Unit,
+)
+from gpubuild.planning import jobs
+from gpubuild.planning.jobs import Job, Outcome, Phase
+from gpubuild.toolchain.cc import CCompiler
+from gpubuild.tracing.tracer import Tracer
+
+
+class Performer(NamedTuple):
+    catalog: Catalog
+    store: Store
+    announce: Callable[[Moment], None] | None
+    """None when a reproducer runs."""
+
+    def perform(self, job: Job) -> Outcome:
+        stepper = Stepper(job, self.catalog, self.store, self.announce)
+        performance = _Performance(job, stepper, self.store)
+        try:
+            result = jobs.encode(performance.result())
+        except Stopped:
+            result = None
+        except BuildError as error:
+            stepper.diagnostics.append(error.diagnostic)
+            result = None
+        except OSError as error:
+            stepper.diagnostics.append(BuildError(f"cannot {job.label}: {error}").diagnostic)
+            result = None
+        return Outcome(result, tuple(stepper.diagnostics), performance.emitted).having_seen(
+            stepper.seen
+        )
+
+
+@dataclass
+class _Performance:
+    job: Job
+    stepper: Stepper
+    store: Store
+    emitted: dict[str, bytes] = field(default_factory=dict)
+
+    def result(self) -> object:
+        task = self.job.task
+        if isinstance(task, jobs.SerializeTask):
+            image = Image(**task._asdict())
+            self._run(image)
+            return jobs.Serialized(image.data, image.usage)
+        if isinstance(task, jobs.PackTask):
+            self._run(blob := Blob(images=task.images))
+            return blob.data
+        if isinstance(task, jobs.RuntimeTask):
+            return self._cc(task.headers).compile(task.path, task.source, opt_level=2)
+        if isinstance(task, jobs.CTask):
+            with self.stepper.traced(tracer := Tracer(sees_system=True)):
+                return compile_user_source(task, self._cc({}), self.stepper.diagnostics, tracer)
+        if isinstance(task, jobs.InterfaceTask | jobs.LinkTask):
+            self._run(unit := self._link_unit(task))
+            return jobs.Linked(unit.objects if isinstance(unit, Interface) else {}, unit.outputs)
+        with self.stepper.mlir():
+            if isinstance(task, jobs.OutlineTask):
+                return self._outline(task)
+            return self._lower(task) if isinstance(task, jobs.LowerTask) else self._host(task)
+
+    def _outline(self, task: jobs.OutlineTask) -> jobs.Outlined:
+        module = ir.Module.create()
+        source = Source(module=module, path=task.path, data=task.source, renames=task.renames)
+        self._run(source)
+        modules = tuple(
+            jobs.OutlinedModule(_bytecode(device.module), device.kernels)
+            for device in source.device_modules
+        )
+        host = _bytecode(source.module)
+        return jobs.Outlined(
+            host, tuple(source.symbols), modules, tuple(source.routes), tuple(source.weights)
+        )
+
+    def _lower(self, task: jobs.LowerTask) -> jobs.Lowered:
+        schedule, lower = self.job.phases
+        group = DeviceCode(module=ir.Module.create(), targets=task.targets, kernels=[])
+        for code, kernels in zip(task.code, task.kernels, strict=True):
+            one = DeviceCode(module=ir.Module.parse(code), targets=task.targets, kernels=[*kernels])
+            self._run_phase(schedule, one)
+            group.kernels += [kernel.without_positions() for kernel in one.kernels]
+            for op in list(one.module.body.operations):
+                group.module.body.append(op)
+        self._run_phase(lower, group)
+        return jobs.Lowered(group.code, tuple(group.kernels))
+
+    def _host(self, task: jobs.HostTask) -> bytes:
+        module, foreign = ir.Module.parse(task.code), frozenset(task.foreign)
+        self._run(
+            host := HostCode(module=module, path=task.path, symbols=task.symbols, foreign=foreign)
+        )
+        return host.object
+
+    def _link_unit(self, task: jobs.InterfaceTask | jobs.LinkTask) -> LinkUnit:
+        cc = self._cc(task.headers)
+        if isinstance(task, jobs.InterfaceTask):
+            return Interface(
+                name=task.name,
+                kind=task.kind,
+                file_name=task.file_name,
+                cc=cc,
+                entry=task.entry,
+                exports=task.exports,
+                names=task.names,
+                has_c=task.has_c,
+                symbols=task.symbols,
+            )
+        return Artifact(
+            name=task.name,
+            kind=task.kind,
+            cc=cc,
+            objects=task.interface.objects | task.runtime,
+            outputs=task.interface.outputs,
+            file_name=task.file_name,
+            targets=task.targets,
+            sources=task.sources,
+            user_code=task.user_code,
+        )
+
+    def _cc(self, headers: dict[str, bytes]) -> CCompiler:
+        return CCompiler(headers, self.store, self.job.tools["tool cc"])
+
+    def _run(self, unit: Unit) -> None:
+        for phase in self.job.phases:
+            self._run_phase(phase, unit)
+
+    def _run_phase(self, phase: Phase, unit: Unit) -> None:
+        self.stepper.run(phase, unit)
+        if not phase.emit:
+            return
+        if isinstance(unit, ModuleUnit):
+            devices = unit.device_modules if isinstance(unit, Source) else []
+            name = f".{phase.name}.mlir"
+            for module in (unit.module, *(device.module for device in devices)):
+                separator = self.emitted[name] + b"// -----\n" if name in self.emitted else b""
+                self.emitted[name] = separator + module.operation.get_asm(binary=True)
+        if isinstance(unit, DeviceCode) and unit.code:
+            self.emitted[f".{phase.name}{unit.suffix}"] = unit.code
+        if isinstance(unit, Image):
+            self.emitted[f".{phase.name}.bin"] = unit.data
+        if isinstance(unit, LinkUnit):
+            self.emitted |= {f".link.{name}": text for name, text in unit.cc.sources.items()}
+
+
+def _bytecode(module: ir.Module) -> jobs.Bytecode:
+    def write() -> bytes:
+        module.operation.write_bytecode(file := io.BytesIO())
+        return file.getvalue()
+
+    located = write()
+    run_passes(module.operation, "strip-debuginfo")
+    return jobs.Bytecode(located, write())

@@ -1,0 +1,226 @@
+"""From what a plugin or a program really reads to the sightings of its result."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+import re
+import sys
+import sysconfig
+import tempfile
+import time
+from collections.abc import Iterable, Iterator, MutableMapping
+from pathlib import Path
+from typing import Any
+
+from gpubuild.cache.dependencies import UNSTEADY, Seen, name_of
+from gpubuild.cache.states import LARGE_FILE, sight, which
+from gpubuild.cache.store import cache_folder
+from gpubuild.tracing.audit import current, listening
+from gpubuild.tracing.preload import ProgramLog
+
+_FILE_CLOCK = 5  # CLOCK_REALTIME_COARSE, which gives files their times
+_NO_INPUT = re.compile(
+    r"^/(proc|sys|dev(?!/shm/))/|/__pycache__/"
+    r"|/(bin/python[\d.]*|lib/libpython[\d.so]*|pyvenv\.cfg|site-packages/[^/]*\.pth)/$"
+)
+_SYSTEM = re.compile(r"/(etc|(usr/)?(s?bin|lib\w*|include|share|\w+-linux-\w+))/")
+_VARIABLE = re.compile(
+    r"""(?:\$ENV\{|\$\{?|\bprocess\.env\.|\b(?:environ(?:\.get)?|getenv|ENVIRON|ENV)[(\[]\s*["'])"""
+    r"([A-Za-z_]\w*)"
+)
+"""How shells, Python and the like spell the use of an environment variable."""
+# Each shell sets these anew.
+_SHELLS_OWN = ("_", "PWD", "OLDPWD", "SHLVL")
+_SCRIPTS = (".sh", ".bash", ".py", ".pl", ".rb", ".js", ".awk")
+_SEPARATORS = (r"=", r"[=,]", r"""[\s=,:;{}()<>|&"']""")
+
+
+class Tracer:
+    def __init__(self, *, hears_python: bool = False, sees_system: bool = False) -> None:
+        """Without `sees_system`, what programs read in the system's folders is left out."""
+        self.hears_python, self._sees_system = hears_python, sees_system
+        self.seen: Seen = {}
+        self._heard: dict[tuple[str, str], bool | None] = {}
+        """Each look and its subject, and whether that existed, if it is known."""
+        self._by_programs: set[str] = set()
+        self._written: set[str] = set()
+        self._rewritten: set[str] = set()
+        self._log: ProgramLog | None = None
+        self._exported: dict[str, str | None] = {}
+        """The variables that we have set for programs, with their values before."""
+        self._began: int | None = None
+
+    @contextlib.contextmanager
+    def tracing(self) -> Iterator[None]:
+        self._began = self._began or time.clock_gettime_ns(_FILE_CLOCK)
+        wrote, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+        try:
+            with listening(self):
+                yield
+        finally:
+            sys.dont_write_bytecode = wrote
+            with listening(None):
+                self._collect()
+
+    def reads(self, path: str, look: str = "file") -> None:
+        if path and "\0" not in path:
+            if not os.path.isabs(path):
+                self._heard["folder", "current"] = None
+            self._heard.setdefault((look, os.path.join(os.getcwd(), path)), None)
+
+    def program_reads(self, path: str, look: str = "file", existed: bool | None = None) -> None:
+        self._heard.setdefault((look, path), existed)
+        self._by_programs.add(path)
+
+    def writes(self, path: str) -> None:
+        """A file that was read first is still an input, in the state in which it is left."""
+        if (
+            not path
+            or (plain := os.path.abspath(path)) in self._written
+            or plain in self._rewritten
+        ):
+            return
+        existed = self._heard.get(("file", os.path.join(os.getcwd(), path)), False)
+        if existed is None:
+            with listening(None):
+                existed = os.path.isfile(path)
+        # A compiler's cache rewrites its statistics in each run.
+        (self._rewritten if existed and not self._sees_system else self._written).add(plain)
+
+    def asks(self, variable: str) -> None:
+        if variable != "TMPDIR" and variable not in self._exported:  # which are ours
+            self._heard["variable", variable] = None
+
+    def mentions(self, script: str) -> None:
+        """A program takes in its whole environment, so only its text tells what it uses of that."""
+        for variable in _VARIABLE.findall(script):
+            if variable not in _SHELLS_OWN:
+                self.asks(variable)
+
+    def names(self, text: str, folder: str | Path = "") -> None:
+        """Count as read each file that an argument or a pass's option may name."""
+        words = {text, *(word for marks in _SEPARATORS for word in re.split(marks, text))}
+        words |= {re.sub(r"^(@|-[A-Za-z])", "", word) for word in words}
+        for path in sorted(os.path.join(folder, word) for word in words if word):
+            if os.path.isfile(path) or path.endswith(".mlir"):
+                self.reads(path)
+            elif "transform-library-paths" in text and os.path.isdir(path):
+                self.reads(path, "listing")
+                for library in Path(path).glob("*.mlir"):
+                    self.reads(str(library))
+
+    def starts(self, environment: MutableMapping[Any, Any] | None) -> None:
+        """Have a program that is about to start log its reads."""
+        self._log = self._log or ProgramLog()
+        given = {os.fsdecode(k): os.fsdecode(v) for k, v in (environment or os.environ).items()}
+        if given.get("GPUBUILD_READS") == self._log.environment({})["GPUBUILD_READS"]:
+            return
+        for name, value in self._log.environment(given).items():
+            if isinstance(environment, dict):
+                environment.pop(name.encode(), None)
+                environment[name] = value
+            else:
+                self._exported[name], os.environ[name] = os.environ.get(name), value
+
+    def settle(self, root: Path, known: Iterable[str | Path] = ()) -> Seen:
+        """Look at what has been heard of, but for the `known` files, which a key has already."""
+        with listening(None):
+            self._collect()
+            passed_over = self._written | {os.path.normpath(root / path) for path in known}
+            for script in self._scripts(root):
+                self.mentions(script)
+            heard, self._heard = self._heard, {}
+            for (look, subject), existed in heard.items():
+                if look == "program" and which(subject) in passed_over:
+                    continue
+                if look in ("variable", "folder", "program"):
+                    self._see(root, f"{look} {subject}")
+                elif os.path.normpath(subject) not in passed_over:
+                    self._see_path(root, look, subject, existed)
+        if current() is not self:
+            self._began = None
+        return self.seen
+
+    def _scripts(self, root: Path) -> Iterator[str]:
+        """The text of each script of the project's that a program has read since the last time."""
+        for look, path in list(self._heard):
+            is_theirs = path.startswith(f"{root}/") and "/site-packages/" not in path
+            if look == "file" and is_theirs and path in self._by_programs and os.path.isfile(path):
+                with contextlib.suppress(OSError), open(path, "rb") as file:
+                    if file.read(2) == b"#!" or path.endswith(_SCRIPTS):
+                        file.seek(0)
+                        yield file.read(LARGE_FILE).decode(errors="replace")
+
+    def _see(self, root: Path, name: str) -> None:
+        """The first sight holds, since a module is not read again."""
+        if name not in self.seen:
+            self.seen[name] = sight(str(root), name)
+
+    def _see_path(self, root: Path, look: str, path: str, existed: bool | None) -> None:
+        plain = f"{os.path.normpath(path)}/"
+        is_above = look == "file" and f"{root}/".startswith(plain.replace("//", "/"))
+        if is_above or _is_ours(plain, root):
+            return
+        is_system = bool(_SYSTEM.match(plain)) and not plain.startswith(f"{root}/")
+        if is_system and path in self._by_programs:
+            if not self._sees_system or look != "file" or os.path.isdir(path):
+                return
+            look = "stamp"
+        if (name := name_of(root, path, look)) in self.seen:
+            return
+        self._see(root, name)
+        if os.path.isfile(path):
+            is_new = (self._began or 0) <= os.stat(path).st_ctime_ns <= time.time_ns()
+            if is_new and plain[:-1] not in self._rewritten:
+                self.seen[name] = UNSTEADY
+            # In a copy of the project, the same code may or may not mean the copy's file.
+            if not is_system and not re.search("/(site|dist)-packages/", plain):
+                self._see(root, "folder root")
+        elif existed and not os.path.exists(path) and plain[:-1] not in self._rewritten:
+            self.seen[name] = UNSTEADY
+
+    def _runs(self, program: Path) -> None:
+        """PATH may lead to another one next time. Keys have that already for the compilers."""
+        if not self._sees_system and program.parent in map(Path, os.get_exec_path()):
+            self._heard["program", program.name] = None
+
+    def _collect(self) -> None:
+        log, self._log = self._log, None
+        while self._exported:
+            name, before = self._exported.popitem()
+            os.environ.pop(name, None)
+            os.environ.update({} if before is None else {name: before})
+        for letter, path in log.close() if log else ():
+            if letter == "w":
+                self.writes(path)
+            elif letter == "x":
+                self._runs(Path(path))
+            else:
+                self.program_reads(path, "listing" if letter == "l" else "file", letter == "r")
+
+
+@functools.cache
+def plugin_tracer() -> Tracer:
+    """One for the process: its modules, and what they have read, serve all of its later jobs."""
+    return Tracer(hears_python=True)
+
+
+def _is_ours(path: str, root: Path) -> bool:
+    """Temporary files, and code that every key stands for."""
+    stdlib, *packages = _own_code()
+    if path.startswith(stdlib) and "/site-packages/" not in path:
+        return True
+    if _NO_INPUT.search(path) or path.startswith((f"{cache_folder()}/v1/", *packages)):
+        return True
+    temporary = Path(tempfile.gettempdir())
+    is_workers = temporary.name.startswith(("scratch-", "gpubuild-"))
+    return is_workers and path.startswith(f"{temporary}/") and not root.is_relative_to(temporary)
+
+
+@functools.cache
+def _own_code() -> tuple[str, ...]:
+    packages = [sys.modules.get(name) for name in ("gpubuild", "mlir")]
+    folders = [folder for one in packages for folder in getattr(one, "__path__", ())]
+    return tuple(f"{folder}/" for folder in (sysconfig.get_path("stdlib"), *folders))
