@@ -43,10 +43,10 @@ class EmitOptions(LevelOptions):
 
 def check_width(code: DeviceCode, options: WidthOptions) -> None:
     """Find kernels that count on subgroups of 32 lanes."""
-    from gpubuild_amd import width
+    from gpubuild_amd import wave_size
 
     if options.subgroup_check != "allow":
-        width.check(code, refuse=options.subgroup_check == "error")
+        wave_size.check(code, refuse=options.subgroup_check == "error")
 
 
 def to_rocdl(code: DeviceCode) -> None:
@@ -58,9 +58,9 @@ def to_rocdl(code: DeviceCode) -> None:
 
 def emit_amdgpu(code: DeviceCode, options: EmitOptions) -> None:
     """Link ROCm's device libraries, optimize, and write LLVM IR for the chip."""
-    from gpubuild_amd import emitting
+    from gpubuild_amd import llvm_ir
 
-    emitting.emit(code, options.opt_level, options.line_tables)
+    llvm_ir.emit(code, options.opt_level, options.line_tables)
 
 
 def link_hsaco(image: Image, options: LevelOptions) -> None:

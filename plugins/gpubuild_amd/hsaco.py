@@ -23,7 +23,7 @@ _ABI_VERSION, _VERSION_4 = 8, 2  # a byte of the ELF header, and a value of it
 def link(image: Image, opt_level: int) -> None:
     from llvmlite import binding as llvm
 
-    from gpubuild_amd.machine import machine_for
+    from gpubuild_amd.target_machine import machine_for
 
     (linker,) = find_linker().files
 

@@ -23,7 +23,7 @@ def _target(name: str, chip: Chip) -> Target:
 
 
 def _devices() -> list[Device]:
-    from gpubuild_amd.hip import list_devices
+    from gpubuild_amd.devices import list_devices
 
     return list_devices()
 

@@ -7,8 +7,8 @@ import re
 from mlir import ir
 
 from gpubuild.api import DeviceCode, Kernel, codegen, rewrite
-from gpubuild_amd import features, lanes, spaces
-from gpubuild_amd.ending import END_THREAD, end_threads_by_returning
+from gpubuild_amd import address_spaces, lanes, op_support
+from gpubuild_amd.thread_exit import END_THREAD, end_threads_by_returning
 
 LIBRARY = "ROCm's device libraries"
 
@@ -21,14 +21,14 @@ def convert(code: DeviceCode) -> None:
     module, target = code.module.body.operations[0].operation, code.targets[0]
     codegen.resolve_declarations(code, lanes.PRIMITIVES, _is_supplied, LIBRARY)
     present = rewrite.op_names(module)
-    features.refuse_foreign_ops(code, present)
+    op_support.refuse_foreign_ops(code, present)
     if code.diagnostics:
         return
     for op in rewrite.find(module, "gpu.shuffle") if "gpu.shuffle" in present else ():
         lanes.lower_shuffle(op, target.limits.subgroup)
     if target.chip == "gfx908" and "amdgpu.lds_barrier" in present:
         _use_full_barriers(module)
-    spaces.allocate_private_buffers(module)
+    address_spaces.allocate_private_buffers(module)
 
     chip = f"chipset={target.chip}"
     codegen.convert_kernels(
@@ -40,7 +40,7 @@ def convert(code: DeviceCode) -> None:
         f"gpu.module(convert-gpu-to-rocdl{{{chip} runtime=HIP}})",
     )
     if not code.diagnostics and present.intersection(("rocdl.", "amdgpu.")):
-        features.refuse_missing_instructions(code)
+        op_support.refuse_missing_instructions(code)
     if code.diagnostics:
         return
     symbols = rewrite.symbols_in(module)
@@ -50,7 +50,7 @@ def convert(code: DeviceCode) -> None:
         codegen.pass_as_bytes(kernel, symbols[kernel.name])
     if END_THREAD in symbols:
         end_threads_by_returning(module)
-    spaces.place_memory(module)
+    address_spaces.place_memory(module)
 
 
 def _use_full_barriers(module: ir.Operation) -> None:

@@ -7,11 +7,11 @@ from mlir import ir
 from gpubuild.api import BuildError, DeviceCode, codegen, rewrite
 from gpubuild_cpu import faults, library, matrices, nvvm, tables
 from gpubuild_cpu.accesses import WIDEST_ACCESS, Accesses
+from gpubuild_cpu.instrumentation import watch
 from gpubuild_cpu.program import Program, alignment_of, is_external, is_shared, referent
 from gpubuild_cpu.routines import Routines
-from gpubuild_cpu.shared import place_shared_memory
+from gpubuild_cpu.shared_memory import place_shared_memory
 from gpubuild_cpu.types import DATA_LAYOUT, integer, is_pointer, llvm_type
-from gpubuild_cpu.watching import watch
 
 _HELP = "build for a GPU target only, or do without it where the cpu device must run the kernel"
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Literal
 
 from gpubuild.api import DeviceCode, HostCode, ModuleUnit, Steps, frozen, hookimpl, option
-from gpubuild_lower.collectives import expand_collectives
-from gpubuild_lower.expanding import expand_host, expand_kernels
-from gpubuild_lower.merging import merge
-from gpubuild_lower.printing import print_on_host
+from gpubuild_lower.expansion import expand_host, expand_kernels
+from gpubuild_lower.groups import merge
+from gpubuild_lower.ops.printf import print_on_host
+from gpubuild_lower.subgroups.collectives import expand_collectives
 
 
 @frozen
@@ -22,7 +22,7 @@ class RoundingOptions:
 def direct_rounding(unit: ModuleUnit, options: RoundingOptions) -> None:
     """Make floating-point arithmetic err to one side, if asked to."""
     if options.directed_rounding != "nearest":
-        from gpubuild_lower.rounding import round_towards
+        from gpubuild_lower.arithmetic.directed_rounding import round_towards
 
         round_towards(unit.module.operation, 1 if options.directed_rounding == "up" else -1)
 

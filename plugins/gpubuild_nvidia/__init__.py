@@ -14,7 +14,7 @@ from gpubuild.api import (
     hookimpl,
     package_tool,
 )
-from gpubuild_nvidia.assembling import AssembleOptions, assemble
+from gpubuild_nvidia.assembler import AssembleOptions, assemble
 from gpubuild_nvidia.libraries import warm_up_assembler, warm_up_llvm
 from gpubuild_nvidia.nvvm import inline_ptx, to_nvvm
 from gpubuild_nvidia.platform import PLATFORM

@@ -8,10 +8,10 @@ from mlir import ir
 
 from gpubuild.api import DeviceCode, codegen, rewrite
 from gpubuild_nvidia.dynamic_shared import declare_dynamic_shared
-from gpubuild_nvidia.features import refuse_missing_ops
-from gpubuild_nvidia.fragments import lower_fragments, unwrap_single_registers
-from gpubuild_nvidia.handles import lower_handles, pass_tensor_maps, takes_tensor_maps
-from gpubuild_nvidia.products import lower_products
+from gpubuild_nvidia.mma_sync import lower_products
+from gpubuild_nvidia.nvgpu_types import lower_handles, pass_tensor_maps, takes_tensor_maps
+from gpubuild_nvidia.op_support import refuse_missing_ops
+from gpubuild_nvidia.wmma import lower_fragments, unwrap_single_registers
 
 _SUPPLIED = ("vprintf", "malloc", "free", "__assertfail", "__nvvm_reflect")
 _SUPPLIED_PREFIXES = ("llvm.", "__nv_")

@@ -7,8 +7,8 @@ from __future__ import annotations
 
 from gpubuild.api import DeviceCode, Source, Steps, hookimpl, rewrite
 from gpubuild_schedule.footprint import measure
+from gpubuild_schedule.kernels import asks_for_stages, asks_for_swizzle
 from gpubuild_schedule.limits import check_limits
-from gpubuild_schedule.marks import asks_for_stages, asks_for_swizzle
 from gpubuild_schedule.options import StageOptions, SwizzleOptions
 
 
@@ -24,7 +24,7 @@ def expand_dma(source: Source) -> None:
 def swizzle(code: DeviceCode, options: SwizzleOptions) -> None:
     """Permute each shared buffer so that the accesses of a warp fall in different banks."""
     if options.swizzle is True or (options.swizzle == "auto" and asks_for_swizzle(code)):
-        from gpubuild_schedule.swizzling import swizzle_kernels
+        from gpubuild_schedule.swizzling.permutation import swizzle_kernels
 
         swizzle_kernels(code, options)
 
@@ -32,7 +32,7 @@ def swizzle(code: DeviceCode, options: SwizzleOptions) -> None:
 def pipeline(code: DeviceCode, options: StageOptions) -> None:
     """Start a loop's copies to shared memory some turns before it needs them."""
     if options.pipeline > 1 or (not options.pipeline and asks_for_stages(code)):
-        from gpubuild_schedule.staging import pipeline_loops
+        from gpubuild_schedule.pipelining.planner import pipeline_loops
 
         pipeline_loops(code, options)
 
@@ -41,7 +41,7 @@ def multi_buffer(code: DeviceCode, options: StageOptions) -> None:
     """Let the turns of a loop take turns at several copies of a shared buffer, saving a barrier."""
     is_implied = not options.multi_buffer and options.pipeline != 1
     if options.multi_buffer > 1 or (is_implied and asks_for_stages(code)):
-        from gpubuild_schedule.staging import multi_buffer_loops
+        from gpubuild_schedule.pipelining.planner import multi_buffer_loops
 
         multi_buffer_loops(code, options)
 
@@ -50,7 +50,7 @@ def make_dynamic(code: DeviceCode) -> None:
     """Move a derived kernel's buffers to dynamic shared memory if they pass the static limit."""
     most = min(target.limits.static_shared for target in code.targets)
     if any(kernel.shape and kernel.shared > most for kernel in code.kernels):
-        from gpubuild_schedule.room import move_to_dynamic
+        from gpubuild_schedule.shared_memory.budget import move_to_dynamic
 
         move_to_dynamic(code)
 

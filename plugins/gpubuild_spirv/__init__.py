@@ -10,16 +10,16 @@ from gpubuild_spirv.platforms import PLATFORMS
 
 def structure(code: DeviceCode) -> None:
     """Make each kernel one function of `llvm` ops, with structured control flow."""
-    from gpubuild_spirv import structuring
+    from gpubuild_spirv import structurizer
 
-    structuring.structure(code)
+    structurizer.structure(code)
 
 
 def emit_spirv(code: DeviceCode) -> None:
     """Write a SPIR-V module, with the capabilities that its kernels turn out to need."""
-    from gpubuild_spirv import emitting
+    from gpubuild_spirv.emitter import kernels
 
-    emitting.emit(code)
+    kernels.emit(code)
 
 
 def keep_module(image: Image) -> None:

@@ -1,6 +1,7 @@
 """From MLIR's `llvm` dialect to machine code, through llvmlite."""
 
-from gpubuild.api.codegen.converting import plain_errors, swap_floats_as_bits
+from gpubuild.api.codegen.argument_packs import define_packer, define_unpacker, signature_of
+from gpubuild.api.codegen.conversion import plain_errors, swap_floats_as_bits
 from gpubuild.api.codegen.cuda_libraries import cuda_library, cuda_library_tool
 from gpubuild.api.codegen.kernels import convert_kernels, resolve_declarations, undefined_function
 from gpubuild.api.codegen.libraries import link_library
@@ -13,7 +14,6 @@ from gpubuild.api.codegen.machine import (
     target_machine,
     to_llvm_ir,
 )
-from gpubuild.api.codegen.packs import define_packer, define_unpacker, signature_of
 from gpubuild.api.codegen.parameters import pass_as_bytes
 
 __all__ = [

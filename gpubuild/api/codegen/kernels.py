@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Mapping
 from mlir import ir
 
 from gpubuild.api import rewrite
-from gpubuild.api.codegen.converting import plain_errors, swap_floats_as_bits
+from gpubuild.api.codegen.conversion import plain_errors, swap_floats_as_bits
 from gpubuild.model.diagnostics import BuildError
 from gpubuild.model.units import DeviceCode
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from mlir import ir
 
 from gpubuild.api import rewrite
-from gpubuild.api.codegen.packs import signature_of
+from gpubuild.api.codegen.argument_packs import signature_of
 from gpubuild.model.kernels import Kernel
 
 _PLAIN = ("index", "i8", "i16", "i32", "i64", "f32", "f64")

@@ -1,0 +1,1 @@
+"""Math functions, conversions, minifloats and rounding."""

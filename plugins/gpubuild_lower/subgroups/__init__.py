@@ -1,0 +1,1 @@
+"""Reductions, broadcasts and shuffles across the lanes of a subgroup."""

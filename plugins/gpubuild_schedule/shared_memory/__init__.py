@@ -1,0 +1,1 @@
+"""A kernel's shared buffers and its budget for them, as pipelining and swizzling see them."""

@@ -1,0 +1,1 @@
+"""Arithmetic, conversions and math functions on scalars."""

@@ -1,0 +1,1 @@
+"""From the ops of a structured kernel to SPIR-V."""
