@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 from collections.abc import Callable, Sequence
 from dataclasses import field
 from pathlib import Path
@@ -28,6 +29,26 @@ class Limits:
     """Threads along one axis of the whole grid."""
 
 
+class Feature(enum.Flag):
+    """What a target can do. A schedule asks `Feature.MMA in target.features`, never for a name."""
+
+    MMA = enum.auto()
+    """`nvgpu.mma.sync` of the shape m16n8k16 for f16 and bf16, and of m16n8k8 for tf32, with
+    `nvgpu.ldmatrix` to load its operands."""
+    ASYNC_COPY = enum.auto()
+    """`nvgpu.device_async_copy`, which is PTX's `cp.async`."""
+    TMA = enum.auto()
+    """Copies by tensor map, and the mbarriers that count their bytes."""
+    WGMMA = enum.auto()
+    """`nvgpu.warpgroup.mma`."""
+    TRAP = enum.auto()
+    """`llvm.intr.trap` in a kernel fails its launch."""
+    MIN_BLOCKS = enum.auto()
+    """Its assembler limits registers so that `nvvm.minctasm` blocks fit a multiprocessor."""
+    NATIVE_CODE = enum.auto()
+    """The build compiles its kernels to a GPU's machine code, which gains from unrolled loops."""
+
+
 @frozen
 class Target:
     """Something to build for, as `targets` and `--target` name it."""
@@ -41,6 +62,8 @@ class Target:
     """With the platform's name, what a step's `only` can ask for. The same across a family."""
     chip: str = ""
     """The name that the platform's tools and driver know it by. By default, `name`."""
+    features: Feature = Feature(0)
+    """Those of a family's oldest target hold for the whole family."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "chip", self.chip or self.name)

@@ -1,4 +1,4 @@
-"""Tests of plugins on small real projects. pytest loads this with `-p gpubuild.testing`."""
+"""A small real project, in which a test runs the real `gpubuild`."""
 
 from __future__ import annotations
 
@@ -8,13 +8,11 @@ import re
 import subprocess
 import sys
 import textwrap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import pytest
-
-__all__ = ["Completed", "Project", "project"]
+from gpubuild.testing.step_tests import StepTest
 
 _SECONDS = 300
 
@@ -146,23 +144,22 @@ class Project:
         assert first and first.group(1, 2) == ("main.mlir", str(marked)), done.stderr
         return first[3]
 
+    def check_step(self, path: str | Path) -> None:
+        """Run a step's test: a small input, with what the step makes of it in FileCheck's notation.
 
-@pytest.fixture
-def project(tmp_path: Path) -> Project:
-    """The fixture: an empty `Project`. All tests share one cache, which is not the user's."""
-    return Project(tmp_path / "project")
+        `// STEP: outline:sink` names the step, after its stage, or after `packing` or `interface`.
+        `// FLAGS: …` may add flags to the build of a library for the `cpu` device. A line
+        `//--- NAME` ends main.mlir and starts another file, such as gpubuild.toml.
 
-
-@pytest.fixture(scope="session", autouse=True)
-def _gpubuild_environment(
-    pytestconfig: pytest.Config, tmp_path_factory: pytest.TempPathFactory
-) -> Iterator[None]:
-    """The cache outlives the run if pytest's own does, so that the runtime is compiled once."""
-    kept = getattr(pytestconfig, "cache", None)
-    cache = kept.mkdir("gpubuild") if kept else tmp_path_factory.mktemp("gpubuild")
-    with pytest.MonkeyPatch.context() as patch:
-        for name in [name for name in os.environ if name.startswith("GPUBUILD_")]:
-            patch.delenv(name)
-        patch.delenv("MAKEFLAGS", raising=False)  # the jobserver of a `make -j` is not theirs
-        patch.setenv("GPUBUILD_CACHE_DIR", str(cache))
-        yield
+        The `// CHECK` lines must match the step's output, and must not match its input. Each is the
+        unit's IR and then its other fields, as `name = value`. The step's warnings and errors come
+        last, as `main.mlir:LINE: error: MESSAGE`. The build stops after the step.
+        """
+        __tracebackhide__ = True
+        test = StepTest(Path(path).absolute())
+        for name, text in test.files().items():
+            self.write(name, text.encode())
+        plugins = json.dumps([*self.plugins, test.PROBE], ensure_ascii=False)
+        flags = "--message-format=json", f"--set=project.plugins={plugins}", *test.flags
+        done = self.call(self.command, "build", *flags, status=None)
+        test.check([json.loads(line) for line in done.stdout.splitlines()], done.stderr)

@@ -1,0 +1,3 @@
+// STEP: outline:verify
+// CHECK: main.mlir:[[@LINE+1]]: error: `gpu.binary` cannot be made into a kernel here
+gpu.binary @prebuilt [#gpu.object<#nvvm.target, "">]
