@@ -33,7 +33,7 @@ def faults() -> Iterator[str]:
             for line, module, name in imports(path):
                 package = module.partition(".")[0]
                 place = f"{path.relative_to(ROOT)}:{line}"
-                if module in (TESTING, "pytest") and path != ROOT / "gpubuild/testing.py":
+                if module in (TESTING, "pytest") and path.parent != ROOT / "gpubuild/testing":
                     yield f"{place}: imports {module}, which is for tests"
                 elif package in plugins and package != owner:
                     yield f"{place}: imports the plugin {package}"

@@ -161,5 +161,5 @@ class Project:
             self.write(name, text.encode())
         plugins = json.dumps([*self.plugins, test.PROBE], ensure_ascii=False)
         flags = "--message-format=json", f"--set=project.plugins={plugins}", *test.flags
-        done = self.call(self.command, "build", *flags, status=None)
+        done = self.call(self.command, test.command, *flags, status=None)
         test.check([json.loads(line) for line in done.stdout.splitlines()], done.stderr)

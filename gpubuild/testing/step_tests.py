@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from gpubuild.model.stages import PHASES
+from gpubuild.model.stages import PHASES, SOURCE_STAGES
 from gpubuild.toolchain.file_check import find_file_check
 
 _MANIFEST = """\
@@ -30,6 +30,7 @@ class StepTest:
         named = re.search(r"(?m)^// STEP: *([\w-]+):(\S+)", self._text)
         assert named and named[1] in PHASES, f"{path} needs a line `// STEP: STAGE:NAME`"
         self.phase, self.step = named.groups()
+        self.command = "check" if self.phase in (*SOURCE_STAGES, "schedule") else "build"
         self.flags = shlex.split(" ".join(re.findall(r"(?m)^// FLAGS:(.*)", self._text)))
 
     def files(self) -> dict[str, str]:
