@@ -10,6 +10,7 @@ from pathlib import Path
 
 from gpubuild.commands.cli.parser import COMMANDS, add_shared_flags, command_parser
 from gpubuild.commands.schema import json_schema
+from gpubuild.harness.expectations import TOLERANCES
 from gpubuild.loading.catalog import Catalog
 from gpubuild.manifest import schema
 from gpubuild.manifest.document import Document
@@ -97,6 +98,24 @@ def options(catalog):
             yield f"`{stage}`", f"`{key}`", type_name(option.type), default, option.help
 
 
+def tolerances():
+    types = {}
+    for name, pair in TOLERANCES.items():
+        types.setdefault(pair, []).append(f"`{name}`")
+    return [(", ".join(names), f"{rtol:g}", f"{atol:g}") for (rtol, atol), names in types.items()]
+
+
+def targets(catalog):
+    """Targets with equal limits share a row."""
+    names = {}
+    for target in catalog.targets.values():
+        limits = target.limits
+        memory = limits.static_shared // 1024, limits.shared // 1024
+        row = limits.subgroup, limits.threads, *memory, limits.cluster
+        names.setdefault((target.platform, row), []).append(f"`{target.name}`")
+    return [(", ".join(listed), *map(str, row)) for (_, row), listed in names.items()]
+
+
 def generate():
     """The text that each file should have."""
     catalog = Catalog(Project(Document(DOCS), Choices()).request([]))
@@ -105,10 +124,15 @@ def generate():
         "shared-flags": table(["Flag", "Does"], [(usage(a), a.help) for a in shared_flags()]),
         "keys": table(["In", "Key", "Type", "Is"], keys()),
         "options": table(["Stage", "Option", "Type", "Default", "Does"], options(catalog)),
+        "tolerances": table(["dtype", "`rtol`", "`atol`"], tolerances()),
+        "targets": table(
+            ["Targets", "Lanes", "Threads", "Static shared", "All shared", "Blocks in a cluster"],
+            targets(catalog),
+        ),
     }
     pages = {
         page: _MARKED.sub(lambda m: m[1] + tables[m[2]] + m[3], page.read_text(encoding="utf-8"))
-        for page in (DOCS / "commands.md", DOCS / "manifest.md")
+        for page in DOCS.glob("*.md")
     }
     return pages | {
         DOCS / "gpubuild.schema.json": json.dumps(json_schema(catalog), indent=1) + "\n"

@@ -8,7 +8,7 @@ import pytest
 
 from support.projects import ROOT
 
-MANUAL = (ROOT / "docs/shared-memory.md").read_text()
+MANUAL = (ROOT / "docs/schedules.md").read_text()
 PROMOTED = re.search(r"```mlir\n(.*?)```", MANUAL, re.DOTALL)[1]
 START = PROMOTED[: PROMOTED.index("%shared =")]
 END = "transform.yield } }"
