@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import bisect
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,13 @@ from typing import Any
 import tomli
 
 from gpubuild.model.diagnostics import Position, UsageError
-from gpubuild.model.text import LARGEST_MANIFEST, decode_text, name_character, read_limited
+from gpubuild.model.text import (
+    LARGEST_MANIFEST,
+    SAVE_AS_UTF8,
+    decode_text,
+    name_character,
+    read_limited,
+)
 
 Key = tuple[str, ...]
 Table = dict[str, Any]
@@ -20,6 +26,7 @@ Table = dict[str, Any]
 MANIFEST = "gpubuild.toml"
 MANIFESTS = (MANIFEST, "pyproject.toml")
 _PYPROJECT_PREFIX = ("tool", "gpubuild")
+_UNDECODED = "\ufffd"
 
 
 @dataclass
@@ -98,14 +105,14 @@ def find_document(folder: Path) -> Document | None:
         if (root / MANIFEST).is_file():
             return _read(root, MANIFEST, ())
         pyproject = root / "pyproject.toml"
-        mentions_us = pyproject.is_file() and "gpubuild" in decode_text(_data(pyproject))
+        mentions_us = pyproject.is_file() and "gpubuild" in decode_text(_data(pyproject), "replace")
         if mentions_us and (document := _read(root, pyproject.name, _PYPROJECT_PREFIX)):
             return document
     return None
 
 
 def _read(root: Path, name: str, prefix: Key) -> Document | None:
-    text = decode_text(data := _data(root / name))
+    text = decode_text(data := _data(root / name), "replace")
     try:
         table = _at(tomli.loads(text), prefix)
     except tomli.TOMLDecodeError as error:
@@ -114,7 +121,24 @@ def _read(root: Path, name: str, prefix: Key) -> Document | None:
         raise UsageError(f"this is not valid TOML: {error.msg}", at=position, help=help) from None
     except RecursionError:
         raise UsageError("this is nested too deeply", at=Position(name)) from None
-    return Document(root, name, text, prefix, table, {}, data) if isinstance(table, dict) else None
+    if not isinstance(table, dict):
+        return None
+    document = Document(root, name, text, prefix, table, {}, data)
+    # A comment may be in any encoding. In a key or a value, a guess could name another file.
+    if text.count(_UNDECODED) > data.count(_UNDECODED.encode()):
+        for key in _undecoded(table, ()):
+            raise document.error(
+                key, "this is not valid UTF-8", help=SAVE_AS_UTF8, value=_UNDECODED
+            )
+    return document
+
+
+def _undecoded(value: Any, key: Key) -> Iterator[Key]:
+    if isinstance(value, dict | list):
+        for name, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _undecoded(item, (*key, str(name)))
+    if _UNDECODED in "".join(key[-1:]) or (isinstance(value, str) and _UNDECODED in value):
+        yield key
 
 
 def _cause(text: str, message: str) -> str | None:
@@ -123,6 +147,8 @@ def _cause(text: str, message: str) -> str | None:
         return "remove the ``` lines, which belong to Markdown"
     if "Unescaped '\\'" in message or "hex value" in message:
         return "write paths with `/`; in double quotes a backslash starts an escape"
+    if text.startswith(_UNDECODED):
+        return f"this is not valid UTF-8: {SAVE_AS_UTF8}"
     if not text[:1].isascii():
         return (
             f"{name_character(text[0])} is here; outside quotes and comments, TOML is plain ASCII"

@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+from gpubuild.api import UsageError
 from gpubuild.manifest.document import find_document
 from gpubuild.manifest.project import Choices, Project
 from support.programs import library, prints, setter
@@ -92,3 +93,35 @@ def test_options_are_layered_project_artifact_profile_command_line(project):
         options |= layer.stages.get("lower", {})
     assert options == {"a": "project", "b": "artifact", "c": "debug", "d": "mine", "e": "set"}
     assert found.request([]).debug
+
+
+SAVED = '# Größe\n[executable.app]\nsources = [\n  "a.mlir",  # größer\n  "größe.mlir",\n]\n'
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32-le"])
+def test_a_manifest_reads_alike_in_each_form_of_unicode(project, encoding):
+    project.write("gpubuild.toml", SAVED.replace("\n", "\r\n").encode(encoding))
+    table = find_document(project.root).table
+    assert table == {"executable": {"app": {"sources": ["a.mlir", "größe.mlir"]}}}
+
+
+def test_a_code_page_is_allowed_in_comments(project):
+    project.write("gpubuild.toml", SAVED.replace("größe.", "b.").encode("cp1252"))
+    assert find_document(project.root).table["executable"]["app"]["sources"] == ["a.mlir", "b.mlir"]
+
+
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [
+        (SAVED.replace("größer", "more"), 5),
+        ('[project]\n[library."größe"]\nsources = ["a.mlir"]\n', 2),
+        ("[project]\nname\u00a0= 'a'\n", 2),
+    ],
+    ids=["value", "key", "between"],
+)
+def test_a_code_page_is_never_guessed(project, text, line):
+    project.write("gpubuild.toml", text.encode("cp1252"))
+    with pytest.raises(UsageError) as raised:
+        find_document(project.root)
+    found = raised.value.diagnostic
+    assert found.position.line == line and "save it as UTF-8" in found.help
