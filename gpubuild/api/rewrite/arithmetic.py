@@ -1,4 +1,4 @@
-"""Arithmetic on scalars and vectors. A Python number stands for a constant of its fellows' type."""
+"""Arithmetic on scalars and vectors. A Python number is a constant of the other operands' type."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from mlir import ir
 
 from gpubuild.api.rewrite.builders import constant, create
+from gpubuild.api.rewrite.types import with_element
 
 _PREDICATES = {
     "arith.cmpi": ("eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge"),
@@ -33,7 +34,7 @@ def compare(predicate: str, left: ir.Value | float, right: ir.Value | float) -> 
     is_float = isinstance(getattr(type, "element_type", type), ir.FloatType)
     name = "arith.cmpf" if is_float else "arith.cmpi"
     number = ir.IntegerAttr.get(ir.IntegerType.get_signless(64), _PREDICATES[name].index(predicate))
-    result = _shaped(type, ir.IntegerType.get_signless(1))
+    result = with_element(type, ir.IntegerType.get_signless(1))
     return create(name, values, [result], predicate=number).result
 
 
@@ -49,18 +50,14 @@ def select(condition: ir.Value, chosen: ir.Value | float, otherwise: ir.Value | 
 
 
 def cast(name: str, value: ir.Value, element: ir.Type) -> ir.Value:
-    """A cast of `arith`, like `extf`, unless there is nothing to change. A vector stays one."""
-    type = _shaped(value.type, element)
+    """A cast of `arith`, like `extf`, unless there is nothing to change. A shape is kept."""
+    type = with_element(value.type, element)
     return value if type == value.type else create(f"arith.{name}", [value], [type]).result
 
 
 def _values(operands: Sequence[ir.Value | float]) -> list[ir.Value]:
     type = next(operand.type for operand in operands if isinstance(operand, ir.Value))
     return [each if isinstance(each, ir.Value) else constant(each, type) for each in operands]
-
-
-def _shaped(like: ir.Type, element: ir.Type) -> ir.Type:
-    return ir.VectorType.get(like.shape, element) if isinstance(like, ir.VectorType) else element
 
 
 def lower_quantized_cast(op: ir.Operation) -> None:

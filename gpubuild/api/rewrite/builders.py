@@ -1,4 +1,4 @@
-"""Making IR, at the current insertion point and location."""
+"""Creating and moving ops, at the current insertion point and location."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any
 
 from mlir import ir
 
-from gpubuild.api.rewrite.queries import find, reference_key, symbol_name, symbols_used
+from gpubuild.api.rewrite.queries import body_ops, find, reference_key, symbol_name, symbols_used
 
 
 @contextmanager
@@ -22,6 +22,22 @@ def before(op: ir.Operation) -> Iterator[None]:
 def after(op: ir.Operation) -> Iterator[None]:
     """Build just after `op`, with its location."""
     with ir.InsertionPoint.after(op), op.location:
+        yield
+
+
+@contextmanager
+def at_start(block: ir.Block) -> Iterator[None]:
+    """Build at the start of `block`, with the location of the op that holds it."""
+    with ir.InsertionPoint.at_block_begin(block), block.owner.location:
+        yield
+
+
+@contextmanager
+def after_definition(value: ir.Value) -> Iterator[None]:
+    """Build at the first place where a result or a block argument exists, with its location."""
+    owner, point = value.owner, ir.InsertionPoint
+    place = point.at_block_begin(owner) if isinstance(owner, ir.Block) else point.after(owner)
+    with place, value.location:
         yield
 
 
@@ -47,7 +63,7 @@ def create(
 
 
 def constant(value: float, type: ir.Type | None = None) -> ir.Value:
-    """An `arith.constant`, by default of `index`. An integer wraps; a vector has it throughout."""
+    """An `arith.constant`, by default of `index`. An integer wraps; a vector is a splat."""
     type = ir.IndexType.get() if type is None else type
     element = type.element_type if isinstance(type, ir.VectorType) else type
     if isinstance(element, ir.FloatType):
@@ -75,6 +91,26 @@ def copy_here(ops: Iterable[ir.Operation], mapping: dict[ir.Value, ir.Value]) ->
     return copies
 
 
+def inline_block(block: ir.Block, arguments: Sequence[ir.Value]) -> list[ir.Value]:
+    """Move a block's ops here, with values for its arguments, and give what it yields."""
+    for old, new in zip(block.arguments, arguments, strict=True):
+        old.replace_all_uses_with(new)
+    *body, end = body_ops(block)
+    for op in body:
+        ir.InsertionPoint.current.insert(op.detach_from_parent())
+    return list(end.operands)
+
+
+def retype_value(value: ir.Value, type: ir.Type, cast: str) -> ir.Operation:
+    """Give a value another type, and its users an op named `cast` back to the old. Returns that."""
+    old = value.type
+    value.set_type(type)
+    with after_definition(value):
+        back = create(cast, [value], [old])
+    value.replace_all_uses_except(back.result, back)
+    return back
+
+
 def replace_op(op: ir.Operation, values: Sequence[ir.Value] = ()) -> None:
     """Erase `op`, and use `values` in the place of its results."""
     for result, value in zip(op.results, values, strict=True):
@@ -85,7 +121,7 @@ def replace_op(op: ir.Operation, values: Sequence[ir.Value] = ()) -> None:
 def declare(table: ir.Operation, text: str) -> list[ir.Operation]:
     """Parse functions or globals, and move them to the end of the module `table`."""
     parsed = ir.Module.parse(text)
-    ops = [op.operation for op in parsed.body.operations]
+    ops = body_ops(parsed.body)
     for op in ops:
         table.regions[0].blocks[0].append(op)
     return ops
@@ -103,7 +139,7 @@ def rename_symbols(table: ir.Operation, names: Mapping[str, str]) -> None:
 
 
 def add_arguments(function: ir.Operation, types: Sequence[ir.Type]) -> list[ir.Value]:
-    """Give a `func.func` or `gpu.func` more arguments, after those it has. Callers are not told."""
+    """Give a `func.func` or `gpu.func` more arguments, at the end. Calls are not updated."""
     old = function.attributes["function_type"].value
     entry = function.regions[0].blocks[0]
     # A gpu.func's memory attributions are the block arguments that follow the real ones.

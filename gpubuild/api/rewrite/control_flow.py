@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from mlir import ir
 
 from gpubuild.api.pipelines import run_passes
-from gpubuild.api.rewrite.builders import constant, create
+from gpubuild.api.rewrite.builders import at_start, constant, create
 from gpubuild.api.rewrite.indices import Flag, Index, index_value
 from gpubuild.api.rewrite.queries import find
 
@@ -101,7 +101,7 @@ def lower_affine(root: ir.Operation) -> None:
         if kept := {
             key: op.attributes[key] for key in op.attributes if key.startswith("gpubuild.")
         }:
-            with ir.InsertionPoint.at_block_begin(op.regions[0].blocks[0]), op.location:
+            with at_start(op.regions[0].blocks[0]):
                 create(_CAST, (), [ir.IndexType.get()], **{_KEPT: ir.DictAttr.get(kept)})
     run_passes(root, "lower-affine")
     for marker in find(root, _CAST):

@@ -16,7 +16,7 @@ from gpubuild.api.rewrite.types import is_memref
 Index: TypeAlias = "int | ir.Value"
 """A number that is known at build time, or an `index` value."""
 Flag: TypeAlias = "bool | ir.Value"
-"""A truth that is known at build time, or an `i1` value."""
+"""A condition that is known at build time, or an `i1` value."""
 
 _FOLDS: dict[str, Callable[[int, int], int]] = {
     "addi": operator.add,
@@ -85,7 +85,7 @@ def size_of(shaped: ir.Value, axis: int) -> Index:
 
 
 def offset_and_strides(memref: ir.Value) -> tuple[Index, list[Index]]:
-    """Those of a strided memref, in elements."""
+    """The offset and strides of a strided memref, in elements."""
     type, unknown = memref.type, ir.ShapedType.get_dynamic_stride_or_offset()
     strides, offset = type.get_strides_and_offset()
     known = [offset, *strides]
@@ -99,7 +99,7 @@ def offset_and_strides(memref: ir.Value) -> tuple[Index, list[Index]]:
 
 
 def collapsed_stride(sizes: Sequence[Index], strides: Sequence[Index]) -> Index:
-    """The stride of axes that are joined into one: that of the innermost whose size is not 1."""
+    """The stride of axes that are collapsed into one: that of the innermost whose size is not 1."""
     found = strides[0]
     for size, stride in zip(sizes[1:], strides[1:], strict=True):
         is_unit = compare_indices("eq", size, 1)
@@ -110,26 +110,51 @@ def collapsed_stride(sizes: Sequence[Index], strides: Sequence[Index]) -> Index:
     return found
 
 
+def static_entries(indices: Iterable[Index]) -> list[int]:
+    """For a shape or an attribute such as `static_sizes`: each number, or "dynamic" for a value."""
+    return [n if isinstance(n, int) else ir.ShapedType.get_dynamic_size() for n in indices]
+
+
+def dynamic_entries(indices: Iterable[Index]) -> list[ir.Value]:
+    """The operands that go with `static_entries`."""
+    return [n for n in indices if not isinstance(n, int)]
+
+
+def create_slice(
+    name: str,
+    sources: Sequence[ir.Value],
+    results: Sequence[ir.Type],
+    offsets: Sequence[Index],
+    sizes: Sequence[Index],
+    strides: Sequence[Index] | None = None,
+) -> ir.Operation:
+    """An op such as `tensor.extract_slice` or `memref.subview`. By default the strides are 1."""
+    groups = (offsets, sizes, [1] * len(sizes) if strides is None else strides)
+    dynamic = [dynamic_entries(group) for group in groups]
+    static = [ir.DenseI64ArrayAttr.get(static_entries(group)) for group in groups]
+    return create(
+        name,
+        [*sources, *(value for group in dynamic for value in group)],
+        results,
+        static_offsets=static[0],
+        static_sizes=static[1],
+        static_strides=static[2],
+        operandSegmentSizes=[*[1] * len(sources), *map(len, dynamic)],
+    )
+
+
 def reinterpret(
     source: ir.Value, type: ir.Type, offset: Index, sizes: Sequence[Index], strides: Sequence[Index]
 ) -> ir.Value:
     """A view of `source`'s memory as `type`, which decides what is static."""
     unknown = ir.ShapedType.get_dynamic_stride_or_offset()
+
+    def as_in(static: Sequence[int], given: Sequence[Index]) -> list[Index]:
+        return [index_value(i) if n == unknown else n for n, i in zip(static, given, strict=True)]
+
     static_strides, static_offset = type.get_strides_and_offset()
-    numbers = ([static_offset], type.shape, static_strides)
-    dynamic = [
-        [index_value(index) for index, known in zip(group, part, strict=True) if known == unknown]
-        for group, part in zip(([offset], sizes, strides), numbers, strict=True)
-    ]
-    return create(
-        "memref.reinterpret_cast",
-        [source, *(value for group in dynamic for value in group)],
-        [type],
-        static_offsets=ir.DenseI64ArrayAttr.get(numbers[0]),
-        static_sizes=ir.DenseI64ArrayAttr.get(numbers[1]),
-        static_strides=ir.DenseI64ArrayAttr.get(numbers[2]),
-        operandSegmentSizes=[1, *map(len, dynamic)],
-    ).result
+    groups = map(as_in, ([static_offset], type.shape, static_strides), ([offset], sizes, strides))
+    return create_slice("memref.reinterpret_cast", [source], [type], *groups).result
 
 
 def load(shaped: ir.Value, indices: Iterable[Index] = ()) -> ir.Value:

@@ -1,13 +1,18 @@
-"""Reading and making linalg ops."""
+"""Reading and creating linalg ops."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from mlir import ir
 
 from gpubuild.api.rewrite.builders import before, create, replace_op
-from gpubuild.api.rewrite.indices import index_value, size_of
+from gpubuild.api.rewrite.tensors import empty_like
+
+
+def is_linalg_on_tensors(op: ir.Operation) -> bool:
+    """Whether `op` is a named or generic linalg op that gives tensors."""
+    return op.name.startswith("linalg.") and len(op.results) > 0 and len(op.regions) > 0
 
 
 def indexing_maps(op: ir.Operation) -> list[ir.AffineMap]:
@@ -16,6 +21,16 @@ def indexing_maps(op: ir.Operation) -> list[ir.AffineMap]:
     from mlir._mlir_libs._mlirDialectsLinalg import get_indexing_maps
 
     return [map.value for map in get_indexing_maps(op) or ()]
+
+
+def reduction_loops(op: ir.Operation) -> set[int]:
+    """The numbers of the loops that a named or generic linalg op reduces."""
+    if op.name == "linalg.generic":
+        kinds = op.attributes["iterator_types"]
+        return {loop for loop, kind in enumerate(kinds) if "reduction" in str(kind)}
+    output = indexing_maps(op)[-1]
+    kept = {index.position for index in output.results if isinstance(index, ir.AffineDimExpr)}
+    return set(range(output.n_dims)) - kept
 
 
 def create_generic(
@@ -45,12 +60,29 @@ def add_body(op: ir.Operation) -> ir.Block:
     return op.regions[0].blocks.append(*elements)
 
 
-def empty_like(tensor: ir.Value, type: ir.Type | None = None) -> ir.Value:
-    """A `tensor.empty` with the sizes of `tensor`, and by default its type."""
-    type = type or tensor.type
-    axes = (axis for axis in range(type.rank) if type.is_dynamic_dim(axis))
-    sizes = [index_value(size_of(tensor, axis)) for axis in axes]
-    return create("tensor.empty", sizes, [type]).result
+def loop_index(loop: int) -> ir.Value:
+    """A `linalg.index`."""
+    return create("linalg.index", (), [ir.IndexType.get()], dim=f"{loop} : i64").result
+
+
+def map_elements(
+    compute: Callable[..., ir.Value], tensors: Sequence[ir.Value], type: ir.Type
+) -> ir.Value:
+    """A tensor of `type`. `compute` makes each element from those of `tensors`, of one shape."""
+    maps = [ir.AffineMap.get_identity(type.rank)] * (len(tensors) + 1)
+    generic = create_generic(tensors, [empty_like(tensors[0], type)], maps)
+    with ir.InsertionPoint(body := add_body(generic)):
+        create("linalg.yield", [compute(*list(body.arguments)[:-1])])
+    return generic.result
+
+
+def generate(destination: ir.Value, element: Callable[[list[ir.Value]], ir.Value]) -> ir.Value:
+    """A `linalg.generic` that overwrites a tensor. `element` computes one from its subscripts."""
+    rank = destination.type.rank
+    generic = create_generic([], [destination], [ir.AffineMap.get_identity(rank)])
+    with ir.InsertionPoint(add_body(generic)):
+        create("linalg.yield", [element([loop_index(loop) for loop in range(rank)])])
+    return generic.result
 
 
 def filled(tensor: ir.Value, value: ir.Value) -> ir.Value:
@@ -68,10 +100,8 @@ def generalize(op: ir.Operation) -> ir.Operation:
     if op.name == "linalg.generic":
         return op
     maps, operands, first = indexing_maps(op), list(op.operands), len(op.operands) - len(op.results)
-    kept = {result.position for result in maps[-1].results if isinstance(result, ir.AffineDimExpr)}
-    reduced = set(range(maps[0].n_dims)) - kept
     with before(op):
-        generic = create_generic(operands[:first], operands[first:], maps, reduced)
+        generic = create_generic(operands[:first], operands[first:], maps, reduction_loops(op))
     op.regions[0].blocks[0].append_to(generic.regions[0])
     replace_op(op, list(generic.results))
     return generic

@@ -8,15 +8,15 @@ from mlir import ir
 
 
 def sparse_entries(attribute: ir.Attribute) -> tuple[dict[tuple[int, ...], int], str]:
-    """A `sparse<…>` attribute's values as the text of a `dense` one, and each place's index there.
+    """A `sparse<…>` attribute: the index of each entry's value, and the values as `dense` text.
 
-    Of a place that is named twice the first value counts, as it does for MLIR.
+    Of coordinates that are listed twice the first value counts, as it does for MLIR.
     """
     text, rank = str(attribute).removeprefix("sparse<").partition("> : ")[0], attribute.type.rank
     end = "]]" if text.startswith("[[") else "]" if text.startswith("[") else ""
-    places, _, values = text.partition(f"{end}, ")
-    numbers = [*map(int, re.findall(r"\d+", places))]
-    if places.isdigit():  # one place, however many values there are
+    coordinates, _, values = text.partition(f"{end}, ")
+    numbers = [*map(int, re.findall(r"\d+", coordinates))]
+    if coordinates.isdigit():  # one entry, however many values there are
         numbers, count = numbers * rank, len(re.findall(r"\(.*?\)|[^\s,\[\]]+", values))
     else:
         count = len(numbers) // max(rank, 1)

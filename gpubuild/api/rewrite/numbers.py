@@ -86,7 +86,7 @@ class Number:
 
 
 def address_of(memref: ir.Value) -> Number:
-    """Its aligned pointer, from which its offset counts."""
+    """A memref's aligned pointer, from which its offset counts."""
     name = "memref.extract_aligned_pointer_as_index"
     return Number(create(name, [memref], [ir.IndexType.get()]).result)
 
@@ -97,8 +97,8 @@ def address_span(memref: ir.Value) -> tuple[Number, Number]:
     low, high = Number(offset), Number(offset) + 1
     sizes = [Number(size_of(memref, axis)) for axis in range(len(strides))]
     for size, stride in zip(sizes, strides, strict=True):
-        reach = (size - 1).at_least(0) * stride
-        low, high = low + reach.at_most(0), high + reach.at_least(0)
+        extent = (size - 1).at_least(0) * stride
+        low, high = low + extent.at_most(0), high + extent.at_least(0)
     length = high - low
     for size in sizes:
         length *= size.at_most(1)

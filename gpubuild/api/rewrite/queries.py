@@ -1,4 +1,4 @@
-"""Reading IR. Operations come back as `ir.Operation`, never as views."""
+"""Finding and reading IR. Operations come back as `ir.Operation`, never as an `ir.OpView`."""
 
 from __future__ import annotations
 
@@ -48,6 +48,17 @@ def ancestors(op: ir.Operation) -> Iterator[ir.Operation]:
         yield op
 
 
+def body_ops(holder: ir.Operation | ir.Block) -> list[ir.Operation]:
+    """The ops of a block, or of an op's first block, with its terminator."""
+    block = holder if isinstance(holder, ir.Block) else holder.regions[0].blocks[0]
+    return [view.operation for view in block.operations]
+
+
+def body_arguments(op: ir.Operation) -> list[ir.Value]:
+    """The arguments of an op's first block."""
+    return list(op.regions[0].blocks[0].arguments)
+
+
 def op_in(block: ir.Block, op: ir.Operation) -> ir.Operation | None:
     """The op of `block` that is or holds `op`."""
     while (parent := op.parent) is not None:
@@ -58,7 +69,7 @@ def op_in(block: ir.Block, op: ir.Operation) -> ir.Operation | None:
 
 
 def next_op(op: ir.Operation) -> ir.Operation | None:
-    """The one after it in its block."""
+    """The op after `op` in its block."""
     following = ir.InsertionPoint.after(op).ref_operation
     return None if following is None else following.operation
 
@@ -75,21 +86,45 @@ def is_inside(value: ir.Value, outer: ir.Operation) -> bool:
     return home == outer or outer in ancestors(home)
 
 
+def defined_by(op: ir.Operation) -> list[ir.Value]:
+    """The results of `op`, and the arguments of its blocks."""
+    values = list(op.results)
+    for index in range(len(op.regions)):
+        for block in op.regions[index].blocks:
+            values += block.arguments
+    return values
+
+
 def captured_by(op: ir.Operation) -> list[ir.Value]:
     """The operands of `op`, and the values from outside it that its regions use."""
     used = dict.fromkeys(value for inner in find(op) for value in inner.operands)
     return [value for value in used if not is_inside(value, op)]
 
 
-def defining_op(value: ir.Value) -> ir.Operation | None:
-    """None for a block argument."""
+def defining_op(value: ir.Value, *names: str) -> ir.Operation | None:
+    """None for a block argument, and for an op that has none of the `names`, if any are given."""
     owner = value.owner
-    return None if isinstance(owner, ir.Block) else owner.operation
+    if isinstance(owner, ir.Block):
+        return None
+    op = owner.operation
+    return op if not names or op.name in names else None
+
+
+def source_through(value: ir.Value, *names: str) -> ir.Value:
+    """Follow the first operand of ops with these names, such as casts, back as far as they go."""
+    while (op := defining_op(value, *names)) is not None:
+        value = op.operands[0]
+    return value
 
 
 def users(value: ir.Value) -> list[ir.Operation]:
     """The op of each use."""
     return [use.owner.operation for use in value.uses]
+
+
+def uses_of(value: ir.Value) -> list[tuple[ir.Operation, int]]:
+    """The op and the operand number of each use. Changing a use does not change the list."""
+    return [(use.owner.operation, use.operand_number) for use in value.uses]
 
 
 def operand_groups(op: ir.Operation) -> list[list[ir.Value]]:
@@ -120,8 +155,7 @@ def symbol_name(op: ir.Operation) -> str:
 
 def symbols_in(table: ir.Operation) -> dict[str, ir.Operation]:
     """The named ops directly inside a module."""
-    ops = (op.operation for op in table.regions[0].blocks[0].operations)
-    return {symbol_name(op): op for op in ops if "sym_name" in op.attributes}
+    return {symbol_name(op): op for op in body_ops(table) if "sym_name" in op.attributes}
 
 
 def symbols_used(root: ir.Operation) -> dict[str, list[ir.Operation]]:
@@ -160,7 +194,7 @@ def refuse_leftovers(
     problem: str,
     help: str | None = None,
 ) -> None:
-    """Check a stage's promise. `problem` completes "`some.op` …" for each op that breaks it."""
+    """Check a stage's postcondition. `problem` completes "`some.op` …" for each op that fails."""
     first: dict[str, ir.Operation] = {}
     for op in find(root):
         if is_leftover(op):

@@ -1,4 +1,4 @@
-"""Types and buffers: their sizes and spaces."""
+"""Types: their sizes and memory spaces, and converting them throughout a module."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from mlir import ir
 
-from gpubuild.api.rewrite.queries import find
+from gpubuild.api.rewrite.queries import defined_by, find
 from gpubuild.model.interface import ValueType
 
 Space = Literal["global", "workgroup", "private", "constant", "unknown"]
@@ -40,6 +40,24 @@ def is_memref(type: ir.Type) -> bool:
     return isinstance(type, ir.MemRefType | ir.UnrankedMemRefType)
 
 
+def is_sparse(type: ir.Type) -> bool:
+    """Whether it is a tensor with an encoding of `sparse_tensor`."""
+    if not isinstance(type, ir.RankedTensorType) or (encoding := type.encoding) is None:
+        return False
+    return str(encoding).startswith("#sparse_tensor.encoding")
+
+
+def with_element(type: ir.Type, element: ir.Type) -> ir.Type:
+    """A tensor, vector or memref like `type` that holds `element`; for a scalar, `element`."""
+    if isinstance(type, ir.VectorType):
+        return ir.VectorType.get(type.shape, element, scalable=type.scalable_dims)
+    if isinstance(type, ir.RankedTensorType):
+        return ir.RankedTensorType.get(type.shape, element, type.encoding)
+    if isinstance(type, ir.UnrankedTensorType):
+        return ir.UnrankedTensorType.get(element)
+    return memref_like(type, element_type=element) if is_memref(type) else element
+
+
 def space_of(type: ir.Type) -> Space:
     """A memref's memory space, whether it is given by name or by number."""
     space = type.memory_space
@@ -55,16 +73,16 @@ def byte_size(type: ir.Type) -> int | None:
     if isinstance(type, ir.IndexType) or str(type).startswith("!llvm.ptr"):
         return 8
     if isinstance(type, ir.IntegerType | ir.FloatType):
-        return _storage(type.width)
+        return _padded_bytes(type.width)
     if isinstance(type, ir.ComplexType):
-        return 2 * _storage(type.element_type.width)
+        return 2 * _padded_bytes(type.element_type.width)
     if isinstance(type, ir.VectorType) and not type.scalable:
         *rows, length = type.shape or [1]
-        return math.prod(rows) * _storage(length * getattr(type.element_type, "width", 64))
+        return math.prod(rows) * _padded_bytes(length * getattr(type.element_type, "width", 64))
     return None
 
 
-def _storage(bits: int) -> int:
+def _padded_bytes(bits: int) -> int:
     return max(1, 1 << (bits - 1).bit_length() >> 3)
 
 
@@ -103,7 +121,7 @@ def memref_types(root: ir.Operation) -> dict[ir.Type, ir.Operation]:
 
     def visit(op: ir.Operation) -> ir.WalkResult:
         if not op.name.startswith(_NO_NEW_MEMREFS):
-            for value in _values(op):
+            for value in defined_by(op):
                 seen.setdefault(value.type, op)
             for key in _type_keys(op):
                 seen.setdefault(op.attributes[key].value, op)
@@ -142,15 +160,13 @@ def retype(root: ir.Operation, convert: Callable[[ir.Type], ir.Type]) -> None:
                 inner = new_type(ir.Type.parse(text.removeprefix("!async.value<")[:-1]))
                 converted[type] = ir.Type.parse(f"!async.value<{inner}>")
             elif is_memref(type) and is_memref(type.element_type):
-                converted[type] = convert(
-                    memref_like(type, element_type=new_type(type.element_type))
-                )
+                converted[type] = convert(with_element(type, new_type(type.element_type)))
             else:
                 converted[type] = convert(type)
         return converted[type]
 
     for op in find(root):
-        for value in _values(op):
+        for value in defined_by(op):
             if (new := new_type(old := value.type)) != old:
                 value.set_type(new)
         for key in _type_keys(op):
@@ -163,14 +179,6 @@ def drop_idle_casts(root: ir.Operation) -> None:
         if op.result.type == op.operands[0].type:
             op.result.replace_all_uses_with(op.operands[0])
             op.erase()
-
-
-def _values(op: ir.Operation) -> list[ir.Value]:
-    values = list(op.results)
-    for index in range(len(op.regions)):
-        for block in op.regions[index].blocks:
-            values += block.arguments
-    return values
 
 
 def _type_keys(op: ir.Operation) -> list[str]:

@@ -68,3 +68,29 @@ def test_a_number_folds_constants_and_emits_the_rest(module):
     assert ((seven * 3 - 1) // 3 % 4 | 8).at_most(11).known == 10
     assert (open_ % 1).equals(0) is True
     assert (open_ + seven).value.owner.name == "arith.addi"
+
+
+def test_a_slice_has_operands_only_for_what_is_dynamic(module):
+    source, size = unknown("tensor<8x?xf32>"), unknown("index")
+    result = [ir.Type.parse("tensor<3x?xf32>")]
+    op = rewrite.create_slice("tensor.extract_slice", [source], result, [1, 0], [3, size], [2, 1])
+    assert "%0[1, 0] [3, %1] [2, 1]" in str(op)
+    assert module.operation.verify()
+
+
+@pytest.mark.parametrize(
+    "type",
+    ["f32", "vector<2x[4]xf32>", 'tensor<?xf32, "tag">', "tensor<*xf32>", "memref<2xf32, 3>"],
+)
+def test_another_element_leaves_the_rest_of_a_type(module, type):
+    changed = rewrite.with_element(ir.Type.parse(type), ir.F16Type.get())
+    assert str(changed) == type.replace("f32", "f16")
+
+
+def test_the_users_of_a_retyped_value_keep_their_type(module):
+    tensor = unknown("tensor<?xf32>")
+    user = rewrite.load(tensor, [0]).owner
+    back = rewrite.retype_value(tensor, ir.Type.parse("tensor<4xf32>"), "tensor.cast")
+    assert rewrite.uses_of(tensor) == [(back, 0)]
+    assert str(user.operands[0].type) == "tensor<?xf32>"
+    assert rewrite.source_through(user.operands[0], "tensor.cast") == tensor
