@@ -266,6 +266,15 @@ FAULTS = (
         structured.copy_result,
         is_pattern=True,
     ),
+    # A producer that reads its output is fused into a broadcast of it, and then updates each
+    # element once for each time that it is read.
+    Fault(
+        "fusion-repeats-update",
+        None,
+        ("linalg.generic",),
+        structured.extract_read_outputs,
+        only=("linalg-fuse-elementwise-ops",),
+    ),
     # An output that the body does not read is dropped, though some of it is not overwritten.
     Fault(
         "generic-drops-output",

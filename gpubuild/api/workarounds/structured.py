@@ -18,6 +18,7 @@ from gpubuild.api.rewrite import (
     empty_like,
     generalize,
     indexing_maps,
+    load,
     operand_groups,
     replace_op,
     users,
@@ -25,6 +26,7 @@ from gpubuild.api.rewrite import (
 from gpubuild.api.workarounds.values import hidden, is_made_by
 
 _DEPTH = "gpubuild.depth"
+_LONGEST_CHAIN = 32
 
 
 def map_elements(
@@ -115,6 +117,50 @@ def touches_memory(op: ir.Operation) -> bool:
     return not Effects().is_pure(op)
 
 
+def extract_read_outputs(op: ir.Operation) -> None:
+    """If fusion may compute a point several times, read each output with a `tensor.extract`."""
+    body, count = op.regions[0].blocks[0], len(op.results)
+    read = [position for position in range(-count, 0) if users(body.arguments[position])]
+    if not read or _is_sparse(op) or _is_reduction(op) or not _may_be_recomputed(op):
+        return
+    maps, index = indexing_maps(op), ir.IndexType.get()
+    loops = range(maps[0].n_dims)
+    for position in read:
+        map = maps[position]
+        if not all(ir.AffineDimExpr.get(loop) in list(map.results) for loop in loops):
+            continue  # several points share an element, so it is an accumulator
+        with before(body.operations[0].operation):
+            point = [create("linalg.index", (), [index], dim=f"{n} : i64").result for n in loops]
+            axes = (ir.AffineMapAttr.get(map.get_submap([n])) for n in range(len(map.results)))
+            indices = [create("affine.apply", point, [index], map=axis).result for axis in axes]
+            body.arguments[position].replace_all_uses_with(load(op.operands[position], indices))
+
+
+def _may_be_recomputed(producer: ir.Operation) -> bool:
+    """Whether it leads, through ops that fuse, to one that may read an element more than once."""
+    chain = [producer]
+    for op in chain:  # the list grows
+        for use in (use for result in op.results for use in result.uses):
+            user, number = use.owner.operation, use.operand_number
+            if user.name == "linalg.generic" and number < len(operand_groups(user)[0]):
+                if not indexing_maps(user)[number].is_permutation:
+                    return True
+                chain += [] if _is_reduction(user) else [user]
+            elif user.name in ("tensor.cast", "tensor.collapse_shape", "tensor.expand_shape"):
+                chain.append(user)
+        if len(chain) > _LONGEST_CHAIN:
+            return True
+    return False
+
+
+def _is_reduction(generic: ir.Operation) -> bool:
+    return "reduction" in str(generic.attributes["iterator_types"])
+
+
+def _is_sparse(op: ir.Operation) -> bool:
+    return any(getattr(operand.type, "encoding", None) for operand in op.operands)
+
+
 def read_partial_outputs(op: ir.Operation) -> None:
     """Make the body seem to read each output of which the loops may leave something unwritten."""
     body, count = op.regions[0].blocks[0], len(op.results)
@@ -122,8 +168,7 @@ def read_partial_outputs(op: ir.Operation) -> None:
         output, element = op.operands[position], body.arguments[position]
         if users(element) or is_made_by(output, "tensor.empty"):
             continue
-        is_sparse = any(getattr(operand.type, "encoding", None) for operand in op.operands)
-        if is_sparse and indexing_maps(op)[position].is_projected_permutation:
+        if _is_sparse(op) and indexing_maps(op)[position].is_projected_permutation:
             continue
         if not _covers(op, position):
             end = body.operations[len(body.operations) - 1].operation
