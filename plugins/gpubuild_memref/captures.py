@@ -36,12 +36,17 @@ def _copy_borrowed_yields(loop: ir.Operation) -> None:
     end, taken = loop.regions[1].blocks[0].operations[-1].operation, set[ir.Value]()
     for number, tensor in enumerate(end.operands):
         if isinstance(tensor.type, ir.RankedTensorType):
-            holders = _holders(tensor, loop)
-            if holders is None or taken & holders:
+            aliases = analysis.tensor_aliases(tensor, loop)
+            if any(_is_borrowed(alias, loop) or alias in taken for alias in aliases):
                 with rewrite.before(end):
                     end.operands[number] = copy_of(tensor)
             else:
-                taken |= holders
+                taken.update(aliases)
+
+
+def _is_borrowed(tensor: ir.Value, loop: ir.Operation) -> bool:
+    op = rewrite.defining_op(tensor)
+    return not rewrite.is_inside(tensor, loop) or (op is not None and op.name in _LENDERS)
 
 
 def _copy_shared_sources(end: ir.Operation) -> None:
@@ -49,37 +54,10 @@ def _copy_shared_sources(end: ir.Operation) -> None:
     inserts = rewrite.find(end, "tensor.parallel_insert_slice")
     destinations = [op.operands[1] for op in inserts]
     for number, op in enumerate(inserts):
-        others = destinations[:number] + destinations[number + 1 :]
-        if _first_version(op.operands[0]) in others:
+        others = {*destinations[:number], *destinations[number + 1 :]}
+        if others and others.intersection(analysis.tensor_aliases(op.operands[0], end.parent)):
             with rewrite.before(end):
                 op.operands[0] = copy_of(op.operands[0])
-
-
-def _first_version(tensor: ir.Value) -> ir.Value:
-    """The tensor that it is made from by views, and by updates that may be done in place."""
-    while (op := rewrite.defining_op(tensor := under_views(tensor))) is not None:
-        if op.name in ("tensor.insert", "tensor.insert_slice", "vector.transfer_write"):
-            tensor = op.operands[1]
-        elif op.name.startswith("linalg.") or op.name == "scf.for":
-            tensor = op.operands[ir.OpResult(tensor).result_number - len(op.results)]
-        else:
-            break
-    return tensor
-
-
-def _holders(tensor: ir.Value, loop: ir.Operation) -> set[ir.Value] | None:
-    """The tensors of `loop` whose buffer it may be. None if that may be one from elsewhere."""
-    found, pending = set(), [under_views(tensor)]
-    while pending:
-        if (value := pending.pop()) in found:
-            continue
-        found.add(value)
-        maker = rewrite.defining_op(value)
-        if not rewrite.is_inside(value, loop) or (maker is not None and maker.name in _LENDERS):
-            return None
-        if maker is not None or value.owner.owner.operation != loop:
-            pending += map(under_views, analysis.sources(value) or ())
-    return found
 
 
 def _tensor_uses(op: ir.Operation) -> list[tuple[ir.Operation, int]]:

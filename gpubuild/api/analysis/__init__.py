@@ -5,7 +5,7 @@ after changing the ops that were asked about.
 """
 
 from gpubuild.api.analysis.addresses import alignment_of, divisor_of, offset_of, strides_of
-from gpubuild.api.analysis.aliases import may_overlap, origins
+from gpubuild.api.analysis.aliases import may_overlap, origins, tensor_aliases
 from gpubuild.api.analysis.bounds import Bounds, bounds_of
 from gpubuild.api.analysis.dependences import Assumption, Dependences, Disjoint, Injective
 from gpubuild.api.analysis.divergence import Divergence
@@ -97,6 +97,7 @@ __all__ = [
     "runs_once",
     "sources",
     "strides_of",
+    "tensor_aliases",
     "uses_pointers",
     "view_chain",
 ]

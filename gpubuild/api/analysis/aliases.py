@@ -1,4 +1,4 @@
-"""Whether two memrefs may share memory."""
+"""Whether two memrefs may share memory, and which tensors may once they are bufferized."""
 
 from __future__ import annotations
 
@@ -8,12 +8,17 @@ from mlir import ir
 
 from gpubuild.api.analysis.flow import sources
 from gpubuild.api.analysis.views import ALLOCATIONS, root_of
-from gpubuild.api.rewrite import defining_op, space_of
+from gpubuild.api.rewrite import captured_by, defining_op, is_inside, space_of
 
 _Kind = Literal["fresh", "global", "dynamic-shared", "argument", "kernel-argument"]
 _Origin = tuple[_Kind, ir.Value]
 
 _MOST_CHOICES = 32
+_TENSORS = (ir.RankedTensorType, ir.UnrankedTensorType)
+_INSERTIONS = ("tensor.insert", "tensor.insert_slice", "vector.transfer_write")
+_NEW_TENSORS = (
+    *("bufferization.alloc_tensor", "func.call", "tensor.concat", "tensor.generate", "tensor.pad"),
+)
 _UNLENT = "gpubuild.tensor"  # on the `memref.get_global` of a buffer that goes to no function
 
 
@@ -29,6 +34,33 @@ def may_overlap(first: ir.Value, second: ir.Value) -> bool:
     if ones is None or others is None:
         return True
     return not all(_are_distinct(one, other) for one in ones for other in others)
+
+
+def tensor_aliases(tensor: ir.Value, scope: ir.Operation) -> list[ir.Value]:
+    """It, and the earlier tensors whose buffer it may get by a view, a choice or an update.
+
+    The search ends at the block arguments of `scope`, and at values from outside it.
+    """
+    found, seen = [tensor], {tensor}
+    for value in found:  # the list grows
+        op = defining_op(value)
+        if is_inside(value, scope) and (op is not None or value.owner.owner.operation != scope):
+            more = (each for each in _tensor_sources(value) if isinstance(each.type, _TENSORS))
+            found += [each for each in dict.fromkeys(more) if each not in seen]
+            seen.update(found[len(seen) :])
+    return found
+
+
+def _tensor_sources(tensor: ir.Value) -> list[ir.Value]:
+    if (choices := sources(tensor)) is not None:
+        return choices
+    if (op := defining_op(tensor)) is None:
+        return captured_by(tensor.owner.owner.operation)
+    if op.name in _INSERTIONS:
+        return [op.operands[1]]
+    if op.name == "scf.forall" or (op.name.startswith("linalg.") and len(op.regions)):
+        return [op.operands[ir.OpResult(tensor).result_number - len(op.results)]]
+    return [] if op.name in _NEW_TENSORS else captured_by(op)
 
 
 def _origins(memref: ir.Value) -> list[_Origin] | None:

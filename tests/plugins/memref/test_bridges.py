@@ -421,6 +421,46 @@ CASES = {
         SHOW %r#1 : {T}""",
         [9, 1, 9, 3, 0, 1, 2, 3],
     ),
+    "shared_output_carried_and_inserted_into_another": (
+        f"""{RAMP} %zeros = arith.constant dense<0> : {T}
+        %r:2 = scf.forall (%i) = (0) to (4) step (2) shared_outs(%a = %t, %b = %zeros)
+            -> ({T}, {T}) {{
+          %old = tensor.extract_slice %a[%i] [2] [1] : {T} to tensor<2xi32>
+          %new = tensor.from_elements %k9, %k8 : tensor<2xi32>
+          %no = arith.cmpi ne, %late, %c1 : index
+          %chosen = scf.while (%x = %old) : (tensor<2xi32>) -> tensor<2xi32> {{
+            scf.condition(%no) %x : tensor<2xi32>
+          }} do {{
+          ^body(%x: tensor<2xi32>):
+            %changed = tensor.insert %k1 into %x[%late] : tensor<2xi32>
+            scf.yield %changed : tensor<2xi32>
+          }}
+          scf.forall.in_parallel {{
+            tensor.parallel_insert_slice %new into %a[%i] [2] [1] : tensor<2xi32> into {T}
+            tensor.parallel_insert_slice %chosen into %b[%i] [2] [1] : tensor<2xi32> into {T}
+          }}
+        }}
+        SHOW %r#0 : {T}
+        SHOW %r#1 : {T}""",
+        [9, 8, 9, 8, 0, 1, 2, 3],
+    ),
+    "one_destination_in_both_regions_of_a_while": (
+        f"""{RAMP} %shared = tensor.insert %k0 into %t[%late] : {T}
+        %zeros = arith.constant dense<0> : {T}
+        scf.while (%i = %c0, %carried = %zeros) : (index, {T}) -> index {{
+          %sevens = linalg.fill ins(%k7 : i32) outs(%shared : {T}) -> {T}
+          SHOW %carried : {T}
+          SHOW %sevens : {T}
+          %more = arith.cmpi ult, %i, %late : index
+          scf.condition(%more) %i : index
+        }} do {{
+        ^body(%i: index):
+          %fives = linalg.fill ins(%k5 : i32) outs(%shared : {T}) -> {T}
+          %next = arith.addi %i, %c1 : index
+          scf.yield %next, %fives : index, {T}
+        }}""",
+        [n for n in (0, 7, 5, 7) for _ in range(4)],
+    ),
     "captured_by_branches": (
         f"""{RAMP} cf.br ^again(%c0 : index)
         ^again(%at: index):

@@ -114,3 +114,18 @@ def test_many_choices_cost_one_visit_each(parse):
 def test_a_layout_overlaps_itself_or_not_or_perhaps(parse, type, verdict):
     parsed = parse(f"func.func @f(%m: memref<{type}>) {{ return }}")
     assert analysis.overlaps_itself(*parsed.arguments()) is verdict
+
+
+def test_a_tensor_may_get_the_buffer_of_what_it_views_updates_or_is_chosen_from(parse):
+    ir = parse("""
+        !t = tensor<4xf32>
+        func.func @f(%a: !t, %b: !t, %c: i1, %i: index) {
+          %input = tensor.empty() {input} : !t
+          %sum = linalg.add {sum} ins(%input, %input : !t, !t) outs(%a : !t) -> !t
+          %copy = bufferization.alloc_tensor() copy(%b) {copy} : !t
+          %either = arith.select %c, %sum, %copy {either} : !t
+          %part = tensor.extract_slice %either[%i] [2] [1] {part} : !t to tensor<2xf32>
+          return
+        }""")
+    found = analysis.tensor_aliases(ir["part"], ir.op("part").parent)
+    assert found == [ir["part"], ir["either"], ir["sum"], ir["copy"], ir.arguments()[0]]
