@@ -3,6 +3,7 @@
 from gpubuild.api.hooks import hookimpl
 from gpubuild.api.pipelines import passes
 from gpubuild.model.commands import BuildResult, BuiltArtifact, Command, Invocation
+from gpubuild.model.compiler import CCompiler
 from gpubuild.model.diagnostics import (
     BuildError,
     MissingError,
@@ -69,7 +70,6 @@ from gpubuild.model.units import (
 )
 from gpubuild.model.values import frozen
 from gpubuild.model.weights import Weight
-from gpubuild.toolchain.cc import CCompiler
 from gpubuild.toolchain.packages import package_tool
 
 __all__ = [

@@ -13,7 +13,7 @@ from gpubuild.execution.devices import probe
 from gpubuild.loading.catalog import Catalog
 from gpubuild.manifest.project import Project
 from gpubuild.model.diagnostics import BuildError, ExitStatus, MissingError
-from gpubuild.toolchain.cc import CCompiler, cc_tool
+from gpubuild.toolchain.cc import SystemCompiler, cc_tool
 from gpubuild.toolchain.file_check import find_file_check
 
 
@@ -61,7 +61,7 @@ def doctor(session: Session) -> ExitStatus:
 
 def _working_cc(session: Session) -> str:
     version = cc_tool().version
-    cc = CCompiler({}, session.store, version)
+    cc = SystemCompiler({}, session.store, version)
     try:
         with cc.folder({"probe.c": b"#include <pthread.h>\nint main(void) { return 0; }\n"}) as at:
             cc.run(at, "cc", "probe.c", "-o", "probe", "-lm")

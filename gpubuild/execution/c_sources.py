@@ -8,14 +8,14 @@ from pathlib import Path
 
 from gpubuild.model.diagnostics import BuildError, Diagnostic, Position
 from gpubuild.planning.jobs import CTask
-from gpubuild.toolchain.cc import CCompiler
+from gpubuild.toolchain.cc import SystemCompiler
 from gpubuild.tracing.tracer import Tracer
 
 _MESSAGE = re.compile(r"(.+?):(\d+):(?:(\d+):)? (?:fatal )?(error|warning|note): (.*)")
 
 
 def compile_user_source(
-    task: CTask, cc: CCompiler, diagnostics: list[Diagnostic], tracer: Tracer
+    task: CTask, cc: SystemCompiler, diagnostics: list[Diagnostic], tracer: Tracer
 ) -> bytes:
     root = Path(task.root)
     name, text = task.header

@@ -30,7 +30,7 @@ from gpubuild.model.units import (
 )
 from gpubuild.planning import jobs
 from gpubuild.planning.jobs import Job, Outcome, Phase
-from gpubuild.toolchain.cc import CCompiler
+from gpubuild.toolchain.cc import SystemCompiler
 from gpubuild.tracing.tracer import Tracer
 
 
@@ -145,8 +145,8 @@ class _Performance:
             user_code=task.user_code,
         )
 
-    def _cc(self, headers: dict[str, bytes]) -> CCompiler:
-        return CCompiler(headers, self.store, self.job.tools["tool cc"])
+    def _cc(self, headers: dict[str, bytes]) -> SystemCompiler:
+        return SystemCompiler(headers, self.store, self.job.tools["tool cc"])
 
     def _run(self, unit: Unit) -> None:
         for phase in self.job.phases:
@@ -166,7 +166,7 @@ class _Performance:
             self.emitted[f".{phase.name}{unit.suffix}"] = unit.code
         if isinstance(unit, Image):
             self.emitted[f".{phase.name}.bin"] = unit.data
-        if isinstance(unit, LinkUnit):
+        if isinstance(unit, LinkUnit) and isinstance(unit.cc, SystemCompiler):
             self.emitted |= {f".link.{name}": text for name, text in unit.cc.sources.items()}
 
 

@@ -16,7 +16,7 @@ from gpubuild.model.weights import Weight, weights_file
 if TYPE_CHECKING:
     from mlir import ir
 
-    from gpubuild.toolchain.cc import CCompiler
+    from gpubuild.model.compiler import CCompiler
 
 ArtifactKind = Literal["executable", "shared", "static", "object"]
 

@@ -86,8 +86,8 @@ def libc_version() -> str:
         return "another libc"
 
 
-class CCompiler:
-    """Compiles C against the runtime's headers, and runs the tools that link."""
+class SystemCompiler:
+    """The `CCompiler` of `$CC` and binutils."""
 
     def __init__(self, headers: Mapping[str, bytes], store: Store, version: str) -> None:
         self._headers = headers
@@ -97,7 +97,6 @@ class CCompiler:
         """All that it has been asked to compile, for --emit."""
 
     def compile(self, name: str, source: str | bytes, opt_level: int = 0) -> bytes:
-        """The object file of a C source, from the cache if it has been compiled before."""
         self.sources[name] = source = source.encode() if isinstance(source, str) else source
         flags = (*_FLAGS, f"-O{opt_level}")
         key = digest(repr((self._version, flags, name, source, self._headers)).encode())
@@ -111,7 +110,6 @@ class CCompiler:
 
     @contextmanager
     def folder(self, files: Mapping[str, bytes]) -> Iterator[Path]:
-        """A temporary folder with these files in it."""
         with tempfile.TemporaryDirectory(prefix="gpubuild-") as folder:
             for name, data in files.items():
                 if os.path.isabs(name) or ".." in name.split("/"):
@@ -122,11 +120,9 @@ class CCompiler:
             yield Path(folder)
 
     def link(self, folder: Path, *arguments: str, cxx: bool = False) -> None:
-        """Link an executable or a shared library."""
         self.run(folder, "c++" if cxx else "cc", *linker_flags(), *arguments)
 
     def run(self, folder: Path, program: str, *arguments: str) -> str:
-        """What `cc`, `c++` or another program prints. If it fails, that is the error's notes."""
         anywhere = f"-fdebug-prefix-map={folder}=."  # for a $CC with -g
         command = [*cc_command(program), anywhere] if program in _COMPILERS else [program]
         if shutil.which(command[0]) is None:

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from gpubuild.cache.store import Store, cache_folder, digest
-from gpubuild.toolchain.cc import CCompiler, libc_version
+from gpubuild.toolchain.cc import SystemCompiler, libc_version
 
 
 class ProgramLog:
@@ -44,7 +44,7 @@ def _library(process: int) -> str:
     source, store = Path(__file__).with_suffix(".c").read_bytes(), Store(cache_folder())
     key = digest(repr((source, os.uname().machine, libc_version())).encode())
     if (library := store.recall(key)) is None:
-        cc = CCompiler({}, store, "")
+        cc = SystemCompiler({}, store, "")
         with cc.folder({"preload.c": source}) as folder:
             # It takes its C library from the program, which may have another than $CC's.
             flags = ["-shared", "-nostdlib", "-fPIC", "-O1", "-w", "-std=c11"]

@@ -1,5 +1,5 @@
 from gpubuild.cache.store import Store
-from gpubuild.toolchain.cc import CCompiler
+from gpubuild.toolchain.cc import SystemCompiler
 
 
 def test_a_relative_compiler_with_debug_info_gives_the_same_object_each_time(project, monkeypatch):
@@ -7,7 +7,7 @@ def test_a_relative_compiler_with_debug_info_gives_the_same_object_each_time(pro
     monkeypatch.chdir(project.root)
     monkeypatch.setenv("CC", "./wrap -g")
     first, second = (
-        CCompiler({}, Store(project / cache), "1").compile("a.c", "int f(void) { return 1; }")
+        SystemCompiler({}, Store(project / cache), "1").compile("a.c", "int f(void) { return 1; }")
         for cache in ("one", "two")
     )
     assert b".debug_info" in first
@@ -16,5 +16,5 @@ def test_a_relative_compiler_with_debug_info_gives_the_same_object_each_time(pro
 
 def test_our_objects_are_machine_code_with_no_temporary_path(monkeypatch, tmp_path):
     monkeypatch.setenv("CC", "cc -flto -g")
-    made = CCompiler({}, Store(str(tmp_path)), "").compile("a.c", "int f(void) { return 1; }")
+    made = SystemCompiler({}, Store(str(tmp_path)), "").compile("a.c", "int f(void) { return 1; }")
     assert made.startswith(b"\x7fELF") and b".gnu.lto" not in made and b"/gpubuild-" not in made

@@ -6,7 +6,7 @@ import pytest
 
 from gpubuild.cache.store import Store
 from gpubuild.model.diagnostics import BuildError
-from gpubuild.toolchain.cc import CCompiler
+from gpubuild.toolchain.cc import SystemCompiler
 from support.faults import cache_of, files_in, outputs
 
 
@@ -54,7 +54,7 @@ def test_a_record_that_does_not_fit_its_request_is_a_miss(clean, cached, fields)
 
 
 def test_a_temporary_file_stays_in_its_folder(tmp_path):
-    cc = CCompiler({}, Store(str(tmp_path)), "")
+    cc = SystemCompiler({}, Store(str(tmp_path)), "")
     for name in ("a/../../up", str(tmp_path / "far")):
         with pytest.raises(BuildError), cc.folder({name: b""}):
             pass
