@@ -11,20 +11,92 @@ from typing import NamedTuple
 
 PAGE = Path(__file__).with_name("plugin-api.md")
 MODULES = (
-    *("gpubuild.api", "gpubuild.api.events", "gpubuild.api.rewrite", "gpubuild.api.codegen"),
-    *("gpubuild.api.analysis", "gpubuild.api.remote", "gpubuild.testing"),
+    *("gpubuild.api", "gpubuild.api.kernel", "gpubuild.api.rewrite", "gpubuild.api.analysis"),
+    *("gpubuild.api.codegen", "gpubuild.api.events", "gpubuild.api.remote", "gpubuild.testing"),
 )
-# The files whose names a newcomer needs first.
-FIRST = ("hooks", "steps", "options", "pipelines", "units", "diagnostics", "registry", "targets")
+# In a topic, each name stands for all the public names of the file that defines it.
+TOPICS = {
+    "gpubuild.api": {
+        "Steps and options": ("hookimpl", "Steps", "option", "passes"),
+        "Units": ("Source",),
+        "Diagnostics": ("BuildError",),
+        "Platforms and targets": ("Registry", "Target", "CCompiler", "package_tool"),
+        "Kernel descriptors": ("Kernel",),
+        "Interfaces and weights": ("Symbol", "Weight"),
+        "Commands": ("Command",),
+        "Text and values": ("decode_text", "frozen"),
+    },
+    "gpubuild.api.rewrite": {
+        "Reading IR": ("find", "sparse_entries"),
+        "Building IR": ("create", "compute", "when", "run_passes"),
+        "Types and memory": ("is_memref", "view_source"),
+        "Linalg ops": ("create_generic",),
+        "Index arithmetic": ("index_value", "Number"),
+    },
+    "gpubuild.api.analysis": {
+        "Views and aliasing": ("root_of", "may_overlap", "Uses", "role_of"),
+        "Side effects": ("Effects", "own_effects", "Symbols"),
+        "Loops and dependences": ("LOOPS", "inductions_of", "Dependences"),
+        "What a value depends on": ("Variance", "Divergence", "Provenance"),
+        "Ranges and linear forms": ("Forms", "range_of", "bounds_of", "alignment_of"),
+    },
+}
 HEADING = """\
 # Plugin API
 
 <!-- Generated from the code by `python docs/generate_plugin_api.py`. -->
 
-This page lists every public name. They are kept for good, and any other name may change. A plugin
-is a module whose hook functions are marked `@hookimpl`. It can set `GPUBUILD_API = {version}`, to
-be refused by a gpubuild with another version of this API. The [tutorial](plugin-tutorial.md) shows
-all this in use.
+## The core
+
+A plugin is a module with hook functions. This one, `strict.py`, adds a step with an option:
+
+```python file=strict.py
+from gpubuild.api import BuildError, frozen, hookimpl, option, rewrite
+
+
+@frozen
+class Options:
+    forbidden_op: str = option("gpu.printf", "An op that no source may have.")
+
+
+def forbid(source, options):
+    for op in rewrite.find(source.module.operation, options.forbidden_op):
+        raise BuildError(f"`{op.name}` is forbidden here", at=op)
+
+
+@hookimpl
+def gpubuild_transform(steps):
+    steps.add("forbid", forbid, options=Options, before="simplify")
+```
+
+```console status=1
+$ echo 'func.func @main() { gpu.printf "hello" return }' > hello.mlir
+$ gpubuild check hello.mlir --set 'project.plugins=["strict.py"]'
+hello.mlir:1:21: error: `gpu.printf` is forbidden here
+```
+
+Most plugins need only these names. The [tutorial](plugin-tutorial.md) shows them in use.
+
+| Name | Use it to |
+|---|---|
+| [`hookimpl`](#hooks) | mark a function as the hook of a stage |
+| [`Steps`](#steps) | add, replace, wrap or move a step |
+| [`option`](#steps-and-options) | declare a key of the manifest |
+| [`passes`](#steps-and-options) | make a step of MLIR's passes |
+| [`Source`](#source) | change a source's IR, from `read` to `outline` |
+| [`DeviceCode`](#devicecode) | change kernels, in `schedule` and `lower` |
+| [`BuildError`](#builderror) | fail the build at the user's line |
+| [`rewrite.find`](#reading-ir) | find ops by name |
+| [`rewrite.before`](#building-ir) | choose where new ops go |
+| [`rewrite.create`](#building-ir) | make an op |
+| [`rewrite.replace_op`](#building-ir) | put new values in the place of an op |
+| [`Project`](#project) | test a plugin, or one step with `check_step` |
+
+## The rest, by topic
+
+Every name on this page is public, and stays; any other may change. Set `GPUBUILD_API = VERSION` in
+a plugin, and a gpubuild with another version of this API refuses it.
+
 """
 
 
@@ -115,31 +187,67 @@ def listing(rows: list[Entry]) -> str:
     return "".join(map(item, rows))
 
 
-def place(entry: Entry) -> tuple[int, str, int]:
-    topic = entry.module.rpartition(".")[2]
-    return (*FIRST, topic).index(topic), entry.module, entry.node.lineno
+def docstring(module: str) -> str:
+    return ast.get_docstring(parsed(module)) or ""
+
+
+def by_file(module: str) -> dict[str, list[Entry]]:
+    files: dict[str, list[Entry]] = {}
+    for entry in sorted(public(module), key=lambda entry: (entry.module, entry.node.lineno)):
+        files.setdefault(entry.module, []).append(entry)
+    return files
+
+
+def describe(found: list[Entry], shown: dict[tuple[str, str], str], module: str) -> Iterator[str]:
+    """Functions and constants, and then classes. `shown` has the module that first had a class."""
+    heading = "####" if module in TOPICS else "###"
+    if plain := [entry for entry in found if not isinstance(entry.node, ast.ClassDef)]:
+        yield listing(plain)
+    for entry in (entry for entry in found if isinstance(entry.node, ast.ClassDef)):
+        if (first := shown.setdefault((entry.module, entry.name), module)) != module:
+            yield f"{heading} {entry.name}\n\nThe same as in `{first}`.\n"
+            continue
+        kinds = "".join(f" A kind of [{base}](#{base.lower()})." for base in bases(entry))
+        yield f"{heading} {entry.name}\n\n{entry.doc}{kinds}\n"
+        if rows := list(members(entry)):
+            yield listing(rows)
+
+
+def topics(module: str) -> Iterator[tuple[str, list[Entry]]]:
+    """First the names that are in no topic, with no title."""
+    files = by_file(module)
+    titled = {
+        title: [one for name in names for one in files.pop(definition(module, name).module, ())]
+        for title, names in TOPICS.get(module, {}).items()
+    }
+    yield "", [entry for found in files.values() for entry in found]
+    yield from titled.items()
+
+
+def link(title: str) -> str:
+    return f"[{title}](#{title.lower().replace('.', '').replace(' ', '-')})"
+
+
+def contents() -> Iterator[str]:
+    version = ast.unparse(definition("gpubuild.loading.discovery", "API_VERSION").node.value)
+    yield HEADING.replace("VERSION", version) + f"- {link('Hooks')}"
+    for module in MODULES:
+        yield f"- {link(module)}. {docstring(module).splitlines()[0]}"
+        yield from (f"  - {link(title)}" for title in TOPICS.get(module, ()))
 
 
 def sections() -> Iterator[str]:
-    version = ast.unparse(definition("gpubuild.loading.discovery", "API_VERSION").node.value)
-    yield HEADING.format(version=version)
+    yield "\n".join(contents()) + "\n"
     hooks = entries(parsed("gpubuild.api.hooks").body).values()
     yield "## Hooks\n"
     yield listing([hook for hook in hooks if hook.name.startswith("gpubuild_")])
-    shown: dict[str, str] = {}
+    shown: dict[tuple[str, str], str] = {}
     for module in MODULES:
-        yield f"## {module}\n\n{ast.get_docstring(parsed(module))}\n"
-        found = sorted(public(module), key=place)
-        if plain := [entry for entry in found if not isinstance(entry.node, ast.ClassDef)]:
-            yield listing(plain)
-        for entry in (entry for entry in found if isinstance(entry.node, ast.ClassDef)):
-            if (first := shown.setdefault(f"{entry.module}.{entry.name}", module)) != module:
-                yield f"### {entry.name}\n\nThe same as in `{first}`.\n"
-                continue
-            kinds = "".join(f" A kind of [{base}](#{base.lower()})." for base in bases(entry))
-            yield f"### {entry.name}\n\n{entry.doc}{kinds}\n"
-            if rows := list(members(entry)):
-                yield listing(rows)
+        yield f"## {module}\n\n{docstring(module)}\n"
+        for title, found in topics(module):
+            if title:
+                yield f"### {title}\n"
+            yield from describe(found, shown, module)
 
 
 def page() -> str:

@@ -16,6 +16,10 @@ def test_every_public_name_is_documented():
     assert REFERENCE["undocumented"]() == []
 
 
+def test_the_example_of_the_core_works(project):
+    assert len(follow(REFERENCE["PAGE"], project.root, env=project.env)) == 2
+
+
 def test_the_tutorial_works_from_the_installed_wheel(installation, tmp_path):
     follow(
         ROOT / "docs/plugin-tutorial.md", tmp_path, programs=installation.bin, env=installation.env
