@@ -42,7 +42,7 @@ from gpubuild.api.analysis.views import (
     root_of,
     view_chain,
 )
-from gpubuild.api.rewrite.operands import Role, role_of
+from gpubuild.api.ir.operands import Role, role_of
 
 __all__ = [
     "ALLOCATIONS",

@@ -7,8 +7,10 @@ from collections.abc import Callable, Sequence
 
 from mlir import ir
 
-from gpubuild.api import rewrite
 from gpubuild.api.analysis.polynomials import Forms, Polynomial
+from gpubuild.api.ir.operands import view_source
+from gpubuild.api.ir.queries import constant_of, defining_op, mixed_operands, operand_groups
+from gpubuild.api.ir.types import byte_size, space_of
 
 _ANY = 1 << 62
 """A power of two that stands for the divisor of zero."""
@@ -37,9 +39,9 @@ def divisor_of(number: ir.Value | Polynomial) -> int:
 
 
 def _divisor(value: ir.Value, of: Callable[[ir.Value], int]) -> int:
-    if (number := rewrite.constant_of(value)) is not None:
+    if (number := constant_of(value)) is not None:
         return math.gcd(_ANY, number)
-    op = rewrite.defining_op(value)
+    op = defining_op(value)
     if op is None:
         loop = value.owner.owner.operation
         is_index = loop.name == "scf.for" and value == value.owner.arguments[0]
@@ -56,7 +58,7 @@ def _divisor(value: ir.Value, of: Callable[[ir.Value], int]) -> int:
     if name in ("mul", "muli"):
         return min(_ANY, math.prod(map(of, op.operands)))
     if name in ("shl", "shli"):
-        return min(_ANY, of(op.operands[0]) << (rewrite.constant_of(op.operands[1]) or 0) % 64)
+        return min(_ANY, of(op.operands[0]) << (constant_of(op.operands[1]) or 0) % 64)
     return 1
 
 
@@ -66,16 +68,16 @@ def strides_of(memref: ir.Value) -> list[int] | None:
         strides = list(memref.type.get_strides_and_offset()[0])
         if ir.ShapedType.get_dynamic_stride_or_offset() not in strides:
             return strides
-    op = rewrite.defining_op(memref)
+    op = defining_op(memref)
     return strides_of(op.operands[0]) if op is not None and op.name == "memref.cast" else None
 
 
 def offset_of(memref: ir.Value, indices: Sequence[ir.Value | int] = ()) -> Polynomial | None:
     """A linear form: elements from the start of its root buffer or `memref.view`, if known."""
-    op, strides = rewrite.defining_op(memref), strides_of(memref) if indices else []
+    op, strides = defining_op(memref), strides_of(memref) if indices else []
     forms = Forms()
     start: Polynomial | None
-    if op is None or op.name == "memref.view" or rewrite.view_source(memref) is None:
+    if op is None or op.name == "memref.view" or view_source(memref) is None:
         is_plain = isinstance(memref.type, ir.MemRefType)
         start = Polynomial() if is_plain and not memref.type.get_strides_and_offset()[1] else None
     elif op.name in _SAME_START:
@@ -94,23 +96,23 @@ def offset_of(memref: ir.Value, indices: Sequence[ir.Value | int] = ()) -> Polyn
 
 
 def _offsets(op: ir.Operation) -> list[ir.Value | int]:
-    return rewrite.mixed_operands(op, "static_offsets", rewrite.operand_groups(op)[1])
+    return mixed_operands(op, "static_offsets", operand_groups(op)[1])
 
 
 def alignment_of(op: ir.Operation, operand: int) -> int:
     """The bytes that the address of a load or store is sure to be a multiple of."""
     memref, *indices = list(op.operands)[operand:]
-    size = rewrite.byte_size(memref.type.element_type) or 1
+    size = byte_size(memref.type.element_type) or 1
     stated = op.attributes["alignment"].value if "alignment" in op.attributes else 1
     offset, base = offset_of(memref, indices), _base_alignment(memref)
     return max(size, stated, 1 if offset is None else min(base, divisor_of(offset) * size))
 
 
 def _base_alignment(memref: ir.Value) -> int:
-    op, source = rewrite.defining_op(memref), rewrite.view_source(memref)
+    op, source = defining_op(memref), view_source(memref)
     if op is None or source is None:
         # The step `place-shared` has seen to it.
-        return 16 if rewrite.space_of(memref.type) == "workgroup" else 1
+        return 16 if space_of(memref.type) == "workgroup" else 1
     if op.name == "memref.assume_alignment" and offset_of(memref) == Polynomial():
         return int(op.attributes["alignment"].value)
     shift = divisor_of(op.operands[1]) if op.name == "memref.view" else _ANY

@@ -8,7 +8,8 @@ from mlir import ir
 
 from gpubuild.api.analysis.flow import sources
 from gpubuild.api.analysis.views import ALLOCATIONS, root_of
-from gpubuild.api.rewrite import captured_by, defining_op, is_inside, space_of
+from gpubuild.api.ir.queries import captured_by, defining_op, is_inside
+from gpubuild.api.ir.types import space_of
 
 _Kind = Literal["fresh", "global", "dynamic-shared", "argument", "kernel-argument"]
 _Origin = tuple[_Kind, ir.Value]

@@ -10,11 +10,8 @@ from mlir import ir
 
 from gpubuild.api.analysis.inductions import AffineBound, induction_of
 from gpubuild.api.analysis.polynomials import Forms, Polynomial, Quotient
-from gpubuild.api.rewrite import (
-    ancestors,
-    defining_op,
-    predicate_of,
-)
+from gpubuild.api.ir.arithmetic import predicate_of
+from gpubuild.api.ir.queries import ancestors, defining_op
 
 _MINIMA = ("arith.minsi", "index.mins", "affine.min")
 _MAXIMA = ("arith.maxsi", "index.maxs", "affine.max")

@@ -22,7 +22,7 @@ from gpubuild.api.analysis.polynomials import Forms, Polynomial, Quotient, Term
 from gpubuild.api.analysis.subscripts import is_element_access, subscripts_of
 from gpubuild.api.analysis.variance import Variance
 from gpubuild.api.analysis.views import overlaps_itself
-from gpubuild.api.rewrite import ancestors, defining_op
+from gpubuild.api.ir.queries import ancestors, defining_op
 
 _MOST_PAIRS, _MOST_ATOMS = 1024, 64
 

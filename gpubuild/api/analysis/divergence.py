@@ -9,7 +9,8 @@ from mlir import ir
 from gpubuild.api.analysis.aliases import origins
 from gpubuild.api.analysis.effects import Effects
 from gpubuild.api.analysis.flow import destinations
-from gpubuild.api.rewrite import ancestors, find, is_memref
+from gpubuild.api.ir.queries import ancestors, find
+from gpubuild.api.ir.types import is_memref
 
 _CHOICES = ("scf.if", "affine.if", "scf.index_switch")
 _COUNTED = ("scf.for", "affine.for", "scf.forall", "scf.parallel", "affine.parallel")

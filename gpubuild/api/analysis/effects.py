@@ -11,18 +11,9 @@ from gpubuild.api.analysis.aliases import may_overlap, origins
 from gpubuild.api.analysis.ops import Effect, effects_by_name, memref_operands, own_effects
 from gpubuild.api.analysis.symbols import Symbols
 from gpubuild.api.analysis.views import is_allocation, is_confined, is_whole, root_of, view_chain
-from gpubuild.api.rewrite import (
-    Space,
-    defining_op,
-    describe_type,
-    find,
-    is_declaration,
-    is_inside,
-    is_memref,
-    space_of,
-    symbol_name,
-)
-from gpubuild.api.rewrite.operands import Role
+from gpubuild.api.ir.operands import Role
+from gpubuild.api.ir.queries import defining_op, find, is_declaration, is_inside, symbol_name
+from gpubuild.api.ir.types import Space, describe_type, is_memref, space_of
 
 _READS_AND_WRITES = {
     Role.READ: (True, False),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from mlir import ir
 
-from gpubuild.api.rewrite import ancestors, defining_op
+from gpubuild.api.ir.queries import ancestors, defining_op
 
 LOOPS = ("scf.for", "scf.while", "scf.parallel", "scf.forall", "affine.for", "affine.parallel")
 """The structured loops."""

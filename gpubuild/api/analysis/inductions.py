@@ -6,7 +6,7 @@ from itertools import islice
 
 from mlir import ir
 
-from gpubuild.api.rewrite import mixed_operands, operand_groups
+from gpubuild.api.ir.queries import mixed_operands, operand_groups
 from gpubuild.model.values import frozen
 
 

@@ -7,8 +7,9 @@ from functools import cache
 
 from mlir import ir
 
-from gpubuild.api.rewrite import constant_of, is_memref
-from gpubuild.api.rewrite.operands import Role, role_of
+from gpubuild.api.ir.operands import Role, role_of
+from gpubuild.api.ir.queries import constant_of
+from gpubuild.api.ir.types import is_memref
 
 
 class Effect(enum.Flag):

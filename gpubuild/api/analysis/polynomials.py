@@ -10,14 +10,8 @@ from typing import Any, NamedTuple
 
 from mlir import ir
 
-from gpubuild.api.rewrite import (
-    Index,
-    compute_index,
-    constant_of,
-    defining_op,
-    mixed_operands,
-    operand_groups,
-)
+from gpubuild.api.ir.indices import Index, compute_index
+from gpubuild.api.ir.queries import constant_of, defining_op, mixed_operands, operand_groups
 
 _MOST_TERMS, _DEEPEST = 64, 100
 

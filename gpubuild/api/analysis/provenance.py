@@ -6,7 +6,7 @@ from mlir import ir
 
 from gpubuild.api.analysis.flow import LOOPS, sources
 from gpubuild.api.analysis.symbols import Symbols
-from gpubuild.api.rewrite import (
+from gpubuild.api.ir.queries import (
     defining_op,
     find,
     is_declaration,

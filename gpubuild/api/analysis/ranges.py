@@ -8,7 +8,13 @@ from collections.abc import Callable, Iterable
 from mlir import ir
 
 from gpubuild.api.analysis.inductions import AffineBound, induction_of
-from gpubuild.api.rewrite import ancestors, constant_of, defining_op, mixed_operands, operand_groups
+from gpubuild.api.ir.queries import (
+    ancestors,
+    constant_of,
+    defining_op,
+    mixed_operands,
+    operand_groups,
+)
 
 Range = tuple[float, float]
 _Choice = Callable[[Iterable[float]], float]

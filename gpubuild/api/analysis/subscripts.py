@@ -8,7 +8,7 @@ from gpubuild.api.analysis.bounds import Offset
 from gpubuild.api.analysis.effects import Access
 from gpubuild.api.analysis.polynomials import Forms, Polynomial
 from gpubuild.api.analysis.views import is_confined, view_chain
-from gpubuild.api.rewrite import mixed_operands, operand_groups
+from gpubuild.api.ir.queries import mixed_operands, operand_groups
 
 _ELEMENTS = ("memref.load", "memref.store", "memref.atomic_rmw", "memref.generic_atomic_rmw")
 _ROWS = tuple(f"vector.{name}" for name in ("load", "store", "maskedload", "maskedstore"))

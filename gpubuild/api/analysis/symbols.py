@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from mlir import ir
 
-from gpubuild.api.rewrite import ancestors, find, is_declaration, operand_groups
+from gpubuild.api.ir.queries import ancestors, find, is_declaration, operand_groups
 
 _KERNEL_OPERANDS = 11  # after the tokens, the grid, the block, the cluster and the shared memory
 

@@ -11,8 +11,9 @@ from mlir import ir
 from gpubuild.api.analysis.flow import LOOPS, destinations, frame_of, is_repeated
 from gpubuild.api.analysis.symbols import Symbols
 from gpubuild.api.analysis.views import is_confined
-from gpubuild.api.rewrite import ancestors, is_memref, op_in, users
-from gpubuild.api.rewrite.operands import Role, role_of
+from gpubuild.api.ir.operands import Role, role_of
+from gpubuild.api.ir.queries import ancestors, op_in, users
+from gpubuild.api.ir.types import is_memref
 
 _LEAVING = (Role.RETURN, Role.ESCAPE, Role.ADDRESS)
 # Of the ops whose use of a buffer is not known, these may keep it after they have run.

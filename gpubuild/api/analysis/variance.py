@@ -8,7 +8,7 @@ from mlir import ir
 
 from gpubuild.api.analysis.effects import Effects
 from gpubuild.api.analysis.ops import Effect
-from gpubuild.api.rewrite import captured_by, defining_op, find, function_of, is_inside
+from gpubuild.api.ir.queries import captured_by, defining_op, find, function_of, is_inside
 
 _THREAD_IDS = (
     *("gpu.thread_id", "gpu.global_id", "gpu.lane_id", "gpu.subgroup_id"),

@@ -5,7 +5,9 @@ from __future__ import annotations
 from mlir import ir
 
 from gpubuild.api.analysis.flow import sources
-from gpubuild.api.rewrite import defining_op, describe_type, is_inside, view_source
+from gpubuild.api.ir.operands import view_source
+from gpubuild.api.ir.queries import defining_op, is_inside
+from gpubuild.api.ir.types import describe_type
 
 ALLOCATIONS = ("memref.alloc", "memref.alloca", "gpu.alloc")
 """The ops whose first result is a new buffer."""

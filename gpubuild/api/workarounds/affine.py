@@ -9,17 +9,9 @@ from functools import partial, reduce
 
 from mlir import ir
 
-from gpubuild.api.rewrite import (
-    ancestors,
-    before,
-    compare,
-    compute,
-    constant,
-    constant_of,
-    replace_op,
-    select,
-    users,
-)
+from gpubuild.api.ir.arithmetic import compare, compute, select
+from gpubuild.api.ir.builders import before, constant, replace_op
+from gpubuild.api.ir.queries import ancestors, constant_of, users
 from gpubuild.api.workarounds.values import is_made_by
 
 _Builders = dict[type, Callable[[ir.AffineExpr, ir.AffineExpr], ir.AffineExpr]]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from mlir import ir
 
-from gpubuild.api.rewrite import before, create, replace_op
+from gpubuild.api.ir.builders import before, create, replace_op
 
 
 def allocate_empty(op: ir.Operation) -> None:

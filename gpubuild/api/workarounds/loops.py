@@ -4,20 +4,11 @@ from __future__ import annotations
 
 from mlir import ir
 
-from gpubuild.api.rewrite import (
-    before,
-    cast,
-    compare,
-    compute,
-    constant,
-    constant_of,
-    create,
-    defining_op,
-    empty_like,
-    indexing_maps,
-    select,
-    users,
-)
+from gpubuild.api.ir.arithmetic import cast, compare, compute, select
+from gpubuild.api.ir.builders import before, constant, create
+from gpubuild.api.ir.linalg import indexing_maps
+from gpubuild.api.ir.queries import constant_of, defining_op, users
+from gpubuild.api.ir.tensors import empty_like
 from gpubuild.api.workarounds.values import bits_of, hidden, is_made_by
 from gpubuild.model.diagnostics import BuildError
 

@@ -11,8 +11,9 @@ from typing import Any
 
 from mlir import ir
 
-from gpubuild.api import rewrite
-from gpubuild.api.rewrite import cast, compare, compute, create, select
+from gpubuild.api.ir.arithmetic import cast, compare, compute, select
+from gpubuild.api.ir.builders import before, constant, create, replace_op
+from gpubuild.api.ir.indices import load
 from gpubuild.api.workarounds.structured import map_elements
 from gpubuild.model.diagnostics import BuildError
 
@@ -29,7 +30,7 @@ def lower_cast(op: ir.Operation) -> None:
         raise BuildError(f"`{op.name}` needs a ranked tensor", at=op, help="cast it to one first")
     if not hasattr(type, "scale") and not hasattr(type, "scales"):
         raise BuildError(f"`{op.name}` needs a `!quant.uniform` type", at=op)
-    with rewrite.before(op):
+    with before(op):
         stored = type.storage_type
         if isinstance(container, ir.RankedTensorType):
             stored = ir.RankedTensorType.get(container.shape, stored, container.encoding)
@@ -39,7 +40,7 @@ def lower_cast(op: ir.Operation) -> None:
         else:
             levels = create("quant.scast", [value], [stored]).result
             new = _map(partial(_dequantize, type), type, levels, result)
-    rewrite.replace_op(op, [new])
+    replace_op(op, [new])
 
 
 def _quantize(type: Any, value: ir.Value, scale: ir.Value, zero: ir.Value) -> ir.Value:
@@ -72,7 +73,7 @@ def _parameters(type: Any) -> list[ir.Value]:
     is_wide = type.storage_type.width > 24 or type.expressed_type.width > 32
     elements = (type.expressed_type, ir.F64Type.get() if is_wide else ir.F32Type.get())
     if hasattr(type, "scale"):
-        return list(map(rewrite.constant, (type.scale, type.zero_point), elements))
+        return list(map(constant, (type.scale, type.zero_point), elements))
     if hasattr(type, "quantized_dimension"):
         scales, zeros = type.scales, type.zero_points
         shape, position = [len(scales)], [_block(type.quantized_dimension, 1)]
@@ -91,8 +92,8 @@ def _parameters(type: Any) -> list[ir.Value]:
         table = ir.RankedTensorType.get(shape, element)
         items = [ir.FloatAttr.get(element, float(number)) for number in numbers]
         value = ir.DenseElementsAttr.get(items, table)
-        constant = create("arith.constant", (), [table], value=value).result
-        found.append(rewrite.load(constant, position))
+        literal = create("arith.constant", (), [table], value=value).result
+        found.append(load(literal, position))
     return found
 
 

@@ -6,17 +6,9 @@ import math
 
 from mlir import ir
 
-from gpubuild.api.rewrite import (
-    ancestors,
-    before,
-    compare,
-    compute,
-    constant,
-    create,
-    defining_op,
-    predicate_of,
-    replace_op,
-)
+from gpubuild.api.ir.arithmetic import compare, compute, predicate_of
+from gpubuild.api.ir.builders import before, constant, create, replace_op
+from gpubuild.api.ir.queries import ancestors, defining_op
 from gpubuild.api.workarounds.values import INDEX_BITS, bits_of, hidden, is_made_by
 
 REGROUPED = ("arith.addi", "arith.subi", "arith.muli")

@@ -4,14 +4,8 @@ from __future__ import annotations
 
 from mlir import ir
 
-from gpubuild.api.rewrite import (
-    after,
-    before,
-    constant_of,
-    create,
-    operand_groups,
-    replace_op,
-)
+from gpubuild.api.ir.builders import after, before, create, replace_op
+from gpubuild.api.ir.queries import constant_of, operand_groups
 
 _STATICS = ("static_offsets", "static_sizes", "static_strides")
 

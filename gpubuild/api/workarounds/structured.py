@@ -7,22 +7,11 @@ from collections.abc import Callable, Sequence
 
 from mlir import ir
 
-from gpubuild.api.rewrite import (
-    add_body,
-    after,
-    ancestors,
-    before,
-    constant,
-    create,
-    create_generic,
-    empty_like,
-    generalize,
-    indexing_maps,
-    load,
-    operand_groups,
-    replace_op,
-    users,
-)
+from gpubuild.api.ir.builders import after, before, constant, create, replace_op
+from gpubuild.api.ir.indices import load
+from gpubuild.api.ir.linalg import add_body, create_generic, generalize, indexing_maps
+from gpubuild.api.ir.queries import ancestors, operand_groups, users
+from gpubuild.api.ir.tensors import empty_like
 from gpubuild.api.workarounds.values import hidden, is_made_by
 
 _DEPTH = "gpubuild.depth"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from mlir import ir
 
-from gpubuild.api.rewrite import before, create
+from gpubuild.api.ir.builders import before, create
 from gpubuild.api.workarounds.values import is_made_by
 
 

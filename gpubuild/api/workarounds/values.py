@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from mlir import ir
 
-from gpubuild.api.rewrite import compare, create, defining_op, select
+from gpubuild.api.ir.arithmetic import compare, select
+from gpubuild.api.ir.builders import create
+from gpubuild.api.ir.queries import defining_op
 
 INDEX_BITS = 64
 

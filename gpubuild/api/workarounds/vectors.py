@@ -7,17 +7,9 @@ from itertools import pairwise
 
 from mlir import ir
 
-from gpubuild.api.rewrite import (
-    after,
-    before,
-    compute,
-    constant,
-    constant_of,
-    create,
-    operand_groups,
-    replace_op,
-    select,
-)
+from gpubuild.api.ir.arithmetic import compute, select
+from gpubuild.api.ir.builders import after, before, constant, create, replace_op
+from gpubuild.api.ir.queries import constant_of, operand_groups
 from gpubuild.api.workarounds.values import hidden, is_made_by
 
 _SELECTED = "gpubuild.mask_selected"

@@ -9,9 +9,9 @@ from typing import TypeAlias
 
 from mlir import ir
 
-from gpubuild.api.rewrite.arithmetic import compare, compute, select
-from gpubuild.api.rewrite.builders import constant, create
-from gpubuild.api.rewrite.types import is_memref
+from gpubuild.api.ir.arithmetic import compare, compute, select
+from gpubuild.api.ir.builders import constant, create
+from gpubuild.api.ir.types import is_memref
 
 Index: TypeAlias = "int | ir.Value"
 """A number that is known at build time, or an `index` value."""

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from mlir import ir
 
-from gpubuild.api.rewrite.queries import defined_by, find
+from gpubuild.api.ir.queries import defined_by, find
 from gpubuild.model.interface import ValueType
 
 Space = Literal["global", "workgroup", "private", "constant", "unknown"]

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from mlir import ir
 
-from gpubuild.api.rewrite.builders import constant, create
-from gpubuild.api.rewrite.types import with_element
+from gpubuild.api.ir.builders import constant, create
+from gpubuild.api.ir.types import with_element
 
 _PREDICATES = {
     "arith.cmpi": ("eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge"),
@@ -58,10 +58,3 @@ def cast(name: str, value: ir.Value, element: ir.Type) -> ir.Value:
 def _values(operands: Sequence[ir.Value | float]) -> list[ir.Value]:
     type = next(operand.type for operand in operands if isinstance(operand, ir.Value))
     return [each if isinstance(each, ir.Value) else constant(each, type) for each in operands]
-
-
-def lower_quantized_cast(op: ir.Operation) -> None:
-    """Replace a `quant.qcast` or a `quant.dcast` with arithmetic and a `quant.scast`."""
-    from gpubuild.api.workarounds.quant import lower_cast  # which imports this package
-
-    lower_cast(op)

@@ -6,8 +6,8 @@ from collections.abc import Callable, Collection, Sequence
 
 from mlir import ir
 
-from gpubuild.api.rewrite.builders import before, create, replace_op
-from gpubuild.api.rewrite.tensors import empty_like
+from gpubuild.api.ir.builders import before, create, replace_op
+from gpubuild.api.ir.tensors import empty_like
 
 
 def is_linalg_on_tensors(op: ir.Operation) -> bool:

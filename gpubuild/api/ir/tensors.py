@@ -6,8 +6,8 @@ from collections.abc import Callable
 
 from mlir import ir
 
-from gpubuild.api.rewrite.builders import create
-from gpubuild.api.rewrite.indices import Index, index_value, size_of
+from gpubuild.api.ir.builders import create
+from gpubuild.api.ir.indices import Index, index_value, size_of
 
 
 def empty_tensor(type: ir.Type, size: Callable[[int], Index]) -> ir.Value:

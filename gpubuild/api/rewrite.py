@@ -1,15 +1,17 @@
 """Small tools for finding, building and retyping IR through MLIR's bindings."""
 
-from gpubuild.api.pipelines import run_passes
-from gpubuild.api.rewrite.arithmetic import (
+from __future__ import annotations
+
+from mlir import ir
+
+from gpubuild.api.ir.arithmetic import (
     cast,
     compare,
     compute,
-    lower_quantized_cast,
     predicate_of,
     select,
 )
-from gpubuild.api.rewrite.builders import (
+from gpubuild.api.ir.builders import (
     add_arguments,
     after,
     after_definition,
@@ -24,16 +26,15 @@ from gpubuild.api.rewrite.builders import (
     replace_op,
     retype_value,
 )
-from gpubuild.api.rewrite.control_flow import (
+from gpubuild.api.ir.control_flow import (
     branch,
     loop,
-    lower_affine,
     repeat,
     require,
     unless,
     when,
 )
-from gpubuild.api.rewrite.indices import (
+from gpubuild.api.ir.indices import (
     Flag,
     Index,
     all_of,
@@ -51,7 +52,7 @@ from gpubuild.api.rewrite.indices import (
     static_entries,
     store,
 )
-from gpubuild.api.rewrite.linalg import (
+from gpubuild.api.ir.linalg import (
     add_body,
     create_generic,
     filled,
@@ -63,10 +64,10 @@ from gpubuild.api.rewrite.linalg import (
     map_elements,
     reduction_loops,
 )
-from gpubuild.api.rewrite.literals import sparse_entries
-from gpubuild.api.rewrite.numbers import Number, address_of, address_span
-from gpubuild.api.rewrite.operands import access_of, view_source
-from gpubuild.api.rewrite.queries import (
+from gpubuild.api.ir.literals import sparse_entries
+from gpubuild.api.ir.numbers import Number, address_of, address_span
+from gpubuild.api.ir.operands import access_of, view_source
+from gpubuild.api.ir.queries import (
     ancestors,
     body_arguments,
     body_ops,
@@ -92,8 +93,8 @@ from gpubuild.api.rewrite.queries import (
     users,
     uses_of,
 )
-from gpubuild.api.rewrite.tensors import cast_tensor, empty_like, empty_tensor
-from gpubuild.api.rewrite.types import (
+from gpubuild.api.ir.tensors import cast_tensor, empty_like, empty_tensor
+from gpubuild.api.ir.types import (
     Space,
     byte_size,
     describe_type,
@@ -106,6 +107,7 @@ from gpubuild.api.rewrite.types import (
     space_of,
     with_element,
 )
+from gpubuild.api.pipelines import run_passes
 
 __all__ = [
     "Flag",
@@ -206,3 +208,29 @@ __all__ = [
     "when",
     "with_element",
 ]
+
+_CAST = "builtin.unrealized_conversion_cast"
+_KEPT = "gpubuild.kept"
+
+
+def lower_affine(root: ir.Operation) -> None:
+    """Run `lower-affine`, and keep each loop's `gpubuild.*` attributes, which it would drop."""
+    for op in find(root, "affine.for"):
+        if kept := {
+            key: op.attributes[key] for key in op.attributes if key.startswith("gpubuild.")
+        }:
+            with at_start(op.regions[0].blocks[0]):
+                create(_CAST, (), [ir.IndexType.get()], **{_KEPT: ir.DictAttr.get(kept)})
+    run_passes(root, "lower-affine")
+    for marker in find(root, _CAST):
+        if _KEPT in marker.attributes:
+            for named in marker.attributes[_KEPT]:
+                marker.parent.attributes[named.name] = named.attr
+            marker.erase()
+
+
+def lower_quantized_cast(op: ir.Operation) -> None:
+    """Replace a `quant.qcast` or a `quant.dcast` with arithmetic and a `quant.scast`."""
+    from gpubuild.api.workarounds.quant import lower_cast  # slow to import, and seldom needed
+
+    lower_cast(op)

@@ -6,7 +6,7 @@ import enum
 
 from mlir import ir
 
-from gpubuild.api.rewrite.queries import defining_op
+from gpubuild.api.ir.queries import defining_op
 
 
 class Role(enum.Enum):

@@ -7,13 +7,8 @@ from contextlib import contextmanager
 
 from mlir import ir
 
-from gpubuild.api.pipelines import run_passes
-from gpubuild.api.rewrite.builders import at_start, constant, create
-from gpubuild.api.rewrite.indices import Flag, Index, index_value
-from gpubuild.api.rewrite.queries import find
-
-_CAST = "builtin.unrealized_conversion_cast"
-_KEPT = "gpubuild.kept"
+from gpubuild.api.ir.builders import constant, create
+from gpubuild.api.ir.indices import Flag, Index, index_value
 
 
 @contextmanager
@@ -93,19 +88,3 @@ def require(condition: Flag, message: str) -> None:
 
 def _bit(flag: Flag) -> ir.Value:
     return constant(flag, ir.IntegerType.get_signless(1)) if isinstance(flag, bool) else flag
-
-
-def lower_affine(root: ir.Operation) -> None:
-    """Run `lower-affine`, and keep each loop's `gpubuild.*` attributes, which it would drop."""
-    for op in find(root, "affine.for"):
-        if kept := {
-            key: op.attributes[key] for key in op.attributes if key.startswith("gpubuild.")
-        }:
-            with at_start(op.regions[0].blocks[0]):
-                create(_CAST, (), [ir.IndexType.get()], **{_KEPT: ir.DictAttr.get(kept)})
-    run_passes(root, "lower-affine")
-    for marker in find(root, _CAST):
-        if _KEPT in marker.attributes:
-            for named in marker.attributes[_KEPT]:
-                marker.parent.attributes[named.name] = named.attr
-            marker.erase()

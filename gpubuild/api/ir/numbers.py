@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from mlir import ir
 
-from gpubuild.api.rewrite.builders import create
-from gpubuild.api.rewrite.indices import (
+from gpubuild.api.ir.builders import create
+from gpubuild.api.ir.indices import (
     Flag,
     Index,
     compare_indices,
@@ -14,8 +14,8 @@ from gpubuild.api.rewrite.indices import (
     offset_and_strides,
     size_of,
 )
-from gpubuild.api.rewrite.queries import constant_of
-from gpubuild.api.rewrite.types import byte_size
+from gpubuild.api.ir.queries import constant_of
+from gpubuild.api.ir.types import byte_size
 
 
 class Number:

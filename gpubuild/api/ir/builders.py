@@ -8,7 +8,7 @@ from typing import Any
 
 from mlir import ir
 
-from gpubuild.api.rewrite.queries import body_ops, find, reference_key, symbol_name, symbols_used
+from gpubuild.api.ir.queries import body_ops, find, reference_key, symbol_name, symbols_used
 
 
 @contextmanager

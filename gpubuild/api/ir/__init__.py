@@ -1,0 +1,1 @@
+"""The lowest layer of the API, which runs no pass. `gpubuild.api.rewrite` makes it public."""
