@@ -16,9 +16,9 @@ T = TypeVar("T", bool, int, str)
 class Tag(Generic[T]):
     """A typed attribute on an op: a flag, a number or a text."""
 
-    def __init__(self, name: str, type: type[T]) -> None:
+    def __init__(self, name: str, kind: type[T]) -> None:
         self.name = f"gpubuild.{name}"
-        self._type: type[T] = type
+        self._type: type[T] = kind
 
     def is_on(self, op: ir.Operation) -> bool:
         """Whether the op has it."""
