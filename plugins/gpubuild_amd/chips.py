@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from gpubuild.api.kernel import Feature
+
 KIB = 1024
 _SIMDS = 4
 
@@ -22,6 +24,9 @@ class Chip(NamedTuple):
     """KiB of LDS in a unit, and the most for a block."""
     scratch: int = 8191 * KIB
     """The most bytes of private memory for a wave."""
+    has_lds_barrier: bool = True
+    """Whether MLIR lowers `amdgpu.lds_barrier` for it without inline assembly."""
+    features: Feature = Feature.NATIVE_CODE
 
 
 _CDNA = Chip(64, registers=512, granule=8, waves=8, unit_shared=64)
@@ -30,7 +35,7 @@ _LARGE_RDNA = _RDNA._replace(registers=1536, granule=24)
 _RDNA4 = _LARGE_RDNA._replace(scratch=(2**18 - 1) * 256)
 
 CHIPS = {
-    "gfx908": Chip(64, registers=256, granule=4, waves=10, unit_shared=64),
+    "gfx908": Chip(64, registers=256, granule=4, waves=10, unit_shared=64, has_lds_barrier=False),
     "gfx90a": _CDNA,
     "gfx942": _CDNA,
     "gfx950": _CDNA._replace(unit_shared=160, shared=160),

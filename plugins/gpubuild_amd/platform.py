@@ -19,7 +19,7 @@ def _target(name: str, chip: Chip) -> Target:
         span=2**32 - 1,
     )
     # The conversion and the device libraries both depend on the chip, so each is its own family.
-    return Target(name, "rocm", name, limits, ("llvm", f"wave{chip.lanes}"))
+    return Target(name, "rocm", name, limits, ("llvm", f"wave{chip.lanes}"), features=chip.features)
 
 
 def _devices() -> list[Device]:

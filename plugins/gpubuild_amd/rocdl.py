@@ -8,6 +8,7 @@ from mlir import ir
 
 from gpubuild.api import DeviceCode, Kernel, codegen, rewrite
 from gpubuild_amd import address_spaces, lanes, op_support
+from gpubuild_amd.chips import CHIPS
 from gpubuild_amd.thread_exit import END_THREAD, end_threads_by_returning
 
 LIBRARY = "ROCm's device libraries"
@@ -26,7 +27,7 @@ def convert(code: DeviceCode) -> None:
         return
     for op in rewrite.find(module, "gpu.shuffle") if "gpu.shuffle" in present else ():
         lanes.lower_shuffle(op, target.limits.subgroup)
-    if target.chip == "gfx908" and "amdgpu.lds_barrier" in present:
+    if "amdgpu.lds_barrier" in present and not CHIPS[target.chip].has_lds_barrier:
         _use_full_barriers(module)
     address_spaces.allocate_private_buffers(module)
 
@@ -54,7 +55,6 @@ def convert(code: DeviceCode) -> None:
 
 
 def _use_full_barriers(module: ir.Operation) -> None:
-    """For this chip, MLIR would write a barrier for LDS alone in inline assembly."""
     for op in rewrite.find(module, "amdgpu.lds_barrier"):
         with rewrite.before(op):
             rewrite.create("gpu.barrier")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from gpubuild.api import Device, Limits, Platform, Target
+from gpubuild.api.kernel import Feature
 
 # Those of sm_90. The driver's copy is in c/device.h.
 LIMITS = Limits(
@@ -17,6 +18,7 @@ LIMITS = Limits(
     private=512 * 1024,
     cluster=8,
 )
+_FEATURES = Feature.MMA | Feature.ASYNC_COPY | Feature.TRAP
 
 
 def _list_devices() -> list[Device]:
@@ -25,7 +27,7 @@ def _list_devices() -> list[Device]:
 
 PLATFORM = Platform(
     "cpu",
-    (Target("cpu", platform="cpu", family="cpu", limits=LIMITS, traits=("llvm", "nvvm")),),
+    (Target("cpu", "cpu", "cpu", LIMITS, traits=("llvm", "nvvm"), features=_FEATURES),),
     _list_devices,
     is_gpu=False,
     section=None,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from mlir import ir
 
@@ -15,7 +15,7 @@ from gpubuild_lower.subgroups import lanes, warp_regions
 
 _DIVISIONS = ("arith.ceildivsi", "arith.ceildivui", "arith.floordivsi")
 _SCALINGS = ("arith.scaling_extf", "arith.scaling_truncf")
-_INTRINSICS = {"cpu": "llvm.nvvm.", "cuda": "llvm.nvvm.", "rocm": "llvm.amdgcn."}
+_INTRINSICS = {"nvvm": "llvm.nvvm.", "rocm": "llvm.amdgcn."}  # by trait or platform
 _VIEWS = ("memref.subview", "memref.expand_shape", "memref.collapse_shape")
 
 
@@ -66,12 +66,12 @@ class _Expansion:
 
 def expand_kernels(code: DeviceCode) -> None:
     """Turn linalg, views, affine maps, vectors, math and loops into plain ops and branches."""
-    where = f"in a kernel for {code.targets[0].name}"
+    target = code.targets[0]
+    where, size = f"in a kernel for {target.name}", target.limits.subgroup
     with codegen.plain_errors(code, where):
-        work = _begin(code, where, _INTRINSICS.get(code.targets[0].platform))
-        size = code.targets[0].limits.subgroup
+        work = _begin(code, where, (target.platform, *target.traits))
         work.each(
-            functools.partial(warp_regions.expand, size=size, target=code.targets[0].name),
+            functools.partial(warp_regions.expand, size=size, target=target.name),
             "gpu.warp_execute_on_lane_0",
         )
         work.each(
@@ -95,11 +95,13 @@ def expand_host(host: HostCode) -> None:
         _expand_control(work)
 
 
-def _begin(unit: ModuleUnit, where: str, vendor: str | None = None) -> _Expansion:
+def _begin(unit: ModuleUnit, where: str, traits: Collection[str] = ()) -> _Expansion:
     def refuse_foreign(call: ir.Operation) -> None:
         """LLVM would end the process."""
         name = call.attributes["intrin"].value
-        if name.startswith(tuple(set(_INTRINSICS.values()) - {vendor})):
+        if name.startswith(
+            tuple(prefix for key, prefix in _INTRINSICS.items() if key not in traits)
+        ):
             raise BuildError(f"`{name}` cannot run {where}", at=call)
 
     work = _Expansion(unit)

@@ -7,7 +7,7 @@ import re
 from typing import Literal
 
 from gpubuild.api import BuildError, Image, Kernel, Usage, codegen, frozen, option
-from gpubuild_nvidia.chips import Architecture, occupancy
+from gpubuild_nvidia.chips import ARCHITECTURES, Architecture, occupancy
 
 _DEFAULT_STACK = 1024  # which serves printf and the like
 
@@ -24,7 +24,7 @@ class AssembleOptions:
 
 def assemble(image: Image, options: AssembleOptions) -> None:
     """Make a cubin for an `sm_` target, and PTX for a `compute_` one."""
-    architecture = Architecture.of(image.target)
+    architecture = ARCHITECTURES[image.target.chip]
     ptx = _retarget(image.code, architecture)
     if architecture.virtual and not any(kernel.stack for kernel in image.kernels):
         if image.is_oldest:  # or a user's driver would be the first to find it invalid

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-import re
+from typing import NamedTuple
 
-from gpubuild.api import Target, frozen
+from gpubuild.api.kernel import Feature
 
 KIB = 1024
 
+_TURING = Feature.NATIVE_CODE | Feature.MIN_BLOCKS | Feature.TRAP
+_AMPERE = _TURING | Feature.MMA | Feature.ASYNC_COPY
+_HOPPER = _AMPERE | Feature.TMA
 
-@frozen
-class Chip:
+
+class Chip(NamedTuple):
     number: int
+    features: Feature
     ptx: int
     """The first version of PTX that knows it, times ten."""
     shared: int
@@ -21,28 +25,44 @@ class Chip:
     """Resident threads and blocks of a multiprocessor."""
     suffixes: str = ""
     """`a` for features of this chip alone, `f` for those of its family."""
+    specific: Feature = Feature(0)
+    """What the suffix `a` adds."""
 
     @property
     def reserved_shared(self) -> int:
         """The bytes of each block's shared memory that the system keeps."""
         return KIB if self.number >= 80 else 0
 
+    @property
+    def cluster(self) -> int:
+        """The most blocks in a cluster."""
+        return 8 if self.number >= 90 else 0
+
 
 CHIPS = {
     chip.number: chip
     for chip in (
-        Chip(75, ptx=63, shared=64, threads=1024, blocks=16),
-        Chip(80, ptx=70, shared=164, threads=2048, blocks=32),
-        Chip(86, ptx=71, shared=100, threads=1536, blocks=16),
-        Chip(87, ptx=74, shared=164, threads=1536, blocks=16),
-        Chip(88, ptx=90, shared=100, threads=1536, blocks=16),
-        Chip(89, ptx=78, shared=100, threads=1536, blocks=24),
-        Chip(90, ptx=78, shared=228, threads=2048, blocks=32, suffixes="a"),
-        Chip(100, ptx=86, shared=228, threads=2048, blocks=32, suffixes="af"),
-        Chip(103, ptx=88, shared=228, threads=2048, blocks=32, suffixes="af"),
-        Chip(110, ptx=90, shared=228, threads=1536, blocks=24, suffixes="af"),
-        Chip(120, ptx=87, shared=100, threads=1536, blocks=24, suffixes="af"),
-        Chip(121, ptx=88, shared=100, threads=1536, blocks=24, suffixes="af"),
+        Chip(75, _TURING, ptx=63, shared=64, threads=1024, blocks=16),
+        Chip(80, _AMPERE, ptx=70, shared=164, threads=2048, blocks=32),
+        Chip(86, _AMPERE, ptx=71, shared=100, threads=1536, blocks=16),
+        Chip(87, _AMPERE, ptx=74, shared=164, threads=1536, blocks=16),
+        Chip(88, _AMPERE, ptx=90, shared=100, threads=1536, blocks=16),
+        Chip(89, _AMPERE, ptx=78, shared=100, threads=1536, blocks=24),
+        Chip(
+            90,
+            _HOPPER,
+            ptx=78,
+            shared=228,
+            threads=2048,
+            blocks=32,
+            suffixes="a",
+            specific=Feature.WGMMA,
+        ),
+        Chip(100, _HOPPER, ptx=86, shared=228, threads=2048, blocks=32, suffixes="af"),
+        Chip(103, _HOPPER, ptx=88, shared=228, threads=2048, blocks=32, suffixes="af"),
+        Chip(110, _HOPPER, ptx=90, shared=228, threads=1536, blocks=24, suffixes="af"),
+        Chip(120, _HOPPER, ptx=87, shared=100, threads=1536, blocks=24, suffixes="af"),
+        Chip(121, _HOPPER, ptx=88, shared=100, threads=1536, blocks=24, suffixes="af"),
     )
 }
 
@@ -51,19 +71,12 @@ _LEAST_PTX = 80
 _FAMILY_PTX = 88
 
 
-@frozen
-class Architecture:
-    """A target's name, taken apart."""
+class Architecture(NamedTuple):
+    """What a name such as `sm_90a` or `compute_80` stands for."""
 
     virtual: bool
     chip: Chip
     suffix: str
-
-    @classmethod
-    def of(cls, target: Target) -> Architecture:
-        parts = re.fullmatch(r"(sm|compute)_(\d+)([af]?)", target.chip)
-        assert parts
-        return cls(parts[1] == "compute", CHIPS[int(parts[2])], parts[3])
 
     @property
     def sm(self) -> str:
@@ -72,6 +85,24 @@ class Architecture:
     @property
     def ptx(self) -> int:
         return max(self.chip.ptx, _FAMILY_PTX if self.suffix == "f" else _LEAST_PTX)
+
+    @property
+    def features(self) -> Feature:
+        return self.chip.features | self.chip.specific if self.suffix == "a" else self.chip.features
+
+    @property
+    def family(self) -> str:
+        """A chip before Ampere has no bf16 or async copies, and would hold the newer ones back."""
+        return self.sm if self.suffix or self.chip.number < 80 else "nvidia"
+
+
+ARCHITECTURES = {
+    f"{kind}_{chip.number}{suffix}": Architecture(kind == "compute", chip, suffix)
+    for chip in CHIPS.values()
+    for suffix in ("", *chip.suffixes)
+    for kind in ("sm", "compute")
+}
+"""By `Target.chip`."""
 
 
 def occupancy(chip: Chip, threads: int, registers: int, shared: int) -> float:

@@ -45,8 +45,7 @@ def to_nvvm(code: DeviceCode) -> None:
     if "nvgpu." in present or any(map(takes_tensor_maps, code.kernels)):
         _lower_nvgpu(code, module)
         present = rewrite.op_names(module)
-    has_fragments = any(name.startswith(("gpu.subgroup_mma_", "nvvm.wmma.")) for name in present)
-    if has_fragments:
+    if any(name.startswith("gpu.subgroup_mma_") for name in present):
         lower_fragments(module)
         present = rewrite.op_names(module)
     codegen.convert_kernels(
@@ -58,8 +57,6 @@ def to_nvvm(code: DeviceCode) -> None:
     )
     if code.diagnostics:
         return
-    if has_fragments and code.targets[0].platform == "cuda":
-        unwrap_single_registers(module)
     symbols = rewrite.symbols_in(module)
     for kernel in code.kernels:
         symbols[kernel.name].attributes["nvvm.kernel"] = ir.UnitAttr.get()
@@ -81,4 +78,5 @@ def _is_supplied(name: str) -> bool:
 
 def inline_ptx(code: DeviceCode) -> None:
     """Turn the `nvvm` ops that LLVM has no intrinsic for into inline PTX."""
+    unwrap_single_registers(code.module.operation)
     codegen.convert_kernels(code, (), "nvvm.", "convert-nvvm-to-llvm")

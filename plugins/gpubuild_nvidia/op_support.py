@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from mlir import ir
 
 from gpubuild.api import BuildError, DeviceCode, Target, frozen, rewrite
-from gpubuild_nvidia.chips import Architecture
+from gpubuild_nvidia.chips import ARCHITECTURES
 
 _OTHER_VENDORS = ("rocdl.", "amdgpu.", "spirv.", "xegpu.", "xevm.")
 
@@ -25,7 +25,7 @@ class _Feature:
     """Given the op's attributes and types as text."""
 
     def is_on(self, target: Target) -> bool:
-        architecture = Architecture.of(target)
+        architecture = ARCHITECTURES[target.chip]
         if self.only:
             return architecture.chip.number in self.only and bool(architecture.suffix)
         return architecture.chip.number >= self.since
@@ -80,7 +80,7 @@ _ONLY_ON_GPUS = (
 def refuse_missing_ops(code: DeviceCode, present: Iterable[str]) -> bool:
     """Report each of the `present` ops that a target lacks, and say whether there was one."""
     reported = len(code.diagnostics)
-    chips = [target for target in code.targets if target.platform == "cuda"]
+    chips = [target for target in code.targets if target.chip in ARCHITECTURES]
     refusals: list[tuple[ir.Operation, str]] = []
     used: list[_Feature] = []
     for name in sorted(n for n in present if not n.endswith(".")):

@@ -2,31 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any
 
 from gpubuild.api import Device, KernelFormat, Limits, MissingError, Platform, Target
-from gpubuild_nvidia.chips import CHIPS, KIB
+from gpubuild_nvidia.chips import ARCHITECTURES, KIB, Architecture
 
 
-def _targets() -> Iterator[Target]:
-    for chip in CHIPS.values():
-        limits = Limits(
-            grid=(2**31 - 1, 65535, 65535),
-            block=(1024, 1024, 64),
-            threads=1024,
-            subgroup=32,
-            static_shared=48 * KIB,
-            shared=chip.shared * KIB - chip.reserved_shared,
-            private=512 * KIB,
-            cluster=8 if chip.number >= 90 else 0,
-        )
-        for suffix in ("", *chip.suffixes):
-            # sm_75 has no bf16 or async copies, and would hold the newer chips back.
-            family = f"sm_{chip.number}{suffix}" if suffix or chip.number < 80 else "nvidia"
-            for kind in ("sm", "compute"):
-                name = f"{kind}_{chip.number}{suffix}"
-                yield Target(name, "cuda", family, limits, ("llvm", "nvvm"))
+def _target(name: str, architecture: Architecture) -> Target:
+    chip = architecture.chip
+    limits = Limits(
+        grid=(2**31 - 1, 65535, 65535),
+        block=(1024, 1024, 64),
+        threads=1024,
+        subgroup=32,
+        static_shared=48 * KIB,
+        shared=chip.shared * KIB - chip.reserved_shared,
+        private=512 * KIB,
+        cluster=chip.cluster,
+    )
+    traits = "llvm", "nvvm"
+    return Target(name, "cuda", architecture.family, limits, traits, features=architecture.features)
 
 
 def _devices() -> list[Device]:
@@ -58,12 +53,12 @@ def _devices() -> list[Device]:
 
 PLATFORM = Platform(
     name="cuda",
-    targets=tuple(_targets()),
+    targets=tuple(_target(*entry) for entry in ARCHITECTURES.items()),
     devices=_devices,
     section=".nv_fatbin",  # where cuobjdump and the profilers look
     formats=(
         KernelFormat(".fatbin", True, lambda target: target.name),
-        KernelFormat(".cubin", False, lambda t: t.name if t.chip.startswith("sm_") else None),
+        KernelFormat(".cubin", False, lambda t: None if ARCHITECTURES[t.chip].virtual else t.name),
         KernelFormat(".ptx", False, lambda target: target.chip.replace("sm_", "compute_")),
     ),
 )

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from mlir import ir
 
 from gpubuild.api import DeviceCode, Kernel, ValueType, codegen, rewrite
-from gpubuild_nvidia.chips import Architecture
+from gpubuild_nvidia.chips import ARCHITECTURES
 from gpubuild_nvidia.libraries import read_libdevice
 
 _TRIPLE = "nvptx64-nvidia-cuda"
@@ -48,7 +48,7 @@ def emit_ptx(code: DeviceCode, options: codegen.KernelOptions) -> None:
     """Link libdevice, optimize, and write PTX for the family's oldest chip."""
     from llvmlite import binding as llvm
 
-    oldest = Architecture.of(code.targets[0])
+    oldest = ARCHITECTURES[code.targets[0].chip]
     machine = codegen.target_machine(_TRIPLE, oldest.sm, f"+ptx{oldest.ptx}", options.opt_level)
     source = code.module.body.operations[0].operation
     if options.line_tables:

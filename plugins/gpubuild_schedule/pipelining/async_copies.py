@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from mlir import ir
 
-from gpubuild.api import DeviceCode, analysis, rewrite
+from gpubuild.api import analysis, rewrite
 from gpubuild.api.analysis import (
     Access,
     Effects,
@@ -16,10 +16,6 @@ from gpubuild_schedule.pipelining.phases import Phases
 from gpubuild_schedule.shared_memory.effects import ASYNC_COPY, ASYNC_TOKEN, is_global
 
 _SIZES = (4, 8, 16)
-
-
-def has_async_copies(code: DeviceCode) -> bool:
-    return all("nvvm" in target.traits and target.family != "sm_75" for target in code.targets)
 
 
 def convert_copies(phases: Phases) -> None:

@@ -8,6 +8,7 @@ from mlir import ir
 
 from gpubuild.api import DeviceCode, analysis, frozen, rewrite
 from gpubuild.api.analysis import Effects
+from gpubuild.api.kernel import Feature
 from gpubuild_schedule.kernels import STAGES, is_scratch, kernels_of
 from gpubuild_schedule.loops import Loop
 from gpubuild_schedule.options import StageOptions
@@ -112,7 +113,7 @@ def _pipeline(candidate: _Candidate, depth: int, options: StageOptions) -> None:
     clashes = phases.check_movable(phases.copiers)
     versioning.check_comparable(loop, clashes)
     # With more slots the copies can go straight to shared memory, in the background if they may.
-    may_convert = not candidate.stages and async_copies.has_async_copies(candidate.code)
+    may_convert = not candidate.stages and Feature.ASYNC_COPY in candidate.code.targets[0].features
     needs_slots = bool(_direct_writers(phases))
     slots = 1
     if needs_slots or may_convert:
