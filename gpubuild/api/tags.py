@@ -74,6 +74,8 @@ HOST_REACHABLE = Tag("reachable", bool)
 """On a `memref.extract_aligned_pointer_as_index`: give 0 if the host cannot reach that memory."""
 COLLECTIVE_BUFFER = Tag("collective", bool)
 """On the shared buffer of a block-wide reduction or broadcast: it is no tile to pipeline."""
+ASSERTION_FAILURE = Tag("assertion_failure", bool)
+"""On the call in a kernel that reports a failed `cf.assert`. Else warnings call it a call."""
 PIPELINE_STAGES = Tag("stages", int)
 """On an `scf.for` of a scheduled kernel: pipeline its copies to shared memory this deep. It
 promises that an iteration reads from those buffers only what it has written to them."""

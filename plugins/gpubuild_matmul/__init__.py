@@ -17,7 +17,7 @@ from gpubuild_matmul.options import MatmulOptions
 def split_by_size(source: Source) -> None:
     """Give a product of dynamic size a kernel for large sizes, one for small, and one for thin."""
     if candidates := [c for c in find_candidates(source.module.operation) if c.is_dynamic]:
-        from gpubuild_matmul.splitting import split
+        from gpubuild_matmul.size_variants import split
 
         for candidate in candidates:
             split(candidate)
@@ -26,7 +26,7 @@ def split_by_size(source: Source) -> None:
 def tile_products(code: DeviceCode, proceed: Callable[[], None], options: MatmulOptions) -> None:
     """Tile matrix products and convolutions, on tensor cores where their types allow."""
     if candidates := find_candidates(code.module.operation):
-        from gpubuild_matmul.claiming import claim
+        from gpubuild_matmul.schedule import claim
 
         for candidate in candidates:
             claim(candidate, code, options)

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from gpubuild.api import Source, Steps, hookimpl, rewrite
-from gpubuild_outline.detaching import detach
-from gpubuild_outline.extracting import ExtractOptions, extract
-from gpubuild_outline.naming import name_kernels
+from gpubuild_outline.device_modules import detach
+from gpubuild_outline.extraction import ExtractOptions, extract
+from gpubuild_outline.names import name_kernels
 from gpubuild_outline.sinking import SinkOptions, sink
 from gpubuild_outline.stack import StackOptions
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 from mlir import ir
 
 from gpubuild.api import Assertion, rewrite
+from gpubuild.api.kernel import ASSERTION_FAILURE, END_THREAD
 from gpubuild_outline.calls import hand_down
 
 _FAIL = "gpubuild.fail"
@@ -21,9 +22,8 @@ _STORES = "".join(
     llvm.store %narrow{n}, %field{n} : i32, !llvm.ptr"""
     for n, coordinate in enumerate(_COORDINATES)
 )
-# Each platform's lowering defines `gpubuild_end_thread`.
 _SUPPORT = f"""
-func.func private @gpubuild_end_thread()
+func.func private @{END_THREAD}()
 func.func private @{_FAIL}(%faults: !llvm.ptr, %kernel: i64, %assertion: i32) {{
   %one = arith.constant 1 : i32
   %capacity = arith.constant 16 : i32
@@ -39,7 +39,7 @@ func.func private @{_FAIL}(%faults: !llvm.ptr, %kernel: i64, %assertion: i32) {{
     %field = llvm.getelementptr %entry[2] : (!llvm.ptr) -> !llvm.ptr, i32
     llvm.store %assertion, %field : i32, !llvm.ptr{_STORES}
   }}
-  func.call @gpubuild_end_thread() : () -> ()
+  func.call @{END_THREAD}() : () -> ()
   return
 }}
 """
@@ -57,7 +57,8 @@ def record_assertions(module: ir.Operation) -> dict[str, tuple[Assertion, ...]]:
         record = arguments[rewrite.symbol_name(rewrite.function_of(op))]
         with rewrite.before(op), rewrite.unless(op.operands[0]):
             operands = [*record, rewrite.constant(index, number)]
-            rewrite.create("func.call", operands, callee=ir.FlatSymbolRefAttr.get(_FAIL))
+            call = rewrite.create("func.call", operands, callee=ir.FlatSymbolRefAttr.get(_FAIL))
+        ASSERTION_FAILURE.set(call)
         op.erase()
     rewrite.declare(module, _SUPPORT)
     return dict.fromkeys(arguments, assertions)

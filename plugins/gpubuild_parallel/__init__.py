@@ -19,7 +19,7 @@ from gpubuild_parallel.regions import IN_BLOCK, is_bulk_write, is_region
 def open_softmaxes(source: Source) -> None:
     """Spell as loops each `linalg.softmax` in a kernel or a parallel loop."""
     if ops := rewrite.find(source.module.operation, "linalg.softmax"):
-        from gpubuild_parallel.softmax import is_in_parallel_code, softmax_as_loops
+        from gpubuild_parallel.derivation.softmax import is_in_parallel_code, softmax_as_loops
 
         for op in filter(is_in_parallel_code, ops):
             softmax_as_loops(op)
@@ -43,7 +43,7 @@ def _may_need_placing(op: ir.Operation) -> bool:
 def derive_kernels(source: Source, options: DeriveOptions) -> None:
     """Wrap each linalg op and each parallel loop of the host in a launch."""
     if any(map(is_region, rewrite.find(source.module.operation))):
-        from gpubuild_parallel.deriving import derive
+        from gpubuild_parallel.derivation.deriver import derive
 
         derive(source, options)
 
@@ -51,7 +51,7 @@ def derive_kernels(source: Source, options: DeriveOptions) -> None:
 def adopt_scripts(code: DeviceCode, proceed: Callable[[], None]) -> None:
     """Give a derived kernel that a script has mapped the launch that the script describes."""
     if rewritten := find_rewritten(code):
-        from gpubuild_parallel.adopting import adopt
+        from gpubuild_parallel.mapping.scripts import adopt
 
         for number, marker in rewritten:
             adopt(code, number, marker)
@@ -61,7 +61,7 @@ def adopt_scripts(code: DeviceCode, proceed: Callable[[], None]) -> None:
 def map_threads(code: DeviceCode, options: MapOptions) -> None:
     """Give each iteration of a derived kernel to a thread, or to a team of them."""
     if rewrite.find(code.module.operation, "scf.parallel", "linalg.yield"):
-        from gpubuild_parallel.mapping import map_kernels
+        from gpubuild_parallel.mapping.threads import map_kernels
 
         map_kernels(code, options)
 

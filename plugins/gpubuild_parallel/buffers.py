@@ -8,7 +8,7 @@ from mlir import ir
 
 from gpubuild.api import rewrite
 from gpubuild.api.rewrite import Number
-from gpubuild_parallel.control import load
+from gpubuild_parallel.builders import load
 
 
 def allocate(sizes: Sequence[Number], element: ir.Type) -> ir.Value:

@@ -18,7 +18,7 @@ from mlir import ir
 
 from gpubuild.api import frozen, rewrite
 from gpubuild.api.rewrite import Number
-from gpubuild_parallel.control import Values, body_of, open_loop, ops_of
+from gpubuild_parallel.builders import Values, body_of, open_loop, ops_of
 
 _REDUCTION = "gpubuild.reduction"
 

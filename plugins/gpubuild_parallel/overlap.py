@@ -11,7 +11,7 @@ from gpubuild.api import analysis, frozen, rewrite
 from gpubuild.api.analysis import Assumption, Injective
 from gpubuild.api.rewrite import Flag, Number, branch, compute, when
 from gpubuild_parallel import buffers
-from gpubuild_parallel.control import Values
+from gpubuild_parallel.builders import Values
 from gpubuild_parallel.indices import both, choose, negated, product, size_of
 
 

@@ -10,7 +10,7 @@ from gpubuild.api import analysis, rewrite
 from gpubuild.api.analysis import Assumption, Disjoint, Effects, Injective
 from gpubuild.api.rewrite import Number, compute, copy_here
 from gpubuild_parallel import nests
-from gpubuild_parallel.control import Mapping, Values, body_of, load, ops_of, store
+from gpubuild_parallel.builders import Mapping, Values, body_of, load, ops_of, store
 from gpubuild_parallel.indices import size_of
 from gpubuild_parallel.regions import is_structured
 

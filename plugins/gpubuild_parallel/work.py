@@ -20,7 +20,7 @@ from mlir import ir
 
 from gpubuild.api import frozen, rewrite
 from gpubuild.api.rewrite import Number
-from gpubuild_parallel.control import Values, ops_of
+from gpubuild_parallel.builders import Values, ops_of
 from gpubuild_parallel.markers import MARK, WORK
 
 Role = Literal["whole", "parts", "total", "rows"]

@@ -14,7 +14,7 @@ from gpubuild.api import BuildError, analysis, rewrite
 from gpubuild.api.analysis import Role
 from gpubuild.api.rewrite import Number
 from gpubuild_parallel.atomics import ATOMICS
-from gpubuild_parallel.control import body_of
+from gpubuild_parallel.builders import body_of
 from gpubuild_parallel.distribution import temporaries
 from gpubuild_parallel.distribution.emission import fence, leave_to_first
 from gpubuild_parallel.distribution.kernels import known_sizes

@@ -6,7 +6,7 @@ from mlir import ir
 
 from gpubuild.api import ModuleUnit, rewrite
 from gpubuild.api.rewrite import Flag, Number, all_of, any_of, when
-from gpubuild_parallel.control import body_of, coordinates, load, loop, move_here, ops_of, store
+from gpubuild_parallel.builders import body_of, coordinates, load, loop, move_here, ops_of, store
 from gpubuild_parallel.distribution import temporaries
 from gpubuild_parallel.distribution.kernels import Kernel
 from gpubuild_parallel.distribution.levels import (
@@ -26,7 +26,7 @@ from gpubuild_parallel.distribution.levels import (
 )
 from gpubuild_parallel.distribution.plans import Obstacle, Plan
 from gpubuild_parallel.indices import product, register
-from gpubuild_parallel.loops import Loop
+from gpubuild_parallel.loops.scf import Loop
 
 _MATCH = "give it as many iterations along each axis as there are {}s"
 

@@ -10,7 +10,7 @@ from mlir import ir
 
 from gpubuild.api import analysis, rewrite
 from gpubuild_parallel.atomics import ATOMICS
-from gpubuild_parallel.control import body_of
+from gpubuild_parallel.builders import body_of
 from gpubuild_parallel.distribution import temporaries
 from gpubuild_parallel.distribution.levels import (
     BLOCK_IDS,

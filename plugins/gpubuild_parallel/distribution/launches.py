@@ -7,7 +7,7 @@ from mlir import ir
 from gpubuild.api import BuildError, ModuleUnit, Source, analysis, rewrite
 from gpubuild.api.rewrite import Number
 from gpubuild_parallel.atomics import find_inexact_atomic
-from gpubuild_parallel.control import body_of, move_here, ops_of
+from gpubuild_parallel.builders import body_of, move_here, ops_of
 from gpubuild_parallel.distribution.emission import Emitter, warn_of
 from gpubuild_parallel.distribution.kernels import Kernel
 from gpubuild_parallel.distribution.levels import (
@@ -28,7 +28,7 @@ from gpubuild_parallel.distribution.normal_form import (
 from gpubuild_parallel.distribution.plans import Plan, Planner
 from gpubuild_parallel.distribution.written_kernels import distribute_in
 from gpubuild_parallel.indices import product
-from gpubuild_parallel.loops import Dimension, Loop
+from gpubuild_parallel.loops.scf import Dimension, Loop
 from gpubuild_parallel.obstacles import Obstacles
 
 _MOST_BLOCKS = (2**31 - 1, 65535, 65535)

@@ -9,9 +9,9 @@ from mlir import ir
 
 from gpubuild.api import BuildError, rewrite
 from gpubuild.api.rewrite import Number
-from gpubuild_parallel.control import ops_of
+from gpubuild_parallel.builders import ops_of
 from gpubuild_parallel.indices import product, register
-from gpubuild_parallel.loops import Dimension, Loop
+from gpubuild_parallel.loops.scf import Dimension, Loop
 
 Sizes = tuple[int, ...]
 """Along x, y and z."""

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from mlir import ir
 
 from gpubuild.api import BuildError, analysis, rewrite
-from gpubuild_parallel.control import body_of, move_here, ops_of
+from gpubuild_parallel.builders import body_of, move_here, ops_of
 from gpubuild_parallel.distribution.levels import (
     BLOCK_IDS,
     LANE_OPS,
@@ -17,8 +17,8 @@ from gpubuild_parallel.distribution.levels import (
     mapping_of,
     unmap,
 )
-from gpubuild_parallel.inlining import inline_calls
-from gpubuild_parallel.loops import Dimension, Loop
+from gpubuild_parallel.inliner import inline_calls
+from gpubuild_parallel.loops.scf import Dimension, Loop
 
 _Axis = tuple[tuple[str, str], Dimension]
 

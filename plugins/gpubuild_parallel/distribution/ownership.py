@@ -9,7 +9,7 @@ from mlir import ir
 from gpubuild.api import analysis, rewrite
 from gpubuild.api.analysis import Access, Role
 from gpubuild_parallel.atomics import ATOMICS
-from gpubuild_parallel.control import body_of
+from gpubuild_parallel.builders import body_of
 from gpubuild_parallel.distribution.levels import level_of, sizes_of, threads_of
 
 _READING = (Role.READ, Role.UPDATE, Role.CALL, Role.UNKNOWN)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from mlir import ir
 
 from gpubuild.api import BuildError, analysis, rewrite
-from gpubuild_parallel.control import body_of, ops_of
+from gpubuild_parallel.builders import body_of, ops_of
 from gpubuild_parallel.distribution import temporaries
 from gpubuild_parallel.distribution.kernels import Kernel
 from gpubuild_parallel.distribution.levels import (

@@ -9,9 +9,9 @@ from mlir import ir
 from gpubuild.api import analysis, frozen, rewrite
 from gpubuild.api.rewrite import Index, Number
 from gpubuild_parallel import buffers
-from gpubuild_parallel.control import body_of, ops_of
+from gpubuild_parallel.builders import body_of, ops_of
 from gpubuild_parallel.indices import product
-from gpubuild_parallel.loops import can_hoist, hoist
+from gpubuild_parallel.loops.scf import can_hoist, hoist
 
 SHARED_BUDGET = 32 * 1024
 """The bytes of shared memory that a block has on every device."""

@@ -8,7 +8,7 @@ from mlir import ir
 
 from gpubuild.api import BuildError, ModuleUnit, analysis, rewrite
 from gpubuild.api.analysis import Access
-from gpubuild_parallel.control import body_of, ops_of
+from gpubuild_parallel.builders import body_of, ops_of
 from gpubuild_parallel.distribution.block_work import do_once_per_block
 from gpubuild_parallel.distribution.emission import Emitter, fence
 from gpubuild_parallel.distribution.kernels import Kernel, known_sizes

@@ -1,0 +1,1 @@
+"""Whether to tile a matmul, and with which tiles, stages and instruction."""

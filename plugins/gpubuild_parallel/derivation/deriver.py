@@ -1,0 +1,213 @@
+"""Finding the parallel work in the host's functions, and saying what must stay there."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from mlir import ir
+
+from gpubuild.api import BuildError, Source, rewrite
+from gpubuild.api.analysis import LOOPS, Effects
+from gpubuild_parallel.atomics import find_inexact_atomic
+from gpubuild_parallel.derivation.device_clones import Twins
+from gpubuild_parallel.derivation.host_loops import HostLoop, SmallWork, may_hold_small_work
+from gpubuild_parallel.derivation.launcher import Launcher
+from gpubuild_parallel.derivation.softmax import expand_softmax
+from gpubuild_parallel.fusion.matmul import fused_name, partner_of
+from gpubuild_parallel.fusion.row_groups import as_chain, find_chains
+from gpubuild_parallel.fusion.rows import join
+from gpubuild_parallel.inliner import inline_accesses
+from gpubuild_parallel.isolation import Isolated
+from gpubuild_parallel.loops.scalar_promotion import make_scratch_private
+from gpubuild_parallel.obstacles import Obstacles, starts_device_work
+from gpubuild_parallel.options import DeriveOptions
+from gpubuild_parallel.regions import is_affine_for, is_region, is_structured, work_in
+from gpubuild_parallel.structured import Structured
+
+_HELP = 'set stage.outline.host-work = "allow" if that is what you want'
+_Problems = list[tuple[ir.Location, str]]
+_Loops = list[HostLoop | None]
+
+
+def derive(source: Source, options: DeriveOptions) -> None:
+    module = source.module.operation
+    symbols = rewrite.symbols_in(module)
+    functions = {name: op for name, op in symbols.items() if not op.name.startswith("gpu.")}
+    regions = [op for function in functions.values() for op in work_in(function)]
+    if not regions:
+        return
+    launches = rewrite.find(module, "gpu.launch")
+    loops = [op for function in functions.values() for op in work_in(function, *LOOPS)]
+    twins = Twins(symbols, loops + regions + launches, lambda function: bool(work_in(function)))
+    for launch in launches:
+        twins.use_in(launch)
+    deriver = _Deriver(source, options, symbols, twins)
+    # A private function is the host's only if code that stays on the host refers to it.
+    reached = [name for name, op in functions.items() if not _is_private(op)]
+    for name in reached:
+        deriver.run(name)
+        used = rewrite.symbols_used(functions[name])
+        reached += [other for other in used if other in functions and other not in reached]
+    source.diagnostics.sort(key=lambda each: (each.position and each.position.line) or 0)
+    if twins:
+        rewrite.run_passes(module, "symbol-dce")
+
+
+def _is_private(op: ir.Operation) -> bool:
+    return "sym_visibility" in op.attributes and op.attributes["sym_visibility"].value == "private"
+
+
+class _Deriver:
+    def __init__(
+        self, source: Source, options: DeriveOptions, symbols: dict[str, ir.Operation], twins: Twins
+    ) -> None:
+        self._source, self._options, self._symbols = source, options, symbols
+        self._effects, self._obstacles = Effects(), Obstacles(symbols)
+        self._launcher = Launcher(
+            self._effects, twins, self._name, self._warn_serial, source.keeps_order
+        )
+        warn = None if options.host_work == "allow" else self._warn_of_small_work
+        self._small_work = SmallWork(
+            self._effects, self._obstacles, twins, self._name, options.host_work != "error", warn
+        )
+        self._names = set(symbols)
+        self._counts: Counter[str] = Counter()
+        self._function = ""
+        self._waiting: dict[ir.Operation, list[ir.Operation]] = {}  # by the op that they join
+        # Functions change as kernels are derived, and what a kernel calls is the unchanged twin.
+        for function in list(symbols.values()):
+            for region in work_in(function) if function.name != "gpu.module" else ():
+                for call in rewrite.find(region, "func.call"):
+                    self._effects.of(call)
+                    self._obstacles.of(call)
+
+    def run(self, function: str) -> None:
+        self._function = function
+        problems, loops = self._derive_in(self._symbols[function], *LOOPS)
+        self._small_work.keep_whole(loops)
+        for location, problem in problems:
+            if self._options.host_work == "error":
+                self._source.report(BuildError(problem, at=location, help=_HELP))
+            elif self._options.host_work == "warn":
+                self._source.warn(problem, at=location, help=_HELP)
+
+    def _derive_in(self, outer: ir.Operation, *names: str) -> tuple[_Problems, _Loops]:
+        """Loops with these names are taken one by one, and others looked through."""
+        for chain in find_chains(work_in(outer, *names)):
+            if not any(self._obstacles.of(step.op) for step in chain.steps):
+                join(chain, lambda: self._name("rows"), self._source.keeps_order)
+        problems: _Problems = []
+        loops: _Loops = []
+        for op in work_in(outer, *names):
+            is_loop = op.name in LOOPS
+            more, loop = self._derive(op) if is_region(op) else self._derive_around(op)
+            problems += more
+            loops += [loop] if is_loop else []
+        return problems, loops
+
+    def _derive_around(self, op: ir.Operation) -> tuple[_Problems, HostLoop]:
+        """For an op that stays on the host."""
+        written = Isolated(op) if op.name in LOOPS and may_hold_small_work(op) else None
+        problems, inner = self._derive_in(op, *(LOOPS if written else ()))
+        return problems, HostLoop(op, written, inner)
+
+    def _derive(
+        self, op: ir.Operation, word: str | None = None
+    ) -> tuple[_Problems, HostLoop | None]:
+        """Returns what stays on the host and why, and the op itself if it does."""
+        if op.name == "linalg.softmax":
+            parts = expand_softmax(op)
+            chain, keeps_order = as_chain(parts), self._source.keeps_order
+            if chain and join(chain, lambda: self._name("softmax"), keeps_order):
+                return [], None
+            return [left for part in parts for left in self._derive(part, "softmax")[0]], None
+        partners, partner = [*self._waiting.pop(op, ()), op], partner_of(op)
+        if partner is not None and not any(map(self._obstacles.of, (op, partner))):
+            self._waiting[partner] = partners
+            return [], None
+        if len(partners) > 1:
+            self._launcher.partners(partners)
+            return [], None
+        what = f"`{op.name}`" if is_structured(op) else "this loop"
+        location = op.location
+        if (reason := self._obstacles.of(op) or self._why_in_order(op)) is None:
+            if is_affine_for(op):
+                inline_accesses(op, self._symbols, self._effects)
+                make_scratch_private(op)
+            _hoist_globals(op)
+            if is_structured(op):
+                structured = Structured(op)
+                assumptions = structured.assumptions(self._effects)
+                if assumptions is not None and structured.is_regular():
+                    word = word or fused_name(op) or op.name.removeprefix("linalg.")
+                    self._launcher.structured(structured, word, assumptions)
+                    return [], None
+                op = _as_affine_loops(op)
+            if (reason := self._launcher.loop(op)) is None:
+                return [], None
+        is_sequential = is_affine_for(op)
+        drives_device = self._drives_device(op)
+        kernels = len(self._names)
+        inner, stayed = self._derive_around(op)
+        own = [(location, f"{what} runs on the host, because {reason}")]
+        if drives_device or (is_sequential and len(self._names) > kernels):
+            return inner, stayed
+        return own + inner if len(self._names) > kernels else own, stayed
+
+    def _why_in_order(self, op: ir.Operation) -> str | None:
+        if self._source.keeps_order and find_inexact_atomic(op, self._effects.symbols) is not None:
+            return 'reduction-order is "written" and it updates floats atomically'
+        return None
+
+    def _drives_device(self, loop: ir.Operation) -> bool:
+        """Whether it is there to start device work, or to repeat calls of parallel functions."""
+        scopes = [loop]
+        for scope in scopes:
+            if any(map(starts_device_work, rewrite.find(scope))):
+                return True
+            if is_affine_for(loop) and scope != loop and work_in(scope):
+                return True
+            callees = [self._symbols[name] for name in rewrite.symbols_used(scope)]
+            scopes += [callee for callee in callees if callee not in scopes]
+        return False
+
+    def _name(self, word: str) -> str:
+        stem = f"{self._function}_{word}"
+        name = stem
+        while name in self._names:
+            self._counts[stem] += 1
+            name = f"{stem}_{self._counts[stem]}"
+        self._names.add(name)
+        return name
+
+    def _warn_of_small_work(self, location: ir.Location, message: str) -> None:
+        self._source.warn(message, at=location, help=_HELP)
+
+    def _warn_serial(self, op: ir.Operation) -> None:
+        if self._options.host_work != "allow":
+            self._source.warn(
+                "this reduction runs in one thread, because it is not known to be associative",
+                at=op,
+                help="sums, products, minima, maxima, bitwise ops and argmax run in parallel",
+            )
+
+
+def _hoist_globals(region: ir.Operation) -> None:
+    """One value for each global, from outside, so that it is known like any other memref."""
+    first: dict[str, ir.Value] = {}
+    for op in rewrite.find(region, "memref.get_global"):
+        if (name := op.attributes["name"].value) in first:
+            rewrite.replace_op(op, [first[name]])
+        else:
+            op.move_before(region)
+            first[name] = op.result
+
+
+def _as_affine_loops(op: ir.Operation) -> ir.Operation:
+    """For an op whose points may share an element, so that the dependence test can decide."""
+    isolated = Isolated(op)
+    isolated.run("convert-linalg-to-affine-loops")
+    with rewrite.before(op):
+        ops = isolated.copy_back()
+    op.erase()
+    return ops[-1]

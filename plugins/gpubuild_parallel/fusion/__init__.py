@@ -1,0 +1,1 @@
+"""Fusion on memrefs: several linalg ops as one kernel."""

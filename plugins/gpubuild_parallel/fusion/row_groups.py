@@ -1,0 +1,214 @@
+"""Finding chains: linalg ops in a row that reduce along rows and then use what they found.
+
+A softmax is one, and so is a layer norm. Each row of a chain depends on no other, so one kernel can
+do it all, and nothing between its ops has to be in memory.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Iterator, Sequence
+
+from mlir import ir
+
+from gpubuild.api import frozen, rewrite
+from gpubuild.api.analysis import ALLOCATIONS, Effect, may_overlap
+from gpubuild.api.rewrite import Number
+from gpubuild_parallel.builders import body_of, ops_of
+from gpubuild_parallel.regions import is_passable, is_structured
+from gpubuild_parallel.structured import Structured, dimension_of
+
+RESHAPES = ("memref.collapse_shape", "memref.expand_shape")
+FREES = ("memref.dealloc", "gpu.dealloc")
+
+_BETWEEN = Effect.ALLOCATE | Effect.FREE | Effect.FAIL
+_MOST_PASSES, _MOST_STEPS = 4, 32  # each pass computes again what it needs of the steps before it
+_FEW_ROWS, _LONG_ROW = 64, 1 << 16  # rows that are better spread over many blocks each
+
+
+@frozen
+class Use:
+    """A memref operand. Axes and dimensions of size 1 are left out throughout."""
+
+    buffer: ir.Value
+    axes: tuple[int | None, ...]
+    """For each axis, which of the step's dimensions indexes it, if just one does."""
+
+
+class Step:
+    def __init__(self, structured: Structured) -> None:
+        self.structured, self.op = structured, structured.op
+        operands = list(zip(self.op.operands, structured.maps, strict=True))
+        shaped = {n: pair for n, pair in enumerate(operands) if rewrite.is_memref(pair[0].type)}
+        axes = {
+            n: [(dimension_of(e), size) for e, size in zip(m.results, v.type.shape, strict=True)]
+            for n, (v, m) in shaped.items()
+        }
+        units = {dimension for found in axes.values() for dimension, size in found if size == 1}
+        self.dimensions = [n for n in range(structured.maps[0].n_dims) if n not in units]
+        roles: dict[int | None, int] = {d: n for n, d in enumerate(self.dimensions)}
+        self.uses = {
+            n: Use(buffer_of(shaped[n][0]), tuple(roles.get(d) for d, size in found if size != 1))
+            for n, found in axes.items()
+        }
+        self.outputs = range(structured.inputs, len(operands))
+        self.reduced = [roles[n] for n in structured.reduced if n in roles]
+        self.writes = {self.uses[n].buffer for n in self.outputs}
+        self.reads = {use.buffer for n, use in self.uses.items() if structured.is_read(n)}
+
+
+@frozen
+class Chain:
+    steps: Sequence[Step]
+    rank: int
+    """The dimensions that number the rows. A step has these, and may have one along the row."""
+
+
+def buffer_of(memref: ir.Value) -> ir.Value:
+    """Through the reshapes that only add or drop axes of size 1."""
+    op = rewrite.defining_op(memref)
+    if op is not None and op.name in RESHAPES and _shape(op.operands[0]) == _shape(memref):
+        return buffer_of(op.operands[0])
+    return memref
+
+
+def find_chains(regions: Sequence[ir.Operation]) -> list[Chain]:
+    """Those that start among these ops of the host."""
+    reducers = [op for op in regions if is_structured(op) and Structured(op).reduced]
+    blocks = dict.fromkeys(op.block for op in reducers)
+    return [chain for b in blocks for steps in _stretches(b) for chain in _chains_in(steps)]
+
+
+def as_chain(ops: Sequence[ir.Operation]) -> Chain | None:
+    """The chain that these ops make, if it takes them all."""
+    structured = [*map(Structured, ops)]
+    steps = [*map(Step, structured)] if all(s.is_regular() for s in structured) else []
+    return next((chain for chain in _chains_in(steps) if len(chain.steps) == len(ops)), None)
+
+
+def _shape(memref: ir.Value) -> list[int]:
+    return [size for size in memref.type.shape if size != 1]
+
+
+def _stretches(block: ir.Block) -> Iterator[list[Step]]:
+    """Ops that only compute, with nothing between them that touches memory."""
+    stretch: list[Structured] = []
+    ops = ops_of(block)
+    for op in ops:
+        if is_structured(op) and all(is_passable(o, Effect.NONE) for o in ops_of(body_of(op))):
+            structured = Structured(op)
+            if structured.is_regular() and structured.inputs < len(op.operands):
+                stretch.append(structured)
+                continue
+        if op == ops[-1] or not is_passable(op, _BETWEEN):
+            if any(structured.reduced for structured in stretch[:-1]):
+                yield [*map(Step, stretch)]
+            stretch = []
+
+
+class _Sizes:
+    """Which dimensions are as long as which, since linalg ops demand it of their operands."""
+
+    def __init__(self, steps: Sequence[Step]) -> None:
+        self._parents: dict[Hashable, Hashable] = {}
+        for step in steps:
+            for use in step.uses.values():
+                for axis, role in enumerate(use.axes):
+                    if role is not None:
+                        size = self._find(_size_of(use.buffer, axis))
+                        self._parents[self._find((step, role))] = size
+
+    def of(self, step: Step) -> list[Hashable]:
+        return [self._find((step, role)) for role in range(len(step.dimensions))]
+
+    def _find(self, key: Hashable) -> Hashable:
+        while self._parents.get(key, key) != key:
+            key = self._parents[key]
+        return key
+
+
+def _size_of(buffer: ir.Value, axis: int) -> Hashable:
+    """A number, a value, or else the axis itself."""
+    type = buffer.type
+    actual = [n for n, size in enumerate(type.shape) if size != 1][axis]
+    if not type.is_dynamic_dim(actual):
+        return int(type.shape[actual])
+    if (op := rewrite.defining_op(buffer)) is None or op.name not in ALLOCATIONS:
+        return (buffer, actual)
+    size = op.operands[sum(map(type.is_dynamic_dim, range(actual)))]
+    if (op := rewrite.defining_op(size)) is not None and op.name == "memref.dim":
+        return (op.operands[0], Number(op.operands[1]).folded)
+    return (size,)
+
+
+def _chains_in(steps: list[Step]) -> Iterator[Chain]:
+    sizes, taken = _Sizes(steps), 0
+    for seed, step in enumerate(steps):
+        if seed < taken or not _starts_a_chain(step):
+            continue
+        whole = sizes.of(step)
+        first = max(taken, seed - _MOST_STEPS // 2)
+        fits = {
+            n: other.reduced in ([], step.reduced) and sizes.of(other) in (whole, whole[:-1])
+            for n, other in enumerate(steps[first : seed + _MOST_STEPS], first)
+        }
+        start, end = seed, None
+        while (
+            start > first and fits[start - 1] and _feeds(steps[start - 1], steps[start : seed + 1])
+        ):
+            start -= 1
+        found, is_used = set(step.writes), False
+        for last in range(seed + 1, min(len(steps), start + _MOST_STEPS)):
+            passes = sum(bool(other.reduced) for other in steps[seed : last + 1])
+            if not fits[last] or passes > _MOST_PASSES:
+                break
+            if steps[last].reads & found:
+                is_used |= len(steps[last].dimensions) == len(whole)
+                end = last if is_used and _is_sound(steps[start : last + 1]) else end
+            if steps[last].reads & found or steps[last].reduced:
+                found |= steps[last].writes
+            else:
+                found -= steps[last].writes
+        if end is not None:
+            yield Chain(steps[start : end + 1], len(whole) - 1)
+            taken = end + 1
+
+
+def _feeds(step: Step, later: Sequence[Step]) -> bool:
+    is_needed = not step.reduced and any(step.writes & other.reads for other in later)
+    return is_needed and _is_sound([step, *later], is_whole=False)
+
+
+def _starts_a_chain(step: Step) -> bool:
+    """Whether it reduces rows that lie along memory, and that one team each is enough for."""
+    rank = len(step.dimensions) - 1
+    inputs = (use for n, use in step.uses.items() if n not in step.outputs)
+    source = next((use.buffer for use in inputs if use.axes == tuple(range(rank + 1))), None)
+    if step.reduced != [rank] or source is None:
+        return False
+    layout = rewrite.describe_type(source.type)
+    axes = zip(layout.shape or (), layout.strides or [1] * source.type.rank, strict=True)
+    *rows, (length, stride) = (axis for axis in axes if axis[0] != 1)
+    count = math.prod(_FEW_ROWS if size is None else size for size, _ in rows)
+    is_long = count == 1 if length is None else count < _FEW_ROWS and length > _LONG_ROW
+    return stride in (1, None) and not is_long and count != 0 and length != 0
+
+
+def _is_sound(steps: Sequence[Step], is_whole: bool = True) -> bool:
+    """Whether each element that is written belongs to one row, and to one place in it.
+
+    What only the last step uses may overlap what is only read: the host tests for that.
+    """
+    written = set().union(*(step.writes for step in steps))
+    uses = {use for step in steps for use in step.uses.values()}
+    earlier = {
+        use.buffer for step in steps[: -1 if is_whole else None] for use in step.uses.values()
+    }
+    for own in (use for use in uses if use.buffer in written):
+        if None in own.axes:
+            return False
+        for other in uses - {own}:
+            is_tested = own.buffer not in earlier and other.buffer not in written
+            if not is_tested and may_overlap(own.buffer, other.buffer):
+                return False
+    return True

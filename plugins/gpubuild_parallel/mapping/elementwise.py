@@ -1,0 +1,104 @@
+"""The body of a kernel whose iterations share nothing: each thread takes one, or a pack of them."""
+
+from __future__ import annotations
+
+from mlir import ir
+
+from gpubuild.api import rewrite
+from gpubuild.api.rewrite import Number, copy_here, when
+from gpubuild_parallel.builders import Mapping, Values, coordinates, loop, move_here
+from gpubuild_parallel.indices import SMALL, both, choose, negated, product
+from gpubuild_parallel.mapping.collapse import collapse
+from gpubuild_parallel.mapping.reduction_groups import Block
+from gpubuild_parallel.mapping.vectorization import (
+    Packing,
+    choose_packing,
+    element_of,
+    find_runs,
+    subscripts_of,
+)
+from gpubuild_parallel.nests import Nest
+from gpubuild_parallel.strides import Strides
+from gpubuild_parallel.work import Work
+
+_FEW = 64  # iterations, below which packs would only leave lanes of one warp idle
+
+
+class Elementwise:
+    registers = None
+
+    def __init__(self, nest: Nest, work: Work, covers: bool) -> None:
+        extents = work.extents or [Number(1)]
+        order = Strides(nest).order(nest.outputs, [extent.known for extent in extents])
+        self._nest, self._variables = nest, [nest.outputs[n] for n in order]
+        self._extents = collapse(nest, self._variables, [extents[n] for n in order], covers)
+        self._count = product(self._extents)
+        self._packing = None
+        if self._count.below(_FEW) is not True:
+            runs = find_runs(nest.ops, self._variables[-1], nest.root)
+            self._runs = {run.op: run for run in runs}
+            if runs:
+                self._packing = choose_packing(runs, self._extents, len(rewrite.find(nest.root)))
+        self.width = self._packing.width if self._packing else 1
+        self.threads = (self._count + (self.width - 1)) // self.width
+
+    def emit(self, block: Block, thread: Number) -> None:
+        """What the thread with this number does. It may be past the last that has work."""
+        if self._packing is None:
+            self._one(thread)
+        else:
+            self._several(block, thread, self._packing)
+
+    def _several(self, block: Block, thread: Number, packing: Packing) -> None:
+        first = thread * self.width
+        is_whole = both(packing.is_aligned, (first + (self.width - 1)).below(self._count))
+        with when(is_whole):
+            self._pack(first)
+        with when(negated(is_whole)):
+            # Without packs, neighbouring threads still take neighbouring elements of the block's.
+            own = (thread - block.thread) * self.width + block.thread
+            start = choose(packing.is_aligned, first, own)
+            step = choose(packing.is_aligned, 1, block.size)
+
+            def turn(number: Number, _: Values) -> Values:
+                self._one(start + number * step)
+                return []
+
+            loop(Number(0), Number(self.width), Number(1), (), turn)
+
+    def _locate(self, position: Number) -> Mapping:
+        at = coordinates(position, self._extents, self._count.below(SMALL))
+        return {variable: index.value for variable, index in zip(self._variables, at, strict=True)}
+
+    def _one(self, position: Number) -> None:
+        with when(position.below(self._count)):
+            for variable, value in self._locate(position).items():
+                variable.replace_all_uses_with(value)
+            move_here(self._nest.ops)
+
+    def _pack(self, position: Number) -> None:
+        """Each op for all lanes in turn, which is as good as any order of independent ones."""
+        first, fastest = self._locate(position), self._variables[-1]
+        lanes = [first | {fastest: (Number(first[fastest]) + n).value} for n in range(self.width)]
+        for op in self._nest.ops:
+            if (run := self._runs.get(op)) is None:
+                _copy_for_each(op, lanes)
+                continue
+            at = [lanes[0].get(value, value) for value in subscripts_of(op)]
+            if op.name == "memref.store":
+                run.store([lane.get(op.operands[0], op.operands[0]) for lane in lanes], at)
+            else:
+                pack = run.load(at, self.width)
+                for number, lane in enumerate(lanes):
+                    lane[op.result] = element_of(pack, number)
+
+
+def _copy_for_each(op: ir.Operation, lanes: list[Mapping]) -> None:
+    is_same = all(lanes[0].get(value) == lanes[1].get(value) for value in op.operands)
+    if is_same and not len(op.regions) and op.name != "func.call":
+        copy_here([op], lanes[0])
+        for lane in lanes[1:]:
+            lane.update((result, lanes[0][result]) for result in op.results)
+    else:
+        for lane in lanes:
+            copy_here([op], lane)

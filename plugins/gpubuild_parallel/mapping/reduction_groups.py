@@ -1,0 +1,105 @@
+"""Combining the states of a team of threads: by shuffles, and then through shared memory."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from mlir import ir
+
+from gpubuild.api import frozen, rewrite
+from gpubuild.api.rewrite import Number, branch, cast, compute, when
+from gpubuild_parallel.builders import Values, body_of, load, loop, store
+from gpubuild_parallel.reductions.recognition import Reduction
+
+
+@frozen
+class Block:
+    """The threads of one block of a kernel."""
+
+    kernel: ir.Operation
+    size: int
+    subgroup: int
+    thread: Number
+
+
+def combine_team(
+    block: Block,
+    team: Number,
+    lane: Number,
+    reduction: Reduction,
+    state: Values,
+    for_all: bool = False,
+) -> Values:
+    """Leave each team's state with its lane 0, or `for_all`. The whole block must get here."""
+
+    def exchanged(mine: Values, distance: int) -> Values:
+        return reduction.combine(mine, [_shuffle(v, distance, block.subgroup) for v in mine])
+
+    for level in range(block.subgroup.bit_length() - 1):
+        exchange = partial(exchanged, state, 1 << level)
+        state = branch(Number(1 << level).below(team), reduction.types, exchange, state.copy)
+    if block.size <= block.subgroup:
+        return state
+    gather = partial(_across_subgroups, block, team, lane, reduction, state, for_all)
+    return branch(Number(block.subgroup).below(team), reduction.types, gather, state.copy)
+
+
+def _across_subgroups(
+    block: Block, team: Number, lane: Number, reduction: Reduction, state: Values, for_all: bool
+) -> Values:
+    slots = [_shared(block.kernel, block.size // block.subgroup, value.type) for value in state]
+    mine = block.thread // block.subgroup
+    with when((mine * block.subgroup).equals(block.thread)):
+        for value, slot in zip(state, slots, strict=True):
+            store(value, slot, [mine])
+    rewrite.create("gpu.barrier")
+
+    def add(other: Number, total: Values) -> Values:
+        return reduction.combine(total, [load(slot, [other]) for slot in slots])
+
+    def gather() -> Values:
+        count = team // block.subgroup
+        first = Number(compute("andi", mine.value, (Number(0) - count).value))
+        return loop(first + 1, first + count, Number(1), [load(s, [first]) for s in slots], add)
+
+    total = branch(for_all or lane.equals(0), reduction.types, gather, state.copy)
+    rewrite.create("gpu.barrier")  # the block may go on to further outputs
+    return total
+
+
+def _shared(kernel: ir.Operation, size: int, element: ir.Type) -> ir.Value:
+    space = ir.Attribute.parse("#gpu.address_space<workgroup>")
+    key, word = "workgroup_attributions", ir.IntegerType.get_signless(64)
+    count = kernel.attributes[key].value if key in kernel.attributes else 0
+    kernel.attributes[key] = ir.IntegerAttr.get(word, count + 1)
+    type = ir.MemRefType.get([size], element, memory_space=space)
+    return body_of(kernel).add_argument(type, kernel.location)
+
+
+def _shuffle(value: ir.Value, distance: int, width: int) -> ir.Value:
+    """The value of the lane at that XOR distance, moved as the 32-bit words that all GPUs can."""
+    type = value.type
+    if isinstance(type, ir.ComplexType):
+        halves = (
+            rewrite.create(f"complex.{h}", [value], [type.element_type]) for h in ("re", "im")
+        )
+        moved = [_shuffle(half.result, distance, width) for half in halves]
+        return rewrite.create("complex.create", moved, [type]).result
+    word, bit = ir.IntegerType.get_signless(32), ir.IntegerType.get_signless(1)
+    bits = ir.IntegerType.get_signless(getattr(type, "width", 64))
+    convert = "index_cast" if isinstance(type, ir.IndexType) else "bitcast"
+
+    def move(part: ir.Value) -> ir.Value:
+        operands = [part, rewrite.constant(distance, word), rewrite.constant(width, word)]
+        op = rewrite.create("gpu.shuffle", operands, [word, bit], mode="#gpu<shuffle_mode xor>")
+        return op.results[0]
+
+    raw = cast(convert, value, bits)
+    if bits.width <= 32:
+        return cast(convert, cast("trunci", move(cast("extui", raw, word)), bits), type)
+    shift = rewrite.constant(32, bits)
+    low, high = (
+        cast("extui", move(cast("trunci", part, word)), bits)
+        for part in (raw, compute("shrui", raw, shift))
+    )
+    return cast(convert, compute("ori", low, compute("shli", high, shift)), type)
