@@ -166,7 +166,7 @@ class _Performance:
             self.emitted[f".{phase.name}{unit.suffix}"] = unit.code
         if isinstance(unit, Image):
             self.emitted[f".{phase.name}.bin"] = unit.data
-        if isinstance(unit, LinkUnit) and isinstance(unit.cc, SystemCompiler):
+        if isinstance(unit, LinkUnit):
             self.emitted |= {f".link.{name}": text for name, text in unit.cc.sources.items()}
 
 

@@ -11,6 +11,9 @@ from typing import Protocol
 class CCompiler(Protocol):
     """Compiles C against the runtime's headers, and runs the tools that link."""
 
+    sources: dict[str, bytes]
+    """All that it has been asked to compile, by name, for `--emit`."""
+
     def compile(self, name: str, source: str | bytes, opt_level: int = 0) -> bytes:
         """The object file of a C source, from the cache if it has been compiled before."""
 

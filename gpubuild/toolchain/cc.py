@@ -94,7 +94,6 @@ class SystemCompiler:
         self._store = store
         self._version = version
         self.sources: dict[str, bytes] = {}
-        """All that it has been asked to compile, for --emit."""
 
     def compile(self, name: str, source: str | bytes, opt_level: int = 0) -> bytes:
         self.sources[name] = source = source.encode() if isinstance(source, str) else source
