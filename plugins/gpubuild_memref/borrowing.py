@@ -17,6 +17,7 @@ from gpubuild_memref.destinations import buffers_behind
 from gpubuild_memref.tensors import only_reads
 
 _TO_BUFFER, _COPY = "bufferization.to_buffer", "bufferization.alloc_tensor"
+_TO_TENSOR = "bufferization.to_tensor"
 _HANDS_ON = ("scf.yield", "scf.condition", "affine.yield", "memref.alloca_scope.return", "cf.")
 _ANY, _GLOBAL = object(), object()
 
@@ -73,6 +74,30 @@ class Changes:
             return math.inf
         # A callee may write the memref before it reads the tensor.
         return self._order[outer] + int(outer.name != MATERIALIZE)
+
+
+def protect_read_memrefs(function: ir.Operation) -> None:
+    """Drop `writable` from each `to_tensor` whose memref is read again before it is written.
+
+    That read may be of the tensor, since MLIR folds a `to_buffer` of it to the memref, and the
+    analysis would not keep an update in place from coming first.
+    """
+    if not any("writable" in op.attributes for op in rewrite.find(function, _TO_TENSOR)):
+        return
+    targets = (op.operands[1] for op in rewrite.find(function, MATERIALIZE))
+    updated = {alias for each in targets for alias in analysis.tensor_aliases(each, function)}
+    pending: dict[ir.Value, list[ir.Operation]] = {}
+    for op, _, memref, reads, _ in analysis.Effects().accesses(function):
+        given = (
+            [v for v in op.operands if rewrite.is_memref(v.type)] if memref is None else [memref]
+        )
+        for root in (r for v in given for r in analysis.origins(v) or [analysis.root_of(v)]):
+            if op.name != _TO_TENSOR:
+                for earlier in pending.pop(root, ()):
+                    if reads and "writable" in earlier.attributes:
+                        del earlier.attributes["writable"]
+            elif op.result not in updated:
+                pending.setdefault(root, []).append(op)
 
 
 def _written_by(access: analysis.Access) -> set[object]:

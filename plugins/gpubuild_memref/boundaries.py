@@ -13,6 +13,7 @@ from mlir import ir
 
 from gpubuild.api import analysis, rewrite
 from gpubuild_memref import bridges
+from gpubuild_memref.borrowing import protect_read_memrefs
 from gpubuild_memref.buffers import is_tensor
 from gpubuild_memref.captures import protect_captures
 from gpubuild_memref.destinations import guard_destinations
@@ -29,6 +30,7 @@ def wrap(function: ir.Operation, symbols: analysis.Symbols) -> None:
     """Make `function` take, pass and return buffers, while its body still works on tensors."""
     for op in rewrite.find(function, "bufferization.to_tensor"):
         bridges.take_snapshot(op)
+    protect_read_memrefs(function)
     ops, stores, lent = rewrite.find(function), [], []
     guard_destinations(function, ops)
     for op in ops:

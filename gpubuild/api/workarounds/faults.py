@@ -11,6 +11,7 @@ from mlir import ir
 
 from gpubuild.api.workarounds import (
     affine,
+    bufferization,
     encodings,
     loops,
     quant,
@@ -254,6 +255,14 @@ FAULTS = (
         slices.may_step,
         ("FoldInsertPadIntoFill",),
         structured.hide_inserted_pad,
+        is_pattern=True,
+    ),
+    # A load from a tensor's buffer becomes a read of the tensor, past any store.
+    Fault(
+        "load-of-written-buffer",
+        None,
+        ("bufferization.to_buffer",),
+        bufferization.hide_written_buffer,
         is_pattern=True,
     ),
     # An element is generated where it is extracted, from memory that may have changed since.

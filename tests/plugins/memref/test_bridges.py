@@ -30,6 +30,16 @@ COPIED = f"""{BORROWED} %e = tensor.empty() : {T}
   %t = linalg.copy ins(%b : {T}) outs(%e : {T}) -> {T}
 """
 DUE = f"bufferization.materialize_in_destination %t in restrict writable %m : ({T}, {M}) -> ()\n"
+SPARSE = "tensor<4x4xi32, #sparse_tensor.encoding<{map = (i, j) -> (i : dense, j : dense)}>>"
+MATVEC = f"""%d = arith.constant dense<[[1, 0, 0, 0], [0, 2, 0, 0], [0, 0, 3, 0], [1, 0, 0, 4]]>
+    : tensor<4x4xi32>
+  %a = sparse_tensor.convert %d : tensor<4x4xi32> to {SPARSE}
+  %x = arith.constant dense<[1, 2, 3, 4]> : {T}
+  %zeros = arith.constant dense<0> : {T}
+  %t = linalg.matvec ins(%a, %x : {SPARSE}, {T}) outs(%zeros : {T}) -> {T}
+"""
+MATVEC_AGAIN = f"""%r = linalg.matvec ins(%a, %t : {SPARSE}, {T}) outs(%zeros : {T}) -> {T}
+  SHOW %r : {T}"""
 SUMS = [15, 14, 13, 12]
 FUNCTIONS = f"""
 func.func @poke(%m: {M}) {{
@@ -460,6 +470,18 @@ CASES = {
           scf.yield %next, %fives : index, {T}
         }}""",
         [n for n in (0, 7, 5, 7) for _ in range(4)],
+    ),
+    "sparse_result_read_by_a_sparse_op": (f"{MATVEC} {MATVEC_AGAIN}", [1, 8, 27, 69]),
+    "sparse_result_updated_and_read_by_a_sparse_op": (
+        f"{MATVEC} {INSERT} SHOW %u : {T}\n {MATVEC_AGAIN}",
+        [1, 9, 9, 17, 1, 8, 27, 69],
+    ),
+    "view_of_a_writable_tensor_that_is_updated": (
+        f"""{ONES} %t = bufferization.to_tensor %m restrict writable : {M} to {T}
+        %view = bufferization.to_buffer %t read_only : {T} to {M}
+        {INSERT} SHOW %u : {T}
+        SHOW %view : {M}""",
+        [1, 9, 1, 1, 1, 1, 1, 1],
     ),
     "captured_by_branches": (
         f"""{RAMP} cf.br ^again(%c0 : index)
