@@ -1,4 +1,4 @@
-"""Modules within modules, merged into one as a linker would merge them."""
+"""Nested modules, merged into one as a linker would merge them."""
 
 from __future__ import annotations
 
@@ -11,12 +11,12 @@ from mlir import ir
 from gpubuild.api import BuildError, position_of, rewrite
 
 CHUNK = "gpubuild.chunk"
-"""Marks the module of a `// -----` chunk."""
+"""On the module of a `// -----` chunk, until it is merged."""
 
 _MODULE = "builtin.module"
-_LINKED = ("func.func", "llvm.func", "async.func", "memref.global", "llvm.mlir.global")
-_TYPES = ("function_type", "type", "global_type")
-_UNNAMED_AT_TOP = (_MODULE, "llvm.", "pdl.", "spirv.", "transform.")
+_LINKABLE = ("func.func", "llvm.func", "async.func", "memref.global", "llvm.mlir.global")
+_TYPE_ATTRIBUTES = ("function_type", "type", "global_type")
+_ALLOWED_WITHOUT_NAME = (_MODULE, "llvm.", "pdl.", "spirv.", "transform.")
 
 
 class _Reference(NamedTuple):
@@ -35,7 +35,7 @@ def flatten(module: ir.Operation) -> None:
         root = path[0] if target is None else rewrite.symbol_name(target)
         user.attributes[key] = ir.SymbolRefAttr.get([root, *path[1:]])
     for op in _children(module):
-        if "sym_name" not in op.attributes and not op.name.startswith(_UNNAMED_AT_TOP):
+        if "sym_name" not in op.attributes and not op.name.startswith(_ALLOWED_WITHOUT_NAME):
             raise BuildError(
                 f"`{op.name}` is outside any function",
                 at=op,
@@ -49,17 +49,17 @@ def _merge_all(module: ir.Operation) -> None:
     for inner in inner_modules:
         _merge_all(inner)
     # All renaming comes first, while each name still has one meaning in its module.
-    offered = {name for inner in inner_modules for name in _linked_names(inner)}
-    taken = dict.fromkeys(offered) | rewrite.symbols_in(module)
+    exported = {name for inner in inner_modules for name in _linked_names(inner)}
+    taken = dict.fromkeys(exported) | rewrite.symbols_in(module)
     for name, op in rewrite.symbols_in(module).items():
-        if name in offered and not _is_linked(op):
-            _rename(module, op, new := _unused(name, taken))
+        if name in exported and not _is_linked(op):
+            _rename(module, op, new := _unused_name(name, taken))
             taken[new] = op
     for inner in inner_modules:
         for name, op in rewrite.symbols_in(inner).items():
             if not _is_linked(op) and not op.name.startswith("transform."):
                 if name in taken:
-                    name = _unused(name, taken.keys() | rewrite.symbols_in(inner).keys())
+                    name = _unused_name(name, taken.keys() | rewrite.symbols_in(inner).keys())
                     _rename(inner, op, name)
                 taken[name] = op
     symbols = rewrite.symbols_in(module)
@@ -74,19 +74,19 @@ def _merge(module: ir.Operation, inner: ir.Operation, symbols: dict[str, ir.Oper
             continue
         name = rewrite.symbol_name(op)
         if (earlier := symbols.setdefault(name, op)) != op:
-            symbols[name] = _one_of(earlier, op, CHUNK in inner.attributes)
+            symbols[name] = _resolve_duplicate(earlier, op, CHUNK in inner.attributes)
     for key in inner.attributes:
         if not key.startswith(("sym_", CHUNK)) and key not in module.attributes:
             module.attributes[key] = inner.attributes[key]
     inner.erase()
 
 
-def _one_of(earlier: ir.Operation, later: ir.Operation, in_chunk: bool) -> ir.Operation:
+def _resolve_duplicate(earlier: ir.Operation, later: ir.Operation, in_chunk: bool) -> ir.Operation:
     """Keep the definition, or else the first declaration, of two symbols with one name."""
     name = rewrite.symbol_name(later)
     if not (rewrite.is_declaration(earlier) or rewrite.is_declaration(later)):
         problem, help = "is defined twice", "rename one or make it private"
-    elif _kind(earlier) != _kind(later):
+    elif _signature(earlier) != _signature(later):
         problem, help = "has two different types", "make them agree"
     else:
         kept, dropped = (earlier, later) if rewrite.is_declaration(later) else (later, earlier)
@@ -132,7 +132,7 @@ def _rename(table: ir.Operation, symbol: ir.Operation, new: str) -> None:
     symbol.attributes["sym_name"] = ir.StringAttr.get(new)
 
 
-def _unused(name: str, taken: Container[str]) -> str:
+def _unused_name(name: str, taken: Container[str]) -> str:
     return next(new for n in itertools.count(1) if (new := f"{name}_{n}") not in taken)
 
 
@@ -149,11 +149,11 @@ def _linked_names(module: ir.Operation) -> list[str]:
 
 def _is_linked(op: ir.Operation) -> bool:
     """Whether the symbol's name matters outside its module."""
-    return op.name in _LINKED and (rewrite.is_declaration(op) or rewrite.is_public(op))
+    return op.name in _LINKABLE and (rewrite.is_declaration(op) or rewrite.is_public(op))
 
 
-def _kind(op: ir.Operation) -> tuple[str, list[ir.Attribute]]:
-    return op.name, [op.attributes[key] for key in _TYPES if key in op.attributes]
+def _signature(op: ir.Operation) -> tuple[str, list[ir.Attribute]]:
+    return op.name, [op.attributes[key] for key in _TYPE_ATTRIBUTES if key in op.attributes]
 
 
 def _children(module: ir.Operation) -> list[ir.Operation]:

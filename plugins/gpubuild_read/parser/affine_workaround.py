@@ -1,4 +1,7 @@
-"""MLIR's parser takes `i + ((i floordiv 4) * 4 - 1)` for `i mod 4`, unless it is ungrouped."""
+"""MLIR's parser simplifies `i + ((i floordiv 4) * 4 - 1)` to `i mod 4`, which is wrong.
+
+It does not without the parentheses around the sum, so those are removed.
+"""
 
 from __future__ import annotations
 

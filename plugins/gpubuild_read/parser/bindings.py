@@ -1,4 +1,4 @@
-"""MLIR's parser, with its first complaint as a value."""
+"""The call into MLIR's parser, which gives a module or its first error."""
 
 from __future__ import annotations
 
@@ -14,17 +14,17 @@ from gpubuild.api import Position, frozen, message_of, position_of
 
 
 @frozen
-class Complaint:
+class ParseFailure:
     message: str
     position: Position | None
     notes: tuple[str, ...] = ()
 
 
-def try_parse(path: str, *data: bytes | memoryview) -> ir.Module | Complaint:
+def try_parse(path: str, *data: bytes | memoryview) -> ir.Module | ParseFailure:
     """Parse and verify text or bytecode, given in parts, with `path` in its locations."""
-    heard: list[Complaint] = []
+    failures: list[ParseFailure] = []
 
-    def hear(diagnostic: ir.Diagnostic) -> bool:
+    def handler(diagnostic: ir.Diagnostic) -> bool:
         if diagnostic.severity != ir.DiagnosticSeverity.ERROR:
             return False
         notes = tuple(
@@ -32,20 +32,22 @@ def try_parse(path: str, *data: bytes | memoryview) -> ir.Module | Complaint:
             for note in diagnostic.notes
             if not (text := message_of(note)).startswith("see current operation")
         )
-        heard.append(Complaint(message_of(diagnostic), position_of(diagnostic.location), notes))
+        failures.append(
+            ParseFailure(message_of(diagnostic), position_of(diagnostic.location), notes)
+        )
         return True
 
     try:
-        with ir.Context.current.attach_diagnostic_handler(hear):
-            return _parse_file(spelled(path), data)
+        with ir.Context.current.attach_diagnostic_handler(handler):
+            return _parse_file(location_name(path), data)
     except ir.MLIRError:
-        first = heard[0] if heard else Complaint("MLIR cannot read this file", None)
-        if first.position is None or first.position.path == spelled(path):
+        first = failures[0] if failures else ParseFailure("MLIR cannot read this file", None)
+        if first.position is None or first.position.path == location_name(path):
             return replace(first, position=replace(first.position or Position(path), path=path))
         return first
 
 
-def spelled(path: str) -> str:
+def location_name(path: str) -> str:
     """A path as locations hold it. To MLIR, `-` is the standard input."""
     return "./-" if path == "-" else path
 

@@ -1,12 +1,13 @@
-"""The causes behind the parser's complaints: other dialects, other versions, stray characters."""
+"""The causes behind the parser's errors: other dialects, other versions, stray characters."""
 
 from __future__ import annotations
 
 import re
 import unicodedata
+from collections.abc import Iterable
 
 from gpubuild.api import BuildError
-from gpubuild_read.parser.bindings import Complaint
+from gpubuild_read.parser.bindings import ParseFailure
 
 MLIR = "MLIR 22"
 
@@ -26,7 +27,7 @@ _LOWERINGS = {
     "tm_tensor": "run `torch-mlir-opt --tm-tensor-bufferize --tm-tensor-to-loops` on the file",
     "stablehlo": "run `stablehlo-opt --stablehlo-legalize-to-linalg` on the file",
 }
-_SUCCESSORS = {
+_REPLACEMENTS = {
     "func": "func.func",
     "bufferization.to_memref": "bufferization.to_buffer",
     "linalg.elemwise_binary": "linalg.elementwise",
@@ -50,15 +51,15 @@ _SUCCESSORS = {
 }
 
 
-def explain(complaint: Complaint, text: bytes = b"") -> BuildError:
-    """The error to show for a complaint about `text`."""
-    message, at = complaint.message, complaint.position
-    there = _text_at(complaint, text)
+def explain(failure: ParseFailure, text: bytes = b"") -> BuildError:
+    """The error to show for a failure about `text`."""
+    message, at = failure.message, failure.position
+    excerpt = _text_at(failure, text)
     dialect = _first_match(_UNKNOWN_DIALECT, message)
     if dialect is None and "being parsed with an unregistered dialect" in message:
-        dialect = _first_match([r'"(\w+)\.', r'"(\w+)"'], there) or _dialect_in_line(
-            complaint, text
-        )
+        line = _line_of(failure, text).decode(errors="ignore")
+        dialect = _first_match([r'"(\w+)\.', r'"(\w+)"'], excerpt)
+        dialect = dialect or _first_match([r'"(\w+)\.[\w.]+"\s*\('], line)
     if dialect == "std":
         message = f"the dialect `std` is from a version older than {MLIR}, which gpubuild reads"
         return BuildError(message, at=at, help="its ops are now in `arith`, `cf` and `func`")
@@ -77,33 +78,27 @@ def explain(complaint: Complaint, text: bytes = b"") -> BuildError:
             f"unknown op `{op}`: {MLIR}, which gpubuild reads, does not have it",
             at=at,
             notes=["it may be from an older or a newer version of MLIR"],
-            help=f"it is now written with `{_SUCCESSORS[op]}`" if op in _SUCCESSORS else help,
+            help=f"it is now written with `{_REPLACEMENTS[op]}`" if op in _REPLACEMENTS else help,
         )
-    if message == "unexpected character" and there and not " " < there[0] < "\x7f":
-        name = unicodedata.name(there[0], "a control character").lower()
-        message = f"unexpected character U+{ord(there[0]):04X} ({name})"
+    if message == "unexpected character" and excerpt and not " " < excerpt[0] < "\x7f":
+        name = unicodedata.name(excerpt[0], "a control character").lower()
+        message = f"unexpected character U+{ord(excerpt[0]):04X} ({name})"
         return BuildError(message, at=at, help="outside strings and comments, MLIR is plain ASCII")
-    if there.startswith(("<<<<<<<", ">>>>>>>")):
+    if excerpt.startswith(("<<<<<<<", ">>>>>>>")):
         return BuildError("this file has an unresolved merge conflict", at=at)
-    return BuildError(message, at=at, notes=complaint.notes)
+    return BuildError(message, at=at, notes=failure.notes)
 
 
-def _first_match(patterns: tuple[str, ...] | list[str], text: str) -> str | None:
-    return next((found[1] for pattern in patterns if (found := re.search(pattern, text))), None)
+def _first_match(patterns: Iterable[str], text: str) -> str | None:
+    return next((match[1] for pattern in patterns if (match := re.search(pattern, text))), None)
 
 
-def _line_of(complaint: Complaint, text: bytes) -> bytes:
-    line = complaint.position.line if complaint.position else 0
+def _line_of(failure: ParseFailure, text: bytes) -> bytes:
+    line = failure.position.line if failure.position else 0
     lines = text.split(b"\n", line)
     return lines[line - 1] if 0 < line <= len(lines) else b""
 
 
-def _dialect_in_line(complaint: Complaint, text: bytes) -> str | None:
-    return _first_match(
-        [r'"(\w+)\.[\w.]+"\s*\('], _line_of(complaint, text).decode(errors="ignore")
-    )
-
-
-def _text_at(complaint: Complaint, text: bytes) -> str:
-    start = max(complaint.position.column - 1, 0) if complaint.position else 0
-    return _line_of(complaint, text)[start : start + 200].decode(errors="ignore")
+def _text_at(failure: ParseFailure, text: bytes) -> str:
+    start = max(failure.position.column - 1, 0) if failure.position else 0
+    return _line_of(failure, text)[start : start + 200].decode(errors="ignore")

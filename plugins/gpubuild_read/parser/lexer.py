@@ -1,4 +1,4 @@
-"""Telling code from strings and comments, in text that has not been parsed yet."""
+"""MLIR's string literals and comments, for scans of text that has not been parsed yet."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ STRING_OR_COMMENT = rb'"0x[^"]*+"|"(?:[^"\\\n]++|\\.)*+"|//[^\n]*+'
 _SPACES = bytes(10 if byte == 10 else 32 for byte in range(256))
 
 
-def code_of(text: bytes) -> bytes:
-    """The text without its strings and comments, on the same lines."""
+def strip_strings_and_comments(text: bytes) -> bytes:
+    """What is left stays on its line."""
     return re.sub(STRING_OR_COMMENT, b"", text)
 
 

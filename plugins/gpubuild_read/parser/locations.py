@@ -1,4 +1,4 @@
-"""Giving each op its line in the source, also where the source says `loc(…)` for it."""
+"""Source locations: each op gets its own line, also where the text has a `loc(…)` for it."""
 
 from __future__ import annotations
 
@@ -7,48 +7,47 @@ from dataclasses import replace
 
 from mlir import ir
 
-from gpubuild.api import position_of, rewrite, with_origin
-from gpubuild_read.parser.bindings import Complaint, spelled, try_parse
-from gpubuild_read.parser.lexer import STRING_OR_COMMENT, blank, code_of
+from gpubuild.api import rewrite, with_origin
+from gpubuild_read.parser.bindings import ParseFailure, try_parse
+from gpubuild_read.parser.lexer import STRING_OR_COMMENT, blank, strip_strings_and_comments
 
 _LOCATION = rb"loc(?<![\w$.%@#!^]loc)\s*\("
 
 
-def parse_located(path: str, text: bytes) -> ir.Module | Complaint:
+def parse_with_locations(path: str, text: bytes) -> ir.Module | ParseFailure:
     """Parse text. An explicit location becomes the origin of the op's own."""
-    code, blobs = _split_blobs(text)
+    code, resources = _split_resources(text)
     if not re.search(_LOCATION, code) or (bare := _without_locations(code)) is None:
         return try_parse(path, text)
-    # MLIR forgets where an op stands if it has a location, so the code is parsed both ways.
-    module, written = try_parse(path, bare, blobs), try_parse(path, code)
-    if isinstance(module, Complaint):
-        if isinstance(written, Complaint) and written.message == module.message and module.position:
+    # MLIR drops an op's own line if it has a location, so the code is parsed with and without.
+    module, written = try_parse(path, bare, resources), try_parse(path, code)
+    if isinstance(module, ParseFailure):
+        if (
+            isinstance(written, ParseFailure)
+            and written.message == module.message
+            and module.position
+        ):
             origin = written.position if written.position != module.position else None
             if origin is not None and origin.line:
                 return replace(module, position=replace(module.position, origin=origin))
         return module
-    if isinstance(written, Complaint):
+    if isinstance(written, ParseFailure):
         return written
     pairs = zip(rewrite.find(module.operation), rewrite.find(written.operation), strict=True)
-    for op, twin in pairs:
-        if op.location != twin.location:
-            op.location = with_origin(op.location, twin.location)
+    for op, as_written in pairs:
+        if op.location != as_written.location:
+            op.location = with_origin(op.location, as_written.location)
     return module
 
 
-def locate_bytecode(path: str, module: ir.Module) -> None:
-    """Bytecode has no lines, but may remember those of the `.mlir` file that it was made from."""
-    file = ir.Location.file(spelled(path), 0, 0)
-    for op in rewrite.find(module.operation):
-        position = position_of(op)
-        if position is None or not position.path.endswith(".mlir"):
-            op.location = with_origin(file, op.location)
-
-
-def _split_blobs(text: bytes) -> tuple[bytes, memoryview]:
+def _split_resources(text: bytes) -> tuple[bytes, memoryview]:
     """The code, and the `{-# … #-}` section that ends it, which may hold gigabytes of weights."""
     start = text.find(b"\n{-#")
-    if start < 0 or (end := text.find(b"#-}", start)) < 0 or code_of(text[end + 3 :]).strip():
+    if (
+        start < 0
+        or (end := text.find(b"#-}", start)) < 0
+        or strip_strings_and_comments(text[end + 3 :]).strip()
+    ):
         start = len(text)
     return text[:start], memoryview(text)[start:]
 

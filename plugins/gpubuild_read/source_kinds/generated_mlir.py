@@ -1,4 +1,4 @@
-"""Text that an earlier step has made of a source, whose lines the user has never seen."""
+"""MLIR text that an earlier step has generated from a source. The user has not seen its lines."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from dataclasses import replace
 from mlir import ir
 
 from gpubuild.api import BuildError, Position, Source, position_of, rewrite, with_origin
-from gpubuild_read.parser.bindings import Complaint, spelled, try_parse
+from gpubuild_read.parser.bindings import ParseFailure, location_name, try_parse
 from gpubuild_read.parser.errors import explain
 
 _NAME = "generated.mlir"
@@ -15,20 +15,20 @@ _LONGEST_LINE = 200
 
 
 def is_generated(source: Source, text: bytes) -> bool:
-    """A rewriting that keeps the lines, and gives no others, is as good as the user's own text."""
+    """Text with the source's line count, and no `loc(…)` in the source, counts as the user's."""
     if source.data == source.original:
         return False
     names = (f'"{source.path}"', str(ir.StringAttr.get(source.path)))
     return not source.keeps_lines or any(f"{name}:".encode() in text for name in names)
 
 
-def parse_generated(source: Source, text: bytes) -> ir.Module:
-    """Its `loc(…)`s are taken at their word. An op with none is somewhere in the source."""
+def read(source: Source, text: bytes) -> ir.Module:
+    """Parse it, trusting each `loc(…)`. An op with none is located in the source as a whole."""
     name = _NAME if source.path != _NAME else f"_{_NAME}"
     module = try_parse(name, text)
-    if isinstance(module, Complaint):
+    if isinstance(module, ParseFailure):
         raise _error(source, module, name, text)
-    file = spelled(source.path)
+    file = location_name(source.path)
     for op in rewrite.find(module.operation):
         if op.location.is_a_file() and op.location.filename == name:
             line, column = op.location.start_line, op.location.start_col
@@ -40,11 +40,11 @@ def parse_generated(source: Source, text: bytes) -> ir.Module:
     return module
 
 
-def _error(source: Source, complaint: Complaint, name: str, text: bytes) -> BuildError:
-    at = complaint.position
+def _error(source: Source, failure: ParseFailure, name: str, text: bytes) -> BuildError:
+    at = failure.position
     if at is None or at.path != name:
-        return explain(complaint)
-    found = explain(complaint, text).diagnostic
+        return explain(failure)
+    found = explain(failure, text).diagnostic
     notes = [
         note.replace(name, source.path if source.keeps_lines else "generated", 1)
         for note in found.notes

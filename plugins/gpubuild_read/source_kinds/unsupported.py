@@ -1,10 +1,10 @@
-"""Files that are not MLIR, named for what they are."""
+"""Kinds of file that gpubuild cannot read, each refused with what it is and what to do."""
 
 from __future__ import annotations
 
 import re
 
-from gpubuild.api import BuildError, Position
+from gpubuild.api import BuildError, Position, Source
 
 _UNPACK = "unpack it first"
 _EXPORT = "export it as MLIR first, with torch-mlir for example"
@@ -29,21 +29,22 @@ _SIGNATURES = (
 )
 
 
-def refuse_other_languages(path: str) -> None:
-    """For a file that no step has translated."""
-    for suffixes, what, help in _SUFFIXES:
-        if path.endswith(suffixes):
-            raise BuildError(f"this file is {what}, not MLIR", at=Position(path), help=help)
+def refuse(source: Source) -> None:
+    """Refuse a file by its first bytes, or by its suffix unless a step has translated it."""
+    suffixes = _SUFFIXES if source.data == source.original else ()
+    kinds = [kind for suffix, *kind in suffixes if source.path.endswith(suffix)]
+    kinds += [kind for signature, *kind in _SIGNATURES if source.data.startswith(signature)]
+    if kinds:
+        what, help = kinds[0]
+        raise BuildError(f"this file is {what}, not MLIR", at=Position(source.path), help=help)
 
 
-def refuse_other_formats(path: str, data: bytes, text: bytes) -> None:
-    """`text` is `data` decoded."""
-    for signature, what, help in _SIGNATURES:
-        if data.startswith(signature):
-            raise BuildError(f"this file is {what}, not MLIR", at=Position(path), help=help)
+def refuse_binary(source: Source, text: bytes) -> None:
+    """Refuse a file whose decoded `text` starts with many control characters."""
+    data = source.data
     head = text[:4096] if text or len(data) <= 8 else data[:4096]  # decoding drops final zeros
     if len(re.findall(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f]", head)) * 50 > len(head):
         raise BuildError(
             "this file holds binary data, and is neither MLIR text nor MLIR bytecode",
-            at=Position(path),
+            at=Position(source.path),
         )

@@ -2,7 +2,7 @@ import pytest
 from mlir import ir
 
 from gpubuild.api import BuildError, Source
-from gpubuild_read.source_kinds.mlir_text import parse
+from gpubuild_read import parse
 
 
 @pytest.fixture
