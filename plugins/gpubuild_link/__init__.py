@@ -6,11 +6,11 @@ from gpubuild.api import Artifact, Interface, Source, Steps, hookimpl
 from gpubuild_link.entry_points import compile_entry_points
 from gpubuild_link.exports import choose_exports
 from gpubuild_link.imports import check_imports
-from gpubuild_link.linking import LinkOptions, link
-from gpubuild_link.renaming import rename
-from gpubuild_link.restrictions import list_restricted, note_restricted
+from gpubuild_link.kernel_tables import compile_tables
+from gpubuild_link.linker import LinkOptions, link
+from gpubuild_link.noalias_arguments import list_restricted, note_restricted
+from gpubuild_link.renames import rename
 from gpubuild_link.symbols import check_symbols
-from gpubuild_link.tables import compile_tables
 
 
 @hookimpl

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from gpubuild.api import Export, Interface, SparseLevel, SparseType, Symbol, ValueType
-from gpubuild_link import c_text
+from gpubuild_link import c_syntax
 from gpubuild_link.exports import entry_of, has_header
 from gpubuild_link.header import Header, fill_template, flat_names
 from gpubuild_link.imports import import_checks, signature_record
@@ -14,7 +14,7 @@ from gpubuild_link.imports import import_checks, signature_record
 def compile_entry_points(interface: Interface) -> None:
     """Write a library's header and its exported functions, or an executable's `main`."""
     entry = entry_of(interface) if interface.kind == "executable" else None
-    exports, prefix = interface.exported, c_text.name(interface.name)
+    exports, prefix = interface.exported, c_syntax.name(interface.name)
     called = [*(export.symbol for export in exports), *([entry] if entry else [])]
     parts = ['#include "gpubuild/entry.h"']
     parts += [f"void {function.entry}(const void *, void *);" for function in called]
@@ -50,11 +50,11 @@ def _description(function: Symbol, names: Iterable[str]) -> str:
     ]
     equal = [f"{{{', '.join(map(str, pair))}}}" for pair in function.equal_sizes]
     return (
-        f"{{{c_text.string(function.name)}, {function.entry}, "
+        f"{{{c_syntax.string(function.name)}, {function.entry}, "
         f"{len(function.arguments)}, {len(function.results)}, "
-        f"{c_text.array('gb_parameter', parameters)}, "
-        f"{len(sparse)}, {c_text.array('gb_sparse_parameter', sparse)}, "
-        f"{len(equal)}, {c_text.array('gb_equal_sizes', equal)}}}"
+        f"{c_syntax.array('gb_parameter', parameters)}, "
+        f"{len(sparse)}, {c_syntax.array('gb_sparse_parameter', sparse)}, "
+        f"{len(equal)}, {c_syntax.array('gb_equal_sizes', equal)}}}"
     )
 
 
@@ -75,7 +75,7 @@ def _sparse_parameter(first: int, type: SparseType) -> str:
 
     return (
         f"{{{first}, {len(type.parts)}, {len(type.shape)}, {len(type.levels)}, "
-        f"{_numbers(type.shape)}, {c_text.array('gb_sparse_level', map(level, type.levels))}}}"
+        f"{_numbers(type.shape)}, {c_syntax.array('gb_sparse_level', map(level, type.levels))}}}"
     )
 
 
@@ -84,7 +84,7 @@ def _number(known: int | None) -> str:
 
 
 def _numbers(known: Iterable[int | None] | None) -> str:
-    return c_text.array("int64_t", map(_number, known or ()))
+    return c_syntax.array("int64_t", map(_number, known or ()))
 
 
 def _usage(function: Symbol, index: int, type: ValueType) -> str:
@@ -98,7 +98,7 @@ def _usage(function: Symbol, index: int, type: ValueType) -> str:
 
 def _parameter(name: str, type: ValueType, usage: str) -> str:
     return (
-        f"{{{c_text.string(name)}, {c_text.string(type.text)}, {c_text.kind_size_rank(type)}, "
+        f"{{{c_syntax.string(name)}, {c_syntax.string(type.text)}, {c_syntax.kind_size_rank(type)}, "
         f"{_numbers(type.shape)}, {_numbers(type.strides)}, {_number(type.offset)}, {usage}}}"
     )
 
@@ -109,5 +109,5 @@ def _definition(index: int, export: Export, header: Header) -> str:
     by_value = [type.kind != "memref" for type in function.arguments]
     values = [f"(void *){'&' * value}{name}" for name, value in zip(names, by_value, strict=False)]
     values += names[len(values) :]
-    call = f"gb_call(&gb_exports[{index}], {c_text.array('void *', values)})"
+    call = f"gb_call(&gb_exports[{index}], {c_syntax.array('void *', values)})"
     return f"{header.prototype(export, names)} {{ return {call}; }}"

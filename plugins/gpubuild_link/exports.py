@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 
 from gpubuild.api import BuildError, Export, Interface, Position, Symbol, identifier, suggest
-from gpubuild_link import c_text
+from gpubuild_link import c_syntax
 
 # After the library's prefix, these belong to the header's own functions and types.
 _RESERVED = ("rt_", "memref_")
@@ -49,7 +49,7 @@ def choose_exports(interface: Interface) -> None:
         raise BuildError(message, help=suggest(name, functions))
     if not has_header(interface):
         return
-    if c_text.name(interface.name) == "gb":
+    if c_syntax.name(interface.name) == "gb":
         raise BuildError("a library cannot be called gb: its runtime's own names start with `gb_`")
     chosen = []
     for name in functions if interface.exports is None else dict.fromkeys(interface.exports):
@@ -65,9 +65,9 @@ def choose_exports(interface: Interface) -> None:
             interface.warn(f"`{name}` is not exported: {obstacle}", at=symbol.position, help=help)
 
     # `a.b` becomes `a_b`, unless another function would too.
-    rivals = Counter(c_text.name(symbol.name) for symbol in chosen)
+    rivals = Counter(c_syntax.name(symbol.name) for symbol in chosen)
     for symbol in chosen:
-        plain = c_text.name(symbol.name)
+        plain = c_syntax.name(symbol.name)
         name = plain if rivals[plain] == 1 else identifier(symbol.name)
         interface.exported.append(Export(symbol, name, *_names(interface, symbol)))
 
@@ -79,7 +79,7 @@ def _names(interface: Interface, function: Symbol) -> tuple[tuple[str, ...], tup
     def of(side: str, stem: str, count: int) -> tuple[str, ...]:
         if side not in given:
             usual = ["out"] if (stem, count) == ("out", 1) else [f"{stem}{n}" for n in range(count)]
-            return tuple(c_text.unlike(name, taken) for name in usual)
+            return tuple(c_syntax.unlike(name, taken) for name in usual)
         if len(given[side]) != count:
             raise BuildError(
                 f"`{function.name}` has {count} {side if count != 1 else side[:-1]}, "
@@ -105,8 +105,8 @@ def _obstacle(symbol: Symbol, library: str) -> str | None:
             return f"C has no type for {type.text}"
     if any(type.shape is None for type in symbol.results):
         return "it returns an unranked memref"
-    if c_text.name(symbol.name).startswith(_RESERVED):
+    if c_syntax.name(symbol.name).startswith(_RESERVED):
         return f"names that start with {' or '.join(_RESERVED)} are the header's own"
-    if c_text.is_standard(name := f"{c_text.name(library)}_{c_text.name(symbol.name)}"):
+    if c_syntax.is_standard(name := f"{c_syntax.name(library)}_{c_syntax.name(symbol.name)}"):
         return f"its name in C, {name}, is one of the C library's"
     return None

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from gpubuild.api import Export, ValueType
-from gpubuild_link import c_text
+from gpubuild_link import c_syntax
 
 _SCALARS = {"i1": "bool", "index": "int64_t", "f32": "float", "f64": "double"}
 
@@ -37,7 +37,7 @@ class Header:
 
     def text(self, exports: Sequence[Export]) -> str:
         functions = [
-            f"/* {c_text.comment(f'{export.symbol.name}: {export.symbol.declared}')} */\n"
+            f"/* {c_syntax.comment(f'{export.symbol.name}: {export.symbol.declared}')} */\n"
             f"{self.prototype(export, self._parameter_names(export))};"
             for export in exports
         ]
@@ -50,16 +50,16 @@ class Header:
         forms += ["{} *"] * len(symbol.results)
         types = map(self._type, (*symbol.arguments, *symbol.results))
         parameters = (f.format(t) + name for f, t, name in zip(forms, types, names, strict=True))
-        function = c_text.unlike(f"{self._prefix}_{export.name}", self._reserved)
+        function = c_syntax.unlike(f"{self._prefix}_{export.name}", self._reserved)
         return f"int {function}({', '.join(parameters).replace('* ', '*') or 'void'})"
 
     def _parameter_names(self, export: Export) -> list[str]:
         wanted, names = flat_names(export), list[str]()
         ours = (f"{self._prefix}_rt_", f"{self._prefix}_memref_", f"{self._prefix.upper()}_")
         for name in wanted:
-            is_type_or_macro = name.startswith(ours) or c_text.TYPE_OR_LIMIT.fullmatch(name)
+            is_type_or_macro = name.startswith(ours) or c_syntax.TYPE_OR_LIMIT.fullmatch(name)
             if is_type_or_macro or name in self._reserved or name in names:
-                name = c_text.unlike(name, [*wanted, *names])
+                name = c_syntax.unlike(name, [*wanted, *names])
             names.append(name)
         return names
 

@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from gpubuild.api import Artifact, BuildError, Export, Interface, Symbol, ValueType
-from gpubuild_link import c_text
+from gpubuild_link import c_syntax
 
 _HELP = "list its source in `sources`, or declare it with its C type and test the status"
 
@@ -20,7 +20,7 @@ def signature_record(prefix: str, export: Export) -> str:
     """The C that defines it."""
     symbol = export.symbol
     types = [*map(_as_exported, symbol.arguments), *["!llvm.ptr"] * len(symbol.results)]
-    text = c_text.string(_record(f"{prefix}_{export.name}", _spelled(types, ["i32"])))
+    text = c_syntax.string(_record(f"{prefix}_{export.name}", _spelled(types, ["i32"])))
     visible = '__attribute__((visibility("default")))'
     return f"{visible} const char {prefix}_rt_export_{export.name}[] = {text};"
 
@@ -45,7 +45,7 @@ def import_checks(interface: Interface) -> list[str]:
     """The C that refuses the same at run time. A record that no library defines is NULL."""
     records, tests = [], []
     for symbol in _imports(s for listed in interface.symbols.values() for s in listed):
-        name, wanted = symbol.name, c_text.string(_record(symbol.name, _as_declared(symbol)))
+        name, wanted = symbol.name, c_syntax.string(_record(symbol.name, _as_declared(symbol)))
         for split in re.finditer("_", name):
             record = f"{name[: split.start()]}_rt_export{name[split.start() :]}"
             records.append(f"extern const char {record}[] __attribute__((weak));")
@@ -58,7 +58,7 @@ def import_checks(interface: Interface) -> list[str]:
         *records,
         "static void gb_check_import(const char *record, const char *wanted) {",
         "  if (record && __builtin_strcmp(record, wanted))",
-        f"    gb_fail(GB_BAD_ARGUMENT, {c_text.string(message)}, record);",
+        f"    gb_fail(GB_BAD_ARGUMENT, {c_syntax.string(message)}, record);",
         "}",
         "void gb_check_imports(void) {",
         *tests,
@@ -72,7 +72,7 @@ def _imports(symbols: Iterable[Symbol]) -> Iterator[Symbol]:
     defined = {symbol.name for symbol in symbols if symbol.defined}
     for symbol in symbols:
         is_foreign = symbol.kind == "function" and symbol.name not in defined
-        if is_foreign and not symbol.has_c_interface and c_text.name(symbol.name) == symbol.name:
+        if is_foreign and not symbol.has_c_interface and c_syntax.name(symbol.name) == symbol.name:
             yield symbol
 
 

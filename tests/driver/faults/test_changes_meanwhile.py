@@ -88,7 +88,7 @@ def test_a_new_package_or_built_in_runs_its_jobs_again(clean, cached, tmp_path):
     clean.check(cached)
     metadata.rename(site / "llvmlite-0.0.2.dist-info")
     assert "changed: tool llvmlite" in clean.check(cached, "--explain").stderr
-    with (site / "gpubuild_link/linking.py").open("a") as code:
+    with (site / "gpubuild_link/linker.py").open("a") as code:
         code.write('_LIBRARIES += ("-Wl,-rpath,/upgraded",)\n')
     cached.gpubuild("build")
     assert b"/upgraded" in outputs(cached)["libk.so"]

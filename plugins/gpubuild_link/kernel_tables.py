@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from gpubuild.api import Argument, Artifact, BuiltKernel, Shape, Target, kernel_symbol
-from gpubuild_link import c_text
+from gpubuild_link import c_syntax
 
 
 def compile_tables(artifact: Artifact) -> None:
@@ -26,7 +26,7 @@ def compile_tables(artifact: Artifact) -> None:
         f'{{.driver = "{platform}", .target = "{name}"}}' for name, platform in platforms.items()
     ]
     lines.append(
-        f"const gb_program gb_this_program = {{{c_text.string(artifact.name)}, "
+        f"const gb_program gb_this_program = {{{c_syntax.string(artifact.name)}, "
         f"{_counted('gb_driver const *', [f'&{driver}' for driver in drivers])}, "
         f"{_counted('gb_variant', targets)}, {len(blobs)}, gb_blobs, "
         f"{_counted('gb_kernel const *', [f'&{symbol}' for symbol in kernels])}}};"
@@ -46,7 +46,7 @@ def _sparse_drivers(platforms: list[str]) -> list[str]:
 def _kernel(built: BuiltKernel, index: int, known: dict[str, Target], blobs: dict[str, int]) -> str:
     kernel = built.kernel
     arguments = [
-        f"{{{c_text.kind_size_rank(argument.type)}, {_access(argument)}}}"
+        f"{{{c_syntax.kind_size_rank(argument.type)}, {_access(argument)}}}"
         for argument in kernel.arguments
     ]
     variants = [
@@ -56,11 +56,11 @@ def _kernel(built: BuiltKernel, index: int, known: dict[str, Target], blobs: dic
         for variant in built.variants
     ]
     assertions = [
-        f"{{{c_text.string(assertion.place)}, {c_text.string(assertion.message)}}}"
+        f"{{{c_syntax.string(assertion.place)}, {c_syntax.string(assertion.message)}}}"
         for assertion in kernel.assertions
     ]
     return (
-        f"{{{c_text.string(kernel.name)}, {index}, {_counted('gb_argument', arguments)}, "
+        f"{{{c_syntax.string(kernel.name)}, {index}, {_counted('gb_argument', arguments)}, "
         f"{_counted('gb_variant', variants)}, {_counted('gb_assertion', assertions)}, "
         f"{kernel.has_tiles:d}}}"
     )
@@ -78,7 +78,7 @@ def _shape(shape: Shape | None) -> str:
 
 
 def _counted(type: str, items: list[str]) -> str:
-    return f"{len(items)}, {c_text.array(type, items)}"
+    return f"{len(items)}, {c_syntax.array(type, items)}"
 
 
 def _access(argument: Argument) -> int:
