@@ -31,19 +31,19 @@ class DaskExecutor:
         if not host or not port or "@" in address:
             help = "write it as `dask scheduler` prints it: tcp://HOST:PORT"
             raise UsageError("the address of the Dask scheduler is not valid", help=help)
-        self._address, self._place = address, (host, port)
+        self._address, self._host_and_port = address, (host, port)
         self._client: Client | None = None
         self._lock = threading.Lock()
         self._workers: dict[str, int] = {}
 
     def workers(self) -> dict[str, int]:
-        patience = 1
+        timeout = 1
         while True:
             try:
-                self._workers = self._connected().nthreads(callback_timeout=patience)
+                self._workers = self._connected().nthreads(callback_timeout=timeout)
             except OSError:  # a timeout too: Dask would wait for a dead scheduler to come back
                 time.sleep(_POLL_SECONDS)
-                patience *= 2
+                timeout *= 2
             else:
                 return self._workers
 
@@ -52,16 +52,16 @@ class DaskExecutor:
         function = Task("perform", pkgutil.resolve_name, "gpubuild_dask.task:perform")
         key = f"gpubuild-{uuid.uuid4().hex}"
         future = self._connected().submit(operator.call, function, job, key=key, workers=[worker])
-        ended, patience = threading.Event(), 5
-        future.add_done_callback(lambda _: ended.set())
+        done, timeout = threading.Event(), 5
+        future.add_done_callback(lambda _: done.set())
         try:
             # Dask keeps a task for a worker that has gone, in case it comes back.
             while worker in self._workers:
-                if ended.wait(_POLL_SECONDS):
+                if done.wait(_POLL_SECONDS):
                     try:
-                        result: bytes = future.result(patience)
+                        result: bytes = future.result(timeout)
                     except TimeoutError:  # a large result, or one that has gone with its worker
-                        patience *= 2
+                        timeout *= 2
                         continue
                     return result
         except (KilledWorker, CancelledError, OSError):
@@ -75,7 +75,7 @@ class DaskExecutor:
             if self._client is None:
                 try:
                     # Dask would try again in silence, and never say why it cannot connect.
-                    socket.create_connection(self._place).close()
+                    socket.create_connection(self._host_and_port).close()
                     self._client = Client(
                         self._address, timeout=_CONNECT_SECONDS, set_as_default=False
                     )

@@ -20,6 +20,8 @@ def gpubuild_shared_cache(address: str) -> SharedCache | None:
         help = "run `pip install 'gpubuild[http-cache]'`"
         raise MissingError("a shared cache over HTTP needs the package urllib3", help=help)
     from gpubuild_http_cache.bazel_cache import BazelCache
-    from gpubuild_http_cache.client import Server
+    from gpubuild_http_cache.client import HttpClient
 
-    return BazelCache(Server(address, os.environ.get("GPUBUILD_SHARED_CACHE_TOKEN", "").strip()))
+    return BazelCache(
+        HttpClient(address, os.environ.get("GPUBUILD_SHARED_CACHE_TOKEN", "").strip())
+    )

@@ -1,4 +1,4 @@
-"""GET and PUT, with the user's credentials, proxies and certificates.
+"""An HTTP client: GET and PUT, with the user's credentials, proxies and certificates.
 
 No error repeats a URL or a word of the server's, since either may hold a secret.
 """
@@ -19,14 +19,14 @@ from urllib3 import exceptions
 from gpubuild.api import BuildError, UsageError
 
 _CONNECTIONS = 32
-_MOST_REDIRECTS = 5
+_MAX_REDIRECTS = 5
 _PORTS = {"http": 80, "https": 443}
 _TOKEN = "GPUBUILD_SHARED_CACHE_TOKEN"
-# One more try is for a kept connection that the server has just closed.
+# The one retry is for a keep-alive connection that the server has just closed.
 _RETRIES = urllib3.Retry(1, redirect=False, other=0, respect_retry_after_header=False)
 
 
-class Server:
+class HttpClient:
     def __init__(self, address: str, token: str) -> None:
         try:
             parts = urlsplit(address)
@@ -46,23 +46,25 @@ class Server:
         self._managers: dict[tuple[str | None, bool], urllib3.PoolManager] = {}
         self._lock = threading.Lock()
 
-    def get(self, path: str, most: int) -> bytes | None:
-        """None if there is no such file. Of one that is too long, a byte more than `most`."""
-        status, data = self._exchange("GET", path, None, most + 1)
+    def get(self, path: str, limit: int) -> bytes | None:
+        """None if there is no such file. One that is too long is cut to `limit` + 1 bytes."""
+        status, data = self._exchange("GET", path, None, limit + 1)
         if status not in (200, 204, 404):
-            raise _refusal("read", status)
+            raise _status_error("read", status)
         return data if status == 200 else None
 
     def put(self, path: str, data: bytes) -> None:
         if (status := self._exchange("PUT", path, data, 4096)[0]) not in (200, 201, 202, 204):
-            raise _refusal("write", status)
+            raise _status_error("write", status)
 
-    def _exchange(self, method: str, path: str, body: bytes | None, most: int) -> tuple[int, bytes]:
+    def _exchange(
+        self, method: str, path: str, body: bytes | None, limit: int
+    ) -> tuple[int, bytes]:
         url = self._base + path
         try:
-            for _ in range(_MOST_REDIRECTS + 1):
+            for _ in range(_MAX_REDIRECTS + 1):
                 response = self._request(method, urlsplit(url), body)
-                data = response.read(most if response.status == 200 else 4096)
+                data = response.read(limit if response.status == 200 else 4096)
                 if not response.isclosed():  # type: ignore[attr-defined]
                     response.close()
                 response.release_conn()
@@ -73,8 +75,8 @@ class Server:
                 if (urlsplit(before).scheme, urlsplit(url).scheme) == ("https", "http"):
                     raise BuildError("it redirects from HTTPS to HTTP")
         except (exceptions.HTTPError, http.client.HTTPException, OSError, ValueError) as error:
-            raise _failure(error) from None
-        raise BuildError(f"it redirects more than {_MOST_REDIRECTS} times")
+            raise _connection_error(error) from None
+        raise BuildError(f"it redirects more than {_MAX_REDIRECTS} times")
 
     def _request(
         self, method: str, url: SplitResult, body: bytes | None
@@ -141,7 +143,7 @@ def _without_user(url: SplitResult) -> str:
     return url._replace(netloc=url.netloc.rpartition("@")[2]).geturl()
 
 
-def _refusal(verb: str, status: int) -> BuildError:
+def _status_error(verb: str, status: int) -> BuildError:
     help = f"check ${_TOKEN}" if status in (401, 403) else None
     if verb == "write" and status in (401, 403, 405):
         help = f"check that ${_TOKEN} may write, or unset GPUBUILD_SHARED_CACHE_WRITE"
@@ -149,7 +151,7 @@ def _refusal(verb: str, status: int) -> BuildError:
     return BuildError(f"it answers a {verb} with {what}", help=help)
 
 
-def _failure(error: BaseException) -> BuildError:
+def _connection_error(error: BaseException) -> BuildError:
     causes = [error]
     while (cause := causes[-1].__cause__ or causes[-1].__context__) and cause not in causes:
         causes.append(cause)
@@ -157,7 +159,7 @@ def _failure(error: BaseException) -> BuildError:
         if isinstance(cause, ssl.SSLCertVerificationError):
             help = "SSL_CERT_FILE names the certificates to trust"
             return BuildError(f"its certificate is refused: {cause.verify_message}", help=help)
-    is_proxys = any(isinstance(cause, exceptions.ProxyError) for cause in causes)
+    via_proxy = any(isinstance(cause, exceptions.ProxyError) for cause in causes)
     reasons = (cause.strerror for cause in causes if isinstance(cause, OSError))
     reason = next(filter(None, reasons), type(causes[-1]).__name__)
-    return BuildError(f"the connection {'to its proxy ' * is_proxys}failed ({reason})")
+    return BuildError(f"the connection {'to its proxy ' * via_proxy}failed ({reason})")

@@ -8,7 +8,7 @@ from gpubuild_link.exports import choose_exports
 from gpubuild_link.imports import check_imports
 from gpubuild_link.kernel_tables import compile_tables
 from gpubuild_link.linker import LinkOptions, link
-from gpubuild_link.noalias_arguments import list_restricted, note_restricted
+from gpubuild_link.noalias_arguments import find_noalias_arguments, record_noalias_arguments
 from gpubuild_link.renames import rename
 from gpubuild_link.symbols import check_symbols
 
@@ -17,8 +17,8 @@ from gpubuild_link.symbols import check_symbols
 def gpubuild_memref(steps: Steps[Source]) -> None:
     # Transform scripts, which run earlier, know the functions by the names in their source.
     steps.add("rename", rename, before="note-declared-types")
-    steps.add("note-restricted", note_restricted, after="rename", before="bufferize")
-    steps.add("list-restricted", list_restricted, after="verify")
+    steps.add("note-restricted", find_noalias_arguments, after="rename", before="bufferize")
+    steps.add("list-restricted", record_noalias_arguments, after="verify")
 
 
 @hookimpl

@@ -1,4 +1,4 @@
-"""Writing C. Whatever users wrote goes through here, and stays text."""
+"""Pieces of C syntax. All text from users goes through here, to be escaped."""
 
 from __future__ import annotations
 
@@ -26,19 +26,20 @@ def comment(text: str) -> str:
     return re.sub(r"[^ -~]|(?<=\*)/|(?<=/)\*|(?<=\?\?)/", "_", text)
 
 
-def name(text: str) -> str:
+def sanitize(text: str) -> str:
+    """A C identifier, which other texts may give too."""
     return re.sub(r"[^A-Za-z0-9_]|^(?=[0-9])", "_", text)
 
 
 def is_standard(name: str) -> bool:
-    """Whether C's headers have this name, or a function with it would displace the C library's."""
+    """Whether C's headers have this name, or the C library defines it."""
     import ctypes  # only a library's interface pays for it
 
     # The search goes on from libm into libc, which it needs.
     return bool(TYPE_OR_LIMIT.fullmatch(name)) or hasattr(ctypes.CDLL("libm.so.6"), name)
 
 
-def unlike(name: str, taken: Collection[str]) -> str:
+def unique(name: str, taken: Collection[str]) -> str:
     """`name`, with as many `_` after it as set it apart."""
     while name in taken:
         name += "_"

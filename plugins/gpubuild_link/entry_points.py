@@ -1,4 +1,4 @@
-"""The C that leads into an artifact: `main`, or a library's exported functions."""
+"""An artifact's entry points, in C: `main`, or a library's exported functions."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from gpubuild_link.imports import import_checks, signature_record
 def compile_entry_points(interface: Interface) -> None:
     """Write a library's header and its exported functions, or an executable's `main`."""
     entry = entry_of(interface) if interface.kind == "executable" else None
-    exports, prefix = interface.exported, c_syntax.name(interface.name)
+    exports, prefix = interface.exported, c_syntax.sanitize(interface.name)
     called = [*(export.symbol for export in exports), *([entry] if entry else [])]
     parts = ['#include "gpubuild/entry.h"']
     parts += [f"void {function.entry}(const void *, void *);" for function in called]
@@ -24,21 +24,21 @@ def compile_entry_points(interface: Interface) -> None:
         interface.outputs["header"] = text.encode()
         parts += ["#pragma GCC visibility push(default)", text, "#pragma GCC visibility pop"]
         parts.append(fill_template("library.c.in", prefix))
-        described = "".join(f"  {_description(e.symbol, flat_names(e))},\n" for e in exports)
-        parts.append(f"static const gb_function gb_exports[] = {{\n{described}  {{0}}}};")
+        descriptors = "".join(f"  {_descriptor(e.symbol, flat_names(e))},\n" for e in exports)
+        parts.append(f"static const gb_function gb_exports[] = {{\n{descriptors}  {{0}}}};")
         parts += [_definition(index, export, header) for index, export in enumerate(exports)]
         parts += [signature_record(prefix, export) for export in exports]
     parts += import_checks(interface)
     if entry:
-        description = _description(entry, ["status"] * len(entry.results))
-        parts.append(f"static const gb_function gb_start = {description};")
-        yields = "__attribute__((weak)) " if interface.has_c and entry.name == "main" else ""
-        parts.append(f"{yields}int main(void) {{ return gb_main(&gb_start); }}")
+        descriptor = _descriptor(entry, ["status"] * len(entry.results))
+        parts.append(f"static const gb_function gb_start = {descriptor};")
+        weak = "__attribute__((weak)) " if interface.has_c and entry.name == "main" else ""
+        parts.append(f"{weak}int main(void) {{ return gb_main(&gb_start); }}")
     source = "\n".join([*parts, *interface.c_code])
     interface.objects["entry_points"] = interface.cc.compile("entry_points.c", source)
 
 
-def _description(function: Symbol, names: Iterable[str]) -> str:
+def _descriptor(function: Symbol, names: Iterable[str]) -> str:
     """The function's `gb_function`."""
     types = (*function.arguments, *function.results)
     usages = [_usage(function, index, type) for index, type in enumerate(types)]
@@ -59,32 +59,24 @@ def _description(function: Symbol, names: Iterable[str]) -> str:
 
 
 def _sparse_parameter(first: int, type: SparseType) -> str:
-    def level(it: SparseLevel) -> str:
-        parts = (-1 if part is None else part for part in (it.positions, it.coordinates))
-        numbers = (
-            it.dimension,
-            it.divisor,
-            it.modulus or 0,
-            it.ordered,
-            it.unique,
-            it.kept,
-            *parts,
-        )
-        fields = ", ".join(str(int(number)) for number in (*numbers, it.stride, it.offset))
-        return f"{{GB_LEVEL_{it.format.upper()}, {fields}}}"
-
-    return (
-        f"{{{first}, {len(type.parts)}, {len(type.shape)}, {len(type.levels)}, "
-        f"{_numbers(type.shape)}, {c_syntax.array('gb_sparse_level', map(level, type.levels))}}}"
-    )
+    levels = c_syntax.array("gb_sparse_level", map(_sparse_level, type.levels))
+    counts = f"{len(type.parts)}, {len(type.shape)}, {len(type.levels)}"
+    return f"{{{first}, {counts}, {_sizes(type.shape)}, {levels}}}"
 
 
-def _number(known: int | None) -> str:
-    return "GB_DYNAMIC" if known is None else str(known)
+def _sparse_level(level: SparseLevel) -> str:
+    mapping = level.dimension, level.divisor, level.modulus or 0
+    parts = (-1 if part is None else part for part in (level.positions, level.coordinates))
+    fields = *mapping, level.ordered, level.unique, level.kept, *parts, level.stride, level.offset
+    return f"{{GB_LEVEL_{level.format.upper()}, {', '.join(f'{field:d}' for field in fields)}}}"
 
 
-def _numbers(known: Iterable[int | None] | None) -> str:
-    return c_syntax.array("int64_t", map(_number, known or ()))
+def _size(size: int | None) -> str:
+    return "GB_DYNAMIC" if size is None else str(size)
+
+
+def _sizes(sizes: Iterable[int | None] | None) -> str:
+    return c_syntax.array("int64_t", map(_size, sizes or ()))
 
 
 def _usage(function: Symbol, index: int, type: ValueType) -> str:
@@ -98,8 +90,9 @@ def _usage(function: Symbol, index: int, type: ValueType) -> str:
 
 def _parameter(name: str, type: ValueType, usage: str) -> str:
     return (
-        f"{{{c_syntax.string(name)}, {c_syntax.string(type.text)}, {c_syntax.kind_size_rank(type)}, "
-        f"{_numbers(type.shape)}, {_numbers(type.strides)}, {_number(type.offset)}, {usage}}}"
+        f"{{{c_syntax.string(name)}, {c_syntax.string(type.text)}, "
+        f"{c_syntax.kind_size_rank(type)}, {_sizes(type.shape)}, {_sizes(type.strides)}, "
+        f"{_size(type.offset)}, {usage}}}"
     )
 
 

@@ -1,4 +1,4 @@
-"""Which functions an artifact lets the outside call, and by what names."""
+"""Which functions an artifact exports, and under what names."""
 
 from __future__ import annotations
 
@@ -12,10 +12,10 @@ _RESERVED = ("rt_", "memref_")
 
 
 def entry_of(interface: Interface) -> Symbol | None:
-    """The function that an executable starts in. None if it is for its C to define `main`."""
+    """The function that an executable starts in. None if its C sources must define `main`."""
     functions = _public_functions(interface)
     entry = functions.get(interface.entry)
-    if interface.has_c and interface.entry == "main" and not (entry and _can_start(entry)):
+    if interface.has_c and interface.entry == "main" and not (entry and _is_valid_entry(entry)):
         return None
     if entry is None:
         raise BuildError(
@@ -23,7 +23,7 @@ def entry_of(interface: Interface) -> Symbol | None:
             at=next(map(Position, interface.symbols), None),
             help=f"define it, or set `entry`; {suggest(interface.entry, functions)}",
         )
-    if not _can_start(entry):
+    if not _is_valid_entry(entry):
         raise BuildError(
             f"an executable cannot start in a function of type {entry.declared}",
             at=entry.position,
@@ -32,7 +32,7 @@ def entry_of(interface: Interface) -> Symbol | None:
     return entry
 
 
-def _can_start(function: Symbol) -> bool:
+def _is_valid_entry(function: Symbol) -> bool:
     results = " ".join(result.text for result in function.results)
     return not function.arguments and results in ("", "i8", "i16", "i32", "i64", "index")
 
@@ -49,37 +49,41 @@ def choose_exports(interface: Interface) -> None:
         raise BuildError(message, help=suggest(name, functions))
     if not has_header(interface):
         return
-    if c_syntax.name(interface.name) == "gb":
+    if c_syntax.sanitize(interface.name) == "gb":
         raise BuildError("a library cannot be called gb: its runtime's own names start with `gb_`")
     chosen = []
     for name in functions if interface.exports is None else dict.fromkeys(interface.exports):
         if (symbol := functions.get(name)) is None:
             message = f"the library {interface.name} has no public function `{name}` to export"
             raise BuildError(message, help=suggest(name, functions))
-        if (obstacle := _obstacle(symbol, interface.name)) is None:
+        if (reason := _why_not_exportable(symbol, interface.name)) is None:
             chosen.append(symbol)
         elif interface.exports is not None:
-            raise BuildError(f"`{name}` cannot be exported: {obstacle}", at=symbol.position)
+            raise BuildError(f"`{name}` cannot be exported: {reason}", at=symbol.position)
         elif interface.kind != "executable":
             help = "make it private, or list the library's `exports`"
-            interface.warn(f"`{name}` is not exported: {obstacle}", at=symbol.position, help=help)
+            interface.warn(f"`{name}` is not exported: {reason}", at=symbol.position, help=help)
 
     # `a.b` becomes `a_b`, unless another function would too.
-    rivals = Counter(c_syntax.name(symbol.name) for symbol in chosen)
+    counts = Counter(c_syntax.sanitize(symbol.name) for symbol in chosen)
     for symbol in chosen:
-        plain = c_syntax.name(symbol.name)
-        name = plain if rivals[plain] == 1 else identifier(symbol.name)
-        interface.exported.append(Export(symbol, name, *_names(interface, symbol)))
+        plain = c_syntax.sanitize(symbol.name)
+        name = plain if counts[plain] == 1 else identifier(symbol.name)
+        interface.exported.append(Export(symbol, name, *_parameter_names(interface, symbol)))
 
 
-def _names(interface: Interface, function: Symbol) -> tuple[tuple[str, ...], tuple[str, ...]]:
+def _parameter_names(
+    interface: Interface, function: Symbol
+) -> tuple[tuple[str, ...], tuple[str, ...]]:
     given = interface.names.get(function.name, {})
     taken = [name for names in given.values() for name in names]
 
-    def of(side: str, stem: str, count: int) -> tuple[str, ...]:
+    def names_of(side: str, stem: str, count: int) -> tuple[str, ...]:
         if side not in given:
-            usual = ["out"] if (stem, count) == ("out", 1) else [f"{stem}{n}" for n in range(count)]
-            return tuple(c_syntax.unlike(name, taken) for name in usual)
+            defaults = (
+                ["out"] if (stem, count) == ("out", 1) else [f"{stem}{n}" for n in range(count)]
+            )
+            return tuple(c_syntax.unique(name, taken) for name in defaults)
         if len(given[side]) != count:
             raise BuildError(
                 f"`{function.name}` has {count} {side if count != 1 else side[:-1]}, "
@@ -89,8 +93,8 @@ def _names(interface: Interface, function: Symbol) -> tuple[tuple[str, ...], tup
         return given[side]
 
     return (
-        of("arguments", "arg", sum(type.part == 0 for type in function.arguments)),
-        of("results", "out", sum(type.part == 0 for type in function.results)),
+        names_of("arguments", "arg", sum(type.part == 0 for type in function.arguments)),
+        names_of("results", "out", sum(type.part == 0 for type in function.results)),
     )
 
 
@@ -99,14 +103,16 @@ def _public_functions(interface: Interface) -> dict[str, Symbol]:
     return {s.name: s for s in symbols if s.defined and s.kind == "function"}
 
 
-def _obstacle(symbol: Symbol, library: str) -> str | None:
+def _why_not_exportable(symbol: Symbol, library: str) -> str | None:
     for type in (*symbol.arguments, *symbol.results):
         if type.kind == "opaque":
             return f"C has no type for {type.text}"
     if any(type.shape is None for type in symbol.results):
         return "it returns an unranked memref"
-    if c_syntax.name(symbol.name).startswith(_RESERVED):
+    if c_syntax.sanitize(symbol.name).startswith(_RESERVED):
         return f"names that start with {' or '.join(_RESERVED)} are the header's own"
-    if c_syntax.is_standard(name := f"{c_syntax.name(library)}_{c_syntax.name(symbol.name)}"):
+    if c_syntax.is_standard(
+        name := f"{c_syntax.sanitize(library)}_{c_syntax.sanitize(symbol.name)}"
+    ):
         return f"its name in C, {name}, is one of the C library's"
     return None

@@ -13,7 +13,7 @@ _SCALARS = {"i1": "bool", "index": "int64_t", "f32": "float", "f64": "double"}
 
 
 def flat_names(export: Export) -> list[str]:
-    """A name for each value that the function takes or gives: `x`, or `x_values` for a part."""
+    """A name for each parameter in C: `x`, or `x_values` for a part of a sparse tensor."""
     return [
         f"{name}_{type.sparse.parts[type.part]}" if type.sparse else name
         for name, types in export.parameters
@@ -46,20 +46,20 @@ class Header:
 
     def prototype(self, export: Export, names: Sequence[str]) -> str:
         symbol = export.symbol
-        forms = ["const {} *" if type.kind == "memref" else "{} " for type in symbol.arguments]
-        forms += ["{} *"] * len(symbol.results)
+        formats = ["const {} *" if type.kind == "memref" else "{} " for type in symbol.arguments]
+        formats += ["{} *"] * len(symbol.results)
         types = map(self._type, (*symbol.arguments, *symbol.results))
-        parameters = (f.format(t) + name for f, t, name in zip(forms, types, names, strict=True))
-        function = c_syntax.unlike(f"{self._prefix}_{export.name}", self._reserved)
+        parameters = (f.format(t) + name for f, t, name in zip(formats, types, names, strict=True))
+        function = c_syntax.unique(f"{self._prefix}_{export.name}", self._reserved)
         return f"int {function}({', '.join(parameters).replace('* ', '*') or 'void'})"
 
     def _parameter_names(self, export: Export) -> list[str]:
         wanted, names = flat_names(export), list[str]()
-        ours = (f"{self._prefix}_rt_", f"{self._prefix}_memref_", f"{self._prefix.upper()}_")
+        prefixes = (f"{self._prefix}_rt_", f"{self._prefix}_memref_", f"{self._prefix.upper()}_")
         for name in wanted:
-            is_type_or_macro = name.startswith(ours) or c_syntax.TYPE_OR_LIMIT.fullmatch(name)
+            is_type_or_macro = name.startswith(prefixes) or c_syntax.TYPE_OR_LIMIT.fullmatch(name)
             if is_type_or_macro or name in self._reserved or name in names:
-                name = c_syntax.unlike(name, [*wanted, *names])
+                name = c_syntax.unique(name, [*wanted, *names])
             names.append(name)
         return names
 
@@ -73,7 +73,7 @@ class Header:
         elif rank := len(type.shape):
             fields += [f"int64_t sizes[{rank}];", f"int64_t strides[{rank}];"]
         ranked = "unranked" if type.shape is None else f"{len(type.shape)}d"
-        return self._struct(f"memref_{ranked}_{_word(type.element)}", fields)
+        return self._struct(f"memref_{ranked}_{_mangle(type.element)}", fields)
 
     def _element(self, type: ValueType) -> str:
         text, size = type.element, type.size
@@ -81,7 +81,7 @@ class Header:
             return "void *"
         if scalar := _scalar(text, size):
             return scalar
-        name = f"rt_{_word(text)}"
+        name = f"rt_{_mangle(text)}"
         inner = re.fullmatch(
             r"(complex|vector)<(?:\d+x)*(f32|f64|index|[su]?i(?:8|16|32|64))>", text
         )
@@ -104,5 +104,5 @@ def _scalar(text: str, size: int) -> str | None:
     return _SCALARS.get(text)
 
 
-def _word(type: str) -> str:
+def _mangle(type: str) -> str:
     return re.sub(r"\W+", "_", type).strip("_")

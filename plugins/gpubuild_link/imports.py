@@ -1,8 +1,8 @@
-"""A declaration that the linker would bind to an export of another gpubuild library.
+"""Type checks of declarations that the linker binds to exports of other gpubuild libraries.
 
 An export takes pointers to its results and returns a status, so a call by its MLIR type would give
 garbage. Each library therefore has a record of each export's C type. The build reads those of the
-files that it links, and the artifact those of whatever else it ends up beside.
+libraries that it links. At run time the artifact reads those of any other in its process.
 """
 
 from __future__ import annotations
@@ -17,10 +17,10 @@ _HELP = "list its source in `sources`, or declare it with its C type and test th
 
 
 def signature_record(prefix: str, export: Export) -> str:
-    """The C that defines it."""
+    """The C definition of an export's record."""
     symbol = export.symbol
     types = [*map(_as_exported, symbol.arguments), *["!llvm.ptr"] * len(symbol.results)]
-    text = c_syntax.string(_record(f"{prefix}_{export.name}", _spelled(types, ["i32"])))
+    text = c_syntax.string(_record(f"{prefix}_{export.name}", _signature(types, ["i32"])))
     visible = '__attribute__((visibility("default")))'
     return f"{visible} const char {prefix}_rt_export_{export.name}[] = {text};"
 
@@ -43,14 +43,14 @@ def check_imports(artifact: Artifact) -> None:
 
 def import_checks(interface: Interface) -> list[str]:
     """The C that refuses the same at run time. A record that no library defines is NULL."""
-    records, tests = [], []
+    records, checks = [], []
     for symbol in _imports(s for listed in interface.symbols.values() for s in listed):
         name, wanted = symbol.name, c_syntax.string(_record(symbol.name, _as_declared(symbol)))
         for split in re.finditer("_", name):
             record = f"{name[: split.start()]}_rt_export{name[split.start() :]}"
             records.append(f"extern const char {record}[] __attribute__((weak));")
-            tests.append(f"  gb_check_import({record}, {wanted});")
-    if not tests:
+            checks.append(f"  gb_check_import({record}, {wanted});")
+    if not checks:
         return []
     message = f"MLIR declares a function with another type than that of the %s; {_HELP}"
     return [
@@ -61,7 +61,7 @@ def import_checks(interface: Interface) -> list[str]:
         f"    gb_fail(GB_BAD_ARGUMENT, {c_syntax.string(message)}, record);",
         "}",
         "void gb_check_imports(void) {",
-        *tests,
+        *checks,
         "}",
     ]
 
@@ -72,7 +72,11 @@ def _imports(symbols: Iterable[Symbol]) -> Iterator[Symbol]:
     defined = {symbol.name for symbol in symbols if symbol.defined}
     for symbol in symbols:
         is_foreign = symbol.kind == "function" and symbol.name not in defined
-        if is_foreign and not symbol.has_c_interface and c_syntax.name(symbol.name) == symbol.name:
+        if (
+            is_foreign
+            and not symbol.has_c_interface
+            and c_syntax.sanitize(symbol.name) == symbol.name
+        ):
             yield symbol
 
 
@@ -80,15 +84,15 @@ def _record(name: str, type: str) -> str:
     return f"gpubuild export {name}: {type}"
 
 
-def _spelled(inputs: Iterable[str], results: Iterable[str]) -> str:
+def _signature(inputs: Iterable[str], results: Iterable[str]) -> str:
     return f"({', '.join(inputs)}) -> {', '.join(results)}"
 
 
 def _as_declared(symbol: Symbol) -> str:
-    return _spelled(map(_plain, symbol.arguments), map(_plain, symbol.results))
+    return _signature(map(_abi_type, symbol.arguments), map(_abi_type, symbol.results))
 
 
-def _plain(type: ValueType) -> str:
+def _abi_type(type: ValueType) -> str:
     if type.kind == "pointer":
         return "!llvm.ptr"
     return f"i{8 * type.size}" if re.fullmatch(r"index|[su]?i\d+", type.text) else type.text
@@ -99,6 +103,6 @@ def _as_exported(type: ValueType) -> str:
     if type.kind == "memref":
         return "!llvm.ptr"
     if type.kind == "pointer" or type.text in ("f32", "f64"):
-        return _plain(type)
+        return _abi_type(type)
     is_struct = type.size > 8 or type.text.startswith(("complex", "vector"))
     return f"struct of {type.text}" if is_struct else f"i{8 * type.size}"

@@ -27,9 +27,9 @@ def compile_tables(artifact: Artifact) -> None:
     ]
     lines.append(
         f"const gb_program gb_this_program = {{{c_syntax.string(artifact.name)}, "
-        f"{_counted('gb_driver const *', [f'&{driver}' for driver in drivers])}, "
-        f"{_counted('gb_variant', targets)}, {len(blobs)}, gb_blobs, "
-        f"{_counted('gb_kernel const *', [f'&{symbol}' for symbol in kernels])}}};"
+        f"{_sized_array('gb_driver const *', [f'&{driver}' for driver in drivers])}, "
+        f"{_sized_array('gb_variant', targets)}, {len(blobs)}, gb_blobs, "
+        f"{_sized_array('gb_kernel const *', [f'&{symbol}' for symbol in kernels])}}};"
     )
     artifact.objects["tables"] = artifact.cc.compile("tables.c", "\n".join(lines) + "\n")
 
@@ -60,8 +60,8 @@ def _kernel(built: BuiltKernel, index: int, known: dict[str, Target], blobs: dic
         for assertion in kernel.assertions
     ]
     return (
-        f"{{{c_syntax.string(kernel.name)}, {index}, {_counted('gb_argument', arguments)}, "
-        f"{_counted('gb_variant', variants)}, {_counted('gb_assertion', assertions)}, "
+        f"{{{c_syntax.string(kernel.name)}, {index}, {_sized_array('gb_argument', arguments)}, "
+        f"{_sized_array('gb_variant', variants)}, {_sized_array('gb_assertion', assertions)}, "
         f"{kernel.has_tiles:d}}}"
     )
 
@@ -77,9 +77,10 @@ def _shape(shape: Shape | None) -> str:
     return f"&(const gb_shape){{{{{axes}}}, {{{block}}}, {shape.dynamic_shared}}}"
 
 
-def _counted(type: str, items: list[str]) -> str:
+def _sized_array(type: str, items: list[str]) -> str:
     return f"{len(items)}, {c_syntax.array(type, items)}"
 
 
 def _access(argument: Argument) -> int:
+    """GB_READS, GB_WRITES and GB_REACHES_PAST."""
     return argument.reads + 2 * argument.writes + 128 * argument.reaches_past

@@ -1,4 +1,4 @@
-"""Running the system's linker."""
+"""The call of the system's linker, and its failures as diagnostics."""
 
 from __future__ import annotations
 
@@ -27,27 +27,27 @@ def link(artifact: Artifact, options: LinkOptions) -> None:
     inputs = {f"{index}.o": data for index, data in enumerate(objects)}
     inputs["blobs.s"] = artifact.embedding.assembly.encode()
     user = artifact.user_code
-    theirs = {f"user{index}.o": data for index, data in enumerate(user.objects)}
+    user_objects = {f"user{index}.o": data for index, data in enumerate(user.objects)}
     spare = {f"spare{index}.o": data for index, data in enumerate(user.spare_objects)}
     libraries = {f"lib{index}/{name}": data for index, (name, data) in enumerate(user.libraries)}
-    files = inputs | theirs | spare | libraries
+    files = inputs | user_objects | spare | libraries
 
     def run_linker() -> bytes:
         with artifact.cc.folder(files) as folder:
             if artifact.kind in ("executable", "shared"):
-                others = [*theirs, *_archive(artifact, folder, spare), *_by_name(libraries)]
-                _link_whole(artifact, options, folder, [*inputs, *others])
+                others = [*user_objects, *_archive(artifact, folder, spare), *_by_name(libraries)]
+                _link_final(artifact, options, folder, [*inputs, *others])
             else:
-                others = [*theirs, *(name for name in libraries if name.endswith((".a", ".o")))]
-                _link_partly(artifact, options, folder, list(inputs), others)
+                static = [name for name in libraries if name.endswith((".a", ".o"))]
+                _link_relocatable(artifact, options, folder, [*inputs], [*user_objects, *static])
             return (folder / "output").read_bytes()
 
     digests = {name: hashlib.sha256(data).hexdigest() for name, data in files.items()}
-    facts = artifact.kind, artifact.file_name, options, user.link_flags, user.has_cxx, digests
+    key = artifact.kind, artifact.file_name, options, user.link_flags, user.has_cxx, digests
     try:
-        linked = artifact.cached(f"link {facts} {user.fingerprint}", run_linker)
+        linked = artifact.cached(f"link {key} {user.fingerprint}", run_linker)
     except BuildError as error:
-        _explain(artifact, error)
+        _report_failure(artifact, error)
     else:
         artifact.outputs["binary"] = artifact.embedding.fill(linked)
 
@@ -65,7 +65,7 @@ def _by_name(libraries: Iterable[str]) -> Iterator[str]:
         yield from (f"-L{folder}", f"-l:{name}")
 
 
-def _link_whole(artifact: Artifact, options: LinkOptions, folder: Path, inputs: list[str]) -> None:
+def _link_final(artifact: Artifact, options: LinkOptions, folder: Path, inputs: list[str]) -> None:
     flags = ["-Wl,--gc-sections,-z,noexecstack", *(["-s"] if options.strip else [])]
     if artifact.kind == "shared":
         # It is never unmapped, since threads and thread-local state outlive a dlclose.
@@ -76,31 +76,31 @@ def _link_whole(artifact: Artifact, options: LinkOptions, folder: Path, inputs: 
     artifact.cc.link(folder, *arguments, cxx=user.has_cxx)
 
 
-def _link_partly(
-    artifact: Artifact, options: LinkOptions, folder: Path, ours: list[str], theirs: list[str]
+def _link_relocatable(
+    artifact: Artifact, options: LinkOptions, folder: Path, ours: list[str], users: list[str]
 ) -> None:
     """One object whose inner names are local, so that two such libraries can share a program."""
     cc, name = artifact.cc, "output" if artifact.kind == "object" else "library.o"
     cc.run(folder, "cc", "-pipe", "-r", "-nostdlib", *ours, "-o", name)
     stripping = ["--strip-unneeded"] if options.strip else []
     cc.run(folder, "objcopy", "--localize-hidden", *stripping, name)
-    if theirs:  # only now, since C++ has hidden names that all objects of a program must share
+    if users:  # only now, since C++ has hidden names that all objects of a program must share
         (folder / name).rename(folder / "ours.o")
-        cc.run(folder, "cc", "-r", "-nostdlib", "ours.o", *theirs, "-o", name)
+        cc.run(folder, "cc", "-r", "-nostdlib", "ours.o", *users, "-o", name)
     if artifact.kind == "static":
         cc.run(folder, "ar", "rcsD", "output", name)
 
 
-def _explain(artifact: Artifact, error: BuildError) -> None:
+def _report_failure(artifact: Artifact, error: BuildError) -> None:
     """Report each symbol that the linker could not find at its declaration, or else its failure."""
-    said = "\n".join(error.diagnostic.notes)
-    if absent := _NOT_FOUND.search(said):
+    output = "\n".join(error.diagnostic.notes)
+    if library := _NOT_FOUND.search(output):
         raise BuildError(
-            f"{artifact.name} links the library `{absent[1]}`, which the linker cannot find",
-            notes=[f"it looked for lib{absent[1]}.so and lib{absent[1]}.a"],
+            f"{artifact.name} links the library `{library[1]}`, which the linker cannot find",
+            notes=[f"it looked for lib{library[1]}.so and lib{library[1]}.a"],
             help="install it, give its file in `libraries`, or its folder as -L in `link-flags`",
         )
-    missing = set(_UNDEFINED.findall(said))
+    missing = set(_UNDEFINED.findall(output))
     symbols = [symbol for source in artifact.sources for symbol in source.symbols]
     declarations = [
         s for s in symbols if not s.defined and missing & {s.name, f"_mlir_ciface_{s.name}"}

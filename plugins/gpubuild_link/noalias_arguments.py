@@ -1,4 +1,4 @@
-"""The memref arguments that a function takes to alias no other, for callers to be held to."""
+"""The memref arguments that a function assumes to alias no other, which each call checks."""
 
 from __future__ import annotations
 
@@ -9,50 +9,55 @@ from mlir import ir
 from gpubuild.api import Source, rewrite
 from gpubuild.api.analysis import origins
 
-_NOTE = "gpubuild.restricted"
-_BRIDGES = ("bufferization.to_tensor", "bufferization.materialize_in_destination")
+_NOALIAS = "gpubuild.restricted"
+_CONVERSIONS = ("bufferization.to_tensor", "bufferization.materialize_in_destination")
 
 
-def note_restricted(source: Source) -> None:
+def find_noalias_arguments(source: Source) -> None:
     """Find the arguments that are used as `restrict` or `llvm.noalias`, in callees too."""
     symbols = rewrite.symbols_in(source.module.operation)
     functions = [op for op in symbols.values() if op.name == "func.func"]
-    pending: list[ir.Value] = []
+    worklist: list[ir.Value] = []
     calls: dict[str, list[ir.Operation]] = {}
     for function in (op for op in functions if not rewrite.is_declaration(op)):
-        tables = function.attributes.get("arg_attrs", ())
-        arguments = zip(function.regions[0].blocks[0].arguments, tables, strict=False)
-        pending += [argument for argument, table in arguments if "llvm.noalias" in table]
-        for op in rewrite.find(function, "func.call", "memref.distinct_objects", *_BRIDGES):
+        all_attributes = function.attributes.get("arg_attrs", ())
+        arguments = zip(function.regions[0].blocks[0].arguments, all_attributes, strict=False)
+        worklist += [argument for argument, attributes in arguments if "llvm.noalias" in attributes]
+        for op in rewrite.find(function, "func.call", "memref.distinct_objects", *_CONVERSIONS):
             if op.name == "func.call":
                 calls.setdefault(op.attributes["callee"].value, []).append(op)
-            elif op.name not in _BRIDGES or ("restrict" in op.attributes and not _is_copied(op)):
-                pending += op.operands
+            elif op.name not in _CONVERSIONS or (
+                "restrict" in op.attributes and not _is_copied(op)
+            ):
+                worklist += op.operands
     found = {function: set[int]() for function in functions}
-    for value in pending:
+    for value in worklist:
         for root in (origins(value) if rewrite.is_memref(value.type) else None) or ():
             if isinstance(root.owner, ir.Block) and (owner := root.owner.owner.operation) in found:
                 number = ir.BlockArgument(root).arg_number
                 if number not in found[owner]:
                     found[owner].add(number)
-                    pending += [
+                    worklist += [
                         op.operands[number] for op in calls.get(rewrite.symbol_name(owner), ())
                     ]
     for function, numbers in found.items():
         if numbers and rewrite.is_public(function):
-            function.attributes[_NOTE] = ir.DenseI64ArrayAttr.get(sorted(numbers))
+            function.attributes[_NOALIAS] = ir.DenseI64ArrayAttr.get(sorted(numbers))
 
 
-def _is_copied(bridge: ir.Operation) -> bool:
+def _is_copied(conversion: ir.Operation) -> bool:
     """A `to_tensor` that was written without `restrict` has gained one, and a copy."""
-    users = [user.name for result in bridge.results for user in rewrite.users(result)]
-    return bridge.name == _BRIDGES[0] and set(users) <= {"bufferization.alloc_tensor", "tensor.dim"}
+    users = [user.name for result in conversion.results for user in rewrite.users(result)]
+    return conversion.name == _CONVERSIONS[0] and set(users) <= {
+        "bufferization.alloc_tensor",
+        "tensor.dim",
+    }
 
 
-def list_restricted(source: Source) -> None:
-    """Move what was noted into each function's symbol."""
+def record_noalias_arguments(source: Source) -> None:
+    """List in each function's symbol the arguments that `note-restricted` has found."""
     functions = rewrite.symbols_in(source.module.operation)
     for index, symbol in enumerate(source.symbols):
-        if (function := functions.get(symbol.name)) and _NOTE in function.attributes:
-            source.symbols[index] = replace(symbol, restricted=tuple(function.attributes[_NOTE]))
-            del function.attributes[_NOTE]
+        if (function := functions.get(symbol.name)) and _NOALIAS in function.attributes:
+            source.symbols[index] = replace(symbol, restricted=tuple(function.attributes[_NOALIAS]))
+            del function.attributes[_NOALIAS]

@@ -21,14 +21,14 @@ def rename(source: Source) -> None:
         if old not in known:
             message = f"there is no function `{old}` to rename in this source"
             raise BuildError(message, at=Position(source.path), help=suggest(old, known))
-        rivals = (n for n in symbols if n != old and source.renames.get(n, n) == new)
-        if (rival := next(rivals, None)) is None:
+        clashes = (n for n in symbols if n != old and source.renames.get(n, n) == new)
+        if (clash := next(clashes, None)) is None:
             continue
-        op = symbols[rival]
+        op = symbols[clash]
         is_visible = rewrite.is_public(op) or rewrite.is_declaration(op)
-        if is_visible or rival in source.renames or rival not in known:
+        if is_visible or clash in source.renames or clash not in known:
             message = f"`{old}` cannot be renamed to `{new}`: that is the name of this too"
             raise BuildError(message, at=op, help="choose another name, or rename both")
         taken = {*symbols, *names.values()}
-        names[rival] = next(n for i in itertools.count(1) if (n := f"{new}_{i}") not in taken)
+        names[clash] = next(n for i in itertools.count(1) if (n := f"{new}_{i}") not in taken)
     rewrite.rename_symbols(module, names)

@@ -1,4 +1,4 @@
-"""Sources must agree on the symbols that they share."""
+"""Symbol resolution: sources must agree on the symbols that they share."""
 
 from __future__ import annotations
 

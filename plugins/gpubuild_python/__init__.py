@@ -5,11 +5,11 @@ from __future__ import annotations
 from pathlib import Path
 
 from gpubuild.api import Interface, Registry, RuntimeSources, Source, Steps, hookimpl
-from gpubuild_python.read_only_arguments import note_writes
+from gpubuild_python.read_only_arguments import find_read_only_arguments
 
 
 def write_module(interface: Interface) -> None:
-    """Write a shared library's Python module, and the C that lets it in."""
+    """Write a shared library's Python module, and the C entry point that it calls."""
     if interface.kind == "shared":
         from gpubuild_python.generator import add_module
 
@@ -24,7 +24,7 @@ def gpubuild_register(registry: Registry) -> None:
 
 @hookimpl
 def gpubuild_memref(steps: Steps[Source]) -> None:
-    steps.add("note-writes", note_writes, after="verify")
+    steps.add("note-writes", find_read_only_arguments, after="verify")
 
 
 @hookimpl

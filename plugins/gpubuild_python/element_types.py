@@ -1,4 +1,4 @@
-"""MLIR's types as the module knows them."""
+"""MLIR's element types and sparse formats, in the terms of NumPy and SciPy."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ class Element(NamedTuple):
     """Of an integer that does not fill its bytes."""
 
     @property
-    def is_numpys(self) -> bool:
+    def is_numpy_type(self) -> bool:
         return bool(re.fullmatch(r"bool|(u?int|float)(8|16|32|64)|complex(64|128)", self.name))
 
     @property
@@ -36,7 +36,7 @@ class Element(NamedTuple):
 
     @property
     def array_hint(self) -> str:
-        scalar = f"_np.{self.name.replace('bool', 'bool_')}" if self.is_numpys else "_t.Any"
+        scalar = f"_np.{self.name.replace('bool', 'bool_')}" if self.is_numpy_type else "_t.Any"
         return f"_npt.NDArray[{scalar}]"
 
 
@@ -58,7 +58,7 @@ def layout_of(parts: tuple[ValueType, ...]) -> str:
     sparse = parts[0].sparse
     assert sparse is not None
     elements = [element_of(part) for part in parts]
-    has_match = sparse.format in ("csr", "csc", "coo", "bsr") and elements[-1].is_numpys
+    has_match = sparse.format in ("csr", "csc", "coo", "bsr") and elements[-1].is_numpy_type
     fields: list[object] = [sparse.format if has_match else "", tuple(e.name for e in elements)]
     if sparse.format in ("coo", "bsr"):
         fields.append(sparse.levels[0].dimension == 1)

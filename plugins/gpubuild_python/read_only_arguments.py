@@ -7,7 +7,7 @@ from dataclasses import replace
 from gpubuild.api import Source, analysis, rewrite
 
 
-def note_writes(source: Source) -> None:
+def find_read_only_arguments(source: Source) -> None:
     """Find the memref arguments that each public function only reads."""
     functions, symbols = rewrite.symbols_in(source.module.operation), analysis.Symbols()
     for index, symbol in enumerate(source.symbols):

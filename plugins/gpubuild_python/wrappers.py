@@ -1,4 +1,4 @@
-"""The Python function for an export."""
+"""The Python wrapper of each exported function."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ def python_name(name: str, reserved: Collection[str], others: Collection[str]) -
 
 
 def docstring(text: str, indent: str = "") -> str:
-    """Whatever the text, it stays text."""
+    """A docstring literal, with quotes, backslashes and all but printable ASCII escaped."""
     text = re.sub(r'[\\"]|[^\n -~]', lambda c: f"\\U{ord(c[0]):08x}", text)
     text = text.replace("\\U00000022", '\\"').replace("\\U0000005c", "\\\\")
     lines = f'"""{text}\n"""'.split("\n")
@@ -34,7 +34,7 @@ class _Value(NamedTuple):
 
     name: str
     label: str
-    """How errors begin, but for the type."""
+    """The start of its error messages, without its type."""
     types: tuple[ValueType, ...]
     written: bool
 
@@ -72,10 +72,12 @@ class _Value(NamedTuple):
             yield f"_Parameter({', '.join(fields)})"
 
 
-class Function:
-    def __init__(self, index: int, export: Export, name: str, spell: Callable[[str], str]) -> None:
-        """`spell` makes a type hint safe from the functions that hide built-ins."""
-        self._index, self._export, self._name, self._spell = index, export, name, spell
+class Wrapper:
+    def __init__(
+        self, index: int, export: Export, name: str, qualify: Callable[[str], str]
+    ) -> None:
+        """`qualify` rewrites the built-ins in a type hint that the library's functions shadow."""
+        self._index, self._export, self._name, self._qualify = index, export, name, qualify
         symbol, names = export.symbol, (*export.arguments, *export.results)
         values, number = [], 0
         for position, (given, types) in enumerate(export.parameters):
@@ -105,13 +107,14 @@ class Function:
         lines += [anywhere, docstring(self._description(), "    ")]
         return "\n".join([*lines, *(f"    {line}" for line in self._body())]) + "\n"
 
-    def _signature(self, taken: str | None, given: str | None, supplied: str) -> str:
-        parameters = [f"{a.name}: {self._spell(a.hint(taken))}" for a in self._arguments]
-        if outputs := [f"{r.name}: {supplied} = None" for r in self._results if r.is_array]:
+    def _signature(self, argument: str | None, result: str | None, output: str) -> str:
+        """With these hints for an array argument, an array result and an output keyword."""
+        parameters = [f"{a.name}: {self._qualify(a.hint(argument))}" for a in self._arguments]
+        if outputs := [f"{r.name}: {output} = None" for r in self._results if r.is_array]:
             parameters += ["*", *outputs]
-        hints = [result.hint(given) for result in self._results] or ["None"]
+        hints = [r.hint(result) for r in self._results] or ["None"]
         returned = hints[0] if len(hints) == 1 else f"tuple[{', '.join(hints)}]"
-        return f"def {self._name}({', '.join(parameters)}) -> {self._spell(returned)}:"
+        return f"def {self._name}({', '.join(parameters)}) -> {self._qualify(returned)}:"
 
     def _description(self) -> str:
         lines = [f"Call the MLIR function @{self._export.symbol.name}."]

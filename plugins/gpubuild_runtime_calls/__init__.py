@@ -1,4 +1,4 @@
-"""Runtime-call emission: the host's `gpu` ops become calls, and the rest of it an object file.
+"""CallBuilder-call emission: the host's `gpu` ops become calls, and the rest of it an object file.
 
 The functions that emitted code calls are declared in `gpubuild/calls.h`.
 """
@@ -11,15 +11,17 @@ from gpubuild_runtime_calls.buffers.lifetimes import mark_lifetimes
 from gpubuild_runtime_calls.buffers.placement import plan_buffers
 from gpubuild_runtime_calls.launch_sequences import skip_long_sequences
 from gpubuild_runtime_calls.object_file import ObjectOptions, emit_object, to_llvm
-from gpubuild_runtime_calls.ops.assertions import note_places
+from gpubuild_runtime_calls.ops.assertions import record_assertion_locations
 from gpubuild_runtime_calls.ops.async_dialect import lower_async
 from gpubuild_runtime_calls.ops.gpu_dialect import emit_calls
+from gpubuild_runtime_calls.ops.mpi_dialect import refuse_mpi
 from gpubuild_runtime_calls.symbols import name_symbols
 
 
 @hookimpl
 def gpubuild_outline(steps: Steps[Source]) -> None:
-    steps.add("note-assertions", note_places, after="detach")
+    steps.add("refuse-mpi", refuse_mpi, before="extract")
+    steps.add("note-assertions", record_assertion_locations, after="detach")
 
 
 @hookimpl

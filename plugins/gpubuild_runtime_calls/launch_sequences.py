@@ -1,7 +1,7 @@
 """Functions that are long sequences of launches.
 
 LLVM's time for such a function grows much faster than its length, and gains nothing: the function
-spends its time in the runtime. So it is left unoptimized, once its own loops have moved out.
+spends its time in the runtime. So it is left unoptimized, once its host loops are outlined.
 """
 
 from __future__ import annotations
@@ -10,25 +10,21 @@ from mlir import ir
 
 from gpubuild.api import HostCode, analysis, rewrite
 
-_MOST_LAUNCHES = 64
+_MAX_LAUNCHES = 64
 _DEVICE_WORK = ("gpu.", "async.")
 
 
 def skip_long_sequences(host: HostCode) -> None:
     """Keep LLVM from optimizing a function of many launches, but for its host loops."""
     module = host.module.operation
-    if len(rewrite.find(module, "gpu.launch_func")) <= _MOST_LAUNCHES:
+    if len(rewrite.find(module, "gpu.launch_func")) <= _MAX_LAUNCHES:
         return
     for function in rewrite.find(module, "func.func"):
-        is_long = len(rewrite.find(function, "gpu.launch_func")) > _MOST_LAUNCHES
-        if (
-            not is_long
-            or len(function.regions[0].blocks) > 1
-            or "passthrough" in function.attributes
-        ):
+        is_short = len(rewrite.find(function, "gpu.launch_func")) <= _MAX_LAUNCHES
+        if is_short or len(function.regions[0].blocks) > 1 or "passthrough" in function.attributes:
             continue
         loops = _host_loops(function)
-        if all(map(_can_move, loops)) and "async." not in rewrite.op_names(function):
+        if all(map(_can_outline, loops)) and "async." not in rewrite.op_names(function):
             for number, loop in enumerate(loops):
                 _outline(loop, f"gpubuild.loop.{number}.{rewrite.symbol_name(function)}", function)
             function.attributes["passthrough"] = ir.Attribute.parse('["noinline", "optnone"]')
@@ -47,8 +43,8 @@ def _host_loops(outer: ir.Operation) -> list[ir.Operation]:
     return found
 
 
-def _can_move(loop: ir.Operation) -> bool:
-    """A stack buffer would end with the new function."""
+def _can_outline(loop: ir.Operation) -> bool:
+    """Not if a stack buffer, which would die with the new function, may leave the loop."""
     has_stack = any(map(analysis.outlives_frame, rewrite.find(loop, "memref.alloca")))
     types = (value.type for value in (*rewrite.captured_by(loop), *loop.results))
     is_plain = all(rewrite.describe_type(type).kind != "opaque" for type in types)
@@ -56,12 +52,12 @@ def _can_move(loop: ir.Operation) -> bool:
     return is_plain and not (has_stack or gives_memref or rewrite.find(loop, "llvm.alloca"))
 
 
-def _outline(loop: ir.Operation, name: str, beside: ir.Operation) -> None:
+def _outline(loop: ir.Operation, name: str, caller: ir.Operation) -> None:
     used = rewrite.captured_by(loop)
     constants = [value for value in used if _is_constant(value)]
     passed = [value for value in used if not _is_constant(value)]
     type = ir.FunctionType.get([value.type for value in passed], list(loop.results.types))
-    with rewrite.before(beside), loop.location:
+    with rewrite.before(caller), loop.location:
         function = rewrite.create(
             "func.func",
             regions=1,
@@ -74,9 +70,8 @@ def _outline(loop: ir.Operation, name: str, beside: ir.Operation) -> None:
             *_, copy = rewrite.copy_here([*(v.owner.operation for v in constants), loop], mapping)
             rewrite.create("func.return", list(copy.results))
     with rewrite.before(loop):
-        call = rewrite.create(
-            "func.call", passed, type.results, callee=ir.FlatSymbolRefAttr.get(name)
-        )
+        callee = ir.FlatSymbolRefAttr.get(name)
+        call = rewrite.create("func.call", passed, type.results, callee=callee)
     rewrite.replace_op(loop, list(call.results))
 
 

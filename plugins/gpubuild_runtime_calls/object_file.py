@@ -1,4 +1,4 @@
-"""From the host's plain ops to LLVM, and to an object file."""
+"""The host's object file: conversion to the `llvm` dialect, and LLVM's code generation."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ def to_llvm(host: HostCode) -> None:
     with codegen.plain_errors(host, "on the host"):
         rewrite.run_passes(
             module,
-            # A print declares `printI64` and its kin, and overlooks a `func.func` of that name.
+            # A print declares functions like `printI64`, and overlooks a `func.func` of that name.
             *(["convert-func-to-llvm"] if "vector.print" in present else []),
             *(["convert-vector-to-llvm"] if "vector." in present else []),
             *(["convert-math-to-llvm", "convert-math-to-libm"] if "math." in present else []),
@@ -54,10 +54,19 @@ def emit_object(host: HostCode, options: ObjectOptions) -> None:
     """Compile the host's code to an object file."""
     keep = {public_symbol(symbol.name) for symbol in host.symbols if symbol.defined}
     keep |= {symbol.entry for symbol in filter(_has_entry, host.symbols)}
+    module = host.module.operation
     if options.line_tables:
-        codegen.add_line_tables(host.module.operation)
-    llvm_ir = codegen.to_llvm_ir(host.module.operation)
-    host.object = codegen.host_object(llvm_ir, options.opt_level, keep)
+        codegen.add_line_tables(module)
+
+    def compile(llvm_ir: str) -> bytes:
+        return codegen.host_object(llvm_ir, options.opt_level, keep)
+
+    llvm_ir = codegen.to_llvm_ir(module)
+    if " asm " in llvm_ir and (statements := rewrite.find(module, "llvm.inline_asm")):
+        from gpubuild_runtime_calls import inline_assembly
+
+        inline_assembly.check(statements, lambda: compile(codegen.to_llvm_ir(module)))
+    host.object = compile(llvm_ir)
 
 
 def _has_entry(symbol: Symbol) -> bool:

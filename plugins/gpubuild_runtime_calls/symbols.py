@@ -1,7 +1,7 @@
 """Object-file names for the source's symbols.
 
-A function called `read` or `main` must not stand in for the C library's, so only foreign
-declarations keep their names.
+A function called `read` or `main` must not interpose on the C library's, so only the declarations
+of functions that C code defines keep their names.
 """
 
 from __future__ import annotations
@@ -29,7 +29,7 @@ def name_symbols(host: HostCode) -> None:
         if "comdat" in op.attributes:
             del op.attributes["comdat"]
         if op.name == "memref.global" and rewrite.is_declaration(op):
-            op.attributes["sym_visibility"] = ir.StringAttr.get("public")  # or it is no import
+            op.attributes["sym_visibility"] = ir.StringAttr.get("public")  # lowers to `external`
         if "gpubuild.symbol" in op.attributes:  # the link defines it, as it does a weight
             names[name] = op.attributes["gpubuild.symbol"].value
         elif op.name != "gpu.module" and name not in host.foreign:

@@ -10,9 +10,9 @@ from typing import Literal
 from mlir import ir
 
 from gpubuild.api import Artifact, Source, Steps, frozen, hookimpl, option, rewrite
-from gpubuild_weights.constants import HOLDERS, marks_a_model, weight_of
+from gpubuild_weights.constants import VALUE_ATTRIBUTES, is_exported_parameter, weight_of
 
-_HAS_WEIGHTS = "gpubuild.has_weights"
+_HAS_WEIGHTS = "gpubuild.has_weights"  # if a pass drops it, the weights are only left unfolded
 
 
 @frozen
@@ -25,12 +25,12 @@ class WeightOptions:
 def check_weights(source: Source) -> None:
     """Refuse a `dense_resource` with no data or the wrong amount, and make model state private."""
     module = source.module.operation
-    holders = rewrite.find(module, *HOLDERS)
-    if found := [op for op in holders if op.name == "ml_program.global" or weight_of(op)]:
+    constants = rewrite.find(module, *VALUE_ATTRIBUTES)
+    if found := [op for op in constants if op.name == "ml_program.global" or weight_of(op)]:
         from gpubuild_weights.validation import check
 
         check(source, found)
-    if found or any(map(marks_a_model, holders)):
+    if found or any(map(is_exported_parameter, constants)):
         module.attributes[_HAS_WEIGHTS] = ir.UnitAttr.get()
 
 
@@ -51,17 +51,17 @@ def take_weights(source: Source) -> None:
     """Move the data of each large global out of the IR, and leave a declaration."""
     ops = (view.operation for view in source.module.body.operations)
     if found := [one for op in ops if op.name == "memref.global" and (one := weight_of(op))]:
-        from gpubuild_weights.extraction import take
+        from gpubuild_weights.extraction import extract
 
-        take(source, found)
+        extract(source, found)
 
 
 def place_weights(artifact: Artifact, options: WeightOptions) -> None:
     """Put the weights in an object file, or in a safetensors file that the first call reads."""
     if options.weights == "safetensors":
-        from gpubuild_weights.storage import keep_beside
+        from gpubuild_weights.storage import write_safetensors
 
-        keep_beside(artifact)
+        write_safetensors(artifact)
     elif any(source.weights for source in artifact.sources):
         from gpubuild_weights.storage import embed
 
@@ -70,7 +70,7 @@ def place_weights(artifact: Artifact, options: WeightOptions) -> None:
 
 @hookimpl
 def gpubuild_transform(steps: Steps[Source]) -> None:
-    # Simplifying forgets the lines of the constants that it moves.
+    # `simplify` drops the lines of the constants that it moves.
     steps.add("check-weights", check_weights, after="legalize", before="simplify")
     steps.add("fold-weights", fold_weights, after="decompose", before="fuse", optional=True)
 

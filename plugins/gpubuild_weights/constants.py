@@ -9,15 +9,15 @@ from mlir import ir
 
 from gpubuild.api import rewrite
 
-HOLDERS = {
+VALUE_ATTRIBUTES = {
     **dict.fromkeys(("arith.constant", "ml_program.global"), "value"),
     **dict.fromkeys(("llvm.mlir.constant", "llvm.mlir.global"), "value"),
     "memref.global": "initial_value",
 }
-"""The ops that can hold one, and the attribute that it is in."""
+"""The ops that can hold a weight, and the attribute that it is in."""
 
-_LARGEST_IN_CODE = 4096  # bytes; up to here, a kernel gains from a copy of its own
-_MOST_LITERALS = 100  # MLIR prints no more elements than this one by one
+_MAX_INLINE_BYTES = 4096  # bytes; up to here, a kernel gains from a copy of its own
+_MAX_PRINTED_ELEMENTS = 100  # MLIR prints no more elements than this one by one
 
 
 class Constant(NamedTuple):
@@ -33,16 +33,16 @@ def weight_of(op: ir.Operation) -> Constant | None:
     """The op's `dense_resource` of any size, or its large `dense` value."""
     if op.name == "arith.constant" and not isinstance(op.result.type, ir.ShapedType):
         return None
-    if HOLDERS[op.name] not in op.attributes:
+    if VALUE_ATTRIBUTES[op.name] not in op.attributes:
         return None
     try:
-        value = op.attributes[HOLDERS[op.name]]
+        value = op.attributes[VALUE_ATTRIBUTES[op.name]]
     except TypeError:
         return _complex_weight(op)
     if isinstance(value, ir.DenseElementsAttr):
         is_weight = not value.is_splat and _is_large(value.type)
         return Constant(op, value.type, value, None) if is_weight else None
-    if type(value) not in (ir.Attribute, ir.DenseResourceElementsAttr):  # they may not tell which
+    if type(value) not in (ir.Attribute, ir.DenseResourceElementsAttr):  # a resource may be either
         return None
     kind, _, rest = str(value).partition("<")
     name = rest.partition("> : ")[0].strip('"')
@@ -52,7 +52,7 @@ def weight_of(op: ir.Operation) -> Constant | None:
 def is_parameter(op: ir.Operation) -> bool:
     """Whether `op` is a small constant that training may change, if this is a model.
 
-    Fills, literals of rank 0 and integers, which may be shapes, are better known to the compiler.
+    Splats, scalars, and integers, which may be shapes, are better left for the compiler to see.
     """
     if op.name != "arith.constant" or not isinstance(type := op.result.type, ir.RankedTensorType):
         return False
@@ -60,13 +60,13 @@ def is_parameter(op: ir.Operation) -> bool:
     is_float = element in ("f16", "f32", "f64") or (element == "bf16" and count == 1)
     if not is_float or not type.rank or not count or type.encoding is not None or _is_large(type):
         return False
-    value = op.attributes[HOLDERS[op.name]]
+    value = op.attributes[VALUE_ATTRIBUTES[op.name]]
     return isinstance(value, ir.DenseElementsAttr) and (count == 1 or not value.is_splat)
 
 
-def marks_a_model(op: ir.Operation) -> bool:
-    """Whether `op` is a parameter that nobody typed, unlike a stencil or a test's own input."""
-    is_long = is_parameter(op) and math.prod(op.result.type.shape) > _MOST_LITERALS
+def is_exported_parameter(op: ir.Operation) -> bool:
+    """Whether `op` is a parameter too long to be typed by hand, as a stencil or a test input is."""
+    is_long = is_parameter(op) and math.prod(op.result.type.shape) > _MAX_PRINTED_ELEMENTS
     return is_long and any(map(_takes_tensors, rewrite.ancestors(op)))
 
 
@@ -89,4 +89,4 @@ def _complex_weight(op: ir.Operation) -> Constant | None:
 
 def _is_large(type: ir.Type) -> bool:
     count, size = math.prod(type.shape), rewrite.byte_size(type.element_type) or 0
-    return bool(count > _MOST_LITERALS and count * size > _LARGEST_IN_CODE)
+    return bool(count > _MAX_PRINTED_ELEMENTS and count * size > _MAX_INLINE_BYTES)

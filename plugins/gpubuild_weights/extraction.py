@@ -1,4 +1,4 @@
-"""From globals with data to declarations, which the link defines."""
+"""Weight extraction: a global loses its data, and becomes a declaration that the link defines."""
 
 from __future__ import annotations
 
@@ -9,12 +9,12 @@ from mlir import ir
 
 from gpubuild.api import Source, Weight, public_symbol, rewrite
 from gpubuild_weights.constants import Constant
-from gpubuild_weights.raw_data import stored_bytes
+from gpubuild_weights.raw_data import buffer_bytes
 
 _ALIGNMENT = 64  # a cache line, and the widest vector
 
 
-def take(source: Source, constants: Sequence[Constant]) -> None:
+def extract(source: Source, constants: Sequence[Constant]) -> None:
     owner = hashlib.sha256(source.path.encode()).hexdigest()[:16]
     for constant in constants:
         op = constant.op
@@ -33,7 +33,7 @@ def take(source: Source, constants: Sequence[Constant]) -> None:
                 shape=tuple(type.shape),
                 alignment=max(alignment, _ALIGNMENT),
                 is_constant="constant" in op.attributes,
-                data=stored_bytes(constant),
+                data=buffer_bytes(constant),
             )
         )
         del op.attributes["initial_value"]

@@ -11,21 +11,21 @@ from mlir import ir
 from gpubuild.api import BuildError, rewrite
 from gpubuild_weights.constants import Constant
 
-_BUFFERS = ("f16", "f32", "f64", "i8", "i16", "i32", "i64")
-_MAGIC = 4
+_BUFFER_TYPES = ("f16", "f32", "f64", "i8", "i16", "i32", "i64")
+_MAGIC_SIZE = 4
 _RESOURCE_SECTION, _IS_ALIGNED = 5, 0x80
 
 
-def written_bytes(constant: Constant) -> memoryview:
-    """Its elements in row-major order, each in as few whole bytes as hold it."""
+def raw_bytes(constant: Constant) -> memoryview:
+    """The elements as MLIR holds them: row-major, each in as few whole bytes as it fits in."""
     at, type, value, name = constant
     if name is None:
-        if value is not None and str(type.element_type) in _BUFFERS:
+        if value is not None and str(type.element_type) in _BUFFER_TYPES:
             return memoryview(bytes(value))
-        return _printed(at, math.prod(type.shape))
-    if not type.has_static_shape or (size := written_size(type.element_type)) is None:
+        return _from_printed_hex(at, math.prod(type.shape))
+    if not type.has_static_shape or (size := raw_size(type.element_type)) is None:
         raise BuildError(f"the `dense_resource` {name} is a {type}, of no fixed size", at=at)
-    if (data := _blob(value)) is None:
+    if (data := _resource_blob(value)) is None:
         is_elided = name.startswith("__elided__")
         raise BuildError(
             "the data of this `dense_resource` was left out when the file was printed"
@@ -44,7 +44,7 @@ def written_bytes(constant: Constant) -> memoryview:
     return data
 
 
-def written_size(element: ir.Type) -> int | None:
+def raw_size(element: ir.Type) -> int | None:
     if isinstance(element, ir.IntegerType | ir.FloatType):
         return max(1, -(-int(element.width) // 8))
     if isinstance(element, ir.ComplexType):
@@ -52,9 +52,9 @@ def written_size(element: ir.Type) -> int | None:
     return rewrite.byte_size(element)
 
 
-def stored_bytes(constant: Constant) -> memoryview:
-    """As a buffer holds them: each number in a power of two of bytes, whose spare bits are zero."""
-    data, element = written_bytes(constant), constant.type.element_type
+def buffer_bytes(constant: Constant) -> memoryview:
+    """The elements as a buffer holds them: each padded with zeros to a power of two of bytes."""
+    data, element = raw_bytes(constant), constant.type.element_type
     number = element.element_type if isinstance(element, ir.ComplexType) else element
     if not isinstance(number, ir.IntegerType | ir.FloatType):
         return data
@@ -63,17 +63,17 @@ def stored_bytes(constant: Constant) -> memoryview:
             min(byte, 1) if number.width == 1 else byte % (1 << number.width) for byte in range(256)
         )
         return memoryview(bytes(data).translate(table))
-    written, stored = written_size(number) or 0, rewrite.byte_size(number) or 0
-    if written == stored:
+    raw, stored = raw_size(number) or 0, rewrite.byte_size(number) or 0
+    if raw == stored:
         return data
-    padded = bytearray(len(data) // written * stored)
-    for byte in range(written):
-        padded[byte::stored] = data[byte::written]
+    padded = bytearray(len(data) // raw * stored)
+    for byte in range(raw):
+        padded[byte::stored] = data[byte::raw]
     return memoryview(padded)
 
 
-def _printed(holder: ir.Operation, count: int) -> memoryview:
-    text = holder.get_asm(binary=True, assume_verified=True, use_local_scope=True)
+def _from_printed_hex(op: ir.Operation, count: int) -> memoryview:
+    text = op.get_asm(binary=True, assume_verified=True, use_local_scope=True)
     start = text.index(b'dense<"0x') + len(b'dense<"0x')
     data = binascii.unhexlify(memoryview(text)[start : text.index(b'"', start)])
     if len(data) >= count:
@@ -84,28 +84,28 @@ def _printed(holder: ir.Operation, count: int) -> memoryview:
     return numpy.unpackbits(bits, count=count, bitorder="little").data
 
 
-def _blob(value: ir.Attribute) -> memoryview | None:
+def _resource_blob(value: ir.Attribute) -> memoryview | None:
     """From bytecode with no other resource, as mlir.llvm.org/docs/BytecodeFormat lays that out."""
-    holder = ir.Module.create()
-    holder.operation.attributes["gpubuild.value"] = value
-    holder.operation.write_bytecode(file := io.BytesIO())
+    module = ir.Module.create()
+    module.operation.attributes["gpubuild.value"] = value
+    module.operation.write_bytecode(file := io.BytesIO())
     data = file.getvalue()
-    at = data.index(b"\0", _number(data, _MAGIC)[1]) + 1  # past the version and the producer
+    at = data.index(b"\0", _varint(data, _MAGIC_SIZE)[1]) + 1  # past the version and the producer
     while at < len(data):
         kind = data[at]
-        length, at = _number(data, at + 1)
+        length, at = _varint(data, at + 1)
         if kind & _IS_ALIGNED:
-            alignment, at = _number(data, at)
+            alignment, at = _varint(data, at)
             at += -at % alignment
         if kind & ~_IS_ALIGNED == _RESOURCE_SECTION and length:
-            size, _ = _number(data, _number(data, at)[1])  # after the blob's own alignment
+            size, _ = _varint(data, _varint(data, at)[1])  # after the blob's own alignment
             return memoryview(data)[at + length - size : at + length]
         at += length
     return None
 
 
-def _number(data: bytes, at: int) -> tuple[int, int]:
-    """A number whose first byte's trailing zeros count its further bytes, and where it ends."""
+def _varint(data: bytes, at: int) -> tuple[int, int]:
+    """Its value and its end. The trailing zeros of its first byte count its further bytes."""
     if not (size := (data[at] & -data[at]).bit_length()):
         return int.from_bytes(data[at + 1 : at + 9], "little"), at + 9
     return int.from_bytes(data[at : at + size], "little") >> size, at + size

@@ -1,4 +1,4 @@
-"""Writing the safetensors format: github.com/huggingface/safetensors."""
+"""A writer of the safetensors format: github.com/huggingface/safetensors."""
 
 from __future__ import annotations
 

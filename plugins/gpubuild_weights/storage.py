@@ -1,4 +1,4 @@
-"""Defining the weights' symbols: with their bytes, or as room that the first call fills."""
+"""Storage for the weights' symbols: their bytes, or `.bss` that the first call fills."""
 
 from __future__ import annotations
 
@@ -11,12 +11,12 @@ from pathlib import Path, PurePath
 from gpubuild.api import Artifact, Weight
 from gpubuild_weights import safetensors
 
-_HEAD = ('.file "weights.s"', '.section .note.GNU-stack,"",%progbits')
+_PROLOGUE = ('.file "weights.s"', '.section .note.GNU-stack,"",%progbits')
 
 
 def embed(artifact: Artifact) -> None:
     weights = [weight for source in artifact.sources for weight in source.weights]
-    lines, at = [*_HEAD], 0
+    lines, at = [*_PROLOGUE], 0
     for weight in weights:
         kind, flags = (".rodata", "a") if weight.is_constant else (".data", "aw")
         # A section each, so that the linker drops the weights of what is not exported.
@@ -26,12 +26,12 @@ def embed(artifact: Artifact) -> None:
     artifact.objects["weights"] = _assemble(artifact, lines, [weight.data for weight in weights])
 
 
-def keep_beside(artifact: Artifact) -> None:
+def write_safetensors(artifact: Artifact) -> None:
     weights = dict(sorted(_named(artifact)))
     artifact.outputs["weights"] = safetensors.write(weights)
     if not weights:
         return
-    lines = [*_HEAD, '.section .bss.gb_weights,"aw",%nobits']
+    lines = [*_PROLOGUE, '.section .bss.gb_weights,"aw",%nobits']
     for weight in weights.values():
         lines += [*_labels(weight), f".zero {max(len(weight.data), 1)}"]
     artifact.objects["weights"] = _assemble(artifact, lines, [])
@@ -82,9 +82,9 @@ def _table(file: str, weights: Mapping[str, Weight]) -> str:
             f'{{"{name}", "{dtype}", {len(shape)}, (const uint64_t[]){{{sizes}}}, '
             f"{len(weight.data)}u, {weight.symbols[0]}}},"
         )
-    spelled = "".join(f"\\{byte:03o}" for byte in file.encode(errors="surrogateescape"))
+    escaped = "".join(f"\\{byte:03o}" for byte in file.encode(errors="surrogateescape"))
     lines += ["static const gb_weight weights[] = {", *rows, "};"]
     lines.append(
-        f'const gb_weight_file gb_this_weight_file = {{"{spelled}", {len(rows)}, weights}};'
+        f'const gb_weight_file gb_this_weight_file = {{"{escaped}", {len(rows)}, weights}};'
     )
     return "\n".join([*lines, ""])

@@ -37,7 +37,7 @@ def _fail(status: int, message: bytes) -> _t.NoReturn:
 
 
 class _Library:
-    """The shared library, and the built-in functions that are the quick half of this module."""
+    """The shared library, and the built-in functions that are this module's fast path."""
 
     def open(self, file: str, prefix: str, version: str, device_array: type) -> None:
         path = _os.path.join(_os.path.dirname(_os.path.abspath(__file__)), file)

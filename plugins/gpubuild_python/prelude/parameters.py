@@ -133,6 +133,6 @@ def _to_bfloat16(number: float) -> bytes:
 
 
 def _bind(index: int, *parameters: _Parameter) -> _t.Callable[..., _t.Any]:
-    facts = (fact for p in parameters for fact in (p.code, p.written, p.bits != 8 * p.size))
-    function: _t.Callable[..., _t.Any] = _library.bind(index, bytes(facts), parameters)
+    flags = (flag for p in parameters for flag in (p.code, p.written, p.bits != 8 * p.size))
+    function: _t.Callable[..., _t.Any] = _library.bind(index, bytes(flags), parameters)
     return function

@@ -1,44 +1,43 @@
-"""Telling the runtime of globals and stack buffers: where each lies, and for how long."""
+"""Lifetime markers: calls that tell the runtime where each global and stack buffer is live."""
 
 from __future__ import annotations
 
 from mlir import ir
 
 from gpubuild.api import BuildError, HostCode, analysis, rewrite
-from gpubuild_runtime_calls.call_builder import Runtime
+from gpubuild_runtime_calls.call_builder import CallBuilder
 
-_STAYS_ON_HOST = ("memref.", "affine.", "vector.", "linalg.")
-_HANDS_ON = ("memref.copy", "memref.alloca_scope.return", "affine.for", "affine.yield")
+_HOST_DIALECTS = ("memref.", "affine.", "vector.", "linalg.")
+_FORWARDING_OPS = ("memref.copy", "memref.alloca_scope.return", "affine.for", "affine.yield")
 
 
 def mark_lifetimes(host: HostCode) -> None:
     """Mark globals, and the starts and ends of stack buffers, where they may reach a device."""
     module = host.module.operation
-    runtime, symbols = Runtime(module), rewrite.symbols_in(module)
+    runtime, symbols = CallBuilder(module), rewrite.symbols_in(module)
     for op in rewrite.find(module, "memref.get_global", "memref.alloca"):
         users = analysis.Uses(op.result).users
-        if rewrite.byte_size(op.result.type.element_type) is None or not any(
-            map(_may_leave, users)
-        ):
+        is_sized = rewrite.byte_size(op.result.type.element_type) is not None
+        if not is_sized or not any(map(_may_escape, users)):
             continue
         if op.name == "memref.alloca":
-            note = "gb_note_stack_buffer"
-            for end in _ends(op, users):
+            callee = "gb_note_stack_buffer"
+            for end in _lifetime_ends(op, users):
                 with rewrite.before(end):
-                    runtime.on_memrefs("gb_forget", [], [op.result])
+                    runtime.call_on_memrefs("gb_forget", [], [op.result])
         else:
             is_constant = "constant" in symbols[op.attributes["name"].value].attributes
-            note = "gb_constant" if is_constant else "gb_note_global"
+            callee = "gb_constant" if is_constant else "gb_note_global"
         with rewrite.after(op):
-            runtime.on_memrefs(note, [], [op.result])
+            runtime.call_on_memrefs(callee, [], [op.result])
 
 
-def _may_leave(user: ir.Operation) -> bool:
+def _may_escape(user: ir.Operation) -> bool:
     stores_it = user.name.endswith(".store") and rewrite.is_memref(user.operands[0].type)
-    return stores_it or user.name in _HANDS_ON or not user.name.startswith(_STAYS_ON_HOST)
+    return stores_it or user.name in _FORWARDING_OPS or not user.name.startswith(_HOST_DIALECTS)
 
 
-def _ends(alloca: ir.Operation, users: list[ir.Operation]) -> list[ir.Operation]:
+def _lifetime_ends(alloca: ir.Operation, users: list[ir.Operation]) -> list[ir.Operation]:
     """The terminators before which the buffer is dead."""
     block, owner = alloca.block, alloca.parent
     blocks = list(block.region.blocks)

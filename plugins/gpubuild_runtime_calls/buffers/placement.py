@@ -1,4 +1,4 @@
-"""Buffers that only the device uses need no place on the host.
+"""Buffer placement: a tensor's buffer that only the device uses gets no host memory.
 
 An intermediate one goes into the runtime's workspace, a result is computed where the caller wants
 it, and a mutable global stays on the device from call to call.
@@ -9,13 +9,13 @@ from __future__ import annotations
 from mlir import ir
 
 from gpubuild.api import HostCode, analysis, public_symbol, rewrite
-from gpubuild_runtime_calls.call_builder import Runtime
-from gpubuild_runtime_calls.ops.allocation import SCRATCH, allocate_result, around
+from gpubuild_runtime_calls.call_builder import CallBuilder
+from gpubuild_runtime_calls.ops.allocation import SCRATCH, allocate_result, memref_at
 
 _TENSOR = "gpubuild.tensor"
 """Bufferization leaves this on the allocations and the globals that it makes."""
-_MAKERS = ("memref.alloc", "memref.global")
-_WORK = ("gpu.launch_func", "memref.copy", "gpu.memcpy", "gpu.memset")
+_DEFINITIONS = ("memref.alloc", "memref.global")
+_DEVICE_OPS = ("gpu.launch_func", "memref.copy", "gpu.memcpy", "gpu.memset")
 _WHOLE_VIEWS = ("memref.cast", "memref.collapse_shape", "memref.expand_shape")
 _ADDRESS = "memref.extract_aligned_pointer_as_index"
 _CALLS = ("func.call", "func.call_indirect", "llvm.call")
@@ -25,10 +25,10 @@ def plan_buffers(host: HostCode) -> None:
     """Keep intermediate tensors, results and state on the device, where the host uses none."""
     module = host.module.operation
     ops = rewrite.find(module)
-    marked = [op for op in ops if op.name in _MAKERS and _TENSOR in op.attributes]
-    if not marked:
+    buffers = [op for op in ops if op.name in _DEFINITIONS and _TENSOR in op.attributes]
+    if not buffers:
         return
-    present, runtime = {op.name for op in ops}, Runtime(module)
+    present, runtime = {op.name for op in ops}, CallBuilder(module)
     for op in ops:
         if op.name == "memref.get_global" and _TENSOR in op.attributes:
             with rewrite.before(op):
@@ -37,45 +37,45 @@ def plan_buffers(host: HostCode) -> None:
     if "gpu.set_default_device" in present:
         return
     callers = {rewrite.symbol_name(rewrite.function_of(op)) for op in ops if op.name in _CALLS}
-    # The caller's arrays are those of the outermost call, which only a leaf can be sure to be.
+    # The runtime knows the caller's arrays for the outermost call. Only a leaf is surely in that.
     names = {public_symbol(symbol.name): symbol.name for symbol in host.symbols}
     leaves = {linked: name for linked, name in names.items() if linked not in callers}
     reads: dict[str, list[ir.Operation]] = {}
     for op in ops:
         if op.name == "memref.get_global":
             reads.setdefault(op.attributes["name"].value, []).append(op)
-    for op in marked:
+    for op in buffers:
         if op.name == "memref.global":
             if "gpu.launch_func" in present:  # or the program may need no device at all
-                _keep_state(runtime, reads.get(rewrite.symbol_name(op), []))
+                _keep_global_on_device(runtime, reads.get(rewrite.symbol_name(op), []))
         elif (users := _device_users(op)) is not None:
-            _place(runtime, op, users, leaves)
+            _place_allocation(runtime, op, users, leaves)
 
 
-def _device_users(maker: ir.Operation) -> list[ir.Operation] | None:
-    """What uses the buffer or a view of it; None if the host or another queue may."""
-    type = maker.result.type
+def _device_users(op: ir.Operation) -> list[ir.Operation] | None:
+    """The users of its result, through views; None if the host or another queue may use that."""
+    type = op.result.type
     if type != rewrite.memref_like(type, layout=None) or not rewrite.byte_size(type.element_type):
         return None
     users = []
-    for user, _, role in analysis.Uses(maker.result).uses:
+    for user, _, role in analysis.Uses(op.result).uses:
         if any(outer.name.startswith("async.") for outer in rewrite.ancestors(user)):
             return None
-        if user.name in ("memref.dealloc", "func.return") or _is_blocking_work(user):
+        if user.name in ("memref.dealloc", "func.return") or _is_blocking_device_op(user):
             users.append(user)
         elif role not in (analysis.Role.VIEW, analysis.Role.SHAPE) or user.name == _ADDRESS:
             return None
     return users
 
 
-def _is_blocking_work(op: ir.Operation) -> bool:
-    if op.name not in _WORK or len(op.results):
+def _is_blocking_device_op(op: ir.Operation) -> bool:
+    if op.name not in _DEVICE_OPS or len(op.results):
         return False
     return op.name != "gpu.launch_func" or not rewrite.operand_groups(op)[-1]
 
 
-def _place(
-    runtime: Runtime, alloc: ir.Operation, users: list[ir.Operation], leaves: dict[str, str]
+def _place_allocation(
+    runtime: CallBuilder, alloc: ir.Operation, users: list[ir.Operation], leaves: dict[str, str]
 ) -> None:
     frees = [user for user in users if user.name == "memref.dealloc"]
     returns = [user for user in users if user.name == "func.return"]
@@ -90,17 +90,17 @@ def _place(
                 rewrite.create("gpu.dealloc", list(free.operands))
             free.erase()
     elif len(returns) == 1 and not frees and returns[0].block == alloc.block:
-        numbers = [n for n, value in enumerate(returns[0].operands) if _is_all_of(value, alloc)]
+        numbers = [n for n, value in enumerate(returns[0].operands) if _is_whole_view(value, alloc)]
         if numbers and (name := leaves.get(rewrite.symbol_name(returns[0].parent))):
             with ir.InsertionPoint(_first_user(alloc)), alloc.location:
                 result = allocate_result(runtime, alloc, name, numbers[0])
             rewrite.replace_op(alloc, [result])
 
 
-def _keep_state(runtime: Runtime, reads: list[ir.Operation]) -> None:
+def _keep_global_on_device(runtime: CallBuilder, reads: list[ir.Operation]) -> None:
     found = [_device_users(op) for op in reads]
     users = [user for each in found for user in each or ()]
-    if None in found or any(user.name not in _WORK for user in users):
+    if None in found or any(user.name not in _DEVICE_OPS for user in users):
         return
     for user in dict.fromkeys(users):
         with rewrite.before(user):  # a call that fails must leave the state as it was
@@ -108,13 +108,13 @@ def _keep_state(runtime: Runtime, reads: list[ir.Operation]) -> None:
     for op in reads:
         with rewrite.after(op):
             initial = op.clone().operation.result
-            data = runtime.on_memrefs("gb_state", [], [initial], [runtime.pointer]).result
-            state = around(data, initial.type, [])
+            data = runtime.call_on_memrefs("gb_state", [], [initial], [runtime.pointer]).result
+            state = memref_at(data, initial.type, [])
         rewrite.replace_op(op, [state])
 
 
 def _first_user(alloc: ir.Operation) -> ir.Operation:
-    """In the block of `alloc`. Until then the memory can serve another buffer."""
+    """The first in the block of `alloc`. Until then the memory can serve another buffer."""
     first = None
     for user in rewrite.users(alloc.result):
         if (outer := rewrite.op_in(alloc.block, user)) is None:
@@ -123,7 +123,7 @@ def _first_user(alloc: ir.Operation) -> ir.Operation:
     return first or alloc
 
 
-def _is_all_of(value: ir.Value, alloc: ir.Operation) -> bool:
+def _is_whole_view(value: ir.Value, alloc: ir.Operation) -> bool:
     while (op := rewrite.defining_op(value)) is not None and op.name in _WHOLE_VIEWS:
         value = op.operands[0]
     return bool(value == alloc.result)

@@ -7,15 +7,15 @@ from mlir import ir
 from gpubuild.api import HostCode, rewrite
 from gpubuild_runtime_calls.ops.assertions import lower_assertions
 
-_COUNTED = ("!async.token", "!async.value", "!async.group")
-_TRACKED = {
+_REFERENCE_COUNTED = ("!async.token", "!async.value", "!async.group")
+_FRAME_ALLOCATORS = {
     "aligned_alloc": "_mlir_memref_to_llvm_aligned_alloc",
     "free": "_mlir_memref_to_llvm_free",
 }
 
 
 def lower_async(host: HostCode) -> None:
-    """Lower `async.execute` and its kin to tasks of the runtime."""
+    """Lower `async.execute` and the other `async` ops to tasks of the runtime."""
     module = host.module.operation
     if "async." not in (present := rewrite.op_names(module)):
         return
@@ -29,24 +29,24 @@ def lower_async(host: HostCode) -> None:
         rewrite.run_passes(module, "canonicalize")
     rewrite.run_passes(module, "convert-scf-to-cf", "convert-async-to-llvm")
     # The runtime must know of the coroutines' frames, to free them when a failure unwinds.
-    if not host.foreign.intersection(_TRACKED):
-        rewrite.rename_symbols(module, _TRACKED)
+    if not host.foreign.intersection(_FRAME_ALLOCATORS):
+        rewrite.rename_symbols(module, _FRAME_ALLOCATORS)
 
 
 def _pass_as_pointers(module: ir.Operation) -> None:
-    """MLIR cannot count references across a branch. So each edge hands on one of its own."""
+    """MLIR cannot count references across a branch, so each edge passes an owning pointer."""
     for branch in rewrite.find(module, "cf.cond_br"):
-        if any(map(_is_counted, branch.operands)):
+        if any(map(_is_reference_counted, branch.operands)):
             _split_edges(branch)
     pointer = ir.Type.parse("!llvm.ptr")
     for branch in rewrite.find(module, "cf.br"):
         for number, value in enumerate(branch.operands):
-            if _is_counted(value):
+            if _is_reference_counted(value):
                 with rewrite.before(branch):
                     rewrite.create("async.runtime.add_ref", [value], count="1 : i64")
                     branch.operands[number] = _cast(value, pointer)
         block = branch.successors[0]
-        for argument in filter(_is_counted, block.arguments):
+        for argument in filter(_is_reference_counted, block.arguments):
             type = argument.type
             argument.set_type(pointer)
             with rewrite.before(block.operations[0].operation):
@@ -67,8 +67,8 @@ def _split_edges(branch: ir.Operation) -> None:
     branch.erase()
 
 
-def _is_counted(value: ir.Value) -> bool:
-    return not rewrite.is_memref(value.type) and str(value.type).startswith(_COUNTED)
+def _is_reference_counted(value: ir.Value) -> bool:
+    return not rewrite.is_memref(value.type) and str(value.type).startswith(_REFERENCE_COUNTED)
 
 
 def _cast(value: ir.Value, type: ir.Type) -> ir.Value:

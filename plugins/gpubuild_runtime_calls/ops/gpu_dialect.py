@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from mlir import ir
 
 from gpubuild.api import HostCode, kernel_symbol, rewrite
-from gpubuild_runtime_calls.call_builder import Runtime
+from gpubuild_runtime_calls.call_builder import CallBuilder
 from gpubuild_runtime_calls.ops import tensor_maps
 from gpubuild_runtime_calls.ops.allocation import allocate
 from gpubuild_runtime_calls.ops.assertions import lower_assertions
@@ -18,16 +18,16 @@ from gpubuild_runtime_calls.ops.sparse_rules import check_sparse_op
 def emit_calls(host: HostCode) -> None:
     """Lower launches, allocations, copies, fills, waits, sparse ops and assertions to calls."""
     module = host.module.operation
-    emitter = _Emitter(host)
-    ops = rewrite.find(module, *emitter.lowerings)
+    lowerings = _Lowerings(host)
+    ops = rewrite.find(module, *lowerings.by_op)
     for op in ops:
         check_sparse_op(op)
     for op in ops:
         with rewrite.before(op):
-            values = emitter.lowerings[op.name](op)
+            values = lowerings.by_op[op.name](op)
         rewrite.replace_op(op, values)
-    for declarations in rewrite.find(module, "gpu.module"):
-        declarations.erase()
+    for device_module in rewrite.find(module, "gpu.module"):
+        device_module.erase()
     if "gpu.container_module" in module.attributes:
         del module.attributes["gpu.container_module"]
     rewrite.refuse_leftovers(
@@ -37,32 +37,30 @@ def emit_calls(host: HostCode) -> None:
         "cannot run on the host",
         help="a function that only kernels call must be private",
     )
-    rewrite.retype(module, emitter.host_type)
+    rewrite.retype(module, lowerings.host_type)
     rewrite.drop_idle_casts(module)
     lower_assertions(module)
 
 
-class _Emitter:
+class _Lowerings:
     def __init__(self, host: HostCode) -> None:
         self._path = host.path
-        self._runtime = Runtime(host.module.operation)
+        self._runtime = CallBuilder(host.module.operation)
         self._token = ir.Type.parse("!gpu.async.token")
         self._sparse = SparseOps(self._runtime)
-        self.lowerings: dict[str, Callable[[ir.Operation], Sequence[ir.Value]]] = {
-            **dict.fromkeys(self._sparse.lowerings, self._sparse_op),
+        self.by_op: dict[str, Callable[[ir.Operation], Sequence[ir.Value]]] = {
+            **dict.fromkeys(self._sparse.by_op, self._sparse_op),
             "gpu.launch_func": self._launch,
             "gpu.alloc": self._alloc,
-            "gpu.dealloc": lambda op: self._enqueue(op, "gb_free", self._data(op)),
-            "gpu.memcpy": lambda op: self._enqueue(op, "gb_copy", _of_one_kind(self._data(op))),
+            "gpu.dealloc": lambda op: self._enqueue(op, "gb_free", self._operands(op)),
+            "gpu.memcpy": lambda op: self._enqueue(op, "gb_copy", _same_kind(self._operands(op))),
             "gpu.memset": self._fill,
             "gpu.wait": self._wait,
             tensor_maps.CREATE: tensor_maps.create,
-            "gpu.host_register": lambda op: self._at_once("gb_register", list(op.operands)),
-            "gpu.host_unregister": lambda op: self._at_once("gb_unregister", list(op.operands)),
+            "gpu.host_register": lambda op: self._call("gb_register", list(op.operands)),
+            "gpu.host_unregister": lambda op: self._call("gb_unregister", list(op.operands)),
             "gpu.set_default_device": self._set_device,
-            "memref.copy": lambda op: self._at_once(
-                "gb_assign", _of_one_kind([*op.operands][::-1])
-            ),
+            "memref.copy": lambda op: self._call("gb_assign", _same_kind([*op.operands][::-1])),
         }
 
     def host_type(self, type: ir.Type) -> ir.Type:
@@ -79,7 +77,8 @@ class _Emitter:
             return ir.UnrankedMemRefType.get(type.element_type, None)
         return ir.MemRefType.get(type.shape, type.element_type, type.layout)
 
-    def _data(self, op: ir.Operation) -> list[ir.Value]:
+    def _operands(self, op: ir.Operation) -> list[ir.Value]:
+        """Without the tokens."""
         return [value for value in op.operands if value.type != self._token]
 
     def _queue(self, op: ir.Operation) -> ir.Value:
@@ -87,11 +86,11 @@ class _Emitter:
         tokens = [value for value in op.operands if value.type == self._token]
         is_async = any(result.type == self._token for result in op.results)
         if not tokens and not is_async:
-            return runtime.word(0)
-        direct = [runtime.flag(is_async), runtime.word(len(tokens))]
+            return runtime.int64(0)
+        direct = [runtime.int32(is_async), runtime.int64(len(tokens))]
         return runtime.call("gb_after", direct, tokens, [runtime.i64]).result
 
-    def _mark(self, op: ir.Operation, queue: ir.Value) -> list[ir.Value]:
+    def _token_result(self, op: ir.Operation, queue: ir.Value) -> list[ir.Value]:
         """The op's token, if it has one."""
         tokens = [result for result in op.results if result.type == self._token]
         if not tokens:
@@ -101,40 +100,40 @@ class _Emitter:
         shared = len(users) > 1 or any(
             user.block != op.block or not user.name.startswith("gpu.") for user in users
         )
-        direct = [queue, self._runtime.flag(shared)]
+        direct = [queue, self._runtime.int32(shared)]
         return [self._runtime.call("gb_mark", direct, results=[self._token]).result]
 
     def _enqueue(self, op: ir.Operation, name: str, packed: list[ir.Value]) -> list[ir.Value]:
-        self._runtime.on_memrefs(name, [queue := self._queue(op)], packed)
-        return self._mark(op, queue)
+        self._runtime.call_on_memrefs(name, [queue := self._queue(op)], packed)
+        return self._token_result(op, queue)
 
-    def _at_once(self, name: str, packed: list[ir.Value]) -> list[ir.Value]:
-        self._runtime.on_memrefs(name, [], packed)
+    def _call(self, name: str, packed: list[ir.Value]) -> list[ir.Value]:
+        self._runtime.call_on_memrefs(name, [], packed)
         return []
 
     def _fill(self, op: ir.Operation) -> list[ir.Value]:
-        memref, value = self._data(op)
+        memref, value = self._operands(op)
         type = value.type
-        # A pack extends the sign, which an `i1` does not have.
+        # A packed integer is sign-extended, which would make `true` 0xFF.
         if isinstance(type, ir.IntegerType) and type.is_signless and type.width == 1:
-            value = rewrite.create("arith.extui", [value], [ir.IntegerType.get_signless(8)]).result
+            value = rewrite.cast("extui", value, ir.IntegerType.get_signless(8))
         return self._enqueue(op, "gb_fill", [memref, value])
 
     def _alloc(self, op: ir.Operation) -> list[ir.Value]:
         queue = self._queue(op)
-        return [allocate(self._runtime, op, queue), *self._mark(op, queue)]
+        return [allocate(self._runtime, op, queue), *self._token_result(op, queue)]
 
     def _sparse_op(self, op: ir.Operation) -> list[ir.Value]:
         queue = self._queue(op)
-        return [*self._sparse.lowerings[op.name](op, queue), *self._mark(op, queue)]
+        return [*self._sparse.by_op[op.name](op, queue), *self._token_result(op, queue)]
 
     def _wait(self, op: ir.Operation) -> list[ir.Value]:
         if len(op.results):
-            return self._mark(op, self._queue(op))
+            return self._token_result(op, self._queue(op))
         # A poison token may be any token, so waiting for it is waiting for everything.
         origins = filter(None, map(rewrite.defining_op, op.operands))
         tokens = [] if any(origin.name == "ub.poison" for origin in origins) else list(op.operands)
-        self._runtime.call("gb_wait", [self._runtime.word(len(tokens))], tokens)
+        self._runtime.call("gb_wait", [self._runtime.int64(len(tokens))], tokens)
         return []
 
     def _set_device(self, op: ir.Operation) -> list[ir.Value]:
@@ -149,21 +148,16 @@ class _Emitter:
         else:
             queue = self._queue(op)
         kernel = runtime.address(kernel_symbol(self._path, op.attributes["kernel"].value[-1]))
-        words = [_as_index(group[0]) if group else rewrite.constant(0) for group in sizes]
+        index = ir.IndexType.get()
+        words = [
+            rewrite.cast("index_cast", group[0], index) if group else rewrite.constant(0)
+            for group in sizes
+        ]
         runtime.call("gb_launch", [queue, kernel], [*words, *arguments])
-        return self._mark(op, queue)
+        return self._token_result(op, queue)
 
 
-def _as_index(value: ir.Value) -> ir.Value:
-    index = ir.IndexType.get()
-    return (
-        value
-        if value.type == index
-        else rewrite.create("arith.index_cast", [value], [index]).result
-    )
-
-
-def _of_one_kind(memrefs: list[ir.Value]) -> list[ir.Value]:
+def _same_kind(memrefs: list[ir.Value]) -> list[ir.Value]:
     """The memrefs, all unranked if any is."""
     if all(isinstance(value.type, ir.MemRefType) for value in memrefs):
         return memrefs

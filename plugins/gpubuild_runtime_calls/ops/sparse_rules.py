@@ -1,6 +1,6 @@
-"""Refusing a `gpu` sparse op whose types show that the library cannot do it.
+"""What the vendors' sparse libraries support, checked where an op's types and operands tell.
 
-The runtime's `c/sparse/rules.c` has the same rules, for handles whose origin is not in sight.
+The runtime's `c/sparse/rules.c` has the same rules, for handles whose create op is unknown here.
 """
 
 from __future__ import annotations
@@ -9,7 +9,7 @@ from mlir import ir
 
 from gpubuild.api import BuildError, frozen, rewrite
 
-CREATORS = {
+CREATE_OPS = {
     "gpu.create_dn_tensor": "a dense matrix",
     "gpu.create_2to4_spmat": "2:4",
     "gpu.create_coo": "COO",
@@ -18,7 +18,7 @@ CREATORS = {
     "gpu.create_csc": "CSC",
     "gpu.create_bsr": "BSR",
 }
-PRODUCTS = {
+MATMULS = {
     "gpu.spmv": "spmv",
     "gpu.spmm": "spmm",
     "gpu.sddmm": "sddmm",
@@ -34,7 +34,7 @@ _FORMATS = {
     "spmm_2to4": (("2:4",), _DENSE, _DENSE),
 }
 _UNIFORM = ("f32", "f64", "complex<f32>", "complex<f64>")
-_TYPINGS = {
+_TYPE_COMBINATIONS = {
     **{(type, type, type): ("spmv", "spmm", "sddmm", "spgemm") for type in _UNIFORM},
     ("f16", "f16", "f32"): ("spmv", "spmm", "sddmm", "spmm_2to4"),
     ("f16", "f32", "f32"): ("spmv", "spmm", "sddmm"),
@@ -45,9 +45,9 @@ _TYPINGS = {
     ("i8", "i32", "i32"): ("spmv", "spmm", "spmm_2to4"),
     ("i8", "f32", "f32"): ("spmv", "spmm"),
 }
-"""The products that have a type for A and B, one for C, and one to compute in."""
+"""For each type of A and B, type of C and compute type: the kinds of matmul that support them."""
 
-_VALUES = {type for typing in _TYPINGS for type in typing}
+_VALUES = {type for types in _TYPE_COMBINATIONS for type in types}
 _MODES = ("NON_TRANSPOSE", "TRANSPOSE", "CONJUGATE_TRANSPOSE")
 
 
@@ -67,7 +67,11 @@ def memrefs_of(op: ir.Operation) -> list[ir.Value]:
     return [value for value in op.operands if rewrite.is_memref(value.type)]
 
 
-def number_name(type: ir.Type) -> str:
+def indices_of(op: ir.Operation) -> list[ir.Value]:
+    return [value for value in op.operands if isinstance(value.type, ir.IndexType)]
+
+
+def type_name(type: ir.Type) -> str:
     return "i64" if isinstance(type, ir.IndexType) else str(type).removeprefix("s")
 
 
@@ -75,21 +79,21 @@ def compute_type(op: ir.Operation) -> ir.Type:
     return op.attributes["computeType"].value
 
 
-def case_of(op: ir.Operation, name: str, default: str) -> str:
+def enum_case(op: ir.Operation, name: str, default: str) -> str:
     """The case of an enum attribute, which the bindings can only print."""
     return str(op.attributes[name]).split()[-1].rstrip(">") if name in op.attributes else default
 
 
 def mode_of(op: ir.Operation, operand: str) -> int:
-    return _MODES.index(case_of(op, f"mode{operand}", _MODES[0]))
+    return _MODES.index(enum_case(op, f"mode{operand}", _MODES[0]))
 
 
 def check_sparse_op(op: ir.Operation) -> None:
     """Raise an error at the op if the library cannot do it."""
-    if op.name in CREATORS or op.name == "gpu.set_csr_pointers":
+    if op.name in CREATE_OPS or op.name == "gpu.set_csr_pointers":
         problem = _array_problem(op)
-    elif op.name in PRODUCTS:
-        problem = _product_problem(op)
+    elif op.name in MATMULS:
+        problem = _matmul_problem(op)
     else:
         return
     if problem:
@@ -98,12 +102,12 @@ def check_sparse_op(op: ir.Operation) -> None:
 
 
 def _array_problem(op: ir.Operation) -> str | None:
-    *indices, values = (number_name(memref.type.element_type) for memref in memrefs_of(op))
+    *indices, values = (type_name(memref.type.element_type) for memref in memrefs_of(op))
     widths = {index.removeprefix("u") for index in indices}
     if values not in _VALUES:
         return f"has no values of type {values}"
-    if odd := sorted(widths - {"i32", "i64"}):
-        return f"needs 32-bit or 64-bit indices, not {odd[0]}"
+    if others := sorted(widths - {"i32", "i64"}):
+        return f"needs 32-bit or 64-bit indices, not {others[0]}"
     if len(widths) > 1:
         return "needs both index arrays to be of one width"
     if op.name == "gpu.create_dn_tensor" and len(_sizes(op)) not in (1, 2):
@@ -112,21 +116,20 @@ def _array_problem(op: ir.Operation) -> str | None:
 
 
 def _sizes(op: ir.Operation) -> tuple[int | None, ...]:
-    indices = (value for value in op.operands if isinstance(value.type, ir.IndexType))
-    return tuple(map(rewrite.constant_of, indices))
+    return tuple(map(rewrite.constant_of, indices_of(op)))
 
 
 def _matrix(handle: ir.Value) -> _Matrix | None:
     op = rewrite.defining_op(handle)
-    if op is None or op.name not in CREATORS:
+    if op is None or op.name not in CREATE_OPS:
         return None
-    *indices, values = (number_name(memref.type.element_type) for memref in memrefs_of(op))
-    format = "a vector" if len(_sizes(op)) == 1 else CREATORS[op.name]
+    *indices, values = (type_name(memref.type.element_type) for memref in memrefs_of(op))
+    format = "a vector" if len(_sizes(op)) == 1 else CREATE_OPS[op.name]
     return _Matrix(format, values, indices[0].removeprefix("u") if indices else None, _sizes(op))
 
 
-def _product_problem(op: ir.Operation) -> str | None:
-    kind, compute = PRODUCTS[op.name], number_name(compute_type(op))
+def _matmul_problem(op: ir.Operation) -> str | None:
+    kind, compute = MATMULS[op.name], type_name(compute_type(op))
     if compute not in _VALUES:
         return f"cannot compute in {compute}"
     a, b, c = map(_matrix, handles_of(op)[-3:])
@@ -138,8 +141,8 @@ def _product_problem(op: ir.Operation) -> str | None:
         if matrix.format not in formats:
             return f"cannot take {matrix.format} as operand {name}"
     widens = kind != "spgemm" and compute == c.type and compute in ("f16", "bf16")
-    products = _TYPINGS.get((a.type, c.type, "f32" if widens else compute), ())
-    if a.type != b.type or kind not in products:
+    kinds = _TYPE_COMBINATIONS.get((a.type, c.type, "f32" if widens else compute), ())
+    if a.type != b.type or kind not in kinds:
         return f"cannot multiply {a.type} by {b.type} into {c.type}, computing in {compute}"
 
     modes = mode_of(op, "A"), mode_of(op, "B")

@@ -14,9 +14,9 @@ from gpubuild.api import BuildError, rewrite
 CREATE = "nvgpu.tma.create.descriptor"
 
 _WORDS = 32
-_MOST_RANK = 5
-# The numbers of CUtensorMapDataType. A copy does not care about signs, nor what a byte means.
-_ELEMENTS = {"i8": 0, "i16": 1, "i32": 3, "i64": 5, "index": 5}
+_MAX_RANK = 5
+# The numbers of CUtensorMapDataType. A copy ignores signs, and takes an 8-bit float for a byte.
+_INTEGERS = {"i8": 0, "i16": 1, "i32": 3, "i64": 5, "index": 5}
 _FLOATS = {"f16": 6, "f32": 7, "f64": 8, "bf16": 9}
 _MODES = {
     "interleave": ("none", "interleave_16b", "interleave_32b"),
@@ -37,7 +37,7 @@ def host_type() -> ir.Type:
 def create(op: ir.Operation) -> list[ir.Value]:
     memref, *box = op.operands
     element, rank, index = memref.type.element_type, len(box), ir.IndexType.get()
-    code, size = _code_of(op), rewrite.byte_size(element) or 0
+    data_type, size = _data_type_of(op), rewrite.byte_size(element) or 0
     found = rewrite.create("memref.rank", [memref], [index]).result
     rewrite.require(
         rewrite.compare_indices("eq", found, rank),
@@ -51,26 +51,26 @@ def create(op: ir.Operation) -> list[ir.Value]:
     parts = [ir.MemRefType.get([], element, memory_space=space), *[index] * (1 + 2 * rank)]
     _, offset, *shape = rewrite.create("memref.extract_strided_metadata", [ranked], parts).results
     address = rewrite.create("memref.extract_aligned_pointer_as_index", [ranked], [index]).result
-    words = [address, offset, *map(rewrite.constant, (size, rank, code, *_modes_of(op)))]
+    words = [address, offset, *map(rewrite.constant, (size, rank, data_type, *_modes_of(op)))]
     zero = rewrite.constant(0)
     for numbers in (shape[:rank], shape[rank:], box):
-        words += [*numbers, *[zero] * (_MOST_RANK - rank)]
+        words += [*numbers, *[zero] * (_MAX_RANK - rank)]
     words += [zero] * (_WORDS - len(words))
     word = ir.IntegerType.get_signless(64)
-    words = [rewrite.create("arith.index_cast", [value], [word]).result for value in words]
+    words = [rewrite.cast("index_cast", value, word) for value in words]
     return [rewrite.create("vector.from_elements", words, [host_type()]).result]
 
 
-def _code_of(op: ir.Operation) -> int:
+def _data_type_of(op: ir.Operation) -> int:
     name = re.sub(r"^[su]i", "i", str(op.operands[0].type.element_type))
     name = "i8" if name.startswith("f8") else name
-    if name not in _ELEMENTS | _FLOATS:
+    if name not in _INTEGERS | _FLOATS:
         message = f"TMA cannot copy elements of {name}"
         raise BuildError(message, at=op, help="it takes integers and floats of 8 to 64 bits")
     if name not in _FLOATS and "oob = nan" in str(op.result.type):
         message = "`oob = nan` needs elements of f16, bf16, f32 or f64"
         raise BuildError(message, at=op, help="use `oob = zero`")
-    return (_ELEMENTS | _FLOATS)[name]
+    return (_INTEGERS | _FLOATS)[name]
 
 
 def _modes_of(op: ir.Operation) -> list[int]:
