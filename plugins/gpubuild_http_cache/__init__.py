@@ -16,9 +16,11 @@ if TYPE_CHECKING:
 def gpubuild_shared_cache(address: str) -> SharedCache | None:
     if not address.lower().startswith(("http://", "https://")):
         return None
-    if find_spec("urllib3") is None:
-        help = "run `pip install 'gpubuild[http-cache]'`"
-        raise MissingError("a shared cache over HTTP needs the package urllib3", help=help)
+    if not all(map(find_spec, ("urllib3", "google", "google.protobuf"))):
+        raise MissingError(
+            "a shared cache over HTTP needs the packages urllib3 and protobuf",
+            help="run `pip install 'gpubuild[http-cache]'`",
+        )
     from gpubuild_http_cache.bazel_cache import BazelCache
     from gpubuild_http_cache.client import HttpClient
 

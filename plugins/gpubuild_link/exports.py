@@ -69,21 +69,17 @@ def choose_exports(interface: Interface) -> None:
     for symbol in chosen:
         plain = c_syntax.sanitize(symbol.name)
         name = plain if counts[plain] == 1 else identifier(symbol.name)
-        interface.exported.append(Export(symbol, name, *_parameter_names(interface, symbol)))
+        interface.exported.append(Export(symbol, name, *_names(interface, symbol)))
 
 
-def _parameter_names(
-    interface: Interface, function: Symbol
-) -> tuple[tuple[str, ...], tuple[str, ...]]:
+def _names(interface: Interface, function: Symbol) -> tuple[tuple[str, ...], tuple[str, ...]]:
     given = interface.names.get(function.name, {})
     taken = [name for names in given.values() for name in names]
 
     def names_of(side: str, stem: str, count: int) -> tuple[str, ...]:
         if side not in given:
-            defaults = (
-                ["out"] if (stem, count) == ("out", 1) else [f"{stem}{n}" for n in range(count)]
-            )
-            return tuple(c_syntax.unique(name, taken) for name in defaults)
+            names = ["out"] if (stem, count) == ("out", 1) else [f"{stem}{n}" for n in range(count)]
+            return tuple(c_syntax.unique(name, taken) for name in names)
         if len(given[side]) != count:
             raise BuildError(
                 f"`{function.name}` has {count} {side if count != 1 else side[:-1]}, "
@@ -111,8 +107,7 @@ def _why_not_exportable(symbol: Symbol, library: str) -> str | None:
         return "it returns an unranked memref"
     if c_syntax.sanitize(symbol.name).startswith(_RESERVED):
         return f"names that start with {' or '.join(_RESERVED)} are the header's own"
-    if c_syntax.is_standard(
-        name := f"{c_syntax.sanitize(library)}_{c_syntax.sanitize(symbol.name)}"
-    ):
+    name = f"{c_syntax.sanitize(library)}_{c_syntax.sanitize(symbol.name)}"
+    if c_syntax.is_standard(name):
         return f"its name in C, {name}, is one of the C library's"
     return None

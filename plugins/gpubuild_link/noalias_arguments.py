@@ -21,7 +21,7 @@ def find_noalias_arguments(source: Source) -> None:
     calls: dict[str, list[ir.Operation]] = {}
     for function in (op for op in functions if not rewrite.is_declaration(op)):
         all_attributes = function.attributes.get("arg_attrs", ())
-        arguments = zip(function.regions[0].blocks[0].arguments, all_attributes, strict=False)
+        arguments = zip(rewrite.body_arguments(function), all_attributes, strict=False)
         worklist += [argument for argument, attributes in arguments if "llvm.noalias" in attributes]
         for op in rewrite.find(function, "func.call", "memref.distinct_objects", *_CONVERSIONS):
             if op.name == "func.call":

@@ -1,4 +1,7 @@
-"""A shared library's Python module, which needs NumPy and nothing of gpubuild's."""
+"""A shared library's Python module, which needs NumPy and nothing of gpubuild's.
+
+Its calls go through C of its own: apache-tvm-ffi is no faster, and would be a 13 MB dependency.
+"""
 
 from __future__ import annotations
 

@@ -12,7 +12,7 @@ def find_read_only_arguments(source: Source) -> None:
     functions, symbols = rewrite.symbols_in(source.module.operation), analysis.Symbols()
     for index, symbol in enumerate(source.symbols):
         if symbol.defined and any(type.kind == "memref" for type in symbol.arguments):
-            values = functions[symbol.name].regions[0].blocks[0].arguments
+            values = rewrite.body_arguments(functions[symbol.name])
             unwritten = tuple(
                 number
                 for number, type in enumerate(symbol.arguments)

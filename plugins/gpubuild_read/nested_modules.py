@@ -1,4 +1,7 @@
-"""Nested modules, merged into one as a linker would merge them."""
+"""Nested modules, merged into one as a linker would merge them.
+
+Private symbols and `gpu.module`s that share a name are kept apart, by renaming.
+"""
 
 from __future__ import annotations
 
@@ -34,7 +37,7 @@ def flatten(module: ir.Operation) -> None:
     for user, key, target, path in references:
         root = path[0] if target is None else rewrite.symbol_name(target)
         user.attributes[key] = ir.SymbolRefAttr.get([root, *path[1:]])
-    for op in _children(module):
+    for op in rewrite.body_ops(module):
         if "sym_name" not in op.attributes and not op.name.startswith(_ALLOWED_WITHOUT_NAME):
             raise BuildError(
                 f"`{op.name}` is outside any function",
@@ -44,7 +47,7 @@ def flatten(module: ir.Operation) -> None:
 
 
 def _merge_all(module: ir.Operation) -> None:
-    if not (inner_modules := [op for op in _children(module) if _holds_code(op)]):
+    if not (inner_modules := [op for op in rewrite.body_ops(module) if _holds_code(op)]):
         return
     for inner in inner_modules:
         _merge_all(inner)
@@ -68,7 +71,7 @@ def _merge_all(module: ir.Operation) -> None:
 
 
 def _merge(module: ir.Operation, inner: ir.Operation, symbols: dict[str, ir.Operation]) -> None:
-    for op in _children(inner):
+    for op in rewrite.body_ops(inner):
         op.move_before(inner)
         if "sym_name" not in op.attributes:
             continue
@@ -103,12 +106,12 @@ def _resolve_duplicate(earlier: ir.Operation, later: ir.Operation, in_chunk: boo
 
 def _nested_references(module: ir.Operation) -> Iterator[_Reference]:
     """Each `@inner::@name` that leads into a module that will be gone."""
-    inner_modules = [op for op in _children(module) if _holds_code(op)]
+    inner_modules = [op for op in rewrite.body_ops(module) if _holds_code(op)]
     for inner in inner_modules:
         yield from _nested_references(inner)
     if not any("sym_name" in op.attributes for op in inner_modules):
         return
-    for child in _children(module):
+    for child in rewrite.body_ops(module):
         is_kept = child.name != _MODULE and not (
             _is_linked(child) and rewrite.is_declaration(child)
         )
@@ -127,7 +130,7 @@ def _nested_references(module: ir.Operation) -> Iterator[_Reference]:
 
 def _rename(table: ir.Operation, symbol: ir.Operation, new: str) -> None:
     old = rewrite.symbol_name(symbol)
-    for op in _children(table):
+    for op in rewrite.body_ops(table):
         ir.SymbolTable.replace_all_symbol_uses(old, new, op)
     symbol.attributes["sym_name"] = ir.StringAttr.get(new)
 
@@ -139,7 +142,7 @@ def _unused_name(name: str, taken: Container[str]) -> str:
 def _holds_code(op: ir.Operation) -> bool:
     if op.name != _MODULE:
         return False
-    names = [child.name for child in _children(op)]
+    names = [child.name for child in rewrite.body_ops(op)]
     return not names or not all(name.startswith("transform.") for name in names)
 
 
@@ -154,7 +157,3 @@ def _is_linked(op: ir.Operation) -> bool:
 
 def _signature(op: ir.Operation) -> tuple[str, list[ir.Attribute]]:
     return op.name, [op.attributes[key] for key in _TYPE_ATTRIBUTES if key in op.attributes]
-
-
-def _children(module: ir.Operation) -> list[ir.Operation]:
-    return [view.operation for view in module.regions[0].blocks[0].operations]

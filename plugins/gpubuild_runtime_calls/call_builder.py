@@ -53,7 +53,7 @@ class CallBuilder:
         packed: Sequence[ir.Value],
         results: Sequence[ir.Type] = (),
     ) -> ir.Operation:
-        """Call `name(leading…, size, rank, pack)`, with the element size and rank of `packed[0]`."""
+        """Call `name(leading…, size, rank, pack)`, with the element size and rank of the first."""
         type = packed[0].type
         rank = type.rank if isinstance(type, ir.MemRefType) else _UNRANKED
         return self.call(

@@ -54,8 +54,8 @@ def _can_outline(loop: ir.Operation) -> bool:
 
 def _outline(loop: ir.Operation, name: str, caller: ir.Operation) -> None:
     used = rewrite.captured_by(loop)
-    constants = [value for value in used if _is_constant(value)]
-    passed = [value for value in used if not _is_constant(value)]
+    constants = {v: op for v in used if (op := rewrite.defining_op(v, "arith.constant"))}
+    passed = [value for value in used if value not in constants]
     type = ir.FunctionType.get([value.type for value in passed], list(loop.results.types))
     with rewrite.before(caller), loop.location:
         function = rewrite.create(
@@ -67,13 +67,9 @@ def _outline(loop: ir.Operation, name: str, caller: ir.Operation) -> None:
         )
         with ir.InsertionPoint(block := function.regions[0].blocks.append(*type.inputs)):
             mapping = dict(zip(passed, block.arguments, strict=True))
-            *_, copy = rewrite.copy_here([*(v.owner.operation for v in constants), loop], mapping)
+            *_, copy = rewrite.copy_here([*constants.values(), loop], mapping)
             rewrite.create("func.return", list(copy.results))
     with rewrite.before(loop):
         callee = ir.FlatSymbolRefAttr.get(name)
         call = rewrite.create("func.call", passed, type.results, callee=callee)
     rewrite.replace_op(loop, list(call.results))
-
-
-def _is_constant(value: ir.Value) -> bool:
-    return (op := rewrite.defining_op(value)) is not None and op.name == "arith.constant"

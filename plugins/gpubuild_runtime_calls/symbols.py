@@ -16,8 +16,8 @@ _RUN_BY_THE_LOADER = ("llvm.mlir.global_ctors", "llvm.mlir.global_dtors", "llvm.
 def name_symbols(host: HostCode) -> None:
     """Rename every function and global but for those that C code defines."""
     module, visible = host.module.operation, {symbol.name for symbol in host.symbols}
-    for op in module.regions[0].blocks[0].operations:
-        if (kind := op.operation.name) in _RUN_BY_THE_LOADER:
+    for op in rewrite.body_ops(module):
+        if (kind := op.name) in _RUN_BY_THE_LOADER:
             message = f"`{kind}` would run code outside any call, where nothing reports a failure"
             raise BuildError(message, at=op, help="call the function from one of your own")
     names = {}

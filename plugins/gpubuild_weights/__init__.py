@@ -49,7 +49,7 @@ def fold_weights(source: Source) -> None:
 
 def take_weights(source: Source) -> None:
     """Move the data of each large global out of the IR, and leave a declaration."""
-    ops = (view.operation for view in source.module.body.operations)
+    ops = rewrite.body_ops(source.module.body)
     if found := [one for op in ops if op.name == "memref.global" and (one := weight_of(op))]:
         from gpubuild_weights.extraction import extract
 

@@ -65,13 +65,13 @@ def _fold_one(duplicates: list[Constant]) -> None:
     changes: list[_LayoutChange] = []
     dead, last = [], [constant.op for constant in duplicates]
     while True:
-        uses = [use for op in last for use in op.result.uses]
-        found = {_layout_change_of(use) for use in uses}
+        uses = [use for op in last for use in rewrite.uses_of(op.result)]
+        found = {_layout_change_of(user) if number == 0 else None for user, number in uses}
         if len(found) != 1 or (change := found.pop()) is None:
             break
         changes.append(change)
         dead += last
-        last = [use.owner.operation for use in uses]
+        last = [user for user, _ in uses]
     is_transposed = [change.axes for change in changes] == [(1, 0)]
     if not changes or (is_transposed and all(_feeds_only_matvecs(op.result) for op in last)):
         return
@@ -89,7 +89,7 @@ def _feeds_only_matvecs(matrix: ir.Value) -> bool:
     Those, as at batch size 1, read through a transpose. They take one kernel if the reduced axis is
     contiguous, and two if it is not.
     """
-    for user, number in ((use.owner.operation, use.operand_number) for use in matrix.uses):
+    for user, number in rewrite.uses_of(matrix):
         if user.name == "linalg.matmul" and number == 1:
             *rows, length = user.operands[0].type.shape or [0]
             if rows != [1] or length <= _MAX_SERIAL_REDUCTION:
@@ -105,14 +105,10 @@ def _is_extension(op: ir.Operation) -> bool:
     return [inner.name for inner in rewrite.find(op)[:-1]] == ["arith.extf", "linalg.yield"]
 
 
-def _layout_change_of(use: ir.OpOperand) -> _LayoutChange | None:
-    op = use.owner.operation
-    if use.operand_number != 0 or len(op.results) != 1:
+def _layout_change_of(op: ir.Operation) -> _LayoutChange | None:
+    if len(op.results) != 1 or not isinstance(type := op.result.type, ir.RankedTensorType):
         return None
-    type = op.result.type
-    if not isinstance(type, ir.RankedTensorType) or not type.has_static_shape:
-        return None
-    if type.encoding is not None:
+    if not type.has_static_shape or type.encoding is not None:
         return None
     if op.name in _RESHAPES:
         return _LayoutChange(None, type)

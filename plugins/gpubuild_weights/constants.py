@@ -1,4 +1,9 @@
-"""Which constants are weights."""
+"""Which constants are weights.
+
+Splats stay in the code, and so do constants of the `llvm` dialect, of vector type or in a
+`gpu.module`. In a model, small parameters become weights too. A source is a model if it has a
+weight, an `ml_program.global`, or a constant for which `is_exported_parameter` holds.
+"""
 
 from __future__ import annotations
 

@@ -35,10 +35,7 @@ class _Layout(_t.NamedTuple):
             *indices, values = self._entries(matrix)
         else:
             is_flipped = self.kind == "bsr" and self.by_columns
-            matrix = matrix.T if is_flipped else matrix
-            if not matrix.has_canonical_format:
-                matrix = matrix.copy()
-                matrix.sum_duplicates()
+            matrix = _canonical(matrix.T if is_flipped else matrix)
             count = matrix.indptr[-1]
             indices, values = [matrix.indptr, matrix.indices[:count]], matrix.data[:count]
             if self.kind == "bsr" and is_flipped != self.block_by_columns:
@@ -49,10 +46,7 @@ class _Layout(_t.NamedTuple):
 
     def _entries(self, matrix: _t.Any) -> list[_t.Any]:
         """SciPy's order is by rows, with no entry twice."""
-        matrix = matrix.T if self.by_columns else matrix
-        if not matrix.has_canonical_format:
-            matrix = matrix.copy()
-            matrix.sum_duplicates()
+        matrix = _canonical(matrix.T if self.by_columns else matrix)
         apart = [matrix.row, matrix.col]
         indices = apart if len(self.dtypes) == 5 else [_np.stack(apart, 1).reshape(-1)]
         return [*indices, matrix.data]
@@ -94,6 +88,14 @@ def _is_sparse(value: object) -> bool:
     return any(kind.__module__.startswith("scipy.sparse.") for kind in type(value).__mro__)
 
 
+def _canonical(matrix: _t.Any) -> _t.Any:
+    """With its entries sorted and summed: in a copy, if they need it."""
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    return matrix
+
+
 def _indices(array: _npt.NDArray[_t.Any], dtype: str, label: str) -> _npt.NDArray[_t.Any]:
     """SciPy chooses their width by itself, so they are converted. Narrow ones count as unsigned."""
     wanted = _np.dtype(dtype)
@@ -107,7 +109,7 @@ def _indices(array: _npt.NDArray[_t.Any], dtype: str, label: str) -> _npt.NDArra
 class _DeviceMatrix:
     """A sparse matrix that stays on a device from call to call.
 
-    It goes there at its first use, in the form that that function's type asks for.
+    It goes there at its first use, once for each sparse type that a function asks for.
     """
 
     def __init__(self, layout: _Layout | None, value: _t.Any) -> None:

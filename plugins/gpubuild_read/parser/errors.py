@@ -52,7 +52,7 @@ _REPLACEMENTS = {
 
 
 def explain(failure: ParseFailure, text: bytes = b"") -> BuildError:
-    """The error to show for a failure about `text`."""
+    """The error to show for a failure to parse `text`."""
     message, at = failure.message, failure.position
     excerpt = _text_at(failure, text)
     dialect = _first_match(_UNKNOWN_DIALECT, message)

@@ -20,7 +20,7 @@ _UNDEFINED_NAME = ("undefined", "does not reference", "never defined")
 
 
 def parse_split_input(path: str, text: bytes) -> ir.Module:
-    """Parse the text. Its chunks may each stand alone, or build on each other."""
+    """Each chunk stands alone, or builds on earlier ones and may repeat their declarations."""
     # `re` is quick to find a pattern that starts with plain text, and a model is mostly weights.
     chunks = (
         re.split(_SPLIT_MARKER, text) if b"-----" in text and re.search(_DASHES, text) else [text]

@@ -2,7 +2,8 @@
 
 Device work is only enqueued, and its results stay on the device, until the host touches them. A
 touch is hoisted out of loops, and covers all later accesses up to the next op that may start device
-work.
+work. A call of C touches its memref arguments. A bare pointer, loaded from or passed to C, touches
+every buffer.
 """
 
 from __future__ import annotations

@@ -55,4 +55,4 @@ def _lifetime_ends(alloca: ir.Operation, users: list[ir.Operation]) -> list[ir.O
 
 
 def _terminator(block: ir.Block) -> ir.Operation:
-    return block.operations[len(block.operations) - 1].operation
+    return block.operations[-1].operation

@@ -1,7 +1,9 @@
 """Buffer placement: a tensor's buffer that only the device uses gets no host memory.
 
-An intermediate one goes into the runtime's workspace, a result is computed where the caller wants
-it, and a mutable global stays on the device from call to call.
+An intermediate one goes into the runtime's workspace. A result that the caller supplies on the
+device is computed in place, unless the runtime finds that it has gaps, is not aligned, or overlaps
+another array of the call. A mutable global stays on the device from call to call, and is stored to
+only if the assertions before the store have held.
 """
 
 from __future__ import annotations
@@ -90,10 +92,12 @@ def _place_allocation(
                 rewrite.create("gpu.dealloc", list(free.operands))
             free.erase()
     elif len(returns) == 1 and not frees and returns[0].block == alloc.block:
-        numbers = [n for n, value in enumerate(returns[0].operands) if _is_whole_view(value, alloc)]
-        if numbers and (name := leaves.get(rewrite.symbol_name(returns[0].parent))):
+        returned = [rewrite.source_through(value, *_WHOLE_VIEWS) for value in returns[0].operands]
+        if alloc.result in returned and (
+            name := leaves.get(rewrite.symbol_name(returns[0].parent))
+        ):
             with ir.InsertionPoint(_first_user(alloc)), alloc.location:
-                result = allocate_result(runtime, alloc, name, numbers[0])
+                result = allocate_result(runtime, alloc, name, returned.index(alloc.result))
             rewrite.replace_op(alloc, [result])
 
 
@@ -121,9 +125,3 @@ def _first_user(alloc: ir.Operation) -> ir.Operation:
             return alloc
         first = outer if first is None or outer.is_before_in_block(first) else first
     return first or alloc
-
-
-def _is_whole_view(value: ir.Value, alloc: ir.Operation) -> bool:
-    while (op := rewrite.defining_op(value)) is not None and op.name in _WHOLE_VIEWS:
-        value = op.operands[0]
-    return bool(value == alloc.result)

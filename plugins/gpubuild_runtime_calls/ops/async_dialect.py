@@ -7,6 +7,7 @@ from mlir import ir
 from gpubuild.api import HostCode, rewrite
 from gpubuild_runtime_calls.ops.assertions import lower_assertions
 
+_CAST = "builtin.unrealized_conversion_cast"
 _REFERENCE_COUNTED = ("!async.token", "!async.value", "!async.group")
 _FRAME_ALLOCATORS = {
     "aligned_alloc": "_mlir_memref_to_llvm_aligned_alloc",
@@ -44,14 +45,9 @@ def _pass_as_pointers(module: ir.Operation) -> None:
             if _is_reference_counted(value):
                 with rewrite.before(branch):
                     rewrite.create("async.runtime.add_ref", [value], count="1 : i64")
-                    branch.operands[number] = _cast(value, pointer)
-        block = branch.successors[0]
-        for argument in filter(_is_reference_counted, block.arguments):
-            type = argument.type
-            argument.set_type(pointer)
-            with rewrite.before(block.operations[0].operation):
-                counted = _cast(argument, type)
-            argument.replace_all_uses_except(counted, counted.owner.operation)
+                    branch.operands[number] = rewrite.create(_CAST, [value], [pointer]).result
+        for argument in filter(_is_reference_counted, branch.successors[0].arguments):
+            rewrite.retype_value(argument, pointer, _CAST)
 
 
 def _split_edges(branch: ir.Operation) -> None:
@@ -69,7 +65,3 @@ def _split_edges(branch: ir.Operation) -> None:
 
 def _is_reference_counted(value: ir.Value) -> bool:
     return not rewrite.is_memref(value.type) and str(value.type).startswith(_REFERENCE_COUNTED)
-
-
-def _cast(value: ir.Value, type: ir.Type) -> ir.Value:
-    return rewrite.create("builtin.unrealized_conversion_cast", [value], [type]).result

@@ -131,8 +131,8 @@ class _Lowerings:
         if len(op.results):
             return self._token_result(op, self._queue(op))
         # A poison token may be any token, so waiting for it is waiting for everything.
-        origins = filter(None, map(rewrite.defining_op, op.operands))
-        tokens = [] if any(origin.name == "ub.poison" for origin in origins) else list(op.operands)
+        has_poison = any(rewrite.defining_op(token, "ub.poison") for token in op.operands)
+        tokens = [] if has_poison else list(op.operands)
         self._runtime.call("gb_wait", [self._runtime.int64(len(tokens))], tokens)
         return []
 

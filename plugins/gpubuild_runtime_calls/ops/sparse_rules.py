@@ -120,8 +120,7 @@ def _sizes(op: ir.Operation) -> tuple[int | None, ...]:
 
 
 def _matrix(handle: ir.Value) -> _Matrix | None:
-    op = rewrite.defining_op(handle)
-    if op is None or op.name not in CREATE_OPS:
+    if (op := rewrite.defining_op(handle, *CREATE_OPS)) is None:
         return None
     *indices, values = (type_name(memref.type.element_type) for memref in memrefs_of(op))
     format = "a vector" if len(_sizes(op)) == 1 else CREATE_OPS[op.name]

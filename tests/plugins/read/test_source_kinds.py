@@ -86,6 +86,8 @@ def op(text):
         (op('"gpu.teleport"() : () -> ()'), 2, "newer version"),
         ("func @f() { return }", 1, "`func.func`"),
         (op("%y = arith.negf\u00a0%x : f32"), 2, "no-break space"),
+        (op("%y = arith.negf\u00a0%x : f32").encode("latin-1"), 2, "not valid UTF-8"),
+        (("// Größe\n" + op('vector.print str "Größe"')).encode("latin-1"), 3, "not valid UTF-8"),
         ("<<<<<<< ours\n", 1, "merge conflict"),
         ("%c = arith.constant 1 : i32", 1, "outside any function"),
     ],
