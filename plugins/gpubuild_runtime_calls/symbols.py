@@ -9,6 +9,7 @@ from __future__ import annotations
 from mlir import ir
 
 from gpubuild.api import BuildError, HostCode, identifier, public_symbol, rewrite
+from gpubuild.api.kernel import LINK_SYMBOL
 
 _RUN_BY_THE_LOADER = ("llvm.mlir.global_ctors", "llvm.mlir.global_dtors", "llvm.mlir.ifunc")
 
@@ -30,8 +31,8 @@ def name_symbols(host: HostCode) -> None:
             del op.attributes["comdat"]
         if op.name == "memref.global" and rewrite.is_declaration(op):
             op.attributes["sym_visibility"] = ir.StringAttr.get("public")  # lowers to `external`
-        if "gpubuild.symbol" in op.attributes:  # the link defines it, as it does a weight
-            names[name] = op.attributes["gpubuild.symbol"].value
+        if symbol := LINK_SYMBOL.get(op):
+            names[name] = symbol
         elif op.name != "gpu.module" and name not in host.foreign:
             names[name] = (
                 public_symbol(name) if name in visible else f"gb_private_{identifier(name)}"

@@ -7,12 +7,11 @@ from __future__ import annotations
 
 from typing import Literal
 
-from mlir import ir
-
 from gpubuild.api import Artifact, Source, Steps, frozen, hookimpl, option, rewrite
+from gpubuild.api.kernel import Tag
 from gpubuild_weights.constants import VALUE_ATTRIBUTES, is_exported_parameter, weight_of
 
-_HAS_WEIGHTS = "gpubuild.has_weights"  # if a pass drops it, the weights are only left unfolded
+_HAS_WEIGHTS = Tag("has_weights", bool)  # if a pass drops it, the weights are only left unfolded
 
 
 @frozen
@@ -31,17 +30,17 @@ def check_weights(source: Source) -> None:
 
         check(source, found)
     if found or any(map(is_exported_parameter, constants)):
-        module.attributes[_HAS_WEIGHTS] = ir.UnitAttr.get()
+        _HAS_WEIGHTS.set(module)
 
 
 def fold_weights(source: Source) -> None:
     """Transpose and reshape weights now, and not in each call."""
     module = source.module.operation
-    if _HAS_WEIGHTS in module.attributes:
+    if _HAS_WEIGHTS.is_on(module):
         from gpubuild_weights.constant_folding import fold, inline_constant_globals
         from gpubuild_weights.small_parameters import promote
 
-        del module.attributes[_HAS_WEIGHTS]
+        _HAS_WEIGHTS.remove(module)
         inline_constant_globals(module)
         promote(module)
         fold(module)

@@ -5,9 +5,8 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Sequence
 
-from mlir import ir
-
 from gpubuild.api import Source, Weight, public_symbol, rewrite
+from gpubuild.api.kernel import LINK_SYMBOL
 from gpubuild_weights.constants import Constant
 from gpubuild_weights.raw_data import buffer_bytes
 
@@ -37,4 +36,4 @@ def extract(source: Source, constants: Sequence[Constant]) -> None:
             )
         )
         del op.attributes["initial_value"]
-        op.attributes["gpubuild.symbol"] = ir.StringAttr.get(symbols[0])
+        LINK_SYMBOL.put(op, symbols[0])

@@ -15,6 +15,7 @@ from mlir import ir
 
 from gpubuild.api import HostCode, analysis, rewrite
 from gpubuild.api.analysis import Role
+from gpubuild.api.kernel import HOST_REACHABLE
 from gpubuild_runtime_calls.call_builder import CallBuilder, is_runtime_call
 from gpubuild_runtime_calls.ops import tensor_maps
 
@@ -30,7 +31,6 @@ _CALLS = ("func.call", "llvm.call", "func.call_indirect", "llvm.invoke")
 _RUNTIME_OPS = ("gpu.", "async.", "func.", "builtin.", "memref.copy", tensor_maps.CREATE)
 """The runtime or a callee keeps the memrefs of these coherent."""
 _ADDRESS = "memref.extract_aligned_pointer_as_index"
-_REACHABLE = "gpubuild.reachable"  # on that op, which then gives 0 for memory that the host lacks
 
 _QUERIES = {"gb_sparse_has", "gb_take_unchecked_indices"}
 """Functions of the runtime that host code may declare, and that need not wait for the device."""
@@ -51,7 +51,7 @@ def mark_touches(host: HostCode) -> None:
     runtime, ops = CallBuilder(module), rewrite.find(module)
     foreign_calls = _foreign_calls(ops, host.foreign - _QUERIES)
     _touch_accesses(runtime, ops, _device_work(module, ops, host.foreign))
-    for query in (op for op in ops if _REACHABLE in op.attributes):
+    for query in filter(HOST_REACHABLE.is_on, ops):
         with rewrite.before(query):
             reachable = _emit(runtime, query.operands[0], _PERHAPS)
             reachable = rewrite.constant(1) if reachable is None else reachable

@@ -11,11 +11,10 @@ from __future__ import annotations
 from mlir import ir
 
 from gpubuild.api import HostCode, analysis, public_symbol, rewrite
+from gpubuild.api.kernel import TENSOR_BUFFER, WORKSPACE
 from gpubuild_runtime_calls.call_builder import CallBuilder
-from gpubuild_runtime_calls.ops.allocation import SCRATCH, allocate_result, memref_at
+from gpubuild_runtime_calls.ops.allocation import allocate_result, memref_at
 
-_TENSOR = "gpubuild.tensor"
-"""Bufferization leaves this on the allocations and the globals that it makes."""
 _DEFINITIONS = ("memref.alloc", "memref.global")
 _DEVICE_OPS = ("gpu.launch_func", "memref.copy", "gpu.memcpy", "gpu.memset")
 _WHOLE_VIEWS = ("memref.cast", "memref.collapse_shape", "memref.expand_shape")
@@ -27,12 +26,12 @@ def plan_buffers(host: HostCode) -> None:
     """Keep intermediate tensors, results and state on the device, where the host uses none."""
     module = host.module.operation
     ops = rewrite.find(module)
-    buffers = [op for op in ops if op.name in _DEFINITIONS and _TENSOR in op.attributes]
+    buffers = [op for op in ops if op.name in _DEFINITIONS and TENSOR_BUFFER.is_on(op)]
     if not buffers:
         return
     present, runtime = {op.name for op in ops}, CallBuilder(module)
     for op in ops:
-        if op.name == "memref.get_global" and _TENSOR in op.attributes:
+        if op.name == "memref.get_global" and TENSOR_BUFFER.is_on(op):
             with rewrite.before(op):
                 runtime.call("gb_hold_state")
     # Only a host buffer can follow its kernels to another device.
@@ -85,7 +84,7 @@ def _place_allocation(
         with ir.InsertionPoint(_first_user(alloc)), alloc.location:
             sizes, type = list(alloc.operands), alloc.result.type
             new = rewrite.create("gpu.alloc", sizes, [type], operandSegmentSizes=[0, len(sizes), 0])
-            new.attributes[SCRATCH] = ir.UnitAttr.get()
+            WORKSPACE.set(new)
         rewrite.replace_op(alloc, [new.result])
         for free in frees:
             with rewrite.before(free):

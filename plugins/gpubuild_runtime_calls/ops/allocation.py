@@ -7,17 +7,15 @@ from collections.abc import Sequence
 from mlir import ir
 
 from gpubuild.api import BuildError, rewrite
+from gpubuild.api.kernel import WORKSPACE
 from gpubuild_runtime_calls.call_builder import CallBuilder
-
-SCRATCH = "gpubuild.scratch"
-"""On a `gpu.alloc` that gpubuild made, which only blocking ops use and its function frees."""
 
 
 def allocate(runtime: CallBuilder, op: ir.Operation, queue: ir.Value) -> ir.Value:
     type, dynamic = op.results[0].type, rewrite.operand_groups(op)[1]
     if type != rewrite.memref_like(type, layout=None):  # the memref stage leaves none
         raise BuildError(f"gpu.alloc cannot choose the layout of a {type}", at=op)
-    if SCRATCH in op.attributes:
+    if WORKSPACE.is_on(op):
         return _allocate(runtime, "gb_allocate_scratch", [], type, dynamic)
     leading = [queue, runtime.int32("hostShared" in op.attributes)]
     return _allocate(runtime, "gb_allocate", leading, type, dynamic)

@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from mlir import ir
 
 from gpubuild.api import rewrite
+from gpubuild.api.kernel import HAS_2_TO_4_PATTERN
 from gpubuild_runtime_calls.call_builder import CallBuilder
 from gpubuild_runtime_calls.ops import sparse_rules as rules
 from gpubuild_runtime_calls.ops.sparse_rules import handles_of, indices_of, memrefs_of
@@ -51,7 +52,7 @@ class SparseOps:
         if len(sizes) == 1:
             format = "a vector"
         sizes += [rewrite.constant(default) for default in (1, 1, 0, 1, 1)[len(sizes) :]]
-        is_unknown = format == "2:4" and "gpubuild.has_pattern" not in op.attributes
+        is_unknown = format == "2:4" and not HAS_2_TO_4_PATTERN.is_on(op)
         pruning = rules.enum_case(op, "pruneFlag", "PRUNE_AND_CHECK") if is_unknown else "as it is"
         direct = [runtime.int32(_FORMATS.index(format)), runtime.int32(_PRUNINGS.index(pruning))]
         handle = runtime.call("gb_sparse_create", direct, sizes, [op.results[0].type]).result
