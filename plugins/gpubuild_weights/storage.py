@@ -38,7 +38,7 @@ def write_safetensors(artifact: Artifact) -> None:
     artifact.objects["weight_table"] = artifact.cc.compile(
         "weight_table.c", _table(artifact.weights_file, weights)
     )
-    for name in ("header.c", "loading.c"):
+    for name in ("header.c", "loader.c"):
         source = Path(__file__).with_name("c").joinpath(name).read_bytes()
         artifact.objects[f"weights {name}"] = artifact.cc.compile(name, source, opt_level=1)
 

@@ -31,10 +31,10 @@ SANITIZER_FLAGS = {
 SANITIZERS = tuple(SANITIZER_FLAGS)
 
 
-def runtime_sources(mlir=False):
-    """The runtime's C files; with `mlir`, also those that provide MLIR's own runtime names."""
-    folder = RUNTIME / "c"
-    return sorted(folder.rglob("*.c") if mlir else folder.glob("*.c"))
+def sources_of(folder, mlir=False):
+    """A part of the runtime, without sparse products; with `mlir`, with MLIR's own names too."""
+    left_out = ("sparse",) if mlir else ("sparse", "mlir")
+    return sorted(path for path in folder.rglob("*.c") if path.parent.name not in left_out)
 
 
 def build(sources, *, sanitizer=None, flags=(), runtime=True, mlir=False, shared=False):
@@ -46,7 +46,7 @@ def build(sources, *, sanitizer=None, flags=(), runtime=True, mlir=False, shared
     flags = tuple(map(str, flags))
     units = [(Path(source), flags) for source in sources]
     if runtime:
-        units += [(source, ()) for source in runtime_sources(mlir)]
+        units += [(source, ()) for source in sources_of(RUNTIME / "c", mlir)]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         objects = tuple(pool.map(lambda unit: _compile(*unit, sanitizer), units))
     return _link(objects, flags, sanitizer, shared)
@@ -56,7 +56,7 @@ def build_driver(platform, folder, sources, sanitizer=None):
     """Links `sources` with the driver in `folder` and driver/rig.c, but none of the runtime."""
     rig = SCENARIOS.with_name("rig.c")
     flags = ["-I", rig.parent, f"-DDRIVER=gb_driver_{platform}"]
-    files = [*sources, rig, *sorted(folder.glob("*.c"))]
+    files = [*sources, rig, *sources_of(folder)]
     return build(files, sanitizer=sanitizer, flags=flags, runtime=False)
 
 

@@ -78,7 +78,7 @@ def build_twins(project, source, chip, *flags):
         image = path.with_name(path.name.replace(".lower.ll", ".serialize.bin")).read_bytes()
         twins = _for_host(path.read_text(), hsaco.metadata(image)["amdhsa.kernels"])
         objects.append(project.write(f"twins{len(objects)}.o", twins))
-    halves = [cbuild.RUNTIME / "c" / "mlir" / name for name in ("half.c", "floats.c")]
+    halves = [cbuild.RUNTIME / "c" / name for name in ("mlir/half.c", "base/floats.c")]
     halves += [*cbuild.FLAGS, "-I", cbuild.INCLUDE]
     project.call("cc", "-shared", *objects, *halves, library(), "-lm", "-o", "twins.so")
     kernels = {"FAKE_HIP_KERNELS": str(project / "twins.so"), "GPUBUILD_DEVICE": "rocm"}

@@ -2,7 +2,7 @@
 #ifndef GB_CPU_STREAM_H
 #define GB_CPU_STREAM_H
 
-#include "device.h"
+#include "core/grid.h"
 
 typedef struct gb_cpu_stream gb_cpu_stream;
 

@@ -15,7 +15,7 @@ CASES = [name for source in SOURCES for name in re.findall(r"\nTEST\((\w+)\)", s
 @pytest.mark.parametrize("case", CASES)
 @pytest.mark.parametrize("sanitizer", ["address", "thread"])
 def test_driver(case, sanitizer):
-    sources = [*SOURCES, *sorted(DRIVER.glob("*.c"))]
+    sources = [*SOURCES, *cbuild.sources_of(DRIVER)]
     program = cbuild.build(sources, sanitizer=sanitizer, flags=["-I", DRIVER], runtime=False)
     done = cbuild.run(program, case)
     assert (done.returncode, done.stderr) == (0, "")

@@ -117,7 +117,7 @@ def test_a_static_library_looks_beside_the_program(built):
 
 def test_the_reader_is_safe_on_damaged_headers():
     reader = ROOT / "plugins/gpubuild_weights/c"
-    sources = [Path(__file__).with_name("damage.c"), reader / "header.c", reader / "loading.c"]
+    sources = [Path(__file__).with_name("damage.c"), reader / "header.c", reader / "loader.c"]
     done = cbuild.run(cbuild.build(sources, sanitizer="address", runtime=False))
     assert done.returncode == 0, done.stderr
     accepted, refused = map(int, done.stdout.split())

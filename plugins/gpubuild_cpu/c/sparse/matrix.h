@@ -2,7 +2,7 @@
 #ifndef GB_CPU_SPARSE_MATRIX_H
 #define GB_CPU_SPARSE_MATRIX_H
 
-#include "../memory.h"
+#include "../memory/memory.h"
 #include "gpubuild/sparse.h"
 
 /* A product whose arrays the host can reach, until it is closed. */

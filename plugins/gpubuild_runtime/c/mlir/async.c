@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "names.h"
-#include "workers.h"
+#include "thread_pool.h"
 
 typedef void (*resume_function)(void *handle);
 

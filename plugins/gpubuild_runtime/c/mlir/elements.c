@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "floats.h"
+#include "../base/floats.h"
 
 /* A view of a byte buffer may leave its elements unaligned. */
 #define LOAD(type, address) (*(type *)memcpy(&(type){0}, address, sizeof(type)))

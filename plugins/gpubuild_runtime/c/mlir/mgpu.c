@@ -1,6 +1,6 @@
 /* The mgpu* names that programs call by hand. Their streams and events last to the end of the call
  * at most. */
-#include "../queue.h"
+#include "../streams/queue.h"
 #include "names.h"
 
 GB_WEAK void *mgpuStreamCreate(void) { return gb_stream_hold(); }

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "floats.h"
+#include "../base/floats.h"
 #include "names.h"
 
 /* Settling first keeps the host's output after that of earlier kernels, and after their errors. */

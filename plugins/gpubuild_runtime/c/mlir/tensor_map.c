@@ -1,13 +1,13 @@
 /* What `convert-nvgpu-to-nvvm` makes of nvgpu.tma.create.descriptor, for sources that come lowered.
  * The map is in device memory, and lasts to the end of the call. */
-#include "../tensor_map.h"
+#include "../memref/tensor_map.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-#include "../block.h"
-#include "../layout.h"
-#include "../memory.h"
+#include "../memory/block.h"
+#include "../memory/layout.h"
+#include "../memory/residency.h"
 #include "names.h"
 
 static void free_map(void *block) {

@@ -1,5 +1,5 @@
 /* Handles only remember what they are told, so making one around each product costs little. */
-#include "handle.h"
+#include "products.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* The products whose result has a known size. */
-#include "../layout.h"
-#include "../trace.h"
-#include "handle.h"
+#include "../memory/layout.h"
+#include "../core/trace.h"
+#include "products.h"
 
 static bool prunes(gb_pruning pruning) {
   return pruning == GB_PRUNE || pruning == GB_PRUNE_AND_CHECK;

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "../mlir/floats.h"
+#include "../base/floats.h"
 
 size_t gb_number_size(gb_number_type type) {
   return (const uint8_t[]){8, 4, 2, 2, 8, 4, 2, 1, 16, 8}[type - GB_F64];

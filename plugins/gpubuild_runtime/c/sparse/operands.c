@@ -1,7 +1,7 @@
 /* From the memrefs of a product's handles to arrays that a library can use. */
 #include <inttypes.h>
 
-#include "handle.h"
+#include "products.h"
 
 static const char array_names[][12] = {"positions", "coordinates", "values"};
 

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "handle.h"
+#include "products.h"
 
 enum { MV = 1 << GB_SPMV, MM = 1 << GB_SPMM, DD = 1 << GB_SDDMM, GE = 1 << GB_SPGEMM };
 enum { LT = 1 << GB_SPMM_2TO4 };

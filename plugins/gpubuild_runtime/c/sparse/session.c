@@ -1,8 +1,8 @@
 /* What a call and a device keep for sparse products. */
 #include <stdlib.h>
 
-#include "../trace.h"
-#include "handle.h"
+#include "../core/trace.h"
+#include "products.h"
 
 struct gb_workspace {
   struct gb_workspace *next;

@@ -1,8 +1,8 @@
 /* The product of two sparse matrices, whose size is known only once it is computed. */
 #include <string.h>
 
-#include "../trace.h"
-#include "handle.h"
+#include "../core/trace.h"
+#include "products.h"
 
 void gb_spgemm_discard(gb_spgemm *spgemm) {
   gb_session *session = spgemm->session;

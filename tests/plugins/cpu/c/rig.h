@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/kernel.h"
 #include "gpubuild/driver.h"
-#include "kernel.h"
 
 extern const gb_driver gb_driver_cpu;
 extern void *device;

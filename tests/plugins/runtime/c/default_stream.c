@@ -1,6 +1,6 @@
 /* Work that C code has put on the default stream comes before the runtime's own. */
-#include "queue.h"
 #include "scenario.h"
+#include "streams/queue.h"
 
 static matrix data;
 static int32_t seen[8];

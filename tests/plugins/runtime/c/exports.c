@@ -1,8 +1,8 @@
 /* Exported functions, and the rest of entry.h. */
 #include <pthread.h>
 
-#include "queue.h"
 #include "scenario.h"
+#include "streams/queue.h"
 
 typedef struct array {
   void *data;

@@ -2,7 +2,7 @@
 #include <malloc.h>
 #include <pthread.h>
 
-#include "context.h"
+#include "core/context.h"
 #include "scenario.h"
 
 static bool ran[4];

@@ -1,8 +1,8 @@
 /* Intermediate buffers that are kept between calls. */
 #include <pthread.h>
 
-#include "queue.h"
 #include "scenario.h"
+#include "streams/queue.h"
 
 enum { STREAMS = 10 };
 

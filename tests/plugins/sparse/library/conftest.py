@@ -12,7 +12,7 @@ NAMES = ("libcusparse.so.12", "libcusparseLt.so.0")
 @functools.cache
 def stand_in():
     sources = sorted((HERE / "libcusparse").glob("*.c"))
-    sources += [cbuild.RUNTIME / "c/sparse/numbers.c", cbuild.RUNTIME / "c/mlir/floats.c"]
+    sources += [cbuild.RUNTIME / "c/sparse/numbers.c", cbuild.RUNTIME / "c/base/floats.c"]
     flags = ["-O1", "-isystem", fake_cuda.CUDA_INCLUDE, f"-L{fake_cuda.library().parent}"]
     return cbuild.build(sources, flags=[*flags, "-l:libcuda.so.1"], runtime=False, shared=True)
 

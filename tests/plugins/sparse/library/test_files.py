@@ -27,8 +27,7 @@ def blocks(rows, columns):
 def read(tmp_path):
     core, sparse = cbuild.RUNTIME / "c", cbuild.RUNTIME.with_name("gpubuild_sparse") / "c"
     sources = [Path(__file__).with_name("read_file.c"), *sorted(sparse.glob("*.c"))]
-    sources += [core / "sparse/numbers.c", core / "mlir/floats.c", core / "mlir/owned.c"]
-    program = cbuild.build(sources, sanitizer="address")
+    program = cbuild.build([*sources, core / "sparse/numbers.c"], sanitizer="address")
 
     def read(content, type="f64", *, name="a.mtx", bits=64, shape=(0, 0), levels=None, **options):
         """The sizes, entries and sortedness; or the message of a failure."""

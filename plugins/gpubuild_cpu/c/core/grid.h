@@ -1,0 +1,53 @@
+/* The device's limits, and the parts that driver.c puts together. */
+#ifndef GB_CPU_DEVICE_H
+#define GB_CPU_DEVICE_H
+
+#include <pthread.h>
+
+#include "kernel.h"
+#include "../memory/memory.h"
+
+/* Those of sm_90. The compiler's copy is in target.py. */
+enum {
+  GB_CPU_LANES = 32,
+  GB_CPU_MOST_THREADS = 1024,
+  GB_CPU_MOST_WARPS = GB_CPU_MOST_THREADS / GB_CPU_LANES,
+  GB_CPU_MOST_CLUSTER = 8,
+  GB_CPU_MOST_SHARED = 227 * 1024,
+  GB_CPU_MOST_PRIVATE = 512 * 1024,
+  GB_CPU_BARRIERS = 16,
+};
+
+typedef struct gb_cpu_function {
+  const gb_cpu_module *module;
+  const gb_cpu_kernel *kernel;
+  /* The most threads of a launch that was over too soon to be worth spreading, since the last that
+   * was not. */
+  _Atomic uint64_t brief_threads;
+} gb_cpu_function;
+
+typedef struct gb_cpu_grid {
+  gb_cpu_function *function;
+  const char *name;
+  uint32_t blocks[3], threads[3];
+  uint32_t cluster[3]; /* all 1 for none */
+  uint32_t dynamic_shared;
+  uint32_t id; /* from 1, below 2^31 */
+  const void *pack;
+  bool reverse; /* whether the last block and the last thread go first */
+} gb_cpu_grid;
+
+/* crew.c: the threads that share the blocks of a launch. */
+typedef struct gb_cpu_crew gb_cpu_crew;
+gb_cpu_crew *gb_cpu_crew_create(void);
+void gb_cpu_crew_destroy(gb_cpu_crew *crew);
+gb_status gb_cpu_run_grid(gb_cpu_crew *crew, const gb_cpu_grid *grid, gb_error *error);
+
+/* Starts a thread that takes none of the process's signals. */
+bool gb_cpu_start_thread(pthread_t *thread, void *(*run)(void *), void *argument);
+
+/* transfer.c: copies and fills, done at once. */
+gb_status gb_cpu_copy(const gb_transfer *transfer, gb_error *error);
+gb_status gb_cpu_fill(const gb_transfer *transfer, uint32_t word, gb_error *error);
+
+#endif

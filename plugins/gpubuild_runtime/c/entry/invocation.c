@@ -1,0 +1,153 @@
+/* The life of a call from outside. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "../memory/block.h"
+#include "../streams/caller_stream.h"
+#include "../memory/constant.h"
+#include "gpubuild/weights.h"
+#include "../memory/mirror.h"
+#include "../memory/pin.h"
+#include "../ops/state.h"
+#include "../core/trace.h"
+#include "../memory/workspace.h"
+
+/* Room for a line about each of a kernel's recorded faults. */
+static _Thread_local char last_error[1024 * (GB_FAULT_CAPACITY + 1)];
+
+/* gb_unload holds `gate` and sets `closed` while it works, and only if no other call runs. */
+static pthread_mutex_t gate = PTHREAD_MUTEX_INITIALIZER;
+static atomic_bool closed;
+static atomic_size_t running;
+
+const char *gb_last_error(void) { return last_error; }
+
+static gb_status outcome(gb_invocation *call) {
+  gb_status status = call->status;
+  if (status != GB_OK)
+    snprintf(last_error, sizeof last_error, "%s",
+             call->message ? call->message : "the host is out of memory");
+  return status;
+}
+
+/* A nested call keeps its own books, so it must find the outer one's globals at home. */
+static void hand_over(void *unused) {
+  (void)unused;
+  gb_lock();
+  gb_mirrors_evict(GB_EVERYWHERE, true);
+  gb_unlock();
+  gb_settle();
+}
+
+static void conclude(void *unused) {
+  (void)unused;
+  gb_context *context = gb_lock();
+  gb_invocation *call = context->call;
+  gb_mirrors_evict(GB_EVERYWHERE, true);
+  if (gb_on_callers_stream() && !call->host_bound && !call->asserting && !call->holds) {
+    gb_lane *lane = gb_lane_of(GB_CALL_QUEUE);
+    gb_follow_all(lane);
+    gb_blocks_stamp(lane);
+  } else {
+    if (call->status == GB_OK) gb_refuse_in_capture("wait for the device");
+    gb_drain();
+  }
+  gb_unlock();
+}
+
+/* All that the call has done is to put work on its caller's stream, which needs no ending. */
+static bool only_enqueued(const gb_context *context) {
+  const gb_invocation *call = context->call;
+  return call->status == GB_OK && call->lane_count == 1 && context->lane &&
+         context->lane->borrowed && !call->shared && !call->cleanups && !call->blocks &&
+         !call->mirrors && !call->holds && !call->host_bound && !call->asserting;
+}
+
+gb_status gb_invoke(void (*body)(void *data), void *data) {
+  if (gb_current) {
+    gb_attempt(hand_over, NULL);
+    if (gb_current->call->status != GB_OK) return outcome(gb_current->call);
+  }
+  for (running++; closed; running++) {
+    running--;
+    pthread_mutex_lock(&gate);
+    pthread_mutex_unlock(&gate);
+  }
+
+  gb_invocation call = {.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+  call.device = gb_chosen_device();
+  call.excursions = 1;
+  gb_context context;
+  gb_context_open(&context, &call, false);
+  gb_attempt(body, data);
+  if (!only_enqueued(&context)) {
+    gb_join_tasks();
+    gb_run_cleanups();
+    gb_attempt(conclude, NULL);
+    gb_workspace_end(); /* while a failure can still free the results */
+    gb_mirrors_discard();
+    gb_pins_release();
+    gb_blocks_end();
+  }
+  if (call.workspace) gb_workspace_end();
+  if (call.holds_state) gb_state_release();
+  gb_lanes_give_back();
+  gb_context_close(&context);
+  free(call.buffers);
+  running--;
+
+  gb_status status = outcome(&call);
+  if (status != GB_OK) free(call.message);
+  if (call.shared) {
+    pthread_cond_destroy(&call.changed);
+    pthread_mutex_destroy(&call.lock);
+  }
+  return status;
+}
+
+static void unload_device(void *data) {
+  gb_device *device = data;
+  gb_lock_quietly();
+  gb_enter(device);
+  gb_state_unload(device);
+  gb_constants_unload(device);
+  gb_blocks_unload(device);
+  gb_workspaces_unload(device);
+  gb_lanes_give_back();
+  gb_empty_pools(device);
+  if (device->close_sessions) device->close_sessions(device);
+  gb_unlock();
+  gb_device_close(device);
+}
+
+static void unload(void *unused) {
+  (void)unused;
+  pthread_mutex_lock(&gate);
+  closed = true;
+  if (running > 1) {
+    gb_report(GB_BAD_ARGUMENT, "cannot unload %s while a call into it is running",
+              gb_this_program.name);
+  } else {
+    for (gb_device *device = gb_devices(); device; device = device->next)
+      if (device->open) gb_attempt(unload_device, device);
+    gb_constants_forget();
+    gb_forget_choice();
+    gb_trace_close();
+  }
+  closed = false;
+  pthread_mutex_unlock(&gate);
+}
+
+gb_status gb_unload(void) { return gb_invoke(unload, NULL); }
+
+static void warm_up(void *unused) {
+  (void)unused;
+  gb_load_weights();
+  gb_lock();
+  gb_device *device = gb_lane_of(GB_CALL_QUEUE)->device;
+  gb_load_all_kernels(device);
+  gb_faults_of(device);
+  gb_unlock();
+}
+
+gb_status gb_warm_up(void) { return gb_invoke(warm_up, NULL); }

@@ -1,0 +1,22 @@
+/* Timing a call, for gb_use_timer. */
+#ifndef GPUBUILD_TIMER_H
+#define GPUBUILD_TIMER_H
+
+#include "../streams/queue.h"
+
+/* NULL unless this thread's calls are timed. */
+extern _Thread_local gb_timer *gb_threads_timer;
+
+typedef struct gb_timing {
+  gb_lane *lane;
+  void *timer; /* the driver's; NULL for the host's clock */
+  double began;
+} gb_timing;
+
+/* `timing` must last until the call ends. Both need the call's lock held. */
+void gb_timing_start(gb_timing *timing);
+
+/* Waits for all of the call's work, and fills in this thread's timer. */
+void gb_timing_stop(gb_timing *timing);
+
+#endif

@@ -1,0 +1,75 @@
+/* Memory that the runtime allocated. A block is in the books of one call, or else *kept*: it has
+ * outlived its call, and waits for gb_release or a later call to free it. The call's lock must be
+ * held. */
+#ifndef GPUBUILD_BLOCK_H
+#define GPUBUILD_BLOCK_H
+
+#include "../streams/queue.h"
+
+/* Drivers align and pad their memory to this. */
+enum { GB_DEVICE_ALIGNMENT = 256 };
+
+/* The most alignment that an instruction of any GPU needs. */
+enum { GB_WIDEST_ACCESS = 32 };
+
+static inline size_t gb_device_bytes(size_t bytes) {
+  return ((bytes ? bytes - 1 : 0) / GB_DEVICE_ALIGNMENT + 1) * GB_DEVICE_ALIGNMENT;
+}
+
+typedef struct gb_block {
+  gb_range range;
+  void *data;
+  size_t bytes;
+  gb_memory memory;
+  gb_device *device; /* NULL for GB_MEMORY_HOST */
+  gb_tokens users;
+  void *event;   /* after the work on it that its call left on the caller's stream */
+  bool untraced; /* it is part of the runtime's own books */
+  bool result;   /* it goes to the caller */
+  gb_span place; /* its offsets in the call's workspace, if it has any */
+  bool lent;     /* the workspace was large enough, and the memory is that one's */
+
+  /* Of host memory. */
+  uint64_t sweeps; /* the call's, when it was allocated */
+  bool written;
+  bool foreign; /* C code has had it, and may have freed it */
+} gb_block;
+
+/* Device or shared memory, in the order of `lane`, whose device is entered. */
+gb_block *gb_block_allocate(gb_lane *lane, gb_memory memory, size_t bytes, bool traced);
+
+/* Device memory that stays its owner's. */
+gb_block *gb_block_lend(gb_lane *lane, void *data, size_t bytes);
+
+/* Host memory that `free` accepts. */
+gb_block *gb_block_allocate_host(size_t alignment, size_t bytes);
+
+/* Frees a block after its users: device memory in the order of `queue`, other kinds by waiting. */
+void gb_block_free(gb_queue queue, gb_block *block);
+
+/* The same for a block of GB_MEMORY_DEVICE on the device of `lane`; it keeps the lock. */
+void gb_block_free_on(gb_lane *lane, gb_block *block);
+
+/* This call's block that holds `data`; NULL if there is none. */
+gb_block *gb_block_at(const void *data);
+
+/* Takes a block out of the call's books, and puts one in. */
+void gb_block_detach(gb_block *block);
+void gb_block_attach(gb_block *block);
+
+/* Whether the host has yet to write to it. */
+bool gb_block_is_blank(const gb_block *block);
+
+/* The host may write to `span`; if `foreign`, C code may. */
+void gb_blocks_written(gb_span span, bool foreign);
+
+/* For a call that returns with work left on `lane`: sets each block's `event`. */
+void gb_blocks_stamp(gb_lane *lane);
+
+/* Keeps what a call has left, or frees it if the call failed. It needs no lock. */
+void gb_blocks_end(void);
+
+/* Gives back the events of kept blocks. */
+void gb_blocks_unload(gb_device *device);
+
+#endif

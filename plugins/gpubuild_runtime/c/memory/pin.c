@@ -1,0 +1,158 @@
+#include "pin.h"
+
+#include <stdlib.h>
+
+#include "../streams/caller_stream.h"
+#include "constant.h"
+#include "mirror.h"
+#include "../core/trace.h"
+
+typedef struct pin {
+  gb_range range;
+  gb_device *device;
+  uintptr_t shift;
+  size_t holds;
+} pin;
+
+typedef struct hold {
+  gb_range range;
+  pin *pin;
+  size_t registrations;
+} hold;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static gb_range *pins;
+static atomic_flag has_warned = ATOMIC_FLAG_INIT;
+
+static hold *hold_of(gb_span span) {
+  hold *found = gb_range_first(gb_current->call->holds, span);
+  return found && gb_contains(found->range.span, span) ? found : NULL;
+}
+
+bool gb_pin_shift(const gb_device *device, gb_span span, uintptr_t *shift) {
+  hold *held = hold_of(span);
+  if (!held || held->pin->device != device) return false;
+  *shift = held->pin->shift;
+  return true;
+}
+
+gb_memory gb_ask_device(gb_device *device, gb_span span) {
+  gb_memory (*locate)(void *, const void *) = device->driver->locate;
+  gb_memory memory = locate(device->handle, (const void *)span.low);
+  if (memory != GB_MEMORY_PINNED) return memory;
+  pthread_mutex_lock(&lock);
+  bool foreign = !gb_range_first(pins, span) &&
+                 locate(device->handle, (const void *)span.low) == GB_MEMORY_PINNED &&
+                 locate(device->handle, (const void *)(span.high - 1)) == GB_MEMORY_PINNED;
+  pthread_mutex_unlock(&lock);
+  return foreign ? GB_MEMORY_PINNED : GB_MEMORY_HOST;
+}
+
+size_t gb_bytes_before_pin_edge(gb_span span) {
+  pthread_mutex_lock(&lock);
+  const gb_range *first = gb_range_first(pins, span);
+  size_t bytes = SIZE_MAX;
+  if (first && !gb_contains(first->span, span))
+    bytes = (first->span.low > span.low ? first->span.low : first->span.high) - span.low;
+  pthread_mutex_unlock(&lock);
+  return bytes;
+}
+
+/* Finds or makes a pin for `span`; NULL if another is in the way, or the driver has refused. */
+static pin *take_pin(gb_device *device, gb_span span, gb_status *status) {
+  pin *found = gb_range_first(pins, span);
+  if (found && (found->device != device || !gb_contains(found->range.span, span))) return NULL;
+  if (!found) {
+    if (!(found = malloc(sizeof *found))) return NULL;
+    void *mapped;
+    *status = GB_DRIVE(device, pin, (void *)span.low, gb_span_bytes(span), &mapped);
+    if (*status != GB_OK) {
+      free(found);
+      return NULL;
+    }
+    *found = (pin){{.span = span}, device, (uintptr_t)mapped - span.low, 0};
+    gb_range_insert(&pins, &found->range);
+  }
+  found->holds++;
+  return found;
+}
+
+static void take_hold(gb_device *device, gb_span span) {
+  hold *held = gb_new(sizeof *held);
+  gb_status status = GB_OK;
+  pthread_mutex_lock(&lock);
+  held->pin = take_pin(device, span, &status);
+  pthread_mutex_unlock(&lock);
+  if (status != GB_OK && !atomic_flag_test_and_set(&has_warned))
+    gb_notice("gpu.host_register: kernels will use a copy of memory that cannot be pinned: %s",
+              gb_current->error.message);
+  if (!held->pin) {
+    free(held);
+    return;
+  }
+  held->range.span = held->pin->range.span;
+  held->registrations = 1;
+  gb_range_insert(&gb_current->call->holds, &held->range);
+  gb_stir(gb_current->call);
+}
+
+static void let_go(hold *held) {
+  pin *pinned = held->pin;
+  gb_device *device = pinned->device;
+  gb_range_remove(&gb_current->call->holds, &held->range);
+  free(held);
+  bool entered = gb_try_enter(device);
+  gb_status status = GB_OK;
+  pthread_mutex_lock(&lock);
+  if (--pinned->holds == 0) {
+    if (entered) status = GB_DRIVE(device, unpin, (void *)pinned->range.span.low);
+    gb_range_remove(&pins, &pinned->range);
+    free(pinned);
+  }
+  pthread_mutex_unlock(&lock);
+  gb_note(status);
+}
+
+void gb_pins_drop(gb_span span) {
+  gb_invocation *call = gb_current->call;
+  if (gb_range_first(call->holds, span)) gb_await_all();
+  for (hold *held; (held = gb_range_first(call->holds, span));) let_go(held);
+}
+
+void gb_pins_release(void) {
+  while (gb_current->call->holds) let_go((hold *)gb_current->call->holds);
+}
+
+void gb_register(int64_t size, int64_t rank, const void *pack) {
+  gb_view view = gb_view_of(size, rank, pack);
+  if (gb_view_is_empty(&view)) return;
+  gb_lock();
+  gb_adopt_callers_stream();
+  gb_refuse_in_capture("register host memory");
+  gb_device *device = gb_need_device();
+  gb_place place = gb_locate(view.span);
+  if (place.memory == GB_MEMORY_DEVICE || place.memory == GB_MEMORY_OTHER_DEVICE)
+    gb_fail(GB_DEVICE_ERROR, "gpu.host_register: the buffer is in device memory");
+  if (place.memory == GB_MEMORY_HOST && !gb_is_constant(view.span)) {
+    /* Pinning the whole buffer keeps its other views from straddling the pin. */
+    gb_mirrors_evict(place.whole, true);
+    gb_blocks_written(place.whole, false);
+  }
+  hold *held = hold_of(view.span);
+  if (held) {
+    held->registrations++;
+  } else if (place.memory == GB_MEMORY_HOST && !gb_is_constant(view.span)) {
+    gb_enter(device);
+    take_hold(device, place.whole);
+  }
+  gb_unlock();
+}
+
+void gb_unregister(int64_t size, int64_t rank, const void *pack) {
+  gb_view view = gb_view_of(size, rank, pack);
+  if (gb_view_is_empty(&view)) return;
+  gb_lock();
+  hold *held = hold_of(view.span);
+  if (held && --held->registrations == 0) gb_pins_drop(view.span);
+  gb_unlock();
+}

@@ -1,0 +1,25 @@
+/* gpu.host_register. A *pin* is a range that a device can reach; calls that register the same
+ * memory share it, each through a *hold* that lasts to its end at most. Where no pin can serve, a
+ * mirror does. The call's lock must be held. */
+#ifndef GPUBUILD_PIN_H
+#define GPUBUILD_PIN_H
+
+#include "../streams/queue.h"
+
+/* If this call holds all of `span` pinned for `device`, gives what to add to its addresses. */
+bool gb_pin_shift(const gb_device *device, gb_span span, uintptr_t *shift);
+
+/* Asks the entered device where `span` lies. The runtime's pins count as GB_MEMORY_HOST, since
+ * their calls may end at any time. */
+gb_memory gb_ask_device(gb_device *device, gb_span span);
+
+/* The bytes of `span` before any pin first begins or ends inside it; SIZE_MAX if none does. */
+size_t gb_bytes_before_pin_edge(gb_span span);
+
+/* Waits for the call's work if it holds any of `span`, and lets go of that. */
+void gb_pins_drop(gb_span span);
+
+/* Lets go of all, once the call's work has ended. It needs no lock. */
+void gb_pins_release(void);
+
+#endif

@@ -1,0 +1,164 @@
+#include "workspace.h"
+
+#include <stdlib.h>
+
+#include "../streams/caller_stream.h"
+#include "../core/trace.h"
+#include "../memref/view.h"
+
+/* With calls pending on more of the callers' streams than this, some streams share a workspace. */
+enum { MOST_IDLE = 8 };
+
+typedef struct gb_workspace {
+  struct gb_workspace *next;
+  char *data;
+  size_t capacity;
+  size_t needed;  /* the end of the highest place that this call was given */
+  size_t refused; /* the last `needed` for which there was no memory */
+
+  void *event;
+  bool unfinished; /* its last work ends at `event` */
+  bool borrowed;   /* and is on `stream`, a caller's, which may have a long way to go */
+  void *stream;
+
+  gb_lane *lane;  /* while a call has it */
+  gb_spans taken; /* offsets */
+} gb_workspace;
+
+/* The idle workspace that `lane` can use without waiting for another stream, latest first. */
+static gb_workspace *take_idle(const gb_lane *lane) {
+  gb_device *device = lane->device;
+  gb_workspace **chosen = NULL, **last = NULL;
+  size_t count = 0;
+  pthread_mutex_lock(&device->pool_lock);
+  for (gb_workspace **link = &device->idle_workspaces; *link && !chosen; link = &(*link)->next) {
+    if (!(*link)->borrowed || (lane->borrowed && (*link)->stream == lane->stream)) chosen = link;
+    if (++count >= MOST_IDLE) last = link;
+  }
+  if (!chosen) chosen = last;
+  gb_workspace *workspace = chosen ? *chosen : NULL;
+  if (workspace) *chosen = workspace->next;
+  pthread_mutex_unlock(&device->pool_lock);
+  return workspace;
+}
+
+static gb_workspace *workspace_for(gb_lane *lane) {
+  gb_invocation *call = gb_current->call;
+  if (call->workspace) return call->workspace->lane == lane ? call->workspace : NULL;
+  gb_workspace *workspace = take_idle(lane);
+  if (!workspace) workspace = gb_new(sizeof *workspace);
+  workspace->lane = lane;
+  call->workspace = workspace;
+  if (!workspace->event) workspace->event = gb_event_take(lane->device);
+  /* Also on what seems the same stream: one handle can name a stream for each thread. */
+  if (workspace->unfinished) {
+    gb_check(GB_DRIVE(lane->device, event_wait, workspace->event, lane->stream));
+    gb_issue(lane);
+    workspace->unfinished = false;
+  }
+  return workspace;
+}
+
+/* The smallest gap that fits, else the top. The choice does not depend on the capacity, so a call
+ * like an earlier one needs no more than that did. */
+static gb_span choose_place(const gb_spans *taken, size_t bytes) {
+  uintptr_t end = 0, best = 0, best_gap = UINTPTR_MAX;
+  for (const gb_span *span = taken->items; span < taken->items + taken->count; span++) {
+    uintptr_t gap = span->low - end;
+    if (gap >= bytes && gap < best_gap) best = end, best_gap = gap;
+    end = span->high;
+  }
+  if (best_gap == UINTPTR_MAX) best = end;
+  return (gb_span){best, best + bytes};
+}
+
+static gb_block *allocate(gb_lane *lane, size_t bytes) {
+  /* A graph may run at any time, and so has intermediate buffers of its own. */
+  bool is_apart = gb_current->is_task || gb_captured_lane();
+  gb_workspace *workspace = is_apart ? NULL : workspace_for(lane);
+  if (!workspace) return gb_block_allocate(lane, GB_MEMORY_DEVICE, bytes, true);
+  gb_span place = choose_place(&workspace->taken, gb_device_bytes(bytes));
+  gb_block *block = place.high <= workspace->capacity
+                        ? gb_block_lend(lane, workspace->data + place.low, bytes)
+                        : gb_block_allocate(lane, GB_MEMORY_DEVICE, bytes, true);
+  gb_spans_add(&workspace->taken, place);
+  block->place = place;
+  if (place.high > workspace->needed) workspace->needed = place.high;
+  return block;
+}
+
+void *gb_allocate_scratch(int64_t size, int64_t rank, const void *pack) {
+  size_t bytes = gb_byte_count("an intermediate buffer", size, rank, pack);
+  gb_lock();
+  void *data = allocate(gb_lane_of(GB_CALL_QUEUE), bytes)->data;
+  gb_unlock();
+  return data;
+}
+
+void gb_workspace_vacate(gb_lane *lane, const gb_block *block) {
+  gb_invocation *call = gb_current->call;
+  if (call->status == GB_OK && call->workspace && call->workspace->lane == lane)
+    gb_spans_remove(&call->workspace->taken, block->place);
+}
+
+static void empty(gb_workspace *workspace, gb_lane *lane) {
+  if (!workspace->data) return;
+  gb_note(GB_DRIVE(lane->device, release, lane->stream, GB_MEMORY_DEVICE, workspace->data));
+  gb_trace_memory(lane->device, "free", workspace->capacity);
+  workspace->data = NULL;
+  workspace->capacity = 0;
+}
+
+/* The call has succeeded, and the next one can too without this, so it is no failure. */
+static void grow(gb_workspace *workspace, gb_lane *lane) {
+  size_t bytes = workspace->needed;
+  void *data;
+  empty(workspace, lane);
+  if (GB_DRIVE(lane->device, allocate, lane->stream, GB_MEMORY_DEVICE, bytes, &data) == GB_OK) {
+    workspace->data = data;
+    workspace->capacity = bytes;
+    gb_trace_memory(lane->device, "alloc", bytes);
+    return;
+  }
+  if (bytes != workspace->refused)
+    gb_notice("cannot keep %zu bytes on %s for intermediate buffers, so the next call allocates "
+              "its own: %s", bytes, lane->device->name, gb_current->error.message);
+  workspace->refused = bytes;
+}
+
+void gb_workspace_end(void) {
+  gb_invocation *call = gb_current->call;
+  gb_workspace *workspace = call->workspace;
+  if (!workspace) return;
+  gb_lane *lane = workspace->lane;
+  gb_device *device = lane->device;
+  if (workspace->event && !workspace->unfinished && gb_try_enter(device)) {
+    bool grows = workspace->needed > workspace->capacity && call->status == GB_OK && !call->is_last;
+    if (grows) grow(workspace, lane);
+    bool pending = lane->passed != lane->issued;
+    workspace->borrowed = lane->borrowed && pending;
+    workspace->stream = lane->stream;
+    workspace->unfinished = grows || pending;
+    if (workspace->unfinished)
+      gb_note(GB_DRIVE(device, event_record, workspace->event, lane->stream));
+  }
+  workspace->taken.count = workspace->needed = 0;
+  call->workspace = NULL;
+  pthread_mutex_lock(&device->pool_lock);
+  workspace->next = device->idle_workspaces;
+  device->idle_workspaces = workspace;
+  pthread_mutex_unlock(&device->pool_lock);
+}
+
+void gb_workspaces_unload(gb_device *device) {
+  while (device->idle_workspaces) {
+    gb_lane *lane = gb_first_lane(device) ? gb_first_lane(device) : gb_idle_lane(device);
+    gb_workspace *workspace = device->idle_workspaces;
+    device->idle_workspaces = workspace->next;
+    if (workspace->unfinished) gb_note(GB_DRIVE(device, event_finish, workspace->event));
+    empty(workspace, lane);
+    if (workspace->event) gb_event_give_back(device, workspace->event);
+    free(workspace->taken.items);
+    free(workspace);
+  }
+}

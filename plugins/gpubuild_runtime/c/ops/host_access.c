@@ -1,0 +1,97 @@
+/* The host's own use of memory. */
+#include "root_buffers.h"
+#include "../memory/mirror.h"
+#include "../memory/pin.h"
+
+static uint64_t version_of(gb_context *context) {
+  return atomic_load_explicit(&context->call->version, memory_order_relaxed);
+}
+
+static bool was_touched(gb_context *context, gb_span span, bool writing) {
+  if (context->touch_version != version_of(context)) return false;
+  for (unsigned index = 0; index < context->touch_count && index < GB_RECENT_TOUCHES; index++)
+    if (gb_contains(context->touched[index].span, span) &&
+        context->touched[index].writable >= writing)
+      return true;
+  return false;
+}
+
+static void remember(gb_context *context, gb_span span, bool writing) {
+  if (context->touch_version != version_of(context)) context->touch_count = 0;
+  context->touch_version = version_of(context);
+  unsigned slot = context->touch_count++ % GB_RECENT_TOUCHES;
+  context->touched[slot].span = span;
+  context->touched[slot].writable = writing;
+}
+
+bool gb_touch_span(unsigned access, gb_span span) {
+  gb_context *context = gb_current;
+  bool foreign = access & GB_FOREIGN, writing = foreign || access & GB_WRITES;
+  gb_place place = gb_locate(span);
+  if (place.memory == GB_MEMORY_DEVICE || place.memory == GB_MEMORY_OTHER_DEVICE) {
+    if (foreign) gb_settle();
+    if (access & (GB_PERHAPS | GB_FOREIGN)) return false;
+    gb_fail(GB_DEVICE_ERROR,
+            "the host cannot %s device memory; use gpu.memcpy, or gpu.alloc host_shared",
+            writing ? "write to" : "read");
+  }
+  if (foreign || place.memory != GB_MEMORY_HOST || gb_spans_first(&context->exposed, span))
+    gb_settle();
+  if (foreign) gb_mirrors_evict(place.whole, true);
+  else gb_mirrors_fetch(span, writing);
+  if (writing) {
+    gb_mirrors_outdate(span);
+    gb_blocks_written(span, foreign);
+  }
+  if (foreign) gb_leave();
+
+  /* With no mirror to keep up, the answer holds for every view of the buffer. */
+  bool plain = place.block && !gb_range_first(context->call->mirrors, place.whole) &&
+               !gb_spans_first(&context->exposed, place.whole);
+  remember(context, plain ? place.whole : span, writing);
+  return true;
+}
+
+int32_t gb_touch(int32_t access, int64_t size, int64_t rank, const void *pack) {
+  gb_context *context = gb_current;
+  if (!context || !version_of(context)) return true;
+  /* A touch may be hoisted above the test that keeps a view with a negative size unused. */
+  gb_view view;
+  if (!gb_view_read(&view, size, rank, pack)) return true;
+  if (gb_view_is_empty(&view)) {
+    /* C code may free even a buffer with no elements. */
+    if (!(access & GB_FOREIGN) || !view.allocated) return true;
+    view.span = gb_span_at(view.allocated, 1);
+  }
+  if (!(access & GB_FOREIGN) && was_touched(context, view.span, access & GB_WRITES)) return true;
+  gb_lock();
+  bool reachable = gb_touch_span((unsigned)access, view.span);
+  gb_unlock();
+  return reachable;
+}
+
+void gb_touch_all(void) {
+  gb_context *context = gb_current;
+  if (!context || (!version_of(context) && context->call->sweeps)) return;
+  gb_lock()->call->sweeps++;
+  gb_mirrors_evict(GB_EVERYWHERE, true);
+  gb_unlock();
+  gb_settle();
+}
+
+void gb_forget_span(gb_span span) {
+  if (gb_spans_first(&gb_current->exposed, span)) gb_settle();
+  gb_mirrors_evict(span, false);
+  gb_pins_drop(span);
+}
+
+void gb_forget(int64_t size, int64_t rank, const void *pack) {
+  if (!gb_current) return;
+  gb_view view = gb_view_of(size, rank, pack);
+  if (gb_view_is_empty(&view)) return;
+  gb_drop_buffer(view.span);
+  if (!version_of(gb_current)) return;
+  gb_lock();
+  gb_forget_span(view.span);
+  gb_unlock();
+}

@@ -1,0 +1,123 @@
+/* The parts of the sparse runtime. All of it needs the call's lock held. */
+#ifndef GPUBUILD_SPARSE_HANDLE_H
+#define GPUBUILD_SPARSE_HANDLE_H
+
+#include "../memory/block.h"
+#include "../memory/residency.h"
+#include "gpubuild/sparse.h"
+
+/* session.c */
+
+/* A platform's session, which a call takes from its device and gives back when it ends. */
+typedef struct gb_session {
+  struct gb_session *next;
+  gb_device *device;
+  const gb_sparse_driver *driver;
+  void *state;
+} gb_session;
+
+#define GB_SPARSE_DRIVE(session, function, ...) \
+  ((session)->driver->function((session)->state, __VA_ARGS__, &gb_current->error))
+
+/* What a call has. A destroyed handle stays in `spare` for the next one. */
+typedef struct gb_sparse_books {
+  gb_session *sessions;
+  struct gb_workspace *workspaces;
+  gb_handle *handles, *spare;
+} gb_sparse_books;
+
+gb_sparse_books *gb_sparse_books_of_call(void);
+
+/* The session on the lane's device, with the library that the product needs. */
+gb_session *gb_session_for(gb_lane *lane, const gb_product *product);
+
+/* The lane's workspace if it has this many bytes. Else NULL, and it has them from now on; the
+ * allocation counts as an op of the lane. */
+void *gb_workspace_of(gb_lane *lane, size_t bytes);
+
+/* handle.c */
+
+/* A memref as rows and columns. One with no gaps is one row, whatever its rank. */
+typedef struct gb_attached {
+  gb_number_type type;
+  uintptr_t first;
+  int64_t rank, sizes[2], strides[2];
+} gb_attached;
+
+typedef struct gb_spgemm {
+  enum { GB_SPGEMM_NEW, GB_SPGEMM_ASKED, GB_SPGEMM_COMPUTED } phase;
+  gb_product product;
+  gb_handle *operands[3];
+  gb_lane *lane; /* the last that it was on */
+  gb_token after;
+  gb_session *session;
+  void *result; /* NULL if an operand is empty */
+  int64_t entries;
+} gb_spgemm;
+
+struct gb_handle {
+  gb_handle *next, *next_spare;
+  bool alive;
+  gb_matrix matrix; /* only its format and sizes */
+  gb_pruning pruning;
+  gb_attached arrays[GB_ARRAY_COUNT];
+  gb_handle *producer; /* the SpGEMM that was asked for this matrix, if any */
+  gb_spgemm spgemm;
+};
+
+/* Fails if the handle is destroyed. */
+gb_handle *gb_alive(gb_handle *handle);
+
+/* rules.c */
+
+_Noreturn void gb_refuse_product(const gb_product *product, const char *format, ...) GB_PRINTF(2);
+
+/* Fills in the product but for the addresses and layout of its arrays, or refuses it. */
+void gb_describe_product(gb_product *product, gb_handle *const operands[3]);
+
+/* Whether the product of `a` and `b` adds nothing. */
+bool gb_product_is_empty(const gb_product *product);
+
+/* operands.c */
+
+/* Rows of elements with no gaps. It is packed into `staged` if the library cannot use it as is. */
+typedef struct gb_operand {
+  void **address; /* in the product */
+  int64_t sizes[2], strides[2];
+  gb_block *staged;
+  size_t staged_pitch;
+  bool padded; /* with zeros */
+} gb_operand;
+
+typedef struct gb_operands {
+  size_t count;
+  gb_use uses[3 * GB_ARRAY_COUNT];
+  gb_operand arrays[3 * GB_ARRAY_COUNT];
+} gb_operands;
+
+/* Adds the arrays of operand `which`, with one access for its indices and one for its values. */
+void gb_operands_add(gb_operands *set, gb_lane *lane, gb_product *product, int which,
+                     const gb_handle *handle, unsigned indices, unsigned values);
+
+/* gb_reach, which gives the product its addresses. */
+void gb_operands_reach(gb_operands *set, gb_lane *lane, const gb_product *product);
+
+/* Before and after the library's work. The second counts it all as one op. */
+void gb_operands_pack(gb_operands *set, gb_lane *lane);
+void gb_operands_finish(gb_operands *set, gb_lane *lane);
+
+/* Enqueues it without counting an op. */
+void gb_zero_bytes(gb_lane *lane, void *data, size_t bytes);
+
+/* Unwinds if a platform's function has failed. */
+void gb_check_product(const gb_product *product, gb_status status);
+
+/* spgemm.c */
+
+/* Does the work of a SpGEMM that has only been asked for. */
+void gb_spgemm_catch_up(gb_spgemm *spgemm);
+
+/* It does not unwind. */
+void gb_spgemm_discard(gb_spgemm *spgemm);
+
+#endif
