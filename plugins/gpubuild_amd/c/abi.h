@@ -1,7 +1,6 @@
 /* The part of HIP's interface that we use, so that building needs none of its headers. The tests
  * hold each declaration to hip_runtime_api.h. */
-#ifndef GPUBUILD_HIP_ABI_H
-#define GPUBUILD_HIP_ABI_H
+#pragma once
 
 #include <stddef.h>
 
@@ -134,5 +133,3 @@ enum { GB_HIP_CONSTANTS(GB_HIP_CONSTANT) };
 /* These came with HIP 5.3, and so are not in every header of HIP 5. */
 enum { GB_hipLimitStackSize = 0 };
 #define GB_HIP_NEWER_FUNCTIONS(X) X(hipDeviceSetLimit, (hip_limit, size_t))
-
-#endif

@@ -1,6 +1,5 @@
 /* An open GPU, and the functions of gb_driver_rocm that are outside driver.c. */
-#ifndef GPUBUILD_HIP_DEVICE_H
-#define GPUBUILD_HIP_DEVICE_H
+#pragma once
 
 #include <stdatomic.h>
 
@@ -36,5 +35,3 @@ gb_status gb_hip_fill(void *device, void *stream, const gb_transfer *transfer, s
 
 /* timer.c */
 extern const gb_driver_timer gb_hip_timer;
-
-#endif

@@ -1,6 +1,5 @@
 /* AMD's HIP runtime, loaded on first use, and its failures as ours. */
-#ifndef GPUBUILD_HIP_LIBHIP_H
-#define GPUBUILD_HIP_LIBHIP_H
+#pragma once
 
 #include "abi.h"
 #include "gpubuild/driver.h"
@@ -30,5 +29,3 @@ gb_status gb_hip_fail(gb_error *error, hip_result result, const char *call, cons
   } while (0)
 #define GB_HIP_OPEN(...) __VA_ARGS__
 #define GB_HIP(call, ...) GB_HIP_FOR(("%s", ""), call, __VA_ARGS__)
-
-#endif

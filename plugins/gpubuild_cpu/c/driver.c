@@ -48,7 +48,7 @@ static int fit(const gb_device_info *info, const char *target) {
 static void close_device(void *opened) {
   gb_cpu_device *device = opened;
   gb_cpu_streams_destroy(device);
-  if (device->crew) gb_cpu_crew_destroy(device->crew);
+  gb_cpu_executor_destroy(&device->executor);
   gb_cpu_empty_heap();
   pthread_mutex_destroy(&device->lock);
   free(device);
@@ -60,9 +60,9 @@ static gb_status open_device(int ordinal, void **opened, gb_error *error) {
   gb_cpu_device *device = calloc(1, sizeof *device);
   if (!device) return gb_cpu_no_memory(error);
   pthread_mutex_init(&device->lock, NULL);
-  device->crew = gb_cpu_crew_create();
+  gb_cpu_executor_init(&device->executor);
   device->default_stream = gb_cpu_stream_open(device);
-  if (!device->crew || !device->default_stream) {
+  if (!device->default_stream) {
     close_device(device);
     return gb_cpu_no_memory(error);
   }

@@ -56,7 +56,7 @@ static gb_status perform(gb_cpu_stream *stream, const gb_cpu_work *work, gb_erro
   gb_status status = GB_OK;
   pthread_mutex_unlock(&stream->device->lock);
   switch (work->kind) {
-  case GB_CPU_LAUNCH: status = gb_cpu_run_grid(stream->device->crew, &work->grid, error); break;
+  case GB_CPU_LAUNCH: status = gb_cpu_run_grid(&stream->device->executor, &work->grid, error); break;
   case GB_CPU_COPY: status = gb_cpu_copy(&work->transfer, error); break;
   case GB_CPU_FILL: status = gb_cpu_fill(&work->transfer, work->word, error); break;
   case GB_CPU_CALL: status = work->call.run(work->call.pack, error); break;

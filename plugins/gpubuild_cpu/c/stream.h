@@ -1,15 +1,14 @@
 /* Streams: queues of work, each with a thread of its own. */
-#ifndef GB_CPU_STREAM_H
-#define GB_CPU_STREAM_H
+#pragma once
 
-#include "core/grid.h"
+#include "scheduler/scheduler.h"
 
 typedef struct gb_cpu_stream gb_cpu_stream;
 
 typedef struct gb_cpu_device {
   pthread_mutex_t lock; /* of every stream and event */
   gb_cpu_stream *streams, *default_stream;
-  gb_cpu_crew *crew;
+  gb_cpu_executor executor;
   atomic_uint launches;
 } gb_cpu_device;
 
@@ -51,5 +50,3 @@ gb_status gb_cpu_finish(gb_cpu_stream *stream, gb_error *error);
 void gb_cpu_record(gb_cpu_stream *stream, gb_cpu_point *event);
 gb_cpu_point gb_cpu_point_of(gb_cpu_device *device, const gb_cpu_point *event);
 gb_status gb_cpu_await(gb_cpu_point point, gb_error *error);
-
-#endif

@@ -1,7 +1,6 @@
 /* The part of the CUDA driver API that we use, since users have no cuda.h. All of it is the same in
  * CUDA 12 and 13. The lists are macros so that a test can hold each entry against cuda.h. */
-#ifndef GPUBUILD_CUDA_ABI_H
-#define GPUBUILD_CUDA_ABI_H
+#pragma once
 
 #include <stddef.h>
 #include <stdint.h>
@@ -196,5 +195,3 @@ typedef struct cu_tensor_map {
 
 #define GB_CUDA_ENUMERATOR(name, value) GB_##name = value,
 enum { GB_CUDA_CONSTANTS(GB_CUDA_ENUMERATOR) };
-
-#endif

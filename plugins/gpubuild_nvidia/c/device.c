@@ -78,6 +78,26 @@ gb_status gb_cuda_describe(int ordinal, gb_device_info *info, gb_error *error) {
   return GB_OK;
 }
 
+static gb_status create_pool(gb_cuda_device *device, gb_error *error) {
+  /* A pool of our own, since the settings of the default one belong to the whole process. */
+  cu_pool_properties properties = {
+      .allocation_type = GB_CU_MEM_ALLOCATION_TYPE_PINNED,
+      .location_type = GB_CU_MEM_LOCATION_TYPE_DEVICE,
+      .ordinal = device->ordinal,
+  };
+  cu_pool pool;
+  GB_CUDA_TRY(GB_CUDA(error, cuMemPoolCreate, &pool, &properties));
+  device->pool = pool;
+  /* By default every wait for a stream empties the pool. */
+  uint64_t keep = UINT64_MAX;
+  GB_CUDA_TRY(
+      GB_CUDA(error, cuMemPoolSetAttribute, pool, GB_CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &keep));
+  /* To reuse memory, CUDA would else make one stream wait for another that must run beside it. */
+  int allowed = 0;
+  return GB_CUDA(error, cuMemPoolSetAttribute, pool,
+                 GB_CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES, &allowed);
+}
+
 static gb_status attach(gb_cuda_device *device, gb_error *error) {
   GB_CUDA_TRY(find_device(device->ordinal, &device->handle, error));
   cu_device handle = device->handle;
@@ -94,7 +114,7 @@ static gb_status attach(gb_cuda_device *device, gb_error *error) {
   device->context = context;
   if (!has_pools) return GB_OK;
   GB_CUDA_TRY(gb_cuda_enter(device, error));
-  gb_status status = gb_cuda_create_pool(device, error);
+  gb_status status = create_pool(device, error);
   gb_cuda_leave(device);
   return status;
 }

@@ -1,6 +1,5 @@
 /* An open GPU, and the functions of gb_driver_cuda. driver.h says what each must do. */
-#ifndef GPUBUILD_CUDA_DEVICE_H
-#define GPUBUILD_CUDA_DEVICE_H
+#pragma once
 
 #include <stdatomic.h>
 
@@ -41,7 +40,6 @@ gb_status gb_cuda_find(void *device, void *module, const char *name, void **func
 gb_status gb_cuda_launch(void *device, void *stream, const gb_dispatch *dispatch, gb_error *error);
 
 /* memory.c */
-gb_status gb_cuda_create_pool(gb_cuda_device *device, gb_error *error);
 gb_status gb_cuda_allocate(void *device, void *stream, gb_memory kind, size_t bytes, void **data,
                            gb_error *error);
 gb_status gb_cuda_release(void *device, void *stream, gb_memory kind, void *data, gb_error *error);
@@ -63,5 +61,3 @@ gb_status gb_cuda_encode_map(void *device, const gb_tensor_map *map, void *first
 gb_status gb_cuda_copy(void *device, void *stream, const gb_transfer *transfer, gb_error *error);
 gb_status gb_cuda_fill(void *device, void *stream, const gb_transfer *transfer, size_t size,
                        gb_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* NVIDIA's driver library, loaded on first use, and its failures as ours. */
-#ifndef GPUBUILD_CUDA_LIBCUDA_H
-#define GPUBUILD_CUDA_LIBCUDA_H
+#pragma once
 
 #include "abi.h"
 #include "gpubuild/driver.h"
@@ -37,5 +36,3 @@ static inline gb_status gb_cuda_check(gb_error *error, cu_result result, const c
     gb_status status_ = (expression);                                                              \
     if (status_ != GB_OK) return status_;                                                          \
   } while (0)
-
-#endif

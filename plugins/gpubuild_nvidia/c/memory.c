@@ -8,26 +8,6 @@
 
 enum { PADDING = 256 };
 
-gb_status gb_cuda_create_pool(gb_cuda_device *device, gb_error *error) {
-  /* A pool of our own, since the settings of the default one belong to the whole process. */
-  cu_pool_properties properties = {
-      .allocation_type = GB_CU_MEM_ALLOCATION_TYPE_PINNED,
-      .location_type = GB_CU_MEM_LOCATION_TYPE_DEVICE,
-      .ordinal = device->ordinal,
-  };
-  cu_pool pool;
-  GB_CUDA_TRY(GB_CUDA(error, cuMemPoolCreate, &pool, &properties));
-  device->pool = pool;
-  /* By default every wait for a stream empties the pool. */
-  uint64_t keep = UINT64_MAX;
-  GB_CUDA_TRY(
-      GB_CUDA(error, cuMemPoolSetAttribute, pool, GB_CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &keep));
-  /* To reuse memory, CUDA would else make one stream wait for another that must run beside it. */
-  int allowed = 0;
-  return GB_CUDA(error, cuMemPoolSetAttribute, pool,
-                 GB_CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES, &allowed);
-}
-
 static bool stays_on_host(const gb_cuda_device *device, gb_memory kind) {
   return kind == GB_MEMORY_PINNED || (kind == GB_MEMORY_SHARED && !device->migrates);
 }

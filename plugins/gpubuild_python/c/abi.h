@@ -1,7 +1,6 @@
 /* What we use of CPython's stable ABI, from 3.10 on. It is found at run time, so that building a
  * library needs no Python, and one library serves C and every version of Python. */
-#ifndef GPUBUILD_PYTHON_ABI_H
-#define GPUBUILD_PYTHON_ABI_H
+#pragma once
 
 #include <sys/types.h>
 
@@ -88,5 +87,3 @@ enum {
   X(py_object *, Py_BuildValue, (const char *, ...))                                               \
   X(void, Py_DecRef, (py_object *))                                                                \
   X(void, Py_IncRef, (py_object *))
-
-#endif

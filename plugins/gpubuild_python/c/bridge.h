@@ -1,7 +1,6 @@
 /* The quick half of a library's Python module. The other half words the errors and handles the rare
  * cases. A function here that fails has raised an exception, unless it returns a status. */
-#ifndef GPUBUILD_BRIDGE_H
-#define GPUBUILD_BRIDGE_H
+#pragma once
 
 #include <stdatomic.h>
 
@@ -115,5 +114,3 @@ py_object *gb_py_unpack(const gb_py_parameter *parameter, const void *room);
 /* `self` is a tuple: the index of the export, its elements as bytes, and its parameters. `values`
  * has one for each parameter: for a result, the array to fill in or None. */
 py_object *gb_py_call(py_object *self, py_object *const *values, ssize_t count);
-
-#endif

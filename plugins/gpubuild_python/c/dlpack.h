@@ -1,6 +1,5 @@
 /* The layouts of DLPack 1. */
-#ifndef GPUBUILD_DLPACK_H
-#define GPUBUILD_DLPACK_H
+#pragma once
 
 #include <stdint.h>
 
@@ -52,5 +51,3 @@ typedef struct dl_exchange {
   void (*view)(void);
   int (*current_stream)(int32_t device_kind, int32_t device_number, void **stream);
 } dl_exchange;
-
-#endif

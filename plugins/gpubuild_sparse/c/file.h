@@ -1,6 +1,5 @@
 /* A sparse tensor as read from a file. All its memory is the call's, so failing frees it. */
-#ifndef GPUBUILD_SPARSE_FILE_H
-#define GPUBUILD_SPARSE_FILE_H
+#pragma once
 
 #include <locale.h>
 
@@ -39,7 +38,7 @@ double gb_text_real(gb_text *text, const char *what);
 /* False, and nothing is taken, if the word is no integer of 64 bits. */
 bool gb_text_try_integer(gb_text *text, int64_t *value);
 
-/* parsing.c: the two formats. */
+/* parser.c: the two formats. */
 
 typedef struct gb_entry {
   union {
@@ -70,5 +69,3 @@ static inline gb_entry *gb_entry_at(const gb_tensor_file *file, int64_t index) {
 
 /* Fills in the sizes and entries, in the file's order and with those that symmetry implies. */
 void gb_parse_tensor(gb_tensor_file *file);
-
-#endif

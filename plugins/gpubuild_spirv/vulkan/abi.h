@@ -1,7 +1,6 @@
 /* The part of Vulkan 1.3 that the driver uses, so that it builds with no Vulkan headers. Members
  * named `unused...` stand for others that it does not. A test compares this with Khronos's. */
-#ifndef GB_VULKAN_ABI_H
-#define GB_VULKAN_ABI_H
+#pragma once
 
 #include <stddef.h>
 #include <stdint.h>
@@ -251,5 +250,3 @@ typedef struct {
   VkPipelineLayout layout;
   uint64_t unused[2];
 } VkComputePipelineCreateInfo;
-
-#endif

@@ -5,8 +5,7 @@
  * mapped. A launch translates them.
  *
  * But for the first two, these functions are called with the device's lock held. */
-#ifndef GB_VULKAN_DEVICE_H
-#define GB_VULKAN_DEVICE_H
+#pragma once
 
 #include <pthread.h>
 
@@ -65,7 +64,7 @@ typedef struct gb_vk_device {
   size_t staged;
 } gb_vk_device;
 
-/* device.c */
+/* lifetime.c */
 gb_status gb_vk_open(int ordinal, void **device, gb_error *error);
 void gb_vk_close(void *device);
 
@@ -106,5 +105,3 @@ gb_status gb_vk_pipeline(gb_vk_device *device, const gb_dispatch *dispatch, VkPi
 
 /* launch.c */
 gb_status gb_vk_launch(gb_vk_device *device, const gb_dispatch *dispatch, gb_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* Vulkan's functions, and the one instance. */
-#ifndef GB_VULKAN_LOADER_H
-#define GB_VULKAN_LOADER_H
+#pragma once
 
 #include "abi.h"
 #include "gpubuild/driver.h"
@@ -92,5 +91,3 @@ gb_status gb_vk_no_host_memory(gb_error *error);
     gb_status tried = (call);                                                                      \
     if (tried != GB_OK) return tried;                                                              \
   } while (0)
-
-#endif

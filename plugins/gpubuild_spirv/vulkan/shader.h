@@ -1,6 +1,5 @@
 /* What a kernel's SPIR-V expects of the driver. entries.py and printing.py are the other side. */
-#ifndef GB_VULKAN_SHADER_H
-#define GB_VULKAN_SHADER_H
+#pragma once
 
 #include <stdint.h>
 
@@ -33,5 +32,3 @@ typedef struct gb_vk_log {
   uint32_t padding;
   uint32_t words[GB_VK_LOG_WORDS];
 } gb_vk_log;
-
-#endif

@@ -4,16 +4,22 @@
  * keeps that fiber and a new one takes the rest of the loop. So a kernel that never waits never
  * switches, and the order of a block's threads is always the same. In a launch that runs in
  * reverse, each thread has a fiber from the start. */
-#ifndef GB_CPU_CORE_H
-#define GB_CPU_CORE_H
+#pragma once
 
 #include "grid.h"
 #include "../host/fiber.h"
+#include "../host/thread_pool.h"
 
-typedef struct gb_cpu_launch gb_cpu_launch;
 typedef struct gb_cpu_core gb_cpu_core;
 typedef struct gb_cpu_block gb_cpu_block;
 typedef struct gb_cpu_watch gb_cpu_watch;
+
+/* A device's host threads, and the cores that none of them holds. */
+typedef struct gb_cpu_executor {
+  gb_cpu_thread_pool pool;
+  pthread_mutex_t lock;
+  gb_cpu_core *idle_cores;
+} gb_cpu_executor;
 
 typedef enum gb_cpu_wait {
   GB_CPU_AT_BARRIER,
@@ -65,6 +71,19 @@ struct gb_cpu_block {
   gb_cpu_thread *waiting[GB_CPU_MOST_THREADS];
 };
 
+/* What the cores that run one grid share. */
+typedef struct gb_cpu_launch {
+  gb_cpu_job job;
+  gb_cpu_executor *executor;
+  const gb_cpu_grid *grid;
+  uint64_t clusters, clusters_per_take, began;
+  _Atomic uint64_t taken;
+  atomic_bool failed;
+  gb_status status;
+  gb_error *error;
+  gb_counts *by_place;
+} gb_cpu_launch;
+
 enum { GB_CPU_MOST_HELD = 64 };
 
 struct gb_cpu_core {
@@ -97,6 +116,9 @@ struct gb_cpu_core {
   gb_cpu_block blocks[GB_CPU_MOST_CLUSTER];
 };
 
+/* The one that this host thread runs. */
+extern _Thread_local gb_cpu_core *gb_cpu_this_core;
+
 static inline gb_cpu_thread *gb_cpu_running(void) { return (gb_cpu_thread *)gb_cpu_self(); }
 
 /* Removes the lowest bit of a mask, and gives its number. */
@@ -106,54 +128,16 @@ static inline uint32_t gb_cpu_pop_bit(uint32_t *mask) {
   return bit;
 }
 
-/* crew.c: what a core asks of its launch. */
-bool gb_cpu_take_clusters(gb_cpu_launch *launch, gb_cpu_core *core);
-bool gb_cpu_has_failed(const gb_cpu_launch *launch);
-void gb_cpu_record_failure(gb_cpu_launch *launch, gb_status status, const char *message);
-void gb_cpu_add_core(gb_cpu_launch *launch);
-
-/* core.c */
-void gb_cpu_core_run(gb_cpu_core *core, gb_cpu_launch *launch, const gb_cpu_grid *grid,
-                     gb_counts *by_place);
-void gb_cpu_core_destroy(gb_cpu_core *core);
-bool gb_cpu_next_cluster(gb_cpu_core *core);
-
-/* threads.c. To wait, a thread parks, then wakes whom it can, itself included, and then pauses. */
-void gb_cpu_run_threads(gb_cpu_core *core);
-void gb_cpu_park(gb_cpu_thread *thread, gb_cpu_wait wait);
-void gb_cpu_wake(gb_cpu_block *block, uint32_t warp, uint32_t lanes);
-void gb_cpu_pause(gb_cpu_thread *thread);
-void gb_cpu_take_turns(gb_cpu_thread *thread);
-
 /* Fails the launch. The message follows the names of the kernel, the block and the thread. */
 _Noreturn void gb_cpu_fail(const gb_cpu_thread *thread, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
-/* barrier.c and warp.c: complete what waited only for a thread that has now exited. */
-void gb_cpu_leave_barriers(gb_cpu_thread *thread);
-void gb_cpu_leave_warp(gb_cpu_thread *thread);
+/* Only a launch's first failure is kept. */
+void gb_cpu_record_failure(gb_cpu_launch *launch, gb_status status, const char *message);
 
-/* matrix_moves.c: `members` are the lanes of a warp that have come to a GB_CPU_MATRIX. */
-void gb_cpu_perform_matrix_op(gb_cpu_thread *const *lanes, uint32_t members);
+/* Switches to the host thread's own stack. The second marks the core as failed. */
+_Noreturn void gb_cpu_go_home(gb_cpu_core *core);
+_Noreturn void gb_cpu_abandon(gb_cpu_core *core);
 
-/* stall.c: some threads wait and none can run. */
-_Noreturn void gb_cpu_fail_stalled(gb_cpu_core *core);
-
-/* watch.c. The first two are false if memory ran out. */
-bool gb_cpu_start_watching(gb_cpu_core *core);
-bool gb_cpu_end_watched_cluster(gb_cpu_core *core);
-void gb_cpu_stop_watching(gb_cpu_core *core, gb_counts *by_place);
-gb_status gb_cpu_report_counts(const gb_cpu_grid *grid, const gb_counts *by_place, gb_error *error);
-
-/* order.c: a core that watches is told how its threads synchronise. */
-void gb_cpu_order_arrival(gb_cpu_core *core, gb_cpu_block *block, uint32_t id, uint32_t warp);
-void gb_cpu_order_departure(gb_cpu_core *core, gb_cpu_block *block, uint32_t id, uint32_t warp);
-void gb_cpu_order_lanes(const gb_cpu_thread *thread, uint32_t lanes);
-void gb_cpu_order_cluster_arrival(gb_cpu_thread *thread);
-void gb_cpu_order_cluster_departure(gb_cpu_thread *thread);
-void gb_cpu_order_exit(gb_cpu_thread *thread);
-
-/* access.c */
+/* Empties the spans, and drops the regions that the core holds. */
 void gb_cpu_forget_memory(gb_cpu_core *core);
-
-#endif

@@ -1,8 +1,5 @@
-/* The device's limits, and the parts that driver.c puts together. */
-#ifndef GB_CPU_DEVICE_H
-#define GB_CPU_DEVICE_H
-
-#include <pthread.h>
+/* The device's limits, and what a launch runs. */
+#pragma once
 
 #include "kernel.h"
 #include "../memory/memory.h"
@@ -36,18 +33,3 @@ typedef struct gb_cpu_grid {
   const void *pack;
   bool reverse; /* whether the last block and the last thread go first */
 } gb_cpu_grid;
-
-/* crew.c: the threads that share the blocks of a launch. */
-typedef struct gb_cpu_crew gb_cpu_crew;
-gb_cpu_crew *gb_cpu_crew_create(void);
-void gb_cpu_crew_destroy(gb_cpu_crew *crew);
-gb_status gb_cpu_run_grid(gb_cpu_crew *crew, const gb_cpu_grid *grid, gb_error *error);
-
-/* Starts a thread that takes none of the process's signals. */
-bool gb_cpu_start_thread(pthread_t *thread, void *(*run)(void *), void *argument);
-
-/* transfer.c: copies and fills, done at once. */
-gb_status gb_cpu_copy(const gb_transfer *transfer, gb_error *error);
-gb_status gb_cpu_fill(const gb_transfer *transfer, uint32_t word, gb_error *error);
-
-#endif

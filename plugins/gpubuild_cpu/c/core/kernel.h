@@ -1,7 +1,6 @@
 /* What compiled kernels share with the device: the tables that describe them, the state that they
  * read, and the functions that they call. routines.py holds the compiler's half. */
-#ifndef GB_CPU_KERNEL_H
-#define GB_CPU_KERNEL_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -111,7 +110,7 @@ typedef enum gb_cpu_warp_op {
   GB_CPU_REDUX_MAX,
   GB_CPU_REDUX_UMIN,
   GB_CPU_REDUX_UMAX,
-  GB_CPU_MATRIX, /* see tensor.h */
+  GB_CPU_MATRIX, /* see instructions/matrix.h */
 } gb_cpu_warp_op;
 
 /* `offset` and `clamp` are the last two operands of a shuffle. */
@@ -156,5 +155,3 @@ _Noreturn void gb_cpu_assertfail(const char *message, const char *file, uint32_t
                                  const char *function, uint64_t character_size);
 void *gb_cpu_malloc(uint64_t bytes);
 void gb_cpu_free(void *address);
-
-#endif

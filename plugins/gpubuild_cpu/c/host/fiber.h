@@ -1,6 +1,5 @@
 /* Stacks, and switching between them on one thread. */
-#ifndef GB_CPU_FIBER_H
-#define GB_CPU_FIBER_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -25,5 +24,3 @@ void gb_cpu_fiber_begin(void);
 
 /* `last` says that `from` will not be resumed. */
 void gb_cpu_fiber_switch(gb_cpu_fiber *from, gb_cpu_fiber *to, bool last);
-
-#endif

@@ -9,11 +9,6 @@ typedef struct extent {
 
 static const char *verb(uint32_t writes) { return writes ? "wrote" : "read"; }
 
-void gb_cpu_forget_memory(gb_cpu_core *core) {
-  while (core->filled_count) core->spans[core->filled[--core->filled_count]] = (gb_cpu_span){0};
-  while (core->held_count) gb_cpu_drop(core->held[--core->held_count]);
-}
-
 /* A core holds each region that it has used, so that a wrongly timed free cannot pull it away. */
 static const gb_cpu_region *region_at(gb_cpu_core *core, uintptr_t address) {
   for (uint32_t index = core->held_count; index--;) {

@@ -1,6 +1,7 @@
 /* The barriers of a block, and of a cluster. A thread that ran nvvm.exit is not waited for. One
  * that returned is, so that a barrier which only some threads reach is found out. */
-#include "../core/core.h"
+#include "../scheduler/scheduler.h"
+#include "warp.h"
 
 /* Those of the warp's lanes that wait in this way; at the barrier `id`, unless it is the cluster's.
  */
@@ -152,7 +153,7 @@ void gb_cpu_cluster_wait(void) {
   if (thread->core->watch) gb_cpu_order_cluster_departure(thread);
 }
 
-void gb_cpu_leave_barriers(gb_cpu_thread *thread) {
+static void leave_barriers(gb_cpu_thread *thread) {
   gb_cpu_core *core = thread->core;
   for (uint32_t id = 0; id < GB_CPU_BARRIERS; id++) {
     if (thread->block->barriers[id].open) {
@@ -162,4 +163,16 @@ void gb_cpu_leave_barriers(gb_cpu_thread *thread) {
   core->cluster_live--;
   core->cluster_arrived -= has_arrived(thread) && thread->arrived_in == core->cluster_phase;
   settle_cluster(core);
+}
+
+void gb_cpu_exit(void) {
+  gb_cpu_thread *thread = gb_cpu_running();
+  uint32_t *live = &thread->block->live[thread->context.index / GB_CPU_LANES];
+  gb_cpu_detach(thread);
+  *live &= ~(1u << thread->context.index % GB_CPU_LANES);
+  thread->block->live_warps -= !*live;
+  if (thread->core->watch) gb_cpu_order_exit(thread);
+  gb_cpu_leave_warp(thread);
+  leave_barriers(thread);
+  gb_cpu_retire(thread);
 }

@@ -1,8 +1,7 @@
 /* Matrix operations and async copies, as kernels call them. matrices.py is the compiler's half. */
-#ifndef GB_CPU_MATRIX_H
-#define GB_CPU_MATRIX_H
+#pragma once
 
-#include "../core/core.h"
+#include "warp.h"
 
 typedef enum gb_cpu_element {
   GB_CPU_F16,
@@ -53,12 +52,6 @@ static inline uint32_t gb_cpu_tile_count(gb_cpu_spread spread) {
   return spread.rows * spread.columns / (GB_CPU_LANES * spread.run);
 }
 
-/* Waits until the whole warp has come to `site`, and has the last lane `perform` for all of them.
- * Each thread's `value` is then its `operands`. */
-typedef void gb_cpu_warp_task(gb_cpu_thread *const *lanes);
-void gb_cpu_meet(const char *name, uint32_t site, gb_cpu_warp_task *perform, void *operands);
-void *gb_cpu_operands(const gb_cpu_thread *lane);
-
 /* Fails the launch unless the running thread may use these bytes of its block's shared memory. */
 void gb_cpu_require_shared(const char *name, const void *address, uint32_t bytes, uint32_t writes);
 
@@ -79,5 +72,3 @@ void gb_cpu_forget_copies(void);
 void gb_cpu_copy_async(uint32_t site, void *to, const void *from, uint32_t bytes, uint32_t given);
 void gb_cpu_commit_copies(void);
 void gb_cpu_await_copies(uint32_t groups_left);
-
-#endif

@@ -1,42 +1,9 @@
-/* The meeting of a whole warp, and the operations that move its matrices to and from memory. */
+/* The operations that move a warp's matrices to and from memory. */
 #include <string.h>
 
 #include "matrix.h"
 
 enum { ROW_BYTES = 16, TILE_ALIGNMENT = 32 };
-
-typedef struct meeting {
-  const char *name;
-  uint32_t site;
-  gb_cpu_warp_task *perform;
-  void *operands;
-} meeting;
-
-static const meeting *meeting_of(const gb_cpu_thread *lane) {
-  return (const meeting *)(uintptr_t)lane->value;
-}
-
-void *gb_cpu_operands(const gb_cpu_thread *lane) { return meeting_of(lane)->operands; }
-
-void gb_cpu_meet(const char *name, uint32_t site, gb_cpu_warp_task *perform, void *operands) {
-  meeting own = {name, site, perform, operands};
-  gb_cpu_warp(GB_CPU_MATRIX, UINT32_MAX, (uintptr_t)&own, 0, 0);
-}
-
-void gb_cpu_perform_matrix_op(gb_cpu_thread *const *lanes, uint32_t members) {
-  const gb_cpu_thread *first = lanes[__builtin_ctz(members)];
-  const meeting *met = meeting_of(first);
-  if (members != UINT32_MAX) {
-    gb_cpu_fail(first, "ran %s with %d lanes; it needs all 32 of the warp", met->name,
-                __builtin_popcount(members));
-  }
-  for (uint32_t lane = 1; lane < GB_CPU_LANES; lane++) {
-    if (meeting_of(lanes[lane])->site == met->site) continue;
-    gb_cpu_fail(first, "ran %s while lane %u ran another %s; the whole warp must run the same one",
-                met->name, lane, meeting_of(lanes[lane])->name);
-  }
-  met->perform(lanes);
-}
 
 void gb_cpu_require_shared(const char *name, const void *address, uint32_t bytes, uint32_t writes) {
   const gb_cpu_thread *thread = gb_cpu_running();
@@ -93,7 +60,7 @@ void gb_cpu_move_rows(uint32_t site, void *row, uint32_t *registers, uint32_t co
 }
 
 typedef struct place {
-  const char *matrix;
+  const char *name, *matrix;
   uint32_t stride;
 } place;
 
@@ -103,7 +70,7 @@ static void require_one_place(gb_cpu_thread *const *lanes) {
     const place *other = gb_cpu_operands(lanes[lane]);
     if (other->matrix == first->matrix && other->stride == first->stride) continue;
     gb_cpu_fail(lanes[lane], "gave %s another address or stride than lane 0 of its warp did",
-                meeting_of(lanes[0])->name);
+                first->name);
   }
 }
 
@@ -111,7 +78,7 @@ void gb_cpu_move_fragment(uint32_t site, char *matrix, uint32_t stride, char *fr
                           uint32_t bytes, uint32_t rows, uint32_t columns, uint32_t run,
                           uint32_t size, uint32_t transposes, uint32_t writes) {
   const char *name = writes ? "wmma.store" : "wmma.load";
-  gb_cpu_meet(name, site, require_one_place, &(place){matrix, stride});
+  gb_cpu_meet(name, site, require_one_place, &(place){name, matrix, stride});
   const gb_cpu_thread *thread = gb_cpu_running();
   size_t lines = transposes ? columns : rows, line = (transposes ? rows : columns) * size;
   size_t pitch = (size_t)stride * size, alignment = line < ROW_BYTES ? line : ROW_BYTES;

@@ -1,6 +1,8 @@
 /* Warp operations. Each lane leaves its operands in its gb_cpu_thread, and the last to come works
  * out every lane's result. */
-#include "../core/core.h"
+#include "warp.h"
+
+#include "../scheduler/scheduler.h"
 
 typedef gb_cpu_thread *const *warp_threads; /* by lane */
 
@@ -81,6 +83,40 @@ static void perform(gb_cpu_warp_op op, warp_threads threads, uint32_t members) {
   }
 }
 
+typedef struct meeting {
+  const char *name;
+  uint32_t site;
+  gb_cpu_warp_task *perform;
+  void *operands;
+} meeting;
+
+static const meeting *meeting_of(const gb_cpu_thread *lane) {
+  return (const meeting *)(uintptr_t)lane->value;
+}
+
+void *gb_cpu_operands(const gb_cpu_thread *lane) { return meeting_of(lane)->operands; }
+
+void gb_cpu_meet(const char *name, uint32_t site, gb_cpu_warp_task *perform, void *operands) {
+  meeting own = {name, site, perform, operands};
+  gb_cpu_warp(GB_CPU_MATRIX, UINT32_MAX, (uintptr_t)&own, 0, 0);
+}
+
+/* `members` are the lanes of a warp that have come to a GB_CPU_MATRIX. */
+static void perform_matrix_op(gb_cpu_thread *const *lanes, uint32_t members) {
+  const gb_cpu_thread *first = lanes[__builtin_ctz(members)];
+  const meeting *met = meeting_of(first);
+  if (members != UINT32_MAX) {
+    gb_cpu_fail(first, "ran %s with %d lanes; it needs all 32 of the warp", met->name,
+                __builtin_popcount(members));
+  }
+  for (uint32_t lane = 1; lane < GB_CPU_LANES; lane++) {
+    if (meeting_of(lanes[lane])->site == met->site) continue;
+    gb_cpu_fail(first, "ran %s while lane %u ran another %s; the whole warp must run the same one",
+                met->name, lane, meeting_of(lanes[lane])->name);
+  }
+  met->perform(lanes);
+}
+
 /* Completes the operation that `thread` waits at, if all of its lanes are there. */
 static void settle(const gb_cpu_thread *thread) {
   gb_cpu_block *block = thread->block;
@@ -92,7 +128,7 @@ static void settle(const gb_cpu_thread *thread) {
     if (other->op != thread->op || other->mask != thread->mask) return;
   }
   if (thread->op == GB_CPU_MATRIX) {
-    gb_cpu_perform_matrix_op(threads, members);
+    perform_matrix_op(threads, members);
   } else {
     perform((gb_cpu_warp_op)thread->op, threads, members);
   }

@@ -4,8 +4,7 @@
  * so the host faults on it. Successive allocations get different tags, so an address that strays
  * into a neighbour, or outlives its allocation, matches no region. The table belongs to no open
  * device, since callers may keep memory past `close`. */
-#ifndef GB_CPU_MEMORY_H
-#define GB_CPU_MEMORY_H
+#pragma once
 
 #include <stdatomic.h>
 
@@ -65,4 +64,6 @@ void gb_cpu_explain(uintptr_t address, char *text, size_t size);
 char *gb_cpu_storage_take(size_t bytes);
 void gb_cpu_storage_give(char *data, size_t bytes);
 
-#endif
+/* transfer.c: copies and fills, done at once. */
+gb_status gb_cpu_copy(const gb_transfer *transfer, gb_error *error);
+gb_status gb_cpu_fill(const gb_transfer *transfer, uint32_t word, gb_error *error);

@@ -1,9 +1,10 @@
-#include "memory.h"
-
+/* The table of regions. */
 #include <pthread.h>
 #include <search.h>
 #include <stdio.h>
 #include <stdlib.h>
+
+#include "memory.h"
 
 enum { PADDING = 256, HEAP_PADDING = 16, REMEMBERED = 64, NEAR = 1 << 24 };
 

@@ -1,7 +1,7 @@
 /* Copies and fills. */
 #include <string.h>
 
-#include "../core/grid.h"
+#include "memory.h"
 
 typedef struct side {
   char *data;

@@ -3,8 +3,7 @@
  * A core runs one thread at a time, so one counter gives every access and every synchronisation a
  * time. It never goes back, so nothing has to be cleared between clusters. Threads are numbered
  * through the cluster, with each block padded to whole warps. */
-#ifndef GB_CPU_WATCH_H
-#define GB_CPU_WATCH_H
+#pragma once
 
 #include "../core/core.h"
 
@@ -79,10 +78,22 @@ static inline uint64_t gb_cpu_mix(uint64_t path, uint64_t step) {
   return (mixed ^ mixed >> 32) * 0xD6E8FEB86659FD93u + 1;
 }
 
-/* watch.c: fails the launch if `memory` is NULL. */
-void *gb_cpu_needed(void *memory);
+/* Fails the launch if `memory` is NULL. */
+static inline void *gb_cpu_needed(void *memory) {
+  if (!memory) gb_cpu_fail(gb_cpu_running(), "there is no host memory left to count its accesses");
+  return memory;
+}
 
-/* requests.c. Counting leaves the requests that a lane may yet join, unless told to take `all`. */
+/* vector_clocks.c: a core that watches is told how its threads synchronise. */
+void gb_cpu_order_arrival(gb_cpu_core *core, gb_cpu_block *block, uint32_t id, uint32_t warp);
+void gb_cpu_order_departure(gb_cpu_core *core, gb_cpu_block *block, uint32_t id, uint32_t warp);
+void gb_cpu_order_lanes(const gb_cpu_thread *thread, uint32_t lanes);
+void gb_cpu_order_cluster_arrival(gb_cpu_thread *thread);
+void gb_cpu_order_cluster_departure(gb_cpu_thread *thread);
+void gb_cpu_order_exit(gb_cpu_thread *thread);
+bool gb_cpu_is_over(const gb_cpu_watch *watch, gb_cpu_mark mark, uint32_t thread);
+
+/* coalescing.c. Counting leaves the requests that a lane may yet join, unless told to take `all`. */
 void gb_cpu_add_part(gb_cpu_thread *thread, gb_cpu_part part);
 bool gb_cpu_count_requests(gb_cpu_core *core, uint32_t warp, bool all);
 
@@ -91,7 +102,8 @@ void gb_cpu_check_race(gb_cpu_thread *thread, size_t offset, size_t bytes, gb_cp
                        uint32_t place);
 void gb_cpu_land_copies(gb_cpu_watch *watch, uint32_t thread, uint32_t groups, uint64_t time);
 
-/* order.c */
-bool gb_cpu_is_over(const gb_cpu_watch *watch, gb_cpu_mark mark, uint32_t thread);
-
-#endif
+/* shadow.c. The first two are false if memory ran out. */
+bool gb_cpu_start_watching(gb_cpu_core *core);
+bool gb_cpu_end_watched_cluster(gb_cpu_core *core);
+void gb_cpu_stop_watching(gb_cpu_core *core, gb_counts *by_place);
+gb_status gb_cpu_report_counts(const gb_cpu_grid *grid, const gb_counts *by_place, gb_error *error);

@@ -1,9 +1,8 @@
 /* Sets a core up for a launch, and for each cluster in turn. */
-#include "../core/core.h"
-
-#include <fenv.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "scheduler.h"
 
 enum { SHARED_ALIGNMENT = 1024 };
 
@@ -93,13 +92,37 @@ static void fail_for_memory(gb_cpu_core *core) {
   core->failed = true;
 }
 
+void gb_cpu_start_core(gb_cpu_core *core, gb_cpu_launch *launch) {
+  core->launch = launch;
+  core->grid = launch->grid;
+  core->cluster = core->clusters_end = 0;
+  core->failed = false;
+  if (!set_up(core, launch->grid)) fail_for_memory(core);
+}
+
+void gb_cpu_distribute(gb_cpu_launch *launch) {
+  gb_cpu_thread_pool *pool = &launch->executor->pool;
+  uint32_t others = pool->processors - 1;
+  uint32_t wanted = launch->clusters - 1 < others ? (uint32_t)launch->clusters - 1 : others;
+  if (wanted) gb_cpu_pool_offer(pool, &launch->job, wanted, others);
+}
+
+static bool take_clusters(gb_cpu_launch *launch, gb_cpu_core *core) {
+  uint64_t count = launch->clusters_per_take, first = atomic_fetch_add(&launch->taken, count);
+  if (first >= launch->clusters || launch->failed) return false;
+  core->cluster = first;
+  core->clusters_end = launch->clusters - first < count ? launch->clusters : first + count;
+  if (first && !launch->job.offered && gb_cpu_clock() - launch->began > GB_CPU_BRIEF_NS)
+    gb_cpu_distribute(launch);
+  return true;
+}
+
 bool gb_cpu_next_cluster(gb_cpu_core *core) {
   if (core->watch && !gb_cpu_end_watched_cluster(core)) {
     fail_for_memory(core);
     return false;
   }
-  if (core->cluster == core->clusters_end && !gb_cpu_take_clusters(core->launch, core))
-    return false;
+  if (core->cluster == core->clusters_end && !take_clusters(core->launch, core)) return false;
   for (gb_cpu_block *block = core->blocks; block < core->blocks + core->block_count; block++) {
     gb_cpu_registers *registers = &block->registers;
     split(core->cluster, registers->nclusterid, registers->clusterid);
@@ -116,35 +139,4 @@ bool gb_cpu_next_cluster(gb_cpu_core *core) {
   core->cluster_live = core->block_count * core->thread_count;
   core->cluster_arrived = core->yields = 0;
   return true;
-}
-
-void gb_cpu_core_run(gb_cpu_core *core, gb_cpu_launch *launch, const gb_cpu_grid *grid,
-                     gb_counts *by_place) {
-  core->launch = launch;
-  core->grid = grid;
-  core->cluster = core->clusters_end = 0;
-  core->failed = false;
-  if (!set_up(core, grid)) fail_for_memory(core);
-  /* The host's rounding mode, traps and flushing of subnormals are not the device's. */
-  fenv_t host;
-  fegetenv(&host);
-  fesetenv(FE_DFL_ENV);
-  while (!core->failed && gb_cpu_next_cluster(core)) gb_cpu_run_threads(core);
-  fesetenv(&host);
-  if (core->watch) gb_cpu_stop_watching(core, by_place);
-  gb_cpu_forget_memory(core);
-}
-
-void gb_cpu_core_destroy(gb_cpu_core *core) {
-  while (core->all) {
-    gb_cpu_thread *thread = core->all;
-    core->all = thread->sibling;
-    gb_cpu_fiber_destroy(&thread->fiber);
-    free(thread->copies.pending);
-    free(thread);
-  }
-  free(core->spans);
-  free(core->filled);
-  free(core->shared);
-  free(core);
 }

@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "../core/core.h"
+#include "scheduler.h"
 
 static const char *place_of(const gb_cpu_thread *thread) {
   if (thread->wait == GB_CPU_AT_WARP_OP) return "warp operation";

@@ -1,22 +1,16 @@
 /* Schedules the threads of a cluster. Fibers hand over to each other directly, and go home to the
  * host thread's own stack only when the cluster has ended or failed. */
 #include <sched.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "../core/core.h"
+#include "scheduler.h"
 
 /* Fixed buffers and those sized at run time may each take the limit. The rest is for spills and for
  * the C library. */
 enum { STACK = 2 * GB_CPU_MOST_PRIVATE + 128 * 1024, SPILLS = 16 * 1024 };
 
 enum { YIELDS_PER_LOOK = 64, LONG_SPIN_NS = 10 * 1000 * 1000 };
-
-static _Thread_local gb_cpu_core *this_core;
-
-gb_cpu_context *gb_cpu_self(void) { return &this_core->running->context; }
 
 static void run_first(gb_cpu_core *core, gb_cpu_thread *thread) {
   if (!core->ready) core->last_ready = thread;
@@ -35,21 +29,11 @@ static void make_idle(gb_cpu_core *core, gb_cpu_thread *thread) {
   core->idle = thread;
 }
 
-static _Noreturn void go_home(gb_cpu_core *core) {
-  gb_cpu_fiber_switch(&core->running->fiber, &core->home, true);
-  abort();
-}
-
-static _Noreturn void abandon(gb_cpu_core *core) {
-  core->failed = true;
-  go_home(core);
-}
-
 static void hand_over(gb_cpu_thread *thread, bool last) {
   gb_cpu_core *core = thread->core;
   gb_cpu_thread *next = core->ready;
   if (!next && core->waiting_count) gb_cpu_fail_stalled(core);
-  if (!next) go_home(core);
+  if (!next) gb_cpu_go_home(core);
   core->ready = next->next;
   if (next == thread) return;
   if (next->next) __builtin_prefetch(next->next->fiber.resume);
@@ -57,7 +41,7 @@ static void hand_over(gb_cpu_thread *thread, bool last) {
   gb_cpu_fiber_switch(&thread->fiber, &next->fiber, last);
 }
 
-static _Noreturn void retire(gb_cpu_thread *thread) {
+void gb_cpu_retire(gb_cpu_thread *thread) {
   make_idle(thread->core, thread);
   hand_over(thread, true);
   abort();
@@ -65,13 +49,13 @@ static _Noreturn void retire(gb_cpu_thread *thread) {
 
 static void fiber_main(void) {
   gb_cpu_fiber_begin();
-  gb_cpu_core *core = this_core;
+  gb_cpu_core *core = gb_cpu_this_core;
   gb_cpu_thread *thread = core->running;
   for (;;) {
     thread->arrived_as = 0;
     core->grid->function->kernel->run(core->grid->pack);
     bool alone = core->block_count == 1 && !core->ready && !core->waiting_count;
-    if (!alone || core->grid->reverse || !gb_cpu_next_cluster(core)) retire(thread);
+    if (!alone || core->grid->reverse || !gb_cpu_next_cluster(core)) gb_cpu_retire(thread);
     thread->context.index = 0;
     thread->context.end = core->thread_count;
   }
@@ -109,13 +93,12 @@ static bool spawn(gb_cpu_core *core, gb_cpu_block *block, uint32_t first, uint32
   return true;
 }
 
-/* Leaves the threads after the running one to another fiber. */
-static void detach(gb_cpu_thread *thread) {
+void gb_cpu_detach(gb_cpu_thread *thread) {
   uint32_t following = thread->context.index + 1, end = thread->context.end;
   thread->block->used = true;
   if (following == end) return;
   thread->context.end = following;
-  if (!spawn(thread->core, thread->block, following, end)) go_home(thread->core);
+  if (!spawn(thread->core, thread->block, following, end)) gb_cpu_go_home(thread->core);
 }
 
 static void drop_threads(gb_cpu_core *core) {
@@ -139,7 +122,7 @@ void gb_cpu_run_threads(gb_cpu_core *core) {
   uint32_t rank = core->block_count;
   while (rank && spawn_block(core, &core->blocks[rank - 1])) rank--;
   if (!core->failed) {
-    this_core = core;
+    gb_cpu_this_core = core;
     core->running = core->ready;
     core->ready = core->running->next;
     core->home = (gb_cpu_fiber){0};
@@ -149,7 +132,7 @@ void gb_cpu_run_threads(gb_cpu_core *core) {
 }
 
 void gb_cpu_park(gb_cpu_thread *thread, gb_cpu_wait wait) {
-  detach(thread);
+  gb_cpu_detach(thread);
   thread->wait = wait;
   thread->block->waiting[thread->context.index] = thread;
   thread->core->waiting_count++;
@@ -171,16 +154,19 @@ void gb_cpu_pause(gb_cpu_thread *thread) { hand_over(thread, false); }
 
 /* The cluster may be waiting for one that has not begun, which on a GPU would be resident too. */
 static void make_room_for_others(gb_cpu_core *core) {
-  if (gb_cpu_has_failed(core->launch)) abandon(core);
+  gb_cpu_launch *launch = core->launch;
+  if (launch->failed) gb_cpu_abandon(core);
   uint64_t now = gb_cpu_clock();
   if (core->yields == YIELDS_PER_LOOK) core->spin_began = now;
   if (now - core->spin_began < LONG_SPIN_NS) return;
-  gb_cpu_add_core(core->launch);
+  bool could_be_resident = launch->clusters <= GB_CPU_MAX_WORKERS;
+  if (could_be_resident && launch->taken < launch->clusters)
+    gb_cpu_pool_offer(&launch->executor->pool, &launch->job, 1, GB_CPU_MAX_WORKERS);
   sched_yield();
 }
 
 void gb_cpu_take_turns(gb_cpu_thread *thread) {
-  detach(thread);
+  gb_cpu_detach(thread);
   run_last(thread->core, thread);
   hand_over(thread, false);
 }
@@ -192,20 +178,6 @@ void gb_cpu_yield(void) {
   gb_cpu_take_turns(thread);
 }
 
-void gb_cpu_exit(void) {
-  gb_cpu_thread *thread = gb_cpu_running();
-  uint32_t *live = &thread->block->live[thread->context.index / GB_CPU_LANES];
-  detach(thread);
-  *live &= ~(1u << thread->context.index % GB_CPU_LANES);
-  thread->block->live_warps -= !*live;
-  if (thread->core->watch) gb_cpu_order_exit(thread);
-  gb_cpu_leave_warp(thread);
-  gb_cpu_leave_barriers(thread);
-  retire(thread);
-}
-
-void gb_cpu_trap(void) { gb_cpu_fail(gb_cpu_running(), "executed a trap"); }
-
 void gb_cpu_need_stack(uint64_t count, uint64_t size) {
   gb_cpu_thread *thread = gb_cpu_running();
   uint64_t bytes, used = (uintptr_t)thread->fiber.stack + thread->fiber.size -
@@ -214,20 +186,4 @@ void gb_cpu_need_stack(uint64_t count, uint64_t size) {
       !gb_cpu_lies_in(used, bytes, 0, GB_CPU_MOST_PRIVATE + SPILLS)) {
     gb_cpu_fail(thread, "overflowed its stack: a thread has %d bytes", GB_CPU_MOST_PRIVATE);
   }
-}
-
-void gb_cpu_fail(const gb_cpu_thread *thread, const char *format, ...) {
-  char what[sizeof(gb_error)];
-  va_list arguments;
-  va_start(arguments, format);
-  vsnprintf(what, sizeof what, format, arguments);
-  va_end(arguments);
-  gb_cpu_core *core = thread->core;
-  const uint32_t *block = thread->block->registers.ctaid;
-  const uint16_t *tid = core->tids[thread->context.index].axes;
-  gb_error error;
-  gb_error_set(&error, GB_DEVICE_ERROR, "kernel %.400s, block [%u,%u,%u], thread [%u,%u,%u]: %s",
-               core->grid->name, block[0], block[1], block[2], tid[0], tid[1], tid[2], what);
-  gb_cpu_record_failure(core->launch, GB_DEVICE_ERROR, error.message);
-  abandon(core);
 }

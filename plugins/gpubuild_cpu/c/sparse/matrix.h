@@ -1,6 +1,5 @@
 /* Sparse products on the cpu device, which checks all that a GPU's library takes on trust. */
-#ifndef GB_CPU_SPARSE_MATRIX_H
-#define GB_CPU_SPARSE_MATRIX_H
+#pragma once
 
 #include "../memory/memory.h"
 #include "gpubuild/sparse.h"
@@ -45,5 +44,3 @@ gb_status gb_cpu_check_2to4(const gb_product *product, gb_error *error);
 
 /* spgemm.c. It gives `result` arrays from malloc, even if it fails. */
 gb_status gb_cpu_spgemm(const gb_product *product, gb_matrix *result, gb_error *error);
-
-#endif

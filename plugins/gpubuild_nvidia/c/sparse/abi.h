@@ -1,7 +1,6 @@
 /* The part of cuSPARSE 12 and cuSPARSELt that we use, since users have neither's header. The lists
  * are macros so that a test can hold each entry against those headers. */
-#ifndef GPUBUILD_CUSPARSE_ABI_H
-#define GPUBUILD_CUSPARSE_ABI_H
+#pragma once
 
 #include <stdint.h>
 
@@ -129,5 +128,3 @@ enum { GB_CUSPARSE_CONSTANTS(GB_CUSPARSE_CONSTANT) };
 
 /* Older releases lack these, and have no need of them. */
 #define GB_CUSPARSELT_NEWER_FUNCTIONS(X) X(cusparseLtMatmulAlgSelectionDestroy, (const LT_CHOICE))
-
-#endif

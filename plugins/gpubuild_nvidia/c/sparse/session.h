@@ -1,6 +1,5 @@
 /* The parts of gb_sparse_cuda. sparse.h says what each of the table's functions must do. */
-#ifndef GPUBUILD_CUSPARSE_SESSION_H
-#define GPUBUILD_CUSPARSE_SESSION_H
+#pragma once
 
 #include "../device.h"
 #include "abi.h"
@@ -38,7 +37,7 @@ static inline gb_status gb_cusparse_check(gb_error *error, cu_result result, con
 
 #define GB_CUSPARSE(error, call, ...) gb_cusparse_check(error, gb_cusparse.call(__VA_ARGS__), #call)
 
-/* finding.c: dlopen, in all the places where NVIDIA's libraries are installed. */
+/* library_search.c: dlopen, in all the places where NVIDIA's libraries are installed. */
 void *gb_cuda_find_library(const char *name, gb_error *error);
 
 /* table.c */
@@ -97,5 +96,3 @@ gb_status gb_cusparse_compute(void *session, void *stream, const gb_product *pro
 gb_status gb_cusparse_copy(void *session, void *stream, const gb_product *product, void *result,
                            gb_error *error);
 void gb_cusparse_discard_result(void *session, void *stream, void *result);
-
-#endif

@@ -1,33 +1,7 @@
-/* Assertions that fail in kernels. */
-#include <stdio.h>
+#include "assertions.h"
+
 #include <stdlib.h>
 #include <string.h>
-
-#include "../streams/caller_stream.h"
-
-gb_faults *gb_faults_of(gb_device *device) {
-  gb_refuse_in_capture("check a kernel's assertions");
-  gb_lane *lane = gb_first_lane(device);
-  if (!lane->faults) {
-    void *data;
-    gb_check(GB_DRIVE(device, allocate, lane->stream, GB_MEMORY_PINNED, sizeof(gb_faults), &data));
-    lane->faults = memset(data, 0, sizeof(gb_faults));
-  }
-  return lane->faults;
-}
-
-static const gb_faults *find_faults(void) {
-  gb_invocation *call = gb_current->call;
-  for (size_t index = 0; call->asserting && index < call->lane_count; index++) {
-    gb_faults *faults = call->lanes[index]->faults;
-    if (faults && __atomic_load_n(&faults->failed, __ATOMIC_RELAXED)) return faults;
-  }
-  return NULL;
-}
-
-void gb_check_faults(void) {
-  if (find_faults()) gb_await_all();
-}
 
 static int compare(uint32_t a, uint32_t b) { return (a > b) - (a < b); }
 
@@ -53,7 +27,7 @@ static void sort(gb_fault *faults, uint32_t count) {
   }
 }
 
-static void describe(FILE *text, const gb_faults *record) {
+void gb_describe_faults(FILE *text, const gb_faults *record) {
   gb_fault faults[GB_FAULT_CAPACITY];
   uint32_t count = 0;
   /* A device that has faulted may have left an entry half written. */
@@ -75,19 +49,4 @@ static void describe(FILE *text, const gb_faults *record) {
   }
   uint32_t more = record->count - count;
   if (count && more) fprintf(text, "\n%u more thread%s failed", more, more == 1 ? "" : "s");
-}
-
-void gb_report_faults(void) {
-  const gb_faults *record = find_faults();
-  gb_invocation *call = gb_current->call;
-  if (!record || call->status != GB_OK) return;
-  char *message = NULL;
-  size_t length;
-  FILE *text = open_memstream(&message, &length);
-  if (text) {
-    describe(text, record);
-    fclose(text);
-  }
-  gb_report(GB_ASSERTION_FAILED, "%s", message ? message : "an assertion failed in a kernel");
-  free(message);
 }

@@ -1,6 +1,5 @@
 /* The values of floating-point formats that C has no type for. */
-#ifndef GPUBUILD_MLIR_FLOATS_H
-#define GPUBUILD_MLIR_FLOATS_H
+#pragma once
 
 #include <stdint.h>
 
@@ -29,5 +28,3 @@ static inline int gb_float_is_known(int32_t format) {
 
 /* Bits above the format's own are ignored. */
 double gb_float_value(gb_float_format format, uint32_t bits);
-
-#endif

@@ -1,6 +1,5 @@
-/* Sets of address ranges. */
-#ifndef GPUBUILD_RANGES_H
-#define GPUBUILD_RANGES_H
+/* Address ranges, and a search tree of them. */
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -24,7 +23,7 @@ static inline gb_span gb_hull(gb_span a, gb_span b) {
 }
 
 /* A node in a search tree of objects whose spans are disjoint and not empty. It is the first
- * member of each object. An empty tree is NULL. None of these needs a context. */
+ * member of each object. An empty tree is NULL. */
 typedef struct gb_range {
   gb_span span;
   struct gb_range *left, *right;
@@ -42,12 +41,3 @@ typedef struct gb_spans {
   gb_span *items;
   size_t count, capacity;
 } gb_spans;
-
-void gb_spans_add(gb_spans *set, gb_span span);
-void gb_spans_remove(gb_spans *set, gb_span span);
-
-/* The lowest of the set's spans that overlaps `span`, whole; NULL if there is none. */
-const gb_span *gb_spans_first(const gb_spans *set, gb_span span);
-bool gb_spans_cover(const gb_spans *set, gb_span span);
-
-#endif

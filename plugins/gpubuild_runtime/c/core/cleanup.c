@@ -1,8 +1,38 @@
-/* Objects that the end of the call frees if the program has not. */
+#include "cleanup.h"
+
 #include <stdlib.h>
 #include <string.h>
 
-#include "context.h"
+struct gb_cleanup {
+  struct gb_cleanup *earlier;
+  void (*run)(void *data);
+  void *data;
+};
+
+void gb_defer(void (*cleanup)(void *data), void *data) {
+  gb_invocation *call = gb_lock_quietly()->call;
+  struct gb_cleanup *entry = gb_new(sizeof *entry);
+  *entry = (struct gb_cleanup){call->cleanups, cleanup, data};
+  call->cleanups = entry;
+  gb_unlock();
+}
+
+void *gb_deferred(void (*cleanup)(void *data)) {
+  struct gb_cleanup *entry = gb_lock_quietly()->call->cleanups;
+  while (entry && entry->run != cleanup) entry = entry->earlier;
+  gb_unlock();
+  return entry ? entry->data : NULL;
+}
+
+void gb_run_cleanups(void) {
+  gb_invocation *call = gb_current->call;
+  while (call->cleanups) {
+    struct gb_cleanup entry = *call->cleanups;
+    free(call->cleanups);
+    call->cleanups = entry.earlier;
+    gb_attempt(entry.run, entry.data);
+  }
+}
 
 /* A ring of these runs through a head that belongs to the call. The object follows its link. */
 typedef struct link {

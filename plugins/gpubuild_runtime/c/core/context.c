@@ -1,12 +1,9 @@
 #include "context.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "../streams/queue.h"
-#include "trace.h"
+#include "../base/log.h"
 
 _Thread_local gb_context *gb_current;
 
@@ -19,27 +16,12 @@ void gb_context_open(gb_context *context, gb_invocation *call, bool is_task) {
 }
 
 void gb_context_close(gb_context *context) {
-  if (context->entered) context->entered->driver->leave(context->entered->handle);
+  if (context->entered) gb_leave();
   if (context->exposed.items) free(context->exposed.items);
   gb_current = context->outer;
 }
 
-void gb_attempt(void (*body)(void *data), void *data) {
-  gb_context *const context = gb_current;
-  jmp_buf unwind, *const before = context->unwind;
-  context->unwind = &unwind;
-  if (!setjmp(unwind)) body(data);
-  context->unwind = before;
-}
-
-void gb_unwind(void) {
-  gb_suspend_lock();
-  if (!gb_current->is_task) gb_join_tasks();
-  gb_drain();
-  longjmp(*gb_current->unwind, 1);
-}
-
-static void report(gb_status status, const char *format, va_list arguments) {
+void gb_vreport(gb_status status, const char *format, va_list arguments) {
   gb_invocation *call = gb_lock_quietly()->call;
   if (call->status == GB_OK) {
     if (vasprintf(&call->message, format, arguments) < 0) call->message = NULL;
@@ -52,58 +34,12 @@ static void report(gb_status status, const char *format, va_list arguments) {
 void gb_report(gb_status status, const char *format, ...) {
   va_list arguments;
   va_start(arguments, format);
-  report(status, format, arguments);
+  gb_vreport(status, format, arguments);
   va_end(arguments);
-}
-
-void gb_fail(gb_status status, const char *format, ...) {
-  va_list arguments;
-  va_start(arguments, format);
-  report(status, format, arguments);
-  va_end(arguments);
-  gb_unwind();
-}
-
-gb_status gb_error_set(gb_error *error, gb_status status, const char *format, ...) {
-  /* The arguments may include the message that this one replaces. */
-  char message[sizeof error->message];
-  GB_FORMAT(message, format);
-  strcpy(error->message, message);
-  return status;
 }
 
 void gb_note(gb_status status) {
   if (status != GB_OK) gb_report(status, "%s", gb_current->error.message);
-}
-
-void gb_check(gb_status status) {
-  if (status != GB_OK) gb_fail(status, "%s", gb_current->error.message);
-}
-
-void gb_assertion_failed(const char *place, const char *message) {
-  gb_settle();
-  gb_fail(GB_ASSERTION_FAILED, "%s: Assertion `%s` failed.", place, message);
-}
-
-void gb_warn(const char *place, const char *message) {
-  static _Thread_local const char *latest;
-  if (place != latest) gb_notice("%s: %s", place, message);
-  latest = place;
-}
-
-void *gb_new(size_t bytes) {
-  void *data = calloc(1, bytes ? bytes : 1);
-  if (!data) gb_fail(GB_OUT_OF_MEMORY, "the host is out of memory");
-  return data;
-}
-
-void *gb_grow(void *items, size_t count, size_t *capacity, size_t size) {
-  if (count < *capacity) return items;
-  size_t larger = count ? 2 * count : 4;
-  items = realloc(items, larger * size);
-  if (!items) gb_fail(GB_OUT_OF_MEMORY, "the host is out of memory");
-  *capacity = larger;
-  return items;
 }
 
 /* There is no call to unwind to, and no status to return. */
@@ -127,4 +63,27 @@ void gb_resume_lock(unsigned depth) {
   if (!depth) return;
   if (context->call->shared) pthread_mutex_lock(&context->call->lock);
   context->call->moves++;
+}
+
+bool gb_try_enter(gb_device *device) {
+  gb_context *context = gb_current;
+  if (context->entered == device) return true;
+  if (context->entered) gb_leave();
+  gb_status status = device->open ? GB_OK : gb_device_open(device, &context->error);
+  if (status == GB_OK) status = device->driver->enter(device->handle, &context->error);
+  if (status == GB_OK) context->entered = device;
+  else gb_note(status);
+  return status == GB_OK;
+}
+
+void gb_leave(void) {
+  gb_context *context = gb_current;
+  if (context->entered) context->entered->driver->leave(context->entered->handle);
+  context->entered = NULL;
+}
+
+void gb_join_tasks(void) {
+  gb_invocation *call = gb_lock_quietly()->call;
+  while (call->tasks) pthread_cond_wait(&call->changed, &call->lock);
+  gb_unlock();
 }

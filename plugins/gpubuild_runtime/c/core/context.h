@@ -1,19 +1,21 @@
-/* The state of a call from outside, and how it fails. Unless it says otherwise, a function in the
- * runtime's own headers needs a current context and unwinds on failure. */
-#ifndef GPUBUILD_CONTEXT_H
-#define GPUBUILD_CONTEXT_H
+/* The state of a call from outside. Nothing in this header unwinds. Unless it says otherwise, a
+ * function of any header above it needs a current context and unwinds on failure: see failure.h. */
+#pragma once
 
-#include <pthread.h>
 #include <setjmp.h>
-#include <stdatomic.h>
 
-#include "gpubuild/calls.h"
-#include "gpubuild/driver.h"
-#include "gpubuild/support.h"
 #include "../base/ranges.h"
+#include "device.h"
+#include "gpubuild/calls.h"
+#include "gpubuild/support.h"
 
-typedef struct gb_device gb_device;
-typedef struct gb_lane gb_lane;
+/* A call of an exported function. */
+typedef struct gb_request {
+  const gb_function *function;
+  void *const *values;
+  size_t arrays; /* how many of the call's `given` are arguments */
+  struct gb_view *views; /* for each parameter, the caller's array; empty if there is none */
+} gb_request;
 
 /* An array that the caller passed in, and where it lies. */
 typedef struct gb_given {
@@ -49,7 +51,7 @@ typedef struct gb_invocation {
   struct gb_workspace *workspace;
   bool holds_state;
   gb_lane *state_lane; /* where it uses the state that stays on the device */
-  const struct gb_request *request; /* of a call of an exported function */
+  const gb_request *request; /* of a call of an exported function */
 
   gb_given *given;
   size_t given_count;
@@ -95,39 +97,33 @@ typedef struct gb_context {
 /* NULL outside a call. */
 extern _Thread_local gb_context *gb_current;
 
-/* Failing, with gb_fail. Only the call's first failure is kept. */
+/* Makes `context` current, and restores the one before. */
+void gb_context_open(gb_context *context, gb_invocation *call, bool is_task);
+void gb_context_close(gb_context *context);
 
-/* Fails the call, but returns: for code that must run to its end. */
+/* Calls a function of the driver's table that takes the device first and a gb_error last. */
+#define GB_DRIVE(device, function, ...) \
+  ((device)->driver->function((device)->handle, __VA_ARGS__, &gb_current->error))
+
+/* Fails the call, but returns: for code that must run to its end. Only a call's first failure is
+ * kept. The second takes the status of a GB_DRIVE. */
 void gb_report(gb_status status, const char *format, ...) GB_PRINTF(2);
-
-/* gb_fail and gb_report for the status of a driver function given &gb_current->error. */
-void gb_check(gb_status status);
 void gb_note(gb_status status);
+void gb_vreport(gb_status status, const char *format, va_list arguments);
 
-/* Unwinds a call that has failed; and if it has, on any thread. */
-_Noreturn void gb_unwind(void);
-static inline void gb_poll(void) {
-  if (gb_current->call->status != GB_OK) gb_unwind();
-}
-
-/* calloc and a growing realloc that fail the call. gb_grow makes room for one item more. */
-void *gb_new(size_t bytes);
-void *gb_grow(void *items, size_t count, size_t *capacity, size_t size);
+/* Lets this thread call the driver for `device`, which it opens if need be, until it enters
+ * another or leaves. It reports a failure. */
+bool gb_try_enter(gb_device *device);
+void gb_leave(void);
 
 _Noreturn void gb_abort_outside_call(void);
 
-/* The call's lock. It nests, and waits of every kind let go of it. gb_lock also polls. These are
- * inline because in a shared library each function that reads gb_current pays a call for it. */
+/* The call's lock. It nests, and waits of every kind release it. These are inline because in a
+ * shared library each function that reads gb_current pays a call for it. */
 static inline gb_context *gb_lock_quietly(void) {
   gb_context *context = gb_current;
   if (!context) gb_abort_outside_call();
   if (context->lock_depth++ == 0 && context->call->shared) pthread_mutex_lock(&context->call->lock);
-  return context;
-}
-
-static inline gb_context *gb_lock(void) {
-  gb_context *context = gb_lock_quietly();
-  if (context->call->status != GB_OK) gb_unwind();
   return context;
 }
 
@@ -138,47 +134,11 @@ static inline void gb_unlock_in(gb_context *context) {
 
 static inline void gb_unlock(void) { gb_unlock_in(gb_current); }
 
-/* Lets go of the lock however deep it is held, if at all, and takes it back. Neither unwinds. */
+/* Releases the lock however deep it is held, if at all, and takes it back. */
 unsigned gb_suspend_lock(void);
 void gb_resume_lock(unsigned depth);
 
-/* Tasks: parts of the call that run on other threads. */
+/* Wakes the call's threads that are in gb_sleep_until. The lock must be held. */
+static inline void gb_wake(void) { pthread_cond_broadcast(&gb_current->call->changed); }
 
-typedef struct gb_task gb_task;
-
-/* Waits for this thread's blocking ops and makes a task. The call cannot end until some thread has
- * passed it to gb_task_run, exactly once. */
-gb_task *gb_task_create(void);
-
-/* Runs `body` in a context of its own, waits for its blocking ops, and frees the task. It needs no
- * current context and never unwinds. If the call has failed, or `body` is NULL, nothing runs. The
- * call may be gone once this returns. A body that lets another thread go on before it returns must
- * call gb_settle first. */
-void gb_task_run(gb_task *task, void (*body)(void *data), void *data);
-
-/* Sleeps until `ready`, which runs under the call's lock; unwinds as soon as the call fails.
- * Whoever makes it true does so under gb_lock and calls gb_wake. */
-void gb_sleep_until(bool (*ready)(void *data), void *data);
-void gb_wake(void);
-
-/* The data of the latest gb_defer of `cleanup` in this call, or NULL: a place for per-call state.
- * Hold gb_lock across this and the gb_defer that follows a miss. */
-void *gb_deferred(void (*cleanup)(void *data));
-
-/* For invocation.c and task.c. */
-
-/* Runs `body` as a call of its own, and returns its status. It needs no current context. */
-gb_status gb_invoke(void (*body)(void *data), void *data);
-
-/* Makes `context` current, and restores the one before. */
-void gb_context_open(gb_context *context, gb_invocation *call, bool is_task);
-void gb_context_close(gb_context *context);
-
-/* Runs `body` in the current context, and returns early if it unwinds. */
-void gb_attempt(void (*body)(void *data), void *data);
-
-/* Neither of these unwinds. */
 void gb_join_tasks(void);
-void gb_run_cleanups(void);
-
-#endif

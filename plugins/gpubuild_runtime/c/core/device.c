@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic(gb_device *) devices;
@@ -38,7 +39,7 @@ gb_status gb_device_at(const gb_driver *driver, int ordinal, gb_device **device,
   return status;
 }
 
-static gb_status open_once(gb_device *device, gb_error *error) {
+gb_status gb_device_open(gb_device *device, gb_error *error) {
   gb_status status = GB_OK;
   pthread_mutex_lock(&lock);
   if (!device->open) {
@@ -49,26 +50,15 @@ static gb_status open_once(gb_device *device, gb_error *error) {
   return status;
 }
 
-bool gb_try_enter(gb_device *device) {
-  gb_context *context = gb_current;
-  if (context->entered == device) return true;
-  if (context->entered) gb_leave();
-  gb_status status = device->open ? GB_OK : open_once(device, &context->error);
-  if (status == GB_OK) status = device->driver->enter(device->handle, &context->error);
-  if (status == GB_OK) context->entered = device;
-  else gb_note(status);
-  return status == GB_OK;
-}
-
-void gb_leave(void) {
-  gb_context *context = gb_current;
-  if (context->entered) context->entered->driver->leave(context->entered->handle);
-  context->entered = NULL;
-}
-
-void gb_device_close(gb_device *device) {
-  gb_unload_kernels(device);
-  gb_leave();
-  device->driver->close(device->handle);
-  device->open = false;
+const gb_variant *gb_best_variant(const gb_device *device, uint32_t count,
+                                  const gb_variant *variants) {
+  const gb_variant *best = NULL;
+  int best_fit = 0;
+  for (uint32_t index = 0; index < count; index++) {
+    const gb_variant *variant = &variants[index];
+    if (strcmp(variant->driver, device->driver->name) != 0) continue;
+    int fit = device->driver->fit(&device->info, variant->target);
+    if (fit > best_fit) best = variant, best_fit = fit;
+  }
+  return best;
 }

@@ -1,11 +1,9 @@
-/* Which device a call runs on. */
-#include <stdarg.h>
-#include <stdio.h>
+#include "device_selection.h"
+
 #include <stdlib.h>
 #include <string.h>
 
-#include "../streams/caller_stream.h"
-#include "trace.h"
+#include "../base/log.h"
 
 static _Thread_local gb_device *threads_choice;
 static _Atomic(gb_device *) environments_choice;
@@ -159,7 +157,7 @@ gb_device *gb_need_device(void) {
     if (!atomic_exchange(&environments_choice, context->device) && *why.letters)
       gb_notice("%s", why.letters);
   }
-  if (context->entered != context->device && !gb_try_enter(context->device)) gb_poll();
+  gb_enter(context->device);
   return context->device;
 }
 
@@ -170,33 +168,18 @@ gb_device *gb_device_if_open(void) {
   return device && device->open ? gb_need_device() : NULL;
 }
 
-static void use_device(void *name) {
+void gb_choose_device(void *name) {
   text why = {""};
-  threads_choice = choose("the device", name, &why);
+  threads_choice = name ? choose("the device", name, &why) : NULL;
   if (*why.letters) gb_notice("%s", why.letters);
 }
 
-gb_status gb_use_device(const char *name) {
-  if (name) return gb_invoke(use_device, (void *)name);
-  threads_choice = NULL;
-  return GB_OK;
-}
-
-void gb_set_device(int32_t ordinal) {
-  gb_context *context = gb_lock();
-  gb_device *before = gb_need_device();
-  if (ordinal != before->ordinal) {
-    text found = {""}, name = {""};
-    gb_device *device = ordinal < 0 ? NULL : find(before->driver, ordinal, &found);
-    append(&name, "", "%s:%d (gpu.set_default_device)", before->driver->name, ordinal);
-    if (!device) refuse(name.letters, &found);
-    gb_settle();
-    if (context->lane) context->lane->role = gb_on_callers_stream() ? GB_LANE_HELD : GB_LANE_ASYNC;
-    context->lane = NULL;
-    context->device = device;
-    gb_stir(context->call);
-  }
-  gb_unlock();
+gb_device *gb_find_device(const gb_driver *driver, int32_t ordinal) {
+  text found = {""}, name = {""};
+  gb_device *device = ordinal < 0 ? NULL : find(driver, ordinal, &found);
+  if (device) return device;
+  append(&name, "", "%s:%d (gpu.set_default_device)", driver->name, ordinal);
+  refuse(name.letters, &found);
 }
 
 /* Counts the devices that there is code for, and stops at number `wanted`. */

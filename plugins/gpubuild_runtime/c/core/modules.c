@@ -1,26 +1,11 @@
-/* Loading kernels. */
-#include <stdlib.h>
-#include <string.h>
+#include "modules.h"
 
-#include "device.h"
+#include <stdlib.h>
 
 struct gb_module {
   void *handle;
   bool loaded;
 };
-
-const gb_variant *gb_best_variant(const gb_device *device, uint32_t count,
-                                  const gb_variant *variants) {
-  const gb_variant *best = NULL;
-  int best_fit = 0;
-  for (uint32_t index = 0; index < count; index++) {
-    const gb_variant *variant = &variants[index];
-    if (strcmp(variant->driver, device->driver->name) != 0) continue;
-    int fit = device->driver->fit(&device->info, variant->target);
-    if (fit > best_fit) best = variant, best_fit = fit;
-  }
-  return best;
-}
 
 static gb_status make_tables(gb_device *device) {
   if (!device->modules)

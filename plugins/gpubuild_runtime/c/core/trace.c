@@ -3,17 +3,16 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+#include "context.h"
 
 enum { UNOPENED = -2, OFF = -1 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static atomic_int file = UNOPENED;
-static void (*log_line)(void *user, const char *line);
-static void *log_user;
 
 static gb_status open_file(gb_error *error) {
   const char *path = getenv("GPUBUILD_TRACE");
@@ -125,24 +124,4 @@ void gb_trace_memory(const gb_device *device, const char *op, size_t bytes) {
   char members[128];
   snprintf(members, sizeof members, ", \"bytes\": %zu", bytes);
   put_event(op, device, NULL, members);
-}
-
-void gb_use_log(void (*log)(void *user, const char *line), void *user) {
-  pthread_mutex_lock(&lock);
-  log_line = log;
-  log_user = user;
-  pthread_mutex_unlock(&lock);
-}
-
-void gb_notice(const char *format, ...) {
-  char line[2048];
-  GB_FORMAT(line, format);
-  for (char *at = line; (at = strchr(at, '\n'));) *at = ' ';
-
-  pthread_mutex_lock(&lock);
-  void (*log)(void *, const char *) = log_line;
-  void *user = log_user;
-  pthread_mutex_unlock(&lock);
-  if (log) log(user, line);
-  else fprintf(stderr, "%s: %s\n", gb_this_program.name, line);
 }

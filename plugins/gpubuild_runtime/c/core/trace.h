@@ -1,6 +1,5 @@
-/* GPUBUILD_TRACE and notices. A failure to write is reported; none of these unwinds. */
-#ifndef GPUBUILD_TRACE_H
-#define GPUBUILD_TRACE_H
+/* The GPUBUILD_TRACE file. A failure to write is reported; none of these unwinds. */
+#pragma once
 
 #include "device.h"
 
@@ -15,8 +14,3 @@ void gb_trace_memory(const gb_device *device, const char *op, size_t bytes);
 
 /* Closes the file, so that the next event reads GPUBUILD_TRACE again. No call may be running. */
 void gb_trace_close(void);
-
-/* One line for stderr or the caller's log. It needs no context. */
-void gb_notice(const char *format, ...) GB_PRINTF(1);
-
-#endif

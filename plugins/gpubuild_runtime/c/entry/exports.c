@@ -1,9 +1,10 @@
 /* Calls of exported functions. */
-#include <stdio.h>
 #include <string.h>
 
-#include "request.h"
+#include "../core/modules.h"
 #include "gpubuild/weights.h"
+#include "invocation.h"
+#include "request.h"
 #include "timer.h"
 
 typedef struct request {
@@ -35,7 +36,10 @@ static void run(void *data) {
   call->given = made->given;
   call->request = &made->call;
   call->is_last = made->is_last;
-  if (has_values) gb_pack_arguments(&made->call, arguments);
+  if (has_values) {
+    gb_validate(&made->call);
+    gb_pack_arguments(&made->call, arguments);
+  }
   if (gb_threads_timer) gb_timing_start(&made->timing);
   gb_unlock_in(context);
 
@@ -85,3 +89,15 @@ int gb_main(const gb_function *function) {
   fprintf(stderr, "error: %s\n", gb_last_error());
   return status == GB_NO_DEVICE ? 3 : 1;
 }
+
+static void warm_up(void *unused) {
+  (void)unused;
+  gb_load_weights();
+  gb_lock();
+  gb_device *device = gb_lane_of(GB_CALL_QUEUE)->device;
+  gb_load_all_kernels(device);
+  gb_faults_of(device);
+  gb_unlock();
+}
+
+gb_status gb_warm_up(void) { return gb_invoke(warm_up, NULL); }

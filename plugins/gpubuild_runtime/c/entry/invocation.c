@@ -1,16 +1,15 @@
-/* The life of a call from outside. */
-#include <stdio.h>
+#include "invocation.h"
+
 #include <stdlib.h>
 
-#include "../memory/block.h"
-#include "../streams/caller_stream.h"
+#include "../core/cleanup.h"
+#include "../core/modules.h"
+#include "../core/trace.h"
 #include "../memory/constant.h"
-#include "gpubuild/weights.h"
 #include "../memory/mirror.h"
 #include "../memory/pin.h"
-#include "../ops/state.h"
-#include "../core/trace.h"
 #include "../memory/workspace.h"
+#include "../ops/state.h"
 
 /* Room for a line about each of a kernel's recorded faults. */
 static _Thread_local char last_error[1024 * (GB_FAULT_CAPACITY + 1)];
@@ -86,7 +85,7 @@ gb_status gb_invoke(void (*body)(void *data), void *data) {
     gb_attempt(conclude, NULL);
     gb_workspace_end(); /* while a failure can still free the results */
     gb_mirrors_discard();
-    gb_pins_release();
+    gb_pins_end();
     gb_blocks_end();
   }
   if (call.workspace) gb_workspace_end();
@@ -117,7 +116,10 @@ static void unload_device(void *data) {
   gb_empty_pools(device);
   if (device->close_sessions) device->close_sessions(device);
   gb_unlock();
-  gb_device_close(device);
+  gb_unload_kernels(device);
+  gb_leave();
+  device->driver->close(device->handle);
+  device->open = false;
 }
 
 static void unload(void *unused) {
@@ -139,15 +141,3 @@ static void unload(void *unused) {
 }
 
 gb_status gb_unload(void) { return gb_invoke(unload, NULL); }
-
-static void warm_up(void *unused) {
-  (void)unused;
-  gb_load_weights();
-  gb_lock();
-  gb_device *device = gb_lane_of(GB_CALL_QUEUE)->device;
-  gb_load_all_kernels(device);
-  gb_faults_of(device);
-  gb_unlock();
-}
-
-gb_status gb_warm_up(void) { return gb_invoke(warm_up, NULL); }

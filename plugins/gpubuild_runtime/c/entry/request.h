@@ -1,19 +1,11 @@
 /* How the values of gb_call become a pack of arguments, and a pack of results becomes values. */
-#ifndef GPUBUILD_BOUNDARY_H
-#define GPUBUILD_BOUNDARY_H
+#pragma once
 
 #include "../memory/residency.h"
 
-/* A call of an exported function. */
-typedef struct gb_request {
-  const gb_function *function;
-  void *const *values;
-  size_t arrays; /* how many of the call's `given` are arguments */
-  gb_view *views; /* for each parameter, the caller's array; empty if there is none */
-} gb_request;
-
-/* Whether results that the caller does not supply go to the device. */
-bool gb_results_on_device(void);
+static inline bool gb_is_unranked(const gb_parameter *parameter) {
+  return parameter->kind == GB_MEMREF && parameter->rank == GB_UNRANKED;
+}
 
 static inline size_t gb_parameter_bytes(const gb_parameter *parameter) {
   if (parameter->kind == GB_MEMREF) return gb_packed_bytes(parameter->rank);
@@ -23,29 +15,27 @@ static inline size_t gb_parameter_bytes(const gb_parameter *parameter) {
 /* The bytes that gb_pack_arguments needs: the pack, then the descriptors of unranked arrays. */
 size_t gb_argument_bytes(const gb_function *function, void *const *values);
 
-/* Checks and admits the arguments, and the result arrays that the caller supplies. A tensor that
- * the call would change through a memref is passed as a copy, which the second function frees. */
+/* A tensor that the call would change through a memref is passed as a copy, which the second
+ * function frees. */
 void gb_pack_arguments(gb_request *request, char *pack);
 void gb_free_copies(const gb_request *request);
+
+/* Checks the arguments, and the result arrays that the caller supplies, and fills in `views`. */
+void gb_validate(gb_request *request);
 
 /* Fails with GB_BAD_ARGUMENT. The text follows the name and the type of parameter `index`. */
 GB_PRINTF(3) _Noreturn void gb_refuse(const gb_function *function, uint32_t index,
                                       const char *format, ...);
 
-/* Refuses outputs that share memory, and `restrict` arguments that do. `arrays` is as `views`. */
-void gb_check_aliases(const gb_function *function, const gb_view *arrays);
-
-/* Refuses the array for the result that is parameter `index`, if a written argument overlaps it. */
+/* Refuses the array for the result that is parameter `index`, if a written argument overlaps it.
+ * `arrays` is as `views`. */
 void gb_check_result_apart(const gb_function *function, const gb_view *arrays, uint32_t index);
 
 /* Whether argument `index` is a tensor that a written argument overlaps. */
 bool gb_would_change(const gb_function *function, const gb_view *arrays, uint32_t index);
 
 /* Checks that the parts of each sparse argument, which have been admitted, make a sound tensor. */
-void gb_check_sparse_arguments(const gb_function *function, void *const *values);
-
-/* The caller's array for parameter `index`, which has been checked. */
-gb_view gb_view_of_array(const gb_function *function, void *const *values, uint32_t index);
+void gb_check_sparse_arguments(const gb_request *request);
 
 /* Gives each memref in `pack` a buffer that the caller can own, and leaves it in `buffers`; or
  * copies it into the caller's array. The call's tasks have ended. */
@@ -54,5 +44,3 @@ void gb_place_results(const gb_request *request, const char *pack, void **buffer
 /* Writes the results of a call that has succeeded to `values`. It needs no context. */
 void gb_deliver_results(const gb_function *function, void *const *values, const char *pack,
                         void *const *buffers);
-
-#endif

@@ -1,8 +1,58 @@
+/* Results: computing them where the caller wants them, or else moving them there. */
 #include <string.h>
 
-#include "request.h"
+#include "../core/span_set.h"
 #include "../memory/mirror.h"
 #include "../memref/overlap.h"
+#include "../ops/alloc.h"
+#include "../ops/copy.h"
+#include "request.h"
+
+/* Whether results that the caller does not supply go to the device. */
+static bool results_on_device(void) {
+  const gb_invocation *call = gb_current->call;
+  for (size_t index = 0; index < call->request->arrays; index++)
+    if (!gb_is_on_host(call->given[index].memory)) return true;
+  return false;
+}
+
+/* Whether kernels can treat the caller's array as a new buffer. A bare pointer may reach it. */
+static bool can_stand_in(const gb_view *array, size_t bytes, size_t alignment) {
+  const gb_invocation *call = gb_current->call;
+  if (!bytes || gb_span_bytes(array->span) != bytes || !gb_view_is_row_major(array) ||
+      array->first % alignment || gb_locate(array->span).memory != GB_MEMORY_DEVICE)
+    return false;
+  const gb_function *function = call->request->function;
+  for (uint32_t index = 0; index < function->argument_count; index++)
+    if (function->parameters[index].kind == GB_POINTER) return false;
+  size_t overlaps = 0; /* with itself, for one */
+  for (size_t index = 0; index < call->given_count; index++)
+    overlaps += gb_overlaps(call->given[index].span, array->span);
+  return overlaps == 1;
+}
+
+static void *destination(const gb_request *request, uint32_t number, size_t bytes,
+                         size_t alignment) {
+  uint32_t index = request->function->argument_count + number;
+  bool on_device = results_on_device();
+  const gb_view *array = &request->views[index];
+  if (can_stand_in(array, bytes, alignment)) return array->allocated;
+  if (!on_device || !bytes) return NULL;
+  return gb_block_allocate(gb_lane_of(GB_CALL_QUEUE), GB_MEMORY_DEVICE, bytes, true)->data;
+}
+
+void *gb_allocate_result(const char *function, int64_t number, int64_t alignment, int64_t size,
+                         int64_t rank, const void *pack) {
+  size_t bytes = gb_byte_count(function, size, rank, pack);
+  if (!gb_current) return _mlir_memref_to_llvm_aligned_alloc((size_t)alignment, bytes);
+  const gb_request *request = gb_lock()->call->request;
+  /* The function calls no other, so if it is the one that was asked for, this is that call. */
+  bool is_entry = request && !strcmp(request->function->name, function);
+  void *data = is_entry ? destination(request, (uint32_t)number, bytes, (size_t)alignment) : NULL;
+  if (!data) data = gb_block_allocate_host((size_t)alignment, bytes)->data;
+  gb_unlock();
+  return data;
+}
 
 typedef struct result {
   gb_view view;
@@ -43,7 +93,7 @@ static void *hand_over(gb_block *block, const gb_view *view, bool on_device) {
   gb_mirror *mirror = gb_range_first(gb_current->call->mirrors, view->span);
   void *data = (void *)(view->first + mirror->shift);
   gb_mirror_detach(view->span);
-  gb_block_free(GB_CALL_QUEUE, block);
+  gb_deallocate(GB_CALL_QUEUE, block);
   return data;
 }
 
@@ -59,7 +109,7 @@ void gb_place_results(const gb_request *request, const char *pack, void **buffer
   void *const *values = request->values;
   uint32_t count = function->result_count, base = function->argument_count;
   const gb_view *arrays = request->views + base;
-  bool on_device = gb_results_on_device();
+  bool on_device = results_on_device();
   result results[count + 1];
   bool any = false;
   for (uint32_t number = 0; number < count; number++) {
@@ -111,7 +161,7 @@ void gb_place_results(const gb_request *request, const char *pack, void **buffer
 
   for (result *each = results; each < results + count; each++) {
     gb_block *block = each->is_memref ? origin(&each->view) : NULL;
-    if (block && !block->result) gb_block_free(GB_CALL_QUEUE, block);
+    if (block && !block->result) gb_deallocate(GB_CALL_QUEUE, block);
   }
   for (uint32_t number = 0; number < count; number++)
     if (results[number].block)

@@ -2,13 +2,13 @@
  * where they are checked, once. Of arrays in device memory only the lengths are, and the function
  * is told to check the rest with kernels. */
 #include <inttypes.h>
-#include <stdio.h>
 
 #include "request.h"
 
 typedef struct tensor {
   const gb_function *function;
   void *const *values;
+  const gb_view *views;
   const gb_sparse_parameter *type;
 } tensor;
 
@@ -34,7 +34,7 @@ static int64_t size_of(const tensor *tensor, int32_t dimension) {
 
 static indices array_of(const tensor *tensor, int32_t part) {
   uint32_t index = tensor->type->first + (uint32_t)part;
-  gb_view view = gb_view_of_array(tensor->function, tensor->values, index);
+  gb_view view = tensor->views[index];
   gb_memory memory = gb_view_is_empty(&view) ? GB_MEMORY_HOST : gb_locate(view.span).memory;
   /* The caller's stream may still be writing any other kind. */
   const void *data = memory == GB_MEMORY_HOST ? view.allocated : NULL;
@@ -174,9 +174,10 @@ static void check_tensor(const tensor *tensor) {
   check_length(tensor, &values, count, 1);
 }
 
-void gb_check_sparse_arguments(const gb_function *function, void *const *values) {
+void gb_check_sparse_arguments(const gb_request *request) {
+  const gb_function *function = request->function;
   for (uint32_t index = 0; index < function->sparse_count; index++)
-    check_tensor(&(tensor){function, values, &function->sparse[index]});
+    check_tensor(&(tensor){function, request->values, request->views, &function->sparse[index]});
 }
 
 int32_t gb_take_unchecked_indices(void) {

@@ -1,6 +1,5 @@
 /* Timing a call, for gb_use_timer. */
-#ifndef GPUBUILD_TIMER_H
-#define GPUBUILD_TIMER_H
+#pragma once
 
 #include "../streams/queue.h"
 
@@ -18,5 +17,3 @@ void gb_timing_start(gb_timing *timing);
 
 /* Waits for all of the call's work, and fills in this thread's timer. */
 void gb_timing_stop(gb_timing *timing);
-
-#endif

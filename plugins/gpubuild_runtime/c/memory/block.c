@@ -1,12 +1,9 @@
 #include "block.h"
 
-#include <malloc.h>
 #include <stdlib.h>
 
-#include "../streams/caller_stream.h"
-#include "residency.h"
+#include "../core/span_set.h"
 #include "../core/trace.h"
-#include "workspace.h"
 
 /* A mirror keeps its buffer's alignment, so a buffer this large gets the device's own. */
 enum { LARGE = 4096 };
@@ -14,7 +11,7 @@ enum { LARGE = 4096 };
 static pthread_mutex_t kept_lock = PTHREAD_MUTEX_INITIALIZER;
 static gb_range *kept;
 
-static void discard(gb_block *block) {
+void gb_block_discard(gb_block *block) {
   free(block->users.items);
   free(block);
 }
@@ -23,7 +20,7 @@ static void discard(gb_block *block) {
 static void insert(gb_range **tree, gb_block *block) {
   for (gb_block *stale; (stale = gb_range_first(*tree, block->range.span));) {
     gb_range_remove(tree, &stale->range);
-    discard(stale);
+    gb_block_discard(stale);
   }
   gb_range_insert(tree, &block->range);
 }
@@ -47,7 +44,7 @@ static void keep(gb_block *block) {
   pthread_mutex_unlock(&kept_lock);
 }
 
-static gb_block *take_kept(const void *data) {
+gb_block *gb_take_kept(const void *data) {
   pthread_mutex_lock(&kept_lock);
   gb_block *block = gb_range_first(kept, gb_span_at(data, 1));
   if (block) gb_range_remove(&kept, &block->range);
@@ -55,7 +52,7 @@ static gb_block *take_kept(const void *data) {
   return block;
 }
 
-static gb_device *device_of(const void *data) {
+gb_device *gb_kept_device(const void *data) {
   pthread_mutex_lock(&kept_lock);
   gb_block *block = gb_range_first(kept, gb_span_at(data, 1));
   gb_device *device = block ? block->device : NULL;
@@ -64,7 +61,7 @@ static gb_device *device_of(const void *data) {
 }
 
 const char *gb_device_of(const void *data) {
-  gb_device *device = device_of(data);
+  gb_device *device = gb_kept_device(data);
   return device ? device->name : NULL;
 }
 
@@ -103,7 +100,7 @@ gb_block *gb_block_lend(gb_lane *lane, void *data, size_t bytes) {
   return block;
 }
 
-static void *allocate_host(size_t alignment, size_t bytes) {
+void *gb_host_malloc(size_t alignment, size_t bytes) {
   if (bytes >= LARGE && alignment < GB_DEVICE_ALIGNMENT) alignment = GB_DEVICE_ALIGNMENT;
   if (bytes >= GB_WIDEST_ACCESS && alignment < GB_WIDEST_ACCESS) alignment = GB_WIDEST_ACCESS;
   if (alignment <= _Alignof(max_align_t)) return malloc(bytes ? bytes : 1);
@@ -114,7 +111,7 @@ static void *allocate_host(size_t alignment, size_t bytes) {
 gb_block *gb_block_allocate_host(size_t alignment, size_t bytes) {
   if (bytes > PTRDIFF_MAX) gb_fail(GB_BAD_ARGUMENT, "memref.alloc: the size is negative");
   gb_block *block = gb_new(sizeof *block);
-  block->data = allocate_host(alignment, bytes);
+  block->data = gb_host_malloc(alignment, bytes);
   if (!block->data) {
     free(block);
     gb_fail(GB_OUT_OF_MEMORY, "cannot allocate %zu bytes on the host", bytes);
@@ -132,11 +129,12 @@ static void release(gb_lane *lane, gb_block *block) {
   gb_block_detach(block);
   if (!block->lent) gb_note(GB_DRIVE(device, release, lane->stream, block->memory, block->data));
   if (block->memory == GB_MEMORY_DEVICE) gb_issue(lane);
-  if (block->place.high) gb_workspace_vacate(lane, block);
+  if (block->arena && gb_current->call->status == GB_OK && block->arena->lane == lane)
+    gb_spans_remove(&block->arena->taken, block->offsets);
   gb_stir(gb_current->call);
   if (block->event) gb_event_give_back(device, block->event);
   if (!block->untraced) gb_trace_memory(device, "free", block->bytes);
-  discard(block);
+  gb_block_discard(block);
 }
 
 static void follow_users(gb_lane *lane, const gb_block *block) {
@@ -151,10 +149,9 @@ void gb_block_free_on(gb_lane *lane, gb_block *block) {
 
 void gb_block_free(gb_queue queue, gb_block *block) {
   if (block->memory == GB_MEMORY_HOST) {
-    gb_forget_span(block->range.span);
     gb_block_detach(block);
     free(block->data);
-    discard(block);
+    gb_block_discard(block);
     return;
   }
   gb_lane *lane = gb_lane_of(queue);
@@ -208,7 +205,7 @@ void gb_blocks_end(void) {
       continue;
     }
     gb_block_detach(block);
-    block->place = (gb_span){0, 0};
+    block->arena = NULL;
     if ((block->device && !block->lent) || (block->result && !failed)) {
       keep(block);
       continue;
@@ -216,7 +213,7 @@ void gb_blocks_end(void) {
     /* Code that had a bare pointer to it may have freed it as well. */
     if (failed && !block->lent && !block->foreign && block->sweeps == call->sweeps)
       free(block->data);
-    discard(block);
+    gb_block_discard(block);
   }
 }
 
@@ -232,18 +229,9 @@ void gb_blocks_unload(gb_device *device) {
   pthread_mutex_unlock(&kept_lock);
 }
 
-/* A graph would free it again at each launch. It comes before the block is taken, which a failed
- * call would free. */
-static void check_freeing(const void *data) {
-  if (gb_block_at(data) || !device_of(data)) return;
-  gb_adopt_callers_stream();
-  gb_refuse_in_capture("free a buffer that it has not allocated");
-}
-
-/* This call's block at `data`, which may be one that an earlier call left. */
-static gb_block *adopt(const void *data, bool host) {
+gb_block *gb_block_adopt(const void *data, bool host) {
   gb_block *block = gb_block_at(data);
-  if (!block && (block = take_kept(data))) {
+  if (!block && (block = gb_take_kept(data))) {
     if ((block->memory == GB_MEMORY_HOST) != host) {
       keep(block);
       return NULL;
@@ -251,102 +239,4 @@ static gb_block *adopt(const void *data, bool host) {
     gb_block_attach(block);
   }
   return block && (block->memory == GB_MEMORY_HOST) == host ? block : NULL;
-}
-
-void *gb_allocate(gb_queue queue, int32_t host_shared, int64_t size, int64_t rank,
-                  const void *pack) {
-  size_t bytes = gb_byte_count("gpu.alloc", size, rank, pack);
-  gb_memory memory = host_shared ? GB_MEMORY_SHARED : GB_MEMORY_DEVICE;
-  gb_lock();
-  void *data = gb_block_allocate(gb_lane_of(queue), memory, bytes, true)->data;
-  gb_unlock();
-  return data;
-}
-
-void gb_free(gb_queue queue, int64_t size, int64_t rank, const void *pack) {
-  gb_view view = gb_view_of(size, rank, pack);
-  gb_lock();
-  check_freeing(view.allocated);
-  gb_block *block = adopt(view.allocated, false);
-  if (!block)
-    gb_fail(GB_BAD_ARGUMENT, "gpu.dealloc: the buffer is not from gpu.alloc, or is already freed");
-  gb_block_free(queue, block);
-  gb_unlock();
-}
-
-/* C code may call back into host code on a thread of its own, so these work with no context. */
-
-void *_mlir_memref_to_llvm_aligned_alloc(size_t alignment, size_t bytes) {
-  if (!gb_current) return allocate_host(alignment, bytes);
-  gb_lock();
-  void *data = gb_block_allocate_host(alignment, bytes)->data;
-  gb_unlock();
-  return data;
-}
-
-void *_mlir_memref_to_llvm_alloc(size_t bytes) {
-  return _mlir_memref_to_llvm_aligned_alloc(1, bytes);
-}
-
-void _mlir_memref_to_llvm_free(void *data) {
-  if (!gb_current || !data) {
-    free(data);
-    return;
-  }
-  gb_lock();
-  gb_block *block = gb_block_at(data);
-  if (block && block->memory == GB_MEMORY_HOST && (block->foreign || block->data != data)) {
-    /* C code may have freed it, and `data` be another buffer in its place. */
-    gb_block_detach(block);
-    discard(block);
-  }
-  if ((block = adopt(data, true))) {
-    gb_block_free(GB_CALL_QUEUE, block);
-  } else if (gb_is_on_host(gb_locate(gb_span_at(data, 1)).memory)) {
-    gb_forget_span(gb_span_at(data, malloc_usable_size(data)));
-    free(data);
-  } else {
-    gb_fail(GB_BAD_ARGUMENT, "memref.dealloc: the buffer is a device's; use gpu.dealloc");
-  }
-  gb_unlock();
-}
-
-typedef struct allocation {
-  size_t bytes;
-  void *data;
-} allocation;
-
-static void allocate_for_caller(void *data) {
-  allocation *request = data;
-  int64_t bytes = request->bytes > INT64_MAX ? INT64_MAX : (int64_t)request->bytes;
-  request->data = gb_allocate(GB_CALL_QUEUE, false, 1, 1, &bytes);
-}
-
-gb_status gb_device_allocate(size_t bytes, void **data) {
-  allocation request = {bytes, NULL};
-  gb_status status = gb_invoke(allocate_for_caller, &request);
-  *data = status == GB_OK ? request.data : NULL;
-  return status;
-}
-
-static void release_for_caller(void *data) {
-  gb_context *context = gb_lock();
-  context->device = device_of(data);
-  check_freeing(data);
-  gb_block *block = take_kept(data);
-  if (!block)
-    gb_fail(GB_BAD_ARGUMENT, "cannot release the buffer: it is not from %s, or is already released",
-            gb_this_program.name);
-  gb_block_attach(block);
-  gb_block_free(GB_CALL_QUEUE, block);
-  gb_unlock();
-}
-
-gb_status gb_release(void *data) {
-  if (!data) return GB_OK;
-  gb_block *block = device_of(data) ? NULL : take_kept(data);
-  if (!block) return gb_invoke(release_for_caller, data);
-  free(block->data);
-  discard(block);
-  return GB_OK;
 }

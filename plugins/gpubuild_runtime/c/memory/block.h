@@ -1,8 +1,7 @@
 /* Memory that the runtime allocated. A block is in the books of one call, or else *kept*: it has
  * outlived its call, and waits for gb_release or a later call to free it. The call's lock must be
  * held. */
-#ifndef GPUBUILD_BLOCK_H
-#define GPUBUILD_BLOCK_H
+#pragma once
 
 #include "../streams/queue.h"
 
@@ -16,6 +15,12 @@ static inline size_t gb_device_bytes(size_t bytes) {
   return ((bytes ? bytes - 1 : 0) / GB_DEVICE_ALIGNMENT + 1) * GB_DEVICE_ALIGNMENT;
 }
 
+/* The offsets that blocks have taken in a workspace, which one stream uses. */
+typedef struct gb_arena {
+  gb_lane *lane;
+  gb_spans taken;
+} gb_arena;
+
 typedef struct gb_block {
   gb_range range;
   void *data;
@@ -26,7 +31,8 @@ typedef struct gb_block {
   void *event;   /* after the work on it that its call left on the caller's stream */
   bool untraced; /* it is part of the runtime's own books */
   bool result;   /* it goes to the caller */
-  gb_span place; /* its offsets in the call's workspace, if it has any */
+  gb_arena *arena; /* of the call's workspace, if the block has `offsets` in it */
+  gb_span offsets;
   bool lent;     /* the workspace was large enough, and the memory is that one's */
 
   /* Of host memory. */
@@ -44,7 +50,8 @@ gb_block *gb_block_lend(gb_lane *lane, void *data, size_t bytes);
 /* Host memory that `free` accepts. */
 gb_block *gb_block_allocate_host(size_t alignment, size_t bytes);
 
-/* Frees a block after its users: device memory in the order of `queue`, other kinds by waiting. */
+/* Frees a block after its users: device memory in the order of `queue`, other kinds by waiting. Host
+ * memory must have no mirror or registration left: see gb_deallocate. */
 void gb_block_free(gb_queue queue, gb_block *block);
 
 /* The same for a block of GB_MEMORY_DEVICE on the device of `lane`; it keeps the lock. */
@@ -56,6 +63,20 @@ gb_block *gb_block_at(const void *data);
 /* Takes a block out of the call's books, and puts one in. */
 void gb_block_detach(gb_block *block);
 void gb_block_attach(gb_block *block);
+
+/* Frees the record of a block that is in neither, and not its memory. */
+void gb_block_discard(gb_block *block);
+
+/* Of the kept block that holds `data`: its device, and the block, which is then no longer kept. NULL
+ * if there is none. They need no context. */
+gb_device *gb_kept_device(const void *data);
+gb_block *gb_take_kept(const void *data);
+
+/* This call's block of host memory, or else of any other, at `data`. It may have been a kept one. */
+gb_block *gb_block_adopt(const void *data, bool host);
+
+/* Memory that `free` accepts, aligned as a block's is; or NULL. It needs no context. */
+void *gb_host_malloc(size_t alignment, size_t bytes);
 
 /* Whether the host has yet to write to it. */
 bool gb_block_is_blank(const gb_block *block);
@@ -71,5 +92,3 @@ void gb_blocks_end(void);
 
 /* Gives back the events of kept blocks. */
 void gb_blocks_unload(gb_device *device);
-
-#endif

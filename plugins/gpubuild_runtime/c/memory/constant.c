@@ -92,7 +92,7 @@ void gb_constants_unload(gb_device *device) {
        global = gb_range_next(constants, &global->range, GB_EVERYWHERE)) {
     gb_block *storage = storage_on(global, device);
     if (!storage) continue;
-    gb_lane *lane = gb_first_lane(device) ? gb_first_lane(device) : gb_idle_lane(device);
+    gb_lane *lane = gb_any_lane(device);
     /* The order of copies means nothing, so the first takes this one's place. */
     copy *head = global->copies, *each = head;
     while (each->storage != storage) each = each->next;

@@ -1,6 +1,5 @@
 /* Device copies of constant globals, which all calls share. The call's lock must be held. */
-#ifndef GPUBUILD_CONSTANT_H
-#define GPUBUILD_CONSTANT_H
+#pragma once
 
 #include "../streams/queue.h"
 
@@ -16,5 +15,3 @@ bool gb_constant_shift(gb_device *device, gb_span span, uintptr_t *shift);
 /* Frees the copies on the entered `device`; forgets the constants that have no copy left. */
 void gb_constants_unload(gb_device *device);
 void gb_constants_forget(void);
-
-#endif

@@ -1,8 +1,7 @@
 /* Two views of one shape, reduced to the fewest dimensions, and how to move bytes between them. */
-#ifndef GPUBUILD_LAYOUT_H
-#define GPUBUILD_LAYOUT_H
+#pragma once
 
-#include "../streams/queue.h"
+#include "../streams/token.h"
 #include "../memref/view.h"
 
 /* Each dimension has two items or more, and their product fits 63 bits. */
@@ -35,10 +34,3 @@ void gb_layout_copy_on_host(const gb_layout *layout);
 void gb_layout_copy(gb_lane *lane, const gb_layout *layout);
 void gb_layout_fill(gb_lane *lane, const gb_layout *layout, const void *value, size_t size);
 void gb_copy_bytes(gb_lane *lane, uintptr_t to, uintptr_t from, size_t bytes);
-
-/* gb_layout_copy in far fewer transfers where the source repeats or runs backwards. `scratch` is
- * device memory of the size that gb_layout_scratch gives, or 0 if that is 0. */
-size_t gb_layout_scratch(const gb_layout *layout);
-void gb_layout_reorder(gb_lane *lane, const gb_layout *layout, uintptr_t scratch);
-
-#endif

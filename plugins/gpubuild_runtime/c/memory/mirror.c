@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "../streams/caller_stream.h"
-#include "layout.h"
+#include "../core/span_set.h"
 #include "../core/trace.h"
+#include "layout.h"
 
 /* A written view with gaps, which may belong to another thread and so are never written back. */
 typedef struct gb_pattern {

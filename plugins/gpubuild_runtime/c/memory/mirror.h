@@ -1,11 +1,9 @@
 /* Device copies of ranges of host memory. The program orders its own ops on a mirror, as it would
  * on the memory itself; the runtime orders only the transfers that it adds. The call's lock must
  * be held. */
-#ifndef GPUBUILD_MIRROR_H
-#define GPUBUILD_MIRROR_H
+#pragma once
 
-#include "block.h"
-#include "residency.h"
+#include "use.h"
 
 typedef struct gb_mirror {
   gb_range range;
@@ -51,5 +49,3 @@ gb_block *gb_mirror_detach(gb_span span);
 
 /* Forgets the mirrors of a call that has failed. It needs no lock. */
 void gb_mirrors_discard(void);
-
-#endif

@@ -2,10 +2,7 @@
 
 #include <stdlib.h>
 
-#include "../streams/caller_stream.h"
-#include "constant.h"
-#include "mirror.h"
-#include "../core/trace.h"
+#include "../base/log.h"
 
 typedef struct pin {
   gb_range range;
@@ -77,7 +74,7 @@ static pin *take_pin(gb_device *device, gb_span span, gb_status *status) {
   return found;
 }
 
-static void take_hold(gb_device *device, gb_span span) {
+void gb_pin(gb_device *device, gb_span span) {
   hold *held = gb_new(sizeof *held);
   gb_status status = GB_OK;
   pthread_mutex_lock(&lock);
@@ -119,40 +116,17 @@ void gb_pins_drop(gb_span span) {
   for (hold *held; (held = gb_range_first(call->holds, span));) let_go(held);
 }
 
-void gb_pins_release(void) {
+bool gb_pin_retain(gb_span span) {
+  hold *held = hold_of(span);
+  if (held) held->registrations++;
+  return held;
+}
+
+void gb_pin_release(gb_span span) {
+  hold *held = hold_of(span);
+  if (held && --held->registrations == 0) gb_pins_drop(span);
+}
+
+void gb_pins_end(void) {
   while (gb_current->call->holds) let_go((hold *)gb_current->call->holds);
-}
-
-void gb_register(int64_t size, int64_t rank, const void *pack) {
-  gb_view view = gb_view_of(size, rank, pack);
-  if (gb_view_is_empty(&view)) return;
-  gb_lock();
-  gb_adopt_callers_stream();
-  gb_refuse_in_capture("register host memory");
-  gb_device *device = gb_need_device();
-  gb_place place = gb_locate(view.span);
-  if (place.memory == GB_MEMORY_DEVICE || place.memory == GB_MEMORY_OTHER_DEVICE)
-    gb_fail(GB_DEVICE_ERROR, "gpu.host_register: the buffer is in device memory");
-  if (place.memory == GB_MEMORY_HOST && !gb_is_constant(view.span)) {
-    /* Pinning the whole buffer keeps its other views from straddling the pin. */
-    gb_mirrors_evict(place.whole, true);
-    gb_blocks_written(place.whole, false);
-  }
-  hold *held = hold_of(view.span);
-  if (held) {
-    held->registrations++;
-  } else if (place.memory == GB_MEMORY_HOST && !gb_is_constant(view.span)) {
-    gb_enter(device);
-    take_hold(device, place.whole);
-  }
-  gb_unlock();
-}
-
-void gb_unregister(int64_t size, int64_t rank, const void *pack) {
-  gb_view view = gb_view_of(size, rank, pack);
-  if (gb_view_is_empty(&view)) return;
-  gb_lock();
-  hold *held = hold_of(view.span);
-  if (held && --held->registrations == 0) gb_pins_drop(view.span);
-  gb_unlock();
 }

@@ -1,10 +1,16 @@
 /* gpu.host_register. A *pin* is a range that a device can reach; calls that register the same
  * memory share it, each through a *hold* that lasts to its end at most. Where no pin can serve, a
  * mirror does. The call's lock must be held. */
-#ifndef GPUBUILD_PIN_H
-#define GPUBUILD_PIN_H
+#pragma once
 
-#include "../streams/queue.h"
+#include "../streams/token.h"
+
+/* Registers `span` with the entered device, unless another pin is in the way or the driver refuses. */
+void gb_pin(gb_device *device, gb_span span);
+
+/* Count the call's registrations of a span. The first is false if the call has none yet. */
+bool gb_pin_retain(gb_span span);
+void gb_pin_release(gb_span span);
 
 /* If this call holds all of `span` pinned for `device`, gives what to add to its addresses. */
 bool gb_pin_shift(const gb_device *device, gb_span span, uintptr_t *shift);
@@ -20,6 +26,4 @@ size_t gb_bytes_before_pin_edge(gb_span span);
 void gb_pins_drop(gb_span span);
 
 /* Lets go of all, once the call's work has ended. It needs no lock. */
-void gb_pins_release(void);
-
-#endif
+void gb_pins_end(void);

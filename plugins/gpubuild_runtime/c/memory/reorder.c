@@ -1,6 +1,4 @@
-/* Copies along a dimension that runs backwards or stands still. A driver cannot take either as the
- * rows of a transfer, so a plain walk would cost a call for each element. */
-#include "layout.h"
+#include "reorder.h"
 
 /* Below this size, a call for each index is as cheap. */
 enum { LONG = 64 };

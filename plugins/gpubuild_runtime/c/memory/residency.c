@@ -6,7 +6,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "../streams/caller_stream.h"
 #include "constant.h"
 #include "mirror.h"
 #include "pin.h"

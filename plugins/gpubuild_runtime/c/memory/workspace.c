@@ -2,7 +2,8 @@
 
 #include <stdlib.h>
 
-#include "../streams/caller_stream.h"
+#include "../base/log.h"
+#include "../core/span_set.h"
 #include "../core/trace.h"
 #include "../memref/view.h"
 
@@ -21,8 +22,7 @@ typedef struct gb_workspace {
   bool borrowed;   /* and is on `stream`, a caller's, which may have a long way to go */
   void *stream;
 
-  gb_lane *lane;  /* while a call has it */
-  gb_spans taken; /* offsets */
+  gb_arena arena; /* while a call has it */
 } gb_workspace;
 
 /* The idle workspace that `lane` can use without waiting for another stream, latest first. */
@@ -44,10 +44,10 @@ static gb_workspace *take_idle(const gb_lane *lane) {
 
 static gb_workspace *workspace_for(gb_lane *lane) {
   gb_invocation *call = gb_current->call;
-  if (call->workspace) return call->workspace->lane == lane ? call->workspace : NULL;
+  if (call->workspace) return call->workspace->arena.lane == lane ? call->workspace : NULL;
   gb_workspace *workspace = take_idle(lane);
   if (!workspace) workspace = gb_new(sizeof *workspace);
-  workspace->lane = lane;
+  workspace->arena.lane = lane;
   call->workspace = workspace;
   if (!workspace->event) workspace->event = gb_event_take(lane->device);
   /* Also on what seems the same stream: one handle can name a stream for each thread. */
@@ -77,12 +77,13 @@ static gb_block *allocate(gb_lane *lane, size_t bytes) {
   bool is_apart = gb_current->is_task || gb_captured_lane();
   gb_workspace *workspace = is_apart ? NULL : workspace_for(lane);
   if (!workspace) return gb_block_allocate(lane, GB_MEMORY_DEVICE, bytes, true);
-  gb_span place = choose_place(&workspace->taken, gb_device_bytes(bytes));
+  gb_span place = choose_place(&workspace->arena.taken, gb_device_bytes(bytes));
   gb_block *block = place.high <= workspace->capacity
                         ? gb_block_lend(lane, workspace->data + place.low, bytes)
                         : gb_block_allocate(lane, GB_MEMORY_DEVICE, bytes, true);
-  gb_spans_add(&workspace->taken, place);
-  block->place = place;
+  gb_spans_add(&workspace->arena.taken, place);
+  block->arena = &workspace->arena;
+  block->offsets = place;
   if (place.high > workspace->needed) workspace->needed = place.high;
   return block;
 }
@@ -93,12 +94,6 @@ void *gb_allocate_scratch(int64_t size, int64_t rank, const void *pack) {
   void *data = allocate(gb_lane_of(GB_CALL_QUEUE), bytes)->data;
   gb_unlock();
   return data;
-}
-
-void gb_workspace_vacate(gb_lane *lane, const gb_block *block) {
-  gb_invocation *call = gb_current->call;
-  if (call->status == GB_OK && call->workspace && call->workspace->lane == lane)
-    gb_spans_remove(&call->workspace->taken, block->place);
 }
 
 static void empty(gb_workspace *workspace, gb_lane *lane) {
@@ -130,7 +125,7 @@ void gb_workspace_end(void) {
   gb_invocation *call = gb_current->call;
   gb_workspace *workspace = call->workspace;
   if (!workspace) return;
-  gb_lane *lane = workspace->lane;
+  gb_lane *lane = workspace->arena.lane;
   gb_device *device = lane->device;
   if (workspace->event && !workspace->unfinished && gb_try_enter(device)) {
     bool grows = workspace->needed > workspace->capacity && call->status == GB_OK && !call->is_last;
@@ -142,7 +137,7 @@ void gb_workspace_end(void) {
     if (workspace->unfinished)
       gb_note(GB_DRIVE(device, event_record, workspace->event, lane->stream));
   }
-  workspace->taken.count = workspace->needed = 0;
+  workspace->arena.taken.count = workspace->needed = 0;
   call->workspace = NULL;
   pthread_mutex_lock(&device->pool_lock);
   workspace->next = device->idle_workspaces;
@@ -152,13 +147,13 @@ void gb_workspace_end(void) {
 
 void gb_workspaces_unload(gb_device *device) {
   while (device->idle_workspaces) {
-    gb_lane *lane = gb_first_lane(device) ? gb_first_lane(device) : gb_idle_lane(device);
+    gb_lane *lane = gb_any_lane(device);
     gb_workspace *workspace = device->idle_workspaces;
     device->idle_workspaces = workspace->next;
     if (workspace->unfinished) gb_note(GB_DRIVE(device, event_finish, workspace->event));
     empty(workspace, lane);
     if (workspace->event) gb_event_give_back(device, workspace->event);
-    free(workspace->taken.items);
+    free(workspace->arena.taken.items);
     free(workspace);
   }
 }

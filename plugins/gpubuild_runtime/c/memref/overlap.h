@@ -1,7 +1,6 @@
 /* Whether elements of views share memory. Views with gaps may interleave, as a matrix's columns do.
  * Both answers are exact, but for strides so tangled that the search gives up and says yes. */
-#ifndef GPUBUILD_OVERLAP_H
-#define GPUBUILD_OVERLAP_H
+#pragma once
 
 #include "view.h"
 
@@ -10,5 +9,3 @@ bool gb_view_overlaps_itself(const gb_view *view);
 
 /* Whether each element of one is at the address of the other's. Their sizes are equal. */
 bool gb_views_coincide(const gb_view *one, const gb_view *other);
-
-#endif

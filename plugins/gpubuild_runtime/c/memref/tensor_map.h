@@ -1,8 +1,7 @@
 /* Tensor maps as the arguments of a launch. */
-#ifndef GPUBUILD_TENSOR_MAP_H
-#define GPUBUILD_TENSOR_MAP_H
+#pragma once
 
-#include "../core/device.h"
+#include "../core/context.h"
 #include "view.h"
 
 /* The memref that it describes. The view points into the map. */
@@ -11,5 +10,3 @@ gb_view gb_view_of_map(const gb_tensor_map *map);
 /* Overwrites the map with what the device takes for it. The device has the first element at
  * `first`. A message begins with `user`. */
 void gb_encode_map(gb_device *device, const char *user, gb_tensor_map *map, void *first);
-
-#endif

@@ -1,9 +1,8 @@
 #include "view.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
-#include "../core/context.h"
+#include "gpubuild/support.h"
 
 bool gb_view_measure(gb_view *view) {
   int64_t below = 0, above = view->size;

@@ -1,6 +1,5 @@
 /* Memrefs as the runtime reads them. */
-#ifndef GPUBUILD_VIEW_H
-#define GPUBUILD_VIEW_H
+#pragma once
 
 #include "gpubuild/program.h"
 #include "../base/ranges.h"
@@ -44,5 +43,3 @@ typedef struct gb_spelling {
   char text[200];
 } gb_spelling;
 gb_spelling gb_spell(int64_t count, const int64_t *numbers);
-
-#endif

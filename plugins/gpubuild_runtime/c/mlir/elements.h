@@ -1,6 +1,5 @@
 /* The element types in the names of MLIR's memref functions, and how they read and print. */
-#ifndef GPUBUILD_MLIR_ELEMENTS_H
-#define GPUBUILD_MLIR_ELEMENTS_H
+#pragma once
 
 #include <stdio.h>
 
@@ -26,5 +25,3 @@ void gb_layout_print(FILE *out, const gb_unranked *array);
 
 /* Readies the memref for the host's `access`, and returns its first element. */
 char *gb_elements_of(const gb_unranked *array, int64_t size, int32_t access);
-
-#endif

@@ -1,6 +1,5 @@
 /* How this folder defines the names of MLIR's own support libraries. */
-#ifndef GPUBUILD_MLIR_NAMES_H
-#define GPUBUILD_MLIR_NAMES_H
+#pragma once
 
 #include "gpubuild/calls.h"
 #include "gpubuild/support.h"
@@ -25,5 +24,3 @@ typedef union gb_gathered {
 #define GB_GATHERED_2 GB_GATHER(allocated, aligned, offset, a, b, c, d)
 #define GB_GATHERED_3 GB_GATHER(allocated, aligned, offset, a, b, c, d, e, f)
 #define GB_GATHERED_4 GB_GATHER(allocated, aligned, offset, a, b, c, d, e, f, g, h)
-
-#endif

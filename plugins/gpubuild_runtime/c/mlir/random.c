@@ -1,7 +1,7 @@
 /* The runner's random numbers. A seed gives those that it gives with GCC's C++ library. */
 #include <stdlib.h>
 
-#include "../core/context.h"
+#include "../core/failure.h"
 #include "elements.h"
 
 /* The Mersenne Twister MT19937, which renews one word of its state for each number. */

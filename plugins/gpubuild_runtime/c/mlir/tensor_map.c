@@ -1,13 +1,11 @@
 /* What `convert-nvgpu-to-nvvm` makes of nvgpu.tma.create.descriptor, for sources that come lowered.
  * The map is in device memory, and lasts to the end of the call. */
-#include "../memref/tensor_map.h"
-
 #include <inttypes.h>
 #include <string.h>
 
-#include "../memory/block.h"
 #include "../memory/layout.h"
 #include "../memory/residency.h"
+#include "../memref/tensor_map.h"
 #include "names.h"
 
 static void free_map(void *block) {

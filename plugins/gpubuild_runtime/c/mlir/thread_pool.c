@@ -6,6 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "../core/cleanup.h"
+
 /* Tasks mostly wait for a device, so even a small machine runs this many at once. */
 enum { LEAST_WIDTH = 32 };
 

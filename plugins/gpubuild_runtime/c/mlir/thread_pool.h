@@ -1,9 +1,8 @@
 /* The threads that run a call's async tasks. They start on demand and end with the call, so none
  * is left to outlive gb_unload, dlclose or a fork. */
-#ifndef GPUBUILD_MLIR_WORKERS_H
-#define GPUBUILD_MLIR_WORKERS_H
+#pragma once
 
-#include "../core/context.h"
+#include "../streams/task.h"
 
 /* Its memory must last until `body` starts, or to the end of the call if that fails first. */
 typedef struct gb_job {
@@ -19,5 +18,3 @@ void gb_workers_submit(gb_job *job);
 void gb_workers_sleep_until(bool (*ready)(void *data), void *data);
 
 int gb_core_count(void);
-
-#endif

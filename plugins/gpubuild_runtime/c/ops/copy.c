@@ -1,11 +1,14 @@
-/* Copies and fills that the program asks for. */
+#include "copy.h"
+
 #include <string.h>
 
-#include "../memory/constant.h"
-#include "../memory/layout.h"
-#include "../memory/mirror.h"
-#include "../memref/overlap.h"
 #include "../core/trace.h"
+#include "../memory/constant.h"
+#include "../memory/mirror.h"
+#include "../memory/reorder.h"
+#include "../memref/overlap.h"
+#include "alloc.h"
+#include "host_access.h"
 
 static void check_shapes(const char *op, const gb_view *to, const gb_view *from) {
   if (to->rank != from->rank || memcmp(to->sizes, from->sizes, (size_t)to->rank * sizeof(int64_t)))
@@ -54,7 +57,7 @@ void gb_restore_view(const char *op, gb_queue queue, const gb_view *to, gb_block
   int64_t strides[to->rank + 1];
   gb_view copy = packed_like(to, clone, strides);
   gb_copy_view(op, queue, to, &copy, stay);
-  gb_block_free(queue, clone);
+  gb_deallocate(queue, clone);
 }
 
 void gb_copy_view(const char *op, gb_queue queue, const gb_view *to, const gb_view *from,
@@ -132,30 +135,4 @@ void gb_fill(gb_queue queue, int64_t size, int64_t rank, const void *pack) {
     gb_layout_fill(lane, &layout, value + at, (size_t)piece);
   gb_issue(lane);
   gb_unlock();
-}
-
-typedef struct request {
-  void *to;
-  const void *from;
-  int64_t bytes;
-  gb_given given[2];
-} request;
-
-static void copy_for_caller(void *data) {
-  request *copy = data;
-  gb_view to = gb_view_of_bytes(copy->to, &copy->bytes);
-  gb_view from = gb_view_of_bytes(copy->from, &copy->bytes);
-  if (!copy->bytes) return;
-  gb_invocation *call = gb_lock()->call;
-  call->given = copy->given;
-  call->host_bound = true;
-  if (!copy->to || !copy->from || !gb_admit(to.span) || !gb_admit(from.span))
-    gb_fail(GB_BAD_ARGUMENT, "cannot copy: an address is neither the host's nor the device's");
-  gb_copy_view("copy", GB_CALL_QUEUE, &to, &from, false);
-  gb_unlock();
-}
-
-gb_status gb_device_copy(void *to, const void *from, size_t bytes) {
-  request copy = {.to = to, .from = from, .bytes = (int64_t)bytes};
-  return gb_invoke(copy_for_caller, &copy);
 }

@@ -1,7 +1,10 @@
-/* The host's own use of memory. */
-#include "root_buffers.h"
+#include "host_access.h"
+
+#include "../core/span_set.h"
+#include "../memory/constant.h"
 #include "../memory/mirror.h"
 #include "../memory/pin.h"
+#include "root_buffers.h"
 
 static uint64_t version_of(gb_context *context) {
   return atomic_load_explicit(&context->call->version, memory_order_relaxed);
@@ -93,5 +96,36 @@ void gb_forget(int64_t size, int64_t rank, const void *pack) {
   if (!version_of(gb_current)) return;
   gb_lock();
   gb_forget_span(view.span);
+  gb_unlock();
+}
+
+void gb_register(int64_t size, int64_t rank, const void *pack) {
+  gb_view view = gb_view_of(size, rank, pack);
+  if (gb_view_is_empty(&view)) return;
+  gb_lock();
+  gb_adopt_callers_stream();
+  gb_refuse_in_capture("register host memory");
+  gb_device *device = gb_need_device();
+  gb_place place = gb_locate(view.span);
+  if (place.memory == GB_MEMORY_DEVICE || place.memory == GB_MEMORY_OTHER_DEVICE)
+    gb_fail(GB_DEVICE_ERROR, "gpu.host_register: the buffer is in device memory");
+  bool pins = place.memory == GB_MEMORY_HOST && !gb_is_constant(view.span);
+  if (pins) {
+    /* Pinning the whole buffer keeps its other views from straddling the pin. */
+    gb_mirrors_evict(place.whole, true);
+    gb_blocks_written(place.whole, false);
+  }
+  if (!gb_pin_retain(view.span) && pins) {
+    gb_enter(device);
+    gb_pin(device, place.whole);
+  }
+  gb_unlock();
+}
+
+void gb_unregister(int64_t size, int64_t rank, const void *pack) {
+  gb_view view = gb_view_of(size, rank, pack);
+  if (gb_view_is_empty(&view)) return;
+  gb_lock();
+  gb_pin_release(view.span);
   gb_unlock();
 }

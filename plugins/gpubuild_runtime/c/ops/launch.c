@@ -1,14 +1,13 @@
 /* Kernel launches. */
 #include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 
-#include "../memory/block.h"
-#include "root_buffers.h"
+#include "../core/modules.h"
+#include "../core/trace.h"
 #include "../memory/layout.h"
 #include "../memory/residency.h"
 #include "../memref/tensor_map.h"
-#include "../core/trace.h"
+#include "root_buffers.h"
 
 /* How many descriptors of unranked memrefs may wait for a lane to pass them. */
 enum { MOST_SCRAPS = 1024 };
@@ -241,7 +240,7 @@ void gb_launch(gb_queue queue, const gb_kernel *kernel, const void *pack) {
   gb_context *context = gb_lock();
   gb_lane *lane = gb_lane_of(queue);
   gb_device *device = lane->device;
-  if (context->call->asserting) gb_check_faults();
+  if (context->call->asserting && gb_find_faults()) gb_await_all();
   if (lane->scrap_count >= MOST_SCRAPS) {
     gb_await(gb_tail(lane, false));
     gb_enter(device);

@@ -1,7 +1,5 @@
 #include "root_buffers.h"
 
-#include "../memory/block.h"
-#include "../entry/request.h"
 #include "../memory/constant.h"
 
 static const gb_span *noted(const gb_invocation *call, gb_span span) {

@@ -1,8 +1,7 @@
 /* The buffers that views of host memory lie in, for kernels that reach past a view. */
-#ifndef GPUBUILD_BUFFERS_H
-#define GPUBUILD_BUFFERS_H
+#pragma once
 
-#include "../memory/residency.h"
+#include "../memory/use.h"
 
 /* Makes a use cover the whole allocation, stack buffer, global or caller's array that its memref
  * lies in. The call's lock must be held. */
@@ -10,5 +9,3 @@ void gb_widen(gb_use *use);
 
 /* Ends what gb_note_stack_buffer began. */
 void gb_drop_buffer(gb_span span);
-
-#endif

@@ -1,8 +1,5 @@
-/* The mutable globals of models. Calls use them one at a time, and those that only kernels use stay
- * on the device. */
 #include "state.h"
 
-#include "../streams/caller_stream.h"
 #include "../memory/constant.h"
 #include "../memref/view.h"
 

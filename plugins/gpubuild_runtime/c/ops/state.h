@@ -1,6 +1,6 @@
-/* The turn that a call has at the models' mutable globals. */
-#ifndef GPUBUILD_STATE_H
-#define GPUBUILD_STATE_H
+/* The mutable globals of models. Calls use them one at a time, and those that only kernels use stay
+ * on the device. */
+#pragma once
 
 #include "../streams/queue.h"
 
@@ -9,5 +9,3 @@ void gb_state_release(void);
 
 /* Gives back what orders that work on the entered `device`. */
 void gb_state_unload(gb_device *device);
-
-#endif

@@ -1,12 +1,7 @@
 /* Handles only remember what they are told, so making one around each product costs little. */
-#include "products.h"
-
 #include <string.h>
 
-gb_handle *gb_alive(gb_handle *handle) {
-  if (!handle->alive) gb_fail(GB_BAD_ARGUMENT, "a sparse op uses a handle that is destroyed");
-  return handle;
-}
+#include "products.h"
 
 static gb_handle *new_handle(void) {
   gb_lock();

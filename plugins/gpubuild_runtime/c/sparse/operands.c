@@ -160,8 +160,3 @@ void gb_operands_finish(gb_operands *set, gb_lane *lane) {
   for (size_t index = 0; index < set->count; index++)
     if (set->arrays[index].staged) gb_block_free_on(lane, set->arrays[index].staged);
 }
-
-void gb_check_product(const gb_product *product, gb_status status) {
-  if (status != GB_OK)
-    gb_fail(status, "%s: %s", gb_product_name(product), gb_current->error.message);
-}

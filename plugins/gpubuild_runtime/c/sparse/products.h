@@ -1,41 +1,8 @@
-/* The parts of the sparse runtime. All of it needs the call's lock held. */
-#ifndef GPUBUILD_SPARSE_HANDLE_H
-#define GPUBUILD_SPARSE_HANDLE_H
+/* The parts of the sparse runtime, each of which uses only those before it. All of it needs the call's lock held. */
+#pragma once
 
-#include "../memory/block.h"
 #include "../memory/residency.h"
 #include "gpubuild/sparse.h"
-
-/* session.c */
-
-/* A platform's session, which a call takes from its device and gives back when it ends. */
-typedef struct gb_session {
-  struct gb_session *next;
-  gb_device *device;
-  const gb_sparse_driver *driver;
-  void *state;
-} gb_session;
-
-#define GB_SPARSE_DRIVE(session, function, ...) \
-  ((session)->driver->function((session)->state, __VA_ARGS__, &gb_current->error))
-
-/* What a call has. A destroyed handle stays in `spare` for the next one. */
-typedef struct gb_sparse_books {
-  gb_session *sessions;
-  struct gb_workspace *workspaces;
-  gb_handle *handles, *spare;
-} gb_sparse_books;
-
-gb_sparse_books *gb_sparse_books_of_call(void);
-
-/* The session on the lane's device, with the library that the product needs. */
-gb_session *gb_session_for(gb_lane *lane, const gb_product *product);
-
-/* The lane's workspace if it has this many bytes. Else NULL, and it has them from now on; the
- * allocation counts as an op of the lane. */
-void *gb_workspace_of(gb_lane *lane, size_t bytes);
-
-/* handle.c */
 
 /* A memref as rows and columns. One with no gaps is one row, whatever its rank. */
 typedef struct gb_attached {
@@ -50,7 +17,7 @@ typedef struct gb_spgemm {
   gb_handle *operands[3];
   gb_lane *lane; /* the last that it was on */
   gb_token after;
-  gb_session *session;
+  struct gb_session *session;
   void *result; /* NULL if an operand is empty */
   int64_t entries;
 } gb_spgemm;
@@ -65,10 +32,13 @@ struct gb_handle {
   gb_spgemm spgemm;
 };
 
+/* rules.c */
+
 /* Fails if the handle is destroyed. */
 gb_handle *gb_alive(gb_handle *handle);
 
-/* rules.c */
+/* Unwinds if a platform's function has failed. */
+void gb_check_product(const gb_product *product, gb_status status);
 
 _Noreturn void gb_refuse_product(const gb_product *product, const char *format, ...) GB_PRINTF(2);
 
@@ -109,15 +79,39 @@ void gb_operands_finish(gb_operands *set, gb_lane *lane);
 /* Enqueues it without counting an op. */
 void gb_zero_bytes(gb_lane *lane, void *data, size_t bytes);
 
-/* Unwinds if a platform's function has failed. */
-void gb_check_product(const gb_product *product, gb_status status);
+/* session.c */
+
+/* A platform's session, which a call takes from its device and gives back when it ends. */
+typedef struct gb_session {
+  struct gb_session *next;
+  gb_device *device;
+  const gb_sparse_driver *driver;
+  void *state;
+} gb_session;
+
+#define GB_SPARSE_DRIVE(session, function, ...) \
+  ((session)->driver->function((session)->state, __VA_ARGS__, &gb_current->error))
+
+/* What a call has. A destroyed handle stays in `spare` for the next one. */
+typedef struct gb_sparse_books {
+  gb_session *sessions;
+  struct gb_sparse_workspace *workspaces;
+  gb_handle *handles, *spare;
+} gb_sparse_books;
+
+gb_sparse_books *gb_sparse_books_of_call(void);
+
+/* The session on the lane's device, with the library that the product needs. */
+gb_session *gb_session_for(gb_lane *lane, const gb_product *product);
+
+/* The lane's workspace if it has this many bytes. Else NULL, and it has them from now on; the
+ * allocation counts as an op of the lane. */
+void *gb_workspace_of(gb_lane *lane, size_t bytes);
+
+/* It does not unwind. */
+void gb_spgemm_discard(gb_spgemm *spgemm);
 
 /* spgemm.c */
 
 /* Does the work of a SpGEMM that has only been asked for. */
 void gb_spgemm_catch_up(gb_spgemm *spgemm);
-
-/* It does not unwind. */
-void gb_spgemm_discard(gb_spgemm *spgemm);
-
-#endif

@@ -1,7 +1,6 @@
 /* What cuSPARSE and cuSPARSELt can do, which every device is held to. The compiler's copy of what
- * types alone decide is in gpubuild_runtime_calls/sparse_rules.py. */
+ * types alone decide is in gpubuild_runtime_calls/ops/sparse_rules.py. */
 #include <inttypes.h>
-#include <stdio.h>
 
 #include "products.h"
 
@@ -37,6 +36,16 @@ void gb_refuse_product(const gb_product *product, const char *format, ...) {
   char reason[512];
   GB_FORMAT(reason, format);
   gb_fail(GB_BAD_ARGUMENT, "%s: %s", gb_product_name(product), reason);
+}
+
+void gb_check_product(const gb_product *product, gb_status status) {
+  if (status != GB_OK)
+    gb_fail(status, "%s: %s", gb_product_name(product), gb_current->error.message);
+}
+
+gb_handle *gb_alive(gb_handle *handle) {
+  if (!handle->alive) gb_fail(GB_BAD_ARGUMENT, "a sparse op uses a handle that is destroyed");
+  return handle;
 }
 
 static gb_matrix describe(const gb_product *product, gb_handle *handle) {

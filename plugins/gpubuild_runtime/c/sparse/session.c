@@ -1,11 +1,12 @@
 /* What a call and a device keep for sparse products. */
 #include <stdlib.h>
 
-#include "../core/trace.h"
+#include "../base/log.h"
+#include "../core/cleanup.h"
 #include "products.h"
 
-struct gb_workspace {
-  struct gb_workspace *next;
+struct gb_sparse_workspace {
+  struct gb_sparse_workspace *next;
   gb_lane *lane;
   gb_block *block;
 };
@@ -27,6 +28,15 @@ static void give_back(gb_session *session) {
   pthread_mutex_unlock(&device->pool_lock);
 }
 
+void gb_spgemm_discard(gb_spgemm *spgemm) {
+  gb_session *session = spgemm->session;
+  if (spgemm->result && gb_try_enter(session->device)) {
+    session->driver->discard(session->state, spgemm->lane->stream, spgemm->result);
+    gb_issue(spgemm->lane);
+  }
+  *spgemm = (gb_spgemm){.phase = GB_SPGEMM_NEW};
+}
+
 static void close_books(void *data) {
   gb_sparse_books *books = data;
   gb_lock_quietly();
@@ -36,7 +46,7 @@ static void close_books(void *data) {
   }
   for (gb_session *session; (session = books->sessions); give_back(session))
     books->sessions = session->next;
-  for (struct gb_workspace *space; (space = books->workspaces); free(space)) {
+  for (struct gb_sparse_workspace *space; (space = books->workspaces); free(space)) {
     books->workspaces = space->next;
     /* The blocks of a call that has failed are freed with it. */
     if (gb_current->call->status == GB_OK && gb_try_enter(space->lane->device))
@@ -109,7 +119,7 @@ int32_t gb_sparse_has(int32_t library) {
 
 void *gb_workspace_of(gb_lane *lane, size_t bytes) {
   gb_sparse_books *books = gb_sparse_books_of_call();
-  struct gb_workspace *space = books->workspaces;
+  struct gb_sparse_workspace *space = books->workspaces;
   while (space && space->lane != lane) space = space->next;
   if (space && space->block->bytes >= bytes) return space->block->data;
 

@@ -4,15 +4,6 @@
 #include "../core/trace.h"
 #include "products.h"
 
-void gb_spgemm_discard(gb_spgemm *spgemm) {
-  gb_session *session = spgemm->session;
-  if (spgemm->result && gb_try_enter(session->device)) {
-    session->driver->discard(session->state, spgemm->lane->stream, spgemm->result);
-    gb_issue(spgemm->lane);
-  }
-  *spgemm = (gb_spgemm){.phase = GB_SPGEMM_NEW};
-}
-
 static void add_factors(gb_operands *operands, gb_spgemm *spgemm, gb_product *product) {
   gb_describe_product(product, spgemm->operands);
   operands->count = 0;

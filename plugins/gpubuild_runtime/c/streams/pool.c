@@ -1,16 +1,10 @@
-/* The streams and events that a device keeps between calls. */
+#include "pool.h"
+
 #include <stdlib.h>
 #include <string.h>
 
-#include "caller_stream.h"
-
 /* A token has 16 bits for its lane. */
 enum { MOST_LANES = UINT16_MAX };
-
-struct gb_scrap {
-  struct gb_scrap *next;
-  max_align_t data[];
-};
 
 static gb_lane *create_lane(gb_device *device) {
   gb_lane *lane = gb_new(sizeof *lane);
@@ -113,14 +107,6 @@ void *gb_scrap(gb_lane *lane, size_t bytes) {
   return scrap->data;
 }
 
-void gb_scraps_free(gb_lane *lane) {
-  for (; lane->scrap_count; lane->scrap_count--) {
-    struct gb_scrap *scrap = lane->scraps;
-    lane->scraps = scrap->next;
-    free(scrap);
-  }
-}
-
 void gb_empty_pools(gb_device *device) {
   const gb_driver *driver = device->driver;
   make_spare(device, NULL);
@@ -140,4 +126,15 @@ void gb_empty_pools(gb_device *device) {
   }
   while (device->idle_event_count)
     driver->event_destroy(device->handle, device->idle_events[--device->idle_event_count]);
+}
+
+gb_faults *gb_faults_of(gb_device *device) {
+  gb_refuse_in_capture("check a kernel's assertions");
+  gb_lane *lane = gb_first_lane(device);
+  if (!lane->faults) {
+    void *data;
+    gb_check(GB_DRIVE(device, allocate, lane->stream, GB_MEMORY_PINNED, sizeof(gb_faults), &data));
+    lane->faults = memset(data, 0, sizeof(gb_faults));
+  }
+  return lane->faults;
 }

@@ -1,17 +1,9 @@
-/* Which lane an op goes to. */
 #include "queue.h"
 
-#include "caller_stream.h"
+#include "../core/span_set.h"
 
 /* With more independent chains of async ops than this, some share a stream. */
 enum { MOST_ASYNC_LANES = 32 };
-
-gb_lane *gb_first_lane(const gb_device *device) {
-  gb_invocation *call = gb_current->call;
-  for (size_t index = 0; index < call->lane_count; index++)
-    if (call->lanes[index]->device == device) return call->lanes[index];
-  return NULL;
-}
 
 /* A lane with nothing on it; failing that, if `bounded`, perhaps the one longest unused. */
 static gb_lane *pick(gb_device *device, gb_role role, bool bounded) {
@@ -35,6 +27,11 @@ static gb_lane *pick(gb_device *device, gb_role role, bool bounded) {
 
 gb_lane *gb_idle_lane(gb_device *device) { return pick(device, GB_LANE_ASYNC, false); }
 
+gb_lane *gb_any_lane(gb_device *device) {
+  gb_lane *first = gb_first_lane(device);
+  return first ? first : gb_idle_lane(device);
+}
+
 gb_lane *gb_lane_of(gb_queue queue) {
   gb_context *context = gb_current;
   gb_lane *lane = context->lane;
@@ -49,6 +46,8 @@ gb_lane *gb_lane_of(gb_queue queue) {
   if (lane->default_followed != context->call->excursions) gb_follow_default_stream(lane);
   return lane;
 }
+
+void gb_expect_callers_work(void) { gb_issue(gb_lane_of(GB_CALL_QUEUE)); }
 
 /* Counting an op takes the lane, so that no earlier token is its tail any longer. */
 static gb_queue claim(gb_lane *lane) {
@@ -126,6 +125,25 @@ void gb_settle(void) {
   /* C code may run next, which must find the thread's vendor state as it left it. */
   gb_leave();
   context->call->excursions++;
+}
+
+void gb_assertion_failed(const char *place, const char *message) {
+  gb_settle();
+  gb_fail(GB_ASSERTION_FAILED, "%s: Assertion `%s` failed.", place, message);
+}
+
+void gb_set_device(int32_t ordinal) {
+  gb_context *context = gb_lock();
+  gb_device *before = gb_need_device();
+  if (ordinal != before->ordinal) {
+    gb_device *device = gb_find_device(before->driver, ordinal);
+    gb_settle();
+    if (context->lane) context->lane->role = gb_on_callers_stream() ? GB_LANE_HELD : GB_LANE_ASYNC;
+    context->lane = NULL;
+    context->device = device;
+    gb_stir(context->call);
+  }
+  gb_unlock();
 }
 
 void gb_queue_finish(gb_queue queue) {

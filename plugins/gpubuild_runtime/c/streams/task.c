@@ -1,18 +1,13 @@
-/* Tasks, and what they wait for and leave behind. */
+#include "task.h"
+
 #include <stdlib.h>
 
-#include "queue.h"
+#include "../core/stream.h"
 
 struct gb_task {
   gb_invocation *call;
   gb_device *device;
   void (*body)(void *data);
-  void *data;
-};
-
-struct gb_cleanup {
-  struct gb_cleanup *earlier;
-  void (*run)(void *data);
   void *data;
 };
 
@@ -58,12 +53,6 @@ void gb_task_run(gb_task *task, void (*body)(void *data), void *data) {
   pthread_mutex_unlock(&call->lock);
 }
 
-void gb_join_tasks(void) {
-  gb_invocation *call = gb_lock_quietly()->call;
-  while (call->tasks) pthread_cond_wait(&call->changed, &call->lock);
-  gb_unlock();
-}
-
 void gb_sleep_until(bool (*ready)(void *data), void *data) {
   gb_invocation *call = gb_lock()->call;
   share(call);
@@ -72,31 +61,4 @@ void gb_sleep_until(bool (*ready)(void *data), void *data) {
     gb_poll();
   }
   gb_unlock();
-}
-
-void gb_wake(void) { pthread_cond_broadcast(&gb_current->call->changed); }
-
-void gb_defer(void (*cleanup)(void *data), void *data) {
-  gb_invocation *call = gb_lock_quietly()->call;
-  struct gb_cleanup *entry = gb_new(sizeof *entry);
-  *entry = (struct gb_cleanup){call->cleanups, cleanup, data};
-  call->cleanups = entry;
-  gb_unlock();
-}
-
-void *gb_deferred(void (*cleanup)(void *data)) {
-  struct gb_cleanup *entry = gb_lock_quietly()->call->cleanups;
-  while (entry && entry->run != cleanup) entry = entry->earlier;
-  gb_unlock();
-  return entry ? entry->data : NULL;
-}
-
-void gb_run_cleanups(void) {
-  gb_invocation *call = gb_current->call;
-  while (call->cleanups) {
-    struct gb_cleanup entry = *call->cleanups;
-    free(call->cleanups);
-    call->cleanups = entry.earlier;
-    gb_attempt(entry.run, entry.data);
-  }
 }

@@ -1,5 +1,6 @@
-/* Ordering: one lane after another, and the host after both. */
-#include "caller_stream.h"
+#include "token.h"
+
+#include "../core/span_set.h"
 
 enum { COUNT_BITS = 48 };
 
@@ -95,23 +96,6 @@ void gb_follow_all(gb_lane *lane) {
   gb_issue(lane);
 }
 
-static void pass(gb_lane *lane, uint64_t count) {
-  if (lane->passed < count) lane->passed = count;
-  if (lane->passed == lane->issued) gb_scraps_free(lane);
-}
-
-/* The device must be entered. */
-static gb_status finish(gb_lane *lane) {
-  uint64_t count = lane->issued;
-  void *stream = lane->stream;
-  unsigned depth = gb_suspend_lock();
-  gb_status status = GB_DRIVE(lane->device, stream_finish, stream);
-  gb_resume_lock(depth);
-  if (lane->proven < count) lane->proven = count;
-  pass(lane, count);
-  return status;
-}
-
 void gb_await(gb_token token) {
   if (gb_has_passed(token)) return;
   gb_refuse_in_capture("wait for the device");
@@ -119,15 +103,15 @@ void gb_await(gb_token token) {
   gb_enter(lane->device);
   gb_status status;
   if (count_of(token) == lane->issued) {
-    status = finish(lane);
+    status = gb_lane_finish(lane);
   } else {
     void *event = event_after(lane, count_of(token));
     unsigned depth = gb_suspend_lock();
     status = GB_DRIVE(lane->device, event_finish, event);
     gb_resume_lock(depth);
-    pass(lane, count_of(token));
+    gb_lane_pass(lane, count_of(token));
   }
-  gb_check_faults();
+  if (gb_find_faults()) gb_await_all();
   gb_check(status);
   gb_poll();
 
@@ -143,25 +127,6 @@ void gb_await_all(void) {
   gb_refuse_in_capture("wait for the device");
   gb_drain();
   gb_poll();
-}
-
-void gb_drain(void) {
-  gb_context *context = gb_lock_quietly();
-  gb_invocation *call = context->call;
-  gb_status first = GB_OK;
-  gb_error error;
-  for (size_t index = 0; index < call->lane_count; index++) {
-    gb_lane *lane = call->lanes[index];
-    /* A failure may have come between enqueuing an op and counting it. */
-    bool busy = lane->proven < lane->issued || call->status != GB_OK;
-    if (!busy || lane == gb_captured_lane() || !gb_try_enter(lane->device)) continue;
-    gb_status status = finish(lane);
-    if (status != GB_OK && first == GB_OK) first = status, error = context->error;
-  }
-  /* A failed assertion is the likely cause of any fault after it. */
-  gb_report_faults();
-  if (first != GB_OK) gb_report(first, "%s", error.message);
-  gb_unlock();
 }
 
 void gb_expose(gb_lane *lane, gb_span span) {

@@ -2,8 +2,9 @@
 #include <malloc.h>
 #include <pthread.h>
 
-#include "core/context.h"
+#include "core/cleanup.h"
 #include "scenario.h"
+#include "streams/task.h"
 
 static bool ran[4];
 

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "../../../../plugins/gpubuild_runtime/c/core/context.h"
+#include "../../../../plugins/gpubuild_runtime/c/entry/invocation.h"
 #include "gpubuild/numbers.h"
 
 const gb_program gb_this_program = {.name = "read_file"};

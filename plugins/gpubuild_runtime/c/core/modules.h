@@ -1,0 +1,8 @@
+/* Loading kernels on a device, which must be entered. */
+#pragma once
+
+#include "failure.h"
+
+const gb_code *gb_load_kernel(gb_device *device, const gb_kernel *kernel);
+void gb_load_all_kernels(gb_device *device);
+void gb_unload_kernels(gb_device *device);
