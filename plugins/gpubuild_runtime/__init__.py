@@ -1,4 +1,17 @@
-"""The C runtime that is linked into every artifact, above each platform's driver."""
+"""The C runtime that is linked into every artifact, above each platform's driver.
+
+Each folder of `c/` uses only those before it:
+
+- `base`: address ranges, float formats and messages, which need no call
+- `core`: a call's context and how it fails; devices, their selection and their loaded kernels
+- `streams`: tokens, queues, tasks, and the pools of streams and events
+- `memref`: views, their overlap, and tensor maps
+- `memory`: blocks, pins, mirrors, constants and workspaces, and the transfers between them
+- `ops`: what emitted code calls to allocate, copy, launch and touch
+- `entry`: calls from outside, with their arguments and results
+- `mlir`: the names of MLIR's own support libraries
+- `sparse`: sparse products through a platform's library
+"""
 
 from __future__ import annotations
 

@@ -5,13 +5,13 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { MOST_DEVICES = 128, DEEPEST = 32 };
+enum { MAX_DEVICES = 128, MAX_DEPTH = 32 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static gb_hip_device devices[MOST_DEVICES];
+static gb_hip_device devices[MAX_DEVICES];
 
 /* The device that was current before each `enter` that is not yet left. */
-static _Thread_local int earlier[DEEPEST], depth;
+static _Thread_local int earlier[MAX_DEPTH], depth;
 
 gb_status gb_hip_count(int *count, gb_error *error) {
   *count = 0;
@@ -25,7 +25,7 @@ gb_status gb_hip_count(int *count, gb_error *error) {
 static bool exists(int ordinal, gb_error *error) {
   int count;
   if (gb_hip_count(&count, error) != GB_OK) return false;
-  if (ordinal >= 0 && ordinal < count && ordinal < MOST_DEVICES) return true;
+  if (ordinal >= 0 && ordinal < count && ordinal < MAX_DEVICES) return true;
   gb_error_set(error, GB_NO_DEVICE, "there is no rocm:%d; the last GPU is rocm:%d", ordinal,
                count - 1);
   return false;
@@ -66,7 +66,7 @@ static gb_status prepare(gb_hip_device *device, gb_error *error) {
 }
 
 /* A pool that holds callers' memory stays, for when the device is opened again to free it. */
-static void give_up_pool(gb_hip_device *device) {
+static void release_pool(gb_hip_device *device) {
   if (device->pool && atomic_load(&device->pooled)) {
     gb_hip.hipMemPoolTrimTo(device->pool, 0);
   } else if (device->pool) {
@@ -88,7 +88,7 @@ gb_status gb_hip_open(int ordinal, void **opened, gb_error *error) {
     device->opens++;
     *opened = device;
   } else {
-    give_up_pool(device);
+    release_pool(device);
   }
   pthread_mutex_unlock(&lock);
   return status;
@@ -97,14 +97,14 @@ gb_status gb_hip_open(int ordinal, void **opened, gb_error *error) {
 void gb_hip_close(void *opened) {
   gb_hip_device *device = opened;
   pthread_mutex_lock(&lock);
-  if (!--device->opens) give_up_pool(device);
+  if (!--device->opens) release_pool(device);
   pthread_mutex_unlock(&lock);
 }
 
 gb_status gb_hip_enter(void *device, gb_error *error) {
   int ordinal = ((gb_hip_device *)device)->ordinal;
-  if (depth == DEEPEST)
-    return gb_error_set(error, GB_DEVICE_ERROR, "uses of AMD GPUs nest over %d deep", DEEPEST);
+  if (depth == MAX_DEPTH)
+    return gb_error_set(error, GB_DEVICE_ERROR, "uses of AMD GPUs nest over %d deep", MAX_DEPTH);
   GB_HIP(hipGetDevice, &earlier[depth]);
   if (earlier[depth] != ordinal) GB_HIP(hipSetDevice, ordinal);
   depth++;

@@ -30,10 +30,10 @@ static gb_status describe(int ordinal, gb_device_info *info, gb_error *error) {
   *info = (gb_device_info){
       .target = "cpu",
       .max_grid = {INT32_MAX, 65535, 65535},
-      .max_block = {GB_CPU_MOST_THREADS, GB_CPU_MOST_THREADS, 64},
-      .max_threads = GB_CPU_MOST_THREADS,
-      .max_shared = GB_CPU_MOST_SHARED,
-      .max_cluster = GB_CPU_MOST_CLUSTER,
+      .max_block = {GB_CPU_MAX_THREADS, GB_CPU_MAX_THREADS, 64},
+      .max_threads = GB_CPU_MAX_THREADS,
+      .max_shared = GB_CPU_MAX_SHARED,
+      .max_cluster = GB_CPU_MAX_CLUSTER,
   };
   struct utsname host = {0};
   uname(&host);
@@ -126,10 +126,10 @@ static gb_status launch(void *device, void *stream, const gb_dispatch *dispatch,
     }
   }
   uint32_t threads = dispatch->block[0] * dispatch->block[1] * dispatch->block[2];
-  if (function->kernel->most_threads && threads > function->kernel->most_threads) {
+  if (function->kernel->max_threads && threads > function->kernel->max_threads) {
     return gb_error_set(error, GB_DEVICE_ERROR,
                         "kernel %s: a block of %u threads is past its launch bound of %u",
-                        work.grid.name, threads, function->kernel->most_threads);
+                        work.grid.name, threads, function->kernel->max_threads);
   }
   work.grid.id = ((gb_cpu_device *)device)->launches++ % INT32_MAX + 1;
   return gb_cpu_enqueue(stream_of(device, stream), &work, dispatch->pack_size, error);
@@ -151,7 +151,7 @@ static gb_status stream_finish(void *device, void *stream, gb_error *error) {
 
 static gb_status event_create(void *device, void **event, gb_error *error) {
   (void)device;
-  *event = calloc(1, sizeof(gb_cpu_point));
+  *event = calloc(1, sizeof(gb_cpu_event));
   return *event ? GB_OK : gb_cpu_no_memory(error);
 }
 
@@ -162,12 +162,12 @@ static gb_status event_record(void *device, void *event, void *stream, gb_error 
 }
 
 static gb_status event_wait(void *device, void *event, void *stream, gb_error *error) {
-  gb_cpu_work work = {.kind = GB_CPU_AWAIT, .point = gb_cpu_point_of(device, event)};
-  return work.point.count ? gb_cpu_enqueue(stream_of(device, stream), &work, 0, error) : GB_OK;
+  gb_cpu_work work = {.kind = GB_CPU_AWAIT, .target = gb_cpu_event_snapshot(device, event)};
+  return work.target.count ? gb_cpu_enqueue(stream_of(device, stream), &work, 0, error) : GB_OK;
 }
 
 static gb_status event_finish(void *device, void *event, gb_error *error) {
-  return gb_cpu_await(gb_cpu_point_of(device, event), error);
+  return gb_cpu_await(gb_cpu_event_snapshot(device, event), error);
 }
 
 static gb_status allocate(void *device, void *stream, gb_memory kind, size_t bytes, void **data,

@@ -7,10 +7,10 @@
 #include <string.h>
 #include <time.h>
 
-enum { NAP_NS = 250 * 1000, NAPS = 20 };
+enum { POLL_NS = 250 * 1000, POLLS = 20 };
 
 /* How far the host may run ahead: in pieces of work, and in bytes that it has already freed. */
-enum { MOST_QUEUED = 4096, MOST_RELEASING = 128 << 20 };
+enum { MAX_QUEUED = 4096, MAX_RELEASING = 128 << 20 };
 
 typedef struct entry {
   struct entry *next;
@@ -33,11 +33,11 @@ struct gb_cpu_stream {
   gb_error error;
 };
 
-static void advance(gb_cpu_point point);
+static void advance(gb_cpu_event target);
 
-static gb_status failure_before(gb_cpu_point point, gb_error *error) {
-  const gb_cpu_stream *stream = point.stream;
-  if (!stream->status || stream->failed_at >= point.count) return GB_OK;
+static gb_status failure_before(gb_cpu_event target, gb_error *error) {
+  const gb_cpu_stream *stream = target.stream;
+  if (!stream->status || stream->failed_at >= target.count) return GB_OK;
   *error = stream->error;
   return stream->status;
 }
@@ -45,8 +45,8 @@ static gb_status failure_before(gb_cpu_point point, gb_error *error) {
 /* This and all that call it hold the lock, which it gives up while it works. */
 static gb_status perform(gb_cpu_stream *stream, const gb_cpu_work *work, gb_error *error) {
   if (work->kind == GB_CPU_AWAIT) {
-    advance(work->point);
-    return failure_before(work->point, error);
+    advance(work->target);
+    return failure_before(work->target, error);
   }
   if (work->kind == GB_CPU_RELEASE) {
     stream->releasing -= work->region->bytes;
@@ -56,7 +56,9 @@ static gb_status perform(gb_cpu_stream *stream, const gb_cpu_work *work, gb_erro
   gb_status status = GB_OK;
   pthread_mutex_unlock(&stream->device->lock);
   switch (work->kind) {
-  case GB_CPU_LAUNCH: status = gb_cpu_run_grid(&stream->device->executor, &work->grid, error); break;
+  case GB_CPU_LAUNCH:
+    status = gb_cpu_run_grid(&stream->device->executor, &work->grid, error);
+    break;
   case GB_CPU_COPY: status = gb_cpu_copy(&work->transfer, error); break;
   case GB_CPU_FILL: status = gb_cpu_fill(&work->transfer, work->word, error); break;
   case GB_CPU_CALL: status = work->call.run(work->call.pack, error); break;
@@ -90,21 +92,21 @@ static void work_until(gb_cpu_stream *stream, uint64_t count) {
   if (stream->awaited) wake_waiters(stream);
 }
 
-static void advance(gb_cpu_point point) {
-  gb_cpu_stream *stream = point.stream;
-  while (stream->done < point.count) {
+static void advance(gb_cpu_event target) {
+  gb_cpu_stream *stream = target.stream;
+  while (stream->done < target.count) {
     if (stream->busy) {
-      if (!stream->awaited || point.count < stream->awaited) stream->awaited = point.count;
+      if (!stream->awaited || target.count < stream->awaited) stream->awaited = target.count;
       pthread_cond_wait(&stream->has_advanced, &stream->device->lock);
     } else {
-      work_until(stream, point.count);
+      work_until(stream, target.count);
       if (stream->first) pthread_cond_signal(&stream->has_work);
     }
   }
 }
 
-static void nap(gb_cpu_stream *stream) {
-  uint64_t end = gb_cpu_clock() + NAP_NS;
+static void poll_for_work(gb_cpu_stream *stream) {
+  uint64_t end = gb_cpu_clock() + POLL_NS;
   struct timespec until = {(time_t)(end / 1000000000), (long)(end % 1000000000)};
   pthread_cond_timedwait(&stream->has_work, &stream->device->lock, &until);
 }
@@ -112,13 +114,13 @@ static void nap(gb_cpu_stream *stream) {
 static void *serve(void *argument) {
   gb_cpu_stream *stream = argument;
   pthread_mutex_lock(&stream->device->lock);
-  for (uint64_t seen = 0, naps = 0; !stream->ending;) {
-    if (stream->queued != seen) naps = 0;
+  for (uint64_t seen = 0, polls = 0; !stream->ending;) {
+    if (stream->queued != seen) polls = 0;
     seen = stream->queued;
     if (stream->first && !stream->busy) {
       work_until(stream, UINT64_MAX);
-    } else if (naps++ < NAPS) {
-      nap(stream);
+    } else if (polls++ < POLLS) {
+      poll_for_work(stream);
     } else {
       stream->asleep = true;
       pthread_cond_wait(&stream->has_work, &stream->device->lock);
@@ -164,7 +166,7 @@ void gb_cpu_stream_close(gb_cpu_stream *stream) {
 void gb_cpu_streams_destroy(gb_cpu_device *device) {
   pthread_mutex_lock(&device->lock);
   for (gb_cpu_stream *stream = device->streams; stream; stream = stream->next) {
-    advance((gb_cpu_point){stream, stream->queued});
+    advance((gb_cpu_event){stream, stream->queued});
     stream->ending = true;
     pthread_cond_signal(&stream->has_work);
   }
@@ -186,10 +188,10 @@ static void append(gb_cpu_stream *stream, entry *added) {
   if (stream->asleep) pthread_cond_signal(&stream->has_work);
   stream->asleep = false;
   if (added->work.kind == GB_CPU_RELEASE) stream->releasing += added->work.region->bytes;
-  if (stream->releasing > MOST_RELEASING) {
-    advance((gb_cpu_point){stream, stream->queued});
-  } else if (stream->queued - stream->done > MOST_QUEUED) {
-    advance((gb_cpu_point){stream, stream->queued - MOST_QUEUED / 2});
+  if (stream->releasing > MAX_RELEASING) {
+    advance((gb_cpu_event){stream, stream->queued});
+  } else if (stream->queued - stream->done > MAX_QUEUED) {
+    advance((gb_cpu_event){stream, stream->queued - MAX_QUEUED / 2});
   }
 }
 
@@ -213,7 +215,7 @@ gb_status gb_cpu_enqueue(gb_cpu_stream *stream, const gb_cpu_work *work, size_t 
 
 gb_status gb_cpu_finish(gb_cpu_stream *stream, gb_error *error) {
   pthread_mutex_lock(&stream->device->lock);
-  gb_cpu_point end = {stream, stream->queued};
+  gb_cpu_event end = {stream, stream->queued};
   advance(end);
   gb_status status = failure_before(end, error);
   if (status) stream->status = GB_OK;
@@ -221,24 +223,24 @@ gb_status gb_cpu_finish(gb_cpu_stream *stream, gb_error *error) {
   return status;
 }
 
-void gb_cpu_record(gb_cpu_stream *stream, gb_cpu_point *event) {
+void gb_cpu_record(gb_cpu_stream *stream, gb_cpu_event *event) {
   pthread_mutex_lock(&stream->device->lock);
-  *event = (gb_cpu_point){stream, stream->queued};
+  *event = (gb_cpu_event){stream, stream->queued};
   pthread_mutex_unlock(&stream->device->lock);
 }
 
-gb_cpu_point gb_cpu_point_of(gb_cpu_device *device, const gb_cpu_point *event) {
+gb_cpu_event gb_cpu_event_snapshot(gb_cpu_device *device, const gb_cpu_event *event) {
   pthread_mutex_lock(&device->lock);
-  gb_cpu_point point = *event;
+  gb_cpu_event target = *event;
   pthread_mutex_unlock(&device->lock);
-  return point;
+  return target;
 }
 
-gb_status gb_cpu_await(gb_cpu_point point, gb_error *error) {
-  if (!point.stream) return GB_OK;
-  pthread_mutex_lock(&point.stream->device->lock);
-  advance(point);
-  gb_status status = failure_before(point, error);
-  pthread_mutex_unlock(&point.stream->device->lock);
+gb_status gb_cpu_await(gb_cpu_event target, gb_error *error) {
+  if (!target.stream) return GB_OK;
+  pthread_mutex_lock(&target.stream->device->lock);
+  advance(target);
+  gb_status status = failure_before(target, error);
+  pthread_mutex_unlock(&target.stream->device->lock);
   return status;
 }

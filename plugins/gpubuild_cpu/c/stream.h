@@ -12,12 +12,12 @@ typedef struct gb_cpu_device {
   atomic_uint launches;
 } gb_cpu_device;
 
-/* The point at which a stream has done `count` pieces of work. An event is one. Streams are reused
+/* The point at which a stream has done `count` pieces of work. Streams are reused
  * and never freed while the device is open, so it stays good. */
-typedef struct gb_cpu_point {
-  gb_cpu_stream *stream; /* NULL for a point that has always been passed */
+typedef struct gb_cpu_event {
+  gb_cpu_stream *stream; /* NULL for one that is always complete */
   uint64_t count;
-} gb_cpu_point;
+} gb_cpu_event;
 
 typedef struct gb_cpu_work {
   enum { GB_CPU_LAUNCH, GB_CPU_COPY, GB_CPU_FILL, GB_CPU_CALL, GB_CPU_RELEASE, GB_CPU_AWAIT } kind;
@@ -32,7 +32,7 @@ typedef struct gb_cpu_work {
       const void *pack;
     } call;
     gb_cpu_region *region;
-    gb_cpu_point point;
+    gb_cpu_event target;
   };
 } gb_cpu_work;
 
@@ -47,6 +47,6 @@ gb_status gb_cpu_enqueue(gb_cpu_stream *stream, const gb_cpu_work *work, size_t 
 /* After a failure a stream skips its work, as do those that wait for it, until this reports it. */
 gb_status gb_cpu_finish(gb_cpu_stream *stream, gb_error *error);
 
-void gb_cpu_record(gb_cpu_stream *stream, gb_cpu_point *event);
-gb_cpu_point gb_cpu_point_of(gb_cpu_device *device, const gb_cpu_point *event);
-gb_status gb_cpu_await(gb_cpu_point point, gb_error *error);
+void gb_cpu_record(gb_cpu_stream *stream, gb_cpu_event *event);
+gb_cpu_event gb_cpu_event_snapshot(gb_cpu_device *device, const gb_cpu_event *event);
+gb_status gb_cpu_await(gb_cpu_event target, gb_error *error);

@@ -8,7 +8,7 @@
 
 /* The largest cluster of any GPU. CUDA can say what one GPU allows only for a given kernel and
  * block, so it is left to refuse the sizes between this and the portable 8. */
-enum { LARGEST_CLUSTER = 16 };
+enum { MAX_CLUSTER = 16 };
 
 /* A driver loads no cubin from a later major version of CUDA than its own. */
 enum { CUBINS_VERSION = 13000 };
@@ -44,7 +44,7 @@ static gb_status find_device(int ordinal, cu_device *handle, gb_error *error) {
   } while (0)
 
 /* Says why the driver takes only PTX, if that is so. */
-static void note_limitation(gb_device_info *info) {
+static void describe_limitation(gb_device_info *info) {
   const char *forced = getenv("CUDA_FORCE_PTX_JIT");
   if (gb_cuda.version < CUBINS_VERSION)
     snprintf(info->limitation, sizeof info->limitation,
@@ -71,10 +71,10 @@ gb_status gb_cuda_describe(int ordinal, gb_device_info *info, gb_error *error) {
   READ(info->max_threads, MAX_THREADS_PER_BLOCK);
   READ(info->max_shared, MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
   READ(has_clusters, CLUSTER_LAUNCH);
-  note_limitation(info);
+  describe_limitation(info);
   snprintf(info->target, sizeof info->target, "%s_%d%d", *info->limitation ? "compute" : "sm",
            major, minor);
-  info->max_cluster = has_clusters ? LARGEST_CLUSTER : 0;
+  info->max_cluster = has_clusters ? MAX_CLUSTER : 0;
   return GB_OK;
 }
 

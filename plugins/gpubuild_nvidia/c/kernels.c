@@ -64,18 +64,18 @@ gb_status gb_cuda_find(void *device, void *loaded, const char *name, void **foun
                        gb_error *error) {
   (void)device;
   module *owner = loaded;
-  function facts = {0};
-  cu_result result = gb_cuda.cuModuleGetFunction(&facts.handle, owner->handle, name);
+  function info = {0};
+  cu_result result = gb_cuda.cuModuleGetFunction(&info.handle, owner->handle, name);
   if (result != GB_CUDA_SUCCESS)
     return gb_cuda_fail(error, result, "cuModuleGetFunction", "for kernel %s", name);
-  GB_CUDA_TRY(GB_CUDA(error, cuFuncGetAttribute, &facts.static_shared,
-                      GB_CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, facts.handle));
-  GB_CUDA_TRY(GB_CUDA(error, cuFuncGetAttribute, &facts.max_threads,
-                      GB_CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, facts.handle));
+  GB_CUDA_TRY(GB_CUDA(error, cuFuncGetAttribute, &info.static_shared,
+                      GB_CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, info.handle));
+  GB_CUDA_TRY(GB_CUDA(error, cuFuncGetAttribute, &info.max_threads,
+                      GB_CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, info.handle));
 
   function *new = malloc(sizeof *new);
   if (!new) return gb_error_set(error, GB_OUT_OF_MEMORY, "out of host memory");
-  *new = facts;
+  *new = info;
   new->next = atomic_exchange(&owner->functions, new);
   *found = new;
   return GB_OK;
@@ -113,11 +113,11 @@ static gb_status reserve_stack(size_t bytes, gb_error *error) {
 
 static gb_status refused(const gb_dispatch *dispatch, cu_result result, gb_error *error) {
   const uint32_t *grid = dispatch->grid, *block = dispatch->block;
-  int most = ((function *)dispatch->function)->max_threads;
-  if ((int64_t)block[0] * block[1] * block[2] > most)
+  int max_threads = ((function *)dispatch->function)->max_threads;
+  if ((int64_t)block[0] * block[1] * block[2] > max_threads)
     return gb_cuda_fail(error, result, "cuLaunchKernelEx",
                         "for kernel %s, whose block of %ux%ux%u passes its limit of %d threads",
-                        dispatch->kernel->name, block[0], block[1], block[2], most);
+                        dispatch->kernel->name, block[0], block[1], block[2], max_threads);
   return gb_cuda_fail(error, result, "cuLaunchKernelEx",
                       "for kernel %s with grid %ux%ux%u, block %ux%ux%u and %u bytes of dynamic "
                       "shared memory",

@@ -3,7 +3,7 @@
 
 #include "device.h"
 
-enum { CHUNK = 16, LARGEST_BOX = 256 };
+enum { CHUNK = 16, MAX_BOX = 256 };
 
 #define DEMAND(condition, ...)                                                                     \
   if (!(condition)) return gb_error_set(error, GB_BAD_ARGUMENT, __VA_ARGS__)
@@ -15,8 +15,8 @@ static gb_status check(const gb_tensor_map *map, const void *first, gb_error *er
   for (int64_t axis = 0; axis <= last; axis++) {
     DEMAND(map->sizes[axis] >= 1 && map->sizes[axis] <= INT64_C(1) << 31,
            "each size must be from 1 to 2^31");
-    DEMAND(map->box[axis] >= 1 && map->box[axis] <= LARGEST_BOX,
-           "each size of the box must be from 1 to %d", LARGEST_BOX);
+    DEMAND(map->box[axis] >= 1 && map->box[axis] <= MAX_BOX,
+           "each size of the box must be from 1 to %d", MAX_BOX);
     int64_t stride = map->strides[axis];
     DEMAND(axis == last || (stride >= 0 && stride < (INT64_C(1) << 40) / map->size &&
                             stride * map->size % alignment == 0),

@@ -9,8 +9,8 @@ static bool fits_pitch(const gb_cuda_device *device, size_t pitch) {
 }
 
 /* cuMemcpy2DAsync may refuse, within a GPU, any pitch that cuMemAllocPitch has not chosen. */
-static gb_status copy_here(const gb_cuda_device *device, cu_stream stream, gb_transfer of,
-                           gb_error *error) {
+static gb_status copy_local(const gb_cuda_device *device, cu_stream stream, gb_transfer of,
+                            gb_error *error) {
   cu_address to = (cu_address)of.to, from = (cu_address)of.from;
   if (of.rows > 1 && fits_pitch(device, of.to_pitch) && fits_pitch(device, of.from_pitch)) {
     cu_copy_3d copy = {
@@ -28,8 +28,7 @@ static gb_status copy_here(const gb_cuda_device *device, cu_stream stream, gb_tr
 }
 
 /* A pool's memory is mapped for its own GPU alone, and only a copy between peers does without. */
-static gb_status copy_between(cu_stream stream, gb_transfer of, const int owners[2],
-                              gb_error *error) {
+static gb_status copy_peer(cu_stream stream, gb_transfer of, const int owners[2], gb_error *error) {
   cu_device handles[2];
   cu_context contexts[2];
   gb_status status = GB_OK;
@@ -48,7 +47,7 @@ static gb_status copy_between(cu_stream stream, gb_transfer of, const int owners
 }
 
 /* Between another GPU and the host, by way of this one. */
-static gb_status relay(void *device, void *stream, gb_transfer of, gb_error *error) {
+static gb_status copy_staged(void *device, void *stream, gb_transfer of, gb_error *error) {
   void *middle;
   GB_CUDA_TRY(
       gb_cuda_allocate(device, stream, GB_MEMORY_DEVICE, of.width * of.rows, &middle, error));
@@ -70,14 +69,14 @@ gb_status gb_cuda_copy(void *opened, void *stream, const gb_transfer *transfer, 
     of.width *= of.rows;
     of.rows = 1;
   }
-  if (!device->has_peers) return copy_here(device, stream, of, error);
+  if (!device->has_peers) return copy_local(device, stream, of, error);
   int owners[] = {gb_cuda_owner(of.to), gb_cuda_owner(of.from)};
-  bool is_away = false;
+  bool is_peer = false;
   for (int side = 0; side < 2; side++)
-    is_away |= owners[side] >= 0 && owners[side] != device->ordinal;
-  if (!is_away) return copy_here(device, stream, of, error);
-  if (owners[0] < 0 || owners[1] < 0) return relay(opened, stream, of, error);
-  return copy_between(stream, of, owners, error);
+    is_peer |= owners[side] >= 0 && owners[side] != device->ordinal;
+  if (!is_peer) return copy_local(device, stream, of, error);
+  if (owners[0] < 0 || owners[1] < 0) return copy_staged(opened, stream, of, error);
+  return copy_peer(stream, of, owners, error);
 }
 
 typedef union pattern {

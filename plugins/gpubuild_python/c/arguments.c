@@ -17,12 +17,12 @@ typedef struct view {
 #define REFUSE(parameter, ...) \
   (gb_py.Py_DecRef(gb_py.PyObject_CallMethod((parameter)->object, __VA_ARGS__)), false)
 
-static bool describe(const gb_py_parameter *parameter, view view, void *room) {
+static bool describe(const gb_py_parameter *parameter, view view, void *slot) {
   bool ranked = parameter->type->rank != GB_UNRANKED;
-  if (ranked ? view.rank != parameter->type->rank : view.rank < 0 || view.rank > GB_PY_MOST_RANK)
+  if (ranked ? view.rank != parameter->type->rank : view.rank < 0 || view.rank > GB_PY_MAX_RANK)
     return REFUSE(parameter, "wrong_rank", "ii", (int)view.rank, parameter->type->rank);
   if (view.read_only && parameter->element.written) return REFUSE(parameter, "read_only", NULL);
-  int64_t *sizes = ranked ? ((gb_array *)room)->shape : (int64_t *)((gb_unranked_array *)room + 1);
+  int64_t *sizes = ranked ? ((gb_array *)slot)->shape : (int64_t *)((gb_unranked_array *)slot + 1);
   int64_t *strides = sizes + view.rank;
   uint64_t count = 1;
   for (int64_t axis = view.rank; axis--; count *= (uint64_t)sizes[axis]) {
@@ -35,8 +35,8 @@ static bool describe(const gb_py_parameter *parameter, view view, void *room) {
   static max_align_t nothing;
   if (!count && !view.data) view.data = &nothing;
   if (!view.data) return REFUSE(parameter, "has_no_data", NULL);
-  if (ranked) ((gb_array *)room)->data = view.data;
-  else *(gb_unranked_array *)room = (gb_unranked_array){view.data, view.rank, sizes, strides};
+  if (ranked) ((gb_array *)slot)->data = view.data;
+  else *(gb_unranked_array *)slot = (gb_unranked_array){view.data, view.rank, sizes, strides};
   return true;
 }
 
@@ -50,11 +50,12 @@ static bool check_dtype(const gb_py_parameter *parameter, py_object *value) {
   return fits;
 }
 
-static bool run_on(const gb_py_parameter *parameter, const char *device, gb_py_place *place) {
-  if (*place->device && strcmp(place->device, device))
-    return REFUSE(parameter, "elsewhere", "sOs", device, place->cause, place->device);
-  strcpy(place->device, device);
-  place->cause = parameter->object;
+static bool run_on(const gb_py_parameter *parameter, const char *device,
+                   gb_py_placement *placement) {
+  if (*placement->device && strcmp(placement->device, device))
+    return REFUSE(parameter, "elsewhere", "sOs", device, placement->cause, placement->device);
+  strcpy(placement->device, device);
+  placement->cause = parameter->object;
   return true;
 }
 
@@ -63,15 +64,15 @@ static bool is_gpu(const dl_tensor *tensor) {
   return kind == DL_CUDA || kind == DL_CUDA_MANAGED || kind == DL_ROCM;
 }
 
-static void use_stream(gb_py_place *place, void *stream) {
-  if (place->has_stream) return;
-  place->has_stream = place->waits = true;
-  place->stream = stream;
+static void use_stream(gb_py_placement *placement, void *stream) {
+  if (placement->has_stream) return;
+  placement->has_stream = placement->waits = true;
+  placement->stream = stream;
 }
 
 /* DLPack's quick way, which serves if the call can run on the stream that the producer is using.
  * It raises nothing: `__dlpack__` is tried next, and says what is wrong. */
-static bool exchange(py_object *value, gb_py_place *place, gb_py_loan *loan) {
+static bool exchange(py_object *value, gb_py_placement *placement, gb_py_loan *loan) {
   py_object *capsule = gb_py.PyObject_GetAttr(gb_py_type(value), gb_py.exchange_name);
   const dl_exchange *api =
       capsule ? gb_py.PyCapsule_GetPointer(capsule, "dlpack_exchange_api") : NULL;
@@ -85,18 +86,18 @@ static bool exchange(py_object *value, gb_py_place *place, gb_py_loan *loan) {
     void *stream;
     if (lent->major == DL_MAJOR &&
         api->current_stream(tensor->device_kind, tensor->device_number, &stream) == 0) {
-      use_stream(place, stream);
-      if (place->stream == stream) return true;
+      use_stream(placement, stream);
+      if (placement->stream == stream) return true;
     }
   }
   gb_py.PyErr_Clear();
-  gb_py_give_back(loan);
+  gb_py_release_loan(loan);
   return false;
 }
 
-static bool consume(const gb_py_parameter *parameter, py_object *value, const gb_py_place *place,
-                    gb_py_loan *loan) {
-  unsigned long long stream = (uintptr_t)place->stream;
+static bool consume(const gb_py_parameter *parameter, py_object *value,
+                    const gb_py_placement *placement, gb_py_loan *loan) {
+  unsigned long long stream = (uintptr_t)placement->stream;
   py_object *capsule = gb_py.PyObject_CallMethod(parameter->object, "capsule", "OK", value, stream);
   if (!capsule) return false;
   if (gb_py.PyCapsule_IsValid(capsule, "dltensor_versioned")) {
@@ -126,12 +127,12 @@ static bool check_sign(const gb_py_parameter *parameter, py_object *value) {
   return keeps_sign;
 }
 
-static bool borrow_tensor(const gb_py_parameter *parameter, py_object *value, void *room,
-                          gb_py_place *place, gb_py_loan *loan) {
+static bool borrow_tensor(const gb_py_parameter *parameter, py_object *value, void *slot,
+                          gb_py_placement *placement, gb_py_loan *loan) {
   if (!check_sign(parameter, value)) return false;
   /* Only `__dlpack__` refuses a tensor that PyTorch has yet to conjugate. */
-  bool exchanged = parameter->element.code != DL_COMPLEX && exchange(value, place, loan);
-  if (!exchanged && !consume(parameter, value, place, loan)) return false;
+  bool exchanged = parameter->element.code != DL_COMPLEX && exchange(value, placement, loan);
+  if (!exchanged && !consume(parameter, value, placement, loan)) return false;
   const dl_tensor *tensor = loan->legacy ? &loan->legacy->tensor : &loan->versioned->tensor;
   if (tensor->code != parameter->element.code || tensor->lanes != 1 ||
       tensor->bits != 8 * parameter->type->size)
@@ -140,41 +141,41 @@ static bool borrow_tensor(const gb_py_parameter *parameter, py_object *value, vo
   void *data = tensor->data ? (char *)tensor->data + tensor->byte_offset : NULL;
   int32_t kind = tensor->device_kind;
   if (is_gpu(tensor)) {
-    char device[sizeof place->device];
+    char device[sizeof placement->device];
     const char *platform = kind == DL_ROCM ? "rocm" : "cuda";
     snprintf(device, sizeof device, "%s:%d", platform, tensor->device_number);
-    if (!run_on(parameter, device, place)) return false;
-    use_stream(place, NULL);
+    if (!run_on(parameter, device, placement)) return false;
+    use_stream(placement, NULL);
   } else if (kind != DL_CPU && kind != DL_CUDA_HOST && kind != DL_ROCM_HOST) {
     const char *device = gb_device_of(data);
     if (!device) return REFUSE(parameter, "out_of_reach", "i", kind);
-    if (!run_on(parameter, device, place)) return false;
+    if (!run_on(parameter, device, placement)) return false;
   }
   /* What is written to a copy is lost. */
   bool read_only = loan->versioned && loan->versioned->flags & (DL_READ_ONLY | DL_IS_COPIED);
   view lent = {data, tensor->rank, tensor->sizes, tensor->strides, 1, read_only};
-  return describe(parameter, lent, room);
+  return describe(parameter, lent, slot);
 }
 
-bool gb_py_borrow(const gb_py_parameter *parameter, py_object *value, void *room,
-                  gb_py_place *place, gb_py_loan *loan) {
+bool gb_py_borrow(const gb_py_parameter *parameter, py_object *value, void *slot,
+                  gb_py_placement *placement, gb_py_loan *loan) {
   py_object *type = gb_py_type(value);
   if (gb_py.PyType_IsSubtype(type, gb_py.ndarray) || gb_py.PyType_IsSubtype(type, gb_py.generic)) {
     py_buffer *it = &loan->buffer;
     if (!check_dtype(parameter, value) || gb_py.PyObject_GetBuffer(value, it, PY_BUF_STRIDES))
       return false;
     view lent = {it->data, it->rank, it->sizes, it->strides, it->item_size, it->read_only};
-    return describe(parameter, lent, room);
+    return describe(parameter, lent, slot);
   }
-  if (type != gb_py.device_array) return borrow_tensor(parameter, value, room, place, loan);
+  if (type != gb_py.device_array) return borrow_tensor(parameter, value, slot, placement, loan);
   if (!check_dtype(parameter, value)) return false;
   if (!(loan->memory = gb_py.PyObject_GetAttr(value, gb_py.memory_name))) return false;
   const gb_py_array *array = gb_py_array_of(loan->memory);
-  return run_on(parameter, array->device, place) &&
-         describe(parameter, (view){array->data, array->rank, array->shape, NULL, 1, false}, room);
+  return run_on(parameter, array->device, placement) &&
+         describe(parameter, (view){array->data, array->rank, array->shape, NULL, 1, false}, slot);
 }
 
-void gb_py_give_back(gb_py_loan *loan) {
+void gb_py_release_loan(gb_py_loan *loan) {
   if (loan->buffer.owner) gb_py.PyBuffer_Release(&loan->buffer);
   gb_py.Py_DecRef(loan->memory);
   if (loan->legacy && loan->legacy->deleter) loan->legacy->deleter(loan->legacy);

@@ -10,41 +10,41 @@ static gb_py_array **slot_of(py_object *memory) {
 
 gb_py_array *gb_py_array_of(py_object *memory) { return *slot_of(memory); }
 
-bool gb_py_is_busy(const gb_py_array *array, const gb_py_place *place) {
+bool gb_py_is_busy(const gb_py_array *array, const gb_py_placement *placement) {
   if (array->work != GB_PY_ON_STREAM) return array->work == GB_PY_ANYWHERE;
-  return !place->has_stream || place->stream != array->stream;
+  return !placement->has_stream || placement->stream != array->stream;
 }
 
-void gb_py_note_work(gb_py_array *array, const gb_py_place *place) {
+void gb_py_record_work(gb_py_array *array, const gb_py_placement *placement) {
   enum { PER_THREAD = 2 }; /* the one handle of CUDA's that is another stream in each thread */
   if (!gb_py_has_streams(array->device)) return;
-  bool lingers = place->has_stream && !place->waits;
-  array->stream = place->stream;
-  if (array->owners > 1 || (lingers && (uintptr_t)place->stream == PER_THREAD))
+  bool is_pending = placement->has_stream && !placement->waits;
+  array->stream = placement->stream;
+  if (array->owners > 1 || (is_pending && (uintptr_t)placement->stream == PER_THREAD))
     array->work = GB_PY_ANYWHERE;
-  else
-    array->work = lingers ? GB_PY_ON_STREAM : GB_PY_NOWHERE;
+  else array->work = is_pending ? GB_PY_ON_STREAM : GB_PY_NOWHERE;
 }
 
-/* Enters the array's device, where `place` is then safe to use it. */
-static gb_status reach(const gb_py_array *array, gb_py_place *place, const char **before) {
-  strcpy(place->device, array->device ? array->device : "");
-  gb_status status = gb_py_enter(place, before);
-  return status == GB_OK && gb_py_is_busy(array, place) ? gb_finish_device() : status;
+/* Enters the array's device, where `placement` is then safe to use it. */
+static gb_status enter_device(const gb_py_array *array, gb_py_placement *placement,
+                              const char **before) {
+  strcpy(placement->device, array->device ? array->device : "");
+  gb_status status = gb_py_enter(placement, before);
+  return status == GB_OK && gb_py_is_busy(array, placement) ? gb_finish_device() : status;
 }
 
 /* A consumer calls this as soon as it has enqueued its last use, on a stream that may be gone by
  * now. So, like cudaFree, it waits for the device. It needs no GIL, and has nobody to tell of a
  * failure, which the device's next call reports. */
-static void disown(gb_py_array *array) {
+static void release_array(gb_py_array *array) {
   if (--array->owners) return;
   if (array->work == GB_PY_NOWHERE) {
     gb_release(array->data);
   } else {
-    gb_py_place place = gb_py_chosen;
-    place.has_stream &= !gb_py_is_busy(array, &place);
+    gb_py_placement placement = gb_py_chosen;
+    placement.has_stream &= !gb_py_is_busy(array, &placement);
     const char *before;
-    if (reach(array, &place, &before) == GB_OK) gb_release(array->data);
+    if (enter_device(array, &placement, &before) == GB_OK) gb_release(array->data);
     gb_py_leave(before);
   }
   free(array);
@@ -53,7 +53,7 @@ static void disown(gb_py_array *array) {
 static void destroy(py_object *memory) {
   gb_py_array *array = gb_py_array_of(memory);
   void *thread = array->device ? gb_py.PyEval_SaveThread() : NULL;
-  disown(array);
+  release_array(array);
   if (thread) gb_py.PyEval_RestoreThread(thread);
   gb_py.PyObject_Free(memory);
   gb_py.Py_DecRef(gb_py.memory_type);
@@ -88,7 +88,7 @@ static py_object *tuple_of(int32_t rank, const int64_t *sizes) {
 }
 
 py_object *gb_py_adopt(void *data, size_t size, int32_t rank, const int64_t *sizes,
-                       py_object *dtype, const gb_py_place *place) {
+                       py_object *dtype, const gb_py_placement *placement) {
   gb_py_array *array = malloc(sizeof *array + 2 * (size_t)rank * sizeof(int64_t));
   py_object *memory = array ? gb_py.PyType_GenericAlloc(gb_py.memory_type, 0) : NULL;
   if (!memory) {
@@ -103,7 +103,7 @@ py_object *gb_py_adopt(void *data, size_t size, int32_t rank, const int64_t *siz
     array->shape[rank + axis] = count;
   }
   array->bytes = (size_t)count * size;
-  gb_py_note_work(array, place);
+  gb_py_record_work(array, placement);
   *slot_of(memory) = array;
   py_object *shape = tuple_of(rank, sizes);
   const char *device = array->device;
@@ -124,7 +124,7 @@ py_object *gb_py_upload(py_object *self, py_object *arguments) {
   gb_py.PyEval_RestoreThread(thread);
   py_object *result = status != GB_OK ? gb_py_fail(status)
                                       : gb_py_adopt(data, (size_t)buffer.item_size, buffer.rank,
-                                                    buffer.sizes, dtype, &(gb_py_place){0});
+                                                    buffer.sizes, dtype, &(gb_py_placement){0});
   if (status != GB_OK) gb_release(data);
   gb_py.PyBuffer_Release(&buffer);
   return result;
@@ -138,10 +138,10 @@ py_object *gb_py_download(py_object *self, py_object *arguments) {
   if (!gb_py.PyArg_ParseTuple(arguments, "O!O", gb_py.memory_type, &memory, &target)) return NULL;
   if (gb_py.PyObject_GetBuffer(target, &buffer, PY_BUF_WRITABLE)) return NULL;
   gb_py_array *array = gb_py_array_of(memory);
-  gb_py_place place = gb_py_chosen;
+  gb_py_placement placement = gb_py_chosen;
   const char *before;
   void *thread = gb_py.PyEval_SaveThread();
-  gb_status status = reach(array, &place, &before);
+  gb_status status = enter_device(array, &placement, &before);
   size_t bytes = array->bytes < (size_t)buffer.bytes ? array->bytes : (size_t)buffer.bytes;
   if (status == GB_OK) status = gb_device_copy(buffer.data, array->data, bytes);
   gb_py_leave(before);
@@ -151,12 +151,12 @@ py_object *gb_py_download(py_object *self, py_object *arguments) {
 }
 
 static void delete_legacy(dl_legacy *loan) {
-  disown(loan->context);
+  release_array(loan->context);
   free(loan);
 }
 
 static void delete_versioned(dl_versioned *loan) {
-  disown(loan->context);
+  release_array(loan->context);
   free(loan);
 }
 
@@ -181,11 +181,11 @@ py_object *gb_py_export(py_object *self, py_object *arguments) {
                               &tensor.bits, &versioned, &stream))
     return NULL;
   gb_py_array *array = gb_py_array_of(memory);
-  gb_py_place place = {.has_stream = true, .stream = (void *)(intptr_t)stream};
-  if (stream != -1 && gb_py_is_busy(array, &place)) {
+  gb_py_placement placement = {.has_stream = true, .stream = (void *)(intptr_t)stream};
+  if (stream != -1 && gb_py_is_busy(array, &placement)) {
     const char *before;
     void *thread = gb_py.PyEval_SaveThread();
-    gb_status status = reach(array, &place, &before);
+    gb_status status = enter_device(array, &placement, &before);
     gb_py_leave(before);
     gb_py.PyEval_RestoreThread(thread);
     if (status != GB_OK) return gb_py_fail(status);
@@ -199,8 +199,7 @@ py_object *gb_py_export(py_object *self, py_object *arguments) {
   if (!loan) return gb_py.PyErr_NoMemory();
   if (versioned)
     *(dl_versioned *)loan = (dl_versioned){DL_MAJOR, 0, array, delete_versioned, 0, tensor};
-  else
-    *(dl_legacy *)loan = (dl_legacy){tensor, array, delete_legacy};
+  else *(dl_legacy *)loan = (dl_legacy){tensor, array, delete_legacy};
   const char *name = versioned ? "dltensor_versioned" : "dltensor";
   py_object *capsule = gb_py.PyCapsule_New(loan, name, destroy_capsule);
   if (!capsule) {
@@ -208,6 +207,6 @@ py_object *gb_py_export(py_object *self, py_object *arguments) {
     return NULL;
   }
   array->owners++;
-  gb_py_note_work(array, &place);
+  gb_py_record_work(array, &placement);
   return capsule;
 }

@@ -1,4 +1,4 @@
-/* The quick half of a library's Python module. The other half words the errors and handles the rare
+/* The fast path of a library's Python module, whose Python formats the errors and handles the rare
  * cases. A function here that fails has raised an exception, unless it returns a status. */
 #pragma once
 
@@ -31,22 +31,22 @@ static inline py_object *gb_py_type(py_object *value) {
 }
 
 /* Where a call runs. */
-typedef struct gb_py_place {
+typedef struct gb_py_placement {
   char device[40];  /* "" for wherever this thread's calls do */
   py_object *cause; /* the parameter that decided it */
   bool has_stream;
   bool waits; /* for the stream, before it returns */
   void *stream;
-} gb_py_place;
+} gb_py_placement;
 
 /* With the stream that the module's user has given this thread, and no device. */
-extern _Thread_local gb_py_place gb_py_chosen;
+extern _Thread_local gb_py_placement gb_py_chosen;
 
 /* Whether other libraries have streams on this device. It may be NULL. */
 bool gb_py_has_streams(const char *device);
 
 /* These two bracket calls into the runtime, and need no GIL. */
-gb_status gb_py_enter(const gb_py_place *place, const char **before);
+gb_status gb_py_enter(const gb_py_placement *placement, const char **before);
 void gb_py_leave(const char *before);
 
 /* Where work on an array may still be running. */
@@ -69,11 +69,12 @@ gb_py_array *gb_py_array_of(py_object *memory);
 
 /* A NumPy array or a DeviceArray that owns `data`, which is freed even if this fails. */
 py_object *gb_py_adopt(void *data, size_t size, int32_t rank, const int64_t *sizes,
-                       py_object *dtype, const gb_py_place *place);
+                       py_object *dtype, const gb_py_placement *placement);
 
-/* Whether a call in `place` must first wait for the whole device; and notes that call's work. */
-bool gb_py_is_busy(const gb_py_array *array, const gb_py_place *place);
-void gb_py_note_work(gb_py_array *array, const gb_py_place *place);
+/* Whether a call in `placement` must first wait for the whole device; and records that call's work.
+ */
+bool gb_py_is_busy(const gb_py_array *array, const gb_py_placement *placement);
+void gb_py_record_work(gb_py_array *array, const gb_py_placement *placement);
 
 py_object *gb_py_upload(py_object *self, py_object *arguments);
 py_object *gb_py_download(py_object *self, py_object *arguments);
@@ -100,16 +101,16 @@ typedef struct gb_py_loan {
   dl_versioned *versioned;
 } gb_py_loan;
 
-enum { GB_PY_MOST_RANK = 64 };
+enum { GB_PY_MAX_RANK = 64 };
 
-/* Describes `value` in `room`, as gb_call takes it. The loan starts as zeros, and is to be
- * given back even after a failure. */
-bool gb_py_borrow(const gb_py_parameter *parameter, py_object *value, void *room,
-                  gb_py_place *place, gb_py_loan *loan);
-void gb_py_give_back(gb_py_loan *loan);
+/* Describes `value` in `slot`, as gb_call takes it. The loan starts as zeros, and must be released
+ * even after a failure. */
+bool gb_py_borrow(const gb_py_parameter *parameter, py_object *value, void *slot,
+                  gb_py_placement *placement, gb_py_loan *loan);
+void gb_py_release_loan(gb_py_loan *loan);
 
-bool gb_py_pack(const gb_py_parameter *parameter, py_object *value, void *room);
-py_object *gb_py_unpack(const gb_py_parameter *parameter, const void *room);
+bool gb_py_pack(const gb_py_parameter *parameter, py_object *value, void *slot);
+py_object *gb_py_unpack(const gb_py_parameter *parameter, const void *slot);
 
 /* `self` is a tuple: the index of the export, its elements as bytes, and its parameters. `values`
  * has one for each parameter: for a result, the array to fill in or None. */

@@ -5,14 +5,14 @@ typedef struct call {
   const gb_function *function;
   py_object *const *values;
   gb_py_parameter *parameters;
-  void **rooms;
+  void **slots;
   gb_py_loan *loans;
-  gb_py_place place;
+  gb_py_placement placement;
 } call;
 
-static size_t room_for(const gb_parameter *type) {
+static size_t slot_bytes(const gb_parameter *type) {
   if (type->kind != GB_MEMREF) return type->size;
-  size_t rank = type->rank == GB_UNRANKED ? GB_PY_MOST_RANK : (size_t)type->rank;
+  size_t rank = type->rank == GB_UNRANKED ? GB_PY_MAX_RANK : (size_t)type->rank;
   return sizeof(gb_unranked_array) + 2 * rank * sizeof(int64_t);
 }
 
@@ -24,14 +24,14 @@ static bool is_new_array(const call *call, uint32_t index) {
 static bool prepare(call *call, uint32_t index) {
   const gb_py_parameter *parameter = &call->parameters[index];
   py_object *value = call->values[index];
-  void *room = call->rooms[index];
+  void *slot = call->slots[index];
   if (is_new_array(call, index)) {
-    ((gb_array *)room)->data = NULL;
+    ((gb_array *)slot)->data = NULL;
     return true;
   }
   if (parameter->type->kind == GB_MEMREF)
-    return gb_py_borrow(parameter, value, room, &call->place, &call->loans[index]);
-  return index >= call->function->argument_count || gb_py_pack(parameter, value, room);
+    return gb_py_borrow(parameter, value, slot, &call->placement, &call->loans[index]);
+  return index >= call->function->argument_count || gb_py_pack(parameter, value, slot);
 }
 
 static gb_status run(call *call, uint32_t count) {
@@ -41,32 +41,32 @@ static gb_status run(call *call, uint32_t count) {
   for (uint32_t index = 0; index < count; index++) {
     if (!call->loans[index].memory) continue;
     ours[owned] = gb_py_array_of(call->loans[index].memory);
-    busy |= gb_py_is_busy(ours[owned++], &call->place);
+    busy |= gb_py_is_busy(ours[owned++], &call->placement);
   }
   const char *before;
   void *thread = gb_py.PyEval_SaveThread();
-  gb_status status = gb_py_enter(&call->place, &before);
+  gb_status status = gb_py_enter(&call->placement, &before);
   if (status == GB_OK && busy) status = gb_finish_device();
   bool started = status == GB_OK;
-  if (started) status = gb_call(call->function, call->rooms);
-  gb_status finished = started && call->place.waits ? gb_finish_stream() : GB_OK;
+  if (started) status = gb_call(call->function, call->slots);
+  gb_status finished = started && call->placement.waits ? gb_finish_stream() : GB_OK;
   if (finished != GB_OK) status = finished;
   gb_py_leave(before);
   gb_py.PyEval_RestoreThread(thread);
-  while (started && owned--) gb_py_note_work(ours[owned], &call->place);
+  while (started && owned--) gb_py_record_work(ours[owned], &call->placement);
   return status;
 }
 
 static py_object *take_result(call *call, uint32_t index) {
   const gb_py_parameter *parameter = &call->parameters[index];
   const gb_parameter *type = parameter->type;
-  if (type->kind != GB_MEMREF) return gb_py_unpack(parameter, call->rooms[index]);
+  if (type->kind != GB_MEMREF) return gb_py_unpack(parameter, call->slots[index]);
   if (!is_new_array(call, index)) return gb_py.Py_BuildValue("O", call->values[index]);
   py_object *dtype = gb_py.PyObject_GetAttr(parameter->object, gb_py.dtype_name);
   if (!dtype) return NULL;
-  gb_array *array = call->rooms[index];
+  gb_array *array = call->slots[index];
   py_object *result =
-      gb_py_adopt(array->data, type->size, type->rank, array->shape, dtype, &call->place);
+      gb_py_adopt(array->data, type->size, type->rank, array->shape, dtype, &call->placement);
   array->data = NULL;
   gb_py.Py_DecRef(dtype);
   return result;
@@ -96,15 +96,15 @@ py_object *gb_py_call(py_object *self, py_object *const *values, ssize_t given) 
     return gb_py.PyObject_CallFunction(gb_py.fail, "iy", GB_BAD_ARGUMENT, "wrong number of values");
 
   gb_py_parameter parameters[count + 1];
-  void *rooms[count + 1];
+  void *slots[count + 1];
   gb_py_loan loans[count + 1];
-  call call = {function, values, parameters, rooms, loans, gb_py_chosen};
+  call call = {function, values, parameters, slots, loans, gb_py_chosen};
   uint32_t begun = 0;
   bool ready = true;
   for (; ready && begun < count; begun++) {
     py_object *object = gb_py.PyTuple_GetItem(objects, begun);
     parameters[begun] = (gb_py_parameter){&function->parameters[begun], elements[begun], object};
-    rooms[begun] = __builtin_alloca(room_for(parameters[begun].type));
+    slots[begun] = __builtin_alloca(slot_bytes(parameters[begun].type));
     loans[begun] = (gb_py_loan){0};
     ready = prepare(&call, begun);
   }
@@ -118,8 +118,8 @@ py_object *gb_py_call(py_object *self, py_object *const *values, ssize_t given) 
   py_object *type, *error, *trace;
   if (!result) gb_py.PyErr_Fetch(&type, &error, &trace);
   for (uint32_t index = 0; index < begun; index++) {
-    if (!result && is_new_array(&call, index)) gb_release(((gb_array *)rooms[index])->data);
-    gb_py_give_back(&loans[index]);
+    if (!result && is_new_array(&call, index)) gb_release(((gb_array *)slots[index])->data);
+    gb_py_release_loan(&loans[index]);
   }
   if (!result) gb_py.PyErr_Restore(type, error, trace);
   return result;

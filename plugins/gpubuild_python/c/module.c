@@ -16,8 +16,8 @@ static py_object *swap_stream(py_object *self, py_object *arguments) {
   int has_stream;
   unsigned long long stream;
   if (!gb_py.PyArg_ParseTuple(arguments, "pK", &has_stream, &stream)) return NULL;
-  gb_py_place before = gb_py_chosen;
-  gb_py_chosen = (gb_py_place){.has_stream = has_stream, .stream = (void *)(uintptr_t)stream};
+  gb_py_placement before = gb_py_chosen;
+  gb_py_chosen = (gb_py_placement){.has_stream = has_stream, .stream = (void *)(uintptr_t)stream};
   return gb_py.Py_BuildValue("iK", before.has_stream, (unsigned long long)(uintptr_t)before.stream);
 }
 

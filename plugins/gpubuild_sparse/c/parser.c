@@ -13,7 +13,7 @@ typedef struct layout {
   bool is_array;
   field field;
   symmetry symmetry;
-  int64_t promised; /* entries; -1 if the file does not say */
+  int64_t declared; /* entries; -1 if the file does not say */
 } layout;
 
 static int choose(gb_text *text, int count, const char words[][16], const char *what) {
@@ -65,11 +65,11 @@ static layout read_matrix_market_header(gb_tensor_file *file) {
   int64_t rows = file->sizes[0], columns = file->sizes[1];
   if (form.symmetry != GENERAL && rows != columns)
     gb_text_fail(text, "a %s matrix must be square", symmetries[form.symmetry]);
-  if (!form.is_array) form.promised = gb_text_count(text, "the number of entries");
-  else if (__builtin_mul_overflow(rows, columns, &form.promised))
+  if (!form.is_array) form.declared = gb_text_count(text, "the number of entries");
+  else if (__builtin_mul_overflow(rows, columns, &form.declared))
     gb_text_fail(text, "the array is too large");
   else if (form.symmetry != GENERAL)
-    form.promised = (form.promised - rows) / 2 + (form.symmetry == SKEW ? 0 : rows);
+    form.declared = (form.declared - rows) / 2 + (form.symmetry == SKEW ? 0 : rows);
   gb_text_end_line(text);
   return form;
 }
@@ -84,12 +84,12 @@ static bool has_frostt_sizes(const gb_tensor_file *file) {
 
 static layout read_frostt_header(gb_tensor_file *file) {
   gb_text *text = &file->text;
-  layout form = {.comment = '#', .promised = -1};
+  layout form = {.comment = '#', .declared = -1};
   if (!gb_text_next_line(text, '#')) gb_text_fail(text, "the file has neither sizes nor entries");
   file->sizes_line = text->line;
   if (has_frostt_sizes(file)) {
     check_rank(file, gb_text_count(text, "the number of dimensions"));
-    form.promised = gb_text_count(text, "the number of entries");
+    form.declared = gb_text_count(text, "the number of entries");
     read_sizes(file, '#');
     gb_text_end_line(text);
   }
@@ -163,13 +163,13 @@ static void read_entries(gb_tensor_file *file, const layout *form) {
   int64_t lines = 0;
   for (gb_text ahead = *text; gb_text_next_line(&ahead, form->comment); gb_text_skip_line(&ahead))
     lines++;
-  size_t room = (size_t)lines * (form->symmetry == GENERAL ? 1 : 2);
-  file->entries = gb_owned_new(room * gb_entry_bytes(file));
+  size_t capacity = (size_t)lines * (form->symmetry == GENERAL ? 1 : 2);
+  file->entries = gb_owned_new(capacity * gb_entry_bytes(file));
 
   /* An array goes down each column, from the diagonal if it has a symmetry. */
   int64_t below = form->symmetry == SKEW, row = below, column = 0;
   for (int64_t done = 0; gb_text_next_line(text, form->comment); done++) {
-    if (done == form->promised)
+    if (done == form->declared)
       gb_text_fail(text, "the file should have %" PRId64 " entries, and has more", done);
     gb_entry *entry = gb_entry_at(file, file->count);
     entry->line = text->line;
@@ -178,7 +178,7 @@ static void read_entries(gb_tensor_file *file, const layout *form) {
       entry->coordinates[1] = column;
       if (++row == file->sizes[0]) row = (column++, form->symmetry == GENERAL ? 0 : column + below);
     } else {
-      read_coordinates(file, form->promised >= 0, entry);
+      read_coordinates(file, form->declared >= 0, entry);
     }
     read_value(file, form->field, entry);
     gb_text_end_line(text);
@@ -186,9 +186,9 @@ static void read_entries(gb_tensor_file *file, const layout *form) {
     file->count++;
     add_mirror_image(file, form->symmetry, entry);
   }
-  if (lines < form->promised)
+  if (lines < form->declared)
     gb_text_fail(text, "the file should have %" PRId64 " entries, and ends after %" PRId64,
-                 form->promised, lines);
+                 form->declared, lines);
 }
 
 static void infer_sizes(gb_tensor_file *file) {
@@ -207,5 +207,5 @@ void gb_parse_tensor(gb_tensor_file *file) {
     gb_text_expected(text, "`%%MatrixMarket`");
   layout form = is_market ? read_matrix_market_header(file) : read_frostt_header(file);
   read_entries(file, &form);
-  if (form.promised < 0) infer_sizes(file);
+  if (form.declared < 0) infer_sizes(file);
 }

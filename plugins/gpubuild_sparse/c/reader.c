@@ -39,7 +39,7 @@ static int compare_entries(const void *left, const void *right, void *file) {
   return order ? order : compare_tuples(&a->line, &b->line, 1);
 }
 
-static void sum_repeats(gb_tensor_file *file) {
+static void sum_duplicates(gb_tensor_file *file) {
   qsort_r(file->entries, (size_t)file->count, gb_entry_bytes(file), compare_entries, file);
   int64_t kept = 0;
   for (int64_t index = 0; index < file->count; index++) {
@@ -56,9 +56,8 @@ static void sum_repeats(gb_tensor_file *file) {
   file->count = kept;
 }
 
-GB_WEAK gb_tensor_file *_mlir_ciface_createCheckedSparseTensorReader(const char *path,
-                                                                     const row *shape,
-                                                                     int32_t type) {
+GB_WEAK gb_tensor_file *
+_mlir_ciface_createCheckedSparseTensorReader(const char *path, const row *shape, int32_t type) {
   if (!path) gb_fail(GB_BAD_ARGUMENT, "sparse_tensor.new: the file's name is a null pointer");
   size_t bytes = (size_t)shape->size * sizeof(int64_t);
   gb_tensor_file *file = gb_owned_new(sizeof *file + bytes);
@@ -68,7 +67,7 @@ GB_WEAK gb_tensor_file *_mlir_ciface_createCheckedSparseTensorReader(const char 
   gb_text_read(&file->text, path);
   gb_parse_tensor(file);
   gb_owned_free(file->text.data);
-  sum_repeats(file);
+  sum_duplicates(file);
   return file;
 }
 

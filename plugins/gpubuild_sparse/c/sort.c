@@ -14,27 +14,27 @@ static bool precedes(table rows, int64_t one, int64_t other) {
 }
 
 /* Stable, and linear where the halves are in order already. */
-static void merge_sort(table rows, int64_t *order, int64_t count, int64_t *spare) {
+static void merge_sort(table rows, int64_t *order, int64_t count, int64_t *scratch) {
   if (count < 2) return;
   int64_t half = count / 2;
-  merge_sort(rows, order, half, spare);
-  merge_sort(rows, order + half, count - half, spare);
+  merge_sort(rows, order, half, scratch);
+  merge_sort(rows, order + half, count - half, scratch);
   if (!precedes(rows, order[half], order[half - 1])) return;
-  for (int64_t at = 0; at < half; at++) spare[at] = order[at];
+  for (int64_t at = 0; at < half; at++) scratch[at] = order[at];
   for (int64_t left = 0, right = half, at = 0; left < half; at++) {
-    bool takes_right = right < count && precedes(rows, order[right], spare[left]);
-    order[at] = takes_right ? order[right++] : spare[left++];
+    bool takes_right = right < count && precedes(rows, order[right], scratch[left]);
+    order[at] = takes_right ? order[right++] : scratch[left++];
   }
 }
 
 /* By the first key alone, as far as `count` buckets can tell it. That leaves nothing more to do for
  * the usual transposition. */
 static void bucket_sort(table rows, int64_t *order, int64_t count, int64_t *ends) {
-  int64_t most = 0;
+  int64_t max_key = 0;
   int shift = 0;
   for (int64_t row = 0; row < count; row++)
-    if (rows.keys[row * rows.width] > most) most = rows.keys[row * rows.width];
-  while (most >> shift >= count) shift++;
+    if (rows.keys[row * rows.width] > max_key) max_key = rows.keys[row * rows.width];
+  while (max_key >> shift >= count) shift++;
   for (int64_t row = 0; row < count; row++) ends[(rows.keys[row * rows.width] >> shift) + 1]++;
   for (int64_t bucket = 1; bucket < count; bucket++) ends[bucket] += ends[bucket - 1];
   for (int64_t row = 0; row < count; row++)
@@ -46,8 +46,8 @@ GB_WEAK void _mlir_ciface_sortSparseTensorEntries(const gb_memref *keys, const g
   table rows = {(int64_t *)keys->aligned + keys->offset, keys->shape[1]};
   int64_t *order = (int64_t *)sorted->aligned + sorted->offset, count = sorted->shape[0];
   if (!count) return;
-  int64_t *spare = gb_owned_new((size_t)(count + 1) * sizeof *spare);
-  bucket_sort(rows, order, count, spare);
-  merge_sort(rows, order, count, spare);
-  gb_owned_free(spare);
+  int64_t *scratch = gb_owned_new((size_t)(count + 1) * sizeof *scratch);
+  bucket_sort(rows, order, count, scratch);
+  merge_sort(rows, order, count, scratch);
+  gb_owned_free(scratch);
 }

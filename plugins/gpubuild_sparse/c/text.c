@@ -27,17 +27,17 @@ void gb_text_read(gb_text *text, const char *path) {
   int *file = gb_owned_new(sizeof *file);
   *file = -1;
   gb_defer(close_file, file);
-  struct stat facts;
-  if ((*file = open(path, O_RDONLY | O_CLOEXEC)) < 0 || fstat(*file, &facts))
+  struct stat info;
+  if ((*file = open(path, O_RDONLY | O_CLOEXEC)) < 0 || fstat(*file, &info))
     gb_fail(GB_BAD_ARGUMENT, "%s: cannot open the file: %s", path, strerror(errno));
 
   /* A pipe has no size. */
-  size_t length = 0, room = (size_t)facts.st_size + 4096;
-  char *data = gb_owned_new(room + 1);
-  for (ssize_t got; (got = TEMP_FAILURE_RETRY(read(*file, data + length, room - length)));) {
+  size_t length = 0, capacity = (size_t)info.st_size + 4096;
+  char *data = gb_owned_new(capacity + 1);
+  for (ssize_t got; (got = TEMP_FAILURE_RETRY(read(*file, data + length, capacity - length)));) {
     if (got < 0) gb_fail(GB_BAD_ARGUMENT, "%s: cannot read the file: %s", path, strerror(errno));
-    if ((length += (size_t)got) < room) continue;
-    char *larger = memcpy(gb_owned_new((room *= 2) + 1), data, length);
+    if ((length += (size_t)got) < capacity) continue;
+    char *larger = memcpy(gb_owned_new((capacity *= 2) + 1), data, length);
     gb_owned_free(data);
     data = larger;
   }

@@ -8,7 +8,7 @@ enum { HEADER_WORDS = 5, OP_SOURCE_EXTENSION = 4, OP_ENTRY_POINT = 15, OP_CAPABI
 
 typedef struct pipeline {
   struct pipeline *next;
-  gb_vk_settings settings;
+  gb_vk_specialization specialization;
   VkPipeline handle;
 } pipeline;
 
@@ -65,8 +65,8 @@ gb_status gb_vk_find(void *loaded, const char *name, void **found, gb_error *err
   return each ? GB_OK : gb_error_set(error, GB_DEVICE_ERROR, "its SPIR-V has no such entry point");
 }
 
-static gb_status read_instruction(const gb_vk_device *device, module *loaded,
-                                  const uint32_t *words, gb_error *error) {
+static gb_status read_instruction(const gb_vk_device *device, module *loaded, const uint32_t *words,
+                                  gb_error *error) {
   uint32_t op = *words & 0xFFFF;
   const char *text = (const char *)(words + 1);
   if (op == OP_CAPABILITY) return check_capability(device, words[1], error);
@@ -75,9 +75,9 @@ static gb_status read_instruction(const gb_vk_device *device, module *loaded,
     if (!entry) return gb_vk_no_host_memory(error);
     *entry = (function){.next = loaded->functions, .name = (const char *)(words + 3)};
     loaded->functions = entry;
-  } else if (op == OP_SOURCE_EXTENSION && strstr(text, GB_VK_LANES_NOTE) == text) {
+  } else if (op == OP_SOURCE_EXTENSION && strstr(text, GB_VK_LANES_PREFIX) == text) {
     char *rest;
-    unsigned long lanes = strtoul(text + strlen(GB_VK_LANES_NOTE), &rest, 10);
+    unsigned long lanes = strtoul(text + strlen(GB_VK_LANES_PREFIX), &rest, 10);
     void *entry;
     GB_TRY(gb_vk_find(loaded, rest + 1, &entry, error));
     ((function *)entry)->lanes = (uint32_t)lanes;
@@ -134,35 +134,37 @@ static uint32_t lanes_to_ask_for(const gb_vk_device *device, uint32_t threads) {
 }
 
 static gb_status check_lanes(const gb_vk_device *device, const gb_dispatch *dispatch,
-                             const gb_vk_settings *settings, gb_error *error) {
+                             const gb_vk_specialization *specialization, gb_error *error) {
   const function *entry = dispatch->function;
   const char *model = device->properties.deviceName;
-  if (entry->lanes > settings->lanes && settings->threads > settings->lanes)
+  if (entry->lanes > specialization->lanes && specialization->threads > specialization->lanes)
     return gb_error_set(error, GB_DEVICE_ERROR,
                         "it has a subgroup operation that only part of a block may reach, which "
                         "needs subgroups of %u lanes, and those of %s have %u",
-                        entry->lanes, model, settings->lanes);
-  uint32_t shared = dispatch->dynamic_shared + (entry->lanes ? 4 * settings->exchanged : 0);
+                        entry->lanes, model, specialization->lanes);
+  uint32_t shared = dispatch->dynamic_shared + (entry->lanes ? 4 * specialization->exchanged : 0);
   for (uint32_t index = 0; index < dispatch->kernel->variant_count; index++)
     if (strcmp(dispatch->kernel->variants[index].driver, "vulkan") == 0)
       shared += dispatch->kernel->variants[index].shared;
-  uint32_t most = device->properties.limits.maxComputeSharedMemorySize;
-  if (shared <= most) return GB_OK;
+  uint32_t limit = device->properties.limits.maxComputeSharedMemorySize;
+  if (shared <= limit) return GB_OK;
   return gb_error_set(error, GB_DEVICE_ERROR,
                       "with its subgroup operations it needs %u bytes of shared memory, and %s "
-                      "allows %u", shared, model, most);
+                      "allows %u",
+                      shared, model, limit);
 }
 
 static gb_status compile(gb_vk_device *device, const function *entry, uint32_t lanes,
                          pipeline *made, gb_error *error) {
-  enum { COUNT = sizeof made->settings / sizeof(uint32_t) };
-  VkSpecializationMapEntry places[COUNT];
-  for (uint32_t id = 0; id < COUNT; id++) places[id] = (VkSpecializationMapEntry){id, 4 * id, 4};
-  VkSpecializationInfo constants = {COUNT, places, sizeof made->settings, &made->settings};
+  enum { COUNT = sizeof made->specialization / sizeof(uint32_t) };
+  VkSpecializationMapEntry entries[COUNT];
+  for (uint32_t id = 0; id < COUNT; id++) entries[id] = (VkSpecializationMapEntry){id, 4 * id, 4};
+  VkSpecializationInfo constants = {COUNT, entries, sizeof made->specialization,
+                                    &made->specialization};
   VkPipelineShaderStageRequiredSubgroupSizeCreateInfo size = {
       .sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO,
       .requiredSubgroupSize = lanes};
-  bool is_full = lanes && made->settings.threads % lanes == 0;
+  bool is_full = lanes && made->specialization.threads % lanes == 0;
   VkComputePipelineCreateInfo request = {
       .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
       .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
@@ -184,7 +186,7 @@ gb_status gb_vk_pipeline(gb_vk_device *device, const gb_dispatch *dispatch, VkPi
   uint32_t threads = block[0] * block[1] * block[2];
   uint32_t asked = entry->lanes ? lanes_to_ask_for(device, threads) : 0;
   uint32_t lanes = asked ? asked : device->subgroup_sizes.minSubgroupSize;
-  gb_vk_settings settings = {
+  gb_vk_specialization specialization = {
       .block = {block[0], block[1], block[2]},
       .threads = threads,
       .dynamic_shared = dispatch->dynamic_shared ? dispatch->dynamic_shared : 1,
@@ -192,10 +194,11 @@ gb_status gb_vk_pipeline(gb_vk_device *device, const gb_dispatch *dispatch, VkPi
       .exchanged = lanes < GB_VK_LANES ? threads : 1,
       .limits_loops = device->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU};
   pipeline *found = entry->pipelines;
-  while (found && memcmp(&found->settings, &settings, sizeof settings) != 0) found = found->next;
+  while (found && memcmp(&found->specialization, &specialization, sizeof specialization) != 0)
+    found = found->next;
   if (!found) {
-    pipeline made = {.next = entry->pipelines, .settings = settings};
-    GB_TRY(check_lanes(device, dispatch, &settings, error));
+    pipeline made = {.next = entry->pipelines, .specialization = specialization};
+    GB_TRY(check_lanes(device, dispatch, &specialization, error));
     GB_TRY(compile(device, entry, asked, &made, error));
     if (!(found = malloc(sizeof *found))) {
       gb_vk.DestroyPipeline(device->handle, made.handle, NULL);

@@ -39,19 +39,19 @@ static uint64_t address_in(const gb_vk_region *region, const char *data) {
 }
 
 /* Covers the axes up to this one, with as many dispatches as the device's limits call for. */
-static void cover(gb_vk_device *device, VkCommandBuffer commands, gb_vk_pushed *pushed,
-                  uint32_t *part, int axis) {
+static void dispatch_parts(gb_vk_device *device, VkCommandBuffer commands,
+                           gb_vk_push_constants *constants, uint32_t *part, int axis) {
   if (axis < 0) {
-    gb_vk.CmdPushConstants(commands, device->layout, VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof *pushed,
-                           pushed);
+    gb_vk.CmdPushConstants(commands, device->layout, VK_SHADER_STAGE_COMPUTE_BIT, 0,
+                           sizeof *constants, constants);
     gb_vk.CmdDispatch(commands, part[0], part[1], part[2]);
     return;
   }
-  uint32_t most = device->properties.limits.maxComputeWorkGroupCount[axis];
-  for (uint32_t left = pushed->grid[axis]; left; left -= part[axis]) {
-    pushed->first_block[axis] = pushed->grid[axis] - left;
-    part[axis] = left < most ? left : most;
-    cover(device, commands, pushed, part, axis - 1);
+  uint32_t limit = device->properties.limits.maxComputeWorkGroupCount[axis];
+  for (uint32_t left = constants->grid[axis]; left; left -= part[axis]) {
+    constants->first_block[axis] = constants->grid[axis] - left;
+    part[axis] = left < limit ? left : limit;
+    dispatch_parts(device, commands, constants, part, axis - 1);
   }
 }
 
@@ -62,10 +62,10 @@ gb_status gb_vk_launch(gb_vk_device *device, const gb_dispatch *dispatch, gb_err
   VkCommandBuffer commands;
   GB_TRY(gb_vk_begin(device, dispatch->pack_size, &pack, &commands, error));
   translate(device, dispatch, memcpy(pack, dispatch->pack, dispatch->pack_size));
-  gb_vk_pushed pushed = {.pack = address_in(device->staging, pack),
-                         .log = address_in(device->log, device->log->data)};
-  memcpy(pushed.grid, dispatch->grid, sizeof pushed.grid);
+  gb_vk_push_constants constants = {.pack = address_in(device->staging, pack),
+                                    .log = address_in(device->log, device->log->data)};
+  memcpy(constants.grid, dispatch->grid, sizeof constants.grid);
   gb_vk.CmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline);
-  cover(device, commands, &pushed, (uint32_t[3]){0}, 2);
+  dispatch_parts(device, commands, &constants, (uint32_t[3]){0}, 2);
   return gb_vk_submit(device, commands, error);
 }

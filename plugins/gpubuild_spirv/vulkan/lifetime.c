@@ -8,7 +8,7 @@
 static const char *const host_memory = "VK_EXT_external_memory_host";
 
 /* Those that were closed while callers owned some of their memory, which needs them. */
-static _Atomic(gb_vk_device *) kept[GB_VK_MOST_DEVICES];
+static _Atomic(gb_vk_device *) kept[GB_VK_MAX_DEVICES];
 
 static bool has_extension(VkPhysicalDevice physical, const char *name) {
   uint32_t count = 0;
@@ -102,16 +102,16 @@ static gb_status create(gb_vk_device *device, VkPhysicalDevice physical, gb_erro
   VkCommandPoolCreateInfo pool = {.sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
                                   .queueFamilyIndex = family};
   GB_TRY(GB_VK(CreateCommandPool, handle, &pool, NULL, &device->pool));
-  VkPushConstantRange pushed = {VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof(gb_vk_pushed)};
+  VkPushConstantRange constants = {VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof(gb_vk_push_constants)};
   VkPipelineLayoutCreateInfo layout = {.sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
                                        .pushConstantRangeCount = 1,
-                                       .pPushConstantRanges = &pushed};
+                                       .pPushConstantRanges = &constants};
   GB_TRY(GB_VK(CreatePipelineLayout, handle, &layout, NULL, &device->layout));
 
   GB_TRY(gb_vk_new_region(device, GB_MEMORY_HOST, GB_VK_STAGING_BYTES, 1, &device->staging, error));
   GB_TRY(gb_vk_new_region(device, GB_MEMORY_HOST, sizeof(gb_vk_log), 1, &device->log, error));
   gb_vk_log *log = memset(device->log->data, 0, offsetof(gb_vk_log, words));
-  log->probe_turns = GB_VK_PROBE_TURNS;
+  log->probe_iterations = GB_VK_PROBE_ITERATIONS;
   return GB_OK;
 }
 

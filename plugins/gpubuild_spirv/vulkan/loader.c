@@ -8,7 +8,7 @@ gb_vk_functions gb_vk;
 
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 static gb_error absence;
-static VkPhysicalDevice devices[GB_VK_MOST_DEVICES];
+static VkPhysicalDevice devices[GB_VK_MAX_DEVICES];
 static uint32_t device_count;
 
 gb_status gb_vk_check(VkResult result, const char *function, gb_error *error) {
@@ -50,7 +50,7 @@ static gb_status start(gb_error *error) {
   if (result != VK_SUCCESS)
     return gb_error_set(error, GB_NO_DEVICE,
                         "no Vulkan driver is installed, or none works (VkResult %d)", (int)result);
-  uint32_t count = GB_VK_MOST_DEVICES;
+  uint32_t count = GB_VK_MAX_DEVICES;
   if (gb_vk.EnumeratePhysicalDevices(instance, &count, devices) < VK_SUCCESS || !count) {
     gb_vk.DestroyInstance(instance, NULL);
     return gb_error_set(error, GB_NO_DEVICE, "Vulkan has no device");

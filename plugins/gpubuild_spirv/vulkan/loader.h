@@ -77,7 +77,7 @@ typedef struct gb_vk_functions {
 /* Filled in once `gb_vk_count` has succeeded. */
 extern gb_vk_functions gb_vk;
 
-enum { GB_VK_MOST_DEVICES = 64 };
+enum { GB_VK_MAX_DEVICES = 64 };
 gb_status gb_vk_count(int *count, gb_error *error);
 VkPhysicalDevice gb_vk_physical(int ordinal);
 

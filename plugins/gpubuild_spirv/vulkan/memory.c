@@ -30,8 +30,8 @@ static int choose_type(const gb_vk_device *device, gb_memory kind, uint32_t allo
 }
 
 /* Gives the region its buffer, which is on the host's own pages if it has an origin. */
-static gb_status back(gb_vk_device *device, gb_vk_region *region, uint32_t allowed,
-                      gb_error *error) {
+static gb_status create_buffer(gb_vk_device *device, gb_vk_region *region, uint32_t allowed,
+                               gb_error *error) {
   VkExternalMemoryBufferCreateInfo external = {
       .sType = VK_STRUCTURE_TYPE_EXTERNAL_MEMORY_BUFFER_CREATE_INFO, .handleTypes = IMPORTED};
   VkBufferCreateInfo request = {
@@ -69,7 +69,7 @@ static gb_status back(gb_vk_device *device, gb_vk_region *region, uint32_t allow
   return GB_OK;
 }
 
-static gb_status place(gb_vk_device *device, gb_vk_region *region, gb_error *error) {
+static gb_status map_region(gb_vk_device *device, gb_vk_region *region, gb_error *error) {
   void *origin;
   if (region->kind == GB_MEMORY_DEVICE) {
     origin = mmap(NULL, region->buffer_bytes, PROT_NONE,
@@ -99,8 +99,8 @@ gb_status gb_vk_new_region(gb_vk_device *device, gb_memory kind, size_t slot_byt
   region->slot_bytes = slot_bytes;
   region->bytes = slot_bytes * slot_count;
   region->buffer_bytes = region->bytes + ALIGNMENT;
-  gb_status status = back(device, region, UINT32_MAX, error);
-  if (status == GB_OK) status = place(device, region, error);
+  gb_status status = create_buffer(device, region, UINT32_MAX, error);
+  if (status == GB_OK) status = map_region(device, region, error);
   if (status == GB_OK) *made = region;
   else gb_vk_drop_region(device, region);
   return status;
@@ -194,7 +194,7 @@ gb_status gb_vk_pin(gb_vk_device *device, void *data, size_t bytes, gb_error *er
   region->data = data;
   region->bytes = bytes;
   region->buffer_bytes = round_up((size_t)(region->data - origin) + bytes, page);
-  gb_status status = back(device, region, pages.memoryTypeBits, error);
+  gb_status status = create_buffer(device, region, pages.memoryTypeBits, error);
   if (status != GB_OK) gb_vk_drop_region(device, region);
   return status;
 }

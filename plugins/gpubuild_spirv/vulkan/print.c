@@ -20,27 +20,27 @@ static uint64_t take(arguments *left) {
 /* Prints the conversion at `start`, and returns what follows. One that would follow a pointer, or
  * makes no sense, is printed as it is. */
 static const char *convert(const char *start, arguments *left) {
-  char spelled[96] = "%";
+  char format[96] = "%";
   size_t length = 1;
   const char *at = start + 1;
   for (; *at && strchr("-+ #.*0123456789", *at) && length < 64; at++) {
-    if (*at != '*') spelled[length++] = *at;
-    else length += (size_t)snprintf(spelled + length, 16, "%d", (int)take(left));
+    if (*at != '*') format[length++] = *at;
+    else length += (size_t)snprintf(format + length, 16, "%d", (int)take(left));
   }
   size_t halves = strspn(at, "h"), longs = halves ? 0 : strspn(at, "ljztL");
   at += halves + longs;
   if (*at && strchr("diouxXcp", *at)) {
     bool is_long = *at == 'p' || (longs && *at != 'c');
     const char *size = *at == 'p' ? "#ll" : is_long ? "ll" : halves > 1 ? "hh" : halves ? "h" : "";
-    snprintf(spelled + length, 8, "%s%c", size, *at == 'p' ? 'x' : *at);
-    if (is_long) printf(spelled, (long long)take(left));
-    else printf(spelled, (int)take(left));
+    snprintf(format + length, 8, "%s%c", size, *at == 'p' ? 'x' : *at);
+    if (is_long) printf(format, (long long)take(left));
+    else printf(format, (int)take(left));
   } else if (*at && strchr("aAeEfFgG", *at)) {
     uint64_t bits = take(left);
     double number;
     memcpy(&number, &bits, sizeof number);
-    spelled[length] = *at;
-    printf(spelled, number);
+    format[length] = *at;
+    printf(format, number);
   } else if (*at == '%') {
     putchar('%');
   } else {

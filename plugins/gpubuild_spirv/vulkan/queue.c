@@ -40,11 +40,13 @@ static void read_log(gb_vk_device *device) {
   if (log->used && !gb_vk_print(log))
     failure = gb_error_set(&device->reason, GB_DEVICE_ERROR,
                            "kernels have printed more than the %zu MiB that fit between two waits "
-                           "of the host", sizeof log->words >> 20);
+                           "of the host",
+                           sizeof log->words >> 20);
   if (log->loop_was_cut)
     failure = gb_error_set(&device->reason, GB_DEVICE_ERROR,
-                           "a kernel's loops have been cut short: %s allows a thread 65,535 turns "
-                           "in all", device->properties.deviceName);
+                           "a kernel's loops have been cut short: %s allows a thread 65,535 "
+                           "iterations in all",
+                           device->properties.deviceName);
   log->used = log->loop_was_cut = 0;
   for (gb_vk_stream *stream = &device->streams; stream; stream = stream->next) {
     if (stream->has_launched && failure != GB_OK) stream->failure = failure;

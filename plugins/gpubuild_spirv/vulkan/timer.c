@@ -20,7 +20,8 @@ static void destroy(void *opened, void *timer) {
   gb_vk.DestroyQueryPool(device->handle, timer, NULL);
 }
 
-static gb_status write_timestamp(gb_vk_device *device, VkQueryPool pool, bool end, gb_error *error) {
+static gb_status write_timestamp(gb_vk_device *device, VkQueryPool pool, bool end,
+                                 gb_error *error) {
   char *staged;
   VkCommandBuffer commands;
   GB_TRY(gb_vk_begin(device, 0, &staged, &commands, error));

@@ -3,7 +3,7 @@
 
 #include "device.h"
 
-enum { PIECE_BYTES = GB_VK_STAGING_BYTES / 4, MOST_ROWS = 512 };
+enum { PIECE_BYTES = GB_VK_STAGING_BYTES / 4, MAX_ROWS = 512 };
 
 static uint64_t offset_in(const gb_vk_region *region, const void *data) {
   return (uint64_t)((const char *)data - region->origin);
@@ -19,7 +19,7 @@ static gb_status submit_copy(gb_vk_device *device, VkCommandBuffer commands,
                              const gb_transfer *piece, gb_error *error) {
   gb_vk_region *to = gb_vk_region_at(device, piece->to);
   gb_vk_region *from = gb_vk_region_at(device, piece->from);
-  VkBufferCopy rows[MOST_ROWS];
+  VkBufferCopy rows[MAX_ROWS];
   for (size_t row = 0; row < piece->rows; row++)
     rows[row] = (VkBufferCopy){.srcOffset = offset_in(from, piece->from) + row * piece->from_pitch,
                                .dstOffset = offset_in(to, piece->to) + row * piece->to_pitch,
@@ -50,18 +50,18 @@ static gb_status move_piece(gb_vk_device *device, gb_transfer piece, size_t patt
   return GB_OK;
 }
 
-static size_t least(size_t a, size_t b) { return a < b ? a : b; }
+static size_t min(size_t a, size_t b) { return a < b ? a : b; }
 
 static gb_status move(gb_vk_device *device, const gb_transfer *whole, size_t pattern,
                       gb_error *error) {
-  size_t width = least(whole->width, PIECE_BYTES), rows = least(PIECE_BYTES / width, MOST_ROWS);
+  size_t width = min(whole->width, PIECE_BYTES), rows = min(PIECE_BYTES / width, MAX_ROWS);
   for (size_t row = 0; row < whole->rows; row += rows) {
     for (size_t at = 0; at < whole->width; at += width) {
       gb_transfer piece = *whole;
       piece.to = (char *)whole->to + row * whole->to_pitch + at;
       if (!pattern) piece.from = (const char *)whole->from + row * whole->from_pitch + at;
-      piece.width = least(width, whole->width - at);
-      piece.rows = least(rows, whole->rows - row);
+      piece.width = min(width, whole->width - at);
+      piece.rows = min(rows, whole->rows - row);
       GB_TRY(move_piece(device, piece, pattern, error));
     }
   }

@@ -5,7 +5,7 @@
 
 #include "gpubuild/weights.h"
 
-enum { DEEPEST = 32, MOST_AXES = 64, LONGEST_NAME = 8192 };
+enum { MAX_DEPTH = 32, MAX_RANK = 64, MAX_NAME = 8192 };
 #define NOT_FOUND UINT64_MAX
 
 typedef struct reader {
@@ -15,7 +15,7 @@ typedef struct reader {
 typedef struct tensor {
   char dtype[16];
   size_t rank;
-  uint64_t shape[MOST_AXES], offsets[2];
+  uint64_t shape[MAX_RANK], offsets[2];
 } tensor;
 
 bool gb_weights_refuse(gb_weight_fault *fault, const char *format, ...) {
@@ -49,8 +49,9 @@ static long escape(reader *in) {
   return strspn(digits, "0123456789abcdefABCDEF") == 4 ? strtol(digits, NULL, 16) : -1;
 }
 
-/* No name of ours has a `?`, so that stands for all but plain ASCII, and ends a string cut short. */
-static bool string(reader *in, char *text, size_t room) {
+/* No name of ours has a `?`, so that stands for all but plain ASCII, and ends a string cut short.
+ */
+static bool string(reader *in, char *text, size_t capacity) {
   if (!accept(in, '"')) return false;
   size_t length = 0;
   while (in->at < in->end) {
@@ -60,7 +61,7 @@ static bool string(reader *in, char *text, size_t room) {
       return true;
     }
     if (code < ' ' || (code == '\\' && (code = escape(in)) < 0)) return false;
-    if (length + 1 < room) text[length++] = code < ' ' || code > '~' ? '?' : (char)code;
+    if (length + 1 < capacity) text[length++] = code < ' ' || code > '~' ? '?' : (char)code;
     else text[length - 1] = '?';
   }
   return false;
@@ -75,12 +76,12 @@ static bool number(reader *in, uint64_t *value) {
   return true;
 }
 
-static bool numbers(reader *in, uint64_t *values, size_t room, size_t *count) {
+static bool numbers(reader *in, uint64_t *values, size_t capacity, size_t *count) {
   *count = 0;
   if (!accept(in, '[')) return false;
   if (accept(in, ']')) return true;
   do {
-    if (*count == room || !number(in, &values[(*count)++])) return false;
+    if (*count == capacity || !number(in, &values[(*count)++])) return false;
   } while (accept(in, ','));
   return accept(in, ']');
 }
@@ -98,7 +99,7 @@ static bool skip_value(reader *in, int depth) {
   if (accept(in, last)) return true;
   do {
     if (first == '{' && !(string(in, unused, sizeof unused) && accept(in, ':'))) return false;
-    if (depth == DEEPEST || !skip_value(in, depth + 1)) return false;
+    if (depth == MAX_DEPTH || !skip_value(in, depth + 1)) return false;
   } while (accept(in, ','));
   return accept(in, last);
 }
@@ -112,7 +113,7 @@ static bool read_tensor(reader *in, tensor *found) {
     if (!string(in, key, sizeof key) || !accept(in, ':')) return false;
     if (!strcmp(key, "dtype")) is_good = has_dtype = string(in, found->dtype, sizeof found->dtype);
     else if (!strcmp(key, "shape"))
-      is_good = has_shape = numbers(in, found->shape, MOST_AXES, &found->rank);
+      is_good = has_shape = numbers(in, found->shape, MAX_RANK, &found->rank);
     else if (!strcmp(key, "data_offsets")) is_good = numbers(in, found->offsets, 2, &ends);
     else is_good = skip_value(in, 0);
   } while (is_good && accept(in, ','));
@@ -120,24 +121,24 @@ static bool read_tensor(reader *in, tensor *found) {
          found->offsets[0] <= found->offsets[1];
 }
 
-typedef struct spelling {
+typedef struct type_text {
   char text[160];
-} spelling;
+} type_text;
 
-static spelling spell(const char *dtype, size_t rank, const uint64_t *shape) {
-  spelling made;
-  size_t at = (size_t)snprintf(made.text, sizeof made.text, "%s [", dtype);
-  for (size_t axis = 0; axis < rank && at + 32 < sizeof made.text; axis++)
-    at += (size_t)sprintf(made.text + at, "%s%" PRIu64, axis ? ", " : "", shape[axis]);
-  strcpy(made.text + at, "]");
-  return made;
+static type_text format_type(const char *dtype, size_t rank, const uint64_t *shape) {
+  type_text formatted;
+  size_t at = (size_t)snprintf(formatted.text, sizeof formatted.text, "%s [", dtype);
+  for (size_t axis = 0; axis < rank && at + 32 < sizeof formatted.text; axis++)
+    at += (size_t)sprintf(formatted.text + at, "%s%" PRIu64, axis ? ", " : "", shape[axis]);
+  strcpy(formatted.text + at, "]");
+  return formatted;
 }
 
 static bool fits(const gb_weight *weight, const tensor *found, gb_weight_fault *fault) {
   if (strcmp(found->dtype, weight->dtype) || found->rank != weight->rank ||
       memcmp(found->shape, weight->shape, found->rank * sizeof *found->shape)) {
-    spelling given = spell(found->dtype, found->rank, found->shape);
-    spelling wanted = spell(weight->dtype, weight->rank, weight->shape);
+    type_text given = format_type(found->dtype, found->rank, found->shape);
+    type_text wanted = format_type(weight->dtype, weight->rank, weight->shape);
     return gb_weights_refuse(fault, "has `%s` as %s, and it must be %s", weight->name, given.text,
                              wanted.text);
   }
@@ -163,7 +164,7 @@ bool gb_find_weights(const gb_weight_file *file, const char *header, size_t head
   for (size_t index = 0; index < file->count; index++) offsets[index] = NOT_FOUND;
   if (!accept(&in, '{')) return malformed(&in, header, fault);
   for (bool more = peek(&in) != '}'; more; more = accept(&in, ',')) {
-    char name[LONGEST_NAME];
+    char name[MAX_NAME];
     tensor found;
     if (!string(&in, name, sizeof name) || !accept(&in, ':')) return malformed(&in, header, fault);
     if (!strcmp(name, "__metadata__")) {

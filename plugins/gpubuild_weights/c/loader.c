@@ -1,4 +1,4 @@
-/* Reading the weight file, once. It is not mapped, so a later change to it cannot end the process. */
+/* Reading the weight file, once. It is not mapped, so a later change cannot end the process. */
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -12,7 +12,7 @@
 
 #include "gpubuild/weights.h"
 
-enum { LARGEST_HEADER = 100000000 }; /* the format's own limit */
+enum { MAX_HEADER = 100000000 }; /* the format's own limit */
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static atomic_bool is_loaded;
@@ -27,7 +27,7 @@ static void unescape(char *path) {
 
 /* Beside the file that holds this code. dladdr's name for that may be relative to a folder that
  * the process has left. */
-static bool locate(char *path, size_t room) {
+static bool locate(char *path, size_t size) {
   FILE *maps = fopen("/proc/self/maps", "re");
   char *line = NULL;
   size_t capacity = 0;
@@ -39,7 +39,7 @@ static bool locate(char *path, size_t room) {
     if (!folder || here < low || here >= high) continue;
     *strrchr(folder, '/') = 0;
     unescape(folder);
-    found = (size_t)snprintf(path, room, "%s/%s", folder, gb_this_weight_file.name) < room;
+    found = (size_t)snprintf(path, size, "%s/%s", folder, gb_this_weight_file.name) < size;
   }
   free(line);
   if (maps) fclose(maps);
@@ -54,7 +54,8 @@ static bool read_at(int file, void *to, uint64_t bytes, uint64_t offset, gb_weig
   for (uint64_t done = 0; done < bytes;) {
     ssize_t got = pread(file, (char *)to + done, bytes - done, (off_t)(offset + done));
     if (got < 0 && errno != EINTR) return unreadable(fault);
-    if (got == 0) return gb_weights_refuse(fault, "is cut short, at %" PRIu64 " bytes", offset + done);
+    if (got == 0)
+      return gb_weights_refuse(fault, "is cut short, at %" PRIu64 " bytes", offset + done);
     if (got > 0) done += (uint64_t)got;
   }
   return true;
@@ -62,20 +63,20 @@ static bool read_at(int file, void *to, uint64_t bytes, uint64_t offset, gb_weig
 
 static bool read_weights(int file, gb_weight_fault *fault) {
   const gb_weight_file *wanted = &gb_this_weight_file;
-  struct stat facts;
+  struct stat info;
   uint64_t length; /* little-endian, as every host is */
-  if (fstat(file, &facts)) return unreadable(fault);
-  if (!S_ISREG(facts.st_mode)) return gb_weights_refuse(fault, "is not a plain file");
+  if (fstat(file, &info)) return unreadable(fault);
+  if (!S_ISREG(info.st_mode)) return gb_weights_refuse(fault, "is not a plain file");
   if (!read_at(file, &length, sizeof length, 0, fault)) return false;
-  if (length > LARGEST_HEADER)
+  if (length > MAX_HEADER)
     return gb_weights_refuse(fault, "is not a safetensors file: it starts with no header's length");
-  uint64_t start = sizeof length + length, size = (uint64_t)facts.st_size;
+  uint64_t start = sizeof length + length, size = (uint64_t)info.st_size;
   if (start > size) return gb_weights_refuse(fault, "is cut short, at %" PRIu64 " bytes", size);
 
   char *header = malloc(length + 1);
   uint64_t *offsets = calloc(wanted->count, sizeof *offsets);
-  bool is_good = header && offsets ? read_at(file, header, length, sizeof length, fault)
-                                   : unreadable(fault);
+  bool is_good =
+      header && offsets ? read_at(file, header, length, sizeof length, fault) : unreadable(fault);
   is_good = is_good && gb_find_weights(wanted, header, length, size - start, offsets, fault);
   for (size_t index = 0; is_good && index < wanted->count; index++) {
     const gb_weight *weight = &wanted->weights[index];

@@ -17,7 +17,7 @@ uint64_t gb_cpu_clock(void) {
 
 void gb_cpu_forget_memory(gb_cpu_core *core) {
   while (core->filled_count) core->spans[core->filled[--core->filled_count]] = (gb_cpu_span){0};
-  while (core->held_count) gb_cpu_drop(core->held[--core->held_count]);
+  while (core->held_count) gb_cpu_release(core->held[--core->held_count]);
 }
 
 void gb_cpu_record_failure(gb_cpu_launch *launch, gb_status status, const char *message) {
@@ -25,14 +25,14 @@ void gb_cpu_record_failure(gb_cpu_launch *launch, gb_status status, const char *
   launch->status = gb_error_set(launch->error, status, "%s", message);
 }
 
-_Noreturn void gb_cpu_go_home(gb_cpu_core *core) {
-  gb_cpu_fiber_switch(&core->running->fiber, &core->home, true);
+_Noreturn void gb_cpu_switch_to_host(gb_cpu_core *core) {
+  gb_cpu_fiber_switch(&core->running->fiber, &core->host, true);
   abort();
 }
 
 _Noreturn void gb_cpu_abandon(gb_cpu_core *core) {
   core->failed = true;
-  gb_cpu_go_home(core);
+  gb_cpu_switch_to_host(core);
 }
 
 void gb_cpu_fail(const gb_cpu_thread *thread, const char *format, ...) {

@@ -12,7 +12,7 @@
 
 typedef struct gb_cpu_core gb_cpu_core;
 typedef struct gb_cpu_block gb_cpu_block;
-typedef struct gb_cpu_watch gb_cpu_watch;
+typedef struct gb_cpu_shadow gb_cpu_shadow;
 
 /* A device's host threads, and the cores that none of them holds. */
 typedef struct gb_cpu_executor {
@@ -54,9 +54,9 @@ typedef struct gb_cpu_thread {
 
 /* Hardware counts whole warps at a barrier. */
 typedef struct gb_cpu_barrier_state {
-  uint32_t lanes[GB_CPU_MOST_WARPS]; /* of warps that are still arriving */
-  uint32_t warps;                    /* a bit for each that has arrived */
-  uint32_t arrivals;                 /* of warps; one that does not wait may come twice */
+  uint32_t lanes[GB_CPU_MAX_WARPS]; /* of warps that are still arriving */
+  uint32_t warps;                   /* a bit for each that has arrived */
+  uint32_t arrivals;                /* of warps; one that does not wait may come twice */
   uint32_t threads, site;
   bool open;
 } gb_cpu_barrier_state;
@@ -65,10 +65,10 @@ struct gb_cpu_block {
   gb_cpu_registers registers;
   bool used; /* whether anything below has changed since the block began */
   uint32_t live_warps;
-  uint32_t live[GB_CPU_MOST_WARPS];    /* lanes that exist and have not run nvvm.exit */
-  uint32_t meeting[GB_CPU_MOST_WARPS]; /* lanes that wait at a warp operation */
+  uint32_t live[GB_CPU_MAX_WARPS];       /* lanes that exist and have not run nvvm.exit */
+  uint32_t at_warp_op[GB_CPU_MAX_WARPS]; /* lanes that wait at a warp operation */
   gb_cpu_barrier_state barriers[GB_CPU_BARRIERS];
-  gb_cpu_thread *waiting[GB_CPU_MOST_THREADS];
+  gb_cpu_thread *waiting[GB_CPU_MAX_THREADS];
 };
 
 /* What the cores that run one grid share. */
@@ -76,7 +76,7 @@ typedef struct gb_cpu_launch {
   gb_cpu_job job;
   gb_cpu_executor *executor;
   const gb_cpu_grid *grid;
-  uint64_t clusters, clusters_per_take, began;
+  uint64_t clusters, chunk_size, began;
   _Atomic uint64_t taken;
   atomic_bool failed;
   gb_status status;
@@ -84,12 +84,12 @@ typedef struct gb_cpu_launch {
   gb_counts *by_place;
 } gb_cpu_launch;
 
-enum { GB_CPU_MOST_HELD = 64 };
+enum { GB_CPU_MAX_HELD = 64 };
 
 struct gb_cpu_core {
   gb_cpu_thread *running, *ready, *last_ready, *idle, *all;
   uint32_t waiting_count;
-  gb_cpu_fiber home;
+  gb_cpu_fiber host;
 
   gb_cpu_launch *launch;
   const gb_cpu_grid *grid;
@@ -106,14 +106,14 @@ struct gb_cpu_core {
   gb_cpu_span *spans;
   uint32_t *filled; /* the spans that are not zero */
   uint32_t span_capacity, filled_count, held_count;
-  gb_cpu_region *held[GB_CPU_MOST_HELD];
+  gb_cpu_region *held[GB_CPU_MAX_HELD];
 
-  gb_cpu_watch *watch; /* NULL unless the kernel counts its accesses */
+  gb_cpu_shadow *shadow; /* NULL unless the kernel counts its accesses */
 
   gb_cpu_core *next;
   uint32_t tids_for[3];
-  gb_cpu_tid tids[GB_CPU_MOST_THREADS];
-  gb_cpu_block blocks[GB_CPU_MOST_CLUSTER];
+  gb_cpu_tid tids[GB_CPU_MAX_THREADS];
+  gb_cpu_block blocks[GB_CPU_MAX_CLUSTER];
 };
 
 /* The one that this host thread runs. */
@@ -136,8 +136,8 @@ _Noreturn void gb_cpu_fail(const gb_cpu_thread *thread, const char *format, ...)
 void gb_cpu_record_failure(gb_cpu_launch *launch, gb_status status, const char *message);
 
 /* Switches to the host thread's own stack. The second marks the core as failed. */
-_Noreturn void gb_cpu_go_home(gb_cpu_core *core);
+_Noreturn void gb_cpu_switch_to_host(gb_cpu_core *core);
 _Noreturn void gb_cpu_abandon(gb_cpu_core *core);
 
-/* Empties the spans, and drops the regions that the core holds. */
+/* Empties the spans, and releases the regions that the core holds. */
 void gb_cpu_forget_memory(gb_cpu_core *core);

@@ -7,19 +7,19 @@
 /* Those of sm_90. The compiler's copy is in target.py. */
 enum {
   GB_CPU_LANES = 32,
-  GB_CPU_MOST_THREADS = 1024,
-  GB_CPU_MOST_WARPS = GB_CPU_MOST_THREADS / GB_CPU_LANES,
-  GB_CPU_MOST_CLUSTER = 8,
-  GB_CPU_MOST_SHARED = 227 * 1024,
-  GB_CPU_MOST_PRIVATE = 512 * 1024,
+  GB_CPU_MAX_THREADS = 1024,
+  GB_CPU_MAX_WARPS = GB_CPU_MAX_THREADS / GB_CPU_LANES,
+  GB_CPU_MAX_CLUSTER = 8,
+  GB_CPU_MAX_SHARED = 227 * 1024,
+  GB_CPU_MAX_PRIVATE = 512 * 1024,
   GB_CPU_BARRIERS = 16,
 };
 
 typedef struct gb_cpu_function {
   const gb_cpu_module *module;
   const gb_cpu_kernel *kernel;
-  /* The most threads of a launch that was over too soon to be worth spreading, since the last that
-   * was not. */
+  /* The most threads of a launch that was over too soon to be worth distributing, since the last
+   * that was not. */
   _Atomic uint64_t brief_threads;
 } gb_cpu_function;
 

@@ -10,8 +10,8 @@ typedef struct gb_cpu_kernel {
   const char *name;
   /* Runs this fiber's threads, from `index` up to `end`, which drops if one has to wait. */
   void (*run)(const void *pack);
-  uint32_t shared;       /* bytes of static shared memory */
-  uint32_t most_threads; /* in a block, by its launch bounds; 0 if it has none */
+  uint32_t shared;      /* bytes of static shared memory */
+  uint32_t max_threads; /* in a block, by its launch bounds; 0 if it has none */
 } gb_cpu_kernel;
 
 typedef struct gb_cpu_global {
@@ -60,7 +60,7 @@ typedef struct gb_cpu_context {
   const gb_cpu_tid *tids; /* by `index` */
   uint32_t index;         /* of the running thread in its block */
   uint32_t end;
-  uint32_t patience; /* atomic and volatile accesses left until gb_cpu_yield */
+  uint32_t yield_budget; /* atomic and volatile accesses left until gb_cpu_yield */
 } gb_cpu_context;
 
 /* The same throughout a call of `run`. */

@@ -57,7 +57,7 @@ DEFINE_SWAP("stp x29, x30, [sp, #-160]!\n"
 
 /* A guard splits its mapping in two, and Linux gives a whole process about 65,000 mappings. It is
  * a second defence, since kernels check their own use of the stack, so later stacks go without. */
-enum { GUARD = 64 * 1024, MOST_GUARDS = 8192 };
+enum { GUARD = 64 * 1024, MAX_GUARDS = 8192 };
 static atomic_uint guards;
 
 bool gb_cpu_fiber_create(gb_cpu_fiber *fiber, size_t size) {
@@ -65,7 +65,7 @@ bool gb_cpu_fiber_create(gb_cpu_fiber *fiber, size_t size) {
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
   if (mapping == MAP_FAILED) return false;
   *fiber = (gb_cpu_fiber){.stack = mapping + GUARD, .size = size};
-  fiber->guarded = guards++ < MOST_GUARDS && mprotect(mapping, GUARD, PROT_NONE) == 0;
+  fiber->guarded = guards++ < MAX_GUARDS && mprotect(mapping, GUARD, PROT_NONE) == 0;
   if (!fiber->guarded) {
     guards--;
     madvise(mapping, GUARD + size, MADV_NOHUGEPAGE); /* neighbours merge into one large mapping */

@@ -14,9 +14,9 @@ static const gb_cpu_region *region_at(gb_cpu_core *core, uintptr_t address) {
   for (uint32_t index = core->held_count; index--;) {
     if (address - core->held[index]->address < core->held[index]->bytes) return core->held[index];
   }
-  gb_cpu_region *region = gb_cpu_hold(address);
+  gb_cpu_region *region = gb_cpu_retain(address);
   if (!region) return NULL;
-  if (core->held_count == GB_CPU_MOST_HELD) gb_cpu_forget_memory(core);
+  if (core->held_count == GB_CPU_MAX_HELD) gb_cpu_forget_memory(core);
   return core->held[core->held_count++] = region;
 }
 

@@ -48,7 +48,7 @@ void gb_cpu_copy_async(uint32_t site, void *to, const void *from, uint32_t bytes
     }
     memcpy(copy->data, (const void *)(source + gb_cpu_reach(from, given, false)), given);
   }
-  memset(to, GB_CPU_FRESH, bytes);
+  memset(to, GB_CPU_POISON, bytes);
 }
 
 void gb_cpu_commit_copies(void) { gb_cpu_running()->copies.groups++; }

@@ -20,13 +20,13 @@ static uint32_t lanes_at(const gb_cpu_block *block, uint32_t warp, gb_cpu_wait w
 
 static void release(gb_cpu_core *core, gb_cpu_block *block, uint32_t id) {
   gb_cpu_barrier_state *barrier = &block->barriers[id];
-  uint32_t lanes[GB_CPU_MOST_WARPS] = {0}, votes = 0, unfinished = 0;
+  uint32_t lanes[GB_CPU_MAX_WARPS] = {0}, votes = 0, unfinished = 0;
   for (uint32_t rest = barrier->warps; rest;) {
     uint32_t warp = gb_cpu_pop_bit(&rest);
     lanes[warp] = lanes_at(block, warp, GB_CPU_AT_BARRIER, id, &votes) & ~barrier->lanes[warp];
-    if (core->watch && lanes[warp]) gb_cpu_order_departure(core, block, id, warp);
+    if (core->shadow && lanes[warp]) gb_cpu_order_departure(core, block, id, warp);
   }
-  for (uint32_t warp = GB_CPU_MOST_WARPS; warp--;) {
+  for (uint32_t warp = GB_CPU_MAX_WARPS; warp--;) {
     for (uint32_t rest = lanes[warp]; rest;) {
       block->waiting[warp * GB_CPU_LANES + gb_cpu_pop_bit(&rest)]->result = votes;
     }
@@ -37,14 +37,14 @@ static void release(gb_cpu_core *core, gb_cpu_block *block, uint32_t id) {
   barrier->open = unfinished != 0;
 }
 
-static void settle(gb_cpu_core *core, gb_cpu_block *block, uint32_t id, uint32_t warp) {
+static void try_complete(gb_cpu_core *core, gb_cpu_block *block, uint32_t id, uint32_t warp) {
   gb_cpu_barrier_state *barrier = &block->barriers[id];
   if (barrier->lanes[warp] != block->live[warp]) return;
   if (barrier->lanes[warp]) {
     barrier->lanes[warp] = 0;
     barrier->warps |= 1u << warp;
     barrier->arrivals++;
-    if (core->watch) gb_cpu_order_arrival(core, block, id, warp);
+    if (core->shadow) gb_cpu_order_arrival(core, block, id, warp);
     uint32_t votes = 0;
     if (barrier->threads)
       gb_cpu_wake(block, warp, lanes_at(block, warp, GB_CPU_ARRIVING, id, &votes));
@@ -94,7 +94,7 @@ static uint32_t join(gb_cpu_wait wait, uint32_t id, uint32_t threads, uint32_t s
   thread->op = id;
   thread->value = vote;
   gb_cpu_park(thread, wait);
-  settle(thread->core, thread->block, id, warp);
+  try_complete(thread->core, thread->block, id, warp);
   gb_cpu_pause(thread);
   return (uint32_t)thread->result;
 }
@@ -108,7 +108,7 @@ void gb_cpu_barrier_arrive(uint32_t id, uint32_t threads) {
 }
 
 /* A thread at the cluster's barrier has the phase that it waits out as its `op`. */
-static void settle_cluster(gb_cpu_core *core) {
+static void try_complete_cluster(gb_cpu_core *core) {
   if (core->cluster_arrived < core->cluster_live) return;
   uint32_t warps = (core->thread_count + GB_CPU_LANES - 1) / GB_CPU_LANES, votes = 0;
   for (uint32_t rank = core->block_count; rank--;) {
@@ -135,8 +135,8 @@ void gb_cpu_cluster_arrive(void) {
   thread->arrived_as = thread->context.index + 1;
   thread->arrived_in = core->cluster_phase;
   core->cluster_arrived++;
-  if (core->watch) gb_cpu_order_cluster_arrival(thread);
-  settle_cluster(core);
+  if (core->shadow) gb_cpu_order_cluster_arrival(thread);
+  try_complete_cluster(core);
 }
 
 void gb_cpu_cluster_wait(void) {
@@ -150,19 +150,19 @@ void gb_cpu_cluster_wait(void) {
     gb_cpu_park(thread, GB_CPU_AT_CLUSTER);
     gb_cpu_pause(thread);
   }
-  if (thread->core->watch) gb_cpu_order_cluster_departure(thread);
+  if (thread->core->shadow) gb_cpu_order_cluster_departure(thread);
 }
 
 static void leave_barriers(gb_cpu_thread *thread) {
   gb_cpu_core *core = thread->core;
   for (uint32_t id = 0; id < GB_CPU_BARRIERS; id++) {
     if (thread->block->barriers[id].open) {
-      settle(core, thread->block, id, thread->context.index / GB_CPU_LANES);
+      try_complete(core, thread->block, id, thread->context.index / GB_CPU_LANES);
     }
   }
   core->cluster_live--;
   core->cluster_arrived -= has_arrived(thread) && thread->arrived_in == core->cluster_phase;
-  settle_cluster(core);
+  try_complete_cluster(core);
 }
 
 void gb_cpu_exit(void) {
@@ -171,7 +171,7 @@ void gb_cpu_exit(void) {
   gb_cpu_detach(thread);
   *live &= ~(1u << thread->context.index % GB_CPU_LANES);
   thread->block->live_warps -= !*live;
-  if (thread->core->watch) gb_cpu_order_exit(thread);
+  if (thread->core->shadow) gb_cpu_order_exit(thread);
   gb_cpu_leave_warp(thread);
   leave_barriers(thread);
   gb_cpu_retire(thread);

@@ -1,23 +1,23 @@
 /* The calls with which an instrumented kernel tells of its accesses. */
 #include "../scheduler/scheduler.h"
 
-/* Lanes that take turns keep few requests open, however long their loops are. */
-enum { ACCESSES_PER_TURN = 512, WIDEST = 16 };
+/* Time slices keep few requests open, however long the lanes' loops are. */
+enum { ACCESSES_PER_TIME_SLICE = 512, WIDEST = 16 };
 
-static gb_cpu_watched_thread *watched(const gb_cpu_thread *thread) {
-  return &thread->core->watch->threads[gb_cpu_number(thread)];
+static gb_cpu_shadow_thread *shadowed(const gb_cpu_thread *thread) {
+  return &thread->core->shadow->threads[gb_cpu_number(thread)];
 }
 
 uint64_t gb_cpu_step(uint64_t path, uint64_t step) { return gb_cpu_mix(path, step); }
 
-uint64_t gb_cpu_path(void) { return watched(gb_cpu_running())->path; }
+uint64_t gb_cpu_path(void) { return shadowed(gb_cpu_running())->path; }
 
-void gb_cpu_set_path(uint64_t path) { watched(gb_cpu_running())->path = path; }
+void gb_cpu_set_path(uint64_t path) { shadowed(gb_cpu_running())->path = path; }
 
 void gb_cpu_note_return(void) {
   gb_cpu_thread *thread = gb_cpu_running();
   uint32_t number = gb_cpu_number(thread);
-  thread->core->watch->warps[number / GB_CPU_LANES].returned |= 1u << number % GB_CPU_LANES;
+  thread->core->shadow->warps[number / GB_CPU_LANES].returned |= 1u << number % GB_CPU_LANES;
 }
 
 void gb_cpu_note(uint64_t request, uint32_t place, const void *pointer, uint64_t bytes,
@@ -26,7 +26,7 @@ void gb_cpu_note(uint64_t request, uint32_t place, const void *pointer, uint64_t
   gb_cpu_core *core = thread->core;
   uintptr_t address = (uintptr_t)pointer, offset = address - (uintptr_t)core->shared;
   if (!bytes || address - (uintptr_t)thread->fiber.stack < thread->fiber.size) return;
-  if (++watched(thread)->accesses % ACCESSES_PER_TURN == 0) gb_cpu_take_turns(thread);
+  if (++shadowed(thread)->accesses % ACCESSES_PER_TIME_SLICE == 0) gb_cpu_reschedule(thread);
   bool is_shared = offset < core->shared_stride * core->block_count;
   /* An access that is out of bounds is about to fail for that. */
   if (is_shared) {
@@ -41,8 +41,8 @@ void gb_cpu_note(uint64_t request, uint32_t place, const void *pointer, uint64_t
     piece = width;
     while (piece > bytes - done && access != GB_CPU_ASYNC_READ) piece /= 2;
     uint8_t used = (uint8_t)(piece < bytes - done ? piece : bytes - done);
-    gb_cpu_add_part(thread, (gb_cpu_part){gb_cpu_mix(request, done), address + done, place, used,
-                                          (uint8_t)piece, 0, is_shared});
+    gb_cpu_add_lane_access(thread, (gb_cpu_lane_access){gb_cpu_mix(request, done), address + done,
+                                                        place, used, (uint8_t)piece, 0, is_shared});
   }
 }
 
@@ -69,12 +69,12 @@ void gb_cpu_note_tile(uint64_t request, uint32_t place, const void *tile, uint32
   gb_cpu_warp(GB_CPU_SYNC, UINT32_MAX, 0, 0, 0);
 }
 
-void gb_cpu_note_commit(void) { watched(gb_cpu_running())->groups++; }
+void gb_cpu_note_commit(void) { shadowed(gb_cpu_running())->groups++; }
 
 void gb_cpu_note_wait(uint32_t pending) {
   gb_cpu_thread *thread = gb_cpu_running();
-  gb_cpu_watch *watch = thread->core->watch;
-  uint32_t groups = watched(thread)->groups;
+  gb_cpu_shadow *shadow = thread->core->shadow;
+  uint32_t groups = shadowed(thread)->groups;
   if (groups > pending)
-    gb_cpu_land_copies(watch, gb_cpu_number(thread), groups - pending, ++watch->now);
+    gb_cpu_complete_copies(shadow, gb_cpu_number(thread), groups - pending, ++shadow->now);
 }

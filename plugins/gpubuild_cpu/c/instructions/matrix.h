@@ -34,22 +34,22 @@ typedef struct gb_cpu_product {
   uint32_t m, n, k, a_type, b_type, c_type, d_type, flags;
 } gb_cpu_product;
 
-/* How a matrix is spread over a warp. It is cut into tiles of 8 rows by 4 runs, which are numbered
- * down the columns, and a lane has one run of each. B is seen transposed. */
-typedef struct gb_cpu_spread {
+/* How a matrix is distributed over a warp. It is cut into tiles of 8 rows by 4 runs, which are
+ * numbered down the columns, and a lane has one run of each. B is seen transposed. */
+typedef struct gb_cpu_fragment_layout {
   uint32_t rows, columns;
   uint32_t run; /* elements */
-} gb_cpu_spread;
+} gb_cpu_fragment_layout;
 
 /* Where a lane's run of a tile begins, among elements that are stored by row, `stride` apart. */
-static inline size_t gb_cpu_run_at(gb_cpu_spread spread, uint32_t lane, uint32_t tile,
+static inline size_t gb_cpu_run_at(gb_cpu_fragment_layout layout, uint32_t lane, uint32_t tile,
                                    size_t stride, size_t step) {
-  uint32_t down = spread.rows / 8;
-  return (lane / 4 + tile % down * 8) * stride + (tile / down * 4 + lane % 4) * spread.run * step;
+  uint32_t down = layout.rows / 8;
+  return (lane / 4 + tile % down * 8) * stride + (tile / down * 4 + lane % 4) * layout.run * step;
 }
 
-static inline uint32_t gb_cpu_tile_count(gb_cpu_spread spread) {
-  return spread.rows * spread.columns / (GB_CPU_LANES * spread.run);
+static inline uint32_t gb_cpu_tile_count(gb_cpu_fragment_layout layout) {
+  return layout.rows * layout.columns / (GB_CPU_LANES * layout.run);
 }
 
 /* Fails the launch unless the running thread may use these bytes of its block's shared memory. */

@@ -56,7 +56,8 @@ void gb_cpu_move_rows(uint32_t site, void *row, uint32_t *registers, uint32_t co
   if (gb_cpu_self()->index % GB_CPU_LANES < 8 * count) {
     gb_cpu_require_shared(name, row, ROW_BYTES, writes);
   }
-  gb_cpu_meet(name, site, move_rows, &(rows){row, (char *)registers, count, transposes, writes});
+  gb_cpu_rendezvous(name, site, move_rows,
+                    &(rows){row, (char *)registers, count, transposes, writes});
 }
 
 typedef struct place {
@@ -78,7 +79,7 @@ void gb_cpu_move_fragment(uint32_t site, char *matrix, uint32_t stride, char *fr
                           uint32_t bytes, uint32_t rows, uint32_t columns, uint32_t run,
                           uint32_t size, uint32_t transposes, uint32_t writes) {
   const char *name = writes ? "wmma.store" : "wmma.load";
-  gb_cpu_meet(name, site, require_one_place, &(place){name, matrix, stride});
+  gb_cpu_rendezvous(name, site, require_one_place, &(place){name, matrix, stride});
   const gb_cpu_thread *thread = gb_cpu_running();
   size_t lines = transposes ? columns : rows, line = (transposes ? rows : columns) * size;
   size_t pitch = (size_t)stride * size, alignment = line < ROW_BYTES ? line : ROW_BYTES;
@@ -91,11 +92,11 @@ void gb_cpu_move_fragment(uint32_t site, char *matrix, uint32_t stride, char *fr
                 name, (void *)matrix, pitch, start, alignment);
   }
   uintptr_t shift = gb_cpu_reach(matrix, (lines - 1) * pitch + line, writes);
-  gb_cpu_spread spread = {rows, columns, run};
+  gb_cpu_fragment_layout layout = {rows, columns, run};
   size_t down = transposes ? size : pitch, across = transposes ? pitch : size;
-  uint32_t lane = thread->context.index % GB_CPU_LANES, tiles = gb_cpu_tile_count(spread);
+  uint32_t lane = thread->context.index % GB_CPU_LANES, tiles = gb_cpu_tile_count(layout);
   for (uint32_t tile = 0; tile < bytes / (run * size); tile++) {
-    uintptr_t at = (uintptr_t)matrix + gb_cpu_run_at(spread, lane, tile % tiles, down, across);
+    uintptr_t at = (uintptr_t)matrix + gb_cpu_run_at(layout, lane, tile % tiles, down, across);
     for (uint32_t element = 0; element < run; element++, at += across, fragment += size) {
       move((void *)(at + shift), fragment, size, writes);
     }

@@ -5,7 +5,7 @@
 
 #include "matrix.h"
 
-enum { MOST_A = 16 * 256, MOST_B = 8 * 256, MOST_C = 16 * 16 };
+enum { MAX_A = 16 * 256, MAX_B = 8 * 256, MAX_C = 16 * 16 };
 
 static uint32_t bits_of(gb_cpu_element type) {
   switch (type) {
@@ -81,14 +81,14 @@ static void encode(gb_cpu_product *lane, uint32_t index, double value) {
 
 /* Collects the fragments at `offset` in each lane's gb_cpu_product. */
 static void gather(gb_cpu_product *const *lanes, size_t offset, gb_cpu_element type,
-                   gb_cpu_spread spread, double *matrix, size_t stride, size_t step) {
-  for (uint32_t tile = 0, tiles = gb_cpu_tile_count(spread); tile < tiles; tile++) {
-    double *corner = matrix + gb_cpu_run_at(spread, 0, tile, stride, step);
+                   gb_cpu_fragment_layout layout, double *matrix, size_t stride, size_t step) {
+  for (uint32_t tile = 0, tiles = gb_cpu_tile_count(layout); tile < tiles; tile++) {
+    double *corner = matrix + gb_cpu_run_at(layout, 0, tile, stride, step);
     for (uint32_t lane = 0; lane < GB_CPU_LANES; lane++) {
       const uint8_t *fragment = (const uint8_t *)lanes[lane] + offset;
-      double *run = corner + lane / 4 * stride + lane % 4 * spread.run * step;
-      for (uint32_t element = 0; element < spread.run; element++) {
-        run[element * step] = decode(type, fragment, tile * spread.run + element);
+      double *run = corner + lane / 4 * stride + lane % 4 * layout.run * step;
+      for (uint32_t element = 0; element < layout.run; element++) {
+        run[element * step] = decode(type, fragment, tile * layout.run + element);
       }
     }
   }
@@ -100,13 +100,13 @@ static uint32_t sparse_column(gb_cpu_thread *const *threads, uint32_t row, uint3
   const gb_cpu_product *op = gb_cpu_operands(threads[0]);
   uint32_t bits = bits_of(op->a_type), unit_bits = bits >= 16 ? 16 : 8;
   uint32_t unit = stored * bits / unit_bits, chunk = unit / 2, lower = row / 8;
-  uint32_t givers = op->k * bits / unit_bits / 16;
-  if (op->selector >= 4 / givers) {
+  uint32_t providers = op->k * bits / unit_bits / 16;
+  if (op->selector >= 4 / providers) {
     gb_cpu_fail(threads[0], "gave mma.sp the selector %u; this shape allows up to %u", op->selector,
-                4 / givers - 1);
+                4 / providers - 1);
   }
-  uint32_t giver = bits >= 16 ? chunk / 4 : chunk / 8 * 2 + lower;
-  const gb_cpu_thread *thread = threads[row % 8 * 4 + op->selector * givers + giver];
+  uint32_t provider = bits >= 16 ? chunk / 4 : chunk / 8 * 2 + lower;
+  const gb_cpu_thread *thread = threads[row % 8 * 4 + op->selector * providers + provider];
   uint32_t metadata = ((const gb_cpu_product *)gb_cpu_operands(thread))->metadata;
   uint32_t code = metadata >> (bits >= 16 ? lower * 4 + chunk % 4 : chunk % 8) * 4 & 15;
   uint32_t first = code & 3, second = code >> 2;
@@ -115,7 +115,8 @@ static uint32_t sparse_column(gb_cpu_thread *const *threads, uint32_t row, uint3
     gb_cpu_fail(thread, "gave mma.sp the metadata 0x%08x, in which 0x%x is not allowed", metadata,
                 code);
   }
-  return (chunk * 4 + (unit % 2 ? second : first)) * unit_bits / bits + (bits == 4 ? stored % 2 : 0);
+  return (chunk * 4 + (unit % 2 ? second : first)) * unit_bits / bits +
+         (bits == 4 ? stored % 2 : 0);
 }
 
 static void multiply(gb_cpu_thread *const *threads) {
@@ -125,8 +126,8 @@ static void multiply(gb_cpu_thread *const *threads) {
   bool sparse = op->flags & GB_CPU_SPARSE, differs = op->flags & GB_CPU_XOR;
   uint32_t m = op->m, n = op->n, stored = sparse ? op->k / 2 : op->k;
   uint32_t run = op->a_type == GB_CPU_F64 ? 1 : 32 / bits_of(op->a_type);
-  gb_cpu_spread of_a = {m, stored, run}, of_b = {n, op->k, run}, of_c = {m, n, 2};
-  double a[MOST_A], b[MOST_B], c[MOST_C];
+  gb_cpu_fragment_layout of_a = {m, stored, run}, of_b = {n, op->k, run}, of_c = {m, n, 2};
+  double a[MAX_A], b[MAX_B], c[MAX_C];
   gather(lanes, offsetof(gb_cpu_product, a), op->a_type, of_a, a, stored, 1);
   gather(lanes, offsetof(gb_cpu_product, b), op->b_type, of_b, b, 1, n);
   gather(lanes, offsetof(gb_cpu_product, c), op->c_type, of_c, c, n, 1);
@@ -188,6 +189,6 @@ static void multiply_quarters(gb_cpu_thread *const *threads) {
 }
 
 void gb_cpu_multiply(uint32_t site, gb_cpu_product *product) {
-  gb_cpu_meet(product->flags & GB_CPU_SPARSE ? "mma.sp" : "mma", site,
-              product->flags & GB_CPU_QUARTERS ? multiply_quarters : multiply, product);
+  gb_cpu_rendezvous(product->flags & GB_CPU_SPARSE ? "mma.sp" : "mma", site,
+                    product->flags & GB_CPU_QUARTERS ? multiply_quarters : multiply, product);
 }

@@ -5,7 +5,7 @@
 
 #include "../core/core.h"
 
-enum { MOST_SPECIFICATION = 40 };
+enum { MAX_SPECIFICATION = 40 };
 
 /* A fault ends the thread at once, so a message is first walked with no `out`, before anything that
  * would have to be freed is made. */
@@ -71,11 +71,11 @@ static const char *print_specification(message *m, const char *start) {
   const char *modifier = dot;
   if (*dot == '.') modifier += 1 + (dot[1] == '*' ? 1 : strspn(dot + 1, "0123456789"));
   const char *last = modifier + strspn(modifier, "hljzt");
-  if (!*last || !strchr("cdiouxXaAeEfFgGsp", *last) || last - start > MOST_SPECIFICATION) {
+  if (!*last || !strchr("cdiouxXaAeEfFgGsp", *last) || last - start > MAX_SPECIFICATION) {
     PRINT(m, "%%");
     return start + 1 + (start[1] == '%');
   }
-  char head[MOST_SPECIFICATION + 32], *end = head;
+  char head[MAX_SPECIFICATION + 32], *end = head;
   for (const char *at = start; at < modifier; at++) {
     int32_t number;
     if (*at != '*') {

@@ -83,45 +83,45 @@ static void perform(gb_cpu_warp_op op, warp_threads threads, uint32_t members) {
   }
 }
 
-typedef struct meeting {
+typedef struct rendezvous {
   const char *name;
   uint32_t site;
   gb_cpu_warp_task *perform;
   void *operands;
-} meeting;
+} rendezvous;
 
-static const meeting *meeting_of(const gb_cpu_thread *lane) {
-  return (const meeting *)(uintptr_t)lane->value;
+static const rendezvous *rendezvous_of(const gb_cpu_thread *lane) {
+  return (const rendezvous *)(uintptr_t)lane->value;
 }
 
-void *gb_cpu_operands(const gb_cpu_thread *lane) { return meeting_of(lane)->operands; }
+void *gb_cpu_operands(const gb_cpu_thread *lane) { return rendezvous_of(lane)->operands; }
 
-void gb_cpu_meet(const char *name, uint32_t site, gb_cpu_warp_task *perform, void *operands) {
-  meeting own = {name, site, perform, operands};
+void gb_cpu_rendezvous(const char *name, uint32_t site, gb_cpu_warp_task *perform, void *operands) {
+  rendezvous own = {name, site, perform, operands};
   gb_cpu_warp(GB_CPU_MATRIX, UINT32_MAX, (uintptr_t)&own, 0, 0);
 }
 
 /* `members` are the lanes of a warp that have come to a GB_CPU_MATRIX. */
 static void perform_matrix_op(gb_cpu_thread *const *lanes, uint32_t members) {
   const gb_cpu_thread *first = lanes[__builtin_ctz(members)];
-  const meeting *met = meeting_of(first);
+  const rendezvous *op = rendezvous_of(first);
   if (members != UINT32_MAX) {
-    gb_cpu_fail(first, "ran %s with %d lanes; it needs all 32 of the warp", met->name,
+    gb_cpu_fail(first, "ran %s with %d lanes; it needs all 32 of the warp", op->name,
                 __builtin_popcount(members));
   }
   for (uint32_t lane = 1; lane < GB_CPU_LANES; lane++) {
-    if (meeting_of(lanes[lane])->site == met->site) continue;
+    if (rendezvous_of(lanes[lane])->site == op->site) continue;
     gb_cpu_fail(first, "ran %s while lane %u ran another %s; the whole warp must run the same one",
-                met->name, lane, meeting_of(lanes[lane])->name);
+                op->name, lane, rendezvous_of(lanes[lane])->name);
   }
-  met->perform(lanes);
+  op->perform(lanes);
 }
 
 /* Completes the operation that `thread` waits at, if all of its lanes are there. */
-static void settle(const gb_cpu_thread *thread) {
+static void try_complete(const gb_cpu_thread *thread) {
   gb_cpu_block *block = thread->block;
   uint32_t warp = thread->context.index / GB_CPU_LANES, members = thread->mask & block->live[warp];
-  if (members & ~block->meeting[warp]) return;
+  if (members & ~block->at_warp_op[warp]) return;
   warp_threads threads = &block->waiting[warp * GB_CPU_LANES];
   for (uint32_t rest = members; rest;) {
     const gb_cpu_thread *other = threads[gb_cpu_pop_bit(&rest)];
@@ -132,8 +132,8 @@ static void settle(const gb_cpu_thread *thread) {
   } else {
     perform((gb_cpu_warp_op)thread->op, threads, members);
   }
-  if (thread->core->watch && thread->op == GB_CPU_SYNC) gb_cpu_order_lanes(thread, members);
-  block->meeting[warp] &= ~members;
+  if (thread->core->shadow && thread->op == GB_CPU_SYNC) gb_cpu_order_lanes(thread, members);
+  block->at_warp_op[warp] &= ~members;
   gb_cpu_wake(block, warp, members);
 }
 
@@ -152,9 +152,9 @@ uint64_t gb_cpu_warp(gb_cpu_warp_op op, uint32_t mask, uint64_t value, uint32_t 
   thread->value = value;
   thread->offset = offset;
   thread->clamp = clamp;
-  thread->block->meeting[thread->context.index / GB_CPU_LANES] |= 1u << lane;
+  thread->block->at_warp_op[thread->context.index / GB_CPU_LANES] |= 1u << lane;
   gb_cpu_park(thread, GB_CPU_AT_WARP_OP);
-  settle(thread);
+  try_complete(thread);
   gb_cpu_pause(thread);
   return thread->result;
 }
@@ -162,7 +162,7 @@ uint64_t gb_cpu_warp(gb_cpu_warp_op op, uint32_t mask, uint64_t value, uint32_t 
 void gb_cpu_leave_warp(gb_cpu_thread *thread) {
   gb_cpu_block *block = thread->block;
   uint32_t warp = thread->context.index / GB_CPU_LANES;
-  for (uint32_t rest = block->meeting[warp]; rest; rest &= block->meeting[warp]) {
-    settle(block->waiting[warp * GB_CPU_LANES + gb_cpu_pop_bit(&rest)]);
+  for (uint32_t rest = block->at_warp_op[warp]; rest; rest &= block->at_warp_op[warp]) {
+    try_complete(block->waiting[warp * GB_CPU_LANES + gb_cpu_pop_bit(&rest)]);
   }
 }

@@ -11,7 +11,7 @@
 #include "gpubuild/driver.h"
 
 /* Each byte of memory that nothing has written: a NaN in every float type, and -1 as an integer. */
-enum { GB_CPU_FRESH = 0xFF };
+enum { GB_CPU_POISON = 0xFF };
 
 typedef enum gb_cpu_origin {
   GB_CPU_ALLOCATED,
@@ -26,7 +26,7 @@ typedef struct gb_cpu_region {
   gb_memory kind;
   gb_cpu_origin origin;
   bool claimed;
-  atomic_uint holders; /* the table is one */
+  atomic_uint references; /* the table is one */
 } gb_cpu_region;
 
 static inline bool gb_cpu_is_device_address(uintptr_t address) { return address >> 55 == 1; }
@@ -39,7 +39,7 @@ static inline gb_status gb_cpu_no_memory(gb_error *error) {
   return gb_error_set(error, GB_OUT_OF_MEMORY, "the cpu device is out of host memory");
 }
 
-/* NULL if there is no room. */
+/* NULL if memory runs out. */
 void *gb_cpu_allocate(gb_memory kind, gb_cpu_origin origin, size_t bytes);
 gb_status gb_cpu_register(void *data, size_t bytes, gb_error *error);
 
@@ -49,18 +49,18 @@ gb_cpu_region *gb_cpu_claim(const void *address, gb_cpu_origin origin);
 void gb_cpu_remove(gb_cpu_region *region);
 void gb_cpu_empty_heap(void);
 
-/* The region around `address`, or NULL. Its data stays until it is dropped, even if removed.
- * gb_cpu_hold also finds the device memory of other libraries in the process. */
-gb_cpu_region *gb_cpu_hold(uintptr_t address);
-gb_cpu_region *gb_cpu_hold_own(uintptr_t address);
-void gb_cpu_drop(gb_cpu_region *region);
+/* The region around `address`, or NULL. Its data stays until it is released, even if removed.
+ * gb_cpu_retain also finds the device memory of other libraries in the process. */
+gb_cpu_region *gb_cpu_retain(uintptr_t address);
+gb_cpu_region *gb_cpu_retain_own(uintptr_t address);
+void gb_cpu_release(gb_cpu_region *region);
 
 gb_memory gb_cpu_locate(uintptr_t address);
 
 /* Says what is wrong with an access that starts at `address` and lies in no region. */
 void gb_cpu_explain(uintptr_t address, char *text, size_t size);
 
-/* Storage that is aligned to 256 bytes and full of GB_CPU_FRESH. */
+/* Storage that is aligned to 256 bytes and full of GB_CPU_POISON. */
 char *gb_cpu_storage_take(size_t bytes);
 void gb_cpu_storage_give(char *data, size_t bytes);
 

@@ -17,8 +17,8 @@ __asm__(".pushsection .note.gpubuild.cpu,\"a\",%note\n"
         ".long 2f - 1f, 4, " TEXT_OF(NOTE_TYPE) "\n"
                                                 "1: .asciz \"" NOTE_NAME "\"\n"
                                                 "2: .p2align 2\n"
-                                                ".hidden gb_cpu_hold_own\n"
-                                                ".long gb_cpu_hold_own - .\n"
+                                                ".hidden gb_cpu_retain_own\n"
+                                                ".long gb_cpu_retain_own - .\n"
                                                 ".popsection\n");
 
 typedef struct query {
@@ -51,8 +51,8 @@ static int ask_object(struct dl_phdr_info *object, size_t size, void *asked) {
   return ((query *)asked)->region != NULL;
 }
 
-gb_cpu_region *gb_cpu_hold(uintptr_t address) {
-  query asked = {address, gb_cpu_hold_own(address)};
+gb_cpu_region *gb_cpu_retain(uintptr_t address) {
+  query asked = {address, gb_cpu_retain_own(address)};
   if (!asked.region && gb_cpu_is_device_address(address)) dl_iterate_phdr(ask_object, &asked);
   return asked.region;
 }

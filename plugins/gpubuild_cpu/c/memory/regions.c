@@ -58,11 +58,11 @@ void *gb_cpu_allocate(gb_memory kind, gb_cpu_origin origin, size_t bytes) {
   uintptr_t address = (uintptr_t)data;
   pthread_mutex_lock(&table.lock);
   if (kind == GB_MEMORY_DEVICE) address |= (uintptr_t)(0x81 + table.allocations++ % 126) << 48;
-  *region = (gb_cpu_region){address, bytes, data, kind, origin, .holders = 1};
+  *region = (gb_cpu_region){address, bytes, data, kind, origin, .references = 1};
   bool inserted = *usage_of(origin) + bytes <= capacity && insert(region);
   pthread_mutex_unlock(&table.lock);
   if (inserted) return (void *)address;
-  gb_cpu_drop(region);
+  gb_cpu_release(region);
   return NULL;
 }
 
@@ -75,7 +75,7 @@ gb_status gb_cpu_register(void *data, size_t bytes, gb_error *error) {
   gb_cpu_region *region = malloc(sizeof *region);
   if (!region) return gb_cpu_no_memory(error);
   *region =
-      (gb_cpu_region){address, bytes, data, GB_MEMORY_PINNED, GB_CPU_REGISTERED, .holders = 1};
+      (gb_cpu_region){address, bytes, data, GB_MEMORY_PINNED, GB_CPU_REGISTERED, .references = 1};
   pthread_mutex_lock(&table.lock);
   bool inserted = insert(region);
   pthread_mutex_unlock(&table.lock);
@@ -109,7 +109,7 @@ void gb_cpu_remove(gb_cpu_region *region) {
   pthread_mutex_lock(&table.lock);
   erase(region);
   pthread_mutex_unlock(&table.lock);
-  gb_cpu_drop(region);
+  gb_cpu_release(region);
 }
 
 /* Erases the heap's regions among the `bytes` at `address`, which no region straddles. */
@@ -119,7 +119,7 @@ static void empty_heap_in(uintptr_t address, size_t bytes) {
   uintptr_t start = region->address, end = start + region->bytes;
   if (region->origin == GB_CPU_HEAP) {
     erase(region);
-    gb_cpu_drop(region);
+    gb_cpu_release(region);
   }
   empty_heap_in(address, start - address);
   empty_heap_in(end, address + bytes - end);
@@ -131,16 +131,16 @@ void gb_cpu_empty_heap(void) {
   pthread_mutex_unlock(&table.lock);
 }
 
-gb_cpu_region *gb_cpu_hold_own(uintptr_t address) {
+gb_cpu_region *gb_cpu_retain_own(uintptr_t address) {
   pthread_mutex_lock(&table.lock);
   gb_cpu_region *region = overlapping(address, 1);
-  if (region) region->holders++;
+  if (region) region->references++;
   pthread_mutex_unlock(&table.lock);
   return region;
 }
 
-void gb_cpu_drop(gb_cpu_region *region) {
-  if (--region->holders) return;
+void gb_cpu_release(gb_cpu_region *region) {
+  if (--region->references) return;
   if (region->origin != GB_CPU_REGISTERED) gb_cpu_storage_give(region->data, region->bytes);
   free(region);
 }

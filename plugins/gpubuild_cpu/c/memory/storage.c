@@ -16,7 +16,7 @@ static bool fill_file(int file) {
   if (ftruncate(file, TILE) != 0) return false;
   void *view = mmap(NULL, TILE, PROT_WRITE, MAP_SHARED, file, 0);
   if (view == MAP_FAILED) return false;
-  memset(view, GB_CPU_FRESH, TILE);
+  memset(view, GB_CPU_POISON, TILE);
   munmap(view, TILE);
   return true;
 }
@@ -37,9 +37,9 @@ static char *map_tiles(int file, size_t bytes) {
 char *gb_cpu_storage_take(size_t bytes) {
   if (bytes < LARGE) {
     void *data;
-    return posix_memalign(&data, 256, bytes) == 0 ? memset(data, GB_CPU_FRESH, bytes) : NULL;
+    return posix_memalign(&data, 256, bytes) == 0 ? memset(data, GB_CPU_POISON, bytes) : NULL;
   }
-  int file = memfd_create("gpubuild-fresh", MFD_CLOEXEC);
+  int file = memfd_create("gpubuild-poison", MFD_CLOEXEC);
   if (file < 0) return NULL;
   char *data = fill_file(file) ? map_tiles(file, whole_tiles(bytes)) : NULL;
   close(file);

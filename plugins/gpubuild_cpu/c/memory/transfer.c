@@ -13,7 +13,7 @@ static gb_status open_side(const char *what, const void *pointer, size_t pitch,
                            gb_error *error) {
   uintptr_t address = (uintptr_t)pointer;
   size_t bytes = (transfer->rows - 1) * pitch + transfer->width;
-  gb_cpu_region *region = gb_cpu_hold(address);
+  gb_cpu_region *region = gb_cpu_retain(address);
   *opened = (side){region ? region->data + (address - region->address) : (char *)address, region};
   if (region && gb_cpu_lies_in(address, bytes, region->address, region->bytes)) return GB_OK;
   bool on_host = region ? region->origin == GB_CPU_REGISTERED : !gb_cpu_is_device_address(address);
@@ -25,7 +25,7 @@ static gb_status open_side(const char *what, const void *pointer, size_t pitch,
 }
 
 static void close_side(const side *opened) {
-  if (opened->region) gb_cpu_drop(opened->region);
+  if (opened->region) gb_cpu_release(opened->region);
 }
 
 gb_status gb_cpu_copy(const gb_transfer *t, gb_error *error) {

@@ -21,10 +21,10 @@ static bool is_atomic(uint32_t access) {
   return access == GB_CPU_ATOMIC_READ || access == GB_CPU_ATOMIC_WRITE;
 }
 
-static _Noreturn void fail(const gb_cpu_thread *thread, gb_cpu_mark now, gb_cpu_mark earlier) {
+static _Noreturn void fail(const gb_cpu_thread *thread, gb_cpu_epoch now, gb_cpu_epoch earlier) {
   const gb_cpu_core *core = thread->core;
   const char *const *places = core->grid->function->module->places;
-  uint32_t per_block = core->watch->warps_per_block * GB_CPU_LANES;
+  uint32_t per_block = core->shadow->warps_per_block * GB_CPU_LANES;
   const gb_cpu_block *block = &core->blocks[earlier.thread / per_block];
   const uint16_t *tid = core->tids[earlier.thread % per_block].axes;
   const uint32_t *ctaid = block->registers.ctaid;
@@ -38,23 +38,24 @@ static _Noreturn void fail(const gb_cpu_thread *thread, gb_cpu_mark now, gb_cpu_
                                         : "with no barrier between");
 }
 
-static void check(const gb_cpu_thread *thread, gb_cpu_mark now, gb_cpu_mark earlier) {
+static void check(const gb_cpu_thread *thread, gb_cpu_epoch now, gb_cpu_epoch earlier) {
   if (is_atomic(now.access) && is_atomic(earlier.access)) return;
-  if (earlier.time == IN_FLIGHT || !gb_cpu_is_over(thread->core->watch, earlier, now.thread))
+  if (earlier.time == IN_FLIGHT ||
+      !gb_cpu_happens_before(thread->core->shadow, earlier, now.thread))
     fail(thread, now, earlier);
 }
 
 /* Keeps the latest, and the one that the fewest ways of synchronising would order with it. */
-static void remember(const gb_cpu_watch *watch, gb_cpu_mark pair[2], gb_cpu_mark now) {
+static void remember(const gb_cpu_shadow *shadow, gb_cpu_epoch pair[2], gb_cpu_epoch now) {
   bool other_warp = pair[0].thread / GB_CPU_LANES != now.thread / GB_CPU_LANES;
-  if (!gb_cpu_is_over(watch, pair[0], now.thread) &&
-      (other_warp || gb_cpu_is_over(watch, pair[1], now.thread))) {
+  if (!gb_cpu_happens_before(shadow, pair[0], now.thread) &&
+      (other_warp || gb_cpu_happens_before(shadow, pair[1], now.thread))) {
     pair[1] = pair[0];
   }
   pair[0] = now;
 }
 
-static void visit(const gb_cpu_thread *thread, gb_cpu_cell *cell, gb_cpu_mark now) {
+static void visit(const gb_cpu_thread *thread, gb_cpu_cell *cell, gb_cpu_epoch now) {
   check(thread, now, cell->write);
   for (int at = 0; at < 2; at++) {
     check(thread, now, cell->updates[at]);
@@ -63,26 +64,27 @@ static void visit(const gb_cpu_thread *thread, gb_cpu_cell *cell, gb_cpu_mark no
   if (now.access == GB_CPU_WRITE || now.access == GB_CPU_ASYNC_WRITE) {
     cell->write = now;
   } else {
-    remember(thread->core->watch, now.access >= GB_CPU_WRITE ? cell->updates : cell->reads, now);
+    remember(thread->core->shadow, now.access >= GB_CPU_WRITE ? cell->updates : cell->reads, now);
   }
 }
 
 /* The cell at `*offset`, which moves past the bytes that the cell stands for. */
-static gb_cpu_cell *next_cell(gb_cpu_watch *watch, size_t *offset, size_t end) {
-  gb_cpu_cell *word = &watch->cells[*offset / 4];
+static gb_cpu_cell *next_cell(gb_cpu_shadow *shadow, size_t *offset, size_t end) {
+  gb_cpu_cell *word = &shadow->cells[*offset / 4];
   if (!word->is_split && *offset % 4 == 0 && end - *offset >= 4) {
     *offset += 4;
     return word;
   }
-  for (size_t byte = 1; !word->is_split && byte < 4; byte++) word[byte * watch->words] = *word;
+  for (size_t byte = 1; !word->is_split && byte < 4; byte++) word[byte * shadow->words] = *word;
   word->is_split = true;
-  return &word[(*offset)++ % 4 * watch->words];
+  return &word[(*offset)++ % 4 * shadow->words];
 }
 
-static void keep_copy(gb_cpu_watched_thread *issuer, size_t offset, size_t bytes) {
+static void keep_copy(gb_cpu_shadow_thread *issuer, size_t offset, size_t bytes) {
   if (issuer->copy_count == issuer->copy_capacity) {
     uint32_t capacity = issuer->copy_capacity * 2 + 16;
-    issuer->copies = gb_cpu_needed(realloc(issuer->copies, capacity * sizeof *issuer->copies));
+    issuer->copies =
+        gb_cpu_check_allocation(realloc(issuer->copies, capacity * sizeof *issuer->copies));
     issuer->copy_capacity = capacity;
   }
   issuer->copies[issuer->copy_count++] =
@@ -91,20 +93,21 @@ static void keep_copy(gb_cpu_watched_thread *issuer, size_t offset, size_t bytes
 
 void gb_cpu_check_race(gb_cpu_thread *thread, size_t offset, size_t bytes, gb_cpu_access access,
                        uint32_t place) {
-  gb_cpu_watch *watch = thread->core->watch;
-  gb_cpu_mark now = {++watch->now, place, (uint16_t)gb_cpu_number(thread), (uint16_t)access};
+  gb_cpu_shadow *shadow = thread->core->shadow;
+  gb_cpu_epoch now = {++shadow->now, place, (uint16_t)gb_cpu_number(thread), (uint16_t)access};
   if (access == GB_CPU_ASYNC_WRITE) {
     now.time = IN_FLIGHT;
-    keep_copy(&watch->threads[now.thread], offset, bytes);
+    keep_copy(&shadow->threads[now.thread], offset, bytes);
   }
   for (size_t end = offset + bytes; offset < end;) {
-    visit(thread, next_cell(watch, &offset, end), now);
+    visit(thread, next_cell(shadow, &offset, end), now);
   }
 }
 
 /* The thread's copies in its first `groups` groups count as its own writes, made at `time`. */
-void gb_cpu_land_copies(gb_cpu_watch *watch, uint32_t thread, uint32_t groups, uint64_t time) {
-  gb_cpu_watched_thread *issuer = &watch->threads[thread];
+void gb_cpu_complete_copies(gb_cpu_shadow *shadow, uint32_t thread, uint32_t groups,
+                            uint64_t time) {
+  gb_cpu_shadow_thread *issuer = &shadow->threads[thread];
   uint32_t left = 0;
   for (uint32_t at = 0; at < issuer->copy_count; at++) {
     gb_cpu_copy_in_flight copy = issuer->copies[at];
@@ -113,7 +116,7 @@ void gb_cpu_land_copies(gb_cpu_watch *watch, uint32_t thread, uint32_t groups, u
       continue;
     }
     for (size_t offset = copy.offset, end = offset + copy.bytes; offset < end;) {
-      next_cell(watch, &offset, end)->write.time = time;
+      next_cell(shadow, &offset, end)->write.time = time;
     }
   }
   issuer->copy_count = left;

@@ -48,7 +48,7 @@ static void split(uint64_t index, const uint32_t sizes[3], uint32_t coordinates[
 
 static void reset_block(gb_cpu_block *block, uint32_t threads) {
   if (block->used) {
-    memset(block->meeting, 0, sizeof block->meeting);
+    memset(block->at_warp_op, 0, sizeof block->at_warp_op);
     memset(block->barriers, 0, sizeof block->barriers);
   }
   block->used = false;
@@ -84,7 +84,7 @@ static bool set_up(gb_cpu_core *core, const gb_cpu_grid *grid) {
     }
     reset_block(&core->blocks[rank], core->thread_count);
   }
-  return !grid->function->module->place_count || gb_cpu_start_watching(core);
+  return !grid->function->module->place_count || gb_cpu_shadow_create(core);
 }
 
 static void fail_for_memory(gb_cpu_core *core) {
@@ -107,8 +107,8 @@ void gb_cpu_distribute(gb_cpu_launch *launch) {
   if (wanted) gb_cpu_pool_offer(pool, &launch->job, wanted, others);
 }
 
-static bool take_clusters(gb_cpu_launch *launch, gb_cpu_core *core) {
-  uint64_t count = launch->clusters_per_take, first = atomic_fetch_add(&launch->taken, count);
+static bool take_chunk(gb_cpu_launch *launch, gb_cpu_core *core) {
+  uint64_t count = launch->chunk_size, first = atomic_fetch_add(&launch->taken, count);
   if (first >= launch->clusters || launch->failed) return false;
   core->cluster = first;
   core->clusters_end = launch->clusters - first < count ? launch->clusters : first + count;
@@ -118,11 +118,11 @@ static bool take_clusters(gb_cpu_launch *launch, gb_cpu_core *core) {
 }
 
 bool gb_cpu_next_cluster(gb_cpu_core *core) {
-  if (core->watch && !gb_cpu_end_watched_cluster(core)) {
+  if (core->shadow && !gb_cpu_shadow_end_cluster(core)) {
     fail_for_memory(core);
     return false;
   }
-  if (core->cluster == core->clusters_end && !take_clusters(core->launch, core)) return false;
+  if (core->cluster == core->clusters_end && !take_chunk(core->launch, core)) return false;
   for (gb_cpu_block *block = core->blocks; block < core->blocks + core->block_count; block++) {
     gb_cpu_registers *registers = &block->registers;
     split(core->cluster, registers->nclusterid, registers->clusterid);
@@ -132,7 +132,7 @@ bool gb_cpu_next_cluster(gb_cpu_core *core) {
       registers->ctaid[axis] = registers->clusterid[axis] * registers->cluster_nctaid[axis] +
                                registers->cluster_ctaid[axis];
     }
-    memset(registers->shared, GB_CPU_FRESH, registers->total_smem_size);
+    memset(registers->shared, GB_CPU_POISON, registers->total_smem_size);
     if (block->used) reset_block(block, core->thread_count);
   }
   core->cluster++;

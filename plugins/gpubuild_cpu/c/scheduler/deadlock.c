@@ -46,7 +46,7 @@ static const gb_cpu_thread *first_waiter(const gb_cpu_core *core) {
   abort();
 }
 
-void gb_cpu_fail_stalled(gb_cpu_core *core) {
+void gb_cpu_fail_deadlock(gb_cpu_core *core) {
   const gb_cpu_thread *waiter = first_waiter(core);
   for (const gb_cpu_block *block = core->blocks; block < core->blocks + core->block_count;
        block++) {

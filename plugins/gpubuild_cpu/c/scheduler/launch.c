@@ -1,12 +1,12 @@
 /* Runs a grid on the host's processors. The thread that launches it always takes part, so launches
- * on different streams never wait for each other; the pool's threads join in when the launch is long
- * enough to repay waking them. */
+ * on different streams never wait for each other; the pool's threads join in when the launch is
+ * long enough to repay waking them. */
 #include <fenv.h>
 #include <stdlib.h>
 
 #include "scheduler.h"
 
-enum { TAKES_PER_PROCESSOR = 512 };
+enum { CHUNKS_PER_PROCESSOR = 512 };
 
 void gb_cpu_executor_init(gb_cpu_executor *executor) {
   gb_cpu_pool_init(&executor->pool);
@@ -43,7 +43,7 @@ static void run_core(gb_cpu_core *core, gb_cpu_launch *launch) {
   fesetenv(FE_DFL_ENV);
   while (!core->failed && gb_cpu_next_cluster(core)) gb_cpu_run_threads(core);
   fesetenv(&host);
-  if (core->watch) gb_cpu_stop_watching(core, launch->by_place);
+  if (core->shadow) gb_cpu_shadow_destroy(core, launch->by_place);
   gb_cpu_forget_memory(core);
 }
 
@@ -75,7 +75,7 @@ gb_status gb_cpu_run_grid(gb_cpu_executor *executor, const gb_cpu_grid *grid, gb
     launch.clusters *= grid->blocks[axis] / grid->cluster[axis];
     threads *= (uint64_t)grid->blocks[axis] * grid->threads[axis];
   }
-  launch.clusters_per_take = launch.clusters / (executor->pool.processors * TAKES_PER_PROCESSOR) + 1;
+  launch.chunk_size = launch.clusters / (executor->pool.processors * CHUNKS_PER_PROCESSOR) + 1;
   bool was_brief = threads <= grid->function->brief_threads;
   if (!was_brief) gb_cpu_distribute(&launch);
   launch.began = gb_cpu_clock();

@@ -4,7 +4,7 @@
 #include "../sanitizer/sanitizer.h"
 
 /* deadlock.c: some threads wait and none can run. */
-_Noreturn void gb_cpu_fail_stalled(gb_cpu_core *core);
+_Noreturn void gb_cpu_fail_deadlock(gb_cpu_core *core);
 
 /* cluster.c. A launch that takes less than GB_CPU_BRIEF_NS does not repay waking other threads. */
 enum { GB_CPU_BRIEF_NS = 100 * 1000 };
@@ -17,7 +17,7 @@ void gb_cpu_run_threads(gb_cpu_core *core);
 void gb_cpu_park(gb_cpu_thread *thread, gb_cpu_wait wait);
 void gb_cpu_wake(gb_cpu_block *block, uint32_t warp, uint32_t lanes);
 void gb_cpu_pause(gb_cpu_thread *thread);
-void gb_cpu_take_turns(gb_cpu_thread *thread);
+void gb_cpu_reschedule(gb_cpu_thread *thread);
 
 /* To end early, a thread leaves those after it to another fiber, and then gives up its own. */
 void gb_cpu_detach(gb_cpu_thread *thread);

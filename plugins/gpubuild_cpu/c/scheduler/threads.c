@@ -1,4 +1,4 @@
-/* Schedules the threads of a cluster. Fibers hand over to each other directly, and go home to the
+/* Schedules the threads of a cluster. Fibers switch to each other directly, and to the
  * host thread's own stack only when the cluster has ended or failed. */
 #include <sched.h>
 #include <stdlib.h>
@@ -8,9 +8,9 @@
 
 /* Fixed buffers and those sized at run time may each take the limit. The rest is for spills and for
  * the C library. */
-enum { STACK = 2 * GB_CPU_MOST_PRIVATE + 128 * 1024, SPILLS = 16 * 1024 };
+enum { STACK = 2 * GB_CPU_MAX_PRIVATE + 128 * 1024, SPILLS = 16 * 1024 };
 
-enum { YIELDS_PER_LOOK = 64, LONG_SPIN_NS = 10 * 1000 * 1000 };
+enum { YIELDS_PER_CHECK = 64, LONG_SPIN_NS = 10 * 1000 * 1000 };
 
 static void run_first(gb_cpu_core *core, gb_cpu_thread *thread) {
   if (!core->ready) core->last_ready = thread;
@@ -29,11 +29,11 @@ static void make_idle(gb_cpu_core *core, gb_cpu_thread *thread) {
   core->idle = thread;
 }
 
-static void hand_over(gb_cpu_thread *thread, bool last) {
+static void switch_to_next(gb_cpu_thread *thread, bool last) {
   gb_cpu_core *core = thread->core;
   gb_cpu_thread *next = core->ready;
-  if (!next && core->waiting_count) gb_cpu_fail_stalled(core);
-  if (!next) gb_cpu_go_home(core);
+  if (!next && core->waiting_count) gb_cpu_fail_deadlock(core);
+  if (!next) gb_cpu_switch_to_host(core);
   core->ready = next->next;
   if (next == thread) return;
   if (next->next) __builtin_prefetch(next->next->fiber.resume);
@@ -43,7 +43,7 @@ static void hand_over(gb_cpu_thread *thread, bool last) {
 
 void gb_cpu_retire(gb_cpu_thread *thread) {
   make_idle(thread->core, thread);
-  hand_over(thread, true);
+  switch_to_next(thread, true);
   abort();
 }
 
@@ -98,7 +98,7 @@ void gb_cpu_detach(gb_cpu_thread *thread) {
   thread->block->used = true;
   if (following == end) return;
   thread->context.end = following;
-  if (!spawn(thread->core, thread->block, following, end)) gb_cpu_go_home(thread->core);
+  if (!spawn(thread->core, thread->block, following, end)) gb_cpu_switch_to_host(thread->core);
 }
 
 static void drop_threads(gb_cpu_core *core) {
@@ -125,8 +125,8 @@ void gb_cpu_run_threads(gb_cpu_core *core) {
     gb_cpu_this_core = core;
     core->running = core->ready;
     core->ready = core->running->next;
-    core->home = (gb_cpu_fiber){0};
-    gb_cpu_fiber_switch(&core->home, &core->running->fiber, false);
+    core->host = (gb_cpu_fiber){0};
+    gb_cpu_fiber_switch(&core->host, &core->running->fiber, false);
   }
   if (core->failed) drop_threads(core);
 }
@@ -150,14 +150,14 @@ void gb_cpu_wake(gb_cpu_block *block, uint32_t warp, uint32_t lanes) {
   }
 }
 
-void gb_cpu_pause(gb_cpu_thread *thread) { hand_over(thread, false); }
+void gb_cpu_pause(gb_cpu_thread *thread) { switch_to_next(thread, false); }
 
 /* The cluster may be waiting for one that has not begun, which on a GPU would be resident too. */
-static void make_room_for_others(gb_cpu_core *core) {
+static void check_spin(gb_cpu_core *core) {
   gb_cpu_launch *launch = core->launch;
   if (launch->failed) gb_cpu_abandon(core);
   uint64_t now = gb_cpu_clock();
-  if (core->yields == YIELDS_PER_LOOK) core->spin_began = now;
+  if (core->yields == YIELDS_PER_CHECK) core->spin_began = now;
   if (now - core->spin_began < LONG_SPIN_NS) return;
   bool could_be_resident = launch->clusters <= GB_CPU_MAX_WORKERS;
   if (could_be_resident && launch->taken < launch->clusters)
@@ -165,17 +165,17 @@ static void make_room_for_others(gb_cpu_core *core) {
   sched_yield();
 }
 
-void gb_cpu_take_turns(gb_cpu_thread *thread) {
+void gb_cpu_reschedule(gb_cpu_thread *thread) {
   gb_cpu_detach(thread);
   run_last(thread->core, thread);
-  hand_over(thread, false);
+  switch_to_next(thread, false);
 }
 
 void gb_cpu_yield(void) {
   gb_cpu_thread *thread = gb_cpu_running();
   gb_cpu_core *core = thread->core;
-  if (++core->yields % YIELDS_PER_LOOK == 0) make_room_for_others(core);
-  gb_cpu_take_turns(thread);
+  if (++core->yields % YIELDS_PER_CHECK == 0) check_spin(core);
+  gb_cpu_reschedule(thread);
 }
 
 void gb_cpu_need_stack(uint64_t count, uint64_t size) {
@@ -183,7 +183,7 @@ void gb_cpu_need_stack(uint64_t count, uint64_t size) {
   uint64_t bytes, used = (uintptr_t)thread->fiber.stack + thread->fiber.size -
                          (uintptr_t)__builtin_frame_address(0);
   if (__builtin_mul_overflow(count, size, &bytes) ||
-      !gb_cpu_lies_in(used, bytes, 0, GB_CPU_MOST_PRIVATE + SPILLS)) {
-    gb_cpu_fail(thread, "overflowed its stack: a thread has %d bytes", GB_CPU_MOST_PRIVATE);
+      !gb_cpu_lies_in(used, bytes, 0, GB_CPU_MAX_PRIVATE + SPILLS)) {
+    gb_cpu_fail(thread, "overflowed its stack: a thread has %d bytes", GB_CPU_MAX_PRIVATE);
   }
 }

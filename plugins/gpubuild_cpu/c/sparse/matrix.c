@@ -20,7 +20,7 @@ static gb_status hold(gb_cpu_product *opened, gb_matrix *matrix, char name, gb_e
       return gb_error_set(error, GB_DEVICE_ERROR, "an array of %c is not aligned to %d bytes", name,
                           GB_SPARSE_ALIGNMENT);
     size_t bytes = bytes_of(matrix, array);
-    gb_cpu_region *region = gb_cpu_hold(address);
+    gb_cpu_region *region = gb_cpu_retain(address);
     if (region) opened->held[opened->held_count++] = region;
     if (!region || !gb_cpu_lies_in(address, bytes, region->address, region->bytes)) {
       char reason[256];
@@ -102,5 +102,5 @@ gb_status gb_cpu_product_open(gb_cpu_product *opened, const gb_product *product,
 }
 
 void gb_cpu_product_close(gb_cpu_product *opened) {
-  while (opened->held_count) gb_cpu_drop(opened->held[--opened->held_count]);
+  while (opened->held_count) gb_cpu_release(opened->held[--opened->held_count]);
 }

@@ -120,7 +120,7 @@ static gb_status copy(void *session, void *stream, const gb_product *product, vo
  * The failure stays for whoever finishes the stream. */
 static void discard(void *session, void *stream, void *data) {
   gb_matrix *result = data;
-  gb_cpu_point end;
+  gb_cpu_event end;
   gb_error ignored;
   gb_cpu_record(stream_of(session, stream), &end);
   gb_cpu_await(end, &ignored);

@@ -11,9 +11,11 @@ gb_libcusparse gb_cusparse;
 static const struct {
   char name[12], file[20], packages[2][24]; /* for CUDA 12, and for later ones */
   int oldest[2];
-} facts[GB_LIBRARY_COUNT] = {
+} libraries[GB_LIBRARY_COUNT] = {
     {"cuSPARSE", "libcusparse.so.12", {"nvidia-cusparse-cu12", "nvidia-cusparse"}, {12, 1}},
-    {"cuSPARSELt", "libcusparseLt.so.0", {"nvidia-cusparselt-cu12", "nvidia-cusparselt-cu13"},
+    {"cuSPARSELt",
+     "libcusparseLt.so.0",
+     {"nvidia-cusparselt-cu12", "nvidia-cusparselt-cu13"},
      {0, 6}},
 };
 
@@ -28,8 +30,8 @@ gb_status gb_cusparse_advise(gb_library library, gb_error *error) {
   return gb_error_set(error, GB_NO_DEVICE,
                       "%s; install %s with `pip install --upgrade %s` in the active environment, "
                       "or name its folder in GPUBUILD_CUDA_LIBRARY_PATH",
-                      error->message, facts[library].name,
-                      facts[library].packages[gb_cuda.version >= 13000]);
+                      error->message, libraries[library].name,
+                      libraries[library].packages[gb_cuda.version >= 13000]);
 }
 
 #define NAME(name, parameters) #name "\0"
@@ -54,19 +56,19 @@ static const char *find_functions(gb_library library, void *loaded) {
 }
 
 static gb_status start(gb_library library, gb_error *error) {
-  void *loaded = gb_cuda_find_library(facts[library].file, error);
+  void *loaded = gb_cuda_find_library(libraries[library].file, error);
   if (!loaded) return GB_NO_DEVICE;
   const char *missing = find_functions(library, loaded);
   if (missing)
-    return gb_error_set(error, GB_NO_DEVICE, "%s has no %s", facts[library].file, missing);
+    return gb_error_set(error, GB_NO_DEVICE, "%s has no %s", libraries[library].file, missing);
   int *version = loads[library].version;
-  const int *oldest = facts[library].oldest;
+  const int *oldest = libraries[library].oldest;
   for (cu_enum part = GB_MAJOR_VERSION; part <= GB_PATCH_LEVEL; part++)
     (library == GB_2TO4_LIBRARY ? gb_cusparse.cusparseLtGetProperty
                                 : gb_cusparse.cusparseGetProperty)(part, &version[part]);
   if (version[0] > oldest[0] || version[1] >= oldest[1]) return GB_OK;
   return gb_error_set(error, GB_NO_DEVICE, "%s is version %d.%d, and %d.%d is needed",
-                      facts[library].name, version[0], version[1], oldest[0], oldest[1]);
+                      libraries[library].name, version[0], version[1], oldest[0], oldest[1]);
 }
 
 gb_status gb_cusparse_start(gb_library library, gb_error *error) {
@@ -91,16 +93,17 @@ gb_status gb_cusparse_check_blocks(gb_error *error) {
 
 gb_status gb_cusparse_fail(gb_error *error, cu_result result, const char *call) {
   static const char statuses[][28] = {
-      "SUCCESS", "NOT_INITIALIZED", "ALLOC_FAILED", "INVALID_VALUE", "ARCH_MISMATCH",
-      "MAPPING_ERROR", "EXECUTION_FAILED", "INTERNAL_ERROR", "MATRIX_TYPE_NOT_SUPPORTED",
-      "ZERO_PIVOT", "NOT_SUPPORTED", "INSUFFICIENT_RESOURCES",
+      "SUCCESS",          "NOT_INITIALIZED", "ALLOC_FAILED",
+      "INVALID_VALUE",    "ARCH_MISMATCH",   "MAPPING_ERROR",
+      "EXECUTION_FAILED", "INTERNAL_ERROR",  "MATRIX_TYPE_NOT_SUPPORTED",
+      "ZERO_PIVOT",       "NOT_SUPPORTED",   "INSUFFICIENT_RESOURCES",
   };
   gb_library library = library_of(call);
   const int *version = loads[library].version;
-  bool lacks_room = result == GB_CUSPARSE_STATUS_ALLOC_FAILED ||
-                    result == GB_CUSPARSE_STATUS_INSUFFICIENT_RESOURCES;
-  return gb_error_set(error, lacks_room ? GB_OUT_OF_MEMORY : GB_DEVICE_ERROR,
-                      "%s of %s %d.%d.%d failed with status %u, %s", call, facts[library].name,
+  bool is_out_of_memory = result == GB_CUSPARSE_STATUS_ALLOC_FAILED ||
+                          result == GB_CUSPARSE_STATUS_INSUFFICIENT_RESOURCES;
+  return gb_error_set(error, is_out_of_memory ? GB_OUT_OF_MEMORY : GB_DEVICE_ERROR,
+                      "%s of %s %d.%d.%d failed with status %u, %s", call, libraries[library].name,
                       version[0], version[1], version[2], result,
                       result < sizeof statuses / sizeof *statuses ? statuses[result] : "unknown");
 }

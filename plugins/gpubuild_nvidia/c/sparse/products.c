@@ -28,19 +28,19 @@ gb_status gb_cusparse_use_stream(gb_cusparse_session *session, cu_stream stream,
   return GB_OK;
 }
 
-static gb_status describe_sparse(const gb_matrix *m, cs_sparse **made, gb_error *error) {
+static gb_status describe_sparse(const gb_matrix *m, cs_sparse **out, gb_error *error) {
   cu_enum type = gb_cuda_type(m->type), base = GB_CUSPARSE_INDEX_BASE_ZERO;
   cu_enum index = m->index_type == GB_I32 ? GB_CUSPARSE_INDEX_32I : GB_CUSPARSE_INDEX_64I;
 #define SIZES m->rows / m->block_rows, m->columns / m->block_columns, m->entries
 #define ARRAYS m->arrays[GB_POSITIONS], m->arrays[GB_COORDINATES], m->arrays[GB_VALUES]
   switch (m->format) {
-  case GB_COO: return GB_CUSPARSE(error, cusparseCreateCoo, made, SIZES, ARRAYS, index, base, type);
+  case GB_COO: return GB_CUSPARSE(error, cusparseCreateCoo, out, SIZES, ARRAYS, index, base, type);
   case GB_CSR:
-    return GB_CUSPARSE(error, cusparseCreateCsr, made, SIZES, ARRAYS, index, index, base, type);
+    return GB_CUSPARSE(error, cusparseCreateCsr, out, SIZES, ARRAYS, index, index, base, type);
   case GB_CSC:
-    return GB_CUSPARSE(error, cusparseCreateCsc, made, SIZES, ARRAYS, index, index, base, type);
+    return GB_CUSPARSE(error, cusparseCreateCsc, out, SIZES, ARRAYS, index, index, base, type);
   default:
-    return GB_CUSPARSE(error, cusparseCreateBsr, made, SIZES, m->block_rows, m->block_columns,
+    return GB_CUSPARSE(error, cusparseCreateBsr, out, SIZES, m->block_rows, m->block_columns,
                        ARRAYS, index, index, base, type, GB_CUSPARSE_ORDER_ROW);
   }
 }

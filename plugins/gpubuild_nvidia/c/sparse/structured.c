@@ -7,9 +7,9 @@
 enum { OPERAND_ALIGNMENT = 16, WORKSPACE_ALIGNMENT = 256 };
 
 struct gb_structured_plan {
-  lt_object matrices[3], matmul, choice, plan;
+  lt_object matrices[3], matmul, algorithm, plan;
   int matrix_count;
-  bool has_choice, has_plan;
+  bool has_algorithm, has_plan;
   size_t compressed_at, scratch_at; /* in the workspace, after the product's own part */
 };
 
@@ -17,58 +17,58 @@ static size_t padded(size_t bytes) {
   return (bytes / WORKSPACE_ALIGNMENT + 1) * WORKSPACE_ALIGNMENT;
 }
 
-static gb_status describe(const lt_object *handle, struct gb_structured_plan *made,
+static gb_status describe(const lt_object *handle, struct gb_structured_plan *state,
                           const gb_matrix *matrix, gb_error *error) {
 #define LAYOUT                                                                                     \
-  handle, &made->matrices[made->matrix_count], matrix->rows, matrix->columns, matrix->leading,     \
+  handle, &state->matrices[state->matrix_count], matrix->rows, matrix->columns, matrix->leading,   \
       OPERAND_ALIGNMENT, gb_cuda_type(matrix->type), gb_cuda_order(matrix)
   if (matrix->format == GB_2TO4)
     GB_CUDA_TRY(GB_CUSPARSE(error, cusparseLtStructuredDescriptorInit, LAYOUT,
                             GB_CUSPARSELT_SPARSITY_50_PERCENT));
   else GB_CUDA_TRY(GB_CUSPARSE(error, cusparseLtDenseDescriptorInit, LAYOUT));
-  made->matrix_count++;
+  state->matrix_count++;
   return GB_OK;
 }
 
 gb_status gb_structured_plan(gb_cusparse_session *session, const gb_product *product, gb_plan *plan,
                              gb_error *error) {
   const lt_object *handle = session->structured_handle;
-  struct gb_structured_plan *made = plan->structured = calloc(1, sizeof *made);
-  if (!made) return gb_error_set(error, GB_OUT_OF_MEMORY, "out of host memory");
-  GB_CUDA_TRY(describe(handle, made, &product->a, error));
-  GB_CUDA_TRY(describe(handle, made, &product->b, error));
-  GB_CUDA_TRY(describe(handle, made, &product->c, error));
-  const lt_object *matrices = made->matrices;
+  struct gb_structured_plan *state = plan->structured = calloc(1, sizeof *state);
+  if (!state) return gb_error_set(error, GB_OUT_OF_MEMORY, "out of host memory");
+  GB_CUDA_TRY(describe(handle, state, &product->a, error));
+  GB_CUDA_TRY(describe(handle, state, &product->b, error));
+  GB_CUDA_TRY(describe(handle, state, &product->c, error));
+  const lt_object *matrices = state->matrices;
   cu_enum compute = product->compute == GB_I32 ? GB_CUSPARSE_COMPUTE_32I : GB_CUSPARSE_COMPUTE_32F;
-  GB_CUDA_TRY(GB_CUSPARSE(error, cusparseLtMatmulDescriptorInit, handle, &made->matmul,
+  GB_CUDA_TRY(GB_CUSPARSE(error, cusparseLtMatmulDescriptorInit, handle, &state->matmul,
                           product->mode_a, product->mode_b, &matrices[0], &matrices[1],
                           &matrices[2], &matrices[2], compute));
-  GB_CUDA_TRY(GB_CUSPARSE(error, cusparseLtMatmulAlgSelectionInit, handle, &made->choice,
-                          &made->matmul, GB_CUSPARSELT_MATMUL_ALG_DEFAULT));
-  made->has_choice = true;
-  GB_CUDA_TRY(GB_CUSPARSE(error, cusparseLtMatmulPlanInit, handle, &made->plan, &made->matmul,
-                          &made->choice));
-  made->has_plan = true;
+  GB_CUDA_TRY(GB_CUSPARSE(error, cusparseLtMatmulAlgSelectionInit, handle, &state->algorithm,
+                          &state->matmul, GB_CUSPARSELT_MATMUL_ALG_DEFAULT));
+  state->has_algorithm = true;
+  GB_CUDA_TRY(GB_CUSPARSE(error, cusparseLtMatmulPlanInit, handle, &state->plan, &state->matmul,
+                          &state->algorithm));
+  state->has_plan = true;
 
   size_t own, compressed, scratch;
-  GB_CUDA_TRY(GB_CUSPARSE(error, cusparseLtMatmulGetWorkspace, handle, &made->plan, &own));
-  GB_CUDA_TRY(GB_CUSPARSE(error, cusparseLtSpMMACompressedSize, handle, &made->plan, &compressed,
+  GB_CUDA_TRY(GB_CUSPARSE(error, cusparseLtMatmulGetWorkspace, handle, &state->plan, &own));
+  GB_CUDA_TRY(GB_CUSPARSE(error, cusparseLtSpMMACompressedSize, handle, &state->plan, &compressed,
                           &scratch));
-  made->compressed_at = padded(own);
-  made->scratch_at = made->compressed_at + padded(compressed);
-  plan->workspace = made->scratch_at + padded(scratch);
+  state->compressed_at = padded(own);
+  state->scratch_at = state->compressed_at + padded(compressed);
+  plan->workspace = state->scratch_at + padded(scratch);
   return GB_OK;
 }
 
 void gb_structured_discard(gb_plan *plan) {
-  struct gb_structured_plan *made = plan->structured;
-  if (!made) return;
-  if (made->has_plan) gb_cusparse.cusparseLtMatmulPlanDestroy(&made->plan);
-  if (made->has_choice && gb_cusparse.cusparseLtMatmulAlgSelectionDestroy)
-    gb_cusparse.cusparseLtMatmulAlgSelectionDestroy(&made->choice);
-  while (made->matrix_count)
-    gb_cusparse.cusparseLtMatDescriptorDestroy(&made->matrices[--made->matrix_count]);
-  free(made);
+  struct gb_structured_plan *state = plan->structured;
+  if (!state) return;
+  if (state->has_plan) gb_cusparse.cusparseLtMatmulPlanDestroy(&state->plan);
+  if (state->has_algorithm && gb_cusparse.cusparseLtMatmulAlgSelectionDestroy)
+    gb_cusparse.cusparseLtMatmulAlgSelectionDestroy(&state->algorithm);
+  while (state->matrix_count)
+    gb_cusparse.cusparseLtMatDescriptorDestroy(&state->matrices[--state->matrix_count]);
+  free(state);
 }
 
 gb_status gb_structured_prune(void *session, void *stream, const gb_product *product, void *plan,
@@ -94,12 +94,12 @@ gb_status gb_structured_multiply(gb_cusparse_session *session, cu_stream stream,
                                  const gb_product *product, gb_plan *plan, char *workspace,
                                  gb_error *error) {
   const lt_object *handle = session->structured_handle;
-  const struct gb_structured_plan *made = plan->structured;
-  void *compressed = workspace + made->compressed_at, *c = product->c.arrays[GB_VALUES];
+  const struct gb_structured_plan *state = plan->structured;
+  void *compressed = workspace + state->compressed_at, *c = product->c.arrays[GB_VALUES];
   const float one = 1; /* for every compute type */
-  GB_CUDA_TRY(GB_CUSPARSE(error, cusparseLtSpMMACompress, handle, &made->plan,
-                          product->a.arrays[GB_VALUES], compressed, workspace + made->scratch_at,
+  GB_CUDA_TRY(GB_CUSPARSE(error, cusparseLtSpMMACompress, handle, &state->plan,
+                          product->a.arrays[GB_VALUES], compressed, workspace + state->scratch_at,
                           stream));
-  return GB_CUSPARSE(error, cusparseLtMatmul, handle, &made->plan, &one, compressed,
+  return GB_CUSPARSE(error, cusparseLtMatmul, handle, &state->plan, &one, compressed,
                      product->b.arrays[GB_VALUES], &one, c, c, workspace, &stream, 1);
 }

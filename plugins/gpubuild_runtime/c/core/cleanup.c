@@ -10,7 +10,7 @@ struct gb_cleanup {
 };
 
 void gb_defer(void (*cleanup)(void *data), void *data) {
-  gb_invocation *call = gb_lock_quietly()->call;
+  gb_invocation *call = gb_lock_unchecked()->call;
   struct gb_cleanup *entry = gb_new(sizeof *entry);
   *entry = (struct gb_cleanup){call->cleanups, cleanup, data};
   call->cleanups = entry;
@@ -18,7 +18,7 @@ void gb_defer(void (*cleanup)(void *data), void *data) {
 }
 
 void *gb_deferred(void (*cleanup)(void *data)) {
-  struct gb_cleanup *entry = gb_lock_quietly()->call->cleanups;
+  struct gb_cleanup *entry = gb_lock_unchecked()->call->cleanups;
   while (entry && entry->run != cleanup) entry = entry->earlier;
   gb_unlock();
   return entry ? entry->data : NULL;

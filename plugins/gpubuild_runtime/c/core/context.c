@@ -17,12 +17,12 @@ void gb_context_open(gb_context *context, gb_invocation *call, bool is_task) {
 
 void gb_context_close(gb_context *context) {
   if (context->entered) gb_leave();
-  if (context->exposed.items) free(context->exposed.items);
+  if (context->host_in_use.items) free(context->host_in_use.items);
   gb_current = context->outer;
 }
 
 void gb_vreport(gb_status status, const char *format, va_list arguments) {
-  gb_invocation *call = gb_lock_quietly()->call;
+  gb_invocation *call = gb_lock_unchecked()->call;
   if (call->status == GB_OK) {
     if (vasprintf(&call->message, format, arguments) < 0) call->message = NULL;
     call->status = status;
@@ -38,7 +38,7 @@ void gb_report(gb_status status, const char *format, ...) {
   va_end(arguments);
 }
 
-void gb_note(gb_status status) {
+void gb_report_status(gb_status status) {
   if (status != GB_OK) gb_report(status, "%s", gb_current->error.message);
 }
 
@@ -62,7 +62,7 @@ void gb_resume_lock(unsigned depth) {
   context->lock_depth = depth;
   if (!depth) return;
   if (context->call->shared) pthread_mutex_lock(&context->call->lock);
-  context->call->moves++;
+  context->call->relocations++;
 }
 
 bool gb_try_enter(gb_device *device) {
@@ -72,7 +72,7 @@ bool gb_try_enter(gb_device *device) {
   gb_status status = device->open ? GB_OK : gb_device_open(device, &context->error);
   if (status == GB_OK) status = device->driver->enter(device->handle, &context->error);
   if (status == GB_OK) context->entered = device;
-  else gb_note(status);
+  else gb_report_status(status);
   return status == GB_OK;
 }
 
@@ -83,7 +83,7 @@ void gb_leave(void) {
 }
 
 void gb_join_tasks(void) {
-  gb_invocation *call = gb_lock_quietly()->call;
+  gb_invocation *call = gb_lock_unchecked()->call;
   while (call->tasks) pthread_cond_wait(&call->changed, &call->lock);
   gb_unlock();
 }

@@ -13,18 +13,18 @@
 typedef struct gb_request {
   const gb_function *function;
   void *const *values;
-  size_t arrays; /* how many of the call's `given` are arguments */
+  size_t arrays;         /* how many of `caller_arrays` are arguments */
   struct gb_view *views; /* for each parameter, the caller's array; empty if there is none */
 } gb_request;
 
 /* An array that the caller passed in, and where it lies. */
-typedef struct gb_given {
+typedef struct gb_caller_array {
   gb_span span;
   gb_memory memory;
-  gb_device *device; /* the one that was asked; NULL if the host can read it and none was open */
-} gb_given;
+  gb_device *device; /* the one that was asked, if any was */
+} gb_caller_array;
 
-enum { GB_FEW_LANES = 4 };
+enum { GB_INLINE_STREAMS = 4 };
 
 /* What all threads of one call share. `lock` guards every member that is not atomic. */
 typedef struct gb_invocation {
@@ -37,35 +37,35 @@ typedef struct gb_invocation {
   size_t tasks;
   struct gb_cleanup *cleanups;
 
-  gb_lane **lanes, *few_lanes[GB_FEW_LANES]; /* the first is the second while that has room */
-  size_t lane_count, lane_capacity;
-  uint64_t turns;  /* how often an async op has taken a lane */
-  bool asserting;  /* a kernel with assertions was launched */
-  bool unconfirmed; /* and that was since the last gb_confirm */
-  bool is_last;     /* it is an executable's, so nothing is worth keeping for another */
-  bool host_bound; /* enqueued work uses host memory, so the call cannot return before it ends */
+  gb_stream **streams, *inline_streams[GB_INLINE_STREAMS]; /* `inline_streams` while they fit */
+  size_t stream_count, stream_capacity;
+  uint64_t use_clock;    /* counts the streams' `last_used` */
+  bool has_assertions;   /* a kernel with assertions was launched */
+  bool unconfirmed;      /* and that was since the last gb_confirm */
+  bool is_last;          /* it is an executable's, so nothing is worth keeping for another */
+  bool uses_host_memory; /* so the call cannot return before its work ends */
 
-  gb_lane *captured, *perhaps_captured; /* for gb_captured_lane */
-  _Atomic uint64_t excursions; /* how often C code may have run, the caller's own included */
+  gb_stream *captured, *perhaps_captured; /* for gb_captured_stream */
+  _Atomic uint64_t foreign_epoch;         /* grows whenever C code may have run */
 
   struct gb_workspace *workspace;
   bool holds_state;
-  gb_lane *state_lane; /* where it uses the state that stays on the device */
+  gb_stream *state_stream;   /* where it uses the state that stays on the device */
   const gb_request *request; /* of a call of an exported function */
 
-  gb_given *given;
-  size_t given_count;
+  gb_caller_array *caller_arrays;
+  size_t caller_array_count;
   bool has_unchecked_indices; /* of a sparse argument, which the host could not read */
-  gb_range *blocks, *mirrors, *holds;
-  gb_span *buffers; /* the stack buffers and globals that it may pass views of */
+  gb_range *blocks, *mirrors, *registrations;
+  gb_span *buffers; /* stack buffers and globals; see root_buffers.h */
   size_t buffer_count, buffer_capacity;
-  _Atomic uint64_t sweeps;  /* how often gb_touch_all ran */
-  uint64_t moves;           /* grows whenever an address from gb_reach may have gone stale */
+  _Atomic uint64_t touch_all_count;
+  uint64_t relocations;     /* grows whenever a resident address may have gone stale */
   _Atomic uint64_t version; /* grows whenever gb_touch may have new work; 0 while it has none */
 } gb_invocation;
 
 /* Tells gb_touch that it may have new work. The call's lock must be held. */
-static inline void gb_stir(gb_invocation *call) {
+static inline void gb_invalidate_touches(gb_invocation *call) {
   uint64_t version = atomic_load_explicit(&call->version, memory_order_relaxed);
   atomic_store_explicit(&call->version, version + 1, memory_order_relaxed);
 }
@@ -79,10 +79,10 @@ typedef struct gb_context {
   jmp_buf *unwind;
   bool is_task;
   unsigned lock_depth;
-  gb_device *device;  /* NULL until an op needs one */
-  gb_device *entered; /* see gb_enter */
-  gb_lane *lane;      /* GB_CALL_QUEUE; NULL until an op needs it */
-  gb_spans exposed;   /* host memory that unfinished blocking ops use */
+  gb_device *device;    /* NULL until an op needs one */
+  gb_device *entered;   /* see gb_enter */
+  gb_stream *stream;    /* GB_CALL_QUEUE; NULL until an op needs it */
+  gb_spans host_in_use; /* host memory that unfinished blocking ops use */
 
   uint64_t touch_version; /* `touched` needs no work while the call's version is this */
   unsigned touch_count;
@@ -102,13 +102,13 @@ void gb_context_open(gb_context *context, gb_invocation *call, bool is_task);
 void gb_context_close(gb_context *context);
 
 /* Calls a function of the driver's table that takes the device first and a gb_error last. */
-#define GB_DRIVE(device, function, ...) \
+#define GB_DRIVER(device, function, ...)                                                           \
   ((device)->driver->function((device)->handle, __VA_ARGS__, &gb_current->error))
 
 /* Fails the call, but returns: for code that must run to its end. Only a call's first failure is
- * kept. The second takes the status of a GB_DRIVE. */
+ * kept. The second takes the status of a GB_DRIVER. */
 void gb_report(gb_status status, const char *format, ...) GB_PRINTF(2);
-void gb_note(gb_status status);
+void gb_report_status(gb_status status);
 void gb_vreport(gb_status status, const char *format, va_list arguments);
 
 /* Lets this thread call the driver for `device`, which it opens if need be, until it enters
@@ -120,7 +120,7 @@ _Noreturn void gb_abort_outside_call(void);
 
 /* The call's lock. It nests, and waits of every kind release it. These are inline because in a
  * shared library each function that reads gb_current pays a call for it. */
-static inline gb_context *gb_lock_quietly(void) {
+static inline gb_context *gb_lock_unchecked(void) {
   gb_context *context = gb_current;
   if (!context) gb_abort_outside_call();
   if (context->lock_depth++ == 0 && context->call->shared) pthread_mutex_lock(&context->call->lock);

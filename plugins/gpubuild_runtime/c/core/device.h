@@ -7,14 +7,14 @@
 #include "gpubuild/driver.h"
 
 typedef struct gb_device gb_device;
-typedef struct gb_lane gb_lane;
+typedef struct gb_stream gb_stream;
 
 /* A kernel as loaded on a device. */
-typedef struct gb_code {
+typedef struct gb_loaded_kernel {
   const gb_variant *variant;
   void *function;
   atomic_bool loaded;
-} gb_code;
+} gb_loaded_kernel;
 
 enum { GB_IDLE_EVENTS = 64 };
 
@@ -30,13 +30,13 @@ struct gb_device {
   void *handle;
 
   pthread_mutex_t code_lock;
-  struct gb_module *modules; /* by blob */
-  _Atomic(gb_code *) code;   /* by kernel */
+  struct gb_module *modules;        /* by blob */
+  _Atomic(gb_loaded_kernel *) code; /* by kernel */
   atomic_bool all_loaded;
 
-  _Atomic(gb_lane *) spare_lane; /* the latest idle one, which needs no lock */
+  _Atomic(gb_stream *) spare_stream; /* the latest idle one, which needs no lock */
   pthread_mutex_t pool_lock;
-  gb_lane *idle_lanes;
+  gb_stream *idle_streams;
   struct gb_workspace *idle_workspaces;
   void *idle_events[GB_IDLE_EVENTS];
   size_t idle_event_count;

@@ -5,21 +5,21 @@
 
 #include "../base/log.h"
 
-static _Thread_local gb_device *threads_choice;
-static _Atomic(gb_device *) environments_choice;
+static _Thread_local gb_device *thread_choice;
+static _Atomic(gb_device *) environment_choice;
 
 /* A message that grows, and is cut short when full. */
 typedef struct text {
-  char letters[1500];
+  char chars[1500];
 } text;
 
 static GB_PRINTF(3) void append(text *to, const char *separator, const char *format, ...) {
-  size_t length = strlen(to->letters);
-  if (length) snprintf(to->letters + length, sizeof to->letters - length, "%s", separator);
-  length = strlen(to->letters);
+  size_t length = strlen(to->chars);
+  if (length) snprintf(to->chars + length, sizeof to->chars - length, "%s", separator);
+  length = strlen(to->chars);
   va_list arguments;
   va_start(arguments, format);
-  vsnprintf(to->letters + length, sizeof to->letters - length, format, arguments);
+  vsnprintf(to->chars + length, sizeof to->chars - length, format, arguments);
   va_end(arguments);
 }
 
@@ -93,7 +93,7 @@ static gb_device *find_any(bool gpu, gb_device **spare, text *found) {
 
 static _Noreturn void refuse(const char *what, const text *found) {
   gb_fail(GB_NO_DEVICE, "cannot run on %s: %s has code for %s%s%s", what, gb_this_program.name,
-          targets().letters, *found->letters ? "; " : "", found->letters);
+          targets().chars, *found->chars ? "; " : "", found->chars);
 }
 
 static bool is_named(const char *value, size_t length, const char *name) {
@@ -137,25 +137,25 @@ static gb_device *choose(const char *source, const char *value, text *why) {
   if (!device) device = spare;
   if (!device) refuse("this machine", &found);
   append(why, "", "running on the %s device: %s", device->name,
-         *found.letters ? found.letters : "no GPU target is built in");
+         *found.chars ? found.chars : "no GPU target is built in");
   return device;
 }
 
-gb_device *gb_chosen_device(void) { return threads_choice ? threads_choice : environments_choice; }
+gb_device *gb_chosen_device(void) { return thread_choice ? thread_choice : environment_choice; }
 
-const char *gb_threads_device(void) { return threads_choice ? threads_choice->name : NULL; }
+const char *gb_threads_device(void) { return thread_choice ? thread_choice->name : NULL; }
 
-void gb_forget_choice(void) { environments_choice = NULL; }
+void gb_forget_choice(void) { environment_choice = NULL; }
 
 gb_device *gb_need_device(void) {
   gb_context *context = gb_current;
   if (!context->device) context->device = context->call->device;
-  if (!context->device) context->device = environments_choice;
+  if (!context->device) context->device = environment_choice;
   if (!context->device) {
     text why = {""};
     context->device = choose("GPUBUILD_DEVICE", getenv("GPUBUILD_DEVICE"), &why);
-    if (!atomic_exchange(&environments_choice, context->device) && *why.letters)
-      gb_notice("%s", why.letters);
+    if (!atomic_exchange(&environment_choice, context->device) && *why.chars)
+      gb_notice("%s", why.chars);
   }
   gb_enter(context->device);
   return context->device;
@@ -164,14 +164,14 @@ gb_device *gb_need_device(void) {
 gb_device *gb_device_if_open(void) {
   gb_context *context = gb_current;
   gb_device *device = context->device ? context->device : context->call->device;
-  if (!device) device = environments_choice;
+  if (!device) device = environment_choice;
   return device && device->open ? gb_need_device() : NULL;
 }
 
 void gb_choose_device(void *name) {
   text why = {""};
-  threads_choice = name ? choose("the device", name, &why) : NULL;
-  if (*why.letters) gb_notice("%s", why.letters);
+  thread_choice = name ? choose("the device", name, &why) : NULL;
+  if (*why.chars) gb_notice("%s", why.chars);
 }
 
 gb_device *gb_find_device(const gb_driver *driver, int32_t ordinal) {
@@ -179,7 +179,7 @@ gb_device *gb_find_device(const gb_driver *driver, int32_t ordinal) {
   gb_device *device = ordinal < 0 ? NULL : find(driver, ordinal, &found);
   if (device) return device;
   append(&name, "", "%s:%d (gpu.set_default_device)", driver->name, ordinal);
-  refuse(name.letters, &found);
+  refuse(name.chars, &found);
 }
 
 /* Counts the devices that there is code for, and stops at number `wanted`. */

@@ -12,7 +12,8 @@ gb_device *gb_device_if_open(void);
 /* This thread's choice, else the environment's; NULL until one is made. It needs no context. */
 gb_device *gb_chosen_device(void);
 
-/* Makes this thread's choice, by a value of GPUBUILD_DEVICE. NULL drops it, and needs no context. */
+/* Makes this thread's choice, by a value of GPUBUILD_DEVICE. NULL drops it, and needs no context.
+ */
 void gb_choose_device(void *name);
 
 /* Makes the next call read GPUBUILD_DEVICE again. */

@@ -47,7 +47,7 @@ void *gb_grow(void *items, size_t count, size_t *capacity, size_t size) {
 }
 
 void gb_refuse_in_capture(const char *what) {
-  if (gb_captured_lane())
+  if (gb_captured_stream())
     gb_fail(GB_DEVICE_ERROR,
             "a call cannot %s while its stream is being captured into a graph; discard that graph, "
             "and make this call outside a capture",

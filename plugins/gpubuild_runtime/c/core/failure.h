@@ -12,12 +12,12 @@ static inline void gb_poll(void) {
   if (gb_current->call->status != GB_OK) gb_unwind();
 }
 
-/* Takes the status of a GB_DRIVE. */
+/* Takes the status of a GB_DRIVER. */
 void gb_check(gb_status status);
 
 /* Takes the call's lock, and polls. */
 static inline gb_context *gb_lock(void) {
-  gb_context *context = gb_lock_quietly();
+  gb_context *context = gb_lock_unchecked();
   if (context->call->status != GB_OK) gb_unwind();
   return context;
 }

@@ -10,7 +10,8 @@ struct gb_module {
 static gb_status make_tables(gb_device *device) {
   if (!device->modules)
     device->modules = calloc(gb_this_program.blob_count + 1, sizeof *device->modules);
-  if (!device->code) device->code = calloc(gb_this_program.kernel_count + 1, sizeof(gb_code));
+  if (!device->code)
+    device->code = calloc(gb_this_program.kernel_count + 1, sizeof(gb_loaded_kernel));
   if (device->modules && device->code) return GB_OK;
   return gb_error_set(&gb_current->error, GB_OUT_OF_MEMORY, "the host is out of memory");
 }
@@ -18,25 +19,25 @@ static gb_status make_tables(gb_device *device) {
 static gb_status load(gb_device *device, const gb_kernel *kernel, const gb_variant *variant) {
   gb_status status = make_tables(device);
   if (status != GB_OK) return status;
-  gb_code *code = &device->code[kernel->index];
+  gb_loaded_kernel *code = &device->code[kernel->index];
   if (code->loaded) return GB_OK;
   struct gb_module *module = &device->modules[variant->blob];
   if (!module->loaded) {
     const gb_blob_place *place = &gb_this_program.blobs[variant->blob];
     gb_blob blob = {(const char *)place->pool + place->offset, place->size, variant->target};
-    status = GB_DRIVE(device, load, &blob, &module->handle);
+    status = GB_DRIVER(device, load, &blob, &module->handle);
     if (status != GB_OK) return status;
     module->loaded = true;
   }
-  status = GB_DRIVE(device, find, module->handle, kernel->name, &code->function);
+  status = GB_DRIVER(device, find, module->handle, kernel->name, &code->function);
   code->variant = variant;
   code->loaded = status == GB_OK;
   return status;
 }
 
 /* NULL if the kernel has no code for the device. */
-static const gb_code *load_if_built(gb_device *device, const gb_kernel *kernel) {
-  gb_code *table = device->code;
+static const gb_loaded_kernel *load_if_built(gb_device *device, const gb_kernel *kernel) {
+  gb_loaded_kernel *table = device->code;
   if (table && table[kernel->index].loaded) return &table[kernel->index];
   const gb_variant *variant = gb_best_variant(device, kernel->variant_count, kernel->variants);
   if (!variant) return NULL;
@@ -49,8 +50,8 @@ static const gb_code *load_if_built(gb_device *device, const gb_kernel *kernel) 
   return &device->code[kernel->index];
 }
 
-const gb_code *gb_load_kernel(gb_device *device, const gb_kernel *kernel) {
-  const gb_code *code = load_if_built(device, kernel);
+const gb_loaded_kernel *gb_load_kernel(gb_device *device, const gb_kernel *kernel) {
+  const gb_loaded_kernel *code = load_if_built(device, kernel);
   if (!code)
     gb_fail(GB_NO_DEVICE, "kernel %s has no code for %s (%s), which needs target %s", kernel->name,
             device->name, device->info.model, device->info.target);

@@ -3,6 +3,6 @@
 
 #include "failure.h"
 
-const gb_code *gb_load_kernel(gb_device *device, const gb_kernel *kernel);
+const gb_loaded_kernel *gb_load_kernel(gb_device *device, const gb_kernel *kernel);
 void gb_load_all_kernels(gb_device *device);
 void gb_unload_kernels(gb_device *device);

@@ -4,35 +4,37 @@
 
 #include "../base/assertions.h"
 
-gb_lane *gb_first_lane(const gb_device *device) {
+gb_stream *gb_first_stream(const gb_device *device) {
   gb_invocation *call = gb_current->call;
-  for (size_t index = 0; index < call->lane_count; index++)
-    if (call->lanes[index]->device == device) return call->lanes[index];
+  for (size_t index = 0; index < call->stream_count; index++)
+    if (call->streams[index]->device == device) return call->streams[index];
   return NULL;
 }
 
-bool gb_is_captured(gb_device *device, void *stream) {
+bool gb_is_captured(gb_device *device, void *handle) {
   bool captured = false;
-  if (device->driver->is_captured) gb_note(GB_DRIVE(device, is_captured, stream, &captured));
+  if (device->driver->is_captured)
+    gb_report_status(GB_DRIVER(device, is_captured, handle, &captured));
   return captured;
 }
 
 /* It asks only when that matters, so that a call that only launches costs no more than those. */
-gb_lane *gb_captured_lane(void) {
+gb_stream *gb_captured_stream(void) {
   gb_invocation *call = gb_current->call;
-  gb_lane *lane = call->perhaps_captured;
-  if (!lane) return call->captured;
+  gb_stream *stream = call->perhaps_captured;
+  if (!stream) return call->captured;
   call->perhaps_captured = NULL;
   gb_device *entered = gb_current->entered;
-  if (gb_try_enter(lane->device) && gb_is_captured(lane->device, lane->stream)) call->captured = lane;
+  if (gb_try_enter(stream->device) && gb_is_captured(stream->device, stream->handle))
+    call->captured = stream;
   if (entered) gb_try_enter(entered);
   return call->captured;
 }
 
 const gb_faults *gb_find_faults(void) {
   gb_invocation *call = gb_current->call;
-  for (size_t index = 0; call->asserting && index < call->lane_count; index++) {
-    gb_faults *faults = call->lanes[index]->faults;
+  for (size_t index = 0; call->has_assertions && index < call->stream_count; index++) {
+    gb_faults *faults = call->streams[index]->faults;
     if (faults && __atomic_load_n(&faults->failed, __ATOMIC_RELAXED)) return faults;
   }
   return NULL;
@@ -53,41 +55,41 @@ static void report_faults(void) {
   free(message);
 }
 
-void gb_scraps_free(gb_lane *lane) {
-  for (; lane->scrap_count; lane->scrap_count--) {
-    struct gb_scrap *scrap = lane->scraps;
-    lane->scraps = scrap->next;
-    free(scrap);
+void gb_staging_free(gb_stream *stream) {
+  for (; stream->staging_count; stream->staging_count--) {
+    struct gb_staging *staging = stream->staging_buffers;
+    stream->staging_buffers = staging->next;
+    free(staging);
   }
 }
 
-void gb_lane_pass(gb_lane *lane, uint64_t count) {
-  if (lane->passed < count) lane->passed = count;
-  if (lane->passed == lane->issued) gb_scraps_free(lane);
+void gb_stream_advance(gb_stream *stream, uint64_t count) {
+  if (stream->completed < count) stream->completed = count;
+  if (stream->completed == stream->issued) gb_staging_free(stream);
 }
 
-gb_status gb_lane_finish(gb_lane *lane) {
-  uint64_t count = lane->issued;
-  void *stream = lane->stream;
+gb_status gb_stream_finish(gb_stream *stream) {
+  uint64_t count = stream->issued;
+  void *handle = stream->handle;
   unsigned depth = gb_suspend_lock();
-  gb_status status = GB_DRIVE(lane->device, stream_finish, stream);
+  gb_status status = GB_DRIVER(stream->device, stream_finish, handle);
   gb_resume_lock(depth);
-  if (lane->proven < count) lane->proven = count;
-  gb_lane_pass(lane, count);
+  if (stream->synchronized < count) stream->synchronized = count;
+  gb_stream_advance(stream, count);
   return status;
 }
 
 void gb_drain(void) {
-  gb_context *context = gb_lock_quietly();
+  gb_context *context = gb_lock_unchecked();
   gb_invocation *call = context->call;
   gb_status first = GB_OK;
   gb_error error;
-  for (size_t index = 0; index < call->lane_count; index++) {
-    gb_lane *lane = call->lanes[index];
+  for (size_t index = 0; index < call->stream_count; index++) {
+    gb_stream *stream = call->streams[index];
     /* A failure may have come between enqueuing an op and counting it. */
-    bool busy = lane->proven < lane->issued || call->status != GB_OK;
-    if (!busy || lane == gb_captured_lane() || !gb_try_enter(lane->device)) continue;
-    gb_status status = gb_lane_finish(lane);
+    bool busy = stream->synchronized < stream->issued || call->status != GB_OK;
+    if (!busy || stream == gb_captured_stream() || !gb_try_enter(stream->device)) continue;
+    gb_status status = gb_stream_finish(stream);
     if (status != GB_OK && first == GB_OK) first = status, error = context->error;
   }
   /* A failed assertion is the likely cause of any fault after it. */

@@ -7,7 +7,7 @@
 #include "request.h"
 
 /* Well above any real array's rank, and small enough for its descriptor to go on the stack. */
-enum { MOST_RANK = 1024 };
+enum { MAX_RANK = 1024 };
 
 /* Strides that were not checked, since they reach nothing, become those that the type promises. */
 static void describe(gb_memref *memref, const gb_parameter *parameter, const gb_view *view) {
@@ -32,8 +32,8 @@ size_t gb_argument_bytes(const gb_function *function, void *const *values) {
     bytes += gb_parameter_bytes(&function->parameters[index]);
     if (!gb_is_unranked(&function->parameters[index])) continue;
     const gb_unranked_array *array = values[index];
-    if (array->rank < 0 || array->rank > MOST_RANK)
-      gb_refuse(function, index, "has rank %" PRId64 ", not 0 to %d", array->rank, MOST_RANK);
+    if (array->rank < 0 || array->rank > MAX_RANK)
+      gb_refuse(function, index, "has rank %" PRId64 ", not 0 to %d", array->rank, MAX_RANK);
     if (array->rank && (!array->sizes || !array->strides))
       gb_refuse(function, index, "has no sizes or no strides");
     bytes += gb_packed_bytes(array->rank);

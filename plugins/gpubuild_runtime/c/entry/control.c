@@ -43,7 +43,7 @@ typedef struct request {
   void *to;
   const void *from;
   int64_t bytes;
-  gb_given given[2];
+  gb_caller_array caller_arrays[2];
 } request;
 
 static void copy_for_caller(void *data) {
@@ -52,9 +52,9 @@ static void copy_for_caller(void *data) {
   gb_view from = gb_view_of_bytes(copy->from, &copy->bytes);
   if (!copy->bytes) return;
   gb_invocation *call = gb_lock()->call;
-  call->given = copy->given;
-  call->host_bound = true;
-  if (!copy->to || !copy->from || !gb_admit(to.span) || !gb_admit(from.span))
+  call->caller_arrays = copy->caller_arrays;
+  call->uses_host_memory = true;
+  if (!copy->to || !copy->from || !gb_add_caller_array(to.span) || !gb_add_caller_array(from.span))
     gb_fail(GB_BAD_ARGUMENT, "cannot copy: an address is neither the host's nor the device's");
   gb_copy_view("copy", GB_CALL_QUEUE, &to, &from, false);
   gb_unlock();

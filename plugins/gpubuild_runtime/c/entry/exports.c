@@ -7,14 +7,14 @@
 #include "request.h"
 #include "timer.h"
 
-typedef struct request {
-  gb_request call;
+typedef struct call_frame {
+  gb_request request;
   bool is_last;
-  gb_given *given;
+  gb_caller_array *caller_arrays;
   char *results;
   void **buffers;
   gb_timing timing;
-} request;
+} call_frame;
 
 /* An artifact with a weight file has its own. */
 GB_WEAK void gb_load_weights(void) {}
@@ -25,33 +25,33 @@ GB_WEAK void gb_check_imports(void) {}
 static void run(void *data) {
   gb_check_imports();
   gb_load_weights();
-  request *made = data;
-  const gb_function *function = made->call.function;
-  void *const *values = made->call.values;
+  call_frame *frame = data;
+  const gb_function *function = frame->request.function;
+  void *const *values = frame->request.values;
   bool has_values = function->argument_count || function->result_count;
   size_t bytes = has_values ? gb_argument_bytes(function, values) : 0;
   char *arguments = __builtin_alloca(bytes + 8);
   gb_context *context = gb_lock();
   gb_invocation *call = context->call;
-  call->given = made->given;
-  call->request = &made->call;
-  call->is_last = made->is_last;
+  call->caller_arrays = frame->caller_arrays;
+  call->request = &frame->request;
+  call->is_last = frame->is_last;
   if (has_values) {
-    gb_validate(&made->call);
-    gb_pack_arguments(&made->call, arguments);
+    gb_validate(&frame->request);
+    gb_pack_arguments(&frame->request, arguments);
   }
-  if (gb_threads_timer) gb_timing_start(&made->timing);
+  if (gb_thread_timer) gb_timing_start(&frame->timing);
   gb_unlock_in(context);
 
-  function->entry(arguments, made->results);
+  function->entry(arguments, frame->results);
 
   if (call->shared) gb_join_tasks();
   gb_lock();
   /* No data is copied to the caller's arrays before the kernels' assertions are known to hold. */
-  if (call->asserting) gb_await_all();
-  if (function->result_count) gb_place_results(&made->call, made->results, made->buffers);
-  gb_free_copies(&made->call);
-  if (made->timing.lane) gb_timing_stop(&made->timing);
+  if (call->has_assertions) gb_synchronize_all();
+  if (function->result_count) gb_place_results(&frame->request, frame->results, frame->buffers);
+  gb_free_copies(&frame->request);
+  if (frame->timing.stream) gb_timing_stop(&frame->timing);
   gb_unlock_in(context);
 }
 
@@ -60,14 +60,14 @@ static gb_status call_function(const gb_function *function, void *const *values,
   size_t result_bytes = 0;
   for (uint32_t index = function->argument_count; index < count; index++)
     result_bytes += gb_parameter_bytes(&function->parameters[index]);
-  gb_given given[count + 1];
+  gb_caller_array caller_arrays[count + 1];
   gb_view views[count + 1];
   void *buffers[function->result_count + 1];
   char *results = __builtin_alloca(result_bytes + 8);
-  request made = {{function, values, 0, views}, is_last, given, results, buffers, {0}};
-  gb_status status = gb_invoke(run, &made);
+  call_frame frame = {{function, values, 0, views}, is_last, caller_arrays, results, buffers, {0}};
+  gb_status status = gb_invoke(run, &frame);
   if (status == GB_OK && function->result_count)
-    gb_deliver_results(function, values, made.results, buffers);
+    gb_deliver_results(function, values, frame.results, buffers);
   return status;
 }
 
@@ -79,7 +79,7 @@ int gb_main(const gb_function *function) {
   /* Every host is little-endian, so the low bytes are an exit status whatever the width. */
   union {
     uint32_t status;
-    max_align_t room[2];
+    max_align_t space[2];
   } result;
   memset(&result, 0, sizeof result);
   gb_status status = call_function(function, (void *[]){&result}, true);
@@ -94,7 +94,7 @@ static void warm_up(void *unused) {
   (void)unused;
   gb_load_weights();
   gb_lock();
-  gb_device *device = gb_lane_of(GB_CALL_QUEUE)->device;
+  gb_device *device = gb_stream_of(GB_CALL_QUEUE)->device;
   gb_load_all_kernels(device);
   gb_faults_of(device);
   gb_unlock();

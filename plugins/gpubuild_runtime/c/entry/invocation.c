@@ -11,7 +11,7 @@
 #include "../memory/workspace.h"
 #include "../ops/state.h"
 
-/* Room for a line about each of a kernel's recorded faults. */
+/* Enough for a line about each of a kernel's recorded faults. */
 static _Thread_local char last_error[1024 * (GB_FAULT_CAPACITY + 1)];
 
 /* gb_unload holds `gate` and sets `closed` while it works, and only if no other call runs. */
@@ -29,8 +29,8 @@ static gb_status outcome(gb_invocation *call) {
   return status;
 }
 
-/* A nested call keeps its own books, so it must find the outer one's globals at home. */
-static void hand_over(void *unused) {
+/* A nested call has its own mirrors, so the outer one's must be written back first. */
+static void prepare_nested_call(void *unused) {
   (void)unused;
   gb_lock();
   gb_mirrors_evict(GB_EVERYWHERE, true);
@@ -38,15 +38,16 @@ static void hand_over(void *unused) {
   gb_settle();
 }
 
-static void conclude(void *unused) {
+static void finish_call(void *unused) {
   (void)unused;
   gb_context *context = gb_lock();
   gb_invocation *call = context->call;
   gb_mirrors_evict(GB_EVERYWHERE, true);
-  if (gb_on_callers_stream() && !call->host_bound && !call->asserting && !call->holds) {
-    gb_lane *lane = gb_lane_of(GB_CALL_QUEUE);
-    gb_follow_all(lane);
-    gb_blocks_stamp(lane);
+  if (gb_on_callers_stream() && !call->uses_host_memory && !call->has_assertions &&
+      !call->registrations) {
+    gb_stream *stream = gb_stream_of(GB_CALL_QUEUE);
+    gb_stream_wait_all(stream);
+    gb_blocks_record_events(stream);
   } else {
     if (call->status == GB_OK) gb_refuse_in_capture("wait for the device");
     gb_drain();
@@ -57,14 +58,14 @@ static void conclude(void *unused) {
 /* All that the call has done is to put work on its caller's stream, which needs no ending. */
 static bool only_enqueued(const gb_context *context) {
   const gb_invocation *call = context->call;
-  return call->status == GB_OK && call->lane_count == 1 && context->lane &&
-         context->lane->borrowed && !call->shared && !call->cleanups && !call->blocks &&
-         !call->mirrors && !call->holds && !call->host_bound && !call->asserting;
+  return call->status == GB_OK && call->stream_count == 1 && context->stream &&
+         context->stream->borrowed && !call->shared && !call->cleanups && !call->blocks &&
+         !call->mirrors && !call->registrations && !call->uses_host_memory && !call->has_assertions;
 }
 
 gb_status gb_invoke(void (*body)(void *data), void *data) {
   if (gb_current) {
-    gb_attempt(hand_over, NULL);
+    gb_attempt(prepare_nested_call, NULL);
     if (gb_current->call->status != GB_OK) return outcome(gb_current->call);
   }
   for (running++; closed; running++) {
@@ -75,14 +76,14 @@ gb_status gb_invoke(void (*body)(void *data), void *data) {
 
   gb_invocation call = {.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
   call.device = gb_chosen_device();
-  call.excursions = 1;
+  call.foreign_epoch = 1;
   gb_context context;
   gb_context_open(&context, &call, false);
   gb_attempt(body, data);
   if (!only_enqueued(&context)) {
     gb_join_tasks();
     gb_run_cleanups();
-    gb_attempt(conclude, NULL);
+    gb_attempt(finish_call, NULL);
     gb_workspace_end(); /* while a failure can still free the results */
     gb_mirrors_discard();
     gb_pins_end();
@@ -90,7 +91,7 @@ gb_status gb_invoke(void (*body)(void *data), void *data) {
   }
   if (call.workspace) gb_workspace_end();
   if (call.holds_state) gb_state_release();
-  gb_lanes_give_back();
+  gb_streams_put_back();
   gb_context_close(&context);
   free(call.buffers);
   running--;
@@ -106,13 +107,13 @@ gb_status gb_invoke(void (*body)(void *data), void *data) {
 
 static void unload_device(void *data) {
   gb_device *device = data;
-  gb_lock_quietly();
+  gb_lock_unchecked();
   gb_enter(device);
   gb_state_unload(device);
   gb_constants_unload(device);
   gb_blocks_unload(device);
   gb_workspaces_unload(device);
-  gb_lanes_give_back();
+  gb_streams_put_back();
   gb_empty_pools(device);
   if (device->close_sessions) device->close_sessions(device);
   gb_unlock();

@@ -29,12 +29,12 @@ GB_PRINTF(3) _Noreturn void gb_refuse(const gb_function *function, uint32_t inde
 
 /* Refuses the array for the result that is parameter `index`, if a written argument overlaps it.
  * `arrays` is as `views`. */
-void gb_check_result_apart(const gb_function *function, const gb_view *arrays, uint32_t index);
+void gb_check_result_disjoint(const gb_function *function, const gb_view *arrays, uint32_t index);
 
 /* Whether argument `index` is a tensor that a written argument overlaps. */
 bool gb_would_change(const gb_function *function, const gb_view *arrays, uint32_t index);
 
-/* Checks that the parts of each sparse argument, which have been admitted, make a sound tensor. */
+/* Checks that the parts of each sparse argument, each valid by itself, make a valid tensor. */
 void gb_check_sparse_arguments(const gb_request *request);
 
 /* Gives each memref in `pack` a buffer that the caller can own, and leaves it in `buffers`; or

@@ -12,12 +12,12 @@
 static bool results_on_device(void) {
   const gb_invocation *call = gb_current->call;
   for (size_t index = 0; index < call->request->arrays; index++)
-    if (!gb_is_on_host(call->given[index].memory)) return true;
+    if (!gb_is_on_host(call->caller_arrays[index].memory)) return true;
   return false;
 }
 
 /* Whether kernels can treat the caller's array as a new buffer. A bare pointer may reach it. */
-static bool can_stand_in(const gb_view *array, size_t bytes, size_t alignment) {
+static bool can_write_in_place(const gb_view *array, size_t bytes, size_t alignment) {
   const gb_invocation *call = gb_current->call;
   if (!bytes || gb_span_bytes(array->span) != bytes || !gb_view_is_row_major(array) ||
       array->first % alignment || gb_locate(array->span).memory != GB_MEMORY_DEVICE)
@@ -26,8 +26,8 @@ static bool can_stand_in(const gb_view *array, size_t bytes, size_t alignment) {
   for (uint32_t index = 0; index < function->argument_count; index++)
     if (function->parameters[index].kind == GB_POINTER) return false;
   size_t overlaps = 0; /* with itself, for one */
-  for (size_t index = 0; index < call->given_count; index++)
-    overlaps += gb_overlaps(call->given[index].span, array->span);
+  for (size_t index = 0; index < call->caller_array_count; index++)
+    overlaps += gb_overlaps(call->caller_arrays[index].span, array->span);
   return overlaps == 1;
 }
 
@@ -36,9 +36,9 @@ static void *destination(const gb_request *request, uint32_t number, size_t byte
   uint32_t index = request->function->argument_count + number;
   bool on_device = results_on_device();
   const gb_view *array = &request->views[index];
-  if (can_stand_in(array, bytes, alignment)) return array->allocated;
+  if (can_write_in_place(array, bytes, alignment)) return array->allocated;
   if (!on_device || !bytes) return NULL;
-  return gb_block_allocate(gb_lane_of(GB_CALL_QUEUE), GB_MEMORY_DEVICE, bytes, true)->data;
+  return gb_block_allocate(gb_stream_of(GB_CALL_QUEUE), GB_MEMORY_DEVICE, bytes, true)->data;
 }
 
 void *gb_allocate_result(const char *function, int64_t number, int64_t alignment, int64_t size,
@@ -66,7 +66,7 @@ static gb_block *origin(const gb_view *view) {
   return block && block->data == view->allocated ? block : NULL;
 }
 
-static bool can_hand_over(const gb_block *block, const gb_view *view, bool on_device) {
+static bool can_give_to_caller(const gb_block *block, const gb_view *view, bool on_device) {
   if (!block || block->result || gb_view_is_empty(view) || !gb_view_is_row_major(view))
     return false;
   /* A small view should not keep a large buffer alive. Some slack is for alignment. */
@@ -74,7 +74,7 @@ static bool can_hand_over(const gb_block *block, const gb_view *view, bool on_de
   if (!on_device) return block->memory == GB_MEMORY_HOST;
   gb_memory memory = gb_locate(view->span).memory;
   return memory == GB_MEMORY_DEVICE || memory == GB_MEMORY_SHARED ||
-         (memory == GB_MEMORY_HOST && gb_mirrors_hold(view->span));
+         (memory == GB_MEMORY_HOST && gb_mirrors_valid(view->span));
 }
 
 /* Before any array is filled in. */
@@ -84,11 +84,12 @@ static void check_supplied(const gb_request *request, uint32_t index, const gb_v
   if (memcmp(array->sizes, view->sizes, (size_t)view->rank * sizeof(int64_t)))
     gb_fail(GB_BAD_ARGUMENT, "%s: result %s has sizes %s, but the array for it has %s",
             function->name, function->parameters[index].name,
-            gb_spell(view->rank, view->sizes).text, gb_spell(array->rank, array->sizes).text);
-  if (!gb_views_coincide(array, view)) gb_check_result_apart(function, request->views, index);
+            gb_format_list(view->rank, view->sizes).text,
+            gb_format_list(array->rank, array->sizes).text);
+  if (!gb_views_coincide(array, view)) gb_check_result_disjoint(function, request->views, index);
 }
 
-static void *hand_over(gb_block *block, const gb_view *view, bool on_device) {
+static void *give_to_caller(gb_block *block, const gb_view *view, bool on_device) {
   if (!on_device || block->device) return (void *)view->first;
   gb_mirror *mirror = gb_range_first(gb_current->call->mirrors, view->span);
   void *data = (void *)(view->first + mirror->shift);
@@ -127,9 +128,9 @@ void gb_place_results(const gb_request *request, const char *pack, void **buffer
   }
   if (!any) return;
   /* A function may return while async ops are still writing its results. */
-  if (gb_current->call->lane_count > (gb_current->lane ? 1 : 0)) {
-    gb_follow_all(gb_lane_of(GB_CALL_QUEUE));
-    gb_spans_add(&gb_current->exposed, GB_EVERYWHERE);
+  if (gb_current->call->stream_count > (gb_current->stream ? 1 : 0)) {
+    gb_stream_wait_all(gb_stream_of(GB_CALL_QUEUE));
+    gb_spans_add(&gb_current->host_in_use, GB_EVERYWHERE);
   }
 
   /* All copies come first, since they may read what is handed over or freed. */
@@ -142,7 +143,7 @@ void gb_place_results(const gb_request *request, const char *pack, void **buffer
     if (each->supplied) {
       if (is_overwritten(arrays, results, number))
         spares[number] = gb_clone_view(function->name, GB_CALL_QUEUE, &each->view, on_device);
-    } else if (can_hand_over(block, &each->view, on_device)) {
+    } else if (can_give_to_caller(block, &each->view, on_device)) {
       each->block = block;
       block->result = true;
     } else {
@@ -165,7 +166,7 @@ void gb_place_results(const gb_request *request, const char *pack, void **buffer
   }
   for (uint32_t number = 0; number < count; number++)
     if (results[number].block)
-      buffers[number] = hand_over(results[number].block, &results[number].view, on_device);
+      buffers[number] = give_to_caller(results[number].block, &results[number].view, on_device);
 }
 
 void gb_deliver_results(const gb_function *function, void *const *values, const char *pack,

@@ -4,9 +4,9 @@
 
 #include "../memory/mirror.h"
 
-_Thread_local gb_timer *gb_threads_timer;
+_Thread_local gb_timer *gb_thread_timer;
 
-void gb_use_timer(gb_timer *timer) { gb_threads_timer = timer; }
+void gb_use_timer(gb_timer *timer) { gb_thread_timer = timer; }
 
 static double now(void) {
   struct timespec time;
@@ -16,33 +16,34 @@ static double now(void) {
 
 static void destroy(void *data) {
   gb_timing *timing = data;
-  gb_device *device = timing->lane->device;
+  gb_device *device = timing->stream->device;
   if (gb_try_enter(device)) device->driver->timer->destroy(device->handle, timing->timer);
 }
 
 void gb_timing_start(gb_timing *timing) {
-  gb_lane *lane = gb_lane_of(GB_CALL_QUEUE);
-  *timing = (gb_timing){.lane = lane};
-  if (lane->device->driver->timer) gb_check(GB_DRIVE(lane->device, timer->create, &timing->timer));
+  gb_stream *stream = gb_stream_of(GB_CALL_QUEUE);
+  *timing = (gb_timing){.stream = stream};
+  if (stream->device->driver->timer)
+    gb_check(GB_DRIVER(stream->device, timer->create, &timing->timer));
   if (timing->timer) {
     gb_defer(destroy, timing);
-    gb_check(GB_DRIVE(lane->device, timer->mark, lane->stream, timing->timer, false));
+    gb_check(GB_DRIVER(stream->device, timer->mark, stream->handle, timing->timer, false));
   }
   timing->began = now();
 }
 
 void gb_timing_stop(gb_timing *timing) {
-  gb_lane *lane = timing->lane;
-  gb_device *device = lane->device;
+  gb_stream *stream = timing->stream;
+  gb_device *device = stream->device;
   gb_mirrors_evict(GB_EVERYWHERE, true);
   if (timing->timer) {
-    gb_follow_all(lane);
+    gb_stream_wait_all(stream);
     gb_enter(device);
-    gb_check(GB_DRIVE(device, timer->mark, lane->stream, timing->timer, true));
-    gb_issue(lane);
+    gb_check(GB_DRIVER(device, timer->mark, stream->handle, timing->timer, true));
+    gb_issue(stream);
   }
-  gb_await_all();
-  *gb_threads_timer = (gb_timer){
+  gb_synchronize_all();
+  *gb_thread_timer = (gb_timer){
       .seconds = now() - timing->began,
       .clock = timing->timer ? device->driver->timer->name : "the host's clock",
       .device = device->name,
@@ -52,5 +53,5 @@ void gb_timing_stop(gb_timing *timing) {
   };
   if (!timing->timer) return;
   gb_enter(device);
-  gb_check(GB_DRIVE(device, timer->read, timing->timer, &gb_threads_timer->seconds));
+  gb_check(GB_DRIVER(device, timer->read, timing->timer, &gb_thread_timer->seconds));
 }

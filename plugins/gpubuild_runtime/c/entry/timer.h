@@ -4,10 +4,10 @@
 #include "../streams/queue.h"
 
 /* NULL unless this thread's calls are timed. */
-extern _Thread_local gb_timer *gb_threads_timer;
+extern _Thread_local gb_timer *gb_thread_timer;
 
 typedef struct gb_timing {
-  gb_lane *lane;
+  gb_stream *stream;
   void *timer; /* the driver's; NULL for the host's clock */
   double began;
 } gb_timing;

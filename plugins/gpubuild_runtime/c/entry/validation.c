@@ -32,10 +32,12 @@ static gb_view view_of_array(const gb_function *function, void *const *values, u
   view.first = (uintptr_t)view.allocated;
   for (int64_t axis = 0; axis < view.rank; axis++)
     if (view.sizes[axis] < 0)
-      gb_refuse(function, index, "has a negative size: %s", gb_spell(view.rank, view.sizes).text);
+      gb_refuse(function, index, "has a negative size: %s",
+                gb_format_list(view.rank, view.sizes).text);
   if (!gb_view_measure(&view))
     gb_refuse(function, index, "is larger than memory, with sizes %s and strides %s",
-              gb_spell(view.rank, view.sizes).text, gb_spell(view.rank, view.strides).text);
+              gb_format_list(view.rank, view.sizes).text,
+              gb_format_list(view.rank, view.strides).text);
   return view;
 }
 
@@ -50,33 +52,37 @@ static void check_strides(const gb_function *function, uint32_t index, const gb_
   const int64_t *strides = function->parameters[index].strides;
   if (!strides && !gb_view_is_row_major(view))
     gb_refuse(function, index, "must be row-major with no gaps, but has sizes %s and strides %s",
-              gb_spell(view->rank, view->sizes).text, gb_spell(view->rank, view->strides).text);
+              gb_format_list(view->rank, view->sizes).text,
+              gb_format_list(view->rank, view->strides).text);
   for (int64_t axis = 0; strides && axis < view->rank; axis++) {
     if (view->sizes[axis] == 1 || strides[axis] == GB_DYNAMIC) continue;
     if (strides[axis] != view->strides[axis])
       gb_refuse(function, index, "must have strides %s, but has %s",
-                gb_spell(view->rank, strides).text, gb_spell(view->rank, view->strides).text);
+                gb_format_list(view->rank, strides).text,
+                gb_format_list(view->rank, view->strides).text);
   }
 }
 
-static gb_view admit(const gb_function *function, void *const *values, uint32_t index) {
+static gb_view check_array(const gb_function *function, void *const *values, uint32_t index) {
   const gb_parameter *parameter = &function->parameters[index];
   gb_view view = view_of_array(function, values, index);
   for (int32_t axis = 0; axis < parameter->rank; axis++)
     if (parameter->sizes[axis] != GB_DYNAMIC && parameter->sizes[axis] != view.sizes[axis])
       gb_refuse(function, index, "must have sizes %s, but has %s",
-                gb_spell(view.rank, parameter->sizes).text, gb_spell(view.rank, view.sizes).text);
+                gb_format_list(view.rank, parameter->sizes).text,
+                gb_format_list(view.rank, view.sizes).text);
   if (gb_view_is_empty(&view)) {
     /* It still tells where the results go. */
-    if (view.first && gb_device_if_open()) gb_admit(gb_span_at(view.allocated, 1));
+    if (view.first && gb_device_if_open()) gb_add_caller_array(gb_span_at(view.allocated, 1));
     return view;
   }
   if (!view.first) gb_refuse(function, index, "has no data");
   if (view.first % _Alignof(max_align_t) && view.first % alignment_of(parameter))
     gb_refuse(function, index, "must be aligned to %" PRIuPTR " bytes", alignment_of(parameter));
-  if (index < function->argument_count && (!gb_is_unranked(parameter) || parameter->usage & GB_TENSOR))
+  if (index < function->argument_count &&
+      (!gb_is_unranked(parameter) || parameter->usage & GB_TENSOR))
     check_strides(function, index, &view);
-  if (!gb_admit(view.span))
+  if (!gb_add_caller_array(view.span))
     gb_refuse(function, index, "is neither in host memory nor on %s", gb_need_device()->name);
   return view;
 }
@@ -122,14 +128,14 @@ static int64_t overlapped(const gb_function *function, const gb_view *arrays, co
   return -1;
 }
 
-void gb_check_result_apart(const gb_function *function, const gb_view *arrays, uint32_t index) {
+void gb_check_result_disjoint(const gb_function *function, const gb_view *arrays, uint32_t index) {
   int64_t other = overlapped(function, arrays, &arrays[index], GB_WRITTEN, index);
   if (other >= 0) refuse_pair(function, index, (uint32_t)other, "which the function writes");
 }
 
 static void check_restricted(const gb_function *function, const gb_view *arrays, uint32_t index) {
-  unsigned rivals = has_usage(function, index, GB_WRITTEN) ? GB_READ | GB_WRITTEN : GB_WRITTEN;
-  int64_t other = overlapped(function, arrays, &arrays[index], rivals, index);
+  unsigned conflicts = has_usage(function, index, GB_WRITTEN) ? GB_READ | GB_WRITTEN : GB_WRITTEN;
+  int64_t other = overlapped(function, arrays, &arrays[index], conflicts, index);
   if (other >= 0)
     refuse_pair(function, index, (uint32_t)other, "but the function takes it as `restrict`");
 }
@@ -145,10 +151,11 @@ static void check_aliases(const gb_function *function, const gb_view *arrays) {
                                    has_open_strides(&function->parameters[index]));
     if (is_output && gb_view_overlaps_itself(view))
       gb_refuse(function, index, "is written, but its elements overlap: sizes %s, strides %s",
-                gb_spell(view->rank, view->sizes).text, gb_spell(view->rank, view->strides).text);
+                gb_format_list(view->rank, view->sizes).text,
+                gb_format_list(view->rank, view->strides).text);
     if (has_usage(function, index, GB_RESTRICTED)) check_restricted(function, arrays, index);
     if (is_result && has_usage(function, index, GB_TENSOR))
-      gb_check_result_apart(function, arrays, index);
+      gb_check_result_disjoint(function, arrays, index);
     for (uint32_t other = function->argument_count; other < index; other++)
       if (gb_views_overlap(view, &arrays[other]))
         gb_fail(GB_BAD_ARGUMENT, "%s: the arrays for results %s and %s overlap", function->name,
@@ -168,8 +175,8 @@ void gb_validate(gb_request *request) {
     bool is_argument = index < function->argument_count;
     bool is_given = function->parameters[index].kind == GB_MEMREF &&
                     (is_argument || ((gb_array *)values[index])->data);
-    request->views[index] = is_given ? admit(function, values, index) : (gb_view){0};
-    if (is_argument) request->arrays = gb_current->call->given_count;
+    request->views[index] = is_given ? check_array(function, values, index) : (gb_view){0};
+    if (is_argument) request->arrays = gb_current->call->caller_array_count;
   }
   check_equal_sizes(function, values);
   gb_check_sparse_arguments(request);

@@ -27,7 +27,7 @@ static void insert(gb_range **tree, gb_block *block) {
 
 void gb_block_attach(gb_block *block) {
   insert(&gb_current->call->blocks, block);
-  gb_stir(gb_current->call);
+  gb_invalidate_touches(gb_current->call);
 }
 
 void gb_block_detach(gb_block *block) { gb_range_remove(&gb_current->call->blocks, &block->range); }
@@ -65,12 +65,12 @@ const char *gb_device_of(const void *data) {
   return device ? device->name : NULL;
 }
 
-gb_block *gb_block_allocate(gb_lane *lane, gb_memory memory, size_t bytes, bool traced) {
-  gb_device *device = lane->device;
+gb_block *gb_block_allocate(gb_stream *stream, gb_memory memory, size_t bytes, bool traced) {
+  gb_device *device = stream->device;
   if (memory != GB_MEMORY_DEVICE) gb_refuse_in_capture("allocate memory that the host shares");
   gb_block *block = gb_new(sizeof *block);
   size_t taken = bytes ? bytes : 1;
-  gb_status status = GB_DRIVE(device, allocate, lane->stream, memory, taken, &block->data);
+  gb_status status = GB_DRIVER(device, allocate, stream->handle, memory, taken, &block->data);
   if (status != GB_OK) {
     free(block);
     gb_fail(status, "cannot allocate %zu bytes on %s: %s", bytes, device->name,
@@ -82,27 +82,28 @@ gb_block *gb_block_allocate(gb_lane *lane, gb_memory memory, size_t bytes, bool 
   block->device = device;
   block->untraced = !traced;
   gb_block_attach(block);
-  if (memory == GB_MEMORY_DEVICE) gb_tokens_add(&block->users, gb_issue(lane));
+  if (memory == GB_MEMORY_DEVICE) gb_tokens_add(&block->users, gb_issue(stream));
   if (traced) gb_trace_memory(device, "alloc", bytes);
   return block;
 }
 
-gb_block *gb_block_lend(gb_lane *lane, void *data, size_t bytes) {
+gb_block *gb_block_suballocate(gb_stream *stream, void *data, size_t bytes) {
   gb_block *block = gb_new(sizeof *block);
   *block = (gb_block){.range.span = gb_span_at(data, gb_device_bytes(bytes)),
                       .data = data,
                       .bytes = bytes,
                       .memory = GB_MEMORY_DEVICE,
-                      .device = lane->device,
+                      .device = stream->device,
                       .untraced = true,
-                      .lent = true};
+                      .suballocated = true};
   gb_block_attach(block);
   return block;
 }
 
 void *gb_host_malloc(size_t alignment, size_t bytes) {
   if (bytes >= LARGE && alignment < GB_DEVICE_ALIGNMENT) alignment = GB_DEVICE_ALIGNMENT;
-  if (bytes >= GB_WIDEST_ACCESS && alignment < GB_WIDEST_ACCESS) alignment = GB_WIDEST_ACCESS;
+  if (bytes >= GB_MAX_ACCESS_BYTES && alignment < GB_MAX_ACCESS_BYTES)
+    alignment = GB_MAX_ACCESS_BYTES;
   if (alignment <= _Alignof(max_align_t)) return malloc(bytes ? bytes : 1);
   void *data;
   return posix_memalign(&data, alignment, bytes ? bytes : 1) == 0 ? data : NULL;
@@ -119,32 +120,33 @@ gb_block *gb_block_allocate_host(size_t alignment, size_t bytes) {
   block->range.span = gb_span_at(block->data, bytes ? bytes : 1);
   block->bytes = bytes;
   block->memory = GB_MEMORY_HOST;
-  block->sweeps = gb_current->call->sweeps;
+  block->touch_all_count = gb_current->call->touch_all_count;
   gb_block_attach(block);
   return block;
 }
 
-static void release(gb_lane *lane, gb_block *block) {
+static void release(gb_stream *stream, gb_block *block) {
   gb_device *device = block->device;
   gb_block_detach(block);
-  if (!block->lent) gb_note(GB_DRIVE(device, release, lane->stream, block->memory, block->data));
-  if (block->memory == GB_MEMORY_DEVICE) gb_issue(lane);
-  if (block->arena && gb_current->call->status == GB_OK && block->arena->lane == lane)
+  if (!block->suballocated)
+    gb_report_status(GB_DRIVER(device, release, stream->handle, block->memory, block->data));
+  if (block->memory == GB_MEMORY_DEVICE) gb_issue(stream);
+  if (block->arena && gb_current->call->status == GB_OK && block->arena->stream == stream)
     gb_spans_remove(&block->arena->taken, block->offsets);
-  gb_stir(gb_current->call);
-  if (block->event) gb_event_give_back(device, block->event);
+  gb_invalidate_touches(gb_current->call);
+  if (block->event) gb_event_put_back(device, block->event);
   if (!block->untraced) gb_trace_memory(device, "free", block->bytes);
   gb_block_discard(block);
 }
 
-static void follow_users(gb_lane *lane, const gb_block *block) {
-  gb_follow_each(lane, &block->users);
-  if (block->event) gb_check(GB_DRIVE(block->device, event_wait, block->event, lane->stream));
+static void wait_for_users(gb_stream *stream, const gb_block *block) {
+  gb_stream_wait_each(stream, &block->users);
+  if (block->event) gb_check(GB_DRIVER(block->device, event_wait, block->event, stream->handle));
 }
 
-void gb_block_free_on(gb_lane *lane, gb_block *block) {
-  follow_users(lane, block);
-  release(lane, block);
+void gb_block_free_on(gb_stream *stream, gb_block *block) {
+  wait_for_users(stream, block);
+  release(stream, block);
 }
 
 void gb_block_free(gb_queue queue, gb_block *block) {
@@ -154,24 +156,24 @@ void gb_block_free(gb_queue queue, gb_block *block) {
     gb_block_discard(block);
     return;
   }
-  gb_lane *lane = gb_lane_of(queue);
-  if (lane->device != block->device) {
-    gb_token before = gb_tail(lane, false);
+  gb_stream *stream = gb_stream_of(queue);
+  if (stream->device != block->device) {
+    gb_token before = gb_last_token(stream, false);
     gb_enter(block->device);
-    lane = gb_idle_lane(block->device);
-    gb_follow(lane, before);
+    stream = gb_idle_stream(block->device);
+    gb_stream_wait(stream, before);
   }
-  follow_users(lane, block);
+  wait_for_users(stream, block);
   if (block->memory != GB_MEMORY_DEVICE) {
-    gb_await(gb_issue(lane));
+    gb_synchronize(gb_issue(stream));
     gb_enter(block->device);
   }
-  release(lane, block);
+  release(stream, block);
 }
 
-bool gb_block_is_blank(const gb_block *block) {
+bool gb_block_is_uninitialized(const gb_block *block) {
   /* One gb_touch_all may also stand for later stores, to buffers that did not exist yet. */
-  return !block->written && !gb_current->call->sweeps;
+  return !block->written && !gb_current->call->touch_all_count;
 }
 
 void gb_blocks_written(gb_span span, bool foreign) {
@@ -183,14 +185,14 @@ void gb_blocks_written(gb_span span, bool foreign) {
   }
 }
 
-void gb_blocks_stamp(gb_lane *lane) {
+void gb_blocks_record_events(gb_stream *stream) {
   gb_range *tree = gb_current->call->blocks;
   for (gb_block *block = gb_range_first(tree, GB_EVERYWHERE); block;
        block = gb_range_next(tree, &block->range, GB_EVERYWHERE)) {
-    if (block->device != lane->device) continue;
+    if (block->device != stream->device) continue;
     gb_refuse_in_capture("return a new buffer, or leave one allocated,");
-    if (!block->event) block->event = gb_event_take(lane->device);
-    gb_check(GB_DRIVE(lane->device, event_record, block->event, lane->stream));
+    if (!block->event) block->event = gb_event_take(stream->device);
+    gb_check(GB_DRIVER(stream->device, event_record, block->event, stream->handle));
   }
 }
 
@@ -199,19 +201,20 @@ void gb_blocks_end(void) {
   bool failed = call->status != GB_OK;
   while (call->blocks) {
     gb_block *block = (gb_block *)call->blocks;
-    gb_lane *lane = failed && block->device ? gb_first_lane(block->device) : NULL;
-    if (lane && gb_try_enter(block->device)) {
-      release(lane, block);
+    gb_stream *stream = failed && block->device ? gb_first_stream(block->device) : NULL;
+    if (stream && gb_try_enter(block->device)) {
+      release(stream, block);
       continue;
     }
     gb_block_detach(block);
     block->arena = NULL;
-    if ((block->device && !block->lent) || (block->result && !failed)) {
+    if ((block->device && !block->suballocated) || (block->result && !failed)) {
       keep(block);
       continue;
     }
     /* Code that had a bare pointer to it may have freed it as well. */
-    if (failed && !block->lent && !block->foreign && block->sweeps == call->sweeps)
+    if (failed && !block->suballocated && !block->foreign &&
+        block->touch_all_count == call->touch_all_count)
       free(block->data);
     gb_block_discard(block);
   }
@@ -222,8 +225,8 @@ void gb_blocks_unload(gb_device *device) {
   for (gb_block *block = gb_range_first(kept, GB_EVERYWHERE); block;
        block = gb_range_next(kept, &block->range, GB_EVERYWHERE)) {
     if (block->device != device || !block->event) continue;
-    gb_note(GB_DRIVE(device, event_finish, block->event));
-    gb_event_give_back(device, block->event);
+    gb_report_status(GB_DRIVER(device, event_finish, block->event));
+    gb_event_put_back(device, block->event);
     block->event = NULL;
   }
   pthread_mutex_unlock(&kept_lock);

@@ -53,12 +53,13 @@ static gb_block *storage_on(constant *global, const gb_device *device) {
 /* Other calls use the copy with no event to wait for, so it is complete before they see it. */
 static gb_block *upload(constant *global, gb_device *device) {
   gb_span span = global->range.span;
-  size_t skew = span.low % GB_DEVICE_ALIGNMENT;
-  gb_lane *lane = gb_idle_lane(device);
-  gb_block *storage = gb_block_allocate(lane, GB_MEMORY_DEVICE, skew + gb_span_bytes(span), true);
-  gb_copy_bytes(lane, (uintptr_t)storage->data + skew, span.low, gb_span_bytes(span));
+  size_t misalignment = span.low % GB_DEVICE_ALIGNMENT;
+  gb_stream *stream = gb_idle_stream(device);
+  gb_block *storage =
+      gb_block_allocate(stream, GB_MEMORY_DEVICE, misalignment + gb_span_bytes(span), true);
+  gb_copy_bytes(stream, (uintptr_t)storage->data + misalignment, span.low, gb_span_bytes(span));
   gb_trace_copy(device, gb_span_bytes(span), GB_TO_DEVICE);
-  gb_await(gb_issue(lane));
+  gb_synchronize(gb_issue(stream));
   gb_enter(device);
   storage->users.count = 0;
 
@@ -73,7 +74,7 @@ static gb_block *upload(constant *global, gb_device *device) {
   pthread_rwlock_unlock(&lock);
   if (!earlier) return storage;
   free(added);
-  gb_block_free_on(lane, storage);
+  gb_block_free_on(stream, storage);
   return earlier;
 }
 
@@ -92,7 +93,7 @@ void gb_constants_unload(gb_device *device) {
        global = gb_range_next(constants, &global->range, GB_EVERYWHERE)) {
     gb_block *storage = storage_on(global, device);
     if (!storage) continue;
-    gb_lane *lane = gb_any_lane(device);
+    gb_stream *stream = gb_any_stream(device);
     /* The order of copies means nothing, so the first takes this one's place. */
     copy *head = global->copies, *each = head;
     while (each->storage != storage) each = each->next;
@@ -100,7 +101,7 @@ void gb_constants_unload(gb_device *device) {
     global->copies = head->next;
     free(head);
     gb_block_attach(storage);
-    gb_block_free_on(lane, storage);
+    gb_block_free_on(stream, storage);
   }
 }
 

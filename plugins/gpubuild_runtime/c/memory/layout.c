@@ -54,35 +54,36 @@ size_t gb_layout_bytes(const gb_layout *layout) {
   return bytes;
 }
 
-/* Walks every dimension but `rows`, which `visit` takes whole. */
-typedef struct walk {
+/* Iterates over every dimension but `rows`, which `visit` takes whole. */
+typedef struct traversal {
   const gb_layout *layout;
   int rows; /* -1 for none */
-  void (*visit)(const struct walk *walk, uintptr_t to, uintptr_t from);
-  gb_lane *lane;
+  void (*visit)(const struct traversal *traversal, uintptr_t to, uintptr_t from);
+  gb_stream *stream;
   const void *value;
   size_t size;
-} walk;
+} traversal;
 
-static void descend(const walk *walk, int axis, uintptr_t to, uintptr_t from) {
-  if (axis >= 0 && axis == walk->rows) axis--;
+static void descend(const traversal *traversal, int axis, uintptr_t to, uintptr_t from) {
+  if (axis >= 0 && axis == traversal->rows) axis--;
   if (axis < 0) {
-    walk->visit(walk, to, from);
+    traversal->visit(traversal, to, from);
     return;
   }
-  gb_dimension along = walk->layout->dimensions[axis];
+  gb_dimension along = traversal->layout->dimensions[axis];
   for (int64_t index = 0; index < along.size; index++)
-    descend(walk, axis - 1, to + (uintptr_t)(index * along.to),
+    descend(traversal, axis - 1, to + (uintptr_t)(index * along.to),
             from + (uintptr_t)(index * along.from));
 }
 
-static void run(walk walk) {
-  descend(&walk, walk.layout->rank - 1, walk.layout->to, walk.layout->from);
+static void run(traversal traversal) {
+  descend(&traversal, traversal.layout->rank - 1, traversal.layout->to, traversal.layout->from);
 }
 
-static gb_dimension rows_of(const walk *walk) {
-  int64_t width = walk->layout->width;
-  return walk->rows < 0 ? (gb_dimension){1, width, width} : walk->layout->dimensions[walk->rows];
+static gb_dimension rows_of(const traversal *traversal) {
+  int64_t width = traversal->layout->width;
+  return traversal->rows < 0 ? (gb_dimension){1, width, width}
+                             : traversal->layout->dimensions[traversal->rows];
 }
 
 static inline void move_rows(uintptr_t to, uintptr_t from, gb_dimension rows, size_t width) {
@@ -91,16 +92,16 @@ static inline void move_rows(uintptr_t to, uintptr_t from, gb_dimension rows, si
             (const void *)(from + (uintptr_t)(row * rows.from)), width);
 }
 
-static void visit_host(const walk *walk, uintptr_t to, uintptr_t from) {
+static void visit_host(const traversal *traversal, uintptr_t to, uintptr_t from) {
   /* A constant width makes each move one load and one store. */
-  size_t width = (size_t)walk->layout->width;
-  if (width == 4) move_rows(to, from, rows_of(walk), 4);
-  else if (width == 8) move_rows(to, from, rows_of(walk), 8);
-  else move_rows(to, from, rows_of(walk), width);
+  size_t width = (size_t)traversal->layout->width;
+  if (width == 4) move_rows(to, from, rows_of(traversal), 4);
+  else if (width == 8) move_rows(to, from, rows_of(traversal), 8);
+  else move_rows(to, from, rows_of(traversal), width);
 }
 
 void gb_layout_copy_on_host(const gb_layout *layout) {
-  run((walk){.layout = layout, .rows = layout->rank ? 0 : -1, .visit = visit_host});
+  run((traversal){.layout = layout, .rows = layout->rank ? 0 : -1, .visit = visit_host});
 }
 
 /* The longest dimension that a driver can take as the rows of one transfer; -1 if none. */
@@ -119,24 +120,24 @@ static size_t before_edge(const void *data, size_t pitch, const gb_transfer *tra
   return gb_bytes_before_pin_edge(gb_span_at(data, (transfer->rows - 1) * pitch + transfer->width));
 }
 
-static size_t least(size_t a, size_t b) { return a < b ? a : b; }
+static size_t min(size_t a, size_t b) { return a < b ? a : b; }
 
 /* CUDA refuses a transfer whose host side is only partly pinned, so one is cut at each edge. */
-static void send(gb_lane *lane, gb_transfer rest) {
+static void send(gb_stream *stream, gb_transfer rest) {
   while (rest.rows) {
     size_t to = before_edge(rest.to, rest.to_pitch, &rest);
-    size_t from = before_edge(rest.from, rest.from_pitch, &rest), width = least(to, from);
+    size_t from = before_edge(rest.from, rest.from_pitch, &rest), width = min(to, from);
     gb_transfer part = rest;
     if (width < rest.width) {
       part.rows = 1;
       part.width = width;
-      gb_check(GB_DRIVE(lane->device, copy, lane->stream, &part));
-      gb_copy_bytes(lane, (uintptr_t)rest.to + width, (uintptr_t)rest.from + width,
+      gb_check(GB_DRIVER(stream->device, copy, stream->handle, &part));
+      gb_copy_bytes(stream, (uintptr_t)rest.to + width, (uintptr_t)rest.from + width,
                     rest.width - width);
     } else {
-      part.rows = least(rest.rows, 1 + least((to - rest.width) / rest.to_pitch,
-                                             (from - rest.width) / rest.from_pitch));
-      gb_check(GB_DRIVE(lane->device, copy, lane->stream, &part));
+      part.rows = min(rest.rows, 1 + min((to - rest.width) / rest.to_pitch,
+                                         (from - rest.width) / rest.from_pitch));
+      gb_check(GB_DRIVER(stream->device, copy, stream->handle, &part));
     }
     rest.to = (void *)((uintptr_t)rest.to + part.rows * rest.to_pitch);
     rest.from = (const void *)((uintptr_t)rest.from + part.rows * rest.from_pitch);
@@ -144,29 +145,30 @@ static void send(gb_lane *lane, gb_transfer rest) {
   }
 }
 
-static void visit_device(const walk *walk, uintptr_t to, uintptr_t from) {
-  gb_dimension rows = rows_of(walk);
+static void visit_device(const traversal *traversal, uintptr_t to, uintptr_t from) {
+  gb_dimension rows = rows_of(traversal);
   gb_transfer transfer = {
       .to = (void *)to,
-      .from = walk->value ? walk->value : (const void *)from,
+      .from = traversal->value ? traversal->value : (const void *)from,
       .to_pitch = (size_t)rows.to,
       .from_pitch = (size_t)rows.from,
-      .width = (size_t)walk->layout->width,
+      .width = (size_t)traversal->layout->width,
       .rows = (size_t)rows.size,
   };
-  gb_lane *lane = walk->lane;
-  if (walk->value) gb_check(GB_DRIVE(lane->device, fill, lane->stream, &transfer, walk->size));
-  else send(lane, transfer);
+  gb_stream *stream = traversal->stream;
+  if (traversal->value)
+    gb_check(GB_DRIVER(stream->device, fill, stream->handle, &transfer, traversal->size));
+  else send(stream, transfer);
 }
 
-void gb_layout_copy(gb_lane *lane, const gb_layout *layout) {
-  run((walk){layout, best_rows(layout), visit_device, lane, NULL, 0});
+void gb_layout_copy(gb_stream *stream, const gb_layout *layout) {
+  run((traversal){layout, best_rows(layout), visit_device, stream, NULL, 0});
 }
 
-void gb_layout_fill(gb_lane *lane, const gb_layout *layout, const void *value, size_t size) {
-  run((walk){layout, best_rows(layout), visit_device, lane, value, size});
+void gb_layout_fill(gb_stream *stream, const gb_layout *layout, const void *value, size_t size) {
+  run((traversal){layout, best_rows(layout), visit_device, stream, value, size});
 }
 
-void gb_copy_bytes(gb_lane *lane, uintptr_t to, uintptr_t from, size_t bytes) {
-  send(lane, (gb_transfer){(void *)to, (const void *)from, bytes, bytes, bytes, 1});
+void gb_copy_bytes(gb_stream *stream, uintptr_t to, uintptr_t from, size_t bytes) {
+  send(stream, (gb_transfer){(void *)to, (const void *)from, bytes, bytes, bytes, 1});
 }

@@ -5,7 +5,7 @@
 #include "../memref/view.h"
 
 /* Each dimension has two items or more, and their product fits 63 bits. */
-enum { GB_MOST_DIMENSIONS = 64 };
+enum { GB_MAX_DIMENSIONS = 64 };
 
 typedef struct gb_dimension {
   int64_t size;
@@ -17,7 +17,7 @@ typedef struct gb_layout {
   uintptr_t to, from;
   int64_t width;
   int rank;
-  gb_dimension dimensions[GB_MOST_DIMENSIONS];
+  gb_dimension dimensions[GB_MAX_DIMENSIONS];
 } gb_layout;
 
 /* Of the first `width` bytes of each element. The views are not empty. */
@@ -30,7 +30,7 @@ void gb_layout_merge(gb_layout *layout);
 size_t gb_layout_bytes(const gb_layout *layout);
 void gb_layout_copy_on_host(const gb_layout *layout);
 
-/* These enqueue on `lane`, whose device is entered, and count no op. */
-void gb_layout_copy(gb_lane *lane, const gb_layout *layout);
-void gb_layout_fill(gb_lane *lane, const gb_layout *layout, const void *value, size_t size);
-void gb_copy_bytes(gb_lane *lane, uintptr_t to, uintptr_t from, size_t bytes);
+/* These enqueue on `stream`, whose device is entered, and count no op. */
+void gb_layout_copy(gb_stream *stream, const gb_layout *layout);
+void gb_layout_fill(gb_stream *stream, const gb_layout *layout, const void *value, size_t size);
+void gb_copy_bytes(gb_stream *stream, uintptr_t to, uintptr_t from, size_t bytes);

@@ -8,28 +8,28 @@ typedef struct pin {
   gb_range range;
   gb_device *device;
   uintptr_t shift;
-  size_t holds;
+  size_t registrations;
 } pin;
 
-typedef struct hold {
+typedef struct registration {
   gb_range range;
   pin *pin;
-  size_t registrations;
-} hold;
+  size_t count;
+} registration;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static gb_range *pins;
 static atomic_flag has_warned = ATOMIC_FLAG_INIT;
 
-static hold *hold_of(gb_span span) {
-  hold *found = gb_range_first(gb_current->call->holds, span);
+static registration *registration_of(gb_span span) {
+  registration *found = gb_range_first(gb_current->call->registrations, span);
   return found && gb_contains(found->range.span, span) ? found : NULL;
 }
 
 bool gb_pin_shift(const gb_device *device, gb_span span, uintptr_t *shift) {
-  hold *held = hold_of(span);
-  if (!held || held->pin->device != device) return false;
-  *shift = held->pin->shift;
+  registration *registered = registration_of(span);
+  if (!registered || registered->pin->device != device) return false;
+  *shift = registered->pin->shift;
   return true;
 }
 
@@ -62,7 +62,7 @@ static pin *take_pin(gb_device *device, gb_span span, gb_status *status) {
   if (!found) {
     if (!(found = malloc(sizeof *found))) return NULL;
     void *mapped;
-    *status = GB_DRIVE(device, pin, (void *)span.low, gb_span_bytes(span), &mapped);
+    *status = GB_DRIVER(device, pin, (void *)span.low, gb_span_bytes(span), &mapped);
     if (*status != GB_OK) {
       free(found);
       return NULL;
@@ -70,63 +70,65 @@ static pin *take_pin(gb_device *device, gb_span span, gb_status *status) {
     *found = (pin){{.span = span}, device, (uintptr_t)mapped - span.low, 0};
     gb_range_insert(&pins, &found->range);
   }
-  found->holds++;
+  found->registrations++;
   return found;
 }
 
 void gb_pin(gb_device *device, gb_span span) {
-  hold *held = gb_new(sizeof *held);
+  registration *registered = gb_new(sizeof *registered);
   gb_status status = GB_OK;
   pthread_mutex_lock(&lock);
-  held->pin = take_pin(device, span, &status);
+  registered->pin = take_pin(device, span, &status);
   pthread_mutex_unlock(&lock);
   if (status != GB_OK && !atomic_flag_test_and_set(&has_warned))
     gb_notice("gpu.host_register: kernels will use a copy of memory that cannot be pinned: %s",
               gb_current->error.message);
-  if (!held->pin) {
-    free(held);
+  if (!registered->pin) {
+    free(registered);
     return;
   }
-  held->range.span = held->pin->range.span;
-  held->registrations = 1;
-  gb_range_insert(&gb_current->call->holds, &held->range);
-  gb_stir(gb_current->call);
+  registered->range.span = registered->pin->range.span;
+  registered->count = 1;
+  gb_range_insert(&gb_current->call->registrations, &registered->range);
+  gb_invalidate_touches(gb_current->call);
 }
 
-static void let_go(hold *held) {
-  pin *pinned = held->pin;
+static void unregister(registration *registered) {
+  pin *pinned = registered->pin;
   gb_device *device = pinned->device;
-  gb_range_remove(&gb_current->call->holds, &held->range);
-  free(held);
+  gb_range_remove(&gb_current->call->registrations, &registered->range);
+  free(registered);
   bool entered = gb_try_enter(device);
   gb_status status = GB_OK;
   pthread_mutex_lock(&lock);
-  if (--pinned->holds == 0) {
-    if (entered) status = GB_DRIVE(device, unpin, (void *)pinned->range.span.low);
+  if (--pinned->registrations == 0) {
+    if (entered) status = GB_DRIVER(device, unpin, (void *)pinned->range.span.low);
     gb_range_remove(&pins, &pinned->range);
     free(pinned);
   }
   pthread_mutex_unlock(&lock);
-  gb_note(status);
+  gb_report_status(status);
 }
 
 void gb_pins_drop(gb_span span) {
   gb_invocation *call = gb_current->call;
-  if (gb_range_first(call->holds, span)) gb_await_all();
-  for (hold *held; (held = gb_range_first(call->holds, span));) let_go(held);
+  if (gb_range_first(call->registrations, span)) gb_synchronize_all();
+  for (registration *registered; (registered = gb_range_first(call->registrations, span));)
+    unregister(registered);
 }
 
 bool gb_pin_retain(gb_span span) {
-  hold *held = hold_of(span);
-  if (held) held->registrations++;
-  return held;
+  registration *registered = registration_of(span);
+  if (registered) registered->count++;
+  return registered;
 }
 
 void gb_pin_release(gb_span span) {
-  hold *held = hold_of(span);
-  if (held && --held->registrations == 0) gb_pins_drop(span);
+  registration *registered = registration_of(span);
+  if (registered && --registered->count == 0) gb_pins_drop(span);
 }
 
 void gb_pins_end(void) {
-  while (gb_current->call->holds) let_go((hold *)gb_current->call->holds);
+  while (gb_current->call->registrations)
+    unregister((registration *)gb_current->call->registrations);
 }

@@ -28,10 +28,10 @@ static void replace(gb_layout *result, const gb_layout *layout, int axis, int co
 }
 
 /* Copies one slice, and then doubles what has arrived until it is all there. */
-static void repeat(gb_lane *lane, const gb_layout *layout, int axis, uintptr_t scratch) {
+static void repeat(gb_stream *stream, const gb_layout *layout, int axis, uintptr_t scratch) {
   gb_layout part, within = *layout;
   replace(&part, layout, axis, 0, NULL);
-  gb_layout_reorder(lane, &part, scratch);
+  gb_layout_reorder(stream, &part, scratch);
 
   within.from = within.to;
   for (int each = 0; each < within.rank; each++)
@@ -41,7 +41,7 @@ static void repeat(gb_lane *lane, const gb_layout *layout, int axis, uintptr_t s
     more = done < along.size - done ? done : along.size - done;
     replace(&part, &within, axis, 1, &(gb_dimension){more, along.to, along.to});
     part.to += (uintptr_t)(done * along.to);
-    gb_layout_copy(lane, &part);
+    gb_layout_copy(stream, &part);
   }
 }
 
@@ -63,7 +63,7 @@ static int reversed(const gb_layout *layout) {
 
 /* Splits the dimension into about as many groups as each has items. One pass reverses the order of
  * the groups, into `scratch`, and another reverses each of them. */
-static void reverse(gb_lane *lane, const gb_layout *layout, int axis, uintptr_t scratch) {
+static void reverse(gb_stream *stream, const gb_layout *layout, int axis, uintptr_t scratch) {
   gb_dimension along = layout->dimensions[axis];
   int64_t group = group_size(along.size), groups = along.size / group, width = layout->width;
   gb_layout in = *layout, out = *layout, part;
@@ -78,25 +78,25 @@ static void reverse(gb_lane *lane, const gb_layout *layout, int axis, uintptr_t 
                            {group, -width, along.from}};
   gb_dimension outward[] = {{groups, group * along.to, group * width}, {group, along.to, -width}};
   replace(&part, &in, axis, 2, inward);
-  gb_layout_copy(lane, &part);
+  gb_layout_copy(stream, &part);
   replace(&part, &out, axis, 2, outward);
-  gb_layout_copy(lane, &part);
+  gb_layout_copy(stream, &part);
 
   int64_t done = groups * group;
   if (done == along.size) return;
   replace(&part, layout, axis, 1, &(gb_dimension){along.size - done, along.to, along.from});
   part.to += (uintptr_t)(done * along.to);
   part.from += (uintptr_t)(done * along.from);
-  gb_layout_copy(lane, &part);
+  gb_layout_copy(stream, &part);
 }
 
 size_t gb_layout_scratch(const gb_layout *layout) {
   return reversed(layout) < 0 ? 0 : gb_layout_bytes(layout);
 }
 
-void gb_layout_reorder(gb_lane *lane, const gb_layout *layout, uintptr_t scratch) {
+void gb_layout_reorder(gb_stream *stream, const gb_layout *layout, uintptr_t scratch) {
   int axis;
-  if ((axis = longest(layout, true)) >= 0) repeat(lane, layout, axis, scratch);
-  else if (scratch && (axis = reversed(layout)) >= 0) reverse(lane, layout, axis, scratch);
-  else gb_layout_copy(lane, layout);
+  if ((axis = longest(layout, true)) >= 0) repeat(stream, layout, axis, scratch);
+  else if (scratch && (axis = reversed(layout)) >= 0) reverse(stream, layout, axis, scratch);
+  else gb_layout_copy(stream, layout);
 }

@@ -7,4 +7,4 @@
 /* gb_layout_copy in far fewer transfers where the source repeats or runs backwards. `scratch` is
  * device memory of the size that gb_layout_scratch gives, or 0 if that is 0. */
 size_t gb_layout_scratch(const gb_layout *layout);
-void gb_layout_reorder(gb_lane *lane, const gb_layout *layout, uintptr_t scratch);
+void gb_layout_reorder(gb_stream *stream, const gb_layout *layout, uintptr_t scratch);

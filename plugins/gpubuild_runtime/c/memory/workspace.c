@@ -8,32 +8,33 @@
 #include "../memref/view.h"
 
 /* With calls pending on more of the callers' streams than this, some streams share a workspace. */
-enum { MOST_IDLE = 8 };
+enum { MAX_IDLE = 8 };
 
 typedef struct gb_workspace {
   struct gb_workspace *next;
   char *data;
   size_t capacity;
-  size_t needed;  /* the end of the highest place that this call was given */
+  size_t needed;  /* the highest offset that this call has taken */
   size_t refused; /* the last `needed` for which there was no memory */
 
   void *event;
   bool unfinished; /* its last work ends at `event` */
-  bool borrowed;   /* and is on `stream`, a caller's, which may have a long way to go */
-  void *stream;
+  bool borrowed;   /* and is on `handle`, a caller's, which may have a long way to go */
+  void *handle;
 
   gb_arena arena; /* while a call has it */
 } gb_workspace;
 
-/* The idle workspace that `lane` can use without waiting for another stream, latest first. */
-static gb_workspace *take_idle(const gb_lane *lane) {
-  gb_device *device = lane->device;
+/* The idle workspace that `stream` can use without waiting for another stream, latest first. */
+static gb_workspace *take_idle(const gb_stream *stream) {
+  gb_device *device = stream->device;
   gb_workspace **chosen = NULL, **last = NULL;
   size_t count = 0;
   pthread_mutex_lock(&device->pool_lock);
   for (gb_workspace **link = &device->idle_workspaces; *link && !chosen; link = &(*link)->next) {
-    if (!(*link)->borrowed || (lane->borrowed && (*link)->stream == lane->stream)) chosen = link;
-    if (++count >= MOST_IDLE) last = link;
+    if (!(*link)->borrowed || (stream->borrowed && (*link)->handle == stream->handle))
+      chosen = link;
+    if (++count >= MAX_IDLE) last = link;
   }
   if (!chosen) chosen = last;
   gb_workspace *workspace = chosen ? *chosen : NULL;
@@ -42,18 +43,18 @@ static gb_workspace *take_idle(const gb_lane *lane) {
   return workspace;
 }
 
-static gb_workspace *workspace_for(gb_lane *lane) {
+static gb_workspace *workspace_for(gb_stream *stream) {
   gb_invocation *call = gb_current->call;
-  if (call->workspace) return call->workspace->arena.lane == lane ? call->workspace : NULL;
-  gb_workspace *workspace = take_idle(lane);
+  if (call->workspace) return call->workspace->arena.stream == stream ? call->workspace : NULL;
+  gb_workspace *workspace = take_idle(stream);
   if (!workspace) workspace = gb_new(sizeof *workspace);
-  workspace->arena.lane = lane;
+  workspace->arena.stream = stream;
   call->workspace = workspace;
-  if (!workspace->event) workspace->event = gb_event_take(lane->device);
+  if (!workspace->event) workspace->event = gb_event_take(stream->device);
   /* Also on what seems the same stream: one handle can name a stream for each thread. */
   if (workspace->unfinished) {
-    gb_check(GB_DRIVE(lane->device, event_wait, workspace->event, lane->stream));
-    gb_issue(lane);
+    gb_check(GB_DRIVER(stream->device, event_wait, workspace->event, stream->handle));
+    gb_issue(stream);
     workspace->unfinished = false;
   }
   return workspace;
@@ -61,7 +62,7 @@ static gb_workspace *workspace_for(gb_lane *lane) {
 
 /* The smallest gap that fits, else the top. The choice does not depend on the capacity, so a call
  * like an earlier one needs no more than that did. */
-static gb_span choose_place(const gb_spans *taken, size_t bytes) {
+static gb_span best_fit(const gb_spans *taken, size_t bytes) {
   uintptr_t end = 0, best = 0, best_gap = UINTPTR_MAX;
   for (const gb_span *span = taken->items; span < taken->items + taken->count; span++) {
     uintptr_t gap = span->low - end;
@@ -72,52 +73,55 @@ static gb_span choose_place(const gb_spans *taken, size_t bytes) {
   return (gb_span){best, best + bytes};
 }
 
-static gb_block *allocate(gb_lane *lane, size_t bytes) {
+static gb_block *allocate(gb_stream *stream, size_t bytes) {
   /* A graph may run at any time, and so has intermediate buffers of its own. */
-  bool is_apart = gb_current->is_task || gb_captured_lane();
-  gb_workspace *workspace = is_apart ? NULL : workspace_for(lane);
-  if (!workspace) return gb_block_allocate(lane, GB_MEMORY_DEVICE, bytes, true);
-  gb_span place = choose_place(&workspace->arena.taken, gb_device_bytes(bytes));
-  gb_block *block = place.high <= workspace->capacity
-                        ? gb_block_lend(lane, workspace->data + place.low, bytes)
-                        : gb_block_allocate(lane, GB_MEMORY_DEVICE, bytes, true);
-  gb_spans_add(&workspace->arena.taken, place);
+  bool is_apart = gb_current->is_task || gb_captured_stream();
+  gb_workspace *workspace = is_apart ? NULL : workspace_for(stream);
+  if (!workspace) return gb_block_allocate(stream, GB_MEMORY_DEVICE, bytes, true);
+  gb_span offsets = best_fit(&workspace->arena.taken, gb_device_bytes(bytes));
+  gb_block *block = offsets.high <= workspace->capacity
+                        ? gb_block_suballocate(stream, workspace->data + offsets.low, bytes)
+                        : gb_block_allocate(stream, GB_MEMORY_DEVICE, bytes, true);
+  gb_spans_add(&workspace->arena.taken, offsets);
   block->arena = &workspace->arena;
-  block->offsets = place;
-  if (place.high > workspace->needed) workspace->needed = place.high;
+  block->offsets = offsets;
+  if (offsets.high > workspace->needed) workspace->needed = offsets.high;
   return block;
 }
 
 void *gb_allocate_scratch(int64_t size, int64_t rank, const void *pack) {
   size_t bytes = gb_byte_count("an intermediate buffer", size, rank, pack);
   gb_lock();
-  void *data = allocate(gb_lane_of(GB_CALL_QUEUE), bytes)->data;
+  void *data = allocate(gb_stream_of(GB_CALL_QUEUE), bytes)->data;
   gb_unlock();
   return data;
 }
 
-static void empty(gb_workspace *workspace, gb_lane *lane) {
+static void free_memory(gb_workspace *workspace, gb_stream *stream) {
   if (!workspace->data) return;
-  gb_note(GB_DRIVE(lane->device, release, lane->stream, GB_MEMORY_DEVICE, workspace->data));
-  gb_trace_memory(lane->device, "free", workspace->capacity);
+  gb_report_status(
+      GB_DRIVER(stream->device, release, stream->handle, GB_MEMORY_DEVICE, workspace->data));
+  gb_trace_memory(stream->device, "free", workspace->capacity);
   workspace->data = NULL;
   workspace->capacity = 0;
 }
 
 /* The call has succeeded, and the next one can too without this, so it is no failure. */
-static void grow(gb_workspace *workspace, gb_lane *lane) {
+static void grow(gb_workspace *workspace, gb_stream *stream) {
   size_t bytes = workspace->needed;
   void *data;
-  empty(workspace, lane);
-  if (GB_DRIVE(lane->device, allocate, lane->stream, GB_MEMORY_DEVICE, bytes, &data) == GB_OK) {
+  free_memory(workspace, stream);
+  if (GB_DRIVER(stream->device, allocate, stream->handle, GB_MEMORY_DEVICE, bytes, &data) ==
+      GB_OK) {
     workspace->data = data;
     workspace->capacity = bytes;
-    gb_trace_memory(lane->device, "alloc", bytes);
+    gb_trace_memory(stream->device, "alloc", bytes);
     return;
   }
   if (bytes != workspace->refused)
     gb_notice("cannot keep %zu bytes on %s for intermediate buffers, so the next call allocates "
-              "its own: %s", bytes, lane->device->name, gb_current->error.message);
+              "its own: %s",
+              bytes, stream->device->name, gb_current->error.message);
   workspace->refused = bytes;
 }
 
@@ -125,17 +129,17 @@ void gb_workspace_end(void) {
   gb_invocation *call = gb_current->call;
   gb_workspace *workspace = call->workspace;
   if (!workspace) return;
-  gb_lane *lane = workspace->arena.lane;
-  gb_device *device = lane->device;
+  gb_stream *stream = workspace->arena.stream;
+  gb_device *device = stream->device;
   if (workspace->event && !workspace->unfinished && gb_try_enter(device)) {
     bool grows = workspace->needed > workspace->capacity && call->status == GB_OK && !call->is_last;
-    if (grows) grow(workspace, lane);
-    bool pending = lane->passed != lane->issued;
-    workspace->borrowed = lane->borrowed && pending;
-    workspace->stream = lane->stream;
+    if (grows) grow(workspace, stream);
+    bool pending = stream->completed != stream->issued;
+    workspace->borrowed = stream->borrowed && pending;
+    workspace->handle = stream->handle;
     workspace->unfinished = grows || pending;
     if (workspace->unfinished)
-      gb_note(GB_DRIVE(device, event_record, workspace->event, lane->stream));
+      gb_report_status(GB_DRIVER(device, event_record, workspace->event, stream->handle));
   }
   workspace->arena.taken.count = workspace->needed = 0;
   call->workspace = NULL;
@@ -147,12 +151,12 @@ void gb_workspace_end(void) {
 
 void gb_workspaces_unload(gb_device *device) {
   while (device->idle_workspaces) {
-    gb_lane *lane = gb_any_lane(device);
+    gb_stream *stream = gb_any_stream(device);
     gb_workspace *workspace = device->idle_workspaces;
     device->idle_workspaces = workspace->next;
-    if (workspace->unfinished) gb_note(GB_DRIVE(device, event_finish, workspace->event));
-    empty(workspace, lane);
-    if (workspace->event) gb_event_give_back(device, workspace->event);
+    if (workspace->unfinished) gb_report_status(GB_DRIVER(device, event_finish, workspace->event));
+    free_memory(workspace, stream);
+    if (workspace->event) gb_event_put_back(device, workspace->event);
     free(workspace->arena.taken.items);
     free(workspace);
   }

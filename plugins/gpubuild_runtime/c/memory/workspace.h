@@ -1,5 +1,5 @@
 /* Device memory for intermediate buffers, which a device keeps from call to call. One call has a
- * workspace at a time, and uses it on one lane, so a freed place is ready for the next op. */
+ * workspace at a time, and uses it on one stream, so what is freed is ready for the next op. */
 #pragma once
 
 #include "block.h"

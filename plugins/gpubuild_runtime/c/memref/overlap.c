@@ -1,11 +1,11 @@
 /* Each question is whether some sum of multiples of strides falls in an interval. */
 #include "overlap.h"
 
-enum { MOST_STEPS = 1 << 20 };
+enum { MAX_STEPS = 1 << 20 };
 
-/* Adds `stride` from 0 to `most` times. */
+/* Adds `stride` from 0 to `max` times. */
 typedef struct term {
-  int64_t stride, most;
+  int64_t stride, max;
 } term;
 
 typedef struct search {
@@ -13,10 +13,10 @@ typedef struct search {
   int64_t count, steps;
 } search;
 
-static void add(search *sum, int64_t stride, int64_t most) {
+static void add(search *sum, int64_t stride, int64_t max) {
   int64_t at = sum->count++;
   for (; at && sum->terms[at - 1].stride < stride; at--) sum->terms[at] = sum->terms[at - 1];
-  sum->terms[at] = (term){stride, most};
+  sum->terms[at] = (term){stride, max};
 }
 
 static void add_axes(search *sum, const gb_view *view) {
@@ -26,23 +26,23 @@ static void add_axes(search *sum, const gb_view *view) {
   }
 }
 
-static int64_t common_divisor(int64_t a, int64_t b) { return b ? common_divisor(b, a % b) : a; }
+static int64_t gcd(int64_t a, int64_t b) { return b ? gcd(b, a % b) : a; }
 
 /* Whether the terms from `first` on can add up to a number from `low` to `high`. */
 static bool reaches(search *sum, int64_t first, int64_t low, int64_t high) {
   if (high < 0) return false;
-  if (low <= 0 || ++sum->steps > MOST_STEPS) return true;
+  if (low <= 0 || ++sum->steps > MAX_STEPS) return true;
   if (first == sum->count) return false;
   term largest = sum->terms[first++];
   while (first < sum->count && sum->terms[first].stride == largest.stride)
-    largest.most += sum->terms[first++].most;
+    largest.max += sum->terms[first++].max;
   int64_t rest = 0, divisor = largest.stride;
   for (const term *each = sum->terms + first; each < sum->terms + sum->count; each++) {
-    rest += each->stride * each->most;
-    divisor = common_divisor(divisor, each->stride);
+    rest += each->stride * each->max;
+    divisor = gcd(divisor, each->stride);
   }
   if (high - high % divisor < low) return false;
-  int64_t times = high / largest.stride < largest.most ? high / largest.stride : largest.most;
+  int64_t times = high / largest.stride < largest.max ? high / largest.stride : largest.max;
   for (; times >= 0 && times * largest.stride + rest >= low; times--)
     if (reaches(sum, first, low - times * largest.stride, high - times * largest.stride))
       return true;
@@ -76,10 +76,10 @@ bool gb_view_overlaps_itself(const gb_view *view) {
   int64_t inner = 0;
   for (int64_t axis = sum.count; axis--;) {
     term along = terms[axis];
-    terms[axis].most--;
+    terms[axis].max--;
     if (reaches(&sum, axis, inner - along.stride, inner - along.stride)) return true;
-    terms[axis].most = 2 * along.most;
-    inner += along.stride * along.most;
+    terms[axis].max = 2 * along.max;
+    inner += along.stride * along.max;
   }
   return false;
 }

@@ -12,7 +12,8 @@ gb_view gb_view_of_map(const gb_tensor_map *map) {
   };
   if (!gb_view_measure(&view))
     gb_fail(GB_BAD_ARGUMENT, "a tensor map cannot have sizes %s and strides %s",
-            gb_spell(view.rank, view.sizes).text, gb_spell(view.rank, view.strides).text);
+            gb_format_list(view.rank, view.sizes).text,
+            gb_format_list(view.rank, view.strides).text);
   return view;
 }
 
@@ -20,10 +21,11 @@ void gb_encode_map(gb_device *device, const char *user, gb_tensor_map *map, void
   if (!device->driver->encode_map)
     gb_fail(GB_DEVICE_ERROR, "%s: %s has no tensor maps", user, device->name);
   char encoded[GB_ENCODED_MAP_BYTES];
-  gb_status status = GB_DRIVE(device, encode_map, map, first, encoded);
+  gb_status status = GB_DRIVER(device, encode_map, map, first, encoded);
   if (status != GB_OK)
     gb_fail(status, "%s: cannot make a tensor map with sizes %s, strides %s and box %s: %s", user,
-            gb_spell(map->rank, map->sizes).text, gb_spell(map->rank, map->strides).text,
-            gb_spell(map->rank, map->box).text, gb_current->error.message);
+            gb_format_list(map->rank, map->sizes).text,
+            gb_format_list(map->rank, map->strides).text, gb_format_list(map->rank, map->box).text,
+            gb_current->error.message);
   memcpy(map, encoded, sizeof encoded);
 }

@@ -44,7 +44,8 @@ gb_view gb_view_of(int64_t size, int64_t rank, const void *pack) {
   gb_view view;
   if (!gb_view_read(&view, size, rank, pack))
     gb_fail(GB_BAD_ARGUMENT, "a memref cannot have sizes %s and strides %s",
-            gb_spell(view.rank, view.sizes).text, gb_spell(view.rank, view.strides).text);
+            gb_format_list(view.rank, view.sizes).text,
+            gb_format_list(view.rank, view.strides).text);
   return view;
 }
 
@@ -79,23 +80,23 @@ size_t gb_byte_count(const char *op, int64_t size, int64_t rank, const int64_t *
   for (int64_t axis = 0; axis < rank; axis++) {
     if (sizes[axis] < 0)
       gb_fail(GB_BAD_ARGUMENT, "%s: sizes %s include a negative one", op,
-              gb_spell(rank, sizes).text);
+              gb_format_list(rank, sizes).text);
     empty |= sizes[axis] == 0;
     overflow |= __builtin_mul_overflow(bytes, sizes[axis], &bytes);
   }
   if (overflow && !empty)
     gb_fail(GB_BAD_ARGUMENT, "%s: sizes %s overflow the number of bytes", op,
-            gb_spell(rank, sizes).text);
+            gb_format_list(rank, sizes).text);
   return (size_t)bytes;
 }
 
-gb_spelling gb_spell(int64_t count, const int64_t *numbers) {
+gb_list_text gb_format_list(int64_t count, const int64_t *numbers) {
   enum { LONGEST = sizeof ", -9223372036854775807, ...]" };
-  gb_spelling spelling = {"["};
-  char *end = spelling.text + 1;
+  gb_list_text list = {"["};
+  char *end = list.text + 1;
   for (int64_t index = 0; index < count; index++) {
     if (index) end += sprintf(end, ", ");
-    if (end + LONGEST > spelling.text + sizeof spelling.text) {
+    if (end + LONGEST > list.text + sizeof list.text) {
       end += sprintf(end, "...");
       break;
     }
@@ -103,5 +104,5 @@ gb_spelling gb_spell(int64_t count, const int64_t *numbers) {
     else end += sprintf(end, "%" PRId64, numbers[index]);
   }
   sprintf(end, "]");
-  return spelling;
+  return list;
 }

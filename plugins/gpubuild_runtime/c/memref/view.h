@@ -38,8 +38,8 @@ void gb_row_major_strides(int64_t rank, const int64_t *sizes, int64_t *strides);
 /* `size` times every one of `sizes`. Fails, naming `op`, if one is negative or that overflows. */
 size_t gb_byte_count(const char *op, int64_t size, int64_t rank, const int64_t *sizes);
 
-/* Spells sizes or strides for a message: "[4, ?]". */
-typedef struct gb_spelling {
+/* Formats sizes or strides for a message: "[4, ?]". */
+typedef struct gb_list_text {
   char text[200];
-} gb_spelling;
-gb_spelling gb_spell(int64_t count, const int64_t *numbers);
+} gb_list_text;
+gb_list_text gb_format_list(int64_t count, const int64_t *numbers);

@@ -93,7 +93,7 @@ static void count_result(future *self, bool failed, waiters *due) {
 static void resume_each(waiters due) {
   for (waiter *at = due.first, *next; at; at = next) {
     next = at->next;
-    gb_workers_submit(&at->job);
+    gb_thread_pool_submit(&at->job);
   }
 }
 
@@ -157,7 +157,7 @@ GB_WEAK int64_t mlirAsyncRuntimeAddTokenToGroup(future *token, future *group) {
 
 #define AWAITING(Kind, Await)                                                                      \
   GB_WEAK bool mlirAsyncRuntimeIs##Kind##Error(future *self) { return has_failed(self); }          \
-  GB_WEAK void mlirAsyncRuntime##Await(future *self) { gb_workers_sleep_until(is_ready, self); }   \
+  GB_WEAK void mlirAsyncRuntime##Await(future *self) { gb_thread_pool_sleep_until(is_ready, self); }   \
   GB_WEAK void mlirAsyncRuntime##Await##AndExecute(future *self, void *handle,                     \
                                                    resume_function resume) {                       \
     resume_after(self, handle, resume);                                                            \
@@ -170,7 +170,7 @@ AWAITING(Value, AwaitValue)
 AWAITING(Group, AwaitAllInGroup)
 
 GB_WEAK void mlirAsyncRuntimeExecute(void *handle, resume_function resume) {
-  gb_workers_submit(&suspended(handle, resume)->job);
+  gb_thread_pool_submit(&suspended(handle, resume)->job);
 }
 
 /* MLIR misspells it so. */

@@ -7,7 +7,7 @@ GB_WEAK void *mgpuStreamCreate(void) { return gb_stream_hold(); }
 GB_WEAK void mgpuStreamDestroy(void *stream) { gb_stream_drop(stream); }
 GB_WEAK void mgpuStreamSynchronize(void *stream) { gb_queue_finish(gb_queue_of(stream)); }
 
-/* The token of its latest record. It starts at 0, which has always passed. */
+/* The token of its latest record. It starts at 0, which is always complete. */
 typedef _Atomic gb_token event;
 
 GB_WEAK event *mgpuEventCreate(void) { return gb_owned_new(sizeof(event)); }
@@ -16,7 +16,7 @@ GB_WEAK void mgpuEventRecord(event *self, void *stream) { *self = gb_mark(gb_que
 GB_WEAK void mgpuEventSynchronize(event *self) { gb_wait(1, &(gb_token){*self}); }
 
 GB_WEAK void mgpuStreamWaitEvent(void *stream, event *self) {
-  gb_queue_follow(gb_queue_of(stream), *self);
+  gb_queue_wait(gb_queue_of(stream), *self);
 }
 
 GB_WEAK void mgpuSetDefaultDevice(int32_t ordinal) { gb_set_device(ordinal); }

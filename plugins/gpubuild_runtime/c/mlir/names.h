@@ -13,12 +13,12 @@
 #define GB_MEMBERS_3 GB_MEMBERS_2, int64_t e, int64_t f
 #define GB_MEMBERS_4 GB_MEMBERS_3, int64_t g, int64_t h
 
-typedef union gb_gathered {
+typedef union gb_descriptor {
   int64_t words[3 + 2 * 4];
   gb_memref memref;
-} gb_gathered;
+} gb_descriptor;
 
-#define GB_GATHER(...) (&(gb_gathered){{__VA_ARGS__}}.memref)
+#define GB_GATHER(...) (&(gb_descriptor){{__VA_ARGS__}}.memref)
 #define GB_GATHERED_0 GB_GATHER(allocated, aligned, offset)
 #define GB_GATHERED_1 GB_GATHER(allocated, aligned, offset, a, b)
 #define GB_GATHERED_2 GB_GATHER(allocated, aligned, offset, a, b, c, d)

@@ -24,17 +24,15 @@ static uint64_t draw(generator *g) {
   return word ^ word >> 18;
 }
 
-/* From 0 to `most`, each as likely: a draw that would favour some number is thrown away. */
-static uint64_t uniform(generator *g, uint64_t most) {
+/* From 0 to `max`, each as likely: a draw that would favour some number is thrown away. */
+static uint64_t uniform(generator *g, uint64_t max) {
   for (;;) {
-    if (most > UINT32_MAX) {
-      uint64_t high = uniform(g, most >> 32) << 32, number = high | draw(g);
-      if (number <= most)
-        return number;
+    if (max > UINT32_MAX) {
+      uint64_t high = uniform(g, max >> 32) << 32, number = high | draw(g);
+      if (number <= max) return number;
     } else {
-      uint64_t count = most + 1, scaled = draw(g) * count;
-      if ((scaled & UINT32_MAX) >= (UINT64_C(1) << 32) % count)
-        return scaled >> 32;
+      uint64_t count = max + 1, scaled = draw(g) * count;
+      if ((scaled & UINT32_MAX) >= (UINT64_C(1) << 32) % count) return scaled >> 32;
     }
   }
 }
@@ -48,7 +46,7 @@ GB_WEAK void *rtsrand(uint64_t seed) {
   return g;
 }
 
-GB_WEAK uint64_t rtrand(void *g, uint64_t most) { return uniform(g, most); }
+GB_WEAK uint64_t rtrand(void *g, uint64_t max) { return uniform(g, max); }
 GB_WEAK void rtdrand(void *g) { free(g); }
 
 /* Numbers below `i` are in place. This puts `i` at `place`, and what was there at the end. */

@@ -9,7 +9,7 @@
 #include "names.h"
 
 static void free_map(void *block) {
-  gb_lock_quietly();
+  gb_lock_unchecked();
   gb_block_free(GB_CALL_QUEUE, block);
   gb_unlock();
 }
@@ -36,16 +36,16 @@ GB_WEAK void *mgpuTensorMapEncodeTiledMemref(int64_t rank, const gb_memref *memr
   memcpy(map.box, box, (size_t)rank * sizeof *box);
 
   gb_lock();
-  gb_lane *lane = gb_lane_of(GB_CALL_QUEUE);
-  void *first = gb_reach_pointer(lane, (void *)gb_view_of_map(&map).first);
+  gb_stream *stream = gb_stream_of(GB_CALL_QUEUE);
+  void *first = gb_device_pointer(stream, (void *)gb_view_of_map(&map).first);
   if (!first)
     gb_fail(GB_BAD_ARGUMENT, "%s: %s cannot reach this memref; use gpu.alloc or gpu.host_register",
-            __func__, lane->device->name);
-  gb_encode_map(lane->device, __func__, &map, first);
-  gb_block *block = gb_block_allocate(lane, GB_MEMORY_DEVICE, GB_ENCODED_MAP_BYTES, false);
+            __func__, stream->device->name);
+  gb_encode_map(stream->device, __func__, &map, first);
+  gb_block *block = gb_block_allocate(stream, GB_MEMORY_DEVICE, GB_ENCODED_MAP_BYTES, false);
   gb_defer(free_map, block);
-  void *staged = memcpy(gb_scrap(lane, GB_ENCODED_MAP_BYTES), &map, GB_ENCODED_MAP_BYTES);
-  gb_copy_bytes(lane, (uintptr_t)block->data, (uintptr_t)staged, GB_ENCODED_MAP_BYTES);
+  void *staged = memcpy(gb_staging(stream, GB_ENCODED_MAP_BYTES), &map, GB_ENCODED_MAP_BYTES);
+  gb_copy_bytes(stream, (uintptr_t)block->data, (uintptr_t)staged, GB_ENCODED_MAP_BYTES);
   gb_unlock();
   gb_settle(); /* A kernel on any stream may use it. */
   return block->data;

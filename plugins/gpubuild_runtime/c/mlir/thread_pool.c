@@ -9,7 +9,7 @@
 #include "../core/cleanup.h"
 
 /* Tasks mostly wait for a device, so even a small machine runs this many at once. */
-enum { LEAST_WIDTH = 32 };
+enum { MIN_WIDTH = 32 };
 
 typedef struct worker {
   struct worker *next;
@@ -23,7 +23,7 @@ typedef struct pool {
   gb_job *first, **last;
   worker *workers;
   size_t width;  /* the most workers that are awake */
-  size_t awake;  /* workers that are not in gb_workers_sleep_until */
+  size_t awake;  /* workers that are not in gb_thread_pool_sleep_until */
   size_t idle;   /* those of them that have no job */
   size_t queued; /* jobs that have no worker */
   bool closing;
@@ -71,7 +71,7 @@ static int add_worker(pool *self) {
   return 0;
 }
 
-/* Lets go of the pool's lock, after adding a worker if fewer than `wanted` are idle. */
+/* Releases the pool's lock, after adding a worker if fewer than `wanted` are idle. */
 static void grow_and_unlock(pool *self, size_t wanted) {
   int problem = self->idle < wanted && self->awake < self->width ? add_worker(self) : 0;
   pthread_mutex_unlock(&self->lock);
@@ -106,7 +106,7 @@ static pool *this_pool(void) {
     pthread_mutex_init(&self->lock, NULL);
     pthread_cond_init(&self->changed, NULL);
     self->last = &self->first;
-    self->width = cores > LEAST_WIDTH ? (size_t)cores : LEAST_WIDTH;
+    self->width = cores > MIN_WIDTH ? (size_t)cores : MIN_WIDTH;
     gb_defer(close_pool, self);
     pthread_mutex_lock(&self->lock);
     grow_and_unlock(self, 1);
@@ -115,7 +115,7 @@ static pool *this_pool(void) {
   return self;
 }
 
-void gb_workers_submit(gb_job *job) {
+void gb_thread_pool_submit(gb_job *job) {
   pool *self = this_pool();
   job->task = gb_task_create();
   job->next = NULL;
@@ -126,7 +126,7 @@ void gb_workers_submit(gb_job *job) {
   grow_and_unlock(self, ++self->queued);
 }
 
-void gb_workers_sleep_until(bool (*ready)(void *data), void *data) {
+void gb_thread_pool_sleep_until(bool (*ready)(void *data), void *data) {
   if (!gb_current->is_task) {
     gb_sleep_until(ready, data);
     return;

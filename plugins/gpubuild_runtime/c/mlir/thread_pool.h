@@ -12,9 +12,9 @@ typedef struct gb_job {
 } gb_job;
 
 /* Waits for this thread's blocking ops, then has a worker run `body` as a task of this call. */
-void gb_workers_submit(gb_job *job);
+void gb_thread_pool_submit(gb_job *job);
 
 /* gb_sleep_until. If this thread is a worker, another takes its place meanwhile. */
-void gb_workers_sleep_until(bool (*ready)(void *data), void *data);
+void gb_thread_pool_sleep_until(bool (*ready)(void *data), void *data);
 
 int gb_core_count(void);

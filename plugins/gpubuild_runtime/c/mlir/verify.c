@@ -5,7 +5,7 @@
 
 #include "elements.h"
 
-enum { MOST_REPORTED = 10 };
+enum { MAX_REPORTED = 10 };
 
 typedef struct comparison {
   gb_element type;
@@ -43,7 +43,7 @@ static void compare_axis(comparison *of, int64_t axis, int64_t offset) {
   int64_t at = offset * gb_element_size(of->type);
   const char *actual = (char *)of->actual->memref->aligned + at;
   const char *expected = (char *)of->expected->memref->aligned + at;
-  if (agree(of->type, actual, expected) || ++of->differences > MOST_REPORTED) return;
+  if (agree(of->type, actual, expected) || ++of->differences > MAX_REPORTED) return;
   gb_element_print(stderr, of->type, actual);
   fputs(" != ", stderr);
   gb_element_print(stderr, of->type, expected);

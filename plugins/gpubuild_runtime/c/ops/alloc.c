@@ -23,7 +23,7 @@ void *gb_allocate(gb_queue queue, int32_t host_shared, int64_t size, int64_t ran
   size_t bytes = gb_byte_count("gpu.alloc", size, rank, pack);
   gb_memory memory = host_shared ? GB_MEMORY_SHARED : GB_MEMORY_DEVICE;
   gb_lock();
-  void *data = gb_block_allocate(gb_lane_of(queue), memory, bytes, true)->data;
+  void *data = gb_block_allocate(gb_stream_of(queue), memory, bytes, true)->data;
   gb_unlock();
   return data;
 }

@@ -13,11 +13,11 @@
 static void check_shapes(const char *op, const gb_view *to, const gb_view *from) {
   if (to->rank != from->rank || memcmp(to->sizes, from->sizes, (size_t)to->rank * sizeof(int64_t)))
     gb_fail(GB_BAD_ARGUMENT, "%s: the source has sizes %s, but the destination %s", op,
-            gb_spell(from->rank, from->sizes).text, gb_spell(to->rank, to->sizes).text);
+            gb_format_list(from->rank, from->sizes).text, gb_format_list(to->rank, to->sizes).text);
 }
 
 /* Whether a copy must take a device's side of `span`. */
-static bool is_away(gb_span span) {
+static bool is_on_device(gb_span span) {
   gb_memory memory = gb_locate(span).memory;
   return memory == GB_MEMORY_HOST ? gb_mirrors_newer(span) : memory != GB_MEMORY_PINNED;
 }
@@ -32,7 +32,7 @@ static void copy_on_host(const gb_view *to, const gb_view *from) {
   gb_resume_lock(depth);
 }
 
-/* `strides` has room for those of the view's rank. */
+/* `strides` has space for those of the view's rank. */
 static gb_view packed_like(const gb_view *like, const gb_block *block, int64_t *strides) {
   gb_row_major_strides(like->rank, like->sizes, strides);
   gb_view view = *like;
@@ -44,8 +44,9 @@ static gb_view packed_like(const gb_view *like, const gb_block *block, int64_t *
 
 gb_block *gb_clone_view(const char *op, gb_queue queue, const gb_view *view, bool on_device) {
   size_t bytes = gb_byte_count(op, view->size, view->rank, view->sizes);
-  gb_block *block = on_device ? gb_block_allocate(gb_lane_of(queue), GB_MEMORY_DEVICE, bytes, true)
-                              : gb_block_allocate_host(1, bytes);
+  gb_block *block = on_device
+                        ? gb_block_allocate(gb_stream_of(queue), GB_MEMORY_DEVICE, bytes, true)
+                        : gb_block_allocate_host(1, bytes);
   int64_t strides[view->rank + 1];
   gb_view copy = packed_like(view, block, strides);
   gb_copy_view(op, queue, &copy, view, on_device);
@@ -64,36 +65,39 @@ void gb_copy_view(const char *op, gb_queue queue, const gb_view *to, const gb_vi
                   bool stay) {
   check_shapes(op, to, from);
   if (gb_view_is_empty(to) || gb_views_coincide(to, from)) return;
-  bool from_away = is_away(from->span), to_away = is_away(to->span);
+  bool from_device = is_on_device(from->span), to_device = is_on_device(to->span);
   if (gb_views_overlap(to, from)) {
-    gb_restore_view(op, queue, to, gb_clone_view(op, queue, from, from_away), stay);
+    gb_restore_view(op, queue, to, gb_clone_view(op, queue, from, from_device), stay);
     return;
   }
-  if (!from_away && !to_away && queue == GB_CALL_QUEUE) {
+  if (!from_device && !to_device && queue == GB_CALL_QUEUE) {
     copy_on_host(to, from);
     return;
   }
-  to_away |= stay && from_away && gb_locate(to->span).memory == GB_MEMORY_HOST;
-  from_away |= to_away && (gb_mirrors_hold(from->span) || (stay && gb_is_constant(from->span)));
+  to_device |= stay && from_device && gb_locate(to->span).memory == GB_MEMORY_HOST;
+  from_device |=
+      to_device && (gb_mirrors_valid(from->span) || (stay && gb_is_constant(from->span)));
 
-  gb_lane *lane = gb_lane_of(queue);
+  gb_stream *stream = gb_stream_of(queue);
   gb_use uses[] = {
-      {.view = *from, .access = GB_READS | (from_away ? 0 : GB_IN_PLACE)},
-      {.view = *to, .access = GB_WRITES | GB_OVERWRITES | (to_away ? 0 : GB_IN_PLACE)},
+      {.view = *from, .access = GB_READS | (from_device ? 0 : GB_IN_PLACE)},
+      {.view = *to, .access = GB_WRITES | GB_OVERWRITES | (to_device ? 0 : GB_IN_PLACE)},
   };
   gb_layout layout;
   gb_layout_of(&layout, to, from, to->size);
   size_t spare = gb_layout_scratch(&layout);
-  gb_block *scratch = spare ? gb_block_allocate(lane, GB_MEMORY_DEVICE, spare, false) : NULL;
-  gb_reach(lane, uses, 2);
-  if (from_away) layout.from += uses[0].shift;
-  if (to_away) layout.to += uses[1].shift;
-  gb_layout_reorder(lane, &layout, scratch ? (uintptr_t)scratch->data : 0);
-  gb_issue(lane);
-  if (scratch) gb_block_free_on(lane, scratch);
-  if (from_away || to_away)
-    gb_trace_copy(lane->device, gb_layout_bytes(&layout),
-                  !to_away ? GB_TO_HOST : from_away ? GB_ON_DEVICE : GB_TO_DEVICE);
+  gb_block *scratch = spare ? gb_block_allocate(stream, GB_MEMORY_DEVICE, spare, false) : NULL;
+  gb_make_resident(stream, uses, 2);
+  if (from_device) layout.from += uses[0].shift;
+  if (to_device) layout.to += uses[1].shift;
+  gb_layout_reorder(stream, &layout, scratch ? (uintptr_t)scratch->data : 0);
+  gb_issue(stream);
+  if (scratch) gb_block_free_on(stream, scratch);
+  if (from_device || to_device)
+    gb_trace_copy(stream->device, gb_layout_bytes(&layout),
+                  !to_device    ? GB_TO_HOST
+                  : from_device ? GB_ON_DEVICE
+                                : GB_TO_DEVICE);
 }
 
 static void copy_pack(const char *op, gb_queue queue, int64_t size, int64_t rank, const void *pack,
@@ -117,10 +121,10 @@ void gb_fill(gb_queue queue, int64_t size, int64_t rank, const void *pack) {
   gb_use use = {.view = gb_view_of(size, rank, pack), .access = GB_WRITES | GB_OVERWRITES};
   if (gb_view_is_empty(&use.view)) return;
   gb_lock();
-  gb_lane *lane = gb_lane_of(queue);
-  gb_reach(lane, &use, 1);
-  if (use.place.memory == GB_MEMORY_OTHER_DEVICE)
-    gb_fail(GB_DEVICE_ERROR, "gpu.memset: the buffer is not on %s", lane->device->name);
+  gb_stream *stream = gb_stream_of(queue);
+  gb_make_resident(stream, &use, 1);
+  if (use.location.memory == GB_MEMORY_OTHER_DEVICE)
+    gb_fail(GB_DEVICE_ERROR, "gpu.memset: the buffer is not on %s", stream->device->name);
 
   /* A driver fills with 4 bytes at most. A wider value takes a pass for each piece, unless they
    * are all alike. */
@@ -132,7 +136,7 @@ void gb_fill(gb_queue queue, int64_t size, int64_t rank, const void *pack) {
   gb_layout_of(&layout, &use.view, &use.view, width);
   layout.to += use.shift;
   for (int64_t at = 0; at < size; at += width, layout.to += (uintptr_t)width)
-    gb_layout_fill(lane, &layout, value + at, (size_t)piece);
-  gb_issue(lane);
+    gb_layout_fill(stream, &layout, value + at, (size_t)piece);
+  gb_issue(stream);
   gb_unlock();
 }

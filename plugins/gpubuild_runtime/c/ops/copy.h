@@ -11,5 +11,4 @@ void gb_copy_view(const char *op, gb_queue queue, const gb_view *to, const gb_vi
 gb_block *gb_clone_view(const char *op, gb_queue queue, const gb_view *view, bool on_device);
 
 /* Copies such a block to a view of the same sizes, and frees it. */
-void gb_restore_view(const char *op, gb_queue queue, const gb_view *to, gb_block *clone,
-                     bool stay);
+void gb_restore_view(const char *op, gb_queue queue, const gb_view *to, gb_block *clone, bool stay);

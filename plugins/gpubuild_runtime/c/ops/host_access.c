@@ -30,28 +30,28 @@ static void remember(gb_context *context, gb_span span, bool writing) {
 bool gb_touch_span(unsigned access, gb_span span) {
   gb_context *context = gb_current;
   bool foreign = access & GB_FOREIGN, writing = foreign || access & GB_WRITES;
-  gb_place place = gb_locate(span);
-  if (place.memory == GB_MEMORY_DEVICE || place.memory == GB_MEMORY_OTHER_DEVICE) {
+  gb_location location = gb_locate(span);
+  if (location.memory == GB_MEMORY_DEVICE || location.memory == GB_MEMORY_OTHER_DEVICE) {
     if (foreign) gb_settle();
     if (access & (GB_PERHAPS | GB_FOREIGN)) return false;
     gb_fail(GB_DEVICE_ERROR,
             "the host cannot %s device memory; use gpu.memcpy, or gpu.alloc host_shared",
             writing ? "write to" : "read");
   }
-  if (foreign || place.memory != GB_MEMORY_HOST || gb_spans_first(&context->exposed, span))
+  if (foreign || location.memory != GB_MEMORY_HOST || gb_spans_first(&context->host_in_use, span))
     gb_settle();
-  if (foreign) gb_mirrors_evict(place.whole, true);
-  else gb_mirrors_fetch(span, writing);
+  if (foreign) gb_mirrors_evict(location.whole, true);
+  else gb_mirrors_write_back(span, writing);
   if (writing) {
-    gb_mirrors_outdate(span);
+    gb_mirrors_invalidate(span);
     gb_blocks_written(span, foreign);
   }
   if (foreign) gb_leave();
 
   /* With no mirror to keep up, the answer holds for every view of the buffer. */
-  bool plain = place.block && !gb_range_first(context->call->mirrors, place.whole) &&
-               !gb_spans_first(&context->exposed, place.whole);
-  remember(context, plain ? place.whole : span, writing);
+  bool plain = location.block && !gb_range_first(context->call->mirrors, location.whole) &&
+               !gb_spans_first(&context->host_in_use, location.whole);
+  remember(context, plain ? location.whole : span, writing);
   return true;
 }
 
@@ -75,15 +75,15 @@ int32_t gb_touch(int32_t access, int64_t size, int64_t rank, const void *pack) {
 
 void gb_touch_all(void) {
   gb_context *context = gb_current;
-  if (!context || (!version_of(context) && context->call->sweeps)) return;
-  gb_lock()->call->sweeps++;
+  if (!context || (!version_of(context) && context->call->touch_all_count)) return;
+  gb_lock()->call->touch_all_count++;
   gb_mirrors_evict(GB_EVERYWHERE, true);
   gb_unlock();
   gb_settle();
 }
 
 void gb_forget_span(gb_span span) {
-  if (gb_spans_first(&gb_current->exposed, span)) gb_settle();
+  if (gb_spans_first(&gb_current->host_in_use, span)) gb_settle();
   gb_mirrors_evict(span, false);
   gb_pins_drop(span);
 }
@@ -92,7 +92,7 @@ void gb_forget(int64_t size, int64_t rank, const void *pack) {
   if (!gb_current) return;
   gb_view view = gb_view_of(size, rank, pack);
   if (gb_view_is_empty(&view)) return;
-  gb_drop_buffer(view.span);
+  gb_drop_root_buffer(view.span);
   if (!version_of(gb_current)) return;
   gb_lock();
   gb_forget_span(view.span);
@@ -106,18 +106,18 @@ void gb_register(int64_t size, int64_t rank, const void *pack) {
   gb_adopt_callers_stream();
   gb_refuse_in_capture("register host memory");
   gb_device *device = gb_need_device();
-  gb_place place = gb_locate(view.span);
-  if (place.memory == GB_MEMORY_DEVICE || place.memory == GB_MEMORY_OTHER_DEVICE)
+  gb_location location = gb_locate(view.span);
+  if (location.memory == GB_MEMORY_DEVICE || location.memory == GB_MEMORY_OTHER_DEVICE)
     gb_fail(GB_DEVICE_ERROR, "gpu.host_register: the buffer is in device memory");
-  bool pins = place.memory == GB_MEMORY_HOST && !gb_is_constant(view.span);
+  bool pins = location.memory == GB_MEMORY_HOST && !gb_is_constant(view.span);
   if (pins) {
     /* Pinning the whole buffer keeps its other views from straddling the pin. */
-    gb_mirrors_evict(place.whole, true);
-    gb_blocks_written(place.whole, false);
+    gb_mirrors_evict(location.whole, true);
+    gb_blocks_written(location.whole, false);
   }
   if (!gb_pin_retain(view.span) && pins) {
     gb_enter(device);
-    gb_pin(device, place.whole);
+    gb_pin(device, location.whole);
   }
   gb_unlock();
 }

@@ -9,8 +9,8 @@
 #include "../memref/tensor_map.h"
 #include "root_buffers.h"
 
-/* How many descriptors of unranked memrefs may wait for a lane to pass them. */
-enum { MOST_SCRAPS = 1024 };
+/* How many descriptors of unranked memrefs a stream may have staged. */
+enum { MAX_STAGING_BUFFERS = 1024 };
 
 static GB_PRINTF(2) _Noreturn void refuse(const gb_kernel *kernel, const char *format, ...) {
   char reason[1024];
@@ -52,26 +52,26 @@ static inline void check_extents(const gb_kernel *kernel, const gb_device *devic
   for (int axis = 0; axis < 3; axis++)
     if (extents[axis] < 1 || extents[axis] > limits[axis])
       refuse(kernel, "its %s size is %s, and %s allows 1 to %" PRId64 " along %c", what,
-             gb_spell(3, extents).text, device->name, limits[axis], "xyz"[axis]);
+             gb_format_list(3, extents).text, device->name, limits[axis], "xyz"[axis]);
 }
 
 static void check_cluster(const gb_kernel *kernel, const gb_device *device, gb_launch_size *size) {
-  int64_t *cluster = size->cluster, most = device->info.max_cluster;
+  int64_t *cluster = size->cluster, max = device->info.max_cluster;
   if (!cluster[0] && !cluster[1] && !cluster[2]) return;
-  if (!most && cluster[0] == 1 && cluster[1] == 1 && cluster[2] == 1) {
+  if (!max && cluster[0] == 1 && cluster[1] == 1 && cluster[2] == 1) {
     memset(size->cluster, 0, sizeof size->cluster);
     return;
   }
-  if (!most) refuse(kernel, "it uses clusters, which %s lacks", device->name);
-  check_extents(kernel, device, "cluster", cluster, (int64_t[]){most, most, most});
+  if (!max) refuse(kernel, "it uses clusters, which %s lacks", device->name);
+  check_extents(kernel, device, "cluster", cluster, (int64_t[]){max, max, max});
   int64_t blocks = cluster[0] * cluster[1] * cluster[2];
-  if (blocks > most)
+  if (blocks > max)
     refuse(kernel, "it has %" PRId64 " blocks in a cluster, and %s allows %" PRId64, blocks,
-           device->name, most);
+           device->name, max);
   for (int axis = 0; axis < 3; axis++)
     if (size->grid[axis] % cluster[axis])
       refuse(kernel, "its cluster size %s does not divide its grid size %s",
-             gb_spell(3, cluster).text, gb_spell(3, size->grid).text);
+             gb_format_list(3, cluster).text, gb_format_list(3, size->grid).text);
 }
 
 /* False if there is nothing to launch. */
@@ -105,7 +105,7 @@ static void translate(gb_memref *memref, const gb_use *use) {
 }
 
 static bool is_wide(const gb_argument *argument) {
-  return argument->kind == GB_MEMREF && argument->size % GB_WIDEST_ACCESS == 0;
+  return argument->kind == GB_MEMREF && argument->size % GB_MAX_ACCESS_BYTES == 0;
 }
 
 static uintptr_t base_of(const gb_argument *argument, const void *pack) {
@@ -115,7 +115,7 @@ static uintptr_t base_of(const gb_argument *argument, const void *pack) {
 
 /* Fills in a use for each argument, translates pointers, and returns the bytes of the descriptors
  * of unranked memrefs. */
-static size_t read_arguments(gb_lane *lane, const gb_kernel *kernel, char *pack, gb_use *uses) {
+static size_t read_arguments(gb_stream *stream, const gb_kernel *kernel, char *pack, gb_use *uses) {
   static const int64_t one_byte = 1;
   size_t descriptor_bytes = 0;
   char *at = pack;
@@ -129,7 +129,7 @@ static size_t read_arguments(gb_lane *lane, const gb_kernel *kernel, char *pack,
       use->access = argument->access & ~(uint32_t)GB_REACHES_PAST;
       if (kernel->has_tiles || is_wide(argument)) use->base = base_of(argument, at);
       if (argument->rank == GB_UNRANKED) descriptor_bytes += gb_packed_bytes(use->view.rank);
-      else if (argument->access & GB_REACHES_PAST) gb_widen(use);
+      else if (argument->access & GB_REACHES_PAST) gb_widen_to_root(use);
     } else if (argument->kind == GB_TENSOR_MAP) {
       use->view = gb_view_of_map((gb_tensor_map *)at);
       use->access = argument->access;
@@ -138,9 +138,11 @@ static size_t read_arguments(gb_lane *lane, const gb_kernel *kernel, char *pack,
       void *pointer = *(void **)at;
       use->view = gb_view_of_bytes(pointer, &one_byte);
       use->access = GB_READS | GB_IN_PLACE;
-      if (!(*(void **)at = gb_reach_pointer(lane, pointer)))
-        refuse(kernel, "argument %u points to memory that %s cannot reach; pass a memref, or use "
-               "gpu.alloc or gpu.host_register", index, lane->device->name);
+      if (!(*(void **)at = gb_device_pointer(stream, pointer)))
+        refuse(kernel,
+               "argument %u points to memory that %s cannot reach; pass a memref, or use "
+               "gpu.alloc or gpu.host_register",
+               index, stream->device->name);
     }
     at += packed_bytes(argument);
   }
@@ -149,19 +151,19 @@ static size_t read_arguments(gb_lane *lane, const gb_kernel *kernel, char *pack,
 
 /* Points each memref in `pack` at what the device can reach. The descriptors of unranked ones go
  * to the device, in `descriptors`. */
-static void translate_arguments(gb_lane *lane, const gb_kernel *kernel, char *pack,
+static void translate_arguments(gb_stream *stream, const gb_kernel *kernel, char *pack,
                                 const gb_use *uses, const gb_block *descriptors) {
-  char *staged = descriptors ? gb_scrap(lane, descriptors->bytes) : NULL;
+  char *staged = descriptors ? gb_staging(stream, descriptors->bytes) : NULL;
   size_t offset = 0;
   for (uint32_t index = 0; index < kernel->argument_count; index++) {
     const gb_argument *argument = &kernel->arguments[index];
     const gb_use *use = &uses[index];
-    if (!gb_view_is_empty(&use->view) && use->place.memory == GB_MEMORY_OTHER_DEVICE)
-      refuse(kernel, "argument %u is on another device than %s", index, lane->device->name);
+    if (!gb_view_is_empty(&use->view) && use->location.memory == GB_MEMORY_OTHER_DEVICE)
+      refuse(kernel, "argument %u is on another device than %s", index, stream->device->name);
     if (is_wide(argument) && !gb_view_is_empty(&use->view) &&
-        (use->view.first + use->shift) % GB_WIDEST_ACCESS)
+        (use->view.first + use->shift) % GB_MAX_ACCESS_BYTES)
       refuse(kernel, "argument %u has elements of %u bytes, and must be aligned to %d on %s", index,
-             argument->size, GB_WIDEST_ACCESS, lane->device->name);
+             argument->size, GB_MAX_ACCESS_BYTES, stream->device->name);
     if (argument->kind == GB_MEMREF && argument->rank == GB_UNRANKED) {
       gb_unranked *unranked = (gb_unranked *)pack;
       size_t bytes = gb_packed_bytes(unranked->rank);
@@ -172,11 +174,11 @@ static void translate_arguments(gb_lane *lane, const gb_kernel *kernel, char *pa
       translate((gb_memref *)pack, use);
     } else if (argument->kind == GB_TENSOR_MAP) {
       void *first = (void *)(use->view.first + use->shift);
-      gb_encode_map(lane->device, kernel->name, (gb_tensor_map *)pack, first);
+      gb_encode_map(stream->device, kernel->name, (gb_tensor_map *)pack, first);
     }
     pack += packed_bytes(argument);
   }
-  if (descriptors) gb_copy_bytes(lane, (uintptr_t)descriptors->data, (uintptr_t)staged, offset);
+  if (descriptors) gb_copy_bytes(stream, (uintptr_t)descriptors->data, (uintptr_t)staged, offset);
 }
 
 /* A memref has a parameter in each 8 bytes; all else is one, however wide. */
@@ -190,9 +192,9 @@ static void list_parameters(const gb_kernel *kernel, char *pack, size_t bytes, v
   for (; at < pack + bytes; at += 8) *parameters++ = at;
 }
 
-static void dispatch(gb_lane *lane, const gb_kernel *kernel, const gb_code *code,
+static void dispatch(gb_stream *stream, const gb_kernel *kernel, const gb_loaded_kernel *code,
                      const gb_launch_size *size, const char *arguments) {
-  gb_device *device = lane->device;
+  gb_device *device = stream->device;
   size_t bytes = 0;
   for (uint32_t index = 0; index < kernel->argument_count; index++)
     bytes += packed_bytes(&kernel->arguments[index]);
@@ -205,11 +207,12 @@ static void dispatch(gb_lane *lane, const gb_kernel *kernel, const gb_code *code
   }
 
   gb_use uses[kernel->argument_count + 1];
-  size_t descriptor_bytes = read_arguments(lane, kernel, pack, uses);
-  gb_block *descriptors =
-      descriptor_bytes ? gb_block_allocate(lane, GB_MEMORY_DEVICE, descriptor_bytes, false) : NULL;
-  if (kernel->argument_count) gb_reach(lane, uses, kernel->argument_count);
-  translate_arguments(lane, kernel, pack, uses, descriptors);
+  size_t descriptor_bytes = read_arguments(stream, kernel, pack, uses);
+  gb_block *descriptors = descriptor_bytes
+                              ? gb_block_allocate(stream, GB_MEMORY_DEVICE, descriptor_bytes, false)
+                              : NULL;
+  if (kernel->argument_count) gb_make_resident(stream, uses, kernel->argument_count);
+  translate_arguments(stream, kernel, pack, uses, descriptors);
 
   void *parameters[bytes / 8 + 1];
   list_parameters(kernel, pack, bytes, parameters);
@@ -227,22 +230,23 @@ static void dispatch(gb_lane *lane, const gb_kernel *kernel, const gb_code *code
     request.block[axis] = (uint32_t)size->block[axis];
     request.cluster[axis] = (uint32_t)size->cluster[axis];
   }
-  if (kernel->assertion_count) gb_current->call->asserting = gb_current->call->unconfirmed = true;
-  gb_status status = GB_DRIVE(device, launch, lane->stream, &request);
+  if (kernel->assertion_count)
+    gb_current->call->has_assertions = gb_current->call->unconfirmed = true;
+  gb_status status = GB_DRIVER(device, launch, stream->handle, &request);
   if (status != GB_OK)
     gb_fail(status, "cannot launch kernel %s: %s", kernel->name, gb_current->error.message);
-  gb_issue(lane);
+  gb_issue(stream);
   gb_trace_launch(device, &request);
-  if (descriptors) gb_block_free_on(lane, descriptors);
+  if (descriptors) gb_block_free_on(stream, descriptors);
 }
 
 void gb_launch(gb_queue queue, const gb_kernel *kernel, const void *pack) {
   gb_context *context = gb_lock();
-  gb_lane *lane = gb_lane_of(queue);
-  gb_device *device = lane->device;
-  if (context->call->asserting && gb_find_faults()) gb_await_all();
-  if (lane->scrap_count >= MOST_SCRAPS) {
-    gb_await(gb_tail(lane, false));
+  gb_stream *stream = gb_stream_of(queue);
+  gb_device *device = stream->device;
+  if (context->call->has_assertions && gb_find_faults()) gb_synchronize_all();
+  if (stream->staging_count >= MAX_STAGING_BUFFERS) {
+    gb_synchronize(gb_last_token(stream, false));
     gb_enter(device);
   }
   /* Loading code or pinning memory may wait for every running kernel, and so for ever if one of
@@ -251,11 +255,11 @@ void gb_launch(gb_queue queue, const gb_kernel *kernel, const void *pack) {
     gb_load_all_kernels(device);
     gb_faults_of(device);
   }
-  const gb_code *code = gb_load_kernel(device, kernel);
+  const gb_loaded_kernel *code = gb_load_kernel(device, kernel);
   const gb_shape *shape = code->variant->shape;
   const char *arguments = (const char *)pack + sizeof(gb_launch_size);
   gb_launch_size size = shape ? derive(kernel, shape, arguments) : *(const gb_launch_size *)pack;
   if (check_size(kernel, device, code->variant->shared, &size))
-    dispatch(lane, kernel, code, &size, arguments);
+    dispatch(stream, kernel, code, &size, arguments);
   gb_unlock_in(context);
 }

@@ -5,7 +5,7 @@
 
 /* Makes a use cover the whole allocation, stack buffer, global or caller's array that its memref
  * lies in. The call's lock must be held. */
-void gb_widen(gb_use *use);
+void gb_widen_to_root(gb_use *use);
 
 /* Ends what gb_note_stack_buffer began. */
-void gb_drop_buffer(gb_span span);
+void gb_drop_root_buffer(gb_span span);

@@ -24,25 +24,25 @@ void gb_hold_state(void) {
 }
 
 /* An earlier call may have left its work on another stream. A graph is its user's to order. */
-static void follow_earlier_calls(gb_lane *lane) {
+static void wait_for_earlier_calls(gb_stream *stream) {
   gb_invocation *call = gb_current->call;
-  if (call->state_lane || gb_captured_lane()) return;
-  gb_device *device = lane->device;
+  if (call->state_stream || gb_captured_stream()) return;
+  gb_device *device = stream->device;
   if (!device->state_event) device->state_event = gb_event_take(device);
   if (device->state_unfinished) {
-    gb_check(GB_DRIVE(device, event_wait, device->state_event, lane->stream));
-    gb_issue(lane);
+    gb_check(GB_DRIVER(device, event_wait, device->state_event, stream->handle));
+    gb_issue(stream);
   }
-  call->state_lane = lane;
+  call->state_stream = stream;
 }
 
 void gb_state_release(void) {
   gb_invocation *call = gb_current->call;
-  gb_lane *lane = call->state_lane;
-  if (lane && gb_try_enter(lane->device)) {
-    gb_device *device = lane->device;
-    if ((device->state_unfinished = lane->passed != lane->issued))
-      gb_note(GB_DRIVE(device, event_record, device->state_event, lane->stream));
+  gb_stream *stream = call->state_stream;
+  if (stream && gb_try_enter(stream->device)) {
+    gb_device *device = stream->device;
+    if ((device->state_unfinished = stream->completed != stream->issued))
+      gb_report_status(GB_DRIVER(device, event_record, device->state_event, stream->handle));
   }
   pthread_mutex_lock(&lock);
   is_held = false;
@@ -51,8 +51,9 @@ void gb_state_release(void) {
 }
 
 void gb_state_unload(gb_device *device) {
-  if (device->state_unfinished) gb_note(GB_DRIVE(device, event_finish, device->state_event));
-  if (device->state_event) gb_event_give_back(device, device->state_event);
+  if (device->state_unfinished)
+    gb_report_status(GB_DRIVER(device, event_finish, device->state_event));
+  if (device->state_event) gb_event_put_back(device, device->state_event);
   device->state_event = NULL;
   device->state_unfinished = false;
 }
@@ -63,9 +64,9 @@ void *gb_state(int64_t size, int64_t rank, const void *pack) {
   uintptr_t shift = 0;
   gb_constant(size, rank, pack);
   gb_lock();
-  gb_lane *lane = gb_lane_of(GB_CALL_QUEUE);
-  follow_earlier_calls(lane);
-  gb_constant_shift(lane->device, view.span, &shift);
+  gb_stream *stream = gb_stream_of(GB_CALL_QUEUE);
+  wait_for_earlier_calls(stream);
+  gb_constant_shift(stream->device, view.span, &shift);
   gb_unlock();
   return (void *)(view.first + shift);
 }
@@ -74,7 +75,7 @@ void gb_confirm(void) {
   gb_invocation *call = gb_lock()->call;
   if (call->unconfirmed) {
     call->unconfirmed = false;
-    gb_await_all();
+    gb_synchronize_all();
   }
   gb_unlock();
 }

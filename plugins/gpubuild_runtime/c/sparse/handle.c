@@ -5,14 +5,14 @@
 
 static gb_handle *new_handle(void) {
   gb_lock();
-  gb_sparse_books *books = gb_sparse_books_of_call();
-  gb_handle *handle = books->spare;
+  gb_sparse_state *state = gb_sparse_state_of_call();
+  gb_handle *handle = state->spare;
   if (handle) {
-    books->spare = handle->next_spare;
+    state->spare = handle->next_spare;
   } else {
     handle = gb_new(sizeof *handle);
-    handle->next = books->handles;
-    books->handles = handle;
+    handle->next = state->handles;
+    state->handles = handle;
   }
   *handle = (gb_handle){.next = handle->next, .alive = true};
   gb_unlock();
@@ -35,7 +35,7 @@ gb_handle *gb_sparse_create(int32_t format, int32_t pruning, const int64_t *pack
   if (overflow || values > INT64_MAX / 16 || pack[0] == INT64_MAX || pack[1] == INT64_MAX ||
       pack[0] < 0 || pack[1] < 0 || pack[2] < 0 || pack[3] < 1 || pack[4] < 1)
     gb_fail(GB_BAD_ARGUMENT, "a matrix of a sparse op cannot have the sizes %s",
-            gb_spell(given, pack).text);
+            gb_format_list(given, pack).text);
   if (!is_sparse) matrix.entries = values;
   gb_handle *handle = new_handle();
   handle->matrix = matrix;
@@ -45,11 +45,11 @@ gb_handle *gb_sparse_create(int32_t format, int32_t pruning, const int64_t *pack
 
 void gb_sparse_destroy(gb_handle *handle) {
   gb_lock();
-  gb_sparse_books *books = gb_sparse_books_of_call();
-  gb_spgemm_discard(&gb_alive(handle)->spgemm);
+  gb_sparse_state *state = gb_sparse_state_of_call();
+  gb_spgemm_discard(&gb_check_alive(handle)->spgemm);
   handle->alive = false;
-  handle->next_spare = books->spare;
-  books->spare = handle;
+  handle->next_spare = state->spare;
+  state->spare = handle;
   gb_unlock();
 }
 
@@ -65,15 +65,15 @@ void gb_sparse_attach(gb_handle *matrix, int32_t array, int32_t type, int64_t si
     memcpy(attached.strides, view.strides, (size_t)rank * sizeof(int64_t));
   } else {
     gb_fail(GB_BAD_ARGUMENT, "a sparse op cannot use a memref of sizes %s and strides %s",
-            gb_spell(rank, view.sizes).text, gb_spell(rank, view.strides).text);
+            gb_format_list(rank, view.sizes).text, gb_format_list(rank, view.strides).text);
   }
-  gb_alive(matrix)->arrays[array] = attached;
+  gb_check_alive(matrix)->arrays[array] = attached;
 }
 
 int64_t gb_sparse_size(gb_handle *handle, int32_t axis) {
   gb_lock();
-  gb_handle *producer = gb_alive(handle)->producer;
-  if (producer && producer->spgemm.operands[2] == handle) gb_spgemm_catch_up(&producer->spgemm);
+  gb_handle *producer = gb_check_alive(handle)->producer;
+  if (producer && producer->spgemm.operands[2] == handle) gb_spgemm_force(&producer->spgemm);
   gb_matrix matrix = handle->matrix;
   gb_unlock();
   if (axis == 2) return matrix.entries;

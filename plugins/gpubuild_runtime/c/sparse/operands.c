@@ -11,27 +11,28 @@ static int64_t length_of(const gb_matrix *matrix, int array) {
   return 1 + (matrix->format == GB_CSC ? matrix->columns : matrix->rows / matrix->block_rows);
 }
 
-/* Each of these lays `operand` over the memref, and is false if that cannot hold it. */
+/* Each of these fits `operand` to the memref, and is false if that cannot hold it. */
 
-static bool lay_row(gb_operand *operand, const gb_attached *memref, int64_t length, int64_t step) {
+static bool fit_vector(gb_operand *operand, const gb_attached *memref, int64_t length,
+                       int64_t step) {
   bool is_pairs = step == 2 && memref->rank == 2 && memref->sizes[1] == 2;
-  int64_t room = is_pairs ? memref->sizes[0] : memref->sizes[0] / step;
+  int64_t capacity = is_pairs ? memref->sizes[0] : memref->sizes[0] / step;
   int64_t stride = is_pairs ? memref->strides[0] : memref->strides[0] * step;
   bool has_gaps = stride != 1 && length > 1;
   operand->sizes[0] = has_gaps ? length : 1;
   operand->sizes[1] = has_gaps ? 1 : length;
   operand->strides[0] = has_gaps ? stride : length;
-  return !length || ((memref->rank == 1 || is_pairs) && length <= room && stride > 0);
+  return !length || ((memref->rank == 1 || is_pairs) && length <= capacity && stride > 0);
 }
 
-static bool lay_matrix(gb_operand *operand, const gb_attached *memref, gb_matrix *matrix) {
+static bool fit_matrix(gb_operand *operand, const gb_attached *memref, gb_matrix *matrix) {
   int64_t sizes[] = {matrix->rows, matrix->columns};
   int inner = memref->rank == 2 && memref->strides[1] != 1 && matrix->columns > 1;
   matrix->column_major = inner;
   operand->sizes[0] = sizes[inner];
   operand->sizes[1] = sizes[!inner];
-  operand->strides[0] = memref->rank == 2 && sizes[inner] > 1 ? memref->strides[inner]
-                                                              : sizes[!inner];
+  operand->strides[0] =
+      memref->rank == 2 && sizes[inner] > 1 ? memref->strides[inner] : sizes[!inner];
   matrix->leading = operand->strides[0];
   if (!matrix->entries) return true;
   if (memref->rank == 1) return memref->strides[0] == 1 && matrix->entries <= memref->sizes[0];
@@ -39,7 +40,7 @@ static bool lay_matrix(gb_operand *operand, const gb_attached *memref, gb_matrix
          (memref->strides[!inner] == 1 || sizes[!inner] == 1) && matrix->leading >= sizes[!inner];
 }
 
-/* The library samples blocks only from factors whose common size is a whole number of blocks, and
+/* The library samples blocks only from operands whose common size is a whole number of blocks, and
  * zeros at their ends change no sum. */
 static bool pad_to_blocks(const gb_product *product, int which, gb_matrix *matrix) {
   if (product->kind != GB_SDDMM || which == 2) return false;
@@ -51,7 +52,7 @@ static bool pad_to_blocks(const gb_product *product, int which, gb_matrix *matri
   return rest;
 }
 
-static void add(gb_operands *set, gb_lane *lane, gb_product *product, int which,
+static void add(gb_operands *set, gb_stream *stream, gb_product *product, int which,
                 const gb_handle *handle, int array, unsigned access) {
   gb_matrix *matrix = (gb_matrix *[]){&product->a, &product->b, &product->c}[which];
   const gb_attached *memref = &handle->arrays[array];
@@ -60,21 +61,21 @@ static void add(gb_operands *set, gb_lane *lane, gb_product *product, int which,
   int64_t size = (int64_t)gb_number_size(memref->type), length = length_of(matrix, array);
   gb_operand *operand = &set->arrays[set->count];
   *operand = (gb_operand){.address = &matrix->arrays[array], .strides[1] = 1};
-  if (is_matrix ? !lay_matrix(operand, memref, matrix)
-                : !lay_row(operand, memref, length, is_pairs ? 2 : 1))
+  if (is_matrix ? !fit_matrix(operand, memref, matrix)
+                : !fit_vector(operand, memref, length, is_pairs ? 2 : 1))
     gb_refuse_product(product,
                       "%c needs %" PRId64 " %s, which a memref of sizes %s and strides %s cannot "
                       "give it",
                       "ABC"[which], is_pairs ? 2 * length : length,
                       array_names[matrix->format == GB_COO && !array ? GB_COORDINATES : array],
-                      gb_spell(memref->rank, memref->sizes).text,
-                      gb_spell(memref->rank, memref->strides).text);
+                      gb_format_list(memref->rank, memref->sizes).text,
+                      gb_format_list(memref->rank, memref->strides).text);
 
   if (matrix->column_major && product->kind == GB_SPMM_2TO4 && matrix->type == GB_I8)
-    gb_refuse_product(product, "the sparse library needs row-major factors for i8");
+    gb_refuse_product(product, "the sparse library needs row-major operands for i8");
 
-  gb_view view = {(void *)memref->first, memref->first, size, 2, operand->sizes, operand->strides,
-                  {0, 0}};
+  gb_view view = {(void *)memref->first, memref->first,    size,  2,
+                  operand->sizes,        operand->strides, {0, 0}};
   if (is_pairs && array == GB_COORDINATES)
     view.first += (uintptr_t)(size * memref->strides[memref->rank - 1]);
   gb_view_measure(&view);
@@ -92,16 +93,16 @@ static void add(gb_operands *set, gb_lane *lane, gb_product *product, int which,
   if (is_matrix) matrix->leading = matrix->column_major ? matrix->rows : matrix->columns;
   operand->staged_pitch = (size_t)((is_matrix ? matrix->leading : operand->sizes[1]) * size);
   operand->staged =
-      gb_block_allocate(lane, GB_MEMORY_DEVICE, (size_t)(length_of(matrix, array) * size), false);
+      gb_block_allocate(stream, GB_MEMORY_DEVICE, (size_t)(length_of(matrix, array) * size), false);
 }
 
-void gb_operands_add(gb_operands *set, gb_lane *lane, gb_product *product, int which,
+void gb_operands_add(gb_operands *set, gb_stream *stream, gb_product *product, int which,
                      const gb_handle *handle, unsigned indices, unsigned values) {
   if (handle->matrix.format >= GB_COO) {
-    add(set, lane, product, which, handle, GB_POSITIONS, indices);
-    add(set, lane, product, which, handle, GB_COORDINATES, indices);
+    add(set, stream, product, which, handle, GB_POSITIONS, indices);
+    add(set, stream, product, which, handle, GB_COORDINATES, indices);
   }
-  add(set, lane, product, which, handle, GB_VALUES, values);
+  add(set, stream, product, which, handle, GB_VALUES, values);
 }
 
 /* Views with gaps may interleave, so only those without are compared. */
@@ -115,48 +116,48 @@ static void check_overlaps(const gb_operands *set, const gb_product *product) {
   }
 }
 
-void gb_operands_reach(gb_operands *set, gb_lane *lane, const gb_product *product) {
+void gb_operands_make_resident(gb_operands *set, gb_stream *stream, const gb_product *product) {
   check_overlaps(set, product);
-  gb_reach(lane, set->uses, set->count);
+  gb_make_resident(stream, set->uses, set->count);
   for (size_t index = 0; index < set->count; index++) {
     const gb_use *use = &set->uses[index];
     gb_operand *operand = &set->arrays[index];
     if (gb_view_is_empty(&use->view)) continue;
-    if (use->place.memory == GB_MEMORY_OTHER_DEVICE)
+    if (use->location.memory == GB_MEMORY_OTHER_DEVICE)
       gb_fail(GB_DEVICE_ERROR, "%s: an array is on another device than %s",
-              gb_product_name(product), lane->device->name);
+              gb_product_name(product), stream->device->name);
     *operand->address =
         operand->staged ? operand->staged->data : (void *)(use->view.first + use->shift);
   }
 }
 
-void gb_zero_bytes(gb_lane *lane, void *data, size_t bytes) {
+void gb_zero_bytes(gb_stream *stream, void *data, size_t bytes) {
   gb_transfer fill = {data, &(const char){0}, .width = bytes, .rows = 1};
-  gb_check(GB_DRIVE(lane->device, fill, lane->stream, &fill, 1));
+  gb_check(GB_DRIVER(stream->device, fill, stream->handle, &fill, 1));
 }
 
-static void move_staged(gb_operands *set, gb_lane *lane, unsigned access) {
+static void move_staged(gb_operands *set, gb_stream *stream, unsigned access) {
   for (size_t index = 0; index < set->count; index++) {
     const gb_use *use = &set->uses[index];
     const gb_operand *operand = &set->arrays[index];
     if (!operand->staged || !(use->access & access)) continue;
     size_t size = (size_t)use->view.size, rows = (size_t)operand->sizes[0];
     size_t width = (size_t)operand->sizes[1] * size, pitch = (size_t)operand->strides[0] * size;
-    void *packed = operand->staged->data, *spread = (void *)(use->view.first + use->shift);
-    if (operand->padded) gb_zero_bytes(lane, packed, operand->staged->bytes);
+    void *packed = operand->staged->data, *strided = (void *)(use->view.first + use->shift);
+    if (operand->padded) gb_zero_bytes(stream, packed, operand->staged->bytes);
     gb_transfer transfer =
         access == GB_READS
-            ? (gb_transfer){packed, spread, operand->staged_pitch, pitch, width, rows}
-            : (gb_transfer){spread, packed, pitch, operand->staged_pitch, width, rows};
-    gb_check(GB_DRIVE(lane->device, copy, lane->stream, &transfer));
+            ? (gb_transfer){packed, strided, operand->staged_pitch, pitch, width, rows}
+            : (gb_transfer){strided, packed, pitch, operand->staged_pitch, width, rows};
+    gb_check(GB_DRIVER(stream->device, copy, stream->handle, &transfer));
   }
 }
 
-void gb_operands_pack(gb_operands *set, gb_lane *lane) { move_staged(set, lane, GB_READS); }
+void gb_operands_pack(gb_operands *set, gb_stream *stream) { move_staged(set, stream, GB_READS); }
 
-void gb_operands_finish(gb_operands *set, gb_lane *lane) {
-  move_staged(set, lane, GB_WRITES);
-  gb_issue(lane);
+void gb_operands_finish(gb_operands *set, gb_stream *stream) {
+  move_staged(set, stream, GB_WRITES);
+  gb_issue(stream);
   for (size_t index = 0; index < set->count; index++)
-    if (set->arrays[index].staged) gb_block_free_on(lane, set->arrays[index].staged);
+    if (set->arrays[index].staged) gb_block_free_on(stream, set->arrays[index].staged);
 }

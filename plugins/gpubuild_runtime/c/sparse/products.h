@@ -1,4 +1,5 @@
-/* The parts of the sparse runtime, each of which uses only those before it. All of it needs the call's lock held. */
+/* The parts of the sparse runtime, each of which uses only those before it. All of it needs the
+ * call's lock held. */
 #pragma once
 
 #include "../memory/residency.h"
@@ -12,10 +13,10 @@ typedef struct gb_attached {
 } gb_attached;
 
 typedef struct gb_spgemm {
-  enum { GB_SPGEMM_NEW, GB_SPGEMM_ASKED, GB_SPGEMM_COMPUTED } phase;
+  enum { GB_SPGEMM_NEW, GB_SPGEMM_DEFERRED, GB_SPGEMM_COMPUTED } phase;
   gb_product product;
   gb_handle *operands[3];
-  gb_lane *lane; /* the last that it was on */
+  gb_stream *stream; /* the last that it was on */
   gb_token after;
   struct gb_session *session;
   void *result; /* NULL if an operand is empty */
@@ -35,7 +36,7 @@ struct gb_handle {
 /* rules.c */
 
 /* Fails if the handle is destroyed. */
-gb_handle *gb_alive(gb_handle *handle);
+gb_handle *gb_check_alive(gb_handle *handle);
 
 /* Unwinds if a platform's function has failed. */
 void gb_check_product(const gb_product *product, gb_status status);
@@ -66,18 +67,18 @@ typedef struct gb_operands {
 } gb_operands;
 
 /* Adds the arrays of operand `which`, with one access for its indices and one for its values. */
-void gb_operands_add(gb_operands *set, gb_lane *lane, gb_product *product, int which,
+void gb_operands_add(gb_operands *set, gb_stream *stream, gb_product *product, int which,
                      const gb_handle *handle, unsigned indices, unsigned values);
 
-/* gb_reach, which gives the product its addresses. */
-void gb_operands_reach(gb_operands *set, gb_lane *lane, const gb_product *product);
+/* gb_make_resident, which gives the product its addresses. */
+void gb_operands_make_resident(gb_operands *set, gb_stream *stream, const gb_product *product);
 
 /* Before and after the library's work. The second counts it all as one op. */
-void gb_operands_pack(gb_operands *set, gb_lane *lane);
-void gb_operands_finish(gb_operands *set, gb_lane *lane);
+void gb_operands_pack(gb_operands *set, gb_stream *stream);
+void gb_operands_finish(gb_operands *set, gb_stream *stream);
 
 /* Enqueues it without counting an op. */
-void gb_zero_bytes(gb_lane *lane, void *data, size_t bytes);
+void gb_zero_bytes(gb_stream *stream, void *data, size_t bytes);
 
 /* session.c */
 
@@ -89,29 +90,29 @@ typedef struct gb_session {
   void *state;
 } gb_session;
 
-#define GB_SPARSE_DRIVE(session, function, ...) \
+#define GB_SPARSE_DRIVER(session, function, ...) \
   ((session)->driver->function((session)->state, __VA_ARGS__, &gb_current->error))
 
 /* What a call has. A destroyed handle stays in `spare` for the next one. */
-typedef struct gb_sparse_books {
+typedef struct gb_sparse_state {
   gb_session *sessions;
   struct gb_sparse_workspace *workspaces;
   gb_handle *handles, *spare;
-} gb_sparse_books;
+} gb_sparse_state;
 
-gb_sparse_books *gb_sparse_books_of_call(void);
+gb_sparse_state *gb_sparse_state_of_call(void);
 
-/* The session on the lane's device, with the library that the product needs. */
-gb_session *gb_session_for(gb_lane *lane, const gb_product *product);
+/* The session on the stream's device, with the library that the product needs. */
+gb_session *gb_session_for(gb_stream *stream, const gb_product *product);
 
-/* The lane's workspace if it has this many bytes. Else NULL, and it has them from now on; the
- * allocation counts as an op of the lane. */
-void *gb_workspace_of(gb_lane *lane, size_t bytes);
+/* The stream's workspace if it has this many bytes. Else NULL, and it has them from now on; the
+ * allocation counts as an op of the stream. */
+void *gb_workspace_of(gb_stream *stream, size_t bytes);
 
 /* It does not unwind. */
 void gb_spgemm_discard(gb_spgemm *spgemm);
 
 /* spgemm.c */
 
-/* Does the work of a SpGEMM that has only been asked for. */
-void gb_spgemm_catch_up(gb_spgemm *spgemm);
+/* Does the work of a SpGEMM that was deferred. */
+void gb_spgemm_force(gb_spgemm *spgemm);

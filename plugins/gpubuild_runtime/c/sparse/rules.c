@@ -43,13 +43,13 @@ void gb_check_product(const gb_product *product, gb_status status) {
     gb_fail(status, "%s: %s", gb_product_name(product), gb_current->error.message);
 }
 
-gb_handle *gb_alive(gb_handle *handle) {
+gb_handle *gb_check_alive(gb_handle *handle) {
   if (!handle->alive) gb_fail(GB_BAD_ARGUMENT, "a sparse op uses a handle that is destroyed");
   return handle;
 }
 
 static gb_matrix describe(const gb_product *product, gb_handle *handle) {
-  gb_matrix matrix = gb_alive(handle)->matrix;
+  gb_matrix matrix = gb_check_alive(handle)->matrix;
   matrix.type = handle->arrays[GB_VALUES].type;
   if (matrix.format < GB_COO) return matrix;
   if (matrix.format == GB_COO_PAIRS) matrix.format = GB_COO;
@@ -97,8 +97,9 @@ static void check_sizes(const gb_product *product) {
   const int64_t *x = left + (product->mode_a != GB_PLAIN);
   const int64_t *y = right + (product->mode_b != GB_PLAIN);
   if (x[1] != y[0] || x[0] != c->rows || y[1] != c->columns)
-    gb_refuse_product(product, "cannot multiply sizes %s by %s into %s", gb_spell(2, x).text,
-                      gb_spell(2, y).text, gb_spell(2, (int64_t[]){c->rows, c->columns}).text);
+    gb_refuse_product(product, "cannot multiply sizes %s by %s into %s", gb_format_list(2, x).text,
+                      gb_format_list(2, y).text,
+                      gb_format_list(2, (int64_t[]){c->rows, c->columns}).text);
 }
 
 static void check_blocks(const gb_product *product) {
@@ -122,7 +123,7 @@ static void check_2to4(const gb_product *product) {
     gb_refuse_product(product,
                       "the sparse library needs the sizes of A to be multiples of %" PRId64
                       ", and the columns of C of %" PRId64 "; they are %s and %" PRId64,
-                      2 * unit, unit, gb_spell(2, (int64_t[]){a->rows, a->columns}).text,
+                      2 * unit, unit, gb_format_list(2, (int64_t[]){a->rows, a->columns}).text,
                       c->columns);
   if (a->type == GB_I8 && (product->mode_a != GB_PLAIN || product->mode_b == GB_PLAIN))
     gb_refuse_product(product, "the sparse library needs B transposed, and A not, for i8");

@@ -7,7 +7,7 @@
 
 struct gb_sparse_workspace {
   struct gb_sparse_workspace *next;
-  gb_lane *lane;
+  gb_stream *stream;
   gb_block *block;
 };
 
@@ -19,7 +19,7 @@ static void close_idle_sessions(gb_device *device) {
   device->explained_libraries = 0;
 }
 
-static void give_back(gb_session *session) {
+static void put_back(gb_session *session) {
   gb_device *device = session->device;
   pthread_mutex_lock(&device->pool_lock);
   session->next = device->idle_sessions;
@@ -31,35 +31,35 @@ static void give_back(gb_session *session) {
 void gb_spgemm_discard(gb_spgemm *spgemm) {
   gb_session *session = spgemm->session;
   if (spgemm->result && gb_try_enter(session->device)) {
-    session->driver->discard(session->state, spgemm->lane->stream, spgemm->result);
-    gb_issue(spgemm->lane);
+    session->driver->discard(session->state, spgemm->stream->handle, spgemm->result);
+    gb_issue(spgemm->stream);
   }
   *spgemm = (gb_spgemm){.phase = GB_SPGEMM_NEW};
 }
 
-static void close_books(void *data) {
-  gb_sparse_books *books = data;
-  gb_lock_quietly();
-  for (gb_handle *handle; (handle = books->handles); free(handle)) {
-    books->handles = handle->next;
+static void close_state(void *data) {
+  gb_sparse_state *state = data;
+  gb_lock_unchecked();
+  for (gb_handle *handle; (handle = state->handles); free(handle)) {
+    state->handles = handle->next;
     gb_spgemm_discard(&handle->spgemm);
   }
-  for (gb_session *session; (session = books->sessions); give_back(session))
-    books->sessions = session->next;
-  for (struct gb_sparse_workspace *space; (space = books->workspaces); free(space)) {
-    books->workspaces = space->next;
+  for (gb_session *session; (session = state->sessions); put_back(session))
+    state->sessions = session->next;
+  for (struct gb_sparse_workspace *space; (space = state->workspaces); free(space)) {
+    state->workspaces = space->next;
     /* The blocks of a call that has failed are freed with it. */
-    if (gb_current->call->status == GB_OK && gb_try_enter(space->lane->device))
-      gb_block_free_on(space->lane, space->block);
+    if (gb_current->call->status == GB_OK && gb_try_enter(space->stream->device))
+      gb_block_free_on(space->stream, space->block);
   }
-  free(books);
+  free(state);
   gb_unlock();
 }
 
-gb_sparse_books *gb_sparse_books_of_call(void) {
-  gb_sparse_books *books = gb_deferred(close_books);
-  if (!books) gb_defer(close_books, books = gb_new(sizeof *books));
-  return books;
+gb_sparse_state *gb_sparse_state_of_call(void) {
+  gb_sparse_state *state = gb_deferred(close_state);
+  if (!state) gb_defer(close_state, state = gb_new(sizeof *state));
+  return state;
 }
 
 static const gb_sparse_driver *driver_of(const gb_device *device) {
@@ -70,8 +70,8 @@ static const gb_sparse_driver *driver_of(const gb_device *device) {
 
 /* NULL if the device's platform has no sparse library. The device must be entered. */
 static gb_session *session_on(gb_device *device) {
-  gb_sparse_books *books = gb_sparse_books_of_call();
-  gb_session *session = books->sessions;
+  gb_sparse_state *state = gb_sparse_state_of_call();
+  gb_session *session = state->sessions;
   while (session && session->device != device) session = session->next;
   if (session || !driver_of(device)) return session;
 
@@ -85,21 +85,21 @@ static gb_session *session_on(gb_device *device) {
     if (status != GB_OK) free(session);
     gb_check(status);
   }
-  session->next = books->sessions;
-  return books->sessions = session;
+  session->next = state->sessions;
+  return state->sessions = session;
 }
 
 static gb_status load(const gb_device *device, gb_session *session, gb_library library) {
-  if (session) return GB_SPARSE_DRIVE(session, load, library);
+  if (session) return GB_SPARSE_DRIVER(session, load, library);
   return gb_error_set(&gb_current->error, GB_NO_DEVICE, "gpubuild has no sparse library for %s",
                       device->name);
 }
 
-gb_session *gb_session_for(gb_lane *lane, const gb_product *product) {
-  gb_session *session = session_on(lane->device);
+gb_session *gb_session_for(gb_stream *stream, const gb_product *product) {
+  gb_session *session = session_on(stream->device);
   gb_library library = product->kind == GB_SPMM_2TO4 ? GB_2TO4_LIBRARY : GB_SPARSE_LIBRARY;
   if (product->kind == GB_SPMV && product->a.format == GB_BSR) library = GB_BLOCK_LIBRARY;
-  gb_check_product(product, load(lane->device, session, library));
+  gb_check_product(product, load(stream->device, session, library));
   return session;
 }
 
@@ -117,21 +117,21 @@ int32_t gb_sparse_has(int32_t library) {
   return status == GB_OK;
 }
 
-void *gb_workspace_of(gb_lane *lane, size_t bytes) {
-  gb_sparse_books *books = gb_sparse_books_of_call();
-  struct gb_sparse_workspace *space = books->workspaces;
-  while (space && space->lane != lane) space = space->next;
+void *gb_workspace_of(gb_stream *stream, size_t bytes) {
+  gb_sparse_state *state = gb_sparse_state_of_call();
+  struct gb_sparse_workspace *space = state->workspaces;
+  while (space && space->stream != stream) space = space->next;
   if (space && space->block->bytes >= bytes) return space->block->data;
 
-  gb_block *block = gb_block_allocate(lane, GB_MEMORY_DEVICE, bytes, false);
+  gb_block *block = gb_block_allocate(stream, GB_MEMORY_DEVICE, bytes, false);
   if (space) {
-    gb_block_free_on(lane, space->block);
+    gb_block_free_on(stream, space->block);
   } else {
     space = gb_new(sizeof *space);
-    space->next = books->workspaces;
-    books->workspaces = space;
+    space->next = state->workspaces;
+    state->workspaces = space;
   }
-  space->lane = lane;
+  space->stream = stream;
   space->block = block;
   return NULL;
 }

@@ -3,81 +3,83 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A token has 16 bits for its lane. */
-enum { MOST_LANES = UINT16_MAX };
+/* A token has 16 bits for its stream. */
+enum { MAX_STREAMS = UINT16_MAX };
 
-static gb_lane *create_lane(gb_device *device) {
-  gb_lane *lane = gb_new(sizeof *lane);
-  lane->device = device;
-  gb_status status = GB_DRIVE(device, stream_create, &lane->own_stream);
-  if (status != GB_OK) free(lane);
+static gb_stream *create_stream(gb_device *device) {
+  gb_stream *stream = gb_new(sizeof *stream);
+  stream->device = device;
+  gb_status status = GB_DRIVER(device, stream_create, &stream->own_handle);
+  if (status != GB_OK) free(stream);
   gb_check(status);
-  return lane;
+  return stream;
 }
 
-static gb_lane *take_idle(gb_device *device) {
-  gb_lane *lane = atomic_exchange(&device->spare_lane, NULL);
-  if (lane) return lane;
+static gb_stream *take_idle(gb_device *device) {
+  gb_stream *stream = atomic_exchange(&device->spare_stream, NULL);
+  if (stream) return stream;
   pthread_mutex_lock(&device->pool_lock);
-  lane = device->idle_lanes;
-  if (lane) device->idle_lanes = lane->next_idle;
+  stream = device->idle_streams;
+  if (stream) device->idle_streams = stream->next_idle;
   pthread_mutex_unlock(&device->pool_lock);
-  return lane;
+  return stream;
 }
 
-/* The spare lane that `lane` replaces joins the list. */
-static void make_spare(gb_device *device, gb_lane *lane) {
-  gb_lane *older = atomic_exchange(&device->spare_lane, lane);
+/* The spare stream that `stream` replaces joins the list. */
+static void make_spare(gb_device *device, gb_stream *stream) {
+  gb_stream *older = atomic_exchange(&device->spare_stream, stream);
   if (!older) return;
   pthread_mutex_lock(&device->pool_lock);
-  older->next_idle = device->idle_lanes;
-  device->idle_lanes = older;
+  older->next_idle = device->idle_streams;
+  device->idle_streams = older;
   pthread_mutex_unlock(&device->pool_lock);
 }
 
-static void make_room(gb_invocation *call) {
-  if (call->lane_count < GB_FEW_LANES) {
-    call->lanes = call->few_lanes;
+static void reserve_stream(gb_invocation *call) {
+  if (call->stream_count < GB_INLINE_STREAMS) {
+    call->streams = call->inline_streams;
     return;
   }
-  bool moves = call->lanes == call->few_lanes;
-  call->lanes =
-      gb_grow(moves ? NULL : call->lanes, call->lane_count, &call->lane_capacity, sizeof(gb_lane *));
-  if (moves) memcpy(call->lanes, call->few_lanes, sizeof call->few_lanes);
+  bool spills = call->streams == call->inline_streams;
+  call->streams = gb_grow(spills ? NULL : call->streams, call->stream_count, &call->stream_capacity,
+                          sizeof(gb_stream *));
+  if (spills) memcpy(call->streams, call->inline_streams, sizeof call->inline_streams);
 }
 
-gb_lane *gb_lane_take(gb_device *device, gb_role role) {
+gb_stream *gb_stream_take(gb_device *device, gb_stream_role role) {
   gb_invocation *call = gb_current->call;
-  if (call->lane_count == MOST_LANES)
-    gb_fail(GB_DEVICE_ERROR, "a call cannot use more than %d streams at once", MOST_LANES);
+  if (call->stream_count == MAX_STREAMS)
+    gb_fail(GB_DEVICE_ERROR, "a call cannot use more than %d streams at once", MAX_STREAMS);
   gb_refuse_in_capture("use async ops, or upload constants as a first call does,");
-  make_room(call);
-  gb_lane *lane = take_idle(device);
-  if (!lane) lane = create_lane(device);
+  reserve_stream(call);
+  gb_stream *stream = take_idle(device);
+  if (!stream) stream = create_stream(device);
 
-  call->lanes[call->lane_count++] = lane;
-  lane->number = (uint32_t)call->lane_count;
-  lane->role = role;
-  lane->stream = lane->own_stream;
-  lane->borrowed = false;
-  lane->turn = lane->issued = lane->passed = lane->proven = lane->records = 0;
-  lane->followed.count = lane->default_followed = lane->default_recorded = 0;
-  return lane;
+  call->streams[call->stream_count++] = stream;
+  stream->number = (uint32_t)call->stream_count;
+  stream->role = role;
+  stream->handle = stream->own_handle;
+  stream->borrowed = false;
+  stream->last_used = stream->issued = stream->completed = stream->synchronized = stream->records =
+      0;
+  stream->waited_for.count = stream->default_waited = stream->default_recorded = 0;
+  return stream;
 }
 
-void gb_lanes_give_back(void) {
+void gb_streams_put_back(void) {
   gb_context *context = gb_current;
   gb_invocation *call = context->call;
-  while (call->lane_count) {
-    gb_lane *lane = call->lanes[--call->lane_count];
-    gb_scraps_free(lane);
-    if (call->asserting && lane->faults && lane->faults->failed) *lane->faults = (gb_faults){0};
-    make_spare(lane->device, lane);
+  while (call->stream_count) {
+    gb_stream *stream = call->streams[--call->stream_count];
+    gb_staging_free(stream);
+    if (call->has_assertions && stream->faults && stream->faults->failed)
+      *stream->faults = (gb_faults){0};
+    make_spare(stream->device, stream);
   }
-  if (call->lanes != call->few_lanes) free(call->lanes);
-  call->lanes = NULL;
-  call->lane_capacity = 0;
-  context->lane = call->captured = call->perhaps_captured = NULL;
+  if (call->streams != call->inline_streams) free(call->streams);
+  call->streams = NULL;
+  call->stream_capacity = 0;
+  context->stream = call->captured = call->perhaps_captured = NULL;
 }
 
 void *gb_event_take(gb_device *device) {
@@ -85,11 +87,11 @@ void *gb_event_take(gb_device *device) {
   pthread_mutex_lock(&device->pool_lock);
   if (device->idle_event_count) event = device->idle_events[--device->idle_event_count];
   pthread_mutex_unlock(&device->pool_lock);
-  if (!event) gb_check(GB_DRIVE(device, event_create, &event));
+  if (!event) gb_check(GB_DRIVER(device, event_create, &event));
   return event;
 }
 
-void gb_event_give_back(gb_device *device, void *event) {
+void gb_event_put_back(gb_device *device, void *event) {
   pthread_mutex_lock(&device->pool_lock);
   bool kept = device->idle_event_count < GB_IDLE_EVENTS;
   if (kept) device->idle_events[device->idle_event_count++] = event;
@@ -97,32 +99,33 @@ void gb_event_give_back(gb_device *device, void *event) {
   if (!kept) device->driver->event_destroy(device->handle, event);
 }
 
-void *gb_scrap(gb_lane *lane, size_t bytes) {
+void *gb_staging(gb_stream *stream, size_t bytes) {
   gb_refuse_in_capture("use host memory");
-  struct gb_scrap *scrap = gb_new(sizeof *scrap + bytes);
-  scrap->next = lane->scraps;
-  lane->scraps = scrap;
-  lane->scrap_count++;
-  gb_current->call->host_bound = true;
-  return scrap->data;
+  struct gb_staging *staging = gb_new(sizeof *staging + bytes);
+  staging->next = stream->staging_buffers;
+  stream->staging_buffers = staging;
+  stream->staging_count++;
+  gb_current->call->uses_host_memory = true;
+  return staging->data;
 }
 
 void gb_empty_pools(gb_device *device) {
   const gb_driver *driver = device->driver;
   make_spare(device, NULL);
-  for (gb_lane *lane = device->idle_lanes; lane; lane = lane->next_idle)
-    gb_note(GB_DRIVE(device, stream_finish, lane->own_stream));
-  while (device->idle_lanes) {
-    gb_lane *lane = device->idle_lanes;
-    device->idle_lanes = lane->next_idle;
-    for (int slot = 0; slot < GB_LANE_EVENTS; slot++)
-      if (lane->ring[slot].event) driver->event_destroy(device->handle, lane->ring[slot].event);
-    if (lane->default_event) driver->event_destroy(device->handle, lane->default_event);
-    if (lane->faults)
-      gb_note(GB_DRIVE(device, release, lane->own_stream, GB_MEMORY_PINNED, lane->faults));
-    driver->stream_destroy(device->handle, lane->own_stream);
-    free(lane->followed.items);
-    free(lane);
+  for (gb_stream *stream = device->idle_streams; stream; stream = stream->next_idle)
+    gb_report_status(GB_DRIVER(device, stream_finish, stream->own_handle));
+  while (device->idle_streams) {
+    gb_stream *stream = device->idle_streams;
+    device->idle_streams = stream->next_idle;
+    for (int slot = 0; slot < GB_STREAM_EVENTS; slot++)
+      if (stream->ring[slot].event) driver->event_destroy(device->handle, stream->ring[slot].event);
+    if (stream->default_event) driver->event_destroy(device->handle, stream->default_event);
+    if (stream->faults)
+      gb_report_status(
+          GB_DRIVER(device, release, stream->own_handle, GB_MEMORY_PINNED, stream->faults));
+    driver->stream_destroy(device->handle, stream->own_handle);
+    free(stream->waited_for.items);
+    free(stream);
   }
   while (device->idle_event_count)
     driver->event_destroy(device->handle, device->idle_events[--device->idle_event_count]);
@@ -130,11 +133,12 @@ void gb_empty_pools(gb_device *device) {
 
 gb_faults *gb_faults_of(gb_device *device) {
   gb_refuse_in_capture("check a kernel's assertions");
-  gb_lane *lane = gb_first_lane(device);
-  if (!lane->faults) {
+  gb_stream *stream = gb_first_stream(device);
+  if (!stream->faults) {
     void *data;
-    gb_check(GB_DRIVE(device, allocate, lane->stream, GB_MEMORY_PINNED, sizeof(gb_faults), &data));
-    lane->faults = memset(data, 0, sizeof(gb_faults));
+    gb_check(
+        GB_DRIVER(device, allocate, stream->handle, GB_MEMORY_PINNED, sizeof(gb_faults), &data));
+    stream->faults = memset(data, 0, sizeof(gb_faults));
   }
-  return lane->faults;
+  return stream->faults;
 }

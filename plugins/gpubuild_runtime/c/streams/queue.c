@@ -3,68 +3,68 @@
 #include "../core/span_set.h"
 
 /* With more independent chains of async ops than this, some share a stream. */
-enum { MOST_ASYNC_LANES = 32 };
+enum { MAX_ASYNC_STREAMS = 32 };
 
-/* A lane with nothing on it; failing that, if `bounded`, perhaps the one longest unused. */
-static gb_lane *pick(gb_device *device, gb_role role, bool bounded) {
+/* A stream with nothing on it; failing that, if `bounded`, perhaps the one longest unused. */
+static gb_stream *pick(gb_device *device, gb_stream_role role, bool bounded) {
   gb_invocation *call = gb_current->call;
-  gb_lane *oldest = NULL;
+  gb_stream *oldest = NULL;
   size_t busy = 0;
-  for (size_t index = 0; index < call->lane_count; index++) {
-    gb_lane *lane = call->lanes[index];
-    if (lane->role != GB_LANE_ASYNC || lane->device != device) continue;
-    if (lane->passed == lane->issued) {
-      lane->role = role;
-      return lane;
+  for (size_t index = 0; index < call->stream_count; index++) {
+    gb_stream *stream = call->streams[index];
+    if (stream->role != GB_STREAM_ASYNC || stream->device != device) continue;
+    if (stream->completed == stream->issued) {
+      stream->role = role;
+      return stream;
     }
     busy++;
-    if (!oldest || lane->turn < oldest->turn) oldest = lane;
+    if (!oldest || stream->last_used < oldest->last_used) oldest = stream;
   }
-  if (!bounded || busy < MOST_ASYNC_LANES) return gb_lane_take(device, role);
+  if (!bounded || busy < MAX_ASYNC_STREAMS) return gb_stream_take(device, role);
   oldest->role = role;
   return oldest;
 }
 
-gb_lane *gb_idle_lane(gb_device *device) { return pick(device, GB_LANE_ASYNC, false); }
+gb_stream *gb_idle_stream(gb_device *device) { return pick(device, GB_STREAM_ASYNC, false); }
 
-gb_lane *gb_any_lane(gb_device *device) {
-  gb_lane *first = gb_first_lane(device);
-  return first ? first : gb_idle_lane(device);
+gb_stream *gb_any_stream(gb_device *device) {
+  gb_stream *first = gb_first_stream(device);
+  return first ? first : gb_idle_stream(device);
 }
 
-gb_lane *gb_lane_of(gb_queue queue) {
+gb_stream *gb_stream_of(gb_queue queue) {
   gb_context *context = gb_current;
-  gb_lane *lane = context->lane;
+  gb_stream *stream = context->stream;
   if (queue != GB_CALL_QUEUE) {
-    lane = context->call->lanes[queue - 1];
-  } else if (!lane) {
+    stream = context->call->streams[queue - 1];
+  } else if (!stream) {
     gb_adopt_callers_stream();
-    if (!context->lane) context->lane = pick(gb_need_device(), GB_LANE_BLOCKING, false);
-    lane = context->lane;
+    if (!context->stream) context->stream = pick(gb_need_device(), GB_STREAM_BLOCKING, false);
+    stream = context->stream;
   }
-  if (context->entered != lane->device) gb_enter(lane->device);
-  if (lane->default_followed != context->call->excursions) gb_follow_default_stream(lane);
-  return lane;
+  if (context->entered != stream->device) gb_enter(stream->device);
+  if (stream->default_waited != context->call->foreign_epoch) gb_wait_for_default_stream(stream);
+  return stream;
 }
 
-void gb_expect_callers_work(void) { gb_issue(gb_lane_of(GB_CALL_QUEUE)); }
+void gb_expect_callers_work(void) { gb_issue(gb_stream_of(GB_CALL_QUEUE)); }
 
-/* Counting an op takes the lane, so that no earlier token is its tail any longer. */
-static gb_queue claim(gb_lane *lane) {
+/* Counting an op takes the stream, so that no earlier token is its last any longer. */
+static gb_queue claim(gb_stream *stream) {
   gb_context *context = gb_current;
-  if (context->lane) gb_follow(lane, gb_tail(context->lane, false));
-  lane->turn = ++context->call->turns;
-  gb_issue(lane);
-  return lane->number;
+  if (context->stream) gb_stream_wait(stream, gb_last_token(context->stream, false));
+  stream->last_used = ++context->call->use_clock;
+  gb_issue(stream);
+  return stream->number;
 }
 
-static gb_lane *continued(gb_device *device, int64_t count, const gb_token *tokens) {
+static gb_stream *continued(gb_device *device, int64_t count, const gb_token *tokens) {
   for (int64_t index = 0; index < count; index++) {
     if (!tokens[index]) continue;
-    gb_lane *lane = gb_token_lane(tokens[index]);
-    if (lane->role == GB_LANE_ASYNC && lane->device == device &&
-        gb_tail(lane, false) == tokens[index])
-      return lane;
+    gb_stream *stream = gb_token_stream(tokens[index]);
+    if (stream->role == GB_STREAM_ASYNC && stream->device == device &&
+        gb_last_token(stream, false) == tokens[index])
+      return stream;
   }
   return NULL;
 }
@@ -75,56 +75,56 @@ gb_queue gb_after(int32_t async, int64_t count, const gb_token *tokens) {
   if (async) {
     gb_adopt_callers_stream();
     gb_device *device = gb_need_device();
-    gb_lane *lane = continued(device, count, tokens);
-    if (!lane) lane = pick(device, GB_LANE_ASYNC, true);
-    for (int64_t index = 0; index < count; index++) gb_follow(lane, tokens[index]);
-    queue = claim(lane);
+    gb_stream *stream = continued(device, count, tokens);
+    if (!stream) stream = pick(device, GB_STREAM_ASYNC, true);
+    for (int64_t index = 0; index < count; index++) gb_stream_wait(stream, tokens[index]);
+    queue = claim(stream);
   } else {
-    for (int64_t index = 0; index < count; index++) gb_queue_follow(queue, tokens[index]);
+    for (int64_t index = 0; index < count; index++) gb_queue_wait(queue, tokens[index]);
   }
   gb_unlock();
   return queue;
 }
 
-void gb_queue_follow(gb_queue queue, gb_token token) {
+void gb_queue_wait(gb_queue queue, gb_token token) {
   gb_lock();
-  if (!gb_has_passed(token)) {
-    gb_lane *lane = gb_lane_of(queue);
-    gb_follow(lane, token);
-    gb_issue(lane);
+  if (!gb_is_complete(token)) {
+    gb_stream *stream = gb_stream_of(queue);
+    gb_stream_wait(stream, token);
+    gb_issue(stream);
     /* The host may now count on all that came before the token, whatever memory it used. */
-    if (queue == GB_CALL_QUEUE) gb_spans_add(&gb_current->exposed, GB_EVERYWHERE);
+    if (queue == GB_CALL_QUEUE) gb_spans_add(&gb_current->host_in_use, GB_EVERYWHERE);
   }
   gb_unlock();
 }
 
 gb_token gb_mark(gb_queue queue, int32_t shared) {
   gb_lock();
-  gb_token token = gb_tail(gb_lane_of(queue), shared);
+  gb_token token = gb_last_token(gb_stream_of(queue), shared);
   gb_unlock();
   return token;
 }
 
 void gb_wait(int64_t count, const gb_token *tokens) {
   gb_lock();
-  if (count == 0) gb_await_all();
-  for (int64_t index = 0; index < count; index++) gb_await(tokens[index]);
+  if (count == 0) gb_synchronize_all();
+  for (int64_t index = 0; index < count; index++) gb_synchronize(tokens[index]);
   gb_unlock();
 }
 
 void gb_settle(void) {
   gb_context *context = gb_current;
   if (!context) return; /* a thread that C code started has nothing in flight */
-  if (context->lane) {
+  if (context->stream) {
     gb_lock();
-    gb_await(gb_tail(context->lane, false));
-    context->exposed.count = 0;
+    gb_synchronize(gb_last_token(context->stream, false));
+    context->host_in_use.count = 0;
     gb_unlock();
   }
   gb_poll();
   /* C code may run next, which must find the thread's vendor state as it left it. */
   gb_leave();
-  context->call->excursions++;
+  context->call->foreign_epoch++;
 }
 
 void gb_assertion_failed(const char *place, const char *message) {
@@ -138,48 +138,49 @@ void gb_set_device(int32_t ordinal) {
   if (ordinal != before->ordinal) {
     gb_device *device = gb_find_device(before->driver, ordinal);
     gb_settle();
-    if (context->lane) context->lane->role = gb_on_callers_stream() ? GB_LANE_HELD : GB_LANE_ASYNC;
-    context->lane = NULL;
+    if (context->stream)
+      context->stream->role = gb_on_callers_stream() ? GB_STREAM_HELD : GB_STREAM_ASYNC;
+    context->stream = NULL;
     context->device = device;
-    gb_stir(context->call);
+    gb_invalidate_touches(context->call);
   }
   gb_unlock();
 }
 
 void gb_queue_finish(gb_queue queue) {
   gb_lock();
-  gb_await(gb_issue(gb_lane_of(queue)));
+  gb_synchronize(gb_issue(gb_stream_of(queue)));
   gb_unlock();
 }
 
-static gb_lane *lane_with(const void *stream) {
+static gb_stream *stream_with(const void *handle) {
   gb_invocation *call = gb_current->call;
-  for (size_t index = 0; index < call->lane_count; index++)
-    if (call->lanes[index]->stream == stream) return call->lanes[index];
+  for (size_t index = 0; index < call->stream_count; index++)
+    if (call->streams[index]->handle == handle) return call->streams[index];
   return NULL;
 }
 
 void *gb_stream_hold(void) {
   gb_lock();
   gb_adopt_callers_stream();
-  void *stream = pick(gb_need_device(), GB_LANE_HELD, true)->stream;
+  void *handle = pick(gb_need_device(), GB_STREAM_HELD, true)->handle;
   gb_unlock();
-  return stream;
+  return handle;
 }
 
-void gb_stream_drop(void *stream) {
+void gb_stream_drop(void *handle) {
   gb_lock();
-  gb_lane *lane = lane_with(stream);
-  if (lane && lane->role == GB_LANE_HELD && !lane->borrowed) lane->role = GB_LANE_ASYNC;
+  gb_stream *stream = stream_with(handle);
+  if (stream && stream->role == GB_STREAM_HELD && !stream->borrowed) stream->role = GB_STREAM_ASYNC;
   gb_unlock();
 }
 
-gb_queue gb_queue_of(void *stream) {
-  if (!stream) return GB_CALL_QUEUE;
+gb_queue gb_queue_of(void *handle) {
+  if (!handle) return GB_CALL_QUEUE;
   gb_lock();
-  gb_lane *lane = lane_with(stream);
-  if (!lane) lane = gb_borrow(gb_need_device(), stream, GB_LANE_HELD);
-  gb_queue queue = claim(lane);
+  gb_stream *stream = stream_with(handle);
+  if (!stream) stream = gb_borrow_stream(gb_need_device(), handle, GB_STREAM_HELD);
+  gb_queue queue = claim(stream);
   gb_unlock();
   return queue;
 }

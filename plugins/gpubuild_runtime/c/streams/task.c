@@ -48,7 +48,7 @@ void gb_task_run(gb_task *task, void (*body)(void *data), void *data) {
   gb_context_close(&context);
 
   pthread_mutex_lock(&call->lock);
-  if (context.lane) context.lane->role = GB_LANE_ASYNC;
+  if (context.stream) context.stream->role = GB_STREAM_ASYNC;
   if (--call->tasks == 0) pthread_cond_broadcast(&call->changed);
   pthread_mutex_unlock(&call->lock);
 }
