@@ -2,7 +2,7 @@
 
 An access whose pointer plainly derives from one variable is checked against that variable's
 bounds, which LLVM can often decide, so small private arrays still end up in registers. Any other
-has a span of its own (see c/kernel.h).
+has a span of its own (see c/core/kernel.h).
 """
 
 from __future__ import annotations

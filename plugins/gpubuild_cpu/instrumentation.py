@@ -1,6 +1,6 @@
 """Makes kernels tell the device of each access, so that it counts them and finds races.
 
-This runs while the ops are still those of the GPU. See c/watch.h for the device's half.
+This runs while the ops are still those of the GPU. See c/sanitizer/ for the device's half.
 """
 
 from __future__ import annotations

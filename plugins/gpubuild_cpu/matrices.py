@@ -1,4 +1,4 @@
-"""Tensor-core ops and async copies on the cpu device: the compiler's half of c/tensor.h."""
+"""Tensor-core ops and async copies: the compiler's half of c/instructions/matrix.h."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ _DECLARATIONS = (
 # In the order of gb_cpu_element.
 _ELEMENTS = ("f16", "bf16", "tf32", "f32", "f64", "s32", "s8", "u8", "s4", "u4", "b1")
 _SIZES = {"f16": 2, "bf16": 2, "tf32": 4, "f32": 4, "f64": 8, "s32": 4, "s8": 1, "u8": 1}
-# Each is a bit, in the order of c/tensor.h.
+# Each is a bit, in the order of c/instructions/matrix.h.
 _FLAGS = ("saturate", "xor", "sparse", "ordered", "quarters", "a by column", "b by row")
 # Of the members of gb_cpu_product.
 _A, _B, _C, _METADATA, _SHAPE = 0, 64, 96, 128, 136

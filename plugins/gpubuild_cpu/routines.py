@@ -1,6 +1,6 @@
 """Routines: small functions in LLVM's own syntax, which take the place of ops and are inlined.
 
-This is the compiler's half of c/kernel.h.
+This is the compiler's half of c/core/kernel.h.
 """
 
 from __future__ import annotations

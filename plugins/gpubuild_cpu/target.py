@@ -7,7 +7,7 @@ import os
 from gpubuild.api import Device, Limits, Platform, Target
 from gpubuild.api.kernel import Feature
 
-# Those of sm_90. The driver's copy is in c/device.h.
+# Those of sm_90. The driver's copy is in c/core/grid.h.
 LIMITS = Limits(
     grid=(2**31 - 1, 65535, 65535),
     block=(1024, 1024, 64),

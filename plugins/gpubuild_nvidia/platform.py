@@ -37,7 +37,7 @@ def _devices() -> list[Device]:
         return results[0] if results else None
 
     call(driver.cuInit, 0)
-    # c/device.c has the same rule.
+    # c/images.c has the same rule.
     kind = "sm" if call(driver.cuDriverGetVersion) >= 13000 else "compute"
     found = []
     for ordinal in range(call(driver.cuDeviceGetCount)):

@@ -100,7 +100,8 @@ void gb_load_weights(void) {
   char path[PATH_MAX];
   gb_weight_fault fault;
   if (!locate(path, sizeof path))
-    gb_fail(GB_BAD_WEIGHTS, "cannot find the weight file %s: /proc/self/maps does not say where %s is",
+    gb_fail(GB_BAD_WEIGHTS,
+            "cannot find the weight file %s: /proc/self/maps does not say where %s is",
             gb_this_weight_file.name, gb_this_program.name);
   pthread_mutex_lock(&lock);
   bool is_good = is_loaded = is_loaded || load(path, &fault);

@@ -1,5 +1,6 @@
 /* mma, mma.sp and wmma.mma, with the fragments of the PTX manual. Sums are kept as doubles, which
- * hold every integer result exactly, and are rounded once. */
+ * hold every integer result exactly, and are rounded once. The metadata of mma.sp is laid out as in
+ * CUTLASS. The fragments of gpu.subgroup_mma_* are opaque, and may differ from a GPU's. */
 #include <math.h>
 #include <string.h>
 

@@ -1,4 +1,8 @@
-/* Puts the accesses of a warp's lanes together into requests, and counts what each costs. */
+/* Puts the accesses of a warp's lanes together into requests, and counts what each costs.
+ *
+ * A request is one instruction, for the lanes that reach it through the same calls and loop
+ * iterations. A vector counts in pieces as wide as its declared alignment, and a subgroup_mma tile
+ * as rows of 16 bytes. */
 #include <stdlib.h>
 
 #include "sanitizer.h"

@@ -1,5 +1,9 @@
 /* Finds two accesses to one byte of shared memory, not both reads or both atomic, that nothing
- * orders. It does not depend on the order in which the threads happened to run. */
+ * orders. It does not depend on the order in which the threads happened to run.
+ *
+ * Accesses are ordered by block and cluster barriers, nvvm.bar.warp.sync, a warp's matrix loads and
+ * stores, and atomics that release and acquire. Shuffles order nothing, as in CUDA. An async copy
+ * writes until its own thread has waited for it. Two plain writes race even with equal values. */
 #include <stdio.h>
 #include <stdlib.h>
 

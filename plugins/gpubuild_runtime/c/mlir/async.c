@@ -106,6 +106,8 @@ static void complete(future *self, bool failed) {
   resume_each(due);
 }
 
+static void await(future *self) { gb_thread_pool_sleep_until(is_ready, self); }
+
 static bool has_failed(future *self) {
   gb_lock();
   bool failed = self->failed;
@@ -157,7 +159,7 @@ GB_WEAK int64_t mlirAsyncRuntimeAddTokenToGroup(future *token, future *group) {
 
 #define AWAITING(Kind, Await)                                                                      \
   GB_WEAK bool mlirAsyncRuntimeIs##Kind##Error(future *self) { return has_failed(self); }          \
-  GB_WEAK void mlirAsyncRuntime##Await(future *self) { gb_thread_pool_sleep_until(is_ready, self); }   \
+  GB_WEAK void mlirAsyncRuntime##Await(future *self) { await(self); }                              \
   GB_WEAK void mlirAsyncRuntime##Await##AndExecute(future *self, void *handle,                     \
                                                    resume_function resume) {                       \
     resume_after(self, handle, resume);                                                            \

@@ -63,7 +63,7 @@ static void *streams[STREAMS];
 
 static void make_streams(void) {
   gb_lock();
-  for (int n = 0; n < STREAMS; n++) gb_check(GB_DRIVE(gb_need_device(), stream_create, &streams[n]));
+  for (int n = 0; n < STREAMS; n++) gb_check(GB_DRIVER(gb_need_device(), stream_create, &streams[n]));
   gb_unlock();
 }
 
