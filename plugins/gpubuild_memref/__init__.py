@@ -10,11 +10,10 @@ from functools import partial
 from mlir import ir
 
 from gpubuild.api import DeviceCode, HostCode, Source, Steps, frozen, hookimpl, option, rewrite
-from gpubuild_memref import kernel_buffers, spaces, stack
-from gpubuild_memref.alignment import AlignmentOptions, align_buffers
-from gpubuild_memref.bases import pass_whole_buffers
-from gpubuild_memref.buffers import BRIDGES, FUNCTIONS, has_layout, is_tensor
-from gpubuild_memref.checks.order import hoist_checks
+from gpubuild_memref.allocation import kernel_buffers, stack
+from gpubuild_memref.allocation.alignment import AlignmentOptions, align_buffers
+from gpubuild_memref.allocation.base_buffers import pass_whole_buffers
+from gpubuild_memref.checks.hoisting import hoist_checks
 from gpubuild_memref.checks.placement import (
     Checker,
     check_composites,
@@ -25,7 +24,9 @@ from gpubuild_memref.checks.placement import (
 from gpubuild_memref.checks.signatures import list_equal_sizes, note_equal_sizes
 from gpubuild_memref.checks.unreachable import drop_unreachable
 from gpubuild_memref.interface import describe_interface, note_declared_types
-from gpubuild_memref.narrow import widen_narrow_buffers
+from gpubuild_memref.ir.buffers import BRIDGES, FUNCTIONS, has_layout, is_tensor
+from gpubuild_memref.types import memory_spaces
+from gpubuild_memref.types.narrow_integers import widen_narrow_buffers
 
 
 @frozen
@@ -75,7 +76,7 @@ def bufferize(source: Source, *, plainly: bool = False) -> None:
     ops = rewrite.find(module)
     by_hand = any(op.name in ("bufferization.dealloc", "bufferization.clone") for op in ops)
     if makers := [op for op in ops if _makes_tensors(op)]:
-        from gpubuild_memref.bufferizing import bufferize_functions
+        from gpubuild_memref.bufferization.pipeline import bufferize_functions
 
         around = (outer for op in makers for outer in (op, *rewrite.ancestors(op)))
         bufferize_functions(
@@ -98,7 +99,7 @@ def normalize_layouts(source: Source) -> None:
     """Turn tiled, padded and permuted layouts into plain shapes and strides."""
     types = rewrite.memref_types(source.module.operation)
     if found := {type: op for type, op in types.items() if has_layout(type)}:
-        from gpubuild_memref.normalizing import normalize
+        from gpubuild_memref.types.normalization import normalize
 
         normalize(source, found)
 
@@ -112,7 +113,7 @@ def check_bounds(source: Source, options: BoundsOptions) -> None:
 def separate_bridges(source: Source) -> None:
     """Copy where tensors and memrefs meet, so that neither sees the other change."""
     if found := rewrite.find(source.module.operation, *BRIDGES):
-        from gpubuild_memref.bridges import separate
+        from gpubuild_memref.bufferization.conversions import separate
 
         separate(found)
 
@@ -120,10 +121,10 @@ def separate_bridges(source: Source) -> None:
 def copy_borrowed(source: Source) -> None:
     """Copy a tensor that folding has left in a memref, if that changes while it is in use."""
     if found := rewrite.find(source.module.operation, "bufferization.to_tensor"):
-        from gpubuild_memref import bridges
+        from gpubuild_memref.bufferization import conversions
 
         for function in dict.fromkeys(map(rewrite.function_of, found)):
-            bridges.copy_borrowed(function)
+            conversions.copy_borrowed(function)
 
 
 def verify(source: Source) -> None:
@@ -156,7 +157,7 @@ def gpubuild_memref(steps: Steps[Source]) -> None:
     steps.add(
         "bufferize", bufferize, plain=partial(bufferize, plainly=True), after="note-declared-types"
     )
-    steps.add("check-spaces", spaces.check_spaces, after="bufferize")
+    steps.add("check-spaces", memory_spaces.check_spaces, after="bufferize")
     steps.add("normalize-layouts", normalize_layouts, after="check-spaces")
     steps.add("align", align_buffers, options=AlignmentOptions, after="normalize-layouts")
     steps.add("describe-interface", describe_interface, after="align")
@@ -193,7 +194,11 @@ def gpubuild_lower(steps: Steps[DeviceCode]) -> None:
     steps.add("unwind-loops", stack.unwind_loops, after="hoist-allocas", before="expand")
     steps.add("widen-buffers", widen_narrow_buffers, after="expand")
     steps.add(
-        "number-spaces", spaces.number_spaces, after="widen-buffers", before="to-nvvm", only="llvm"
+        "number-spaces",
+        memory_spaces.number_spaces,
+        after="widen-buffers",
+        before="to-nvvm",
+        only="llvm",
     )
 
 

@@ -4,13 +4,7 @@ Each takes time in proportion to what it looks at. Objects remember their answer
 after changing the ops that were asked about.
 """
 
-from gpubuild.api.analysis.addresses import alignment_of, divisor_of, offset_of, strides_of
-from gpubuild.api.analysis.aliases import may_overlap, origins, tensor_aliases
-from gpubuild.api.analysis.bounds import Bounds, bounds_of
-from gpubuild.api.analysis.dependences import Assumption, Dependences, Disjoint, Injective
-from gpubuild.api.analysis.divergence import Divergence
-from gpubuild.api.analysis.effects import Access, Effects, conflicts, is_device_math
-from gpubuild.api.analysis.flow import (
+from gpubuild.api.analysis.control.flow import (
     LOOPS,
     destinations,
     frame_of,
@@ -18,13 +12,30 @@ from gpubuild.api.analysis.flow import (
     runs_once,
     sources,
 )
-from gpubuild.api.analysis.inductions import AffineBound, Induction, inductions_of
-from gpubuild.api.analysis.ops import Effect, can_speculate, own_effects, uses_pointers
-from gpubuild.api.analysis.polynomials import Forms, Polynomial, Quotient, Term
-from gpubuild.api.analysis.provenance import Provenance
-from gpubuild.api.analysis.ranges import range_of
-from gpubuild.api.analysis.symbols import Symbols, first_argument
-from gpubuild.api.analysis.uses import (
+from gpubuild.api.analysis.control.inductions import AffineBound, Induction, inductions_of
+from gpubuild.api.analysis.control.symbols import Symbols, first_argument
+from gpubuild.api.analysis.dataflow.divergence import Divergence
+from gpubuild.api.analysis.dataflow.provenance import Provenance
+from gpubuild.api.analysis.dataflow.variance import Variance
+from gpubuild.api.analysis.dependence.dependences import (
+    Assumption,
+    Dependences,
+    Disjoint,
+    Injective,
+)
+from gpubuild.api.analysis.indices.addresses import alignment_of, divisor_of, offset_of, strides_of
+from gpubuild.api.analysis.indices.bounds import Bounds, bounds_of
+from gpubuild.api.analysis.indices.polynomials import Forms, Polynomial, Quotient, Term
+from gpubuild.api.analysis.indices.ranges import range_of
+from gpubuild.api.analysis.memory.aliases import may_overlap, origins, tensor_aliases
+from gpubuild.api.analysis.memory.effects import Access, Effects, conflicts, is_device_math
+from gpubuild.api.analysis.memory.op_effects import (
+    Effect,
+    can_speculate,
+    own_effects,
+    uses_pointers,
+)
+from gpubuild.api.analysis.memory.uses import (
     Use,
     Uses,
     is_asynchronous,
@@ -32,8 +43,7 @@ from gpubuild.api.analysis.uses import (
     outlives_iteration,
     results_of,
 )
-from gpubuild.api.analysis.variance import Variance
-from gpubuild.api.analysis.views import (
+from gpubuild.api.analysis.memory.views import (
     ALLOCATIONS,
     is_allocation,
     is_confined,

@@ -9,7 +9,7 @@ from mlir import ir
 from mlir.rewrite import RewritePatternSet, walk_and_apply_patterns
 
 from gpubuild.api.workarounds.faults import FAULTS
-from gpubuild.api.workarounds.mapping import MAP_TO_THREADS, note_levels
+from gpubuild.api.workarounds.thread_mapping import MAP_TO_THREADS, note_levels
 
 CANONICALIZE = r"(?:^|(?<=[({,])|(?<=pipeline=))canonicalize(?=[{},)\s]|$)"
 _SCRIPTED = ("transform.apply_patterns.canonicalization", "transform.apply_registered_pass")

@@ -11,15 +11,15 @@ from mlir import ir
 
 from gpubuild.api.workarounds import (
     affine,
+    arith,
     bufferization,
-    encodings,
-    loops,
+    linalg,
     quant,
-    scalars,
+    scf,
     slices,
-    structured,
+    sparse_tensor,
     tosa,
-    vectors,
+    vector,
 )
 from gpubuild.model.values import frozen
 
@@ -78,32 +78,32 @@ FAULTS = (
         only=("lower-affine",),
     ),
     # `log(exp(z))` and `exp(log(z))` become `z`.
-    Fault("complex-log-of-exp", f"{_LLVM}/pull/212781", ("complex.log",), scalars.expand_log),
+    Fault("complex-log-of-exp", f"{_LLVM}/pull/212781", ("complex.log",), arith.expand_log),
     # `(a - b) + b` and `(a + b) - b` become `a`.
-    Fault("complex-add-of-sub", f"{_LLVM}/pull/221384", ("complex.sub",), scalars.add_negation),
+    Fault("complex-add-of-sub", f"{_LLVM}/pull/221384", ("complex.sub",), arith.add_negation),
     # `z + 0` and `z * 1` become `z`, and keep the sign of a zero.
     Fault(
         "complex-identity",
         f"{_LLVM}/pull/212751",
         ("complex.add", "complex.mul"),
-        scalars.hide_identity,
+        arith.hide_identity,
     ),
     # Two casts cancel, though the first drops bits.
     Fault(
         "index-cast-round-trip",
         f"{_LLVM}/pull/189042",
         ("arith.index_cast", "arith.index_castui"),
-        scalars.keep_truncation,
+        arith.keep_truncation,
         ("IndexCastOfIndexCast", "IndexCastUIOfIndexCastUI"),
-        scalars.spell_truncation,
+        arith.spell_truncation,
         is_pattern=True,
     ),
     # `(x - 5) + 2` becomes `x + (-3)` and keeps its `nuw`, which then never holds.
     Fault(
         "overflow-flags-regrouped",
         f"{_LLVM}/issues/140328",
-        scalars.REGROUPED,
-        scalars.drop_overflow_flags,
+        arith.REGROUPED,
+        arith.drop_overflow_flags,
         only=_CANONICALIZERS,
     ),
     # An integer is rounded to the narrower float at once, and not twice as written.
@@ -111,9 +111,9 @@ FAULTS = (
         "truncf-of-int-to-float",
         f"{_LLVM}/pull/139925",
         ("arith.truncf",),
-        scalars.rounds_twice,
+        arith.rounds_twice,
         ("TruncFSIToFPToSIToFP", "TruncFUIToFPToUIToFP"),
-        scalars.hide_operand,
+        arith.hide_operand,
         is_pattern=True,
     ),
     # `x == x` and `x ^ x` become constants, even of a dynamic shape.
@@ -121,34 +121,34 @@ FAULTS = (
         "constant-of-dynamic-shape",
         None,
         ("arith.cmpi", "arith.xori"),
-        structured.compute_in_generic,
+        linalg.compute_in_generic,
     ),
     # In a linalg op inside another, the inner op's position becomes the outer one's.
     Fault(
         "nested-index-merged",
         None,
         ("linalg.index",),
-        structured.tell_indices_apart,
+        linalg.tell_indices_apart,
         only=("cse", "transform-interpreter"),
     ),
     # These three abort.
-    Fault("power-of-one-bit", None, ("math.ipowi",), scalars.spell_bit_power),
+    Fault("power-of-one-bit", None, ("math.ipowi",), arith.spell_bit_power),
     Fault(
         "comparison-that-is-constant",
         None,
         ("arith.cmpf",),
-        scalars.decide_comparison,
+        arith.decide_comparison,
         is_pattern=True,
     ),
-    Fault("constant-of-pointers", None, ("tensor.from_elements",), structured.insert_elements),
+    Fault("constant-of-pointers", None, ("tensor.from_elements",), linalg.insert_elements),
     # The dividend is negated, which overflows for the most negative one.
-    Fault("index-ceildiv", f"{_LLVM}/pull/223127", ("index.ceildivs",), scalars.divide_in_arith),
+    Fault("index-ceildiv", f"{_LLVM}/pull/223127", ("index.ceildivs",), arith.divide_in_arith),
     # `x - y < 0` becomes `x < y`, though the difference may wrap.
     Fault(
         "index-compare-difference",
         f"{_LLVM}/issues/216042",
         ("index.cmp",),
-        scalars.compare_in_arith,
+        arith.compare_in_arith,
         is_pattern=True,
     ),
     # Quantizing and dequantizing cancel.
@@ -159,15 +159,15 @@ FAULTS = (
         quant.lower_cast,
     ),
     # The trip count, or the last increment, overflows the type of the bounds.
-    Fault("for-trip-count", f"{_LLVM}/pull/179985", ("scf.for",), loops.widen_counter),
+    Fault("for-trip-count", f"{_LLVM}/pull/179985", ("scf.for",), scf.widen_counter),
     # A tensor that a loop carries is taken to keep the sizes that it starts with.
     Fault(
         "for-keeps-shape",
         None,
         ("scf.for",),
-        loops.may_resize,
+        scf.may_resize,
         ("ForOpTensorCastFolder",),
-        loops.hide_shapes,
+        scf.hide_shapes,
         also_in=("sparsification",),
         is_pattern=True,
     ),
@@ -176,7 +176,7 @@ FAULTS = (
         "index-switch-truncates",
         f"{_LLVM}/issues/111589",
         ("scf.index_switch",),
-        loops.narrow_cases,
+        scf.narrow_cases,
         only=("convert-scf-to-cf",),
     ),
     # The n-th `parallel_insert_slice` is taken to write the n-th result.
@@ -184,7 +184,7 @@ FAULTS = (
         "forall-result-order",
         f"{_LLVM}/issues/222143",
         ("scf.forall",),
-        loops.sort_insertions,
+        scf.sort_insertions,
         is_pattern=True,
     ),
     # The same, where no order is right.
@@ -192,9 +192,9 @@ FAULTS = (
         "forall-result-written-twice",
         f"{_LLVM}/issues/172981",
         ("scf.forall",),
-        loops.is_irregular,
+        scf.is_irregular,
         ("ForallOpSingleOrZeroIterationDimsFolder", "FoldTensorCastOfOutputIntoForallOp"),
-        loops.refuse_irregular,
+        scf.refuse_irregular,
         is_pattern=True,
     ),
     # The second use of an `scf.if`'s result in `scf.condition` gets the value of its other branch.
@@ -202,9 +202,9 @@ FAULTS = (
         "while-forwards-twice",
         f"{_LLVM}/issues/219456",
         ("scf.while",),
-        loops.forward_once,
+        scf.forward_once,
         ("WhileMoveIfDown",),
-        loops.hide_condition,
+        scf.hide_condition,
         is_pattern=True,
     ),
     # Once its operands are constant, a slice drops its first unit dimensions, whichever it did.
@@ -244,7 +244,7 @@ FAULTS = (
         ("tensor.pad",),
         slices.may_crop,
         ("FoldConsecutiveConstantPadding", "FoldInsertPadIntoFill"),
-        structured.copy_result,
+        linalg.copy_result,
         is_pattern=True,
     ),
     # A padded tensor that is inserted into a fill loses its padding, as if the strides were 1.
@@ -254,7 +254,7 @@ FAULTS = (
         ("tensor.insert_slice",),
         slices.may_step,
         ("FoldInsertPadIntoFill",),
-        structured.hide_inserted_pad,
+        linalg.hide_inserted_pad,
         is_pattern=True,
     ),
     # A load from a tensor's buffer becomes a read of the tensor, past any store.
@@ -270,9 +270,9 @@ FAULTS = (
         "generate-reads-late",
         None,
         ("tensor.generate",),
-        structured.touches_memory,
+        linalg.touches_memory,
         ("ExtractFromTensorGenerate",),
-        structured.copy_result,
+        linalg.copy_result,
         is_pattern=True,
     ),
     # A producer that reads its output is fused into a broadcast of it, and then updates each
@@ -281,7 +281,7 @@ FAULTS = (
         "fusion-repeats-update",
         None,
         ("linalg.generic",),
-        structured.extract_read_outputs,
+        linalg.extract_read_outputs,
         only=("linalg-fuse-elementwise-ops",),
     ),
     # An output that the body does not read is dropped, though some of it is not overwritten.
@@ -289,7 +289,7 @@ FAULTS = (
         "generic-drops-output",
         None,
         ("linalg.generic",),
-        structured.read_partial_outputs,
+        linalg.read_partial_outputs,
         only=(*_BUFFERIZERS, "canonicalize", "linalg-fuse-elementwise-ops"),
     ),
     # The body is taken never to read the output.
@@ -297,7 +297,7 @@ FAULTS = (
         "map-drops-output",
         f"{_LLVM}/issues/213241",
         ("linalg.map",),
-        structured.generalize_reader,
+        linalg.generalize_reader,
         only=_BUFFERIZERS,
     ),
     # A copy of a fill becomes a fill, and loses its conversion.
@@ -305,44 +305,44 @@ FAULTS = (
         "converting-copy-of-fill",
         None,
         ("linalg.copy",),
-        structured.generalize_conversion,
+        linalg.generalize_conversion,
         is_pattern=True,
     ),
     # Packing a splat gives a splat, unless the padding is a different constant.
-    Fault("pack-ignores-padding", None, ("linalg.pack",), structured.hide_packed_splat),
+    Fault("pack-ignores-padding", None, ("linalg.pack",), linalg.hide_packed_splat),
     # Unpacking cancels packing, though its dynamic sizes may leave out part of the last tile.
-    Fault("unpack-of-pack", None, ("linalg.unpack",), structured.hide_pack, is_pattern=True),
+    Fault("unpack-of-pack", None, ("linalg.unpack",), linalg.hide_pack, is_pattern=True),
     # A transpose that moves nothing is replaced by its operand, of another type.
     Fault(
         "transpose-changes-type",
         None,
         ("linalg.transpose",),
-        structured.cast_for_transpose,
+        linalg.cast_for_transpose,
         ("FoldTransposeWithTranspose",),
     ),
     # A vector that is read and written back is taken for a copy, though a mask leaves lanes out.
     Fault(
         "masked-transfer-as-copy",
         f"{_LLVM}/pull/192966",
-        vectors.TRANSFERS,
-        vectors.repeat_mask,
+        vector.TRANSFERS,
+        vector.repeat_mask,
     ),
     # A write of a row is taken to cover its tensor, so a copy of the tensor is left undefined.
     Fault(
         "partial-write-as-whole",
         None,
         ("vector.transfer_write",),
-        vectors.keep_unwritten,
+        vector.keep_unwritten,
         only=_BUFFERIZERS,
     ),
     # Stores are forwarded and dropped as if no `vector.mask` were around them.
-    Fault("mask-region-overlooked", None, ("vector.mask",), vectors.unwrap_mask),
+    Fault("mask-region-overlooked", None, ("vector.mask",), vector.unwrap_mask),
     # A reduction of one element gives that where its mask is off, and not the accumulator.
     Fault(
         "masked-reduction-of-one",
         None,
         ("vector.multi_reduction", "vector.reduction"),
-        vectors.select_accumulator,
+        vector.select_accumulator,
         is_pattern=True,
     ),
     # Lanes that are off count as a tiny negative number, or as the largest finite one. A sum with
@@ -351,7 +351,7 @@ FAULTS = (
         "reduction-identity",
         f"{_LLVM}/pull/222275",
         ("vector.reduction",),
-        vectors.spell_identity,
+        vector.spell_identity,
         only=("convert-vector-to-llvm",),
     ),
     # The bound of a mask, also that of a transfer which may be out of bounds, is cut to 32 bits.
@@ -366,7 +366,7 @@ FAULTS = (
         "contract-absorbs-sum",
         None,
         ("vector.contract",),
-        vectors.hide_accumulator,
+        vector.hide_accumulator,
         is_pattern=True,
     ),
     # A broadcast is made straight to the new shape, though its axes then line up differently.
@@ -374,9 +374,9 @@ FAULTS = (
         "shape-cast-of-broadcast",
         f"{_LLVM}/pull/190230",
         ("vector.broadcast",),
-        vectors.stretches_inner_axis,
+        vector.stretches_inner_axis,
         ("ShapeCastBroadcastFolder",),
-        vectors.hide_result,
+        vector.hide_result,
         is_pattern=True,
     ),
     # Patterns read past the end of the offsets, if there are fewer than axes.
@@ -384,14 +384,14 @@ FAULTS = (
         "strided-slice-of-leading-axes",
         None,
         ("vector.extract_strided_slice",),
-        vectors.slice_every_axis,
+        vector.slice_every_axis,
     ),
     # An empty sparse tensor that is cast to more static sizes becomes a dense one.
     Fault(
         "empty-cast-drops-encoding",
         None,
         ("tensor.empty",),
-        encodings.allocate_empty,
+        sparse_tensor.allocate_empty,
         is_pattern=True,
     ),
     # On floats, `x * 0` becomes 0, and `x + 0` and `x - (-0)` become `x`.

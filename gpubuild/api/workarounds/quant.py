@@ -14,7 +14,7 @@ from mlir import ir
 from gpubuild.api.ir.arithmetic import cast, compare, compute, select
 from gpubuild.api.ir.builders import before, constant, create, replace_op
 from gpubuild.api.ir.indices import load
-from gpubuild.api.workarounds.structured import map_elements
+from gpubuild.api.workarounds.linalg import map_elements
 from gpubuild.model.diagnostics import BuildError
 
 

@@ -10,11 +10,11 @@ from mlir import ir
 from gpubuild.api import rewrite
 from gpubuild.api.analysis import is_whole, range_of, root_of
 from gpubuild.api.rewrite import Flag
-from gpubuild_memref import accesses, buffers, indices, loops
-from gpubuild_memref.accesses import Lanes
 from gpubuild_memref.checks.facts import Facts
 from gpubuild_memref.checks.shapes import slice_of
-from gpubuild_memref.indices import Index
+from gpubuild_memref.ir import accesses, buffers, indices, loops
+from gpubuild_memref.ir.accesses import Lanes
+from gpubuild_memref.ir.indices import Index
 
 
 def require_inside(op: ir.Operation, shaped: ir.Value, condition: Flag, facts: Facts) -> None:

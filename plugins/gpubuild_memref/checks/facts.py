@@ -17,8 +17,8 @@ from mlir import ir
 from gpubuild.api import rewrite
 from gpubuild.api.analysis import range_of
 from gpubuild.api.rewrite import Flag
-from gpubuild_memref import indices
-from gpubuild_memref.indices import Index
+from gpubuild_memref.ir import indices
+from gpubuild_memref.ir.indices import Index
 
 CHECK = "gpubuild.check"
 """On each assertion that is gpubuild's own."""

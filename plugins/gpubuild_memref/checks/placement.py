@@ -9,12 +9,12 @@ from mlir import ir
 
 from gpubuild.api import Source, rewrite
 from gpubuild.api.analysis import Effect, Effects, Provenance, range_of
-from gpubuild_memref import accesses, buffers, maps
 from gpubuild_memref.checks import bounds, shapes, sizes
 from gpubuild_memref.checks.facts import Facts
 from gpubuild_memref.checks.probes import Probe, dimension_of
-from gpubuild_memref.checks.walk import before, tidily, walk
-from gpubuild_memref.indices import Index
+from gpubuild_memref.checks.traversal import before, tidily, walk
+from gpubuild_memref.ir import accesses, affine, buffers
+from gpubuild_memref.ir.indices import Index
 
 _PARALLEL = ("scf.parallel", "scf.forall", "affine.parallel", "affine.for")
 _BODIES = ("linalg.", "tensor.generate", "tensor.pad")
@@ -116,7 +116,7 @@ class Checker:
         if name.startswith("linalg.") and not any(map(shapes.is_dynamic, op.operands)):
             # The verifier tries the first iteration and the last.
             subscripts = (e for each in rewrite.indexing_maps(op) for e in each.results)
-            if all(map(maps.is_linear, subscripts)):
+            if all(map(affine.is_linear, subscripts)):
                 return None
         # The runtime checks the host's copies. A kernel by hand may mask part of a view.
         if name == "memref.copy" and self._kernel_of(op) is None:

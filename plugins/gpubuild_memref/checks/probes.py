@@ -15,10 +15,10 @@ from mlir import ir
 
 from gpubuild.api import rewrite
 from gpubuild.api.analysis import AffineBound, inductions_of
-from gpubuild_memref import maps
-from gpubuild_memref.checks import trends
-from gpubuild_memref.checks.trends import Trend
-from gpubuild_memref.indices import Index
+from gpubuild_memref.checks import monotonicity
+from gpubuild_memref.checks.monotonicity import Trend
+from gpubuild_memref.ir import affine
+from gpubuild_memref.ir.indices import Index
 
 _Bound: TypeAlias = "int | ir.Value | AffineBound"
 _Range: TypeAlias = tuple[_Bound, _Bound, _Bound]
@@ -66,7 +66,7 @@ class Probe:
         if not isinstance(bound, AffineBound):
             return {} if isinstance(bound, int) else self._trends.get(bound, {})
         dims, symbols = (list(map(self._trend, side)) for side in (bound.dims, bound.symbols))
-        return trends.extreme(bound.expressions, dims, symbols)
+        return monotonicity.extreme(bound.expressions, dims, symbols)
 
     def _survey(self, op: ir.Operation, is_sampled: bool) -> None:
         ranges, inputs = self._ranges(op), self._inputs(op)
@@ -78,24 +78,26 @@ class Probe:
             self.sampled.update([op] if is_sampled or None in moves else ())
         elif op.name == "linalg.index":
             self._ops.add(op)
-            self._trends[op.result] = trends.rising(dimension_of(op))
+            self._trends[op.result] = monotonicity.rising(dimension_of(op))
         elif is_known and is_index_work(op):
             self._ops.add(op)
-            self._trends.update(dict.fromkeys(op.results, trends.trend_of(op, moves)))
+            self._trends.update(dict.fromkeys(op.results, monotonicity.trend_of(op, moves)))
         else:
             self._unknown.update(op.results)
         if is_known and (ranges is not None or op.name == "scf.if"):
             count = 0 if op.name.startswith("linalg.") else len(ranges or ())
             is_sampled |= varies and (ranges is None or not all(map(self._is_regular, ranges)))
             for block in (r.blocks[0] for r in op.regions if len(r.blocks) == 1):
-                self._trends.update((i, trends.rising(i)) for i in list(block.arguments)[:count])
+                self._trends.update(
+                    (i, monotonicity.rising(i)) for i in list(block.arguments)[:count]
+                )
                 self._unknown.update(list(block.arguments)[count:])
                 for inner in block.operations:
                     self._survey(inner.operation, is_sampled)
 
     def _is_regular(self, range: _Range) -> bool:
         lower, upper, step = map(self._trend, range)
-        return step == {} and trends.covers_a_tile(lower, upper)
+        return step == {} and monotonicity.covers_a_tile(lower, upper)
 
     def emit(self, checks: Collection[ir.Operation]) -> None:
         """Make these of the covered checks before the loop."""
@@ -162,7 +164,7 @@ class Probe:
         if not isinstance(bound, AffineBound):
             return rewrite.cast("index_cast", self._copies.get(bound, bound), ir.IndexType.get())
         dims, symbols = ([self._copies.get(v, v) for v in s] for s in (bound.dims, bound.symbols))
-        values = (maps.evaluate(expression, dims, symbols) for expression in bound.expressions)
+        values = (affine.evaluate(expression, dims, symbols) for expression in bound.expressions)
         choose = functools.partial(rewrite.compute_index, choice)
         return rewrite.index_value(functools.reduce(choose, values))
 

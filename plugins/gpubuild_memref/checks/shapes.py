@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator, Sequence
 from mlir import ir
 
 from gpubuild.api import rewrite
-from gpubuild_memref import indices
 from gpubuild_memref.checks.facts import Facts
-from gpubuild_memref.indices import Index
+from gpubuild_memref.ir import indices
+from gpubuild_memref.ir.indices import Index
 
 ELEMENTWISE = ("arith.", "math.", "complex.")
 SLICES = {

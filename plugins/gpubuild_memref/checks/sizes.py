@@ -8,11 +8,11 @@ from mlir import ir
 
 from gpubuild.api import rewrite
 from gpubuild.api.rewrite import Flag
-from gpubuild_memref import buffers, indices, maps
 from gpubuild_memref.checks import shapes
 from gpubuild_memref.checks.bounds import fits, reaches, require_inside, unless_empty
 from gpubuild_memref.checks.facts import Facts, query
-from gpubuild_memref.indices import Index
+from gpubuild_memref.ir import affine, buffers, indices
+from gpubuild_memref.ir.indices import Index
 
 Rule = Callable[[ir.Operation, Facts], None]
 
@@ -68,19 +68,19 @@ def _structured(op: ir.Operation, facts: Facts) -> None:
 def _require_subscript(
     expression: ir.AffineExpr, trips: Sequence[Index], size: Index, facts: Facts, message: str
 ) -> None:
-    ends = (facts.compare("ult", end, size) for end in maps.span(expression, trips, ()))
+    ends = (facts.compare("ult", end, size) for end in affine.span(expression, trips, ()))
     inside = unless_empty(facts, facts.all_of(ends), trips)
-    if maps.is_linear(expression) or inside is True:
+    if affine.is_linear(expression) or inside is True:
         facts.require(inside, message)
         return
     # Its span may be wider than what it reaches, so where that does not fit, each value is tried.
-    loops = maps.dimensions(expression)
+    loops = affine.dimensions(expression)
 
     def visit(point: dict[int, Index]) -> list[ir.Value]:
         if len(point) < len(loops):
             loop = loops[len(point)]
             return rewrite.loop((0, trips[loop], 1), [], lambda i, _: visit({**point, loop: i}))
-        subscript = maps.evaluate(expression, [point.get(n) for n in range(len(trips))], ())
+        subscript = affine.evaluate(expression, [point.get(n) for n in range(len(trips))], ())
         facts.require(facts.compare("ult", subscript, size), message)
         return []
 

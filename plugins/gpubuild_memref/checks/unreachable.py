@@ -10,7 +10,7 @@ from mlir import ir
 from gpubuild.api import Source, rewrite
 from gpubuild_memref.checks import sizes
 from gpubuild_memref.checks.facts import CHECK, Facts
-from gpubuild_memref.checks.walk import before
+from gpubuild_memref.checks.traversal import before
 
 
 def drop_unreachable(source: Source) -> None:

@@ -1,7 +1,7 @@
 import itertools
 import random
 
-from gpubuild.api.analysis.constraints import ONE, is_unsolvable
+from gpubuild.api.analysis.dependence.constraints import ONE, is_unsolvable
 
 VARIABLES, REACH = (1, 2, 3), 4
 BOX = [{variable: sign, ONE: REACH} for variable in VARIABLES for sign in (1, -1)]

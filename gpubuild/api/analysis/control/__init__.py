@@ -1,0 +1,1 @@
+"""Control flow: how values pass through regions and calls, and the bounds of loops."""

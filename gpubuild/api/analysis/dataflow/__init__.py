@@ -1,0 +1,1 @@
+"""What a value depends on: a loop, a thread, or data."""

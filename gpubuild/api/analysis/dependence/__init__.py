@@ -1,0 +1,1 @@
+"""Dependence analysis of loops."""

@@ -1,0 +1,1 @@
+"""Integers: an index as a polynomial, and its range, bounds and alignment."""

@@ -1,0 +1,1 @@
+"""Buffers: their views, aliases and uses, and the effects of ops on them."""

@@ -1,0 +1,93 @@
+"""A view's root buffer, and what kind of buffer that is."""
+
+from __future__ import annotations
+
+from mlir import ir
+
+from gpubuild.api.analysis.control.flow import sources
+from gpubuild.api.ir.operands import view_source
+from gpubuild.api.ir.queries import defining_op, is_inside
+from gpubuild.api.ir.types import describe_type
+
+ALLOCATIONS = ("memref.alloc", "memref.alloca", "gpu.alloc")
+"""The ops whose first result is a new buffer."""
+
+_MOST_CHOICES = 32
+_UNCONFINED = ("memref.reinterpret_cast", "memref.extract_strided_metadata")
+_SAME_ELEMENTS = tuple(
+    f"memref.{name}" for name in ("assume_alignment", "cast", "memory_space_cast", "transpose")
+)
+
+
+def root_of(memref: ir.Value, within: ir.Operation | None = None) -> ir.Value:
+    """What it is a view of, through every view, or through those that are made in `within`."""
+    return views[-1].operands[0] if (views := view_chain(memref, within)) else memref
+
+
+def view_chain(memref: ir.Value, within: ir.Operation | None = None) -> list[ir.Operation]:
+    """The ops that make it from `root_of(memref, within)`, the last one first."""
+    views = []
+    while (source := view_source(memref)) is not None:
+        if within is not None and not is_inside(memref, within):
+            break
+        views.append(memref.owner.operation)
+        memref = source
+    return views
+
+
+def is_confined(view: ir.Operation) -> bool:
+    """Whether a view has only elements of its source, unlike a `memref.reinterpret_cast`."""
+    return view.name not in _UNCONFINED
+
+
+def is_allocation(memref: ir.Value) -> bool:
+    """Whether it is the result of one of `ALLOCATIONS`."""
+    return (op := defining_op(memref)) is not None and op.name in ALLOCATIONS
+
+
+def is_whole(memref: ir.Value) -> bool:
+    """Whether it is all of its buffer, so that no view of it can reach further."""
+    op = defining_op(memref)
+    is_buffer = op is not None and op.name in (*ALLOCATIONS, "memref.get_global")
+    return is_buffer and describe_type(memref.type).strides is None
+
+
+def overlaps_itself(memref: ir.Value) -> bool | None:
+    """Whether two of its elements may have one address. None if only the run time can tell."""
+    if (verdict := _layout_overlaps(memref.type)) is not None:
+        return verdict
+    wholes = [memref]
+    for each in wholes:  # the list grows
+        if (verdict := _layout_overlaps(each.type)) is False:
+            continue
+        op = defining_op(each)
+        more = [op.operands[0]] if op is not None and _keeps_elements_apart(op) else sources(each)
+        if verdict or more is None or len(wholes) > _MOST_CHOICES:
+            return None
+        wholes += [value for value in more if value not in wholes]
+    return False
+
+
+def _keeps_elements_apart(view: ir.Operation) -> bool:
+    if view.name == "memref.subview":
+        strides = list(view.attributes["static_strides"])
+        return 0 not in strides and ir.ShapedType.get_dynamic_size() not in strides
+    return view.name in (*_SAME_ELEMENTS, "memref.collapse_shape", "memref.expand_shape")
+
+
+def _layout_overlaps(type: ir.Type) -> bool | None:
+    """Elements are apart if each stride steps over all that the smaller ones reach."""
+    layout = describe_type(type)
+    if layout.shape is None or layout.kind != "memref":
+        return None
+    if layout.strides is None or 0 in layout.shape:
+        return False
+    axes = [pair for pair in zip(layout.strides, layout.shape, strict=True) if pair[1] != 1]
+    known = sorted(((abs(s), n) for s, n in axes if s is not None), key=lambda axis: axis[0])
+    reach, is_certain = 0, len(known) == len(axes)
+    for number, (stride, size) in enumerate(known):
+        if stride <= reach:
+            return True
+        is_certain &= size is not None or number == len(known) - 1
+        reach += stride * ((size or 2) - 1)
+    return False if is_certain else None

@@ -1,0 +1,1 @@
+"""What the steps share for reading and building IR: indices, affine maps, loops and accesses."""

@@ -1,0 +1,1 @@
+"""Memref types in their final form: layouts, memory spaces and narrow integers."""
