@@ -58,15 +58,15 @@ def emit_object(host: HostCode, options: ObjectOptions) -> None:
     if options.line_tables:
         codegen.add_line_tables(module)
 
-    def compile(llvm_ir: str) -> bytes:
-        return codegen.host_object(llvm_ir, options.opt_level, keep)
+    def compile() -> bytes:
+        return codegen.host_object(codegen.to_llvm_ir(module), options.opt_level, keep)
 
-    llvm_ir = codegen.to_llvm_ir(module)
-    if " asm " in llvm_ir and (statements := rewrite.find(module, "llvm.inline_asm")):
-        from gpubuild_runtime_calls import inline_assembly
+    ops = rewrite.find(module, "llvm.inline_asm", "llvm.call_intrinsic")
+    if suspects := [module, *ops] if "llvm.module_asm" in module.attributes else ops:
+        from gpubuild_runtime_calls import target_specific_code
 
-        inline_assembly.check(statements, lambda: compile(codegen.to_llvm_ir(module)))
-    host.object = compile(llvm_ir)
+        target_specific_code.check(suspects, compile)
+    host.object = compile()
 
 
 def _has_entry(symbol: Symbol) -> bool:

@@ -20,12 +20,25 @@ def function(body):
         '"ex2.approx.f32 $0, $1;", "=f,f" %x : (f32) -> f32',
         '"mov.u16 $0, 1;", "=h" : () -> i16',
         '"mov.u32 $0, %tid.x;", "=r" : () -> i32',
+        '"bar.sync $0, $1;", "r,r" %i : (i32) -> ()',
     ],
-    ids=["float", "half", "shared-constraint"],
+    ids=["float", "half", "shared-constraint", "too-few-operands"],
 )
 def test_ptx_on_the_host_is_refused_among_valid_assembly(project, assembly):
     body = f"{VALID}\nllvm.inline_asm has_side_effects {assembly} // HERE\n{VALID}"
     assert "cannot be compiled for the host" in project.refusal(function(body), output="lib.so")
+
+
+def test_ptx_in_a_modules_assembly_is_refused(project):
+    source = (
+        f'module attributes {{llvm.module_asm = [".reg .b32 r;"]}} {{ // HERE\n{function("")}}}'
+    )
+    assert "cannot be compiled for the host" in project.refusal(source, output="lib.so")
+
+
+def test_another_processors_intrinsic_is_refused(project):
+    body = 'llvm.call_intrinsic "llvm.ppc.sync"() : () -> () // HERE'
+    assert "`llvm.ppc.sync` cannot be compiled" in project.refusal(function(body), output="lib.so")
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the assembly is x86-64's")
