@@ -5,11 +5,14 @@ A build of hand-written kernels imports the shared-memory steps only if an optio
 
 from __future__ import annotations
 
+from mlir import ir
+
 from gpubuild.api import DeviceCode, Source, Steps, hookimpl, rewrite
+from gpubuild.api.kernel import PIPELINE_STAGES, SWIZZLE
 from gpubuild_schedule.footprint import measure
-from gpubuild_schedule.kernels import asks_for_stages, asks_for_swizzle
+from gpubuild_schedule.kernels import kernels_of
 from gpubuild_schedule.limits import check_limits
-from gpubuild_schedule.options import StageOptions, SwizzleOptions
+from gpubuild_schedule.options import PipelineOptions, SwizzleOptions
 
 
 def expand_dma(source: Source) -> None:
@@ -23,24 +26,25 @@ def expand_dma(source: Source) -> None:
 
 def swizzle(code: DeviceCode, options: SwizzleOptions) -> None:
     """Permute each shared buffer so that the accesses of a warp fall in different banks."""
-    if options.swizzle is True or (options.swizzle == "auto" and asks_for_swizzle(code)):
+    is_auto = options.swizzle == "auto"
+    if options.swizzle is True or (is_auto and any(map(SWIZZLE.is_on, _derived_kernels(code)))):
         from gpubuild_schedule.swizzling.permutation import swizzle_kernels
 
-        swizzle_kernels(code, options)
+        swizzle_kernels(code, is_requested=not is_auto)
 
 
-def pipeline(code: DeviceCode, options: StageOptions) -> None:
-    """Start a loop's copies to shared memory some turns before it needs them."""
-    if options.pipeline > 1 or (not options.pipeline and asks_for_stages(code)):
+def pipeline(code: DeviceCode, options: PipelineOptions) -> None:
+    """Start a loop's copies to shared memory some iterations before it needs them."""
+    if options.pipeline > 1 or (not options.pipeline and _has_staged_loop(code)):
         from gpubuild_schedule.pipelining.planner import pipeline_loops
 
         pipeline_loops(code, options)
 
 
-def multi_buffer(code: DeviceCode, options: StageOptions) -> None:
-    """Let the turns of a loop take turns at several copies of a shared buffer, saving a barrier."""
+def multi_buffer(code: DeviceCode, options: PipelineOptions) -> None:
+    """Rotate a loop's iterations through several copies of a shared buffer, saving a barrier."""
     is_implied = not options.multi_buffer and options.pipeline != 1
-    if options.multi_buffer > 1 or (is_implied and asks_for_stages(code)):
+    if options.multi_buffer > 1 or (is_implied and _has_staged_loop(code)):
         from gpubuild_schedule.pipelining.planner import multi_buffer_loops
 
         multi_buffer_loops(code, options)
@@ -50,9 +54,20 @@ def make_dynamic(code: DeviceCode) -> None:
     """Move a derived kernel's buffers to dynamic shared memory if they pass the static limit."""
     most = min(target.limits.static_shared for target in code.targets)
     if any(kernel.shape and kernel.shared > most for kernel in code.kernels):
-        from gpubuild_schedule.shared_memory.budget import move_to_dynamic
+        from gpubuild_schedule.shared_memory.dynamic import move_to_dynamic
 
         move_to_dynamic(code)
+
+
+def _derived_kernels(code: DeviceCode) -> list[ir.Operation]:
+    if not any(kernel.shape for kernel in code.kernels):
+        return []
+    return [function for kernel, function in kernels_of(code) if kernel.shape]
+
+
+def _has_staged_loop(code: DeviceCode) -> bool:
+    loops = (op for function in _derived_kernels(code) for op in rewrite.find(function, "scf.for"))
+    return any(map(PIPELINE_STAGES.is_on, loops))
 
 
 @hookimpl
@@ -62,13 +77,14 @@ def gpubuild_memref(steps: Steps[Source]) -> None:
 
 @hookimpl
 def gpubuild_schedule(steps: Steps[DeviceCode]) -> None:
+    # Each of these makes shared buffers, or accesses to them.
     placed = ("map-threads", "expand-collectives", "place-shared")
     steps.add("swizzle", swizzle, options=SwizzleOptions, after=placed, optional=True)
-    steps.add("pipeline", pipeline, options=StageOptions, after="swizzle", optional=True)
+    steps.add("pipeline", pipeline, options=PipelineOptions, after="swizzle", optional=True)
     steps.add(
         "multi-buffer",
         multi_buffer,
-        options=StageOptions,
+        options=PipelineOptions,
         after="pipeline",
         before="measure",
         optional=True,

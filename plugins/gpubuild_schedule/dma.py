@@ -25,10 +25,9 @@ def expand(ops: list[ir.Operation]) -> None:
                 tags.append(_copy(op))
         op.erase()
     for tag in dict.fromkeys(tags):
-        maker, users = rewrite.defining_op(tag), rewrite.users(tag)
-        is_idle = all(user.name == "memref.dealloc" for user in users)
-        if is_idle and maker is not None and maker.name in ("memref.alloc", "memref.alloca"):
-            for op in (*users, maker):
+        alloc, users = rewrite.defining_op(tag, "memref.alloc", "memref.alloca"), rewrite.users(tag)
+        if alloc is not None and all(user.name == "memref.dealloc" for user in users):
+            for op in (*users, alloc):
                 op.erase()
 
 
@@ -53,22 +52,22 @@ def _copy(op: ir.Operation) -> ir.Value:
     if types[0] != types[1]:
         message = f"this transfer is from a buffer of {types[0]} to one of {types[1]}"
         raise BuildError(message, at=op, help="copy between buffers of one element type")
-    gaps = list(operands)
-    # The gaps are in the slower memory, and so in the source unless only the target is global.
+    strided = list(operands)
+    # A stride applies to the side in global memory, or else to the source.
     spaces = [rewrite.space_of(memref.type) for memref, _ in (source, target)]
     scatters = spaces[1] == "global" and spaces[0] != "global"
 
-    def turn(number: ir.Value, _: list[ir.Value]) -> list[ir.Value]:
-        far: Index = number
-        if gaps:
-            stride, run = gaps
+    def copy_element(number: ir.Value, _: list[ir.Value]) -> list[ir.Value]:
+        offset: Index = number
+        if strided:
+            stride, run = strided
             row = compute_index("muli", compute_index("divui", number, run), stride)
-            far = compute_index("addi", row, compute_index("remui", number, run))
-        value = rewrite.load(*_element(source, number if scatters else far))
-        rewrite.store(value, *_element(target, far if scatters else number))
+            offset = compute_index("addi", row, compute_index("remui", number, run))
+        value = rewrite.load(*_element(source, number if scatters else offset))
+        rewrite.store(value, *_element(target, offset if scatters else number))
         return []
 
-    rewrite.loop((0, count, 1), [], turn)
+    rewrite.loop((0, count, 1), [], copy_element)
     return tag
 
 

@@ -10,6 +10,7 @@ from dataclasses import replace
 from mlir import ir
 
 from gpubuild.api import DeviceCode, rewrite
+from gpubuild_schedule.kernels import attributions_of
 
 _Buffer = tuple[bool, int, int]
 """Whether it is shared, its bytes, and its alignment."""
@@ -55,15 +56,10 @@ def _buffers(symbol: ir.Operation) -> Iterator[_Buffer]:
 
 
 def _attributions(function: ir.Operation) -> Iterator[_Buffer]:
-    attributes = function.attributes
-    inputs = len(attributes["function_type"].value.inputs)
-    values = list(function.regions[0].blocks[0].arguments)[inputs:]
-    key = "workgroup_attributions"
-    shared = attributes[key].value if key in attributes else 0
-    for kind, group in (("workgroup", values[:shared]), ("private", values[shared:])):
+    for kind, values in zip(("workgroup", "private"), attributions_of(function), strict=True):
         key = f"{kind}_attrib_attrs"
-        tables = list(attributes[key]) if key in attributes else []
-        for index, value in enumerate(group):
+        tables = list(function.attributes[key]) if key in function.attributes else []
+        for index, value in enumerate(values):
             is_aligned = index < len(tables) and "llvm.align" in tables[index]
             alignment = tables[index]["llvm.align"].value if is_aligned else 1
             yield kind == "workgroup", _bytes(value.type), alignment

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 
 from mlir import ir
 
-from gpubuild.api import BuildError, DeviceCode, Extents, Kernel, Launch, Target, rewrite
+from gpubuild.api import BuildError, DeviceCode, Extents, Kernel, Launch, Target
+from gpubuild_schedule.kernels import kernels_of
 
 _Problem = tuple[str, str]
 """What is wrong, to follow the kernel's name; and what to do."""
@@ -15,17 +16,15 @@ _Problem = tuple[str, str]
 
 def check_limits(code: DeviceCode) -> None:
     """Check each kernel and each launch against the limits of every target."""
-    symbols = rewrite.symbols_in(code.module.body.operations[0].operation)
-    for kernel in code.kernels:
-        found = [(kernel.position, (p for t in code.targets for p in _footprint(kernel, t)))]
+    for kernel, function in kernels_of(code):
+        found = [(kernel.position, [p for t in code.targets for p in _footprint(kernel, t)])]
         for launch in kernel.launches if kernel.shape is None else ():
             problems = [p for target in code.targets for p in _launch(kernel, launch, target)]
-            problems += _broken_promises(symbols[kernel.name], launch)
-            found.append((launch.position, (problem for problem in problems)))
-        for position, each in found:
-            if problem := next(each, None):
-                message = f"kernel {kernel.name} {problem[0]}"
-                code.report(BuildError(message, at=position, help=problem[1], kernel=kernel.name))
+            found.append((launch.position, [*problems, *_known_size_mismatches(function, launch)]))
+        for position, problems in found:
+            for problem, help in problems[:1]:
+                message = f"kernel {kernel.name} {problem}"
+                code.report(BuildError(message, at=position, help=help, kernel=kernel.name))
 
 
 def _footprint(kernel: Kernel, target: Target) -> Iterator[_Problem]:
@@ -50,7 +49,7 @@ def _launch(kernel: Kernel, launch: Launch, target: Target) -> Iterator[_Problem
     threads = math.prod(size or 1 for size in launch.block)
     if threads > limits.threads:
         yield (
-            f"has a block size of {threads} threads ({_spelled(launch.block)}); "
+            f"has a block size of {threads} threads ({_format(launch.block)}); "
             f"{name} allows {limits.threads}",
             "use smaller blocks, and more of them",
         )
@@ -62,7 +61,7 @@ def _launch(kernel: Kernel, launch: Launch, target: Target) -> Iterator[_Problem
             if size is not None and not (what == "block") <= size <= limit:
                 yield (
                     f"has a {what} size of {size} along {axis}; {name} allows 1 to {limit}",
-                    "the x axis has the most room; or loop inside the kernel",
+                    "the x axis allows the most; or loop inside the kernel",
                 )
     for axis, blocks, size in zip("xyz", launch.grid, launch.block, strict=True):
         if (span := (blocks or 1) * (size or 1)) > limits.span:
@@ -95,23 +94,23 @@ def _cluster(cluster: Extents, grid: Extents, target: Target) -> Iterator[_Probl
         )
     elif any(whole and part and whole % part for whole, part in zip(grid, cluster, strict=True)):
         yield (
-            f"has a grid of {_spelled(grid)}, which clusters of {_spelled(cluster)} do not divide",
+            f"has a grid of {_format(grid)}, which clusters of {_format(cluster)} do not divide",
             "make each size of the grid a multiple of the cluster's",
         )
 
 
-def _broken_promises(function: ir.Operation, launch: Launch) -> Iterator[_Problem]:
+def _known_size_mismatches(function: ir.Operation, launch: Launch) -> Iterator[_Problem]:
     """The compiler trusts a kernel's known sizes, so another launch would go silently wrong."""
     for what, sizes in (("block", launch.block), ("grid", launch.grid)):
         for key in (f"known_{what}_size", f"gpu.known_{what}_size"):
             known = list(function.attributes[key]) if key in function.attributes else sizes
             if any(size not in (None, other) for size, other in zip(sizes, known, strict=True)):
                 yield (
-                    f"is launched with a {what} of {_spelled(sizes)}, "
+                    f"is launched with a {what} of {_format(sizes)}, "
                     f"but its {key} is {'x'.join(map(str, known))}",
                     "change the launch, or remove the attribute",
                 )
 
 
-def _spelled(sizes: Extents) -> str:
+def _format(sizes: Extents) -> str:
     return "x".join("?" if size is None else str(size) for size in sizes)

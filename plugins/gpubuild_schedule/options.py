@@ -14,11 +14,11 @@ def _check_count(count: int) -> str | None:
 
 
 @frozen
-class StageOptions:
+class PipelineOptions:
     pipeline: int = option(
         0,
-        "Turns of a loop whose copies to shared memory are under way at once; 1 is off, "
-        "and 0 leaves it to a derived kernel's schedule.",
+        "Stages of software pipelining: the iterations of a loop whose copies to shared memory "
+        "are in flight at once; 1 is off, and 0 leaves it to a derived kernel's schedule.",
         check=_check_count,
     )
     multi_buffer: int = option(

@@ -60,7 +60,7 @@ func.func @{name}(%a: {VECTOR}, %out: {VECTOR}, %n: index) {{
 
 
 def loop(fill=COPY, read=READ, head=FOR, first="", last="gpu.barrier"):
-    """Each thread folds the element that its mirror image copied, so the order of turns shows."""
+    """Each thread folds the element that its mirror image copied, so the loop's order shows."""
     return f"""
     %total = {head} iter_args(%sum = %zero) -> i32 {{ // LOOP
       {first}

@@ -5,6 +5,7 @@ from __future__ import annotations
 from mlir import ir
 
 from gpubuild.api import BuildError, DeviceCode, rewrite
+from gpubuild.api.kernel import COLLECTIVE_BUFFER
 from gpubuild.api.rewrite import compare, compute, constant, select
 from gpubuild_lower import values
 from gpubuild_lower.subgroups import active_lanes, lanes
@@ -143,5 +144,5 @@ def _shared_parts(op: ir.Operation, count: int, element: ir.Type) -> ir.Value:
     if name not in ir.SymbolTable(module):
         rewrite.declare(module, f'memref.global "private" @{name} : {type} = uninitialized')
     parts = rewrite.create("memref.get_global", (), [type], name=f"@{name}")
-    parts.attributes["gpubuild.scratch"] = ir.UnitAttr.get()  # no tile of the user's to pipeline
+    COLLECTIVE_BUFFER.set(parts)
     return parts.result

@@ -1,1 +1,1 @@
-"""Software pipelining and multi-buffering of loops that stage tiles through shared memory."""
+"""Software pipelining and multi-buffering of loops that stage buffers through shared memory."""

@@ -5,12 +5,7 @@ from __future__ import annotations
 from mlir import ir
 
 from gpubuild.api import analysis, rewrite
-from gpubuild.api.analysis import (
-    Access,
-    Effects,
-    alignment_of,
-    offset_of,
-)
+from gpubuild.api.analysis import Access, Effects, alignment_of, offset_of
 from gpubuild_schedule.loops import Loop
 from gpubuild_schedule.pipelining.phases import Phases
 from gpubuild_schedule.shared_memory.effects import ASYNC_COPY, ASYNC_TOKEN, is_global
@@ -20,23 +15,23 @@ _SIZES = (4, 8, 16)
 
 def convert_copies(phases: Phases) -> None:
     """The caller must group the copies and wait for them."""
-    fills = [access for op in phases.writers for access in phases.fills(op)]
-    loads = {access.op: access for access in phases.sources(phases.writers) if is_global(access)}
-    for tile in phases.tiles:
+    writes = phases.shared_writes(*phases.producers)
+    loads = {access.op: access for access in phases.sources(phases.producers) if is_global(access)}
+    for buffer in phases.buffers:
         # A copy lands at any time, so it must not be overwritten, nor overwrite another.
-        stores = [access.op for access in fills if phases.tile_of(access) == tile]
+        stores = [access.op for access in writes if phases.buffer_of(access) == buffer]
         copies = [_copy_for(store, loads) for store in stores]
-        if all(copies) and _are_apart(phases.loop, stores):
+        if all(copies) and _are_disjoint(phases.loop, stores):
             for store, copy in zip(stores, copies, strict=True):
                 assert copy is not None
                 _convert(store, *copy)
 
 
-def _are_apart(loop: Loop, stores: list[ir.Operation]) -> bool:
+def _are_disjoint(loop: Loop, stores: list[ir.Operation]) -> bool:
     """Whether no two of them can be a thread's writes to one element."""
-    inner = [op for store in stores for op in loop.around(store) if op.name != "scf.if"]
+    inner = [op for store in stores for op in loop.enclosing(store) if op.name != "scf.if"]
     if len(stores) == 1:
-        return all(op.name == "scf.for" for op in inner) and _tells_turns(stores[0], inner)
+        return all(op.name == "scf.for" for op in inner) and _determines_indices(stores[0], inner)
     if inner:
         return False
     found = (offset_of(op.operands[1], list(op.operands)[2:]) for op in stores)
@@ -46,7 +41,7 @@ def _are_apart(loop: Loop, stores: list[ir.Operation]) -> bool:
     return is_alike and len(starts) == len(stores)
 
 
-def _tells_turns(store: ir.Operation, loops: list[ir.Operation]) -> bool:
+def _determines_indices(store: ir.Operation, loops: list[ir.Operation]) -> bool:
     """Whether the indices of the loops can be worked out from those of the store."""
     if not loops:
         return True
@@ -57,12 +52,12 @@ def _tells_turns(store: ir.Operation, loops: list[ir.Operation]) -> bool:
         for value in known:
             moving = [atom for atom in forms(value).atoms if varies(atom)]
             found.update(moving if len(moving) == 1 else ())
-        makers = [op for op in map(rewrite.defining_op, known) if op is not None]
-        quotients = {_division(op) for op in makers if op.name in ("arith.divui", "arith.divsi")}
-        rests = {_division(op) for op in makers if op.name in ("arith.remui", "arith.remsi")}
-        found.update(whole for whole, divisor in quotients & rests if divisor)
+        sources = [op for op in map(rewrite.defining_op, known) if op is not None]
+        quotients = {_division(op) for op in sources if op.name in ("arith.divui", "arith.divsi")}
+        remainders = {_division(op) for op in sources if op.name in ("arith.remui", "arith.remsi")}
+        found.update(whole for whole, divisor in quotients & remainders if divisor)
         if found <= known:
-            return all(op.regions[0].blocks[0].arguments[0] in known for op in loops)
+            return all(Loop(op).index in known for op in loops)
         known |= found
 
 
@@ -78,7 +73,7 @@ def _copy_for(
         return None
     load, guard = rewrite.defining_op(store.operands[0]), None
     if load is not None and load.name == "scf.if" and len(load.results) == 1:
-        then, otherwise = ([op.operation for op in r.blocks[0].operations] for r in load.regions)
+        then, otherwise = (rewrite.body_ops(region.blocks[0]) for region in load.regions)
         load, guard = rewrite.defining_op(then[-1].operands[0]), load
         is_plain = load is not None and all(op == load or _cannot_fail(op) for op in then[:-1])
         if not is_plain or not _is_zero(otherwise[-1].operands[0]):
@@ -107,8 +102,7 @@ def _cannot_fail(op: ir.Operation) -> bool:
 
 
 def _is_zero(value: ir.Value) -> bool:
-    op = rewrite.defining_op(value)
-    if op is None or op.name != "arith.constant":
+    if (op := rewrite.defining_op(value, "arith.constant")) is None:
         return False
     attribute = op.attributes["value"]
     if isinstance(attribute, ir.DenseElementsAttr):
@@ -125,7 +119,7 @@ def _convert(store: ir.Operation, load: ir.Operation, guard: ir.Operation | None
     with rewrite.before(store):
         limit = []
         if guard is not None:
-            inner = [op.operation for op in guard.regions[0].blocks[0].operations][:-1]
+            inner = rewrite.body_ops(guard)[:-1]
             rewrite.copy_here((op for op in inner if op != load), mapping)
             limit = [rewrite.select(guard.operands[0], rewrite.constant(count), 0)]
         source, *source_indices = (mapping.get(value, value) for value in load.operands)

@@ -1,4 +1,4 @@
-"""What the shared-memory steps need of an op's effects, and the ops of asynchronous copies."""
+"""Which memory an access is to, which ops may move, and the ops of asynchronous copies."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ def is_movable(op: ir.Operation, effects: Effects) -> bool:
     return not analysis.own_effects(op) & ~(Effect.READ | Effect.WRITE)
 
 
-def is_understood(op: ir.Operation, effects: Effects) -> bool:
+def has_known_effects(op: ir.Operation, effects: Effects) -> bool:
     """Whether its accesses are all that the op does to memory, and the thread goes on after it."""
     if op.name == "func.call":
         return effects.is_pure(op)

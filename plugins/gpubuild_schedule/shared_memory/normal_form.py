@@ -1,4 +1,4 @@
-"""The shared-memory steps read plain loops and accesses, so higher ops first become those."""
+"""Pipelining and swizzling read `scf` loops, loads and stores, so other ops become those."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from gpubuild.api import DeviceCode, rewrite
 from gpubuild.api.rewrite import Index
 
 
-def spell_out(code: DeviceCode) -> bool:
+def normalize(code: DeviceCode) -> bool:
     """Returns whether there is any shared memory. If not, nothing is changed."""
     module = code.module.operation
     if not any(rewrite.space_of(type) == "workgroup" for type in rewrite.memref_types(module)):

@@ -14,13 +14,13 @@ _ROW_BITS = BANK_ROW.bit_length() - 1
 
 @frozen
 class Swizzle:
-    """Some higher bits of an address flip as many of those that pick its bank."""
+    """An XOR of some higher bits of an address into those that pick its bank."""
 
     low: int
     """The first bit that is flipped. Runs of `2**low` bytes stay together."""
     bits: int
     shift: int
-    """How much higher the flipping bits are."""
+    """How much higher the bits that flip them are."""
 
     @property
     def mask(self) -> int:
@@ -39,8 +39,8 @@ class Phase:
     addresses: frozenset[int]
     width: int
 
-    def passes(self, swizzle: Swizzle) -> int:
-        """Wide accesses are aligned alike, so the bank of each one's first word stands for all."""
+    def wavefronts(self, swizzle: Swizzle) -> int:
+        """Vectors are aligned alike, so the bank of each one's first word stands for all."""
         mask, shift, width = swizzle.mask, swizzle.shift, max(self.width, _WORD)
         units = {(address ^ address >> shift & mask) // width for address in self.addresses}
         return max(Counter(unit % (BANK_ROW // width) for unit in units).values())
@@ -62,7 +62,7 @@ def choose(phases: Mapping[Phase, int], size: int, run: int) -> tuple[Swizzle | 
     """
 
     def cost(swizzle: Swizzle) -> int:
-        return sum(weight * phase.passes(swizzle) for phase, weight in phases.items())
+        return sum(weight * phase.wavefronts(swizzle) for phase, weight in phases.items())
 
     ideal, best, least = sum(phases.values()), None, cost(Swizzle(0, 0, 0))
     had_conflicts = least > ideal

@@ -9,9 +9,7 @@ from collections.abc import Callable
 from mlir import ir
 
 from gpubuild.api import rewrite
-from gpubuild.api.analysis import (
-    Polynomial,
-)
+from gpubuild.api.analysis import Polynomial
 
 WARP = 32
 
@@ -34,10 +32,10 @@ _BINARY: dict[str, Callable[[int, int], int]] = {
 
 
 class Warp:
-    """The first warp of the first block, in one turn of every loop. What is unknown counts as 0."""
+    """The first warp of the first block, in one iteration of every loop. An unknown counts as 0."""
 
-    def __init__(self, block: tuple[int, ...], turn: int) -> None:
-        self.block, self.turn = block, turn
+    def __init__(self, block: tuple[int, ...], iteration: int) -> None:
+        self.block, self.iteration = block, iteration
         self.lanes = range(min(WARP, math.prod(block)))
         self._known: dict[ir.Value, list[int]] = {}
 
@@ -80,7 +78,7 @@ class Warp:
         if number:
             return self.of(loop.operands[number + 2])
         start, step = self.of(loop.operands[0]), self.of(loop.operands[2])
-        return [first + self.turn * stride for first, stride in zip(start, step, strict=True)]
+        return [first + self.iteration * stride for first, stride in zip(start, step, strict=True)]
 
     def _register(self, op: ir.Operation) -> list[int] | int:
         name = op.name.removeprefix("nvvm.read.ptx.sreg.")
@@ -89,7 +87,7 @@ class Warp:
         if name.startswith(("gpu.thread_id", "gpu.global_id", "gpu.block_dim", "tid.", "ntid.")):
             letter = str(op.attributes["dimension"])[-2] if name.startswith("gpu.") else name[-1]
             axis = "xyz".index(letter)
-            size, pace = self.block[axis], math.prod(self.block[:axis])
+            size, stride = self.block[axis], math.prod(self.block[:axis])
             is_size = name.startswith(("gpu.block_dim", "ntid."))
-            return size if is_size else [lane // pace % size for lane in self.lanes]
+            return size if is_size else [lane // stride % size for lane in self.lanes]
         return WARP if name == "gpu.subgroup_size" else 0

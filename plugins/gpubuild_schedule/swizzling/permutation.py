@@ -10,20 +10,15 @@ from itertools import pairwise
 from mlir import ir
 
 from gpubuild.api import DeviceCode, Kernel, analysis, frozen, rewrite
-from gpubuild.api.analysis import (
-    Polynomial,
-    divisor_of,
-    offset_of,
-    strides_of,
-)
-from gpubuild_schedule.kernels import SWIZZLE, kernels_of
-from gpubuild_schedule.loops import constant_turns
-from gpubuild_schedule.options import SwizzleOptions
+from gpubuild.api.analysis import Polynomial, divisor_of, offset_of, strides_of
+from gpubuild.api.kernel import SWIZZLE
+from gpubuild_schedule.kernels import kernels_of
+from gpubuild_schedule.loops import constant_range
 from gpubuild_schedule.shared_memory import buffers
-from gpubuild_schedule.shared_memory.buffers import Tile
+from gpubuild_schedule.shared_memory.buffers import SharedBuffer
 from gpubuild_schedule.shared_memory.effects import ASYNC_COPY
-from gpubuild_schedule.shared_memory.normal_form import spell_out
-from gpubuild_schedule.shared_memory.obstacles import Obstacle
+from gpubuild_schedule.shared_memory.match_failure import MatchFailure
+from gpubuild_schedule.shared_memory.normal_form import normalize
 from gpubuild_schedule.swizzling import banks
 from gpubuild_schedule.swizzling.lane_samples import WARP, Warp
 
@@ -33,8 +28,8 @@ _VECTOR = tuple(
     for name in ("load", "store", "maskedload", "maskedstore", "transfer_read", "transfer_write")
 )
 _WIDEST = 16  # bytes, and those of a row of `ldmatrix`
-_SAMPLES = 3
-_GUESSED_TURNS = 8
+_SAMPLED_ITERATIONS = 3
+_GUESSED_TRIP_COUNT = 8
 
 
 @frozen
@@ -48,19 +43,18 @@ class _Access:
     """How many lanes give an address."""
 
 
-def swizzle_kernels(code: DeviceCode, options: SwizzleOptions) -> None:
-    is_asked = options.swizzle is True
-    if is_asked and not spell_out(code):
+def swizzle_kernels(code: DeviceCode, is_requested: bool) -> None:
+    if is_requested and not normalize(code):
         return
     for kernel, function in kernels_of(code):
-        if function.name == "gpu.func" and (is_asked or SWIZZLE in function.attributes):
-            warps = [Warp(_block_of(kernel, function), turn) for turn in range(_SAMPLES)]
-            for tile in _regions(function):
+        if function.name == "gpu.func" and (is_requested or SWIZZLE.is_on(function)):
+            warps = [Warp(_block_of(kernel, function), n) for n in range(_SAMPLED_ITERATIONS)]
+            for buffer in _swizzled_buffers(function):
                 try:
-                    _swizzle(tile, warps)
-                except Obstacle as obstacle:
-                    if is_asked:
-                        obstacle.tell(code, "a shared buffer is not swizzled", function.location)
+                    _swizzle(buffer, warps)
+                except MatchFailure as failure:
+                    if is_requested:
+                        failure.warn(code, "a shared buffer is not swizzled", function)
 
 
 def _block_of(kernel: Kernel, function: ir.Operation) -> tuple[int, ...]:
@@ -72,35 +66,43 @@ def _block_of(kernel: Kernel, function: ir.Operation) -> tuple[int, ...]:
     return tuple(size or WARP for size in block)
 
 
-def _regions(function: ir.Operation) -> Iterator[Tile]:
-    """The buffers; but for bytes that are cut into separate `memref.view`s, each of those."""
+def _swizzled_buffers(function: ir.Operation) -> Iterator[SharedBuffer]:
+    """The shared buffers. One that is cut into disjoint `memref.view`s counts as those views."""
     dynamic = tuple(op.result for op in rewrite.find(function, "gpu.dynamic_shared_memory"))
-    is_lent = len(rewrite.find(function.parent, "gpu.dynamic_shared_memory")) > len(dynamic)
-    for tile in (*buffers.tiles_of(function), Tile(dynamic, is_lent=is_lent)):
-        users = [user for value in tile.values for user in rewrite.users(value)]
+    is_used_elsewhere = len(rewrite.find(function.parent, "gpu.dynamic_shared_memory")) > len(
+        dynamic
+    )
+    for buffer in (
+        *buffers.buffers_of(function),
+        SharedBuffer(dynamic, is_used_elsewhere=is_used_elsewhere),
+    ):
+        users = [user for value in buffer.values for user in rewrite.users(value)]
         parts: dict[tuple[int, ir.Type], list[ir.Value]] = {}
         for op in users:
             start = rewrite.constant_of(op.operands[1]) if op.name == "memref.view" else None
             if start is not None and start % _WIDEST == 0 and buffers.bytes_of(op.result.type):
                 parts.setdefault((start, op.result.type), []).append(op.result)
         spans = sorted((start, start + buffers.bytes_of(type)) for start, type in parts)
-        are_apart = all(one[1] <= other[0] for one, other in pairwise(spans))
-        if are_apart and sum(map(len, parts.values())) == len(users):
-            yield from (Tile(tuple(views), is_lent=tile.is_lent) for views in parts.values())
+        are_disjoint = all(one[1] <= other[0] for one, other in pairwise(spans))
+        if are_disjoint and sum(map(len, parts.values())) == len(users):
+            yield from (
+                SharedBuffer(tuple(views), is_used_elsewhere=buffer.is_used_elsewhere)
+                for views in parts.values()
+            )
         else:
-            yield tile
+            yield buffer
 
 
-def _swizzle(tile: Tile, warps: list[Warp]) -> None:
-    uses = [(value, use) for value in tile.values for use in buffers.uses_of(value)]
+def _swizzle(buffer: SharedBuffer, warps: list[Warp]) -> None:
+    uses = [(value, use) for value in buffer.values for use in buffers.uses_of(value)]
     if not uses:
         return
-    if tile.is_lent:
-        raise Obstacle("another function uses it too", uses[0][1][0])
-    if not tile.bytes:
-        raise Obstacle("it has no static size and plain layout", uses[0][1][0])
+    if buffer.is_used_elsewhere:
+        raise MatchFailure("another function uses it too", uses[0][1][0])
+    if not buffer.bytes:
+        raise MatchFailure("it has no static size and plain layout", uses[0][1][0])
     found = [(root, _access(root, *use)) for root, use in uses]
-    size = rewrite.byte_size(tile.values[0].type.element_type) or 1
+    size = rewrite.byte_size(buffer.values[0].type.element_type) or 1
     phases: Counter[banks.Phase] = Counter()
     for _, access in found:
         weight = _weight(access.op)
@@ -109,13 +111,13 @@ def _swizzle(tile: Tile, warps: list[Warp]) -> None:
             for phase in banks.phases_of(addresses, size * access.count):
                 phases[phase] += weight
     widest = max((access for _, access in found), key=lambda access: access.count)
-    swizzle, had_conflicts = banks.choose(phases, tile.bytes, size * widest.count)
+    swizzle, had_conflicts = banks.choose(phases, buffer.bytes, size * widest.count)
     if swizzle is not None:
         for root, access in found:
             _permute(root, access, swizzle, size)
     elif had_conflicts:
         reason = f"no permutation of runs of {size * widest.count} bytes lessens its bank conflicts"
-        raise Obstacle(reason, widest.op, "make its rows a power of two long, or pad them")
+        raise MatchFailure(reason, widest.op, "make its rows a power of two long, or pad them")
 
 
 def _access(root: ir.Value, op: ir.Operation, operand: int) -> _Access:
@@ -136,19 +138,21 @@ def _access(root: ir.Value, op: ir.Operation, operand: int) -> _Access:
         )
     else:
         help = "use loads and stores of elements or of vectors, ldmatrix, or async copies"
-        raise Obstacle(f"`{op.name}` relies on its layout", op, help)
+        raise MatchFailure(f"`{op.name}` relies on its layout", op, help)
     views = analysis.view_chain(memref)
     for view in views[: len(views) - len(analysis.view_chain(root))]:
         if view.name == "memref.view":
-            raise Obstacle("it is viewed as buffers that may overlap", view)
+            raise MatchFailure("it is viewed as buffers that may overlap", view)
     offset = offset_of(memref, list(op.operands)[operand + 1 : operand + 1 + memref.type.rank])
     if offset is None or (count > 1 and (strides_of(memref) or [0])[-1] != 1):
-        raise Obstacle("the strides of this view of it are not known, or leave gaps", op)
+        raise MatchFailure("the strides of this view of it are not known, or leave gaps", op)
     if getattr(element, "width", 8) < 8 or (count * size).bit_count() != 1:
-        raise Obstacle("this access is not a power of two bytes wide", op)
+        raise MatchFailure("this access is not a power of two bytes wide", op)
     if not is_aligned and divisor_of(offset) < count:
         help = "give the access an `alignment`, or make its index a multiple of its length"
-        raise Obstacle("this vector is not known to start at a multiple of its length", op, help)
+        raise MatchFailure(
+            "this vector is not known to start at a multiple of its length", op, help
+        )
     return _Access(op, operand, offset, count, lanes)
 
 
@@ -165,13 +169,14 @@ def _vector_length(op: ir.Operation, operand: int) -> int:
         )
         is_plain = is_plain and op.attributes["in_bounds"][0].value
     if not is_plain:
-        raise Obstacle("this vector is not a part of one row that is sure to be in bounds", op)
+        raise MatchFailure("this vector is not a part of one row that is sure to be in bounds", op)
     return int(type.shape[0])
 
 
 def _weight(op: ir.Operation) -> int:
-    loops = (constant_turns(outer) for outer in rewrite.ancestors(op) if outer.name == "scf.for")
-    return math.prod(_GUESSED_TURNS if turns is None else len(turns) for turns in loops)
+    """How often it runs."""
+    loops = (constant_range(outer) for outer in rewrite.ancestors(op) if outer.name == "scf.for")
+    return math.prod(_GUESSED_TRIP_COUNT if loop is None else len(loop) for loop in loops)
 
 
 def _permute(root: ir.Value, access: _Access, swizzle: banks.Swizzle, size: int) -> None:

@@ -26,7 +26,7 @@ assert (c == expected).all()
 @pytest.mark.parametrize(
     ("options", "has_conflicts"), [({}, False), ({"swizzle": False, "pipeline": 16}, True)]
 )
-def test_a_product_is_right_and_has_conflicts_only_unswizzled(project, options, has_conflicts):
+def test_a_matmul_is_right_and_has_conflicts_only_unswizzled(project, options, has_conflicts):
     flags = ["--python=k.py", "--set=stage.lower.count-accesses=true", *staged.settings(**options)]
     assert "warning" not in project.compile(SOURCE, *flags, output="libk.so").stderr
     env = {"GPUBUILD_DEVICE": "cpu", "GPUBUILD_TRACE": "trace"}

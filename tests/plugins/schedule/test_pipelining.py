@@ -106,7 +106,7 @@ def expected(name, n):
     [{}, {"multi_buffer": 2}, {"pipeline": 3, "swizzle": True}],
     ids=str,
 )
-def test_results_are_the_same_at_any_number_of_turns(project, options):
+def test_results_are_the_same_at_any_trip_count(project, options):
     run = staged.run(project, FUNCTIONS, CALLS, **options)
     assert run.warnings == {}
     wrong = [c for c in CALLS if run.results[f"{c[0]} {c[1]}"] != expected(*c).tolist()]
@@ -120,11 +120,11 @@ def test_copies_are_asynchronous_from_sm_80_and_go_through_registers_before(proj
 
     ptx = staged.kernels_in_ptx(project, [staged.function("f", loop())], "sm_75", pipeline=3)
     order = re.findall(r"ld.global|st.shared|bar.sync|ld.shared", ptx["f"])
-    # The next turn's load comes before this turn's work.
+    # The next iteration's load comes before this iteration's work.
     assert "bar.sync ld.global ld.shared" in " ".join(order)
 
 
-def test_a_second_buffer_saves_a_barrier_in_each_turn(project):
+def test_a_second_buffer_saves_a_barrier_in_each_iteration(project):
     source = [staged.function("f", loop(head="scf.for %k = %c0 to %threads step %c16"))]
     plain, double = (
         staged.kernels_in_ptx(project, source, multi_buffer=count)["f"] for count in (0, 2)
@@ -143,26 +143,29 @@ def test_vulkan_takes_the_pipelines(project):
 HERE = " // HERE\n"
 ZEROED = f"memref.store %zero, %tile[%tx] : {TILE}"
 BIG = "memref<8192xi32, 3>"
-OBSTACLES = {
+MATCH_FAILURES = {
     "stale": (
-        "same elements in each turn",
+        "same elements in each iteration",
         loop(f"{INSIDE} scf.if %inside {{ {HERE} {ASYNC_COPY} }}"),
     ),
     "stale_outside": (
-        "same elements in each turn",
+        "same elements in each iteration",
         "scf.for %again = %c0 to %c2 step %c1 { %is_first = arith.cmpi eq, %again, %c0 : index"
         + loop(f"scf.if %is_first {{ {HERE} {ASYNC_COPY} }}")
         + "}",
     ),
     "before": ("outside the loop", ZEROED + HERE + loop(ASYNC_COPY)),
     "early": (
-        "before the turn has filled it",
+        "before the iteration has filled it",
         loop(
             f"%old = memref.load %tile[%tx] : {TILE} {HERE} {ASYNC_COPY}",
             READ.replace("%x", "%y") + "\n%x = arith.addi %y, %old : i32",
         ),
     ),
-    "late": ("after the turn has read it", loop(ASYNC_COPY, last=f"gpu.barrier {ZEROED} {HERE}")),
+    "late": (
+        "after the iteration has read it",
+        loop(ASYNC_COPY, last=f"gpu.barrier {ZEROED} {HERE}"),
+    ),
     "escaping": (
         "escapes through `memref.extract_aligned_pointer_as_index`",
         f"%p = memref.extract_aligned_pointer_as_index %tile : {TILE} -> index {HERE}"
@@ -170,7 +173,7 @@ OBSTACLES = {
         + loop(ASYNC_COPY),
     ),
     "rewritten": (
-        "may write what a later turn copies",
+        "may write what a later iteration copies",
         loop(read=f"{READ} memref.store %x, %a[%i] : {VECTOR} {HERE}"),
     ),
     "chasing": (
@@ -181,7 +184,7 @@ OBSTACLES = {
         "an assertion",
         loop(f'{INSIDE} cf.assert %inside, "past the end" {HERE} {COPY}'),
     ),
-    "by_hand": ("already has copies under way", loop(ASYNC_COPY + " {numGroups = 1 : i32}" + HERE)),
+    "by_hand": ("already has copies in flight", loop(ASYNC_COPY + " {numGroups = 1 : i32}" + HERE)),
     "large": (
         "3 copies take 98,304 bytes of shared memory",
         loop(ASYNC_COPY).replace(TILE, BIG).replace("// LOOP", HERE),
@@ -192,8 +195,8 @@ OBSTACLES = {
 
 @pytest.fixture(scope="module")
 def warnings(tmp_path_factory):
-    project = Project(tmp_path_factory.mktemp("obstacles"))
-    source = "\n".join(staged.function(name, *case[1:]) for name, case in OBSTACLES.items())
+    project = Project(tmp_path_factory.mktemp("failures"))
+    source = "\n".join(staged.function(name, *case[1:]) for name, case in MATCH_FAILURES.items())
     source += staged.function(
         "reduces", loop("", "%x = gpu.all_reduce add %sum uniform {} : (i32) -> i32")
     )
@@ -208,15 +211,15 @@ def warnings(tmp_path_factory):
     return build(pipeline=3)
 
 
-@pytest.mark.parametrize("name", OBSTACLES)
+@pytest.mark.parametrize("name", MATCH_FAILURES)
 def test_a_loop_that_cannot_be_pipelined_is_told_why_at_the_cause(warnings, name):
     message, line = warnings[name]
     assert message.startswith("this loop is not pipelined, because")
-    assert OBSTACLES[name][0] in message and "// HERE" in line
+    assert MATCH_FAILURES[name][0] in message and "// HERE" in line
 
 
-def test_a_loop_with_no_tile_gets_no_warning(warnings):
-    assert set(warnings) == set(OBSTACLES)
+def test_a_loop_with_no_shared_buffer_gets_no_warning(warnings):
+    assert set(warnings) == set(MATCH_FAILURES)
 
 
 def test_a_copy_with_a_guard_alone_keeps_its_old_elements(project):
