@@ -14,6 +14,7 @@ from gpubuild.api import (
     Registry,
     RuntimeSources,
     Steps,
+    codegen,
     frozen,
     hookimpl,
     option,
@@ -23,25 +24,18 @@ from gpubuild_amd.tools import DEVICE_LIBRARIES, LINKER
 
 
 @frozen
-class WidthOptions:
+class WaveSizeOptions:
     subgroup_check: Literal["error", "warn", "allow"] = option(
         "error", "What to do with a kernel that counts on 32 lanes, on a chip with 64."
     )
 
 
 @frozen
-class LevelOptions:
+class AssemblerOptions:
     opt_level: Literal[0, 1, 2, 3] = option(3, "How hard LLVM optimizes kernels.", debug=0)
 
 
-@frozen
-class EmitOptions(LevelOptions):
-    line_tables: bool = option(
-        False, "Record the source line of each instruction.", debug=True, needs_locations=True
-    )
-
-
-def check_width(code: DeviceCode, options: WidthOptions) -> None:
+def check_width(code: DeviceCode, options: WaveSizeOptions) -> None:
     """Find kernels that count on subgroups of 32 lanes."""
     from gpubuild_amd import wave_size
 
@@ -56,14 +50,14 @@ def to_rocdl(code: DeviceCode) -> None:
     rocdl.convert(code)
 
 
-def emit_amdgpu(code: DeviceCode, options: EmitOptions) -> None:
+def emit_amdgpu(code: DeviceCode, options: codegen.KernelOptions) -> None:
     """Link ROCm's device libraries, optimize, and write LLVM IR for the chip."""
     from gpubuild_amd import llvm_ir
 
     llvm_ir.emit(code, options.opt_level, options.line_tables)
 
 
-def link_hsaco(image: Image, options: LevelOptions) -> None:
+def link_hsaco(image: Image, options: AssemblerOptions) -> None:
     """Compile and link a code object, and read what its kernels take."""
     from gpubuild_amd import hsaco
 
@@ -80,17 +74,18 @@ def gpubuild_register(registry: Registry) -> None:
 
 @hookimpl
 def gpubuild_schedule(steps: Steps[DeviceCode]) -> None:
-    # These two make subgroup ops of their own, which fit any width.
-    ours = ("map-threads", "expand-collectives")
-    steps.add("check-width", check_width, options=WidthOptions, before=ours, only="wave64")
+    # These two add subgroup ops of their own, which fit any width and must not be judged.
+    later = ("map-threads", "expand-collectives")
+    steps.add("check-width", check_width, options=WaveSizeOptions, before=later, only="wave64")
 
 
 @hookimpl
 def gpubuild_lower(steps: Steps[DeviceCode]) -> None:
     steps.add("to-rocdl", to_rocdl, after="number-spaces", only="rocm")
-    steps.add("emit-amdgpu", emit_amdgpu, options=EmitOptions, after="to-rocdl", only="rocm")
+    options = codegen.KernelOptions
+    steps.add("emit-amdgpu", emit_amdgpu, options=options, after="to-rocdl", only="rocm")
 
 
 @hookimpl
 def gpubuild_serialize(steps: Steps[Image]) -> None:
-    steps.add("link-hsaco", link_hsaco, options=LevelOptions, only="rocm")
+    steps.add("link-hsaco", link_hsaco, options=AssemblerOptions, only="rocm")

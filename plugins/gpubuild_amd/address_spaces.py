@@ -16,21 +16,16 @@ def allocate_private_buffers(module: ir.Operation) -> None:
         first = len(attributes["function_type"].value.inputs)
         if "workgroup_attributions" in attributes:
             first += attributes["workgroup_attributions"].value
-        key, notes = "private_attrib_attrs", []
+        key, tables = "private_attrib_attrs", []
         if key in attributes:
-            notes = list(attributes[key])
+            tables = list(attributes[key])
             del attributes[key]
         while len(entry.arguments) > first:
-            buffer, note = entry.arguments[first], notes.pop(0) if notes else {}
-            kept = {"alignment": note["llvm.align"]} if "llvm.align" in note else {}
-            with ir.InsertionPoint.at_block_begin(entry), function.location:
+            buffer, table = entry.arguments[first], tables.pop(0) if tables else {}
+            kept = {"alignment": table["llvm.align"]} if "llvm.align" in table else {}
+            with rewrite.at_start(entry):
                 new = rewrite.create(
-                    "memref.alloca",
-                    (),
-                    [buffer.type],
-                    regions=0,
-                    operandSegmentSizes=[0, 0],
-                    **kept,
+                    "memref.alloca", (), [buffer.type], operandSegmentSizes=[0, 0], **kept
                 )
             buffer.replace_all_uses_with(new.result)
             entry.erase_argument(first)
@@ -46,10 +41,10 @@ def place_memory(module: ir.Operation) -> None:
                 op.attributes["addr_space"] = ir.IntegerAttr.get(space.type, _GLOBAL)
                 moved.add(name)
             elif space.value == _SHARED and _is_empty(op):
-                _declare_only(op)
+                _make_external(op)
     _hoist_allocas(module)
     generic = _pointer(_GENERIC)
-    for op in rewrite.find(module, *_USERS):
+    for op in rewrite.find(module, *_POINTER_OPS):
         if op.name.startswith("llvm.intr.lifetime."):
             op.erase()  # only a hint, and one that cannot see through a cast
         elif op.name == "llvm.intr.stackrestore":
@@ -58,9 +53,9 @@ def place_memory(module: ir.Operation) -> None:
                     op.operands[0] = _cast(op.operands[0], _PRIVATE).result
         elif op.name == "llvm.mlir.addressof":
             if op.attributes["global_name"].value in moved:
-                _move(op, _GLOBAL)
+                _set_space(op, _GLOBAL)
         elif op.result.type == generic:
-            _move(op, _PRIVATE)
+            _set_space(op, _PRIVATE)
 
 
 def _hoist_allocas(module: ir.Operation) -> None:
@@ -74,7 +69,7 @@ def _hoist_allocas(module: ir.Operation) -> None:
                 op.operands[0] = size.clone(ir.InsertionPoint.current).operation.result
 
 
-_USERS = (
+_POINTER_OPS = (
     *("llvm.alloca", "llvm.mlir.addressof", "llvm.intr.stacksave", "llvm.intr.stackrestore"),
     *("llvm.intr.lifetime.start", "llvm.intr.lifetime.end"),
 )
@@ -88,7 +83,7 @@ def _cast(pointer: ir.Value, space: int) -> ir.Operation:
     return rewrite.create("llvm.addrspacecast", [pointer], [_pointer(space)])
 
 
-def _move(op: ir.Operation, space: int) -> None:
+def _set_space(op: ir.Operation, space: int) -> None:
     op.result.set_type(_pointer(space))
     with rewrite.after(op):
         cast = _cast(op.result, _GENERIC)
@@ -99,7 +94,7 @@ def _is_empty(variable: ir.Operation) -> bool:
     return str(variable.attributes["global_type"].value).startswith("!llvm.array<0 x")
 
 
-def _declare_only(variable: ir.Operation) -> None:
+def _make_external(variable: ir.Operation) -> None:
     """Dynamic shared memory is an external array. LLVM would drop accesses to one of its own."""
     keys = ("sym_name", "global_type", "addr_space", "alignment")
     kept = {key: variable.attributes[key] for key in keys if key in variable.attributes}

@@ -37,7 +37,7 @@ define i64 @{name}(i32 %axis) alwaysinline {{
 
 
 # MLIR takes the first two from the libraries, which nearly every kernel would then need.
-_OWN = {
+_DEFINITIONS = {
     "__ockl_get_num_groups": _implicit_argument("__ockl_get_num_groups", "i32", 0),
     "__ockl_get_local_size": _implicit_argument("__ockl_get_local_size", "i16", 12),
     "malloc": """
@@ -57,8 +57,8 @@ define void @free(ptr %data) {
 }
 
 
-def _settings(target: Target) -> str:
-    """What the libraries ask about their surroundings. Math keeps to IEEE 754."""
+def _library_controls(target: Target) -> str:
+    """The `__oclc_` constants by which the libraries are configured. Math keeps to IEEE 754."""
     lanes = target.limits.subgroup
     values = {
         "ABI_version": f"i32 {_CODE_OBJECT_VERSION}",
@@ -80,8 +80,8 @@ def emit(code: DeviceCode, opt_level: int, line_tables: bool) -> None:
     if line_tables:
         codegen.add_line_tables(code.module.operation)
     module = codegen.parse_llvm_ir(codegen.to_llvm_ir(source), machine, context)
-    for name in (name for name in _undefined(module) if name in _OWN):
-        module.link_in(codegen.parse_llvm_ir(_OWN[name], machine, context))
+    for name in (name for name in _undefined(module) if name in _DEFINITIONS):
+        module.link_in(codegen.parse_llvm_ir(_DEFINITIONS[name], machine, context))
     for index, prefix in enumerate(_PREFIXES):
         if needed := [name for name in _undefined(module) if name.startswith(prefix)]:
             try:
@@ -92,7 +92,7 @@ def emit(code: DeviceCode, opt_level: int, line_tables: bool) -> None:
             codegen.link_library(code, module, context, prefix, library.read_bytes)
     for name in _undefined(module):
         raise codegen.undefined_function(name, _first_call(source, name), LIBRARY)
-    module.link_in(codegen.parse_llvm_ir(_settings(target), machine, context))
+    module.link_in(codegen.parse_llvm_ir(_library_controls(target), machine, context))
     codegen.optimize(module, machine, opt_level, {kernel.name for kernel in code.kernels})
     text = _BUFFER_ALIGNMENT.sub("", _COMMENT.sub('asm sideeffect ""', str(module)))
     code.code, code.suffix = text.encode(), ".ll"

@@ -54,7 +54,7 @@ def refuse_missing_instructions(code: DeviceCode) -> None:
     for op in rewrite.find(code.module.operation):
         if not op.name.startswith(("rocdl.", "llvm.inline_asm")) or op.name.startswith(_UNIVERSAL):
             continue
-        if (kernel := _alone(op)) not in tried:
+        if (kernel := _trial_kernel(op)) not in tried:
             tried.add(kernel)
             trial = functools.partial(_compiles, kernel, target)
             if not code.cached(f"{target.name} compiles {kernel}", trial)[0]:
@@ -62,7 +62,7 @@ def refuse_missing_instructions(code: DeviceCode) -> None:
                 raise BuildError(message, at=op, help="build only for targets that have it")
 
 
-def _alone(op: ir.Operation) -> str:
+def _trial_kernel(op: ir.Operation) -> str:
     """A kernel that does just this op, with its constants, and stores what it gives."""
     types = ", ".join(["!llvm.ptr", *(str(value.type) for value in op.operands)])
     with ir.Location.unknown():

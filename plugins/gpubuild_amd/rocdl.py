@@ -7,9 +7,10 @@ import re
 from mlir import ir
 
 from gpubuild.api import DeviceCode, Kernel, codegen, rewrite
+from gpubuild.api.kernel import END_THREAD
 from gpubuild_amd import address_spaces, lanes, op_support
 from gpubuild_amd.chips import CHIPS
-from gpubuild_amd.thread_exit import END_THREAD, end_threads_by_returning
+from gpubuild_amd.thread_exit import end_threads_by_returning
 
 LIBRARY = "ROCm's device libraries"
 
@@ -31,6 +32,7 @@ def convert(code: DeviceCode) -> None:
         _use_full_barriers(module)
     address_spaces.allocate_private_buffers(module)
 
+    # Atomics keep MLIR's system scope, so that they hold for host memory too.
     chip = f"chipset={target.chip}"
     codegen.convert_kernels(
         code,
@@ -47,7 +49,7 @@ def convert(code: DeviceCode) -> None:
     symbols = rewrite.symbols_in(module)
     for kernel in code.kernels:
         _mark_kernel(symbols[kernel.name], target.limits.threads)
-        _state_needs(kernel, symbols)
+        _declare_unused_features(kernel, symbols)
         codegen.pass_as_bytes(kernel, symbols[kernel.name])
     if END_THREAD in symbols:
         end_threads_by_returning(module)
@@ -77,7 +79,7 @@ def _mark_kernel(function: ir.Operation, most_threads: int) -> None:
         attributes["rocdl.flat_work_group_size"] = ir.StringAttr.get(f"1,{most_threads}")
 
 
-def _state_needs(kernel: Kernel, symbols: dict[str, ir.Operation]) -> None:
+def _declare_unused_features(kernel: Kernel, symbols: dict[str, ir.Operation]) -> None:
     """Say what the kernel does without. LLVM assumes the worst where it does not optimize.
 
     Without PCIe atomics, HIP launches no kernel that may use hostcall. And it gives one that may

@@ -5,33 +5,32 @@ from __future__ import annotations
 from mlir import ir
 
 from gpubuild.api import codegen, rewrite
-
-END_THREAD = "gpubuild_end_thread"
+from gpubuild.api.kernel import END_THREAD
 
 
 def end_threads_by_returning(module: ir.Operation) -> None:
     """Each function that may end its thread is handed a flag, which its callers test."""
     symbols, uses = rewrite.symbols_in(module), rewrite.symbols_used(module)
-    taken = [
+    address_taken = [
         name
         for name, op in symbols.items()
         if op.name == "llvm.func" and not rewrite.is_declaration(op)
         if any(use.name == "llvm.mlir.addressof" for use in uses.get(name, ()))
     ]
-    ending, calls, has_indirect = [END_THREAD], [], False
-    for name in ending:
+    exiting, calls, has_indirect = [END_THREAD], [], False
+    for name in exiting:
         found = [op for op in uses.get(name, ()) if op.name == "llvm.call"]
-        if name in taken and not has_indirect:
+        if name in address_taken and not has_indirect:
             # An indirect call cannot tell which function it reaches, so all of those take the flag.
             has_indirect = True
-            ending += [other for other in taken if other not in ending]
+            exiting += [other for other in address_taken if other not in exiting]
             found += [
                 op for op in rewrite.find(module, "llvm.call") if "callee" not in op.attributes
             ]
         for call in found:
             calls.append((call, caller := rewrite.symbol_name(call.parent)))
-            ending += [] if caller in ending else [caller]
-    flags = {name: _add_flag(symbols[name]) for name in ending[1:]}
+            exiting += [] if caller in exiting else [caller]
+    flags = {name: _add_flag(symbols[name]) for name in exiting[1:]}
     for call, caller in calls:
         _return_if_ended(_pass_flag(call, flags[caller]), flags[caller])
     symbols[END_THREAD].erase()
@@ -46,7 +45,7 @@ def _store(value: bool, flag: ir.Value) -> ir.Operation:
 def _add_flag(function: ir.Operation) -> ir.Value:
     entry, pointer = function.regions[0].blocks[0], ir.Type.parse("!llvm.ptr")
     if "rocdl.kernel" in function.attributes:
-        with ir.InsertionPoint.at_block_begin(entry), function.location:
+        with rewrite.at_start(entry):
             word = ir.IntegerType.get_signless(32)
             one = rewrite.create("llvm.mlir.constant", (), [word], value="1 : i32").result
             flag = rewrite.create("llvm.alloca", [one], [pointer], elem_type="i1").result
@@ -81,7 +80,7 @@ def _pass_flag(call: ir.Operation, flag: ir.Value) -> ir.Operation:
 
 
 def _return_if_ended(after: ir.Operation, flag: ir.Value) -> None:
-    block, ops = after.block, [op.operation for op in after.block.operations]
+    block, ops = after.block, rewrite.body_ops(after.block)
     leaving, rest = block.create_after(), block.create_after()
     for op in ops[ops.index(after) + 1 :]:
         rest.append(op)

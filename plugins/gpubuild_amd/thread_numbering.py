@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from mlir import ir
 
-from gpubuild.api import Kernel, rewrite
+from gpubuild.api import Kernel, codegen, rewrite
 
 NARROW, WIDE = 32, 64
 
@@ -19,7 +19,7 @@ _DIVISIONS = ("div", "floordiv", "ceildiv", "rem")
 _OPPOSITES = {"ne": "eq", "ge": "lt", "gt": "le"}
 
 
-class Numbering:
+class ThreadNumbering:
     def __init__(self, module: ir.Operation, kernel: Kernel) -> None:
         symbols, names = rewrite.symbols_in(module), [kernel.name]
         self._calls: dict[ir.Operation, list[ir.Operation]] = {}
@@ -38,10 +38,10 @@ class Numbering:
     def grouping(self, size: int, of_lanes: bool = True) -> ir.Operation | None:
         """An op that takes this many threads for a group, if there is one."""
         numbers = (*_THREADS, "gpu.lane_id") if of_lanes else _THREADS
-        for names, sizes_in in ((numbers, _divisors), (_WARPS, _factors)):
-            followers = self._followers(names)
+        for names, sizes_in in ((numbers, _divisors), (_WARPS, _multipliers)):
+            derived = self._derived_values(names)
             for op in self.ops:
-                if not followers.isdisjoint(op.operands) and size in sizes_in(op):
+                if not derived.isdisjoint(op.operands) and size in sizes_in(op):
                     return op
         if any(block[0] == size for block in self._blocks):  # each row of the block is a group
             rows = (op for op in self.ops if op.name == "gpu.thread_id" and _axis(op) == "y")
@@ -67,28 +67,28 @@ class Numbering:
             return any(self._confines(part, holds) for part in op.operands)
         if op is None or op.name != "arith.cmpi":
             return False
-        if any(self._is_made_by(side, "gpu.subgroup_size") for side in op.operands):
+        if any(self._is_result_of(side, "gpu.subgroup_size") for side in op.operands):
             return True
         test, bound = rewrite.predicate_of(op)[-2:], rewrite.constant_of(op.operands[1])
         test = test if holds else _OPPOSITES.get(test, "")
         if bound is None or bound < 0 or test not in ("eq", "lt", "le"):
             return False
         number, count = _uncast(op.operands[0]), bound + (test != "lt")
-        if (maker := rewrite.defining_op(number)) is not None and (by := _quotient(maker)):
-            number, count = maker.operands[0], count * by
+        if (source := rewrite.defining_op(number)) is not None and (by := _quotient(source)):
+            number, count = source.operands[0], count * by
         starts_waves = bool(self._blocks) and all(
             (y, z) == (1, 1) or (x or 1) % WIDE == 0 for x, y, z in self._blocks
         )
         return count <= NARROW and (
-            self._is_made_by(number, "gpu.lane_id")
-            or (starts_waves and self._is_made_by(number, "gpu.thread_id"))
+            self._is_result_of(number, "gpu.lane_id")
+            or (starts_waves and self._is_result_of(number, "gpu.thread_id"))
         )
 
-    def _is_made_by(self, value: ir.Value, name: str) -> bool:
+    def _is_result_of(self, value: ir.Value, name: str) -> bool:
         ops = map(rewrite.defining_op, self._sources(value))
         return all(op is not None and op.name == name and _axis(op) == "x" for op in ops)
 
-    def _followers(self, names: tuple[str, ...]) -> set[ir.Value]:
+    def _derived_values(self, names: tuple[str, ...]) -> set[ir.Value]:
         """The results of such ops, and what is computed from them."""
         pending = [op.result for op in self.ops if op.name in names]
         found, callees = set(pending), {c: f for f, calls in self._calls.items() for c in calls}
@@ -122,7 +122,7 @@ class Numbering:
 
 
 def _axis(op: ir.Operation) -> str:
-    return str(op.attributes["dimension"])[-2] if "dimension" in op.attributes else "x"
+    return codegen.case_of(op, "dimension") if "dimension" in op.attributes else "x"
 
 
 def _uncast(value: ir.Value) -> ir.Value:
@@ -156,7 +156,7 @@ def _divisors(op: ir.Operation) -> Iterator[int]:
         yield from map(int, re.findall(r"(?:div|mod) (\d+)", str(op.attributes["map"])))
 
 
-def _factors(op: ir.Operation) -> Iterator[int]:
+def _multipliers(op: ir.Operation) -> Iterator[int]:
     name, by = _by_constant(op)
     if name.startswith(("mul", "shl")):
         yield 1 << by if name.startswith("shl") else by

@@ -1,6 +1,7 @@
 """Kernels that count on subgroups of 32 lanes, where they have 64.
 
 Such a kernel compiles and then computes something else. Blocks of up to 32 threads are safe.
+A kernel that reads `gpu.subgroup_size`, or groups its threads by 64, is taken to know the width.
 """
 
 from __future__ import annotations
@@ -12,7 +13,7 @@ from typing import NamedTuple
 from mlir import ir
 
 from gpubuild.api import BuildError, DeviceCode, Kernel, rewrite
-from gpubuild_amd.thread_numbering import NARROW, WIDE, Numbering
+from gpubuild_amd.thread_numbering import NARROW, WIDE, ThreadNumbering
 
 _SHUFFLES = ("gpu.shuffle", "gpu.rotate")
 _COLLECTIVES = ("gpu.subgroup_reduce", "gpu.subgroup_broadcast")
@@ -31,8 +32,8 @@ def check(code: DeviceCode, refuse: bool) -> None:
     module, target = code.module.body.operations[0].operation, code.targets[0].name
     if not rewrite.find(module, *_SHUFFLES, *_COLLECTIVES, *_POSITIONS):
         return
-    for kernel in filter(_may_pass_32_threads, code.kernels):
-        if first := next(_findings(Numbering(module, kernel)), None):
+    for kernel in filter(_may_exceed_32_threads, code.kernels):
+        if first := next(_findings(ThreadNumbering(module, kernel)), None):
             message = f"{first.problem}, but a warp of {target} has {WIDE} lanes"
             help = f"{first.help}. {_ACCEPT}"
             if refuse:
@@ -41,12 +42,12 @@ def check(code: DeviceCode, refuse: bool) -> None:
                 code.warn(message, at=first.op, help=help)
 
 
-def _may_pass_32_threads(kernel: Kernel) -> bool:
+def _may_exceed_32_threads(kernel: Kernel) -> bool:
     sizes = (math.prod(size or math.inf for size in launch.block) for launch in kernel.launches)
     return max(sizes, default=math.inf) > NARROW
 
 
-def _findings(numbering: Numbering) -> Iterator[_Finding]:
+def _findings(numbering: ThreadNumbering) -> Iterator[_Finding]:
     ops = numbering.ops
     narrow = [op for op in ops if _is_narrow_shuffle(op, numbering)]
     for op in narrow:
@@ -71,7 +72,7 @@ def _findings(numbering: Numbering) -> Iterator[_Finding]:
         yield _Finding(grouping, f"this numbers threads in warps of 32 beside a `{op.name}`", help)
 
 
-def _is_narrow_shuffle(op: ir.Operation, numbering: Numbering) -> bool:
+def _is_narrow_shuffle(op: ir.Operation, numbering: ThreadNumbering) -> bool:
     """Whether it is 32 wide, and lanes past that may reach it."""
     if op.name not in _SHUFFLES:
         return False

@@ -14,7 +14,7 @@ from gpubuild_cpu.types import integer, llvm_type
 
 _TRAP = "call void @gb_cpu_trap()\nret void"
 
-# Room for the argument buffers of printf and the like, which no limit counts.
+# Space for the argument buffers of printf and the like, which no limit counts.
 _TEMPORARIES = 16 * 1024
 
 
@@ -95,7 +95,7 @@ def _place_allocas(program: Program, routines: Routines, function: str) -> int:
             with rewrite.before(op):
                 _need_stack(routines, op.operands[0], element.size)
             continue
-        # NVPTX does the same, so one in a loop takes no more room with each turn.
+        # NVPTX does the same, so one in a loop takes no more stack with each iteration.
         if (first := entry.operations[0].operation) != op:
             op.move_before(first)
         with rewrite.before(op):

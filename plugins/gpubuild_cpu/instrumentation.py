@@ -1,4 +1,4 @@
-"""Makes kernels tell the device of each access, so that it counts them and finds races.
+"""Instrumentation: kernels report each access to the device, which counts them and finds races.
 
 This runs while the ops are still those of the GPU. See c/sanitizer/ for the device's half.
 """
@@ -11,7 +11,7 @@ from enum import IntEnum
 from mlir import ir
 
 from gpubuild.api import position_of, rewrite
-from gpubuild_cpu.nvvm import case_of
+from gpubuild.api.codegen import case_of
 from gpubuild_cpu.paths import Paths
 from gpubuild_cpu.program import Program, alignment_of, referent
 from gpubuild_cpu.routines import Routines, number
@@ -48,12 +48,12 @@ _ELEMENT_BITS = {"f64": 64, "f32": 32, "tf32": 32, "s32": 32, "f16": 16, "bf16":
 _ELEMENT_BITS |= {"s8": 8, "u8": 8, "s4": 4, "u4": 4, "b1": 1}
 
 
-def watch(program: Program, routines: Routines) -> list[str]:
-    """Returns the places in the source that the notes refer to by number."""
+def instrument(program: Program, routines: Routines) -> list[str]:
+    """Returns the places in the source that the reports refer to by number."""
     routines.declare(_DECLARATIONS)
     places: dict[str, int] = {}
     for name in program.bodies:
-        _Function(program, routines, places, name).watch()
+        _Instrumenter(program, routines, places, name).instrument()
     return list(places) or [""]
 
 
@@ -61,7 +61,7 @@ def _wide(name: str, value: str, type: ir.Type) -> str:
     return f"{name} = {'bitcast' if type == integer(64) else 'zext'} {type} {value} to i64\n"
 
 
-def _note(bytes: int | str, width: int, access: _Access, request: str = "%a") -> str:
+def _record(bytes: int | str, width: int, access: _Access, request: str = "%a") -> str:
     arguments = f"i64 {request}, i32 %b, i64 %address, i64 {bytes}, i32 {width}, i32 {access:d}"
     return f"call void @gb_cpu_note({arguments})\n"
 
@@ -74,37 +74,37 @@ def _is_private(pointer: ir.Value) -> bool:
     return is_variable or llvm_type(pointer.type) in _UNCOUNTED_SPACES
 
 
-class _Function:
+class _Instrumenter:
     def __init__(
         self, program: Program, routines: Routines, places: dict[str, int], name: str
     ) -> None:
         self._program, self._routines, self._places, self._name = program, routines, places, name
         self._paths = Paths(program.symbols[name], routines)
 
-    def watch(self) -> None:
+    def instrument(self) -> None:
         copies = ("memcpy", "memcpy.inline", "memmove", "memset", "memset.inline")
         masked = ("load", "store", "gather", "scatter", "expandload", "compressstore")
         fences = ("llvm.fence", "nvvm.memory.barrier", "nvvm.fence.sc.cluster")
-        notes: dict[str, Callable[[ir.Operation], None]] = {
+        handlers: dict[str, Callable[[ir.Operation], None]] = {
             **dict.fromkeys(("llvm.load", "llvm.store"), self._plain),
             **dict.fromkeys(("llvm.atomicrmw", "llvm.cmpxchg"), self._plain),
             **{f"llvm.intr.{name}": self._copy for name in copies},
             **{f"llvm.intr.masked.{name}": self._masked for name in masked},
-            **dict.fromkeys(fences, lambda _: self._tell("note_fence()")),
+            **dict.fromkeys(fences, lambda _: self._call_device("note_fence()")),
             **dict.fromkeys(("nvvm.ldmatrix", "nvvm.stmatrix"), self._rows),
             **dict.fromkeys(("nvvm.wmma.load", "nvvm.wmma.store"), self._tile),
             "nvvm.cp.async.shared.global": self._async_copy,
-            "nvvm.cp.async.commit.group": lambda _: self._tell("note_commit()"),
+            "nvvm.cp.async.commit.group": lambda _: self._call_device("note_commit()"),
             "nvvm.cp.async.wait.group": self._wait,
             "llvm.call": self._call,
             "llvm.return": self._return,
         }
         for op in self._program.bodies[self._name]:
-            if note := notes.get(op.name):
+            if handler := handlers.get(op.name):
                 with rewrite.before(op):
-                    note(op)
+                    handler(op)
 
-    def _tell(self, call: str, *operands: ir.Value, first: str = "") -> None:
+    def _call_device(self, call: str, *operands: ir.Value, first: str = "") -> None:
         self._routines.call(f"{first}call void @gb_cpu_{call}\nret void", operands)
 
     def _run(self, op: ir.Operation, body: str, *operands: ir.Value) -> None:
@@ -116,14 +116,14 @@ class _Function:
 
     def _call(self, op: ir.Operation) -> None:
         if (callee := referent(op)) is None or callee in self._program.bodies:
-            self._tell("set_path(i64 %a)", self._paths.of(op))
+            self._call_device("set_path(i64 %a)", self._paths.of(op))
 
     def _return(self, _: ir.Operation) -> None:
         if self._name in self._program.kernels:
-            self._tell("note_return()")
+            self._call_device("note_return()")
 
     def _wait(self, op: ir.Operation) -> None:
-        self._tell(f"note_wait(i32 {op.attributes['n'].value})")
+        self._call_device(f"note_wait(i32 {op.attributes['n'].value})")
 
     def _plain(self, op: ir.Operation) -> None:
         """A GPU makes an access in pieces that are as wide as its declared alignment."""
@@ -138,10 +138,10 @@ class _Function:
         ordering = op.attributes[keys[0]].value if keys else 0
         if not ordering and "volatile_" not in op.attributes:
             access = _Access.READ if loads else _Access.WRITE
-            self._run(op, _ADDRESS + _note(layout.stored, width, access), pointer)
+            self._run(op, _ADDRESS + _record(layout.stored, width, access), pointer)
             return
         access = _Access.ATOMIC_READ if loads else _Access.ATOMIC_WRITE
-        self._run(op, _ADDRESS + _note(layout.stored, width, access), pointer)
+        self._run(op, _ADDRESS + _record(layout.stored, width, access), pointer)
         # Another thread may run between this point and the op, but not between the op and the next.
         allowed = (0 if stores else _OBSERVES | _ACQUIRES) | (
             0 if loads else _PUBLISHES | _RELEASES
@@ -149,15 +149,15 @@ class _Function:
         order = (_OBSERVES | _PUBLISHES | _ORDERS.get(ordering, 0)) & allowed
         with rewrite.after(op):
             first = "%address = ptrtoint $A %a to i64\n"
-            self._tell(f"note_order(i64 %address, i32 {order})", pointer, first=first)
+            self._call_device(f"note_order(i64 %address, i32 {order})", pointer, first=first)
 
     def _copy(self, op: ir.Operation) -> None:
         is_inline = op.name.endswith(".inline")
         length = number(op.attributes["len"].value, 64) if is_inline else op.operands[2]
         for index in (0,) if "memset" in op.name else (1, 0):
             if not _is_private(op.operands[index]):
-                note = _note("%bytes", 0, _Access.READ if index else _Access.WRITE)
-                body = _ADDRESS + _wide("%bytes", "%d", length.type) + note
+                record = _record("%bytes", 0, _Access.READ if index else _Access.WRITE)
+                body = _ADDRESS + _wide("%bytes", "%d", length.type) + record
                 self._run(op, body, op.operands[index], length)
 
     def _masked(self, op: ir.Operation) -> None:
@@ -183,7 +183,7 @@ class _Function:
             %bytes = select i1 %active, i64 {size}, i64 0
             %request = call i64 @gb_cpu_step(i64 %a, i64 %lane)
             {address}
-            {_note("%bytes", min(size, _WIDEST_PIECE), access, "%request")}
+            {_record("%bytes", min(size, _WIDEST_PIECE), access, "%request")}
             %step = zext i1 %active to i64
             %more = add i64 %taken, %step
             %next = add i64 %lane, 1
@@ -197,9 +197,9 @@ class _Function:
         size = op.attributes["size"].value
         target, source, *given = op.operands
         length: Sequence[ir.Value] = given or [number(size)]
-        note = _note("%bytes", size, _Access.ASYNC_READ)
-        self._run(op, _ADDRESS + _wide("%bytes", "%d", length[0].type) + note, source, *length)
-        self._run(op, _ADDRESS + _note(size, size, _Access.ASYNC_WRITE), target)
+        record = _record("%bytes", size, _Access.ASYNC_READ)
+        self._run(op, _ADDRESS + _wide("%bytes", "%d", length[0].type) + record, source, *length)
+        self._run(op, _ADDRESS + _record(size, size, _Access.ASYNC_WRITE), target)
 
     def _rows(self, op: ir.Operation) -> None:
         loads = op.name == "nvvm.ldmatrix"

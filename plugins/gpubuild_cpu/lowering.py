@@ -7,7 +7,7 @@ from mlir import ir
 from gpubuild.api import BuildError, DeviceCode, codegen, rewrite
 from gpubuild_cpu import faults, library, matrices, nvvm, tables
 from gpubuild_cpu.accesses import WIDEST_ACCESS, Accesses
-from gpubuild_cpu.instrumentation import watch
+from gpubuild_cpu.instrumentation import instrument
 from gpubuild_cpu.program import Program, alignment_of, is_external, is_shared, referent
 from gpubuild_cpu.routines import Routines
 from gpubuild_cpu.shared_memory import place_shared_memory
@@ -34,7 +34,7 @@ def lower(unit: DeviceCode, line_tables: bool = False, count_accesses: bool = Fa
     accesses = Accesses(program, routines)
     reported = len(unit.diagnostics)
     _refuse_foreign_code(unit, program, accesses)
-    places = watch(program, routines) if count_accesses else []
+    places = instrument(program, routines) if count_accesses else []
     faults.bound_stacks(program, routines)
     matrices.start_without_copies(program, routines)
     lowerings = nvvm.lowerings() | matrices.lowerings(accesses) | faults.lowerings()

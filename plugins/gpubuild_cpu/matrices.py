@@ -10,8 +10,9 @@ from string import ascii_lowercase
 from mlir import ir
 
 from gpubuild.api import rewrite
+from gpubuild.api.codegen import case_of
 from gpubuild_cpu.accesses import Accesses
-from gpubuild_cpu.nvvm import Lowering, case_of
+from gpubuild_cpu.nvvm import Lowering
 from gpubuild_cpu.program import Program
 from gpubuild_cpu.routines import Routines, cast_pointer
 from gpubuild_cpu.types import llvm_type
@@ -79,7 +80,7 @@ def _shape(op: ir.Operation) -> list[int]:
     return [int(size) for size in re.findall(r"= (\d+)", str(op.attributes["shape"]))]
 
 
-def _multiply(
+def _call_mma(
     routines: Routines,
     op: ir.Operation,
     counts: Sequence[int],
@@ -117,7 +118,7 @@ def _mma(routines: Routines, op: ir.Operation) -> None:
         "a by column": _case(op, "layoutA") == "col",
         "b by row": _case(op, "layoutB") == "row",
     }
-    _multiply(routines, op, list(op.attributes["operandSegmentSizes"]), shape, factors, flags)
+    _call_mma(routines, op, list(op.attributes["operandSegmentSizes"]), shape, factors, flags)
 
 
 def _wmma(routines: Routines, op: ir.Operation) -> None:
@@ -125,7 +126,7 @@ def _wmma(routines: Routines, op: ir.Operation) -> None:
     element, c = case_of(op, "eltypeA"), len(_registers(op.result.type))
     # A fragment of f16 has eight registers whatever its shape, and repeats itself to fill them.
     a = 8 if element == "f16" else m * k * _SIZES[element] // 32 // _bytes_of(op.operands[0].type)
-    _multiply(routines, op, (a, len(op.operands) - a - c, c), (m, n, k), (element, element), {})
+    _call_mma(routines, op, (a, len(op.operands) - a - c, c), (m, n, k), (element, element), {})
 
 
 def _round_to_tf32(routines: Routines, op: ir.Operation) -> None:

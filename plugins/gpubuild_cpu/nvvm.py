@@ -7,6 +7,7 @@ from collections.abc import Callable
 from mlir import ir
 
 from gpubuild.api import rewrite
+from gpubuild.api.codegen import case_of
 from gpubuild_cpu.routines import SELF, Routines, cast_pointer, number, read
 from gpubuild_cpu.types import integer
 
@@ -77,11 +78,6 @@ def _effect(instruction: str) -> Lowering:
     return lambda routines, op: routines.replace(op, f"{instruction}\nret void", ())
 
 
-def case_of(op: ir.Operation, attribute: str = "kind") -> str:
-    """The case of an enum attribute, which prints as `#nvvm<shfl_kind up>` or `#nvvm.r<and>`."""
-    return str(op.attributes[attribute]).rstrip(">").replace("<", " ").split()[-1]
-
-
 def _barrier(routines: Routines, op: ir.Operation) -> None:
     operands = iter(op.operands)
     present = op.attributes["operandSegmentSizes"] if op.name == "nvvm.barrier" else (0, 0, 0)
@@ -132,27 +128,27 @@ def _shuffle(routines: Routines, op: ir.Operation) -> None:
     body = f"""
         %bits = bitcast $B %b to i32
         %wide = zext i32 %bits to i64
-        {_meet(f"shfl.{case_of(op)}", "%a", "%wide", "%c", "%d")}
+        {_meet(f"shfl.{case_of(op, 'kind')}", "%a", "%wide", "%c", "%d")}
         %value = bitcast i32 %low to $B
         {_give(op, "$B", "%value", "icmp ugt i64 %met, 4294967295")}"""
     routines.replace(op, body)
 
 
 def _vote(routines: Routines, op: ir.Operation) -> None:
-    meet = _meet(f"vote.{case_of(op)}", "%a", "%wide")
+    meet = _meet(f"vote.{case_of(op, 'kind')}", "%a", "%wide")
     routines.replace(op, f"%wide = zext i1 %b to i64\n{meet}%r = trunc i64 %met to $R\nret $R %r")
 
 
 def _match(routines: Routines, op: ir.Operation) -> None:
     widen = "bitcast" if op.operands[1].type == integer(64) else "zext"
-    meet = _meet(f"match.{case_of(op)}", "%a", "%wide")
+    meet = _meet(f"match.{case_of(op, 'kind')}", "%a", "%wide")
     finish = _give(op, "i32", "%low", "icmp ne i32 %low, 0")
     routines.replace(op, f"%wide = {widen} $B %b to i64\n{meet}{finish}")
 
 
 def _redux(routines: Routines, op: ir.Operation) -> None:
     # The float forms came with sm_100. They are left to be refused.
-    if (name := f"redux.{case_of(op)}") in _WARP_OPS:
+    if (name := f"redux.{case_of(op, 'kind')}") in _WARP_OPS:
         meet = _meet(name, "%b", "%wide")
         routines.replace(op, f"%wide = zext i32 %a to i64\n{meet}ret i32 %low")
 

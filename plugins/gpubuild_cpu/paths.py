@@ -1,4 +1,4 @@
-"""Paths: which turn of each loop, and which chain of calls, a thread is in.
+"""Paths: which iteration of each loop, and which chain of calls, a thread is in.
 
 The threads of the cpu device run one after another. Lanes that reach an instruction by the same
 path are those that a GPU would have run it for together, however they diverged on the way.

@@ -143,10 +143,10 @@ class Routines:
         self, body: str, types: Sequence[ir.Type], results: Sequence[ir.Type]
     ) -> ir.Attribute:
         name = f"{_PREFIX}{len(self._names)}"
-        spelled = dict(zip(ascii_lowercase, map(llvm_type, types), strict=False))
+        names = dict(zip(ascii_lowercase, map(llvm_type, types), strict=False))
         returned = llvm_type(results[0]) if results else "void"
-        parameters = ", ".join(f"{type} %{letter}" for letter, type in spelled.items())
-        body = Template(body).substitute({k.upper(): v for k, v in spelled.items()}, R=returned)
+        parameters = ", ".join(f"{type} %{letter}" for letter, type in names.items())
+        body = Template(body).substitute({k.upper(): v for k, v in names.items()}, R=returned)
         head = f"define internal {returned} @{name}({parameters}) alwaysinline nounwind"
         self._text[f"{head} {{\nentry:\n{body}\n}}"] = None
         signature = f"{results[0] if results else '!llvm.void'} ({', '.join(map(str, types))})"

@@ -1,4 +1,4 @@
-"""How LLVM spells and lays out the types of MLIR's `llvm` dialect."""
+"""How LLVM writes and lays out the types of MLIR's `llvm` dialect."""
 
 from __future__ import annotations
 

@@ -37,23 +37,11 @@ def gpubuild_schedule(steps: Steps[DeviceCode]) -> None:
 def gpubuild_lower(steps: Steps[DeviceCode]) -> None:
     steps.add("merge", merge)
     steps.add("expand", expand_kernels, after="merge")
-    steps.add(
-        "direct-rounding",
-        direct_rounding,
-        options=RoundingOptions,
-        after="expand",
-        before="widen-buffers",
-    )
+    steps.add("direct-rounding", direct_rounding, options=RoundingOptions, after="expand")
 
 
 @hookimpl
 def gpubuild_runtime_calls(steps: Steps[HostCode]) -> None:
     steps.add("printf", print_on_host, after="mark-touches", before="emit-calls")
     steps.add("expand", expand_host, after="emit-calls", before="async")
-    steps.add(
-        "direct-rounding",
-        direct_rounding,
-        options=RoundingOptions,
-        after="expand",
-        before="widen-buffers",
-    )
+    steps.add("direct-rounding", direct_rounding, options=RoundingOptions, after="expand")

@@ -19,14 +19,14 @@ _INTRINSICS = {"nvvm": "llvm.nvvm.", "rocm": "llvm.amdgcn."}  # by trait or plat
 _VIEWS = ("memref.subview", "memref.expand_shape", "memref.collapse_shape")
 
 
-class _Expansion:
+class _Rewriter:
     """Runs each rewrite only if the module has an op, or a dialect, that calls for it."""
 
     def __init__(self, unit: ModuleUnit) -> None:
         self.module = unit.module.operation
-        self._survey()
+        self._index_ops()
 
-    def _survey(self) -> None:
+    def _index_ops(self) -> None:
         self._ops: dict[str, list[ir.Operation]] = {}
         for op in rewrite.find(self.module):
             self._ops.setdefault(op.name, []).append(op)
@@ -44,7 +44,7 @@ class _Expansion:
                 rewrite.run_passes(self.module, change)
             else:
                 change(self.module)
-            self._survey()
+            self._index_ops()
 
     def each(
         self,
@@ -56,7 +56,7 @@ class _Expansion:
         if ops := [op for name in names for op in self._ops.get(name, ()) if only(op)]:
             for op in ops:
                 change(op)
-            self._survey()
+            self._index_ops()
         return bool(ops)
 
     @property
@@ -69,33 +69,33 @@ def expand_kernels(code: DeviceCode) -> None:
     target = code.targets[0]
     where, size = f"in a kernel for {target.name}", target.limits.subgroup
     with codegen.plain_errors(code, where):
-        work = _begin(code, where, (target.platform, *target.traits))
-        work.each(
+        rewriter = _check_and_index(code, where, (target.platform, *target.traits))
+        rewriter.each(
             functools.partial(warp_regions.expand, size=size, target=target.name),
             "gpu.warp_execute_on_lane_0",
         )
-        work.each(
+        rewriter.each(
             functools.partial(lanes.expand_lane_op, size=size),
             *lanes.LANE_OPS,
-            only=lambda op: not lanes.is_plain(op, size),
+            only=lambda op: not lanes.is_native(op, size),
         )
-        work.each(printf.promote_arguments, "gpu.printf")
-        work.each(printf.print_through_printf, "vector.print")
-        _expand_values(work)
-        _expand_control(work)
+        rewriter.each(printf.promote_arguments, "gpu.printf")
+        rewriter.each(printf.print_through_printf, "vector.print")
+        _expand_values(rewriter)
+        _expand_control(rewriter)
 
 
 def expand_host(host: HostCode) -> None:
     """Turn linalg, views, affine maps, vectors, math and loops into plain ops and branches."""
     with codegen.plain_errors(host, "on the host"):
-        work = _begin(host, "on the host")
-        work.each(vectors.refuse_wide_operands, "llvm.inline_asm")
-        _expand_values(work)
-        work.each(math_functions.call_libm, "math.expm1", "math.log1p")
-        _expand_control(work)
+        rewriter = _check_and_index(host, "on the host")
+        rewriter.each(vectors.refuse_wide_operands, "llvm.inline_asm")
+        _expand_values(rewriter)
+        rewriter.each(math_functions.call_libm, "math.expm1", "math.log1p")
+        _expand_control(rewriter)
 
 
-def _begin(unit: ModuleUnit, where: str, traits: Collection[str] = ()) -> _Expansion:
+def _check_and_index(unit: ModuleUnit, where: str, traits: Collection[str] = ()) -> _Rewriter:
     def refuse_foreign(call: ir.Operation) -> None:
         """LLVM would end the process."""
         name = call.attributes["intrin"].value
@@ -104,58 +104,70 @@ def _begin(unit: ModuleUnit, where: str, traits: Collection[str] = ()) -> _Expan
         ):
             raise BuildError(f"`{name}` cannot run {where}", at=call)
 
-    work = _Expansion(unit)
-    work.each(refuse_foreign, "llvm.call_intrinsic")
-    names = [name for name in work.names if name.startswith("vector.")]
-    work.each(lambda op: vectors.refuse_scalable(op, where), *names, only=vectors.is_scalable)
-    return work
+    rewriter = _Rewriter(unit)
+    rewriter.each(refuse_foreign, "llvm.call_intrinsic")
+    names = [name for name in rewriter.names if name.startswith("vector.")]
+    rewriter.each(lambda op: vectors.refuse_scalable(op, where), *names, only=vectors.is_scalable)
+    return rewriter
 
 
-def _expand_values(work: _Expansion) -> None:
+def _expand_values(rewriter: _Rewriter) -> None:
     """Each rewrite may leave work for those after it."""
-    work.each(softmax.expand, "linalg.softmax")
-    work.run("convert-linalg-to-loops", "linalg.")
-    work.run("lower-affine", "affine.vector_load", "affine.vector_store")
-    work.each(matrix_intrinsics.expand, *matrix_intrinsics.OPS)
-    work.each(conversions.bitcast_complex, "complex.bitcast")
-    work.run("convert-complex-to-standard", "complex.")
-    work.each(vectors.widen_factors, "vector.contract")
-    work.each(vectors.unroll_contraction, "vector.contract", only=vectors.is_unusual_contraction)
-    work.run(vectors.apply_patterns, *vectors.PATTERN_OPS)
-    # Its loops would go through buffers on the stack, made anew at each turn of any loop outside.
-    work.run(
+    rewriter.each(softmax.expand, "linalg.softmax")
+    rewriter.run("convert-linalg-to-loops", "linalg.")
+    rewriter.run("lower-affine", "affine.vector_load", "affine.vector_store")
+    rewriter.each(matrix_intrinsics.expand, *matrix_intrinsics.OPS)
+    rewriter.each(conversions.bitcast_complex, "complex.bitcast")
+    rewriter.run("convert-complex-to-standard", "complex.")
+    rewriter.each(vectors.extend_operands, "vector.contract")
+    rewriter.each(vectors.unroll_contraction, "vector.contract", only=vectors.has_other_kind)
+    rewriter.run(vectors.apply_patterns, *vectors.PATTERN_OPS)
+    # Its loops would go through buffers on the stack, made anew in each iteration of outer loops.
+    rewriter.run(
         "convert-vector-to-scf{full-unroll}",
         *("vector.transfer_read", "vector.transfer_write", "vector.print"),
     )
-    work.each(masked_accesses.scalarize, *masked_accesses.OPS, only=masked_accesses.is_beyond_llvm)
-    work.each(vectors.split_rows, *vectors.ROW_OPS, only=vectors.spans_rows)
-    work.each(vectors.select_row, "vector.extract", "vector.insert", only=vectors.picks_row_late)
-    work.each(memrefs.expand_atomic, *memrefs.ATOMIC_OPS)
-    work.run("arith-expand", *_SCALINGS)
-    computing = filter(minifloats.may_compute, work.names)
-    if work.each(minifloats.emulate, *computing, only=minifloats.is_involved):
-        work.run("arith-expand{include-f8e8m0}", "arith.truncf")
-    work.each(conversions.round_as_asked, "arith.truncf", only=conversions.has_rounding_mode)
-    work.each(math_functions.expand_composite, *math_functions.COMPOSITE_OPS)
-    work.each(
-        math_functions.fit_to_library, *math_functions.LIBRARY_OPS, only=math_functions.is_unfit
+    rewriter.each(
+        masked_accesses.scalarize, *masked_accesses.OPS, only=masked_accesses.lacks_intrinsic
     )
-    work.each(vectors.flatten, *vectors.ONE_DIMENSIONAL_OPS, only=vectors.needs_flattening)
+    rewriter.each(vectors.split_rows, *vectors.ROW_OPS, only=vectors.spans_rows)
+    rewriter.each(
+        vectors.select_row, "vector.extract", "vector.insert", only=vectors.has_dynamic_row
+    )
+    rewriter.each(memrefs.expand_atomic, *memrefs.ATOMIC_OPS)
+    rewriter.run("arith-expand", *_SCALINGS)
+    computing = filter(minifloats.may_compute, rewriter.names)
+    if rewriter.each(minifloats.emulate, *computing, only=minifloats.has_minifloat):
+        rewriter.run("arith-expand{include-f8e8m0}", "arith.truncf")
+    rewriter.each(
+        conversions.truncate_with_mode, "arith.truncf", only=conversions.has_rounding_mode
+    )
+    rewriter.each(math_functions.expand_composite, *math_functions.COMPOSITE_OPS)
+    rewriter.each(
+        math_functions.scalarize,
+        *math_functions.LIBRARY_OPS,
+        only=math_functions.is_vector_or_narrow,
+    )
+    rewriter.each(vectors.flatten, *vectors.ONE_DIMENSIONAL_OPS, only=vectors.needs_flattening)
 
 
-def _expand_control(work: _Expansion) -> None:
-    work.run("expand-realloc", "memref.realloc")
-    work.each(memrefs.widen_shape, "memref.reshape", only=memrefs.has_narrow_shape)
-    work.run("memref-expand", "memref.reshape")
-    work.each(memrefs.expand_by_strides, "memref.expand_shape", only=memrefs.has_dynamic_group)
-    work.each(memrefs.collapse_by_strides, "memref.collapse_shape", only=memrefs.may_join_a_unit)
-    work.run("expand-strided-metadata", *_VIEWS, "memref.extract_strided_metadata")
-    work.run("affine-expand-index-ops", "affine.delinearize_index", "affine.linearize_index")
-    work.run("lower-affine", "affine.")
-    work.run("arith-expand", *_DIVISIONS)
-    work.each(memrefs.work_outside, "memref.generic_atomic_rmw", only=memrefs.has_control_flow)
-    work.each(memrefs.open_scope, "memref.alloca_scope")
+def _expand_control(rewriter: _Rewriter) -> None:
+    rewriter.run("expand-realloc", "memref.realloc")
+    rewriter.each(memrefs.widen_shape, "memref.reshape", only=memrefs.has_narrow_shape)
+    rewriter.run("memref-expand", "memref.reshape")
+    rewriter.each(memrefs.expand_by_strides, "memref.expand_shape", only=memrefs.has_dynamic_group)
+    rewriter.each(
+        memrefs.collapse_by_strides, "memref.collapse_shape", only=memrefs.may_have_unit_dims
+    )
+    rewriter.run("expand-strided-metadata", *_VIEWS, "memref.extract_strided_metadata")
+    rewriter.run("affine-expand-index-ops", "affine.delinearize_index", "affine.linearize_index")
+    rewriter.run("lower-affine", "affine.")
+    rewriter.run("arith-expand", *_DIVISIONS)
+    rewriter.each(
+        memrefs.expand_to_cas_loop, "memref.generic_atomic_rmw", only=memrefs.has_control_flow
+    )
+    rewriter.each(memrefs.inline_alloca_scope, "memref.alloca_scope")
     # The body of an `async.execute` must stay one block until it is outlined.
-    if work.has("scf.") and not work.has("async.execute"):
-        split_long_blocks(work.module)
-        rewrite.run_passes(work.module, "convert-scf-to-cf")
+    if rewriter.has("scf.") and not rewriter.has("async.execute"):
+        split_long_blocks(rewriter.module)
+        rewrite.run_passes(rewriter.module, "convert-scf-to-cf")

@@ -9,7 +9,7 @@ from gpubuild.api import BuildError, DeviceCode, rewrite
 
 def merge(code: DeviceCode) -> None:
     """Move every kernel of the group into its first `gpu.module`."""
-    first, *others = (op.operation for op in code.module.body.operations)
+    first, *others = rewrite.body_ops(code.module.body)
     merged = rewrite.symbols_in(first)
     for module in others:
         for name, op in rewrite.symbols_in(module).items():

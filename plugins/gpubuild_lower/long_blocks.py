@@ -1,4 +1,4 @@
-"""Cutting up long blocks. MLIR moves the rest of a block for each `scf` op that it lowers in it."""
+"""Splitting long blocks. MLIR moves the rest of a block for each `scf` op that it lowers in it."""
 
 from __future__ import annotations
 
@@ -10,13 +10,13 @@ _MOST_REGION_OPS = 128
 
 
 def split_long_blocks(module: ir.Operation) -> None:
-    """Those of functions, into pieces that each branch to the next."""
+    """Split each function's long blocks into pieces that each branch to the next."""
     for function in rewrite.find(module, "func.func"):
         for block in list(function.regions[0].blocks):
-            ops = [view.operation for view in block.operations]
-            holders = [number for number, op in enumerate(ops) if len(op.regions)]
+            ops = rewrite.body_ops(block)
+            with_regions = [number for number, op in enumerate(ops) if len(op.regions)]
             end = len(ops)
-            for start in reversed(holders[_MOST_REGION_OPS::_MOST_REGION_OPS]):
+            for start in reversed(with_regions[_MOST_REGION_OPS::_MOST_REGION_OPS]):
                 rest = block.create_after()
                 for op in ops[start:end]:
                     rest.append(op)

@@ -1,4 +1,4 @@
-"""Building casts, calls and work on elements at the insertion point."""
+"""Builders of bit casts, calls and element-by-element work, at the insertion point."""
 
 from __future__ import annotations
 
@@ -19,10 +19,6 @@ def integer(width: int) -> ir.Type:
 
 def element_of(type: ir.Type) -> ir.Type:
     return type.element_type if isinstance(type, ir.VectorType) else type
-
-
-def shaped_like(type: ir.Type, element: ir.Type) -> ir.Type:
-    return ir.VectorType.get(type.shape, element) if isinstance(type, ir.VectorType) else element
 
 
 def width_of(type: ir.Type) -> int:
@@ -73,7 +69,7 @@ def for_each_element(function: Callable[..., ir.Value], *operands: ir.Value) -> 
     if not isinstance(operands[0].type, ir.VectorType):
         return function(*operands)
     results = [function(*scalars) for scalars in zip(*map(elements_of, operands), strict=True)]
-    type = shaped_like(operands[0].type, results[0].type)
+    type = rewrite.with_element(operands[0].type, results[0].type)
     return rewrite.create("vector.from_elements", results, [type]).result
 
 
@@ -89,8 +85,3 @@ def call(name: str, operands: Sequence[ir.Value], results: Sequence[ir.Type]) ->
 
 def module_of(op: ir.Operation) -> ir.Operation:
     return next(outer for outer in rewrite.ancestors(op) if outer.name.endswith(".module"))
-
-
-def case_of(attribute: ir.Attribute) -> str:
-    """The case of an enum attribute, which prints as `#gpu<shuffle_mode up>`."""
-    return str(attribute).rstrip(">").replace("<", " ").split()[-1]

@@ -15,10 +15,10 @@ from gpubuild.api import (
     package_tool,
 )
 from gpubuild_nvidia.assembler import AssembleOptions, assemble
-from gpubuild_nvidia.libraries import warm_up_assembler, warm_up_llvm
 from gpubuild_nvidia.nvvm import inline_ptx, to_nvvm
 from gpubuild_nvidia.platform import PLATFORM
 from gpubuild_nvidia.ptx import emit_ptx
+from gpubuild_nvidia.warm_up import warm_up_assembler, warm_up_llvm
 
 
 @hookimpl
@@ -34,7 +34,7 @@ def gpubuild_register(registry: Registry) -> None:
 
 @hookimpl
 def gpubuild_lower(steps: Steps[DeviceCode]) -> None:
-    steps.add("to-nvvm", to_nvvm, after="expand", only="nvvm")
+    steps.add("to-nvvm", to_nvvm, after="number-spaces", only="nvvm")
     steps.add("inline-ptx", inline_ptx, after="to-nvvm", only="cuda")
     steps.add("emit-ptx", emit_ptx, options=codegen.KernelOptions, after="inline-ptx", only="cuda")
 

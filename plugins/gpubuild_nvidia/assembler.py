@@ -38,7 +38,7 @@ def assemble(image: Image, options: AssembleOptions) -> None:
     cubin, log = _link(image, ptx, [*flags, "-Xptxas=-v", "-verbose", "-no-cache"])
     image.data = ptx if architecture.virtual else cubin
     for kernel in image.kernels:
-        image.usage[kernel.name] = _usage(kernel, architecture, log)
+        image.usage[kernel.name] = _usage(image, kernel, log)
 
 
 def _retarget(ptx: bytes, architecture: Architecture) -> bytes:
@@ -65,12 +65,12 @@ def _link(image: Image, ptx: bytes, flags: list[str]) -> tuple[bytes, str]:
         nvjitlink.complete(handle)
         return fetch("linked_cubin"), fetch("info_log").decode(errors="replace")
     except nvjitlink.nvJitLinkError:
-        raise _refusal(image, ptx, fetch("error_log").decode(errors="replace")) from None
+        raise _ptxas_error(image, ptx, fetch("error_log").decode(errors="replace")) from None
     finally:
         nvjitlink.destroy(handle)
 
 
-def _refusal(image: Image, ptx: bytes, log: str) -> BuildError:
+def _ptxas_error(image: Image, ptx: bytes, log: str) -> BuildError:
     """ptxas's complaint, about the kernel that it names or whose PTX it points into."""
     lines = [line for line in log.rstrip("\0").splitlines() if line.strip()] or ["no reason given"]
     text = log
@@ -83,7 +83,7 @@ def _refusal(image: Image, ptx: bytes, log: str) -> BuildError:
     return BuildError(message, kernel=next(named, None), notes=lines[1:6])
 
 
-def _usage(kernel: Kernel, architecture: Architecture, log: str) -> Usage:
+def _usage(image: Image, kernel: Kernel, log: str) -> Usage:
     report = log.partition(f"Function properties for {kernel.name}\n")[2]
     report = report.partition("Function properties for")[0]
 
@@ -91,9 +91,10 @@ def _usage(kernel: Kernel, architecture: Architecture, log: str) -> Usage:
         return int(found[1]) if (found := re.search(pattern, report)) else 0
 
     registers, shared = figure(r"Used (\d+) registers"), figure(r"(\d+) bytes smem")
+    chip = ARCHITECTURES[image.target.chip].chip
     launches = [kernel.shape] if kernel.shape else kernel.launches
     shares = [
-        occupancy(architecture.chip, threads, registers, shared + launch.dynamic_shared)
+        occupancy(chip, threads, registers, shared + launch.dynamic_shared)
         for launch in launches
         if (threads := math.prod(size or 0 for size in launch.block))
         and launch.dynamic_shared is not None
@@ -104,16 +105,23 @@ def _usage(kernel: Kernel, architecture: Architecture, log: str) -> Usage:
         stack=figure(r"(\d+) bytes stack frame"),
         shared=shared,
         occupancy=min(shares, default=None),
-        dynamic_stack=_dynamic_stack(kernel, architecture, log),
+        dynamic_stack=_dynamic_stack(image, kernel, log) if kernel.stack else 0,
     )
 
 
-def _dynamic_stack(kernel: Kernel, architecture: Architecture, log: str) -> int:
-    if kernel.stack is None:
-        return 0
+def _dynamic_stack(image: Image, kernel: Kernel, log: str) -> int:
     # The driver's compiler is another than ours, and may take more.
-    margin = 2 if architecture.virtual else 1
+    margin = 2 if ARCHITECTURES[image.target.chip].virtual else 1
     found = re.findall(r"Function properties for (\S+)\n\D*(\d+) bytes stack frame", log)
     frames = {name: margin * int(size) for name, size in found}
-    callees = [size for name, size in frames.items() if "$" in name]
-    return kernel.stack.reserve(frames[kernel.name] + _DEFAULT_STACK, callees)
+    own = frames[kernel.name] + _DEFAULT_STACK
+    return codegen.thread_stack(image, kernel, own, frames, _call_graph(image.code.decode()))
+
+
+def _call_graph(ptx: str) -> dict[str, set[str | None]]:
+    _, *parts = re.split(r"(?m)^(?:\.\w+ )*\.(?:entry|func) +(?:\([^)]*\) *)?([\w$]+)", ptx)
+    calls: dict[str, set[str | None]] = {}
+    for name, body in zip(parts[::2], parts[1::2], strict=True):
+        callees = re.findall(r"\bcall(?:\.uni)?\s+(?:\([^)]*\),\s*)?([%\w$]+)", body)
+        calls.setdefault(name, set()).update(None if c[0] == "%" else c for c in callees)
+    return calls

@@ -12,7 +12,7 @@ from mlir import ir
 from gpubuild.api import BuildError, rewrite
 
 _PTX_TYPES = {"f16": "f16", "bf16": "bf16", "f32": "tf32", "f64": "f64", "i8": "s8", "i4": "s4"}
-# Each m and k, by the bits of a factor. n is always 8.
+# Each m and k, by the bits of an operand's element. n is always 8.
 _DENSE_SHAPES = {
     4: ((8, 32), (16, 32), (16, 64)),
     8: ((8, 16), (16, 16), (16, 32)),
@@ -20,11 +20,11 @@ _DENSE_SHAPES = {
     32: ((16, 4), (16, 8)),
     64: ((8, 4),),
 }
-_SUMS = {"f16": ("f16", "f32"), "f64": ("f64",), "i8": ("i32",), "i4": ("i32",)}
+_ACCUMULATORS = {"f16": ("f16", "f32"), "f64": ("f64",), "i8": ("i32",), "i4": ("i32",)}
 
 
-def lower_products(module: ir.Operation) -> None:
-    """Also checks each `nvgpu.ldmatrix` that feeds them."""
+def lower_mma_sync(module: ir.Operation) -> None:
+    """Also checks each `nvgpu.ldmatrix`."""
     for op in rewrite.find(module, "nvgpu.mma.sync", "nvgpu.mma.sp.sync", "nvgpu.ldmatrix"):
         if op.name == "nvgpu.ldmatrix":
             if (count := op.attributes["numTiles"].value) not in (1, 2, 4):
@@ -42,20 +42,20 @@ def _selector(op: ir.Operation) -> int:
 
 def _check(op: ir.Operation) -> None:
     """What MLIR's verifier lets pass, and LLVM would crash on."""
-    factor, total = (str(op.operands[index].type.element_type) for index in (0, 2))
-    if factor == "f32" and "tf32Enabled" not in op.attributes:
-        message = f"`{op.name}` of f32 rounds its factors to TF32, which it must ask for"
+    operand, accumulator = (str(op.operands[index].type.element_type) for index in (0, 2))
+    if operand == "f32" and "tf32Enabled" not in op.attributes:
+        message = f"`{op.name}` of f32 rounds its operands to TF32, which it must ask for"
         raise BuildError(message, at=op, help="give it the attribute `tf32Enabled`")
-    if total not in (sums := _SUMS.get(factor, ("f32",))):
-        message = f"tensor cores sum products of {factor} in {' or '.join(sums)}, not in {total}"
-        raise BuildError(message, at=op)
+    if accumulator not in (allowed := _ACCUMULATORS.get(operand, ("f32",))):
+        message = f"tensor cores accumulate {operand} in {' or '.join(allowed)}"
+        raise BuildError(f"{message}, not in {accumulator}", at=op)
     m, n, k = (size.value for size in op.attributes["mmaShape"])
     bits = op.operands[0].type.element_type.width
     is_dense = op.name == "nvgpu.mma.sync"
     shapes = _DENSE_SHAPES[bits] if is_dense else ((16, 256 // bits), (16, 512 // bits))
     if n != 8 or (m, k) not in shapes:
         known = ", ".join(f"[{rows}, 8, {depth}]" for rows, depth in shapes)
-        message = f"`{op.name}` of {factor} has no shape [{m}, {n}, {k}]"
+        message = f"`{op.name}` of {operand} has no shape [{m}, {n}, {k}]"
         raise BuildError(message, at=op, help=f"its shapes are {known}")
     if bits <= 8 and k * bits == 512 and _selector(op):
         message = "every lane gives metadata for this shape, so its `sparsitySelector` must be 0"
@@ -63,14 +63,14 @@ def _check(op: ir.Operation) -> None:
 
 
 def _lower(op: ir.Operation) -> ir.Value:
-    factor, total = (str(op.operands[index].type.element_type) for index in (0, 2))
-    groups = [_factor_registers(op.operands[0]), _factor_registers(op.operands[1])]
-    groups.append(_sum_registers(op.operands[2]))
+    operand, accumulator = (str(op.operands[index].type.element_type) for index in (0, 2))
+    groups = [_operand_registers(op.operands[0]), _operand_registers(op.operands[1])]
+    groups.append(_registers(op.operands[2]))
     m, n, k = (size.value for size in op.attributes["mmaShape"])
     attributes: dict[str, Any] = {"shape": f"#nvvm.shape<m = {m}, n = {n}, k = {k}>"}
     for side in "AB":
-        attributes[f"multiplicand{side}PtxType"] = f"#nvvm.mma_type<{_PTX_TYPES[factor]}>"
-    if total == "i32":
+        attributes[f"multiplicand{side}PtxType"] = f"#nvvm.mma_type<{_PTX_TYPES[operand]}>"
+    if accumulator == "i32":
         attributes["intOverflowBehavior"] = "#nvvm.mma_int_overflow<satfinite>"
     if op.name == "nvgpu.mma.sync":
         attributes |= {"layoutA": "#nvvm.mma_layout<row>", "layoutB": "#nvvm.mma_layout<col>"}
@@ -78,7 +78,7 @@ def _lower(op: ir.Operation) -> ir.Value:
         metadata = _as_word(op.operands[3])
         groups += [[metadata], [rewrite.constant(_selector(op), metadata.type)]]
     members = [register.type for register in groups[2]]
-    product = rewrite.create(
+    mma = rewrite.create(
         op.name.replace("nvgpu.", "nvvm."),
         [register for group in groups for register in group],
         [ir.Type.parse(f"!llvm.struct<({', '.join(map(str, members))})>")],
@@ -86,17 +86,15 @@ def _lower(op: ir.Operation) -> ir.Value:
         **attributes,
     ).result
     result = op.operands[2]
-    for index, place in enumerate(_places(result.type)):
+    for index, at in enumerate(_register_positions(result.type)):
         position = ir.DenseI64ArrayAttr.get([index])
-        member = rewrite.create("llvm.extractvalue", [product], [members[index]], position=position)
+        member = rewrite.create("llvm.extractvalue", [mma], [members[index]], position=position)
         operands = [member.result, result]
-        result = rewrite.create(
-            "vector.insert", operands, [result.type], static_position=place
-        ).result
+        result = rewrite.create("vector.insert", operands, [result.type], static_position=at).result
     return result
 
 
-def _places(type: ir.VectorType) -> list[ir.Attribute]:
+def _register_positions(type: ir.VectorType) -> list[ir.Attribute]:
     """Of an accumulator's registers, each of which has a row of f16 or one of any other type."""
     rows, columns = map(range, type.shape)
     if isinstance(type.element_type, ir.F16Type):
@@ -104,19 +102,19 @@ def _places(type: ir.VectorType) -> list[ir.Attribute]:
     return [ir.DenseI64ArrayAttr.get([row, column]) for row in rows for column in columns]
 
 
-def _extract(vector: ir.Value, place: ir.Attribute) -> ir.Value:
+def _extract(vector: ir.Value, at: ir.Attribute) -> ir.Value:
     element = vector.type.element_type
-    type = element if len(place) == 2 else ir.VectorType.get(vector.type.shape[1:], element)
-    return rewrite.create("vector.extract", [vector], [type], static_position=place).result
+    type = element if len(at) == 2 else ir.VectorType.get(vector.type.shape[1:], element)
+    return rewrite.create("vector.extract", [vector], [type], static_position=at).result
 
 
-def _sum_registers(vector: ir.Value) -> list[ir.Value]:
-    return [_extract(vector, place) for place in _places(vector.type)]
+def _registers(vector: ir.Value) -> list[ir.Value]:
+    return [_extract(vector, at) for at in _register_positions(vector.type)]
 
 
-def _factor_registers(vector: ir.Value) -> list[ir.Value]:
+def _operand_registers(vector: ir.Value) -> list[ir.Value]:
     if isinstance(vector.type.element_type, ir.F16Type | ir.F64Type):
-        return _sum_registers(vector)
+        return _registers(vector)
     rows = range(vector.type.shape[0])
     return [_as_word(_extract(vector, ir.DenseI64ArrayAttr.get([row]))) for row in rows]
 

@@ -6,7 +6,7 @@ import re
 
 from mlir import ir
 
-from gpubuild.api import Kernel, rewrite
+from gpubuild.api import Kernel, codegen, rewrite
 
 _PLAIN = {
     "!nvgpu.device.async.token": "i32",
@@ -17,7 +17,7 @@ _PLAIN = {
 _WGMMA_ROWS = 64
 
 
-def lower_handles(module: ir.Operation) -> None:
+def convert_nvgpu_types(module: ir.Operation) -> None:
     """Give each the type that `convert-nvgpu-to-nvvm`, which has run, expects of it."""
     rewrite.retype(module, _converted)
 
@@ -48,15 +48,10 @@ def pass_tensor_maps(kernel: Kernel, function: ir.Operation) -> None:
     if not takes_tensor_maps(kernel):
         return
     by_value = "{llvm.byval = !llvm.array<128 x i8>, llvm.align = 64 : i64, nvvm.grid_constant}"
-    attributes, count = function.attributes, len(function.regions[0].blocks[0].arguments)
+    attributes, count = function.attributes, len(rewrite.body_arguments(function))
     empty = [ir.DictAttr.get({})] * count
     tables = list(attributes["arg_attrs"]) if "arg_attrs" in attributes else empty
-    position = 0
-    for type in (argument.type for argument in kernel.arguments):
+    for position, type in enumerate(codegen.parameter_types(kernel)):
         if type.kind == "tensor-map":
             tables[position] = ir.Attribute.parse(by_value)
-        if type.kind != "memref":
-            position += 1
-        else:
-            position += 2 if type.shape is None else 3 + 2 * len(type.shape)
     attributes["arg_attrs"] = ir.ArrayAttr.get(tables)

@@ -7,9 +7,10 @@ from collections.abc import Callable
 from mlir import ir
 
 from gpubuild.api import DeviceCode, codegen, rewrite
+from gpubuild.api.kernel import BALLOT, END_THREAD, READ_LANE
 from gpubuild_nvidia.dynamic_shared import declare_dynamic_shared
-from gpubuild_nvidia.mma_sync import lower_products
-from gpubuild_nvidia.nvgpu_types import lower_handles, pass_tensor_maps, takes_tensor_maps
+from gpubuild_nvidia.mma_sync import lower_mma_sync
+from gpubuild_nvidia.nvgpu_types import convert_nvgpu_types, pass_tensor_maps, takes_tensor_maps
 from gpubuild_nvidia.op_support import refuse_missing_ops
 from gpubuild_nvidia.wmma import lower_fragments, unwrap_single_registers
 
@@ -17,21 +18,20 @@ _SUPPLIED = ("vprintf", "malloc", "free", "__assertfail", "__nvvm_reflect")
 _SUPPLIED_PREFIXES = ("llvm.", "__nv_")
 
 
-def _ballot(lanes: ir.Value, holds: ir.Value) -> ir.Operation:
+def _ballot(mask: ir.Value, predicate: ir.Value) -> ir.Operation:
     kind = "#nvvm<vote_sync_kind ballot>"
-    return rewrite.create("nvvm.vote.sync", [lanes, holds], [lanes.type], kind=kind)
+    return rewrite.create("nvvm.vote.sync", [mask, predicate], [mask.type], kind=kind)
 
 
-def _read_lane(lanes: ir.Value, word: ir.Value, lane: ir.Value) -> ir.Operation:
-    operands = [lanes, word, lane, rewrite.constant(31, word.type)]
+def _read_lane(mask: ir.Value, word: ir.Value, lane: ir.Value) -> ir.Operation:
+    operands = [mask, word, lane, rewrite.constant(31, word.type)]
     return rewrite.create("nvvm.shfl.sync", operands, [word.type], kind="#nvvm<shfl_kind idx>")
 
 
-# The functions that the steps before this one leave for each vendor to define.
 _PRIMITIVES: dict[str, Callable[..., ir.Operation]] = {
-    "gpubuild_end_thread": lambda: rewrite.create("nvvm.exit"),
-    "gpubuild_ballot": _ballot,
-    "gpubuild_read_lane": _read_lane,
+    END_THREAD: lambda: rewrite.create("nvvm.exit"),
+    BALLOT: _ballot,
+    READ_LANE: _read_lane,
 }
 
 
@@ -66,10 +66,10 @@ def to_nvvm(code: DeviceCode) -> None:
 
 
 def _lower_nvgpu(code: DeviceCode, module: ir.Operation) -> None:
-    lower_products(module)
+    lower_mma_sync(module)
     with codegen.plain_errors(code, f"in a kernel for {code.targets[0].name}"):
         rewrite.run_passes(code.module.operation, "convert-nvgpu-to-nvvm", "convert-scf-to-cf")
-    lower_handles(module)
+    convert_nvgpu_types(module)
 
 
 def _is_supplied(name: str) -> bool:

@@ -14,7 +14,7 @@ _OTHER_VENDORS = ("rocdl.", "amdgpu.", "spirv.", "xegpu.", "xevm.")
 
 
 @frozen
-class _Feature:
+class _Requirement:
     ops: str
     """A pattern for the start of an op's name."""
     since: int
@@ -24,7 +24,7 @@ class _Feature:
     applies: Callable[[str], object] = bool
     """Given the op's attributes and types as text."""
 
-    def is_on(self, target: Target) -> bool:
+    def is_met_by(self, target: Target) -> bool:
         architecture = ARCHITECTURES[target.chip]
         if self.only:
             return architecture.chip.number in self.only and bool(architecture.suffix)
@@ -42,35 +42,35 @@ def _with(pattern: str) -> Callable[[str], object]:
 _MMA = r"nvvm\.w?mma\.|nvgpu\.mma\.|gpu\.subgroup_mma_"
 _TO_TF32 = r"nvvm\.convert\.float\.to\.tf32"
 _BLACKWELL = (100, 103, 110, 120, 121)
-_FEATURES = (
-    _Feature(r"nvvm\.tcgen05\.", 100, only=(100, 103, 110)),
-    _Feature(r"nvvm\.wgmma\.|nvgpu\.warpgroup\.", 90, only=(90,)),
-    _Feature(r"nvvm\.setmaxregister", 90, only=(90, *_BLACKWELL)),
-    _Feature(r"nvvm\.convert\..*f[46]x2", 100, only=_BLACKWELL),
-    _Feature(r"nvvm\.mma\..*block_scale", 120, only=(120, 121)),
-    _Feature(r"nvvm\.redux\.", 100, (100, 103), " of floats", _with(r"\bf32")),
-    _Feature(r"nvvm\.(clusterlaunchcontrol|st\.bulk)", 100),
-    _Feature(r"gpu\.cluster_|nvvm\.(cluster\.|mapa|read\.ptx\.sreg\.(n?cluster|aggr))", 90),
-    _Feature(r"nvgpu\.tma\.|nvvm\.cp\.async\.bulk", 90),
-    _Feature(r"(nvvm|nvgpu)\.mbarrier\..*(_tx|try_wait)", 90),
-    _Feature(r"nvvm\.(fence\.|elect\.|stmatrix|griddepcontrol)", 90),
-    _Feature(r"nvvm\.memory\.barrier", 90, form=" for a cluster", applies=_with("cluster")),
-    _Feature(_TO_TF32, 100, form=" of this kind", applies=_with(r"^(?=.*<r[nz]>).*satfinite")),
-    _Feature(_TO_TF32, 90, form=" with this rounding", applies=_with("<r[nz]>")),
-    _Feature(r"nvvm\.convert\..*f8x2", 89),
-    _Feature(_MMA, 90, form=" of this shape", applies=_with(r"^(?=.*f64).*(m = 16|\[16,)")),
-    _Feature(_MMA, 89, form=" of 8-bit floats", applies=_with("e4m3|e5m2|f8E")),
-    _Feature(r"(nvvm|nvgpu)\.(mbarrier|mma\.sp)\.|nvvm\.(redux|cp\.async)\.", 80),
-    _Feature(r"nvgpu\.device_async_|nvvm\.convert\.(float\.to\.tf32|f32x2\.to\.b?f16x2)", 80),
-    _Feature(_MMA, 80, form=" of bf16, tf32 or f64", applies=_with("bf16|tf32|f64")),
-    _Feature(
+_REQUIREMENTS = (
+    _Requirement(r"nvvm\.tcgen05\.", 100, only=(100, 103, 110)),
+    _Requirement(r"nvvm\.wgmma\.|nvgpu\.warpgroup\.", 90, only=(90,)),
+    _Requirement(r"nvvm\.setmaxregister", 90, only=(90, *_BLACKWELL)),
+    _Requirement(r"nvvm\.convert\..*f[46]x2", 100, only=_BLACKWELL),
+    _Requirement(r"nvvm\.mma\..*block_scale", 120, only=(120, 121)),
+    _Requirement(r"nvvm\.redux\.", 100, (100, 103), " of floats", _with(r"\bf32")),
+    _Requirement(r"nvvm\.(clusterlaunchcontrol|st\.bulk)", 100),
+    _Requirement(r"gpu\.cluster_|nvvm\.(cluster\.|mapa|read\.ptx\.sreg\.(n?cluster|aggr))", 90),
+    _Requirement(r"nvgpu\.tma\.|nvvm\.cp\.async\.bulk", 90),
+    _Requirement(r"(nvvm|nvgpu)\.mbarrier\..*(_tx|try_wait)", 90),
+    _Requirement(r"nvvm\.(fence\.|elect\.|stmatrix|griddepcontrol)", 90),
+    _Requirement(r"nvvm\.memory\.barrier", 90, form=" for a cluster", applies=_with("cluster")),
+    _Requirement(_TO_TF32, 100, form=" of this kind", applies=_with(r"^(?=.*<r[nz]>).*satfinite")),
+    _Requirement(_TO_TF32, 90, form=" with this rounding", applies=_with("<r[nz]>")),
+    _Requirement(r"nvvm\.convert\..*f8x2", 89),
+    _Requirement(_MMA, 90, form=" of this shape", applies=_with(r"^(?=.*f64).*(m = 16|\[16,)")),
+    _Requirement(_MMA, 89, form=" of 8-bit floats", applies=_with("e4m3|e5m2|f8E")),
+    _Requirement(r"(nvvm|nvgpu)\.(mbarrier|mma\.sp)\.|nvvm\.(redux|cp\.async)\.", 80),
+    _Requirement(r"nvgpu\.device_async_|nvvm\.convert\.(float\.to\.tf32|f32x2\.to\.b?f16x2)", 80),
+    _Requirement(_MMA, 80, form=" of bf16, tf32 or f64", applies=_with("bf16|tf32|f64")),
+    _Requirement(
         r"(nvvm|nvgpu)\.mma\.sync",
         80,
         form=" of this shape",
         applies=_with(r"m = 16, n = 8, k = (?!8\b)|\[16, 8, (?!8\b)"),
     ),
 )
-# What works behind the threads' backs, which the `cpu` device does not model.
+# The asynchronous units, which the `cpu` device does not model.
 _ONLY_ON_GPUS = (
     *("nvgpu.tma.", "nvgpu.mbarrier.", "nvgpu.warpgroup."),
     *("nvvm.cp.async.bulk", "nvvm.cp.async.mbarrier", "nvvm.mbarrier.", "nvvm.wgmma."),
@@ -82,45 +82,53 @@ def refuse_missing_ops(code: DeviceCode, present: Iterable[str]) -> bool:
     reported = len(code.diagnostics)
     chips = [target for target in code.targets if target.chip in ARCHITECTURES]
     refusals: list[tuple[ir.Operation, str]] = []
-    used: list[_Feature] = []
+    used: list[_Requirement] = []
     for name in sorted(n for n in present if not n.endswith(".")):
         if name.startswith(_OTHER_VENDORS):
             op = rewrite.find(code.module.operation, name)[0]
             message = f"`{name}` is for another vendor's GPUs; {code.targets[0].name} lacks it"
             code.report(BuildError(message, at=op, help="use the ops of the `gpu` dialect"))
         elif name.startswith(("gpu.cluster_", "gpu.subgroup_mma_", "nvgpu.", "nvvm.")):
-            features = [feature for feature in _FEATURES if re.match(feature.ops, name)]
-            lacks = [(f, t) for f in features for t in chips if not f.is_on(t)]
+            requirements = [
+                requirement for requirement in _REQUIREMENTS if re.match(requirement.ops, name)
+            ]
+            unmet = [(f, t) for f in requirements for t in chips if not f.is_met_by(t)]
             if not chips and name.startswith(_ONLY_ON_GPUS):
                 op = rewrite.find(code.module.operation, name)[0]
                 refusals.append((op, f"`{name}` cannot run on the {code.targets[0].name} device"))
-                used += features
-            elif lacks and (found := _first_lack(rewrite.find(code.module.operation, name), lacks)):
-                op, feature, target = found
-                needs = f"`{name}`{feature.form} needs {feature.needs}"
+                used += requirements
+            elif unmet and (
+                found := _first_unmet(rewrite.find(code.module.operation, name), unmet)
+            ):
+                op, requirement, target = found
+                needs = f"`{name}`{requirement.form} needs {requirement.needs}"
                 refusals.append((op, f"{needs}; {target.name} lacks it"))
-                used.append(feature)
+                used.append(requirement)
     for op, message in refusals:
         code.report(BuildError(message, at=op, help=_advice(used)))
     return len(code.diagnostics) > reported
 
 
-def _advice(features: list[_Feature]) -> str:
+def _advice(requirements: list[_Requirement]) -> str:
     """Names the one target that the most demanding of them calls for."""
-    last = max(features, key=lambda feature: (bool(feature.only), feature.since), default=None)
+    last = max(
+        requirements,
+        key=lambda requirement: (bool(requirement.only), requirement.since),
+        default=None,
+    )
     target = "sm_90" if last is None else f"sm_{last.since}{'a' if last.only else ''}"
     ways = f'--target {target}, or targets = ["{target}"] in [project]'
     return f"build only for targets that have it: {ways}"
 
 
-def _first_lack(
-    ops: list[ir.Operation], lacks: list[tuple[_Feature, Target]]
-) -> tuple[ir.Operation, _Feature, Target] | None:
+def _first_unmet(
+    ops: list[ir.Operation], unmet: list[tuple[_Requirement, Target]]
+) -> tuple[ir.Operation, _Requirement, Target] | None:
     for op in ops:
         attributes = (op.attributes[index].attr for index in range(len(op.attributes)))
         types = (value.type for value in (*op.operands, *op.results))
         text = " ".join(map(str, (op.name, *attributes, *types)))
-        for feature, target in lacks:
-            if feature.applies(text):
-                return op, feature, target
+        for requirement, target in unmet:
+            if requirement.applies(text):
+                return op, requirement, target
     return None

@@ -7,9 +7,8 @@ from collections.abc import Iterable
 
 from mlir import ir
 
-from gpubuild.api import DeviceCode, Kernel, ValueType, codegen, rewrite
+from gpubuild.api import DeviceCode, Kernel, MissingError, codegen, package_tool, rewrite
 from gpubuild_nvidia.chips import ARCHITECTURES
-from gpubuild_nvidia.libraries import read_libdevice
 
 _TRIPLE = "nvptx64-nvidia-cuda"
 # What a later version of PTX added for chips that were there before it. Only a kernel that has one
@@ -25,13 +24,17 @@ _PLAIN_PARAMETERS, _LARGE_PARAMETERS_VERSION = 4096, 81
 
 def _parameter_bytes(kernel: Kernel) -> int:
     """No fewer than it has, with their padding and the two for assertions."""
+    sizes = {"memref": 8, "tensor-map": 256}
+    types = codegen.parameter_types(kernel)
+    return 16 + sum(sizes.get(type.kind) or max(8, 2 * type.size) for type in types)
 
-    def size(type: ValueType) -> int:
-        if type.kind == "memref":
-            return 8 * (3 + 2 * len(type.shape or ()))
-        return 256 if type.kind == "tensor-map" else max(8, 2 * type.size)
 
-    return 16 + sum(size(argument.type) for argument in kernel.arguments)
+def _read_libdevice() -> bytes:
+    tool = package_tool("nvidia-nvvm", "nvidia/cu13/nvvm/libdevice/libdevice*.bc")
+    files = [file for file in tool.files if file.suffix == ".bc"]
+    if not files:
+        raise MissingError("libdevice is missing", help="install nvidia-nvvm again")
+    return files[-1].read_bytes()
 
 
 def _version_for(kernels: Iterable[Kernel], llvm_ir: str) -> int:
@@ -60,7 +63,7 @@ def emit_ptx(code: DeviceCode, options: codegen.KernelOptions) -> None:
     if (version := _version_for(code.kernels, text)) > oldest.ptx:
         machine = codegen.target_machine(_TRIPLE, oldest.sm, f"+ptx{version}", options.opt_level)
     module = codegen.parse_llvm_ir(text, machine, context)
-    codegen.link_library(code, module, context, "__nv_", read_libdevice)
+    codegen.link_library(code, module, context, "__nv_", _read_libdevice)
 
     for function in module.functions:
         if function.is_declaration and (name := function.name).startswith("__nv_"):

@@ -1,4 +1,4 @@
-"""The registers behind a `!gpu.mma_matrix`, and the ops that treat them all alike.
+"""WMMA fragments: the registers behind a `!gpu.mma_matrix`, and the elementwise ops on them.
 
 Upstream's pass takes any shape on trust, has five of the elementwise ops, and aborts on the rest.
 """
@@ -10,11 +10,11 @@ from collections.abc import Sequence
 
 from mlir import ir
 
-from gpubuild.api import BuildError, frozen, rewrite
+from gpubuild.api import BuildError, codegen, frozen, rewrite
 
 _SHAPES = ((16, 16, 16), (32, 8, 16), (8, 32, 16))
-# The type of the factors, those of the sum, and m, n and k.
-_PRODUCTS = (
+# The type of the operands, those of the accumulator, and m, n and k.
+_MMAS = (
     ("f16", ("f16", "f32"), _SHAPES),
     ("si8", ("i32",), _SHAPES),
     ("ui8", ("i32",), _SHAPES),
@@ -77,13 +77,13 @@ class _Fragment:
 
 def lower_fragments(module: ir.Operation) -> None:
     """Refuse what tensor cores lack, and turn constants and elementwise ops into arithmetic."""
-    products = [
-        (_Fragment(m, k, factor, "A"), _Fragment(k, n, factor, "B"), _Fragment(m, n, total, "C"))
-        for factor, totals, shapes in _PRODUCTS
-        for total in totals
+    mmas = [
+        (_Fragment(m, k, operand, "A"), _Fragment(k, n, operand, "B"), _Fragment(m, n, acc, "C"))
+        for operand, accumulators, shapes in _MMAS
+        for acc in accumulators
         for m, n, k in shapes
     ]
-    known = {fragment for product in products for fragment in product}
+    known = {fragment for mma in mmas for fragment in mma}
     for op in rewrite.find(module):
         if not op.name.startswith("gpu.subgroup_mma_"):
             continue
@@ -91,14 +91,14 @@ def lower_fragments(module: ir.Operation) -> None:
         fragments = {type: found for type in types if (found := _Fragment.of(type))}
         for type in (type for type, fragment in fragments.items() if fragment not in known):
             raise BuildError(f"tensor cores have no {type}", at=op, help=_HELP)
-        if op.name.endswith("_compute") and tuple(map(_Fragment.of, types[:3])) not in products:
-            message = f"tensor cores have no product of {types[0]} and {types[1]} into {types[2]}"
+        if op.name.endswith("_compute") and tuple(map(_Fragment.of, types[:3])) not in mmas:
+            message = f"tensor cores have no matmul of {types[0]} and {types[1]} into {types[2]}"
             raise BuildError(message, at=op, help=_HELP)
         if op.name.endswith(("_elementwise", "_constant_matrix")):
             fragment = fragments[op.result.type]
             with rewrite.before(op):
                 lower = _elementwise if op.name.endswith("_elementwise") else _constant
-                result = _cast(_join(lower(op, fragment), fragment), op.result.type)
+                result = _cast(_pack(lower(op, fragment), fragment), op.result.type)
             rewrite.replace_op(op, [result])
 
 
@@ -110,7 +110,7 @@ def _constant(op: ir.Operation, fragment: _Fragment) -> list[ir.Value]:
 
 
 def _elementwise(op: ir.Operation, fragment: _Fragment) -> list[ir.Value]:
-    kind = str(op.attributes["opType"]).rstrip(">").split()[-1]
+    kind = codegen.case_of(op, "opType")
     if kind not in _ARITHMETIC or op.operands[0].type != op.result.type:
         message = "a matrix cannot change its type: tensor cores lay out each in its own way"
         raise BuildError(message, at=op, help="store it, convert the elements, and load those")
@@ -118,7 +118,7 @@ def _elementwise(op: ir.Operation, fragment: _Fragment) -> list[ir.Value]:
     if len(op.operands) != wanted or kind.endswith("f") != fragment.element.startswith("f"):
         message = f"`{kind}` cannot work on {len(op.operands)} matrices of {fragment.element}"
         raise BuildError(message, at=op)
-    operands = [_split(value, fragment) for value in op.operands]
+    operands = [_unpack(value, fragment) for value in op.operands]
     if kind == "negates":
         operands.insert(0, [rewrite.constant(0, fragment.values)] * fragment.count)
     return [
@@ -127,7 +127,7 @@ def _elementwise(op: ir.Operation, fragment: _Fragment) -> list[ir.Value]:
     ]
 
 
-def _split(matrix: ir.Value, fragment: _Fragment) -> list[ir.Value]:
+def _unpack(matrix: ir.Value, fragment: _Fragment) -> list[ir.Value]:
     whole = _cast(matrix, fragment.lowered)
     if not fragment.is_struct:
         return [whole]
@@ -138,7 +138,7 @@ def _split(matrix: ir.Value, fragment: _Fragment) -> list[ir.Value]:
     return [_bits(register.result, fragment.values) for register in registers]
 
 
-def _join(values: Sequence[ir.Value], fragment: _Fragment) -> ir.Value:
+def _pack(values: Sequence[ir.Value], fragment: _Fragment) -> ir.Value:
     if not fragment.is_struct:
         return values[0]
     whole = rewrite.create("llvm.mlir.poison", (), [fragment.lowered]).result
@@ -169,10 +169,7 @@ def unwrap_single_registers(module: ir.Operation) -> None:
         if str(op.result.type) != "!llvm.struct<(i32)>":
             continue
         m, n, k = (op.attributes[name].value for name in "mnk")
-        part, layout, element = (
-            str(op.attributes[name]).rstrip(">").rpartition("<")[2]
-            for name in ("frag", "layout", "eltype")
-        )
+        part, layout, element = (codegen.case_of(op, key) for key in ("frag", "layout", "eltype"))
         name = f"llvm.nvvm.wmma.m{m}n{n}k{k}.load.{part}.{layout}.stride.{element}"
         with rewrite.before(op):
             word = rewrite.create(

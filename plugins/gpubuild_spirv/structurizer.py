@@ -9,15 +9,18 @@ from __future__ import annotations
 from mlir import ir
 
 from gpubuild.api import DeviceCode, codegen, rewrite
-from gpubuild_spirv.arithmetic.wide_multiplication import split_products
+from gpubuild.api.kernel import Tag
+from gpubuild_spirv.arithmetic.wide_multiplication import split_wide_multiplications
 from gpubuild_spirv.builder.layouts import HELP
 
-WORKGROUP = "gpubuild.workgroup"
-"""Marks a global that each block has to itself. One with no bytes is the dynamic shared memory."""
+WORKGROUP = Tag("workgroup", bool)
+"""On a global that each block has to itself. One with no bytes is the dynamic shared memory."""
 
 _CONVERTED = ("arith", "cf", "complex", "func", "index", "memref", "ub")
 _MONOTONIC = 2  # of LLVM::AtomicOrdering
-_TIDY = "canonicalize{region-simplify=disabled}"  # Merging blocks would merge their barriers.
+_CANONICALIZE = (
+    "canonicalize{region-simplify=disabled}"  # Merging blocks would merge their barriers.
+)
 
 
 def structure(code: DeviceCode) -> None:
@@ -29,10 +32,10 @@ def structure(code: DeviceCode) -> None:
     for function in rewrite.find(root, "gpu.func"):
         _to_function(function, root)
     _drop_spaces(root)
-    split_products(root)
+    split_wide_multiplications(root)
     _fence_ordered_atomics(root)
     symbols = rewrite.symbols_in(root)
-    shared = [name for name, op in symbols.items() if WORKGROUP in op.attributes]
+    shared = [name for name, op in symbols.items() if WORKGROUP.is_on(op)]
     kernels = [kernel.name for kernel in code.kernels]
     for op in symbols.values():
         for key in ("no_inline", "llvm.emit_c_interface", "arg_attrs"):
@@ -53,12 +56,12 @@ def structure(code: DeviceCode) -> None:
         rewrite.refuse_leftovers(code, root, _is_foreign, f"cannot be lowered {where}", HELP)
         if code.diagnostics:
             return
-        rewrite.run_passes(root, "inline{default-pipeline=}", _TIDY, "cse")
+        rewrite.run_passes(root, "inline{default-pipeline=}", _CANONICALIZE, "cse")
         for name, op in rewrite.symbols_in(root).items():
             if name in shared:
-                op.attributes[WORKGROUP] = ir.UnitAttr.get()
+                WORKGROUP.set(op)
             elif name in kernels:
-                _open_branches(op)
+                _use_cf_branches(op)
         rewrite.run_passes(root, "func.func(lift-cf-to-scf)")
 
 
@@ -95,15 +98,14 @@ def _function(old: ir.Operation, inputs: list[ir.Type], results: list[ir.Type]) 
 def _to_function(function: ir.Operation, root: ir.Operation) -> None:
     type, entry = function.attributes["function_type"].value, function.regions[0].blocks[0]
     attributions = list(entry.arguments)[len(type.inputs) :]
-    with ir.InsertionPoint.at_block_begin(entry), function.location:
+    with rewrite.at_start(entry):
         for number, value in enumerate(attributions):
             if rewrite.space_of(value.type) == "workgroup":
                 name = f"{rewrite.symbol_name(function)}$attribution${number}"
                 buffer = _shared(root, name, value.type)
             else:
-                sizes = [0, 0]
                 buffer = rewrite.create(
-                    "memref.alloca", (), [value.type], operandSegmentSizes=sizes
+                    "memref.alloca", (), [value.type], operandSegmentSizes=[0, 0]
                 )
             value.replace_all_uses_with(buffer.result)
             entry.erase_argument(len(type.inputs))
@@ -131,7 +133,7 @@ def _drop_spaces(root: ir.Operation) -> None:
         else:
             is_shared = "addr_space" in op.attributes and op.attributes["addr_space"].value == 3
         if is_shared:
-            op.attributes[WORKGROUP] = ir.UnitAttr.get()
+            WORKGROUP.set(op)
 
     def plain(type: ir.Type) -> ir.Type:
         return rewrite.memref_like(type, memory_space=None) if rewrite.is_memref(type) else type
@@ -141,9 +143,9 @@ def _drop_spaces(root: ir.Operation) -> None:
         rewrite.drop_idle_casts(root)
 
 
-def _open_branches(kernel: ir.Operation) -> None:
+def _use_cf_branches(kernel: ir.Operation) -> None:
     """Only the `cf` branches of a `func.func` can be lifted."""
-    inputs = [argument.type for argument in kernel.regions[0].blocks[0].arguments]
+    inputs = [argument.type for argument in rewrite.body_arguments(kernel)]
     for op in rewrite.find(_function(kernel, inputs, []), "llvm.br", "llvm.cond_br", "llvm.switch"):
         keys = ("operandSegmentSizes", "case_values", "case_operand_segments")
         kept = {key: op.attributes[key] for key in keys if key in op.attributes}

@@ -1,7 +1,7 @@
 """From MLIR's `llvm` dialect to machine code, through llvmlite."""
 
 from gpubuild.api.codegen.argument_packs import define_packer, define_unpacker, signature_of
-from gpubuild.api.codegen.conversion import plain_errors, swap_floats_as_bits
+from gpubuild.api.codegen.conversion import case_of, plain_errors, swap_floats_as_bits
 from gpubuild.api.codegen.cuda_libraries import cuda_library, cuda_library_tool
 from gpubuild.api.codegen.kernels import convert_kernels, resolve_declarations, undefined_function
 from gpubuild.api.codegen.libraries import link_library
@@ -14,11 +14,13 @@ from gpubuild.api.codegen.machine import (
     target_machine,
     to_llvm_ir,
 )
-from gpubuild.api.codegen.parameters import pass_as_bytes
+from gpubuild.api.codegen.parameters import parameter_types, pass_as_bytes
+from gpubuild.api.codegen.stacks import thread_stack
 
 __all__ = [
     "KernelOptions",
     "add_line_tables",
+    "case_of",
     "convert_kernels",
     "cuda_library",
     "cuda_library_tool",
@@ -27,6 +29,7 @@ __all__ = [
     "host_object",
     "link_library",
     "optimize",
+    "parameter_types",
     "parse_llvm_ir",
     "pass_as_bytes",
     "plain_errors",
@@ -34,6 +37,7 @@ __all__ = [
     "signature_of",
     "swap_floats_as_bits",
     "target_machine",
+    "thread_stack",
     "to_llvm_ir",
     "undefined_function",
 ]

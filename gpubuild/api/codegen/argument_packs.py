@@ -1,4 +1,4 @@
-"""Functions that put values into a pack and take them out, as `gpubuild/program.h` lays it out."""
+"""Argument packs: a call's values in one buffer, as `gpubuild/program.h` lays them out."""
 
 from __future__ import annotations
 
@@ -29,20 +29,20 @@ def define_unpacker(
     parameters, results = signature_of(function)
     pointer = ir.Type.parse("!llvm.ptr")
     with ir.InsertionPoint.after(function), function.location:
-        thunk = create(
+        wrapper = create(
             "llvm.func",
             regions=1,
             sym_name=ir.StringAttr.get(name),
             function_type="!llvm.func<void (ptr, ptr)>",
         )
         if not optimize:
-            _leave_unoptimized(thunk)
-        block = thunk.regions[0].blocks.append(pointer, pointer)
+            _leave_unoptimized(wrapper)
+        block = wrapper.regions[0].blocks.append(pointer, pointer)
         with ir.InsertionPoint(block):
-            source, destination = map(_Pack, block.arguments)
+            source, destination = map(_Cursor, block.arguments)
             call = _call(symbol_name(function), [source.load(t) for t in parameters], results)
             for result in call.results:
-                destination.store(result, apart=result_count > 1)
+                destination.store(result, split=result_count > 1)
             create("llvm.return")
 
 
@@ -52,7 +52,7 @@ def define_packer(declaration: ir.Operation, callee: str, direct: int) -> None:
     The first `direct` parameters are passed on as they are, and the rest in a pack after them.
     """
     parameters, results = signature_of(declaration)
-    size = sum(_padded(leaf) for t in parameters[direct:] for _, leaf in _leaves(t))
+    size = sum(_padded(field) for t in parameters[direct:] for _, field in _fields(t))
     declaration.attributes["linkage"] = ir.Attribute.parse("#llvm.linkage<internal>")
     _leave_unoptimized(declaration)
     with declaration.location:
@@ -62,28 +62,28 @@ def define_packer(declaration: ir.Operation, callee: str, direct: int) -> None:
             words = ir.IntegerAttr.get(word, size // 8)
             count = create("llvm.mlir.constant", (), [word], value=words).result
             memory = create("llvm.alloca", [count], [pointer], elem_type="i64").result
-            pack, arguments = _Pack(memory), list(block.arguments)
+            pack, arguments = _Cursor(memory), list(block.arguments)
             for argument in arguments[direct:]:
                 pack.store(argument)
             create("llvm.return", _call(callee, [*arguments[:direct], memory], results).results)
 
 
 def _leave_unoptimized(function: ir.Operation) -> None:
-    """There is nothing to gain in a row of loads and stores, and LLVM is slow to find that out."""
+    """There is nothing to gain in a run of loads and stores, and LLVM is slow to find that out."""
     for name in ("no_inline", "optimize_none"):
         function.attributes[name] = ir.UnitAttr.get()
 
 
-class _Pack:
-    """A cursor over a pack in memory."""
+class _Cursor:
+    """A position in an argument pack."""
 
     def __init__(self, memory: ir.Value) -> None:
         self._memory = memory
         self._offset = 0
 
-    def _next(self, leaf: ir.Type) -> ir.Value:
+    def _next(self, field: ir.Type) -> ir.Value:
         offset = ir.DenseI32ArrayAttr.get([self._offset])
-        self._offset += _padded(leaf)
+        self._offset += _padded(field)
         return create(
             "llvm.getelementptr",
             [self._memory],
@@ -95,16 +95,16 @@ class _Pack:
     def load(self, type: ir.Type) -> ir.Value:
         return create("llvm.load", [self._next(type)], [type], alignment="8").result
 
-    def store(self, value: ir.Value, apart: bool = False) -> None:
-        for path, leaf in _leaves(value.type, apart=apart):
+    def store(self, value: ir.Value, split: bool = False) -> None:
+        for path, field in _fields(value.type, split=split):
             member = value
             if path:
                 position = ir.DenseI64ArrayAttr.get(list(path))
-                member = create("llvm.extractvalue", [value], [leaf], position=position).result
-            if isinstance(leaf, ir.IntegerType) and leaf.width < (bits := 8 * _size(leaf)):
-                extension = "llvm.zext" if leaf.width == 1 else "llvm.sext"
+                member = create("llvm.extractvalue", [value], [field], position=position).result
+            if isinstance(field, ir.IntegerType) and field.width < (bits := 8 * _size(field)):
+                extension = "llvm.zext" if field.width == 1 else "llvm.sext"
                 member = create(extension, [member], [ir.IntegerType.get_signless(bits)]).result
-            create("llvm.store", [member, self._next(leaf)], alignment="8")
+            create("llvm.store", [member, self._next(field)], alignment="8")
 
 
 def _call(callee: str, arguments: Sequence[ir.Value], results: Sequence[ir.Type]) -> ir.Operation:
@@ -118,16 +118,16 @@ def _call(callee: str, arguments: Sequence[ir.Value], results: Sequence[ir.Type]
     )
 
 
-def _leaves(
-    type: ir.Type, path: _Path = (), apart: bool = False
+def _fields(
+    type: ir.Type, path: _Path = (), split: bool = False
 ) -> Iterator[tuple[_Path, ir.Type]]:
-    """The parts of a value that are packed apart. A complex number or an array stays whole."""
+    """The parts of a value that are stored separately. A complex number or an array stays whole."""
     members = _struct_members(type)
-    if members is None or (_is_complex(members) and not apart):
+    if members is None or (_is_complex(members) and not split):
         yield path, type
     else:
         for index, member in enumerate(members):
-            yield from _leaves(member, (*path, index))
+            yield from _fields(member, (*path, index))
 
 
 def _is_complex(members: Sequence[ir.Type]) -> bool:

@@ -21,13 +21,13 @@ def plain_errors(unit: ModuleUnit, where: str) -> Iterator[None]:
     """Report the errors of passes in the user's terms. `where` is like "on the host"."""
     errors: list[tuple[str, Position | None]] = []
 
-    def hear(heard: ir.Diagnostic) -> bool:
-        if heard.severity != ir.DiagnosticSeverity.ERROR:
+    def collect(diagnostic: ir.Diagnostic) -> bool:
+        if diagnostic.severity != ir.DiagnosticSeverity.ERROR:
             return False
-        errors.append((" ".join(str(heard.message).split()), position_of(heard.location)))
+        errors.append((" ".join(str(diagnostic.message).split()), position_of(diagnostic.location)))
         return True
 
-    with unit.module.context.attach_diagnostic_handler(hear):
+    with unit.module.context.attach_diagnostic_handler(collect):
         try:
             yield
         except (ir.MLIRError, ValueError):
@@ -37,7 +37,7 @@ def plain_errors(unit: ModuleUnit, where: str) -> Iterator[None]:
         text, position = next((e for e in errors if _ILLEGAL.search(e[0])), errors[0])
         notes = [other for other, _ in errors if other != text][:2]
         raise BuildError(
-            _reworded(text, where), at=position or _start(unit), help=_HELP, notes=notes
+            _reworded(text, where), at=position or _first_function(unit), help=_HELP, notes=notes
         )
 
 
@@ -50,9 +50,14 @@ def _reworded(text: str, where: str) -> str:
     return f"this cannot be lowered {where}: {text}"
 
 
-def _start(unit: ModuleUnit) -> Position | None:
+def _first_function(unit: ModuleUnit) -> Position | None:
     functions = find(unit.module.operation, "gpu.func", "func.func", "llvm.func")
     return next(filter(None, map(position_of, functions)), None)
+
+
+def case_of(op: ir.Operation, name: str) -> str:
+    """The case of an enum attribute, which prints as `#gpu<dim x>` or `#nvvm.mma_layout<row>`."""
+    return str(op.attributes[name]).rstrip(">").replace("<", " ").split()[-1]
 
 
 def swap_floats_as_bits(module: ir.Operation) -> None:

@@ -19,7 +19,7 @@ _FLOAT_OPS = frozenset(
     )
 )
 _SUBSTITUTES = {
-    # Through a math library, a half would be rounded twice.
+    # Through a math library, an f16 would be rounded twice.
     "math.fma": "llvm.intr.fma",
     # MLIR refuses these in a kernel, since GPUs lack most. As `math` ops they reach a library.
     "llvm.frem": "arith.remf",

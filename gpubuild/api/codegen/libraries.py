@@ -33,11 +33,11 @@ def link_library(
     def all_needed() -> bytes:
         return _extract(read(), needed, module.triple)
 
-    def alone(name: str) -> bytes:
+    def extract_one(name: str) -> bytes:
         return _extract(all_needed(), [name], module.triple)
 
     for name in needed:
-        bitcode = code.cached(f"function {name}", functools.partial(alone, name))
+        bitcode = code.cached(f"function {name}", functools.partial(extract_one, name))
         part = llvm.parse_bitcode(bitcode, context)
         part.triple, part.data_layout = module.triple, module.data_layout
         module.link_in(part)

@@ -106,8 +106,8 @@ def optimize(
             value.linkage = llvm.Linkage.internal
     tuning = llvm.create_pipeline_tuning_options(opt_level)
     if machine.triple.startswith(("nvptx", "amdgcn")):
-        # It could only pair narrow numbers, and its two cost models disagree on some loops of
-        # halves, which fails an assertion.
+        # The loop vectorizer could only pair narrow numbers, and its two cost models disagree on
+        # some loops of f16, which fails an assertion.
         tuning.loop_vectorization = False
     builder = llvm.create_pass_builder(machine, tuning)
     builder.getModulePassManager().run(module, builder)

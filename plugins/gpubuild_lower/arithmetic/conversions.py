@@ -15,26 +15,33 @@ def has_rounding_mode(op: ir.Operation) -> bool:
     return "roundingmode" in op.attributes
 
 
-def round_as_asked(op: ir.Operation) -> None:
+def truncate_with_mode(op: ir.Operation) -> None:
     """LLVM would take the mode of an `arith.truncf` as a promise, and round to the nearest.
 
-    So that is done first, and the result's size then goes up or down by one step.
+    So that is done first, and the result's magnitude then goes up or down by one ulp.
     """
     (exact,), mode = op.operands, _MODES[op.attributes["roundingmode"].value]
     wide, narrow = values.element_of(exact.type), values.element_of(op.result.type)
 
-    def size_of(bits: ir.Value) -> ir.Value:
+    def magnitude_of(bits: ir.Value) -> ir.Value:
         return compute("math.absf", cast("extf", values.from_bits(bits, narrow), wide))
 
     with rewrite.before(op):
         bits = values.to_bits(cast("truncf", exact, narrow), narrow.width)
-        size, rounded, next = compute("math.absf", exact), size_of(bits), compute("addi", bits, 1)
-        outward = select(compare("olt", rounded, size), next, bits)
-        inward = select(compare("olt", size, rounded), compute("subi", bits, 1), bits)
+        magnitude, rounded, next = (
+            compute("math.absf", exact),
+            magnitude_of(bits),
+            compute("addi", bits, 1),
+        )
+        outward = select(compare("olt", rounded, magnitude), next, bits)
+        inward = select(compare("olt", magnitude, rounded), compute("subi", bits, 1), bits)
         if mode == "toward_zero":
             bits = inward
         elif mode == "to_nearest_away":
-            gaps = compute("subf", size, rounded), compute("subf", size_of(next), size)
+            gaps = (
+                compute("subf", magnitude, rounded),
+                compute("subf", magnitude_of(next), magnitude),
+            )
             bits = select(compare("oeq", *gaps), outward, bits)
         elif mode != "to_nearest_even":
             choices = (outward, inward) if mode == "downward" else (inward, outward)

@@ -19,11 +19,11 @@ def round_towards(module: ir.Operation, sign: int) -> None:
             continue
         if op.name == "memref.atomic_rmw" and op.attributes["kind"].value == 0:  # addf
             with rewrite.before(op):
-                op.operands[0] = _nudged(op.operands[0], sign)
+                op.operands[0] = _perturbed(op.operands[0], sign)
         elif op.name.startswith((*_SUMS, *_INEXACT)) and not op.name.startswith(_EXACT):
-            uses = [(use.owner.operation, use.operand_number) for use in op.result.uses]
+            uses = rewrite.uses_of(op.result)
             with rewrite.after(op):
-                moved = _nudged(op.result, sign)
+                moved = _perturbed(op.result, sign)
                 if op.name in _SUMS:
                     is_short = rewrite.compare("ogt" if sign > 0 else "olt", _error(op), 0)
                     moved = rewrite.select(is_short, moved, op.result)
@@ -36,8 +36,8 @@ def _epsilon(value: ir.Value) -> float | None:
     return _EPSILON.get(str(value.type.element_type if is_vector else value.type))
 
 
-def _nudged(value: ir.Value, sign: int) -> ir.Value:
-    """A factor leaves zeros and infinities as they are."""
+def _perturbed(value: ir.Value, sign: int) -> ir.Value:
+    """By a multiplication, which leaves zeros and infinities as they are."""
     step = sign * (_epsilon(value) or 0)
     factors = (rewrite.constant(1 + one, value.type) for one in (step, -step))
     return rewrite.compute(

@@ -23,10 +23,12 @@ LIBRARY_OPS = (
         )
     ),
 )
-_MOST_FACTORS = 4
+_MOST_UNROLLED_POWER = 4
 
 
-def _like(op: ir.Operation, name: str, operands: Sequence[ir.Value], type: ir.Type) -> ir.Value:
+def _create_like(
+    op: ir.Operation, name: str, operands: Sequence[ir.Value], type: ir.Type
+) -> ir.Value:
     flags = {key: op.attributes[key] for key in ("fastmath",) if key in op.attributes}
     return rewrite.create(name, operands, [type], regions=0, **flags).result
 
@@ -47,14 +49,14 @@ def _float_power(op: ir.Operation) -> list[ir.Value]:
     base, exponent = op.operands
     element = values.element_of(base.type)
     wide = cast("extf", base, element if element.width > 32 else ir.F32Type.get())
-    if 0 < (factors := rewrite.constant_of(exponent) or 0) <= _MOST_FACTORS:
+    if 0 < (count := rewrite.constant_of(exponent) or 0) <= _MOST_UNROLLED_POWER:
         power = wide
-        for _ in range(factors - 1):
+        for _ in range(count - 1):
             power = compute("mulf", power, wide)
     else:
         # A large exponent loses its last bit as a float, so the sign is found apart.
         real = cast("sitofp", exponent, values.element_of(wide.type))
-        size = _like(op, "math.powf", [compute("math.absf", wide), real], wide.type)
+        size = _create_like(op, "math.powf", [compute("math.absf", wide), real], wide.type)
         power = select(values.resize(exponent, 1), compute("math.copysign", size, wide), size)
     return [cast("truncf", power, element)]
 
@@ -73,7 +75,9 @@ def _clamp(op: ir.Operation) -> list[ir.Value]:
 
 
 def _sine_and_cosine(op: ir.Operation) -> list[ir.Value]:
-    return [_like(op, f"math.{n}", list(op.operands), op.results[0].type) for n in ("sin", "cos")]
+    return [
+        _create_like(op, f"math.{n}", list(op.operands), op.results[0].type) for n in ("sin", "cos")
+    ]
 
 
 def _classify(op: ir.Operation) -> list[ir.Value]:
@@ -109,19 +113,19 @@ def expand_composite(op: ir.Operation) -> None:
     rewrite.replace_op(op, results)
 
 
-def is_unfit(op: ir.Operation) -> bool:
+def is_vector_or_narrow(op: ir.Operation) -> bool:
     type = op.operands[0].type
     return isinstance(type, ir.VectorType) or values.width_of(type) < 32
 
 
-def fit_to_library(op: ir.Operation) -> None:
-    """Take a vector apart, and work out a narrow float as an f32."""
+def scalarize(op: ir.Operation) -> None:
+    """Take a vector apart, and compute a narrow float as an f32."""
     element = values.element_of(op.result.type)
-    worked = element if element.width >= 32 else ir.F32Type.get()
+    wide_type = element if element.width >= 32 else ir.F32Type.get()
 
     def scalar(*operands: ir.Value) -> ir.Value:
-        wide = [cast("extf", operand, worked) for operand in operands]
-        return cast("truncf", _like(op, op.name, wide, worked), element)
+        wide = [cast("extf", operand, wide_type) for operand in operands]
+        return cast("truncf", _create_like(op, op.name, wide, wide_type), element)
 
     with rewrite.before(op):
         value = values.for_each_element(scalar, *op.operands)

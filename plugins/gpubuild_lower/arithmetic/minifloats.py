@@ -1,4 +1,4 @@
-"""Floats of 8 bits and fewer, which LLVM knows only as integers. They are worked on as f32."""
+"""Floats of 8 bits and fewer, which LLVM knows only as integers. They are computed in f32."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ _SCALE = "f8E8M0FNU"  # a bare exponent, to which `arith-expand` rounds
 _F32_INFINITY, _F32_NAN = 0x7F800000, 0x7FC00000
 
 
-def is_mini(type: ir.Type) -> bool:
+def is_minifloat(type: ir.Type) -> bool:
     element = values.element_of(type)
     return isinstance(element, ir.FloatType) and element.width <= 8
 
@@ -59,8 +59,8 @@ def may_compute(name: str) -> bool:
     return name.startswith("math.") or (name.startswith("arith.") and is_float_op)
 
 
-def is_involved(op: ir.Operation) -> bool:
-    return is_mini(op.results[0].type) or is_mini(op.operands[0].type)
+def has_minifloat(op: ir.Operation) -> bool:
+    return is_minifloat(op.results[0].type) or is_minifloat(op.operands[0].type)
 
 
 def emulate(op: ir.Operation) -> None:
@@ -68,7 +68,7 @@ def emulate(op: ir.Operation) -> None:
     if op.parent.name == "vector.mask":
         raise BuildError(f"a masked `{op.name}` needs floats of at least 16 bits", at=op)
     with rewrite.before(op):
-        results = [_extend(value) if is_mini(value.type) else value for value in op.operands]
+        results = [_extend(value) if is_minifloat(value.type) else value for value in op.operands]
         types = [values.element_of(result.type) for result in op.results]
         if "roundingmode" in op.attributes and op.attributes["roundingmode"].value:
             raise BuildError(f"a {types[0]} can only be rounded to the nearest", at=op)
@@ -78,14 +78,14 @@ def emulate(op: ir.Operation) -> None:
                 wide.operands[index] = value
             results = list(wide.results)
             for result in results:
-                if is_mini(result.type):
-                    result.set_type(values.shaped_like(result.type, single))
+                if is_minifloat(result.type):
+                    result.set_type(rewrite.with_element(result.type, single))
         results = [_convert(value, type) for value, type in zip(results, types, strict=True)]
     rewrite.replace_op(op, results)
 
 
 def _convert(value: ir.Value, element: ir.Type) -> ir.Value:
-    if not is_mini(element):
+    if not is_minifloat(element):
         return cast("extf" if values.width_of(element) > 32 else "truncf", value, element)
     if values.width_of(value.type) < 32:
         value = cast("extf", value, ir.F32Type.get())
@@ -104,16 +104,20 @@ def _extend(value: ir.Value) -> ir.Value:
         wide = select(compare("eq", bits, 0), 1 << 22, compute("shli", bits, 23))
         return values.from_bits(select(compare("eq", bits, 255), _F32_NAN, wide), single)
     form = _FORMATS[name]
-    size = compute("andi", bits, form.sign - 1)
-    normal = compute("addi", compute("shli", size, 23 - form.mantissa), 127 - form.bias << 23)
-    tiny = compute("mulf", cast("uitofp", size, single), 2.0 ** (1 - form.bias - form.mantissa))
-    wide = select(compare("ult", size, 1 << form.mantissa), values.to_bits(tiny, 32), normal)
+    magnitude = compute("andi", bits, form.sign - 1)
+    normal = compute("addi", compute("shli", magnitude, 23 - form.mantissa), 127 - form.bias << 23)
+    subnormal = compute(
+        "mulf", cast("uitofp", magnitude, single), 2.0 ** (1 - form.bias - form.mantissa)
+    )
+    wide = select(
+        compare("ult", magnitude, 1 << form.mantissa), values.to_bits(subnormal, 32), normal
+    )
     if form.nan == "ieee":
-        wide = select(compare("eq", size, form.infinity), _F32_INFINITY, wide)
-        wide = select(compare("ugt", size, form.infinity), _F32_NAN, wide)
+        wide = select(compare("eq", magnitude, form.infinity), _F32_INFINITY, wide)
+        wide = select(compare("ugt", magnitude, form.infinity), _F32_NAN, wide)
     wide = select(compare("uge", bits, form.sign), compute("ori", wide, 1 << 31), wide)
     if form.nan in ("all ones", "minus zero"):
-        is_nan = compare("eq", size if form.nan == "all ones" else bits, form.infinity)
+        is_nan = compare("eq", magnitude if form.nan == "all ones" else bits, form.infinity)
         wide = select(is_nan, _F32_NAN, wide)
     return values.from_bits(wide, single)
 
@@ -123,17 +127,17 @@ def _round(value: ir.Value, form: _Format) -> ir.Value:
     width, real = values.width_of(value.type), values.element_of(value.type)
     mantissa, bias = (23, 127) if width == 32 else (52, 1023)
     bits, dropped = values.to_bits(value, width), mantissa - form.mantissa
-    size = compute("andi", bits, (1 << width - 1) - 1)
-    moved = compute("subi", size, bias - form.bias << mantissa)
+    magnitude = compute("andi", bits, (1 << width - 1) - 1)
+    moved = compute("subi", magnitude, bias - form.bias << mantissa)
     bump = compute(
         "addi", compute("andi", compute("shrui", moved, dropped), 1), 2**dropped // 2 - 1
     )
     normal = compute("shrui", compute("addi", moved, bump), dropped)
     # Adding this leaves a subnormal's bits, rounded, as the last ones of the sum.
     anchor = rewrite.constant(2.0 ** (mantissa + 1 - form.bias - form.mantissa), value.type)
-    total = compute("addf", values.from_bits(size, real), anchor)
-    tiny = compute("subi", values.to_bits(total, width), values.to_bits(anchor, width))
-    code = select(compare("ult", size, bias + 1 - form.bias << mantissa), tiny, normal)
+    total = compute("addf", values.from_bits(magnitude, real), anchor)
+    subnormal = compute("subi", values.to_bits(total, width), values.to_bits(anchor, width))
+    code = select(compare("ult", magnitude, bias + 1 - form.bias << mantissa), subnormal, normal)
     code = compute("minui", code, form.infinity)
     if form.nan == "ieee":
         code = select(compare("uno", value, value), form.sign - 1, code)

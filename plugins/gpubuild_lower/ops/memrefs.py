@@ -9,7 +9,7 @@ from mlir import ir
 
 from gpubuild.api import BuildError, rewrite
 from gpubuild_lower import values
-from gpubuild_lower.arithmetic.minifloats import is_mini
+from gpubuild_lower.arithmetic.minifloats import is_minifloat
 
 _PRODUCTS = {12: "mulf", 13: "muli"}  # by arith::AtomicRMWKind
 
@@ -25,10 +25,10 @@ def _update(place: Sequence[ir.Value], change: Callable[[ir.Value], ir.Value]) -
 
 
 def expand_atomic(op: ir.Operation) -> None:
-    """No chip multiplies atomically, so a product becomes a loop of compare and swap."""
-    if is_mini(op.result.type):
+    """No chip multiplies atomically, so that becomes a compare-and-swap loop."""
+    if is_minifloat(op.result.type):
         message = f"a {op.result.type} cannot be updated atomically"
-        raise BuildError(message, at=op, help="gather the result in a float of at least 16 bits")
+        raise BuildError(message, at=op, help="accumulate in a float of at least 16 bits")
     if "kind" in op.attributes and (name := _PRODUCTS.get(op.attributes["kind"].value)):
         factor, *place = op.operands
         with rewrite.before(op):
@@ -37,10 +37,10 @@ def expand_atomic(op: ir.Operation) -> None:
 
 
 def has_control_flow(op: ir.Operation) -> bool:
-    return any(len(inner.regions) for inner in op.regions[0].blocks[0].operations)
+    return any(len(inner.regions) for inner in rewrite.body_ops(op))
 
 
-def work_outside(op: ir.Operation) -> None:
+def expand_to_cas_loop(op: ir.Operation) -> None:
     """A `memref.generic_atomic_rmw` must stay one block, so it keeps just the compare and swap."""
     place, body, type = list(op.operands), op.regions[0].blocks[0], op.result.type
 
@@ -48,11 +48,7 @@ def work_outside(op: ir.Operation) -> None:
         return rewrite.compare("eq", *(values.to_bits(side, type.width) for side in (left, right)))
 
     def attempt(expected: ir.Value, _: ir.Value) -> list[ir.Value]:
-        body.arguments[0].replace_all_uses_with(expected)
-        *work, end = (inner.operation for inner in body.operations)
-        for inner in work:
-            ir.InsertionPoint.current.block.append(inner)
-        new = end.operands[0]
+        (new,) = rewrite.inline_block(body, [expected])
         found = _update(place, lambda now: rewrite.select(is_same(now, expected), new, now))
         return [found, rewrite.compute("xori", is_same(found, expected), 1)]
 
@@ -81,7 +77,7 @@ def expand_by_strides(op: ir.Operation) -> None:
         rewrite.replace_op(op, [rewrite.reinterpret(source, type, offset, sizes, strides)])
 
 
-def may_join_a_unit(collapse: ir.Operation) -> bool:
+def may_have_unit_dims(collapse: ir.Operation) -> bool:
     """Whether a stride depends on which sizes are 1, which MLIR's lowering does not ask."""
     type = collapse.operands[0].type
     is_plain = type == ir.MemRefType.get(
@@ -124,12 +120,10 @@ def widen_shape(reshape: ir.Operation) -> None:
     reshape.operands[1] = wide
 
 
-def open_scope(scope: ir.Operation) -> None:
-    """Spell out a `memref.alloca_scope`, whose body must be one block and so can hold no loop."""
+def inline_alloca_scope(scope: ir.Operation) -> None:
+    """The body of a `memref.alloca_scope` must be one block, and so can hold no lowered loop."""
     with rewrite.before(scope):
         stack = rewrite.create("llvm.intr.stacksave", (), [ir.Type.parse("!llvm.ptr")]).result
-        *body, end = (op.operation for op in scope.regions[0].blocks[0].operations)
-        for op in body:
-            op.move_before(scope)
+        results = rewrite.inline_block(scope.regions[0].blocks[0], [])
         rewrite.create("llvm.intr.stackrestore", [stack])
-    rewrite.replace_op(scope, list(end.operands))
+    rewrite.replace_op(scope, results)

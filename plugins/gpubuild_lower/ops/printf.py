@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from mlir import ir
 
-from gpubuild.api import BuildError, HostCode, rewrite
+from gpubuild.api import BuildError, HostCode, codegen, rewrite
 from gpubuild.api.rewrite import cast
 from gpubuild_lower import values
 from gpubuild_lower.values import integer
@@ -69,7 +69,7 @@ def print_through_printf(op: ir.Operation) -> None:
         if "stringLiteral" in attributes:
             ending = attributes["stringLiteral"].value_bytes.replace(b"%", b"%%")
         else:
-            ending = _PUNCTUATION[values.case_of(attributes["punctuation"])].encode()
+            ending = _PUNCTUATION[codegen.case_of(op, "punctuation")].encode()
         text, arguments = b"", list[ir.Value]()
         for piece, value in pieces:
             if value is not None and len(arguments) == _MOST_ARGUMENTS:

@@ -11,7 +11,7 @@ from gpubuild.api import rewrite
 
 
 def expand(op: ir.Operation) -> None:
-    """It sums in at least f32."""
+    """It accumulates in at least f32."""
     (source, result), axis = op.operands, op.attributes["dimension"].value
     narrow = source.type.element_type
     wide = narrow if narrow.width >= 32 else ir.F32Type.get()
@@ -24,24 +24,26 @@ def expand(op: ir.Operation) -> None:
         def element(index: ir.Value) -> ir.Value:
             return rewrite.cast("extf", rewrite.load(source, [*at[:axis], index, *at[axis:]]), wide)
 
-        def weight(index: ir.Value) -> ir.Value:
-            return rewrite.compute("math.exp", rewrite.compute("subf", element(index), top))
+        def exponential(index: ir.Value) -> ir.Value:
+            return rewrite.compute("math.exp", rewrite.compute("subf", element(index), maximum))
 
-        def fold(name: str, start: float, term: Callable[[ir.Value], ir.Value]) -> ir.Value:
+        def reduce(name: str, start: float, term: Callable[[ir.Value], ir.Value]) -> ir.Value:
             initial = [rewrite.constant(start, wide)]
             return rewrite.loop(
-                along, initial, lambda i, x: [rewrite.compute(name, x[0], term(i))]
+                axis_range, initial, lambda i, x: [rewrite.compute(name, x[0], term(i))]
             )[0]
 
         def scale(index: ir.Value, _: list[ir.Value]) -> list[ir.Value]:
-            value = rewrite.cast("truncf", rewrite.compute("divf", weight(index), total), narrow)
+            value = rewrite.cast(
+                "truncf", rewrite.compute("divf", exponential(index), total), narrow
+            )
             rewrite.store(value, result, [*at[:axis], index, *at[axis:]])
             return []
 
-        along = (0, rewrite.size_of(source, axis), 1)
-        top = fold("maximumf", -math.inf, element)
-        total = fold("addf", 0, weight)
-        return rewrite.loop(along, [], scale)
+        axis_range = (0, rewrite.size_of(source, axis), 1)
+        maximum = reduce("maximumf", -math.inf, element)
+        total = reduce("addf", 0, exponential)
+        return rewrite.loop(axis_range, [], scale)
 
     with rewrite.before(op):
         row([])

@@ -7,7 +7,7 @@ import math
 
 from mlir import ir
 
-from gpubuild.api import BuildError, rewrite
+from gpubuild.api import BuildError, codegen, rewrite
 from gpubuild_lower import values
 
 _DYNAMIC = -(2**63)
@@ -93,7 +93,7 @@ def flatten(op: ir.Operation) -> None:
     rewrite.replace_op(op, results)
 
 
-def picks_row_late(op: ir.Operation) -> bool:
+def has_dynamic_row(op: ir.Operation) -> bool:
     """For a `vector.extract` or `vector.insert`. LLVM indexes only the last dimension that way."""
     vector = op.operands[op.name == "vector.insert"]
     return _DYNAMIC in list(op.attributes["static_position"])[: vector.type.rank - 1]
@@ -157,8 +157,8 @@ def split_rows(op: ir.Operation) -> None:
     rewrite.replace_op(op, loaded)
 
 
-def widen_factors(op: ir.Operation) -> None:
-    """Give the factors of a `vector.contract` the type that it sums in."""
+def extend_operands(op: ir.Operation) -> None:
+    """Give the operands of a `vector.contract` the type of its accumulator."""
     element = values.element_of(op.result.type)
     extension = "extf" if isinstance(element, ir.FloatType) else "extsi"
     with rewrite.before(op.parent if op.parent.name == "vector.mask" else op):
@@ -166,9 +166,9 @@ def widen_factors(op: ir.Operation) -> None:
             op.operands[index] = rewrite.cast(extension, op.operands[index], element)
 
 
-def is_unusual_contraction(op: ir.Operation) -> bool:
-    """MLIR lowers only those that add."""
-    return values.case_of(op.attributes["kind"]) != "add"
+def has_other_kind(op: ir.Operation) -> bool:
+    """Whether a `vector.contract` combines by anything but `add`, the one kind that MLIR lowers."""
+    return codegen.case_of(op, "kind") != "add"
 
 
 def unroll_contraction(op: ir.Operation) -> None:
@@ -187,14 +187,14 @@ def unroll_contraction(op: ir.Operation) -> None:
     whole = op.parent if op.parent.name == "vector.mask" else op
     lengths = [sizes[axis] for axis in sorted(sizes)]
     with rewrite.before(whole):
-        left, right, totals = map(by_position, op.operands, shapes)
+        left, right, accumulators = map(by_position, op.operands, shapes)
         masks = by_position(whole.operands[0], lengths) if whole != op else {}
         for point in itertools.product(*map(range, lengths)):
             i, j, k = (tuple(point[axis] for axis in used) for used in axes)
-            product = values.combine("mul", left[i], right[j])
-            total = values.combine(values.case_of(op.attributes["kind"]), totals[k], product)
-            totals[k] = rewrite.select(masks[point], total, totals[k]) if masks else total
-        results = list(totals.values())
+            old, product = accumulators[k], values.combine("mul", left[i], right[j])
+            combined = values.combine(codegen.case_of(op, "kind"), old, product)
+            accumulators[k] = rewrite.select(masks[point], combined, old) if masks else combined
+        results = list(accumulators.values())
         if isinstance(op.result.type, ir.VectorType):
             results = [rewrite.create("vector.from_elements", results, [op.result.type]).result]
     rewrite.replace_op(whole, results)

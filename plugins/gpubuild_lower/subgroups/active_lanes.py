@@ -23,7 +23,7 @@ _TO_SCF = (
 
 
 def is_kernel(function: ir.Operation) -> bool:
-    return any(mark in function.attributes for mark in ("gpu.kernel", "kernel", "nvvm.kernel"))
+    return any(key in function.attributes for key in ("gpu.kernel", "kernel", "nvvm.kernel"))
 
 
 def known_threads(function: ir.Operation) -> int | None:
@@ -49,7 +49,7 @@ def structure(module: ir.Operation) -> None:
 
 
 def _lift_branches(function: ir.Operation) -> None:
-    """The pass skips a `gpu.func`, so the body visits a `func.func`."""
+    """The pass skips a `gpu.func`, so the body moves to a `func.func` meanwhile."""
 
     def move(source: ir.Operation, destination: ir.Operation) -> None:
         for block in list(source.regions[0].blocks):
@@ -62,17 +62,17 @@ def _lift_branches(function: ir.Operation) -> None:
     inputs = [argument.type for argument in function.regions[0].blocks[0].arguments]
     type = ir.FunctionType.get(inputs, function.attributes["function_type"].value.results)
     with rewrite.before(function):
-        visited = rewrite.create(
+        stand_in = rewrite.create(
             "func.func", regions=1, sym_name='"gpubuild.body"', function_type=ir.TypeAttr.get(type)
         )
-    move(function, visited)
-    rewrite.run_passes(visited, "lift-cf-to-scf")
-    move(visited, function)
-    visited.erase()
+    move(function, stand_in)
+    rewrite.run_passes(stand_in, "lift-cf-to-scf")
+    move(stand_in, function)
+    stand_in.erase()
 
 
 class ActiveLanes:
-    """Each method gives a value with a bit for each lane."""
+    """Each method gives a mask, with a bit for each lane."""
 
     def __init__(self, module: ir.Operation, size: int) -> None:
         self._module, self._size = module, size
@@ -92,6 +92,7 @@ class ActiveLanes:
         return lanes.first_lanes(compute("minui", left, size), size)
 
     def reaching(self, op: ir.Operation) -> ir.Value:
+        """The lanes that reach `op` together."""
         block, owner = op.block, op.parent
         if block in self._known:
             return self._known[block]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from mlir import ir
 
-from gpubuild.api import BuildError, DeviceCode, rewrite
+from gpubuild.api import BuildError, DeviceCode, codegen, rewrite
 from gpubuild.api.kernel import COLLECTIVE_BUFFER
 from gpubuild.api.rewrite import compare, compute, constant, select
 from gpubuild_lower import values
@@ -25,16 +25,16 @@ def expand_collectives(code: DeviceCode) -> None:
     size = code.targets[0].limits.subgroup
     active = active_lanes.ActiveLanes(module, size)
     for op in ops:
-        present = active.reaching(op) if _may_diverge(op) else active.existing(op)
+        mask = active.reaching(op) if _may_diverge(op) else active.existing(op)
         with rewrite.before(op):
             if op.name == "gpu.all_reduce":
-                result = _across_block(op, present, size)
+                result = _block_reduce(op, mask, size)
             elif op.name == "gpu.subgroup_reduce":
                 steps = _cluster_steps(op, size, code.targets[0].name)
-                result = _across_lanes(op, op.operands[0], present, steps)
+                result = _subgroup_reduce(op, op.operands[0], mask, steps)
             else:
-                lane = op.operands[1] if len(op.operands) > 1 else lanes.lowest_lane(present)
-                result = lanes.read_lane(present, op.operands[0], lane)
+                lane = op.operands[1] if len(op.operands) > 1 else lanes.lowest_lane(mask)
+                result = lanes.read_lane(mask, op.operands[0], lane)
         rewrite.replace_op(op, [result])
 
 
@@ -59,7 +59,7 @@ def _cluster_steps(op: ir.Operation, size: int, target: str) -> list[int]:
 
 def _combine(op: ir.Operation, left: ir.Value, right: ir.Value) -> ir.Value:
     if "op" in op.attributes:
-        return values.combine(values.case_of(op.attributes["op"]), left, right)
+        return values.combine(codegen.case_of(op, "op"), left, right)
     # A copy of the op is the only way to get a copy of its region.
     copy = op.clone(ir.InsertionPoint.current).operation
     inline = rewrite.create("scf.execute_region", (), [left.type], regions=1)
@@ -77,21 +77,21 @@ def _combine(op: ir.Operation, left: ir.Value, right: ir.Value) -> ir.Value:
     return inline.result
 
 
-def _across_lanes(
-    op: ir.Operation, value: ir.Value, present: ir.Value, steps: list[int]
+def _subgroup_reduce(
+    op: ir.Operation, value: ir.Value, mask: ir.Value, steps: list[int]
 ) -> ir.Value:
-    """A butterfly. Each step joins two groups of lanes, in each of which all have one value."""
-    size, lane = present.type.width, lanes.lane_id()
+    """A butterfly: each step joins two groups of lanes, in each of which all have one value."""
+    size, lane = mask.type.width, lanes.lane_id()
     joined, group = 0, 1
     for step in steps:
-        if rewrite.constant_of(present) == -1:
+        if rewrite.constant_of(mask) == -1:
             other, found = lanes.shuffle("xor", value, constant(step, lane.type), size)[0], None
         else:
             first = compute("andi", compute("xori", lane, step), ~joined)
-            partners = compute("andi", compute("shli", group, values.resize(first, size)), present)
+            partners = compute("andi", compute("shli", group, values.resize(first, size)), mask)
             found = compare("ne", partners, 0)
             source = select(found, lanes.lowest_lane(partners), lane)
-            other = lanes.read_lane(present, value, source)
+            other = lanes.read_lane(mask, value, source)
         pair = value, other
         if "op" not in op.attributes:  # A region need not commute, and all lanes must agree.
             is_low = compare("eq", compute("andi", lane, step), 0)
@@ -102,47 +102,47 @@ def _across_lanes(
     return value
 
 
-def _across_block(op: ir.Operation, present: ir.Value, size: int) -> ir.Value:
-    """Each subgroup leaves its part in shared memory, and every thread combines the parts."""
+def _block_reduce(op: ir.Operation, mask: ir.Value, size: int) -> ir.Value:
+    """Each subgroup leaves its partial result in shared memory, and every thread combines them."""
     type, threads = op.result.type, active_lanes.known_threads(rewrite.function_of(op))
-    part = _across_lanes(op, op.operands[0], present, _steps(size))
+    partial = _subgroup_reduce(op, op.operands[0], mask, _steps(size))
     if threads is not None and threads <= size and active_lanes.is_uniform(op):
-        return part
+        return partial
     bits = 8 * (rewrite.byte_size(type) or 8)
-    parts, own = _shared_parts(op, size, integer(bits)), lanes.subgroup_id(size)
+    partials, own = _partials_buffer(op, size, integer(bits)), lanes.subgroup_id(size)
 
     def place(subgroup: ir.Value) -> list[ir.Value]:
-        return [parts, rewrite.cast("index_castui", subgroup, ir.IndexType.get())]
+        return [partials, rewrite.cast("index_castui", subgroup, ir.IndexType.get())]
 
-    def part_of(subgroup: ir.Value) -> ir.Value:
+    def load_partial(subgroup: ir.Value) -> ir.Value:
         load = rewrite.create("memref.load", place(subgroup), [integer(bits)])
         return values.from_bits(load.result, type)
 
     with rewrite.when(compare("eq", lanes.lane_id(), 0)):
-        rewrite.create("memref.store", [values.to_bits(part, bits), *place(own)])
+        rewrite.create("memref.store", [values.to_bits(partial, bits), *place(own)])
     rewrite.create("gpu.barrier")
     count = (threads or 0) // size
-    if rewrite.constant_of(present) == -1 and count.bit_count() == 1:
-        mine = part_of(compute("andi", lanes.lane_id(), count - 1))
-        result = _across_lanes(op, mine, present, _steps(count))
+    if rewrite.constant_of(mask) == -1 and count.bit_count() == 1:
+        mine = load_partial(compute("andi", lanes.lane_id(), count - 1))
+        result = _subgroup_reduce(op, mine, mask, _steps(count))
     else:
         start, end = constant(1, own.type), lanes.subgroup_count(size)
         result, _ = rewrite.repeat(
-            [part_of(constant(0, own.type)), start],
+            [load_partial(constant(0, own.type)), start],
             lambda _, subgroup: compare("ult", subgroup, end),
-            lambda total, n: (_combine(op, total, part_of(n)), compute("addi", n, 1)),
+            lambda total, n: (_combine(op, total, load_partial(n)), compute("addi", n, 1)),
         )
     rewrite.create("gpu.barrier")  # The next reduction uses the same memory.
     return result
 
 
-def _shared_parts(op: ir.Operation, count: int, element: ir.Type) -> ir.Value:
+def _partials_buffer(op: ir.Operation, count: int, element: ir.Type) -> ir.Value:
     module = values.module_of(op)
     name = f"{rewrite.symbol_name(module)}$gb_parts_{element}"
     space = ir.Attribute.parse("#gpu.address_space<workgroup>")
     type = ir.MemRefType.get([count], element, memory_space=space)
     if name not in ir.SymbolTable(module):
         rewrite.declare(module, f'memref.global "private" @{name} : {type} = uninitialized')
-    parts = rewrite.create("memref.get_global", (), [type], name=f"@{name}")
-    COLLECTIVE_BUFFER.set(parts)
-    return parts.result
+    partials = rewrite.create("memref.get_global", (), [type], name=f"@{name}")
+    COLLECTIVE_BUFFER.set(partials)
+    return partials.result

@@ -1,10 +1,7 @@
 """The lanes of a subgroup: their numbers, and values of any type that move between them.
 
-What is left for a vendor is `gpu.lane_id`, `gpu.shuffle` of an i32 across a whole subgroup, and two
-functions. In both, `lanes` has a bit for each lane that makes the call.
-
-    gpubuild_ballot(lanes, holds: i1)              the lanes for which it holds
-    gpubuild_read_lane(lanes, word: i32, lane: i32)  the word of that lane
+What is left for a back end is `gpu.lane_id`, `gpu.shuffle` of 32 bits across a whole subgroup, and
+the primitives `BALLOT` and `READ_LANE`. A `mask` has a bit for each lane.
 """
 
 from __future__ import annotations
@@ -13,7 +10,8 @@ from collections.abc import Callable
 
 from mlir import ir
 
-from gpubuild.api import BuildError, rewrite
+from gpubuild.api import BuildError, codegen, rewrite
+from gpubuild.api.kernel import BALLOT, READ_LANE
 from gpubuild.api.rewrite import compare, compute, constant, select
 from gpubuild_lower import values
 from gpubuild_lower.values import Operand, integer
@@ -27,17 +25,17 @@ LANE_OPS = (
 )
 
 
-def _word(name: str, **attributes: str) -> ir.Value:
+def _read_i32(name: str, **attributes: str) -> ir.Value:
     index = rewrite.create(name, (), [ir.IndexType.get()], regions=0, **attributes).result
     return rewrite.cast("index_cast", index, integer(32))
 
 
 def _along_axes(name: str) -> list[ir.Value]:
-    return [_word(name, dimension=f"#gpu<dim {axis}>") for axis in "xyz"]
+    return [_read_i32(name, dimension=f"#gpu<dim {axis}>") for axis in "xyz"]
 
 
 def lane_id() -> ir.Value:
-    return _word("gpu.lane_id")
+    return _read_i32("gpu.lane_id")
 
 
 def thread_count() -> ir.Value:
@@ -56,21 +54,21 @@ def subgroup_count(size: int) -> ir.Value:
 
 
 def first_lanes(count: ir.Value, size: int) -> ir.Value:
-    """A bit for each of the first `count` lanes, from one to all."""
+    """The mask of the first `count` lanes, from one to all."""
     return compute("shrui", -1, values.resize(compute("subi", size, count), size))
 
 
-def lowest_lane(lanes: ir.Value) -> ir.Value:
-    return values.resize(compute("math.cttz", lanes), 32)
+def lowest_lane(mask: ir.Value) -> ir.Value:
+    return values.resize(compute("math.cttz", mask), 32)
 
 
-def ballot(lanes: ir.Value, holds: ir.Value) -> ir.Value:
-    return values.call("gpubuild_ballot", [lanes, holds], [lanes.type]).result
+def ballot(mask: ir.Value, predicate: ir.Value) -> ir.Value:
+    return values.call(BALLOT, [mask, predicate], [mask.type]).result
 
 
-def read_lane(lanes: ir.Value, value: ir.Value, lane: ir.Value) -> ir.Value:
+def read_lane(mask: ir.Value, value: ir.Value, lane: ir.Value) -> ir.Value:
     def read(word: ir.Value) -> ir.Value:
-        return values.call("gpubuild_read_lane", [lanes, word, lane], [word.type]).result
+        return values.call(READ_LANE, [mask, word, lane], [word.type]).result
 
     return _by_words(read, value)
 
@@ -115,7 +113,7 @@ def expand_lane_op(op: ir.Operation, size: int) -> None:
         elif op.name == "gpu.rotate":
             offset, width = (op.attributes[key].value for key in ("offset", "width"))
             source = compute("andi", compute("addi", lane_id(), offset), width - 1)
-            results = _among_first(min(width, size), op.operands[0], source, size)
+            results = _partial_shuffle(min(width, size), op.operands[0], source, size)
         elif op.name == "gpu.subgroup_size":
             results = (rewrite.constant(size),)
         else:
@@ -124,28 +122,28 @@ def expand_lane_op(op: ir.Operation, size: int) -> None:
     rewrite.replace_op(op, results)
 
 
-def is_plain(op: ir.Operation, size: int) -> bool:
-    """Whether it is what a vendor takes."""
+def is_native(op: ir.Operation, size: int) -> bool:
+    """Whether every back end takes it as it is."""
     is_word = op.name == "gpu.shuffle" and str(op.operands[0].type) in ("i32", "f32")
     return is_word and rewrite.constant_of(op.operands[2]) == size
 
 
 def _shuffle(op: ir.Operation, size: int) -> tuple[ir.Value, ...]:
-    (value, offset, width), mode = op.operands, values.case_of(op.attributes["mode"])
+    (value, offset, width), mode = op.operands, codegen.case_of(op, "mode")
     if rewrite.constant_of(width) == size:
         return shuffle(mode, value, offset, size)
     step = {"xor": "xori", "up": "subi", "down": "addi"}.get(mode)
     source = compute(step, lane_id(), offset) if step else offset
-    return _among_first(compute("minui", width, size), value, source, size)
+    return _partial_shuffle(compute("minui", width, size), value, source, size)
 
 
-def _among_first(
+def _partial_shuffle(
     width: Operand, value: ir.Value, source: ir.Value, size: int
 ) -> tuple[ir.Value, ...]:
-    """A lane past the width need not be there, so one that is meets only itself."""
+    """A shuffle among the first lanes. One past `width` need not be active, and reads itself."""
     lane = lane_id()
     count = width if isinstance(width, ir.Value) else constant(width, lane.type)
     inside = compare("ult", lane, count)
     valid = compute("andi", inside, compare("ult", source, count))
-    lanes = select(inside, first_lanes(count, size), compute("shli", 1, values.resize(lane, size)))
-    return read_lane(lanes, value, select(valid, source, lane)), valid
+    mask = select(inside, first_lanes(count, size), compute("shli", 1, values.resize(lane, size)))
+    return read_lane(mask, value, select(valid, source, lane)), valid

@@ -31,11 +31,11 @@ class _Warp:
     def read(self, value: ir.Value, lane: int) -> ir.Value:
         return lanes.read_lane(self._members, value, compute("addi", self._first, lane))
 
-    def collect(self, tile: ir.Value, type: ir.Type) -> ir.Value:
+    def gather(self, tile: ir.Value, type: ir.Type) -> ir.Value:
         if tile.type == type:
             return tile
         whole = rewrite.constant(0, type)
-        for lane, offsets in enumerate(_corners(type, tile.type)):
+        for lane, offsets in enumerate(_tile_offsets(type, tile.type)):
             operands, strides = [self.read(tile, lane), whole], str([1] * type.rank)
             whole = rewrite.create(
                 "vector.insert_strided_slice", operands, [type], offsets=offsets, strides=strides
@@ -51,14 +51,14 @@ class _Warp:
             rewrite.create(
                 "vector.extract_strided_slice", [whole], [type], offsets=at, **shape
             ).result
-            for at in _corners(whole.type, type)
+            for at in _tile_offsets(whole.type, type)
         )
         for lane, tile in enumerate(others, 1):
             mine = select(compare("eq", self.lane, lane), tile, mine)
         return mine
 
 
-def _corners(whole: ir.Type, tile: ir.Type) -> list[str]:
+def _tile_offsets(whole: ir.Type, tile: ir.Type) -> list[str]:
     """The offsets of each lane's tile."""
     axes = (range(0, size, step) for size, step in zip(whole.shape, tile.shape, strict=True))
     return [str(list(corner)) for corner in itertools.product(*axes)]
@@ -66,7 +66,7 @@ def _corners(whole: ir.Type, tile: ir.Type) -> list[str]:
 
 def expand(op: ir.Operation, size: int, target: str) -> None:
     block, count = op.regions[0].blocks[0], op.attributes["warp_size"].value
-    *body, end = (view.operation for view in block.operations)
+    *body, end = rewrite.body_ops(block)
     arguments = list(zip(list(op.operands)[1:], block.arguments, strict=True))
     if count > size and (len(op.results) or any(a.type != b.type for a, b in arguments)):
         message = f"`{op.name}` moves values among {count} lanes, but a warp of {target} has {size}"
@@ -83,7 +83,7 @@ def expand(op: ir.Operation, size: int, target: str) -> None:
     with rewrite.before(op):
         warp, types = _Warp(op, size), [value.type for value in end.operands]
         for tile, argument in arguments:
-            argument.replace_all_uses_with(warp.collect(tile, argument.type))
+            argument.replace_all_uses_with(warp.gather(tile, argument.type))
         wholes = rewrite.branch(compare("eq", warp.lane, 0), types, on_lane_0, elsewhere)
         results = [warp.distribute(*pair) for pair in zip(wholes, op.results.types, strict=True)]
     rewrite.replace_op(op, results)

@@ -22,20 +22,17 @@ def check_no_live_values(phases: Phases, is_promised: bool) -> None:
     for access in phases.shared_writes(*phases.producers):
         if (buffer := phases.buffer_of(access)) is None or not buffer.bytes:
             help = "use a workgroup attribution or allocation of a static size"
-            raise MatchFailure(
-                "this writes to shared memory that is no static buffer", access.op, help
-            )
+            reason = "this writes to shared memory that is no static buffer"
+            raise MatchFailure(reason, access.op, help)
     for position, op in enumerate(phases.ops):
         for access in phases.accesses[op]:
             if phases.buffer_of(access) in buffers:
                 if access.reads and position <= phases.last_producer:
-                    raise MatchFailure(
-                        "this reads the buffer before the iteration has filled it", access.op
-                    )
+                    reason = "this reads the buffer before the iteration has filled it"
+                    raise MatchFailure(reason, access.op)
                 if access.writes and position > phases.last_producer:
-                    raise MatchFailure(
-                        "this writes the buffer after the iteration has read it", access.op
-                    )
+                    reason = "this writes the buffer after the iteration has read it"
+                    raise MatchFailure(reason, access.op)
     for buffer in buffers:
         _check_uses(phases, buffer, is_promised)
     if not is_promised:
@@ -49,9 +46,7 @@ def _check_uses(phases: Phases, buffer: SharedBuffer, is_promised: bool) -> None
         if analysis.role_of(op, number) not in _ACCESSES:
             raise MatchFailure(f"the buffer escapes through `{op.name}`", op)
         outer_ops = list(rewrite.ancestors(op))
-        is_in_loop = phases.loop.op in outer_ops or any(
-            FALLBACK.is_on(outer) for outer in outer_ops
-        )
+        is_in_loop = phases.loop.op in outer_ops or any(map(FALLBACK.is_on, outer_ops))
         if not is_in_loop and not is_promised:
             raise MatchFailure("the buffer is used here too, outside the loop", op)
 
@@ -61,7 +56,7 @@ class _WrittenElements:
 
     def __init__(self, phases: Phases) -> None:
         self.phases, self.loop = phases, phases.loop
-        self.writes = {a.op: a for op in phases.producers for a in phases.shared_writes(op)}
+        self.writes = {access.op: access for access in phases.shared_writes(*phases.producers)}
         # What one run of the loop leaves in a buffer is still there for the next.
         function = rewrite.function_of(self.loop.op)
         outer_ops = [self.loop.op, *rewrite.ancestors(self.loop.op)]
@@ -74,12 +69,9 @@ class _WrittenElements:
         must, may = self._written(self.phases.producers)
         for place, op in may.items():
             if place not in must:
-                raise MatchFailure(
-                    "this does not write the same elements in each iteration, "
-                    "so old ones may be read",
-                    op,
-                    "store a value in every case, such as zero where the source ends",
-                )
+                reason = "this does not write the same elements in each iteration"
+                help = "store a value in every case, such as zero where the source ends"
+                raise MatchFailure(f"{reason}, so old ones may be read", op, help)
 
     def _written(
         self, ops: list[ir.Operation]

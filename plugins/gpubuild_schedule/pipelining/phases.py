@@ -8,13 +8,12 @@ from mlir import ir
 
 from gpubuild.api import analysis, rewrite
 from gpubuild.api.analysis import Access, Effects
+from gpubuild.api.kernel import ASSERTION_FAILURE
 from gpubuild_schedule.loops import Loop, inputs_of
 from gpubuild_schedule.shared_memory import effects
 from gpubuild_schedule.shared_memory.buffers import SharedBuffer
 from gpubuild_schedule.shared_memory.effects import is_global, is_private, is_shared
 from gpubuild_schedule.shared_memory.match_failure import MatchFailure
-
-_FAILURE = "$gpubuild_fail_"  # what `outline` makes of a `cf.assert`
 
 
 class Phases:
@@ -38,7 +37,7 @@ class Phases:
                 written += writes
                 self.producers.append(op)
         for op in rewrite.find(loop.op):
-            if op.name == "func.call" and _FAILURE in op.attributes["callee"].value:
+            if ASSERTION_FAILURE.is_on(op):
                 help = "move the assertion out of the loop, or turn `check-bounds` off"
                 reason = "an assertion or a bounds check may end the thread here"
                 raise MatchFailure(reason, op, help)

@@ -69,13 +69,8 @@ def _block_of(kernel: Kernel, function: ir.Operation) -> tuple[int, ...]:
 def _swizzled_buffers(function: ir.Operation) -> Iterator[SharedBuffer]:
     """The shared buffers. One that is cut into disjoint `memref.view`s counts as those views."""
     dynamic = tuple(op.result for op in rewrite.find(function, "gpu.dynamic_shared_memory"))
-    is_used_elsewhere = len(rewrite.find(function.parent, "gpu.dynamic_shared_memory")) > len(
-        dynamic
-    )
-    for buffer in (
-        *buffers.buffers_of(function),
-        SharedBuffer(dynamic, is_used_elsewhere=is_used_elsewhere),
-    ):
+    has_others = len(rewrite.find(function.parent, "gpu.dynamic_shared_memory")) > len(dynamic)
+    for buffer in (*buffers.buffers_of(function), SharedBuffer(dynamic, None, has_others)):
         users = [user for value in buffer.values for user in rewrite.users(value)]
         parts: dict[tuple[int, ir.Type], list[ir.Value]] = {}
         for op in users:
@@ -85,10 +80,8 @@ def _swizzled_buffers(function: ir.Operation) -> Iterator[SharedBuffer]:
         spans = sorted((start, start + buffers.bytes_of(type)) for start, type in parts)
         are_disjoint = all(one[1] <= other[0] for one, other in pairwise(spans))
         if are_disjoint and sum(map(len, parts.values())) == len(users):
-            yield from (
-                SharedBuffer(tuple(views), is_used_elsewhere=buffer.is_used_elsewhere)
-                for views in parts.values()
-            )
+            for views in parts.values():
+                yield SharedBuffer(tuple(views), None, buffer.is_used_elsewhere)
         else:
             yield buffer
 
@@ -150,9 +143,8 @@ def _access(root: ir.Value, op: ir.Operation, operand: int) -> _Access:
         raise MatchFailure("this access is not a power of two bytes wide", op)
     if not is_aligned and divisor_of(offset) < count:
         help = "give the access an `alignment`, or make its index a multiple of its length"
-        raise MatchFailure(
-            "this vector is not known to start at a multiple of its length", op, help
-        )
+        reason = "this vector is not known to start at a multiple of its length"
+        raise MatchFailure(reason, op, help)
     return _Access(op, operand, offset, count, lanes)
 
 

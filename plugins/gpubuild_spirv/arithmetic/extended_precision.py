@@ -12,7 +12,7 @@ from gpubuild_spirv.builder.binary import Op
 from gpubuild_spirv.builder.scalars import Scalar
 
 _GREATEST_EXPONENT, _BIAS = 971, 1075  # of an f64 whose mantissa is taken for a whole number
-_FRACTION = 190  # the bits behind the point in a product of 192, before which are the quarters
+_FRACTION = 190  # the bits behind the point in a product of 192, before which is the quadrant
 _LIMB = 2**32 - 1
 
 
@@ -52,13 +52,13 @@ def _halves(x: Scalar) -> tuple[Scalar, Scalar]:
 
 
 def reduce_large_angle(x: Scalar) -> tuple[Scalar, Scalar]:
-    """For an f64 from 2⁵⁰ up: its nearest number of quarter turns modulo 4, and the angle left.
+    """For an f64 from 2⁵⁰ up: the nearest multiple of π/2, modulo 4, and the remainder.
 
-    This is Payne and Hanek's way. Of the bits of 2/π, only 192 matter for any one exponent.
+    This is Payne-Hanek range reduction. Of the bits of 2/π, only 192 matter for any one exponent.
     """
     mantissa, exponent = x.bits & 2**52 - 1 | 2**52, x.bits >> 52
     window = _window(x.bits.like(_GREATEST_EXPONENT + _BIAS) - exponent)
-    limbs = [x.bits.like(0)] * 5 + [x.bits.like(2**29)]  # half a quarter, to round
+    limbs = [x.bits.like(0)] * 5 + [x.bits.like(2**29)]  # half a quadrant, to round
     for first, factor in enumerate((mantissa & _LIMB, mantissa >> 32)):
         carry = factor.like(0)
         for place in range(first, len(limbs)):
@@ -76,7 +76,7 @@ def _window(shift: Scalar) -> list[Scalar]:
     words = [shift.like(_two_by_pi() >> 64 * n & 2**64 - 1) for n in range(19)]
     for stage in (8, 4, 2, 1):
         is_taken = (shift & 64 * stage) > 0
-        words = [is_taken.pick(words[n + stage], words[n]) for n in range(len(words) - stage)]
+        words = [is_taken.select(words[n + stage], words[n]) for n in range(len(words) - stage)]
     bits = shift & 63
     words = [low >> bits | high << 1 << (bits ^ 63) for low, high in itertools.pairwise(words)]
     return [limb for word in words for limb in (word & _LIMB, word >> 32)]

@@ -1,7 +1,7 @@
 """The `math` functions, of f32 and f64.
 
 OpenCL has them all. Vulkan's are for graphics: none takes an f64, and its sine may be wrong in the
-fourth digit. So for Vulkan they are worked out here, from series.
+fourth digit. So for Vulkan they are computed here, from series.
 """
 
 from __future__ import annotations
@@ -51,7 +51,7 @@ def _series(x: Scalar, coefficients: Sequence[float]) -> Scalar:
     return total
 
 
-def _pieces(number: Fraction, bits: int, count: int) -> list[float]:
+def _cody_waite(number: Fraction, bits: int, count: int) -> list[float]:
     """Floats that add up to it. All but the last are short, so that their products are exact."""
     pieces = []
     for index in range(1, count):
@@ -61,24 +61,24 @@ def _pieces(number: Fraction, bits: int, count: int) -> list[float]:
 
 
 def _at_most(x: Scalar, most: float) -> Scalar:
-    return (x > most).pick(most, x)
+    return (x > most).select(most, x)
 
 
 def _clamp(x: Scalar, most: float) -> Scalar:
-    return (x < -most).pick(-most, _at_most(x, most))
+    return (x < -most).select(-most, _at_most(x, most))
 
 
 def _sqrt(x: Scalar) -> Scalar:
     return evaluate("sqrt", x)
 
 
-def _whole(x: Scalar) -> Scalar:
+def _to_integer(x: Scalar) -> Scalar:
     return x.code.compute(Op.ConvertFToS, x.bits.type, x.id)
 
 
 def _scale(x: Scalar, exponent: Scalar) -> Scalar:
     """Times a power of two, which may itself be out of range."""
-    whole = _whole(exponent)
+    whole = _to_integer(exponent)
     half = whole.apply(Op.ShiftRightArithmetic, 1)
     for part in (half, whole - half):
         x *= (part + _by_type(x, 127, 1023) << _by_type(x, 23, 52)).cast(x.type)
@@ -93,7 +93,7 @@ def _split_exp(x: Scalar) -> tuple[Scalar, Scalar]:
     """`k` and `f`, where e to the `x` is 2 to the `k` times 1 + `f`."""
     x = _clamp(x, _by_type(x, 110, 800))
     k = evaluate("floor", x * (1 / math.log(2)) + 0.5)
-    high, low = _pieces(_LN2, _by_type(x, 14, 38), 2)
+    high, low = _cody_waite(_LN2, _by_type(x, 14, 38), 2)
     return k, _small_expm1(x - k * high - k * low)
 
 
@@ -111,32 +111,32 @@ def _exp2(x: Scalar) -> Scalar:
 def _expm1(x: Scalar) -> Scalar:
     k, f = _split_exp(x)
     power = _scale(x.like(1), k)
-    return copy_sign((k > 60).pick(_scale(f + 1, k), power * f + (power - 1)), x)
+    return copy_sign((k > 60).select(_scale(f + 1, k), power * f + (power - 1)), x)
 
 
-def _split_power(x: Scalar) -> tuple[Scalar, Scalar]:
+def _split_exponent(x: Scalar) -> tuple[Scalar, Scalar]:
     """`k` and `f`, where `x` is 2 to the `k` times 1 + `f`, and `f` is small."""
     digits, is_tiny = _by_type(x, 23, 52), x < 2.0**-100
-    bits = is_tiny.pick(x * 2.0**64, x).bits
+    bits = is_tiny.select(x * 2.0**64, x).bits
     whole = (bits - x.like(math.sqrt(0.5)).bits).apply(Op.ShiftRightArithmetic, digits)
     f = (bits - (whole << digits)).cast(x.type) - 1
     k = x.code.compute(Op.ConvertSToF, x.type, whole.id)
-    return is_tiny.pick(k - 64, k), f
+    return is_tiny.select(k - 64, k), f
 
 
 def _split_log(x: Scalar) -> tuple[Scalar, Scalar]:
     """That `k`, and the logarithm of 1 + `f`."""
-    k, f = _split_power(x)
+    k, f = _split_exponent(x)
     s = f / (f + 2)
     rest = s * s * _series(s * s, [2 / (2 * n + 3) for n in range(_by_type(x, 5, 11))])
-    special = x.equals(0).pick(-math.inf, (x < 0).pick(math.nan, x))
+    special = x.equals(0).select(-math.inf, (x < 0).select(math.nan, x))
     is_plain = (x > 0) & (x < math.inf)
-    return k, is_plain.pick(f - s * (f - rest), special)
+    return k, is_plain.select(f - s * (f - rest), special)
 
 
 def _log(x: Scalar) -> Scalar:
     k, rest = _split_log(x)
-    high, low = _pieces(_LN2, _by_type(x, 14, 38), 2)
+    high, low = _cody_waite(_LN2, _by_type(x, 14, 38), 2)
     return k * high + (rest + k * low)
 
 
@@ -147,13 +147,13 @@ def _log2(x: Scalar) -> Scalar:
 
 def _log1p(x: Scalar) -> Scalar:
     total = x + 1
-    lost = ((total > 0) & (total < 2.0**60)).pick((x - (total - 1)) / total, 0)
-    return copy_sign(_log(total) + lost, (x < -1).pick(1, x))
+    lost = ((total > 0) & (total < 2.0**60)).select((x - (total - 1)) / total, 0)
+    return copy_sign(_log(total) + lost, (x < -1).select(1, x))
 
 
 def _precise_log2(x: Scalar) -> DoubleDouble:
     """Of a positive f64. A power magnifies its error up to a thousand times."""
-    k, f = _split_power(x)
+    k, f = _split_exponent(x)
     zero, below = x.like(0), DoubleDouble.sum(f, x.like(2))
     first = f / below.high
     near = below.times(DoubleDouble(first, zero))
@@ -179,42 +179,42 @@ def _pow(x: Scalar, y: Scalar) -> Scalar:
     more = evaluate("floor", fraction + 0.5)
     size = _scale(_small_expm1((fraction - more) * math.log(2)) + 1, _clamp(whole + more, 1100))
     rough = (k + rest * (1 / math.log(2))) * y
-    size = (rough > 1100).pick(math.inf, (rough < -1100).pick(0, size))
+    size = (rough > 1100).select(math.inf, (rough < -1100).select(0, size))
     is_whole = evaluate("floor", y).equals(y)
     is_odd = is_whole & ~evaluate("floor", y * 0.5).equals(y * 0.5)
-    size = abs(x).equals(1).pick(y.is_nan.pick(y, 1), size)
-    result = ((x < 0) & (x > -math.inf) & ~is_whole | x.is_nan).pick(math.nan, size)
-    result = is_odd.pick(copy_sign(result, x), result)
-    return convert((y.equals(0) | x.equals(1)).pick(1, result), type)
+    size = abs(x).equals(1).select(y.is_nan.select(y, 1), size)
+    result = ((x < 0) & (x > -math.inf) & ~is_whole | x.is_nan).select(math.nan, size)
+    result = is_odd.select(copy_sign(result, x), result)
+    return convert((y.equals(0) | x.equals(1)).select(1, result), type)
 
 
 def _reduce_angle(x: Scalar) -> tuple[Scalar, Scalar]:
-    """The nearest number of quarter turns, in its two lowest bits, and the angle that is left."""
+    """The nearest multiple of π/2, whose two lowest bits are the quadrant, and the remainder."""
 
     def near() -> tuple[Scalar, Scalar]:
         k = evaluate("floor", x * (2 / math.pi) + 0.5)
         high = evaluate("trunc", k * 2.0**-26) * 2.0**26
         low, r = k - high, x
-        for piece in _pieces(_HALF_PI, 25, 5):
+        for piece in _cody_waite(_HALF_PI, 25, 5):
             r = r - high * piece - low * piece
-        return _whole(low), x.equals(0).pick(x, r)
+        return _to_integer(low), x.equals(0).select(x, r)
 
     def far() -> tuple[Scalar, Scalar]:
-        quarter, r = reduce_large_angle(abs(x))
-        r = (abs(x) < math.inf).pick(r, math.nan)
-        return x.is_negative.pick(0 - quarter, quarter), x.is_negative.pick(-r, r)
+        quadrant, r = reduce_large_angle(abs(x))
+        r = (abs(x) < math.inf).select(r, math.nan)
+        return x.is_negative.select(0 - quadrant, quadrant), x.is_negative.select(-r, r)
 
-    quarter, r = x.code.branch(abs(x) < _LARGE_ANGLE, near, far, ["i64", "f64"])
-    return quarter, r
+    quadrant, r = x.code.branch(abs(x) < _LARGE_ANGLE, near, far, ["i64", "f64"])
+    return quadrant, r
 
 
-def _sine(quarter: Scalar, r: Scalar, more: int = 0) -> Scalar:
-    """Of a reduced angle and some quarter turns more."""
-    square, quarter = r * r, quarter + more
+def _sine(quadrant: Scalar, r: Scalar, more: int = 0) -> Scalar:
+    """Of a reduced angle plus `more` times π/2."""
+    square, quadrant = r * r, quadrant + more
     sine = r * _series(square, [(-1) ** n / math.factorial(2 * n + 1) for n in range(10)])
     cosine = _series(square, [(-1) ** n / math.factorial(2 * n) for n in range(10)])
-    value = quarter.resize(1).pick(cosine, sine)
-    return (quarter >> 1).resize(1).pick(-value, value)
+    value = quadrant.resize(1).select(cosine, sine)
+    return (quadrant >> 1).resize(1).select(-value, value)
 
 
 def _tangent(x: Scalar) -> Scalar:
@@ -225,13 +225,13 @@ def _tangent(x: Scalar) -> Scalar:
 def _atan2(y: Scalar, x: Scalar) -> Scalar:
     a, b = abs(y), abs(x)
     is_steep = a > b
-    t = a.equals(b).pick(a.equals(0).pick(a, 1), is_steep.pick(b, a) / is_steep.pick(a, b))
+    t = a.equals(b).select(a.equals(0).select(a, 1), is_steep.select(b, a) / is_steep.select(a, b))
     is_far = t > 0.5
-    t = is_far.pick((t - 1) / (t + 1), t)
+    t = is_far.select((t - 1) / (t + 1), t)
     angle = t * _series(t * t, [(-1) ** n / (2 * n + 1) for n in range(_by_type(x, 12, 26))])
-    angle = is_far.pick(angle + math.pi / 4, angle)
-    angle = is_steep.pick(math.pi / 2 - angle, angle)
-    return copy_sign(x.is_negative.pick(math.pi - angle, angle), y)
+    angle = is_far.select(angle + math.pi / 4, angle)
+    angle = is_steep.select(math.pi / 2 - angle, angle)
+    return copy_sign(x.is_negative.select(math.pi - angle, angle), y)
 
 
 def _half_exp(x: Scalar) -> Scalar:
@@ -241,7 +241,7 @@ def _half_exp(x: Scalar) -> Scalar:
 
 def _sinh(x: Scalar) -> Scalar:
     e = _expm1(abs(x))
-    return copy_sign((abs(x) < 30).pick((e + e / (e + 1)) * 0.5, _half_exp(abs(x))), x)
+    return copy_sign((abs(x) < 30).select((e + e / (e + 1)) * 0.5, _half_exp(abs(x))), x)
 
 
 def _cosh(x: Scalar) -> Scalar:
@@ -257,23 +257,23 @@ def _tanh(x: Scalar) -> Scalar:
 def _asinh(x: Scalar) -> Scalar:
     a = abs(x)
     near = _log1p(a + a * a / (_sqrt(a * a + 1) + 1))
-    return copy_sign((a > 2.0**28).pick(_log(a) + math.log(2), near), x)
+    return copy_sign((a > 2.0**28).select(_log(a) + math.log(2), near), x)
 
 
 def _acosh(x: Scalar) -> Scalar:
-    near = (x < 1).pick(math.nan, _log1p(x - 1 + _sqrt((x - 1) * (x + 1))))
-    return (x > 2.0**28).pick(_log(x) + math.log(2), near)
+    near = (x < 1).select(math.nan, _log1p(x - 1 + _sqrt((x - 1) * (x + 1))))
+    return (x > 2.0**28).select(_log(x) + math.log(2), near)
 
 
 def _cbrt(x: Scalar) -> Scalar:
     a = abs(x)
     root = _exp2(_log2(a) / 3)
     root -= (root - a / (root * root)) / 3
-    return ((a > 0) & (a < math.inf)).pick(copy_sign(root, x), x)
+    return ((a > 0) & (a < math.inf)).select(copy_sign(root, x), x)
 
 
 @functools.cache
-def _tail_coefficients(count: int) -> list[float]:
+def _erfc_coefficients(count: int) -> list[float]:
     """Chebyshev's for (x + 3) exp(x²) erfc(x) in (x - 4) / (x + 3), by its continued fraction."""
 
     def tail(t: float) -> float:
@@ -283,18 +283,18 @@ def _tail_coefficients(count: int) -> list[float]:
         return (x + 3) / math.sqrt(math.pi) / fraction
 
     def cosine(n: int, point: int) -> float:
-        turn = n * (2 * point + 1) % (4 * count)  # reduced exactly, to keep the last bits
-        return math.sin(math.pi * (abs(turn - 2 * count) - count) / (2 * count))
+        angle = n * (2 * point + 1) % (4 * count)  # reduced exactly, to keep the last bits
+        return math.sin(math.pi * (abs(angle - 2 * count) - count) / (2 * count))
 
     samples = list(enumerate(tail(cosine(1, point)) for point in range(count)))
     return [math.fsum(v * cosine(n, k) for k, v in samples) * 2 / count for n in range(count)]
 
 
-def _tail(x: Scalar) -> Scalar:
+def _erfc_tail(x: Scalar) -> Scalar:
     """erfc, from 0.5 up."""
     x = _at_most(x, 30)
     t, first, second = (x - 4) / (x + 3), x.like(0), x.like(0)
-    constant, *others = _tail_coefficients(_by_type(x, 11, 24))
+    constant, *others = _erfc_coefficients(_by_type(x, 11, 24))
     for coefficient in reversed(others):
         first, second = (t + t) * first - second + coefficient, first
     high = evaluate("floor", x * 64) * (1 / 64)  # whose square is exact
@@ -308,13 +308,13 @@ def _small_erf(x: Scalar) -> Scalar:
 
 
 def _erfc(x: Scalar) -> Scalar:
-    tail = _tail(abs(x))
-    return (abs(x) < 0.5).pick(1 - _small_erf(x), (x < 0).pick(2 - tail, tail))
+    tail = _erfc_tail(abs(x))
+    return (abs(x) < 0.5).select(1 - _small_erf(x), (x < 0).select(2 - tail, tail))
 
 
 def _round(x: Scalar) -> Scalar:
     whole = evaluate("trunc", abs(x))
-    return copy_sign((abs(x) - whole >= 0.5).pick(whole + 1, whole), x)
+    return copy_sign((abs(x) - whole >= 0.5).select(whole + 1, whole), x)
 
 
 def _remainder(x: Scalar, y: Scalar) -> Scalar:
@@ -326,9 +326,9 @@ def _remainder(x: Scalar, y: Scalar) -> Scalar:
     rest, _ = loop(
         [a, top],
         lambda s: (divides & (s[1] >= b), s),
-        lambda s: [(s[0] >= s[1]).pick(s[0] - s[1], s[0]), s[1] * 0.5],
+        lambda s: [(s[0] >= s[1]).select(s[0] - s[1], s[0]), s[1] * 0.5],
     )
-    return is_defined.pick(copy_sign(rest, x), math.nan)
+    return is_defined.select(copy_sign(rest, x), math.nan)
 
 
 def _in_double(formula: Callable[..., Scalar]) -> Callable[..., Scalar]:
@@ -346,7 +346,7 @@ _FORMULAS: dict[str, Callable[..., Scalar]] = {
     "cbrt": _cbrt,
     "cos": _in_double(lambda x: _sine(*_reduce_angle(x), 1)),
     "cosh": _cosh,
-    "erf": lambda x: (abs(x) < 1).pick(_small_erf(x), copy_sign(1 - _tail(abs(x)), x)),
+    "erf": lambda x: (abs(x) < 1).select(_small_erf(x), copy_sign(1 - _erfc_tail(abs(x)), x)),
     "erfc": _erfc,
     "exp": _exp,
     "exp2": _exp2,

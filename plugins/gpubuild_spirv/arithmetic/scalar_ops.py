@@ -12,7 +12,7 @@ from gpubuild_spirv.arithmetic.float_conversions import (
     convert,
     copy_sign,
     narrow,
-    through_single,
+    via_f32,
     widen,
 )
 from gpubuild_spirv.builder.binary import Op
@@ -29,8 +29,8 @@ def _signed(op: Op) -> Rule:
 def _divide(a: Scalar, b: Scalar) -> Scalar:
     """Lavapipe 22.3 takes a division by a constant zero for undefined."""
     if b.known in (0, 1 << b.width - 1):
-        return through_single(operator.mul)(a, b.like(-math.inf if b.known else math.inf))
-    return through_single(operator.truediv)(a, b)
+        return via_f32(operator.mul)(a, b.like(-math.inf if b.known else math.inf))
+    return via_f32(operator.truediv)(a, b)
 
 
 def _count_ones(value: Scalar) -> Scalar:
@@ -56,25 +56,25 @@ def _extreme(is_greatest: bool, keeps_nan: bool) -> Rule:
     def choose(a: Scalar, b: Scalar) -> Scalar:
         # Of two zeros, the bits say which is which.
         tie = (a.bits & b.bits if is_greatest else a.bits | b.bits).cast(a.type)
-        best = a.equals(b).pick(tie, (a > b if is_greatest else a < b).pick(a, b))
-        return a.is_nan.pick(a, best) if keeps_nan else b.is_nan.pick(a, best)
+        best = a.equals(b).select(tie, (a > b if is_greatest else a < b).select(a, b))
+        return a.is_nan.select(a, best) if keeps_nan else b.is_nan.select(a, best)
 
-    return through_single(choose)
+    return via_f32(choose)
 
 
 INTRINSICS: dict[str, Rule] = {
-    "smax": lambda a, b: a.signed_below(b).pick(b, a),
-    "smin": lambda a, b: a.signed_below(b).pick(a, b),
-    "umax": lambda a, b: (a < b).pick(b, a),
-    "umin": lambda a, b: (a < b).pick(a, b),
+    "smax": lambda a, b: a.signed_below(b).select(b, a),
+    "smin": lambda a, b: a.signed_below(b).select(a, b),
+    "umax": lambda a, b: (a < b).select(b, a),
+    "umin": lambda a, b: (a < b).select(a, b),
     "maximum": _extreme(True, True),
     "minimum": _extreme(False, True),
     "maxnum": _extreme(True, False),
     "minnum": _extreme(False, False),
-    "fmuladd": through_single(lambda a, b, c: a * b + c),
+    "fmuladd": via_f32(lambda a, b, c: a * b + c),
     "expect": lambda value, _: value,
 }
-_UNDER_TWO_NAMES: dict[tuple[str, str], Rule] = {
+_MATH_AND_INTRINSIC: dict[tuple[str, str], Rule] = {
     ("absi", "abs"): abs,
     ("absf", "fabs"): abs,
     ("copysign", "copysign"): copy_sign,
@@ -82,7 +82,7 @@ _UNDER_TWO_NAMES: dict[tuple[str, str], Rule] = {
     ("ctlz", "ctlz"): _leading_zeros,
     ("cttz", "cttz"): _trailing_zeros,
     **{
-        (name, {"powf": "pow"}.get(name, name)): through_single(
+        (name, {"powf": "pow"}.get(name, name)): via_f32(
             functools.partial(math_functions.evaluate, name)
         )
         for name in math_functions.NAMES
@@ -104,16 +104,16 @@ RULES: dict[str, Rule] = {
     "llvm.shl": operator.lshift,
     "llvm.lshr": operator.rshift,
     "llvm.ashr": _signed(Op.ShiftRightArithmetic),
-    "llvm.fadd": through_single(operator.add),
-    "llvm.fsub": through_single(operator.sub),
-    "llvm.fmul": through_single(operator.mul),
+    "llvm.fadd": via_f32(operator.add),
+    "llvm.fsub": via_f32(operator.sub),
+    "llvm.fmul": via_f32(operator.mul),
     "llvm.fdiv": _divide,
-    "llvm.frem": through_single(functools.partial(math_functions.evaluate, "remf")),
+    "llvm.frem": via_f32(functools.partial(math_functions.evaluate, "remf")),
     "llvm.fneg": operator.neg,
-    "llvm.select": Scalar.pick,
+    "llvm.select": Scalar.select,
     **{f"llvm.intr.{name}": rule for name, rule in INTRINSICS.items()},
-    **{f"math.{name}": rule for (name, _), rule in _UNDER_TWO_NAMES.items()},
-    **{f"llvm.intr.{name}": rule for (_, name), rule in _UNDER_TWO_NAMES.items()},
+    **{f"math.{name}": rule for (name, _), rule in _MATH_AND_INTRINSIC.items()},
+    **{f"llvm.intr.{name}": rule for (_, name), rule in _MATH_AND_INTRINSIC.items()},
 }
 
 
@@ -122,8 +122,8 @@ def _to_float(op: Op, value: Scalar, type: str) -> Scalar:
 
 
 def _to_integer(op: Op, value: Scalar, type: str) -> Scalar:
-    holder = "i32" if width_of(type) <= 32 else "i64"
-    return value.code.compute(op, holder, widen(value).id).resize(width_of(type))
+    container = "i32" if width_of(type) <= 32 else "i64"
+    return value.code.compute(op, container, widen(value).id).resize(width_of(type))
 
 
 def _resize(value: Scalar, type: str) -> Scalar:

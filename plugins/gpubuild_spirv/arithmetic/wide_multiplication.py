@@ -1,4 +1,4 @@
-"""Extended products of 64 bits, which the conversion to `llvm` would work out in 128."""
+"""Extended multiplications of 64 bits, which the conversion to `llvm` would do in 128."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ _HALF = 32
 _LOW = (1 << _HALF) - 1
 
 
-def split_products(root: ir.Operation) -> None:
+def split_wide_multiplications(root: ir.Operation) -> None:
     for op in rewrite.find(root, "arith.mului_extended", "arith.mulsi_extended"):
         a, b = op.operands
         element = a.type.element_type if isinstance(a.type, ir.VectorType) else a.type
@@ -20,7 +20,7 @@ def split_products(root: ir.Operation) -> None:
         with rewrite.before(op):
             high = _unsigned_high(a, b)
             if op.name == "arith.mulsi_extended":
-                # Read as unsigned, a negative factor is 2⁶⁴ too great.
+                # Read as unsigned, a negative operand is 2⁶⁴ too great.
                 for factor, other in ((a, b), (b, a)):
                     excess = compute("andi", compute("shrsi", factor, 63), other)
                     high = compute("subi", high, excess)

@@ -90,7 +90,7 @@ class Module:
     def __init__(self, *, is_shader: bool) -> None:
         self.is_shader = is_shader
         self.capabilities: set[Capability] = set()
-        self.heading, self.entries, self.modes, self.notes = (Section() for _ in range(4))
+        self.heading, self.entries, self.modes, self.debug = (Section() for _ in range(4))
         self.decorations, self.globals, self.functions = (Section() for _ in range(3))
         self._bound = 1
         self._known: dict[tuple[int, ...], int] = {}
@@ -147,6 +147,6 @@ class Module:
         words = Section([_MAGIC, 0x10500 if self.is_shader else 0x10200, 0, self._bound, 0])
         for capability in sorted(self.capabilities):
             words.add(Op.Capability, capability)
-        words += self.heading + self.entries + self.modes + self.notes
+        words += self.heading + self.entries + self.modes + self.debug
         words += self.decorations + self.globals + self.functions
         return struct.pack(f"<{len(words)}I", *words)

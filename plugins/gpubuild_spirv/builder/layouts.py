@@ -1,4 +1,4 @@
-"""Every value is a row of scalars. A layout says which, and where each lies in memory."""
+"""Every value is flattened to scalars. A layout says which, and where each lies in memory."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import itertools
 import math
 import re
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from gpubuild.api import frozen
 
@@ -16,7 +16,7 @@ _FLOATS = {"f16": 16, "bf16": 16, "f32": 32, "f64": 64}
 _TOKEN = re.compile(r'"[^"]*"|\d+x|[A-Za-z_][\w.]*|\d+|[()]')
 
 
-class Lacking(Exception):
+class Unsupported(Exception):
     """What the target cannot do, worded to come before "cannot be lowered in a kernel"."""
 
     def __init__(self, what: str, help: str = HELP) -> None:
@@ -64,8 +64,8 @@ class Layout:
         element = self.members[0][1]
         return index * element.size, element
 
-    def span(self, path: Sequence[int]) -> slice:
-        """The scalars of the member that a row of indices leads to."""
+    def span(self, path: Iterable[int]) -> slice:
+        """The scalars of the member that a path of indices leads to."""
         start, layout = 0, self
         for index in path:
             start += sum(len(layout.member(earlier)[1].leaves) for earlier in range(index))
@@ -112,7 +112,7 @@ def _parse(tokens: list[str], whole: str) -> Layout:
     word = "i64" if word in ("ptr", "index") else re.sub(r"^[su]i", "i", word)
     if not is_float(word) and not (re.fullmatch(r"i\d+", word) and 0 < width_of(word) <= 64):
         help = "use integers of up to 64 bits, and f16, bf16, f32 or f64"
-        raise Lacking(f"a value of type {whole}", help)
+        raise Unsupported(f"a value of type {whole}", help)
     return Layout(bytes_of(word), bytes_of(word), word)
 
 
@@ -132,7 +132,7 @@ def constant_bits(attribute: str, types: Sequence[str]) -> list[int]:
     """The scalars of a constant, from its text, since the bindings cannot read every kind."""
     if attribute.startswith("dense_resource"):
         help = "write it as `dense<…>`, or pass it to the kernel as an argument"
-        raise Lacking("a `dense_resource` constant", help)
+        raise Unsupported("a `dense_resource` constant", help)
     if attribute.startswith('dense<"0x'):
         data, size = bytes.fromhex(attribute.split('"')[1][2:]), bytes_of(types[0])
         if types[0] == "i1" and len(data) < len(types):

@@ -17,10 +17,11 @@ _LOGICAL = {
     Op.BitwiseOr: Op.LogicalOr,
     Op.BitwiseXor: Op.LogicalNotEqual,
 }
-_CARRYING = (Op.IAdd, Op.ISub, Op.IMul, Op.ShiftLeftLogical)
+_MAY_OVERFLOW = (Op.IAdd, Op.ISub, Op.IMul, Op.ShiftLeftLogical)
 
 
-def holder_of(type: str) -> str:
+def container_of(type: str) -> str:
+    """The SPIR-V type that holds a value of this type."""
     if type in ("i1", "i32", "i64", "f32", "f64"):
         return type
     return "i32" if width_of(type) < 32 else "i64"
@@ -43,8 +44,8 @@ class Scalar:
     def like(self, other: Operand) -> Scalar:
         return other if isinstance(other, Scalar) else self.code.number(other, self.type)
 
-    def named(self, type: str) -> Scalar:
-        """The same bits in the same holder."""
+    def retyped(self, type: str) -> Scalar:
+        """The same bits in the same container."""
         return Scalar(self.code, self.id, type)
 
     def apply(self, op: Op, other: Operand) -> Scalar:
@@ -53,12 +54,12 @@ class Scalar:
             if op in _LOGICAL:
                 return code.compute(_LOGICAL[op], "i1", self.id, right.id)
             return self.resize(32).apply(op, right.resize(32)).resize(1)
-        result = code.compute(op, holder_of(self.type), self.id, right.id)
+        result = code.compute(op, container_of(self.type), self.id, right.id)
         if is_float(self.type):
             if code.module.is_shader:
                 code.module.decorations.add(Op.Decorate, result.id, Decoration.NoContraction)
             return result
-        return result.resize(self.width) if op in _CARRYING else result.named(self.type)
+        return result.resize(self.width) if op in _MAY_OVERFLOW else result.retyped(self.type)
 
     def test(self, op: Op, other: Operand) -> Scalar:
         if self.type == "i1":
@@ -115,7 +116,7 @@ class Scalar:
     def __abs__(self) -> Scalar:
         if is_float(self.type):
             return (self.bits & (1 << self.width - 1) - 1).cast(self.type)
-        return self.is_negative.pick(-self, self)
+        return self.is_negative.select(-self, self)
 
     def __lt__(self, other: Operand) -> Scalar:
         return self.test(Op.FOrdLessThan if is_float(self.type) else Op.ULessThan, other)
@@ -144,11 +145,11 @@ class Scalar:
     def is_nan(self) -> Scalar:
         return self.code.compute(Op.IsNan, "i1", self.id)
 
-    def pick(self, yes: Operand, no: Operand) -> Scalar:
-        model = yes if isinstance(yes, Scalar) else no
-        assert isinstance(model, Scalar)
+    def select(self, yes: Operand, no: Operand) -> Scalar:
+        typed = yes if isinstance(yes, Scalar) else no
+        assert isinstance(typed, Scalar)
         return self.code.compute(
-            Op.Select, model.type, self.id, model.like(yes).id, model.like(no).id
+            Op.Select, typed.type, self.id, typed.like(yes).id, typed.like(no).id
         )
 
     def resize(self, width: int) -> Scalar:
@@ -159,15 +160,19 @@ class Scalar:
         if self.known is not None:
             return code.number(self.known, type)
         if self.type == "i1":
-            return self.pick(code.number(1, type), 0)
+            return self.select(code.number(1, type), 0)
         if width == 1:
             return (self & 1).equals(1)
-        holder = holder_of(type)
-        is_held = holder == holder_of(self.type)
-        held = self.named(holder) if is_held else code.compute(Op.UConvert, holder, self.id)
-        return (held & (1 << width) - 1 if width < min(self.width, held.width) else held).named(
-            type
+        container = container_of(type)
+        has_container = container == container_of(self.type)
+        converted = (
+            self.retyped(container)
+            if has_container
+            else code.compute(Op.UConvert, container, self.id)
         )
+        return (
+            converted & (1 << width) - 1 if width < min(self.width, converted.width) else converted
+        ).retyped(type)
 
     def extend(self, width: int) -> Scalar:
         """An integer cut short, or extended with its sign."""
@@ -178,13 +183,13 @@ class Scalar:
 
     @property
     def signed(self) -> Scalar:
-        """An integer with its sign all through its holder."""
+        """An integer with its sign all through its container."""
         return self.extend(32 if self.width <= 32 else 64)
 
     def cast(self, type: str) -> Scalar:
         """The same bits as another type."""
-        if holder_of(type) == holder_of(self.type):
-            return self if type == self.type else self.named(type)
+        if container_of(type) == container_of(self.type):
+            return self if type == self.type else self.retyped(type)
         return self.code.compute(Op.Bitcast, type, self.id)
 
     @property
@@ -193,7 +198,8 @@ class Scalar:
 
 
 Operand = Scalar | float
-Row = Sequence[Scalar]
+Scalars = Sequence[Scalar]
+"""The scalars of one value, such as a vector or a struct, in order."""
 
 
 class Code:
@@ -204,15 +210,15 @@ class Code:
         self.variables, self.body = Section(), Section()
         self.has_loops = False
 
-    def instruct(self, op: Op, type: int, *operands: Word) -> int:
+    def emit(self, op: Op, type: int, *operands: Word) -> int:
         self.body.add(op, type, id := self.module.new_id(), *operands)
         return id
 
     def compute(self, op: Op, type: str, *operands: Word) -> Scalar:
-        return Scalar(self, self.instruct(op, self.module.scalar(holder_of(type)), *operands), type)
+        return Scalar(self, self.emit(op, self.module.scalar(container_of(type)), *operands), type)
 
     def constant(self, bits: int, type: str) -> Scalar:
-        return Scalar(self, self.module.constant(bits, holder_of(type)), type, bits)
+        return Scalar(self, self.module.constant(bits, container_of(type)), type, bits)
 
     def number(self, number: float, type: str) -> Scalar:
         return self.constant(bits_of(number, type), type)
@@ -223,9 +229,9 @@ class Code:
         return id
 
     def _slots(self, types: Sequence[str]) -> list[tuple[int, str]]:
-        return [(self.variable(self.module.scalar(holder_of(type))), type) for type in types]
+        return [(self.variable(self.module.scalar(container_of(type))), type) for type in types]
 
-    def _put(self, slots: Sequence[tuple[int, str]], values: Row | None) -> None:
+    def _put(self, slots: Sequence[tuple[int, str]], values: Scalars | None) -> None:
         for (slot, _), value in zip(slots, values or (), strict=True):
             self.body.add(Op.Store, slot, value.id)
 
@@ -235,8 +241,8 @@ class Code:
     def branch(
         self,
         condition: Scalar,
-        then: Callable[[], Row | None],
-        otherwise: Callable[[], Row | None] = lambda: None,
+        then: Callable[[], Scalars | None],
+        otherwise: Callable[[], Scalars | None] = lambda: None,
         types: Sequence[str] = (),
     ) -> list[Scalar]:
         slots, (yes, no, end) = self._slots(types), (self.module.new_id() for _ in range(3))
@@ -251,10 +257,10 @@ class Code:
 
     def loop(
         self,
-        start: Row,
-        test: Callable[[Row], tuple[Scalar, Row]],
-        step: Callable[[Row], Row] = lambda state: state,
-    ) -> Row:
+        start: Scalars,
+        test: Callable[[Scalars], tuple[Scalar, Scalars]],
+        step: Callable[[Scalars], Scalars] = lambda state: state,
+    ) -> Scalars:
         """Like `scf.while`: what `test` passes on goes to `step`, or is the result.
 
         Only what the loop carries leaves it. Lavapipe 22.3 lets the lanes that stay in a loop
@@ -272,10 +278,10 @@ class Code:
         add(Op.Label, check)
         add(Op.BranchConditional, self._get(flag)[0].id, work, end)
         add(Op.Label, work)
-        goes_on, passed = test(self._get(slots))
+        continues, passed = test(self._get(slots))
         results = self._slots([value.type for value in passed])
-        self._put(results + flag, [*passed, goes_on])
-        self.branch(goes_on, lambda: self._put(slots, step(passed)))
+        self._put(results + flag, [*passed, continues])
+        self.branch(continues, lambda: self._put(slots, step(passed)))
         add(Op.Branch, again)
         add(Op.Label, again)
         add(Op.Branch, head)
@@ -292,7 +298,7 @@ class Code:
         self.body.add(Op.Label, rest)
 
 
-def repack(values: Row, types: Sequence[str]) -> list[Scalar]:
+def repack(values: Scalars, types: Sequence[str]) -> list[Scalar]:
     """The bits of `values`, lowest first, as scalars of other types."""
     parts, start, results = [], 0, []
     for value in values:

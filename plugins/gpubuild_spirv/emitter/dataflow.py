@@ -1,4 +1,4 @@
-"""A kernel as a plain tree, and what can be told of its values before it runs."""
+"""A kernel as a plain tree, and a points-to and uniformity analysis of its values."""
 
 from __future__ import annotations
 
@@ -43,8 +43,8 @@ def _has_barrier(body: Body) -> bool:
     return any(node.name == "gpu.barrier" for node in body.nodes)
 
 
-class Flow:
-    """Which memory each value may point into, and which ops the threads of a block may part at.
+class Dataflow:
+    """Which memory each value may point into, and where the threads of a block may diverge.
 
     An *origin* is `DEVICE`, or the name of a variable: a global's, or one made up for an alloca.
     """
@@ -60,7 +60,9 @@ class Flow:
         self._stored = frozenset[str]()
         self._private = {name for node, name in self.variables.items() if "alloca" in node.name}
         self._changed = True
-        self._learn([a for a in self.body.arguments if "ptr" in self.types[a]], frozenset([DEVICE]))
+        self._add_facts(
+            [a for a in self.body.arguments if "ptr" in self.types[a]], frozenset([DEVICE])
+        )
         while self._changed:
             self._changed = False
             self._visit(self.body, is_uniform=True)
@@ -90,15 +92,15 @@ class Flow:
             self.nodes.append(node)
         return body
 
-    def _learn(self, values: Sequence[int], facts: frozenset[str]) -> None:
+    def _add_facts(self, values: Sequence[int], facts: frozenset[str]) -> None:
         for value in values:
             if not facts <= self._facts[value]:
                 self._facts[value] |= facts
                 self._changed = True
 
-    def _pass(self, sources: Sequence[int], targets: Sequence[int]) -> None:
+    def _propagate(self, sources: Sequence[int], targets: Sequence[int]) -> None:
         for source, target in zip(sources, targets, strict=False):
-            self._learn([target], self._facts[source])
+            self._add_facts([target], self._facts[source])
 
     def _visit(self, body: Body, is_uniform: bool) -> None:
         is_uniform |= _has_barrier(body)
@@ -123,24 +125,24 @@ class Flow:
                 facts &= {_VARYING}
             elif node.name == "llvm.inttoptr" and facts <= {_VARYING}:
                 facts |= {DEVICE}
-            self._learn(node.results, facts)
+            self._add_facts(node.results, facts)
 
     def _visit_regions(self, node: Node) -> None:
         condition: int | None
         ends = [region.nodes[-1].operands for region in node.regions]
         if node.name == "scf.while":
             (condition, *passed), (first, second) = ends[0], node.regions
-            self._pass(node.operands, first.arguments)
-            self._pass(ends[1], first.arguments)
-            self._pass(passed, second.arguments)
+            self._propagate(node.operands, first.arguments)
+            self._propagate(ends[1], first.arguments)
+            self._propagate(passed, second.arguments)
             ends = [passed]
         else:
             condition = node.operands[0] if node.operands else None
-        parts = condition is None or _VARYING in self._facts[condition]
-        parts &= not (node.name == "scf.if" and any(map(_has_barrier, node.regions)))
+        diverges = condition is None or _VARYING in self._facts[condition]
+        diverges &= not (node.name == "scf.if" and any(map(_has_barrier, node.regions)))
         for region in node.regions:
-            self._visit(region, node.is_uniform and not parts)
+            self._visit(region, node.is_uniform and not diverges)
         for end in ends:
-            self._pass(end, node.results)
-        if parts:
-            self._learn(node.results, frozenset([_VARYING]))
+            self._propagate(end, node.results)
+        if diverges:
+            self._add_facts(node.results, frozenset([_VARYING]))

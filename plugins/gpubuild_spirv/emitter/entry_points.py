@@ -1,6 +1,7 @@
 """An entry point: how it gets its arguments and its place in the grid, for Vulkan and for OpenCL.
 
-`vulkan/shader.h` is the driver's side of what `Shader` expects.
+For OpenCL the parameters are the kernel's own, with a vector as one for each element. For Vulkan
+they lie in a buffer: `vulkan/shader.h` is the driver's side of what `Shader` expects.
 """
 
 from __future__ import annotations
@@ -9,7 +10,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from enum import IntEnum
 
-from gpubuild.api import Kernel
+from gpubuild.api import Kernel, codegen
 from gpubuild_spirv.builder.binary import (
     BuiltIn,
     Capability,
@@ -19,17 +20,17 @@ from gpubuild_spirv.builder.binary import (
     Scope,
     Storage,
 )
-from gpubuild_spirv.builder.layouts import Lacking, bytes_of, layout_of
-from gpubuild_spirv.builder.scalars import Code, Row, Scalar
+from gpubuild_spirv.builder.layouts import Unsupported, bytes_of, layout_of
+from gpubuild_spirv.builder.scalars import Code, Scalar, Scalars
 from gpubuild_spirv.platforms import LIMITS
 
 _ALIGNED = 2
-_PROBE_TURNS = 5
+_PROBE_ITERATIONS = 5
 _ACQUIRE_RELEASE, _UNIFORM_MEMORY, _WORKGROUP_MEMORY, _CROSS_WORKGROUP_MEMORY = 8, 64, 256, 512
 
 
-class Setting(IntEnum):
-    """The specialization constants."""
+class SpecConstant(IntEnum):
+    """By their ids."""
 
     BLOCK_X, BLOCK_Y, BLOCK_Z, THREADS, DYNAMIC_SHARED, LANES, EXCHANGED, LIMITS_LOOPS = range(8)
 
@@ -42,7 +43,7 @@ def from_stored(value: Scalar, type: str) -> Scalar:
     return value.cast(type) if "f" in type else value.bits.resize(int(type[1:]))
 
 
-class Entry(ABC):
+class EntryPoint(ABC):
     """Ids and sizes are of 32 bits."""
 
     device_memory: Storage
@@ -56,7 +57,7 @@ class Entry(ABC):
         self._id = module.new_id()
 
     @abstractmethod
-    def arguments(self, kernel: Kernel, types: Sequence[str]) -> list[Row]: ...
+    def arguments(self, kernel: Kernel, types: Sequence[str]) -> list[Scalars]: ...
 
     @abstractmethod
     def thread_id(self, axis: int) -> Scalar: ...
@@ -89,10 +90,10 @@ class Entry(ABC):
         module, code = self.module, self.code
         whole = module.scalar(type)
         whole = whole if axis is None else module.type(Op.TypeVector, whole, 3)
-        pointer, mark = module.pointer(Storage.Input, whole), (Decoration.BuiltIn, which)
-        variable = module.decorated(Op.Variable, pointer, Storage.Input, by=mark)
+        pointer, decoration = module.pointer(Storage.Input, whole), (Decoration.BuiltIn, which)
+        variable = module.decorated(Op.Variable, pointer, Storage.Input, by=decoration)
         self._interface[variable] = None
-        value = code.instruct(Op.Load, whole, variable)
+        value = code.emit(Op.Load, whole, variable)
         if axis is None:
             return Scalar(code, value, type)
         return code.compute(Op.CompositeExtract, type, value, axis).resize(32)
@@ -118,17 +119,17 @@ class Entry(ABC):
         elif module.is_shader and stored == "i16":
             module.capabilities.add(Capability.StorageBuffer16BitAccess)
         type = module.pointer(self.device_memory, module.scalar(stored))
-        return self.code.instruct(Op.ConvertUToPtr, type, address.id)
+        return self.code.emit(Op.ConvertUToPtr, type, address.id)
 
     def read(self, pointer: int, stored: str, *access: int) -> Scalar:
-        return self._held(
-            self.code.instruct(Op.Load, self.module.scalar(stored), pointer, *access), stored
+        return self._in_container(
+            self.code.emit(Op.Load, self.module.scalar(stored), pointer, *access), stored
         )
 
     def write(self, pointer: int, value: Scalar, *access: int) -> None:
         id = value.id
         if value.width < 32:
-            id = self.code.instruct(Op.UConvert, self.module.scalar(value.type), id)
+            id = self.code.emit(Op.UConvert, self.module.scalar(value.type), id)
         self.code.body.add(Op.Store, pointer, id, *access)
 
     def load(self, address: Scalar, stored: str) -> Scalar:
@@ -137,7 +138,7 @@ class Entry(ABC):
     def store(self, address: Scalar, value: Scalar) -> None:
         self.write(self.pointer(address, value.type), value, _ALIGNED, bytes_of(value.type))
 
-    def _held(self, id: int, stored: str) -> Scalar:
+    def _in_container(self, id: int, stored: str) -> Scalar:
         if bytes_of(stored) < 4:
             return self.code.compute(Op.UConvert, stored, id)
         return Scalar(self.code, id, stored)
@@ -157,7 +158,7 @@ class Entry(ABC):
         module.entries.add(Op.EntryPoint, model, self._id, self.name, *self._interface)
 
 
-class Shader(Entry):
+class Shader(EntryPoint):
     """Its workgroup is one row of threads, so that their order is that of their lanes."""
 
     device_memory = Storage.PhysicalStorageBuffer
@@ -176,9 +177,11 @@ class Shader(Entry):
             offset += bytes_of(type)
         return module
 
-    def setting(self, which: Setting) -> Scalar:
-        word, mark = self.module.scalar("i32"), (Decoration.SpecId, which)
-        return Scalar(self.code, self.module.decorated(Op.SpecConstant, word, 1, by=mark), "i32")
+    def spec_constant(self, which: SpecConstant) -> Scalar:
+        word, decoration = self.module.scalar("i32"), (Decoration.SpecId, which)
+        return Scalar(
+            self.code, self.module.decorated(Op.SpecConstant, word, 1, by=decoration), "i32"
+        )
 
     def _pushed(self, member: int) -> Scalar:
         module, type, storage = self.module, self._PUSHED[member], Storage.PushConstant
@@ -186,16 +189,16 @@ class Shader(Entry):
         variable = module.shared(Op.Variable, module.pointer(storage, block), storage)
         self._interface[variable] = None
         pointer = module.pointer(storage, module.scalar(type))
-        place = self.code.instruct(Op.AccessChain, pointer, variable, module.constant(member))
+        place = self.code.emit(Op.AccessChain, pointer, variable, module.constant(member))
         return self.read(place, type)
 
-    def arguments(self, kernel: Kernel, types: Sequence[str]) -> list[Row]:
-        pack, offset, rows = self._pushed(0), 0, list[Row]()
-        sizes = iter(_scalar_sizes(kernel))
+    def arguments(self, kernel: Kernel, types: Sequence[str]) -> list[Scalars]:
+        pack, offset, rows = self._pushed(0), 0, list[Scalars]()
+        sizes = (t.size if t.kind == "scalar" else 8 for t in codegen.parameter_types(kernel))
         for layout in map(layout_of, types):
             leaves = layout.leaves
             rows.append([self._argument(pack + (offset + at), type) for at, type in leaves])
-            offset += -(-next(sizes, 8) // 8) * 8
+            offset += -(-next(sizes, 8) // 8) * 8  # assertions add two words at the end
         return rows
 
     def _argument(self, address: Scalar, type: str) -> Scalar:
@@ -218,7 +221,7 @@ class Shader(Entry):
         return index % self.block_dim(axis)
 
     def block_dim(self, axis: int) -> Scalar:
-        return self.setting(Setting(Setting.BLOCK_X + axis))
+        return self.spec_constant(SpecConstant(SpecConstant.BLOCK_X + axis))
 
     def block_id(self, axis: int) -> Scalar:
         return self.built_in(BuiltIn.WorkgroupId, "i32", axis) + self._pushed(5 + axis)
@@ -227,33 +230,36 @@ class Shader(Entry):
         return self._pushed(2 + axis)
 
     def dynamic_length(self, unit: int) -> int:
-        module, length = self.module, self.setting(Setting.DYNAMIC_SHARED).id
+        module, length = self.module, self.spec_constant(SpecConstant.DYNAMIC_SHARED).id
         for op, number in ((Op.IAdd, unit - 1), (Op.UDiv, unit)):
             operands = op, length, module.constant(number)
             length = module.shared(Op.SpecConstantOp, module.scalar("i32"), *operands)
         return length
 
     def exchange_length(self) -> int:
-        return self.setting(Setting.EXCHANGED).id
+        return self.spec_constant(SpecConstant.EXCHANGED).id
 
-    def _report_cut_loops(self) -> None:
-        """Lavapipe silently ends every loop once a thread has made 65,535 turns in all.
+    def _report_truncated_loops(self) -> None:
+        """Lavapipe silently ends every loop once a thread has run 65,535 iterations in all.
 
-        So one more loop, of a few turns that the compiler cannot count, shows whether it has.
+        So one more loop, of a few iterations that the compiler cannot count, shows whether it has.
         """
         code, log = self.code, self.log()
         count = self.load(log + 4, "i32")
-        (turns,) = code.loop([count.like(0)], lambda s: (s[0] + 1 < count, [s[0] + 1]))
-        code.branch(~turns.equals(_PROBE_TURNS), lambda: self.store(log + 8, count))
+        (iterations,) = code.loop([count.like(0)], lambda s: (s[0] + 1 < count, [s[0] + 1]))
+        code.branch(~iterations.equals(_PROBE_ITERATIONS), lambda: self.store(log + 8, count))
 
     def finish(self) -> None:
         module = self.module
         if self.code.has_loops:
-            self.code.branch(self.setting(Setting.LIMITS_LOOPS).equals(1), self._report_cut_loops)
-        size = self.setting(Setting.THREADS).id, module.constant(1), module.constant(1)
+            self.code.branch(
+                self.spec_constant(SpecConstant.LIMITS_LOOPS).equals(1),
+                self._report_truncated_loops,
+            )
+        size = self.spec_constant(SpecConstant.THREADS).id, module.constant(1), module.constant(1)
         vector = module.type(Op.TypeVector, module.scalar("i32"), 3)
-        mark = Decoration.BuiltIn, BuiltIn.WorkgroupSize
-        module.decorated(Op.SpecConstantComposite, vector, *size, by=mark)
+        decoration = Decoration.BuiltIn, BuiltIn.WorkgroupSize
+        module.decorated(Op.SpecConstantComposite, vector, *size, by=decoration)
         module.modes.add(Op.ExecutionMode, self._id, 17, 1, 1, 1)  # LocalSize, which that overrides
         module.capabilities.add(Capability.SignedZeroInfNanPreserve)
         for width in (32, 64) if Capability.Float64 in module.capabilities else (32,):
@@ -261,18 +267,7 @@ class Shader(Entry):
         super().finish()
 
 
-def _scalar_sizes(kernel: Kernel) -> list[int]:
-    """The bytes of each parameter, but for the two that assertions add."""
-    sizes = []
-    for type in (argument.type for argument in kernel.arguments):
-        if type.kind != "memref":
-            sizes.append(type.size if type.kind == "scalar" else 8)
-        else:
-            sizes += [8] * (2 if type.shape is None else 3 + 2 * len(type.shape))
-    return sizes
-
-
-class ComputeKernel(Entry):
+class ComputeKernel(EntryPoint):
     device_memory = Storage.CrossWorkgroup
     ordering = _ACQUIRE_RELEASE | _WORKGROUP_MEMORY | _CROSS_WORKGROUP_MEMORY
 
@@ -283,7 +278,7 @@ class ComputeKernel(Entry):
         module.heading.add(Op.MemoryModel, 2, 2)  # Physical64, OpenCL
         return module
 
-    def arguments(self, kernel: Kernel, types: Sequence[str]) -> list[Row]:
+    def arguments(self, kernel: Kernel, types: Sequence[str]) -> list[Scalars]:
         return [
             [self._address()] if "ptr" in text else list(map(self._scalar, layout_of(text).types))
             for text in types
@@ -299,7 +294,9 @@ class ComputeKernel(Entry):
 
     def _scalar(self, type: str) -> Scalar:
         stored = stored_as(type)
-        return from_stored(self._held(self._parameter(self.module.scalar(stored)), stored), type)
+        return from_stored(
+            self._in_container(self._parameter(self.module.scalar(stored)), stored), type
+        )
 
     def thread_id(self, axis: int) -> Scalar:
         return self.built_in(BuiltIn.LocalInvocationId, "i64", axis)
@@ -314,7 +311,7 @@ class ComputeKernel(Entry):
         return self.built_in(BuiltIn.NumWorkgroups, "i64", axis)
 
     def dynamic_length(self, unit: int) -> int:
-        raise Lacking("dynamic shared memory", "give the workgroup buffer a static size")
+        raise Unsupported("dynamic shared memory", "give the workgroup buffer a static size")
 
     def exchange_length(self) -> int:
         return self.module.constant(LIMITS.threads)

@@ -15,22 +15,22 @@ from mlir import ir
 from gpubuild.api import frozen, rewrite
 from gpubuild_spirv.arithmetic.scalar_ops import INTRINSICS, RULES
 from gpubuild_spirv.builder.binary import Capability, Op, Scope, Storage
-from gpubuild_spirv.builder.layouts import Lacking, bytes_of, constant_bits, is_float, layout_of
-from gpubuild_spirv.builder.scalars import Row, Scalar, repack
-from gpubuild_spirv.emitter.dataflow import DEVICE, Flow, Node
-from gpubuild_spirv.emitter.entry_points import Entry, from_stored, stored_as
+from gpubuild_spirv.builder.layouts import Unsupported, bytes_of, constant_bits, is_float, layout_of
+from gpubuild_spirv.builder.scalars import Scalar, Scalars, repack
+from gpubuild_spirv.emitter.dataflow import DEVICE, Dataflow, Node
+from gpubuild_spirv.emitter.entry_points import EntryPoint, from_stored, stored_as
 from gpubuild_spirv.structurizer import WORKGROUP
 
 # No device has addresses whose top 16 bits are like these.
 _FIRST_TAG, _TAG_SHIFT = 0x7000, 48
 _DYNAMIC = "@gpubuild.dynamic"
 
+MASKED_LOADS = [f"llvm.intr.masked.{name}" for name in ("load", "gather", "expandload")]
+MASKED_STORES = [f"llvm.intr.masked.{name}" for name in ("store", "scatter", "compressstore")]
 # For each op that accesses memory: the operand with the address, and the one with the value.
 _ACCESSES = {
-    **dict.fromkeys(("llvm.load", "llvm.intr.masked.load", "llvm.intr.masked.gather"), (0, None)),
-    "llvm.intr.masked.expandload": (0, None),
-    **dict.fromkeys(("llvm.store", "llvm.intr.masked.store", "llvm.intr.masked.scatter"), (1, 0)),
-    "llvm.intr.masked.compressstore": (1, 0),
+    **dict.fromkeys(("llvm.load", *MASKED_LOADS), (0, None)),
+    **dict.fromkeys(("llvm.store", *MASKED_STORES), (1, 0)),
     **dict.fromkeys(("llvm.atomicrmw", "llvm.cmpxchg"), (0, 1)),
 }
 
@@ -51,10 +51,10 @@ _UPDATES: tuple[tuple[Callable[..., Scalar], Op | None], ...] = (
     (RULES["llvm.fsub"], None),
     (INTRINSICS["maxnum"], None),
     (INTRINSICS["minnum"], None),
-    (lambda old, most: (old >= most).pick(0, old + 1), None),
-    (lambda old, most: (old.equals(0) | (old > most)).pick(most, old - 1), None),
-    (lambda old, less: (old >= less).pick(old - less, old), None),
-    (lambda old, less: (old >= less).pick(old - less, 0), None),
+    (lambda old, most: (old >= most).select(0, old + 1), None),
+    (lambda old, most: (old.equals(0) | (old > most)).select(most, old - 1), None),
+    (lambda old, less: (old >= less).select(old - less, old), None),
+    (lambda old, less: (old >= less).select(old - less, 0), None),
     (INTRINSICS["maximum"], None),
     (INTRINSICS["minimum"], None),
 )
@@ -70,26 +70,22 @@ class _Variable:
 
 
 class Memory:
-    def __init__(self, entry: Entry, flow: Flow, symbols: dict[str, ir.Operation]) -> None:
+    def __init__(self, entry: EntryPoint, flow: Dataflow, symbols: dict[str, ir.Operation]) -> None:
         self._entry, self._code, self._flow, self._symbols = entry, entry.code, flow, symbols
         self._variables: dict[str, _Variable] = {}
         self._units: dict[str, int] = {}
-        self._makers = {name: node for node, name in flow.variables.items()}
+        self._definitions = {name: node for node, name in flow.variables.items()}
 
-    def survey(self, node: Node) -> None:
+    def record_access(self, node: Node) -> None:
         """Every node must come here before any variable is made."""
         if node.name in _ACCESSES:
             address, value = _ACCESSES[node.name]
             type = self._flow.types[node.results[0] if value is None else node.operands[value]]
             origins = self._flow.origins(node.operands[address])
-            if (
-                value is None
-                and "ptr" in type
-                and DEVICE in origins
-                and self._code.module.is_shader
-            ):
+            loads_pointer = value is None and "ptr" in type
+            if loads_pointer and DEVICE in origins and self._code.module.is_shader:
                 what = "a pointer or an unranked memref in device memory"
-                raise Lacking(what, "pass the kernel a ranked memref")
+                raise Unsupported(what, "pass the kernel a ranked memref")
             for name in map(self._canonical, origins):
                 sizes = map(bytes_of, layout_of(type).types)
                 self._units[name] = min(self._units.get(name, 8), *sizes)
@@ -97,7 +93,7 @@ class Memory:
     def _canonical(self, name: str) -> str:
         """All workgroup globals with no size are the same memory."""
         symbol = self._symbols.get(name[1:]) if name[0] == "@" else None
-        if symbol is not None and WORKGROUP in symbol.attributes:
+        if symbol is not None and WORKGROUP.is_on(symbol):
             return name if layout_of(str(symbol.attributes["global_type"])).size else _DYNAMIC
         return name
 
@@ -108,31 +104,33 @@ class Memory:
     def _variable(self, origin: str) -> _Variable:
         if (name := self._canonical(origin)) not in self._variables:
             unit = self._units.get(name, 4)
-            id, storage = self._declare(name, self._makers[origin].op, unit)
+            id, storage = self._declare(name, self._definitions[origin].op, unit)
             self._variables[name] = _Variable(id, storage, unit, _FIRST_TAG + len(self._variables))
         return self._variables[name]
 
-    def _declare(self, name: str, maker: ir.Operation, unit: int) -> tuple[int, Storage]:
+    def _declare(self, name: str, definition: ir.Operation, unit: int) -> tuple[int, Storage]:
         module, entry, element = self._code.module, self._entry, f"i{8 * unit}"
         if name == _DYNAMIC:
             return entry.workgroup_array(element, entry.dynamic_length(unit)), Storage.Workgroup
         if name[0] == "%":
-            if (count := rewrite.constant_of(maker.operands[0])) is None:
+            if (count := rewrite.constant_of(definition.operands[0])) is None:
                 help = "bound its size with arith.minsi or affine.min; a thread has no stack here"
-                raise Lacking("a stack buffer whose size has no known bound", help)
-            symbol, size = None, count * layout_of(str(maker.attributes["elem_type"])).size
+                raise Unsupported("a stack buffer whose size has no known bound", help)
+            symbol, size = None, count * layout_of(str(definition.attributes["elem_type"])).size
         elif (symbol := self._symbols[name[1:]]).name == "llvm.mlir.global":
             size = layout_of(str(symbol.attributes["global_type"])).size
         else:
-            raise Lacking("the address of a function", "call it directly")
+            raise Unsupported("the address of a function", "call it directly")
         length = max(-(-size // unit), 1)
-        if symbol is not None and WORKGROUP in symbol.attributes:
+        if symbol is not None and WORKGROUP.is_on(symbol):
             return entry.workgroup_array(element, module.constant(length)), Storage.Workgroup
         array = module.type(Op.TypeArray, module.scalar(element), module.constant(length))
         if symbol is None:
             return self._code.variable(array), Storage.Function
         if "constant" not in symbol.attributes or "value" not in symbol.attributes:
-            raise Lacking("a global of the device that is not constant", "pass it as an argument")
+            raise Unsupported(
+                "a global of the device that is not constant", "pass it as an argument"
+            )
         data = _contents(symbol).ljust(length * unit, b"\0")
         numbers = (int.from_bytes(data[n * unit : (n + 1) * unit], "little") for n in range(length))
         parts = [module.constant(number, element) for number in numbers]
@@ -144,8 +142,8 @@ class Memory:
         origins: Sequence[str],
         address: Scalar,
         types: Sequence[str],
-        access: Callable[[_Variable | None], Row],
-    ) -> Row:
+        access: Callable[[_Variable | None], Scalars],
+    ) -> Scalars:
         """`DEVICE` sorts last, so it is what is left when no tag matches."""
         variable = None if origins[0] == DEVICE else self._variable(origins[0])
         if len(origins) == 1 or variable is None:
@@ -158,15 +156,15 @@ class Memory:
         module, first = self._code.module, address.resize(32) // variable.unit
         type = module.pointer(variable.storage, module.scalar(f"i{8 * variable.unit}"))
         indices = (first + n if n else first for n in range(size // variable.unit))
-        return [self._code.instruct(Op.AccessChain, type, variable.id, at.id) for at in indices]
+        return [self._code.emit(Op.AccessChain, type, variable.id, at.id) for at in indices]
 
-    def _load(self, address: Scalar, type: str, variable: _Variable | None) -> Row:
+    def _load(self, address: Scalar, type: str, variable: _Variable | None) -> Scalars:
         if variable is None:
             return [from_stored(self._entry.load(address, stored_as(type)), type)]
         places = self._elements(variable, address, bytes_of(type))
         return repack([self._entry.read(at, f"i{8 * variable.unit}") for at in places], [type])
 
-    def _store(self, address: Scalar, value: Scalar, variable: _Variable | None) -> Row:
+    def _store(self, address: Scalar, value: Scalar, variable: _Variable | None) -> Scalars:
         if (stored := stored_as(value.type)) != value.type:
             value = value.bits.resize(int(stored[1:]))
         if variable is None:
@@ -191,11 +189,13 @@ class Memory:
         change = partial(self._atomic, address, value.type, lambda old: rule(old, value), direct)
         return self._each(origins, address, [value.type], change)[0]
 
-    def swap(self, origins: Sequence[str], address: Scalar, expected: Scalar, new: Scalar) -> Row:
+    def swap(
+        self, origins: Sequence[str], address: Scalar, expected: Scalar, new: Scalar
+    ) -> Scalars:
         """`llvm.cmpxchg`."""
 
         def rule(old: Scalar) -> Scalar:
-            return old.equals(expected).pick(new, old)
+            return old.equals(expected).select(new, old)
 
         direct = Op.AtomicCompareExchange, [new, expected]
         change = partial(self._atomic, address, new.type, rule, direct)
@@ -209,7 +209,7 @@ class Memory:
         rule: Callable[[Scalar], Scalar],
         direct: tuple[Op, list[Scalar]] | None,
         variable: _Variable | None,
-    ) -> Row:
+    ) -> Scalars:
         if variable is not None and variable.storage == Storage.Function:
             (old,) = self._load(address, type, variable)
             self._store(address, rule(old), variable)
@@ -222,30 +222,30 @@ class Memory:
             (pointer,) = self._elements(variable, address, size)
         else:
             what = "an atomic update of workgroup memory that is accessed in narrower parts"
-            raise Lacking(what, "access that buffer as one type, of 32 or 64 bits")
+            raise Unsupported(what, "access that buffer as one type, of 32 or 64 bits")
         if size == 8 and not code.module.is_shader:
-            raise Lacking("an atomic update of 64 bits", "update a value of 32 bits")
+            raise Unsupported("an atomic update of 64 bits", "update a value of 32 bits")
         if size == 8:
             code.module.capabilities.add(Capability.Int64Atomics)
         scope = code.module.constant(Scope.Device if variable is None else Scope.Workgroup)
 
-        def instruct(op: Op, operands: Row) -> Scalar:
+        def emit(op: Op, operands: Scalars) -> Scalar:
             # Relaxed: some releases of lavapipe take any other order for a barrier of the block.
             orders = [0, 0] if op == Op.AtomicCompareExchange else [0]
             ids = [*map(code.module.constant, orders), *(operand.id for operand in operands)]
             return code.compute(op, word, pointer, scope, *ids)
 
         if direct is not None and type == word:
-            return [instruct(*direct)]
+            return [emit(*direct)]
         shift = (address & size - 1).resize(8 * size) * 8
 
-        def attempt(state: Row) -> tuple[Scalar, Row]:
+        def attempt(state: Scalars) -> tuple[Scalar, Scalars]:
             old = repack([state[0] >> shift], [type])[0]
             changed = (rule(old).bits ^ old.bits).resize(8 * size) << shift
-            found = instruct(Op.AtomicCompareExchange, [state[0] ^ changed, state[0]])
+            found = emit(Op.AtomicCompareExchange, [state[0] ^ changed, state[0]])
             return ~found.equals(state[0]), [found, old]
 
-        first = instruct(Op.AtomicOr, [code.number(0, word)])
+        first = emit(Op.AtomicOr, [code.number(0, word)])
         return code.loop([first], attempt, lambda passed: passed[:1])[1:]
 
 
@@ -254,8 +254,7 @@ def _contents(symbol: ir.Operation) -> bytes:
     if isinstance(value, ir.StringAttr):
         return bytes(value.value_bytes)
     data = bytearray(layout.size)
-    for (at, type), bits in zip(
-        layout.leaves, constant_bits(str(value), layout.types), strict=True
-    ):
+    numbers = constant_bits(str(value), layout.types)
+    for (at, type), bits in zip(layout.leaves, numbers, strict=True):
         data[at : at + bytes_of(type)] = bits.to_bytes(bytes_of(type), "little")
     return bytes(data)

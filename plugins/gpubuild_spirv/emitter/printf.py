@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 
 from gpubuild_spirv.builder.binary import Op, Scope, Storage, words_of
-from gpubuild_spirv.builder.layouts import Lacking
-from gpubuild_spirv.builder.scalars import Row
-from gpubuild_spirv.emitter.entry_points import Entry, Shader
+from gpubuild_spirv.builder.layouts import Unsupported
+from gpubuild_spirv.builder.scalars import Scalars
+from gpubuild_spirv.emitter.entry_points import EntryPoint, Shader
 
 # As `gb_vk_log` in vulkan/shader.h has them.
 _LOG_WORDS, _LOG_START = 1 << 21, 16
@@ -15,7 +15,7 @@ _PRINTF = 184
 _STRING = re.compile(rb"%[-+ #\d.*]*s")
 
 
-def print_formatted(entry: Entry, format: bytes, values: Row) -> None:
+def print_formatted(entry: EntryPoint, format: bytes, values: Scalars) -> None:
     code, module = entry.code, entry.module
     if not isinstance(entry, Shader):
         byte, storage = module.scalar("i8"), Storage.UniformConstant
@@ -23,12 +23,12 @@ def print_formatted(entry: Entry, format: bytes, values: Row) -> None:
         array = module.type(Op.TypeArray, byte, module.constant(len(letters)))
         text = module.shared(Op.ConstantComposite, array, *letters)
         variable = module.shared(Op.Variable, module.pointer(storage, array), storage, text)
-        start = code.instruct(Op.Bitcast, module.pointer(storage, byte), variable)
+        start = code.emit(Op.Bitcast, module.pointer(storage, byte), variable)
         code.compute(Op.ExtInst, "i32", module.library, _PRINTF, start, *(v.id for v in values))
         return
 
     if _STRING.search(format.replace(b"%%", b"")):
-        raise Lacking("`%s` in a format")
+        raise Unsupported("`%s` in a format")
     wide = [value.bits.extend(64) for value in values]
     words = [half.resize(32) for value in wide for half in (value, value >> 32)]
     words += [code.number(word, "i32") for word in words_of(format)]

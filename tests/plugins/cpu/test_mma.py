@@ -81,7 +81,7 @@ def test_a_product_matches_numpy(library, name):
     np.testing.assert_array_equal(run(library, name, a, b, c, *metadata), expected)
 
 
-def test_tf32_drops_the_low_bits_of_its_factors(library):
+def test_tf32_drops_the_low_bits_of_its_operands(library):
     a, b = np.full((16, 8), 1 + 2**-10 + 2**-11), np.eye(8)
     assert (run(library, "mma_f32_f32_16_8_None", a, b, np.zeros((16, 8))) == 1 + 2**-10).all()
 
@@ -114,8 +114,8 @@ def test_metadata_that_names_one_place_twice_is_an_error(library):
     [
         (("f16", "f32", 16, 32, None), "of f16 has no shape [16, 8, 32]"),
         (("i8", "i32", 16, 64, 1), "its `sparsitySelector` must be 0"),
-        (("bf16", "f16", 16, 16, None), "sum products of bf16 in f32, not in f16"),
-        (("f32", "f32", 16, 8, None), "rounds its factors to TF32, which it must ask for"),
+        (("bf16", "f16", 16, 16, None), "accumulate bf16 in f32, not in f16"),
+        (("f32", "f32", 16, 8, None), "rounds its operands to TF32, which it must ask for"),
     ],
 )
 def test_what_tensor_cores_lack_is_refused(project, case, message):

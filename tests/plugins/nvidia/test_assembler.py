@@ -61,7 +61,7 @@ def test_the_register_limit_holds_for_a_kernel_with_launch_bounds(project):
 def test_the_assembler_loads_without_a_search_that_still_works_afterwards(project):
     script = """
 import sys
-from gpubuild_nvidia.libraries import warm_up_assembler
+from gpubuild_nvidia.warm_up import warm_up_assembler
 warm_up_assembler()
 print("cuda.pathfinder" in sys.modules)
 from cuda.pathfinder import load_nvidia_dynamic_lib

@@ -1,18 +1,10 @@
-"""libdevice, and loading the compilers ahead of their use."""
+"""What a worker with nothing to do loads ahead of its use."""
 
 from __future__ import annotations
 
-from gpubuild.api import MissingError, codegen, package_tool
+from gpubuild.api import codegen
 
 _EMPTY_KERNEL = b".version 8.0\n.target sm_80\n.address_size 64\n.visible .entry k() { ret; }\n\0"
-
-
-def read_libdevice() -> bytes:
-    tool = package_tool("nvidia-nvvm", "nvidia/cu13/nvvm/libdevice/libdevice*.bc")
-    files = [file for file in tool.files if file.suffix == ".bc"]
-    if not files:
-        raise MissingError("libdevice is missing", help="install nvidia-nvvm again")
-    return files[-1].read_bytes()
 
 
 def warm_up_llvm() -> None:
