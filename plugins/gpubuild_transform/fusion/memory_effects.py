@@ -17,6 +17,8 @@ def can_move_reads(function: ir.Operation, ops: list[ir.Operation]) -> bool:
         return True
     parts = [rewrite.find(op.operation) for b in function.regions[0].blocks for op in b.operations]
     working = [number for number, part in enumerate(parts) if any(map(is_structured, part))]
+    if not working:  # Folding has removed them all.
+        return False
     between = (op for part in parts[working[0] : working[-1] + 1] for op in part)
     return len(function.regions[0].blocks) == 1 and not any(map(may_write, between))
 

@@ -145,3 +145,29 @@ def test_a_sparse_op_keeps_its_operands(functions):
 def test_an_option_turns_fusion_off(project):
     functions = transformed(project, "--set=stage.transform.fuse=false")
     assert loops(functions["chain"]) == ["generic"] * 3
+
+
+def test_a_tensor_over_a_memref_whose_only_linalg_op_folds_away(project):
+    done = project.run("""
+        func.func private @filled(%x: i32) -> tensor<i32> {
+          %e = tensor.empty() : tensor<i32>
+          %f = linalg.fill ins(%x : i32) outs(%e : tensor<i32>) -> tensor<i32>
+          return %f : tensor<i32>
+        }
+        func.func @f(%m: memref<4xi32>, %i: index) -> i32 {
+          %t = bufferization.to_tensor %m : memref<4xi32> to tensor<4xi32>
+          %x = tensor.extract %t[%i] : tensor<4xi32>
+          %f = call @filled(%x) : (i32) -> tensor<i32>
+          %y = tensor.extract %f[] : tensor<i32>
+          return %y : i32
+        }
+        func.func @main() {
+          %c1 = arith.constant 1 : index
+          %three = arith.constant 3 : i32
+          %m = memref.alloc() : memref<4xi32>
+          memref.store %three, %m[%c1] : memref<4xi32>
+          %y = call @f(%m, %c1) : (memref<4xi32>, index) -> i32
+          vector.print %y : i32
+          return
+        }""")
+    assert done.stdout == "3\n"
