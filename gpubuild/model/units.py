@@ -78,6 +78,8 @@ class Source(ModuleUnit):
     """How each sparse product runs, for `inspect`."""
     weights: list[Weight] = field(default_factory=list)
     """Its large constants, once the step `take-weights` has taken them out of `module`."""
+    noalias: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    """By public function, the arguments that it takes to alias no other, from `note-restricted`."""
     keeps_order: bool = False
     """Whether floating-point sums and products must give a sequential loop's bits, from the step
     `order-reductions` on: no reassociation, no atomics in parallel, and no fma of our own."""
