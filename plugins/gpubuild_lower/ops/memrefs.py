@@ -59,9 +59,13 @@ def expand_to_cas_loop(op: ir.Operation) -> None:
 
 
 def has_dynamic_group(expansion: ir.Operation) -> bool:
-    """Whether one axis becomes several of dynamic size, on which MLIR's lowering aborts."""
-    is_dynamic, groups = expansion.result.type.is_dynamic_dim, expansion.attributes["reassociation"]
-    return any(sum(is_dynamic(axis.value) for axis in group) > 1 for group in groups)
+    """Whether a dynamic size cannot be found by division, which is how MLIR's lowering does it."""
+    type = expansion.result.type
+    for group in expansion.attributes["reassociation"]:
+        sizes = [type.shape[axis.value] for axis in group]
+        if sum(map(type.is_dynamic_size, sizes)) > (0 if 0 in sizes else 1):
+            return True
+    return False
 
 
 def expand_by_strides(op: ir.Operation) -> None:

@@ -191,6 +191,15 @@ def views_and_loops():
     )
     op = f"%v = memref.expand_shape %m [[0], [1, 2]] output_shape [4, 2, 3] : {MATRIX} into"
     view(op, "memref<4x2x3xf32>", "%i, %c1, %i", M[i, 3 + i])
+    empty = "memref<4x0x?xf32, strided<[?, ?, 1]>>"
+    code = f"""{given}%size = arith.divui %i, %c4 : index
+        %none = memref.subview %any[0, 0][4, %size][1, 1]
+            : memref<?x?xf32> to memref<4x?xf32, strided<[?, 1]>>
+        %v = memref.expand_shape %none [[0], [1, 2]] output_shape [4, 0, %i]
+            : memref<4x?xf32, strided<[?, 1]>> into {empty}
+        %axis = arith.addi %size, %c2 : index
+        %r = memref.dim %v, %axis : {empty}"""
+    sheet.add("a dynamic size beside a static 0", code, "index", i)
     op = f"%v = memref.transpose %m (i, j) -> (j, i) : {MATRIX} to"
     view(op, "memref<6x4xf32, strided<[1, 6]>>", "%c5, %i", M[i, 5])
     op = f"%v = memref.reinterpret_cast %m to offset: [%i], sizes: [3], strides: [2] : {MATRIX} to"
