@@ -1,4 +1,4 @@
-"""Transforming: the user's own passes and script come first, and then tensor ops fuse."""
+"""The `transform` stage: the user's passes and script, legalization, and fusion on tensors."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ class PrecisionOptions:
 @frozen
 class OrderOptions:
     reduction_order: Literal["any", "written"] = option(
-        "any", "Reorder floating-point sums and products, or give a sequential loop's very bits."
+        "any", "Reorder floating-point sums and products, or give a sequential loop's exact bits."
     )
 
 

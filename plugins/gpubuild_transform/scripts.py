@@ -13,7 +13,7 @@ _HOLDS_SCRIPT = "transform.with_named_sequence"
 def apply_script(source: Source) -> None:
     """Run the source's transform script, `@__transform_main`, and remove it."""
     module = source.module.operation
-    if not (parts := _script_parts(module)):
+    if not (parts := _script_ops(module)):
         return
     sequences = [op for part in parts for op in rewrite.find(part, "transform.named_sequence")]
     entries = [op for op in sequences if rewrite.symbol_name(op) == _ENTRY]
@@ -31,8 +31,8 @@ def apply_script(source: Source) -> None:
             help="give each script and the code that it transforms a file of their own",
         )
     rewrite.run_passes(module, "transform-interpreter")
-    module.verify()  # What a script breaks is the user's to mend.
-    for part in _script_parts(module):
+    module.verify()  # IR that a script breaks is the user's error, not ours.
+    for part in _script_ops(module):
         part.erase()
     if _HOLDS_SCRIPT in module.attributes:
         del module.attributes[_HOLDS_SCRIPT]
@@ -56,11 +56,10 @@ def run_script(module: ir.Operation, body: str) -> None:
     script.erase()
 
 
-def _script_parts(module: ir.Operation) -> list[ir.Operation]:
-    ops = (view.operation for view in module.regions[0].blocks[0].operations)
+def _script_ops(module: ir.Operation) -> list[ir.Operation]:
     return [
         op
-        for op in ops
+        for op in rewrite.body_ops(module)
         if op.name.startswith("transform.")
         or (op.name == "builtin.module" and _HOLDS_SCRIPT in op.attributes)
     ]

@@ -1,4 +1,4 @@
-"""Folding, and dropping what has no effect."""
+"""Canonicalization and dead-code elimination that keep launches and bare waits."""
 
 from __future__ import annotations
 
@@ -28,8 +28,8 @@ def simplify(source: Source) -> None:
 
 
 def _pin(launch: ir.Operation) -> None:
-    """A launch whose results nobody reads may still be too large, or write out of bounds."""
-    for op in [*rewrite.find(launch, "memref.store"), launch.regions[0].blocks[0].operations[-1]]:
+    """Add opaque calls that keep a dead launch, which may still be too large or out of bounds."""
+    for op in [*rewrite.find(launch, "memref.store"), rewrite.body_ops(launch)[-1]]:
         kept = [op.operands[1]] if op.name == "memref.store" else []
         if not kept or _is_allocation(kept[0]):
             with rewrite.before(op):

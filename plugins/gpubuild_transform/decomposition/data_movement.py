@@ -1,15 +1,14 @@
-"""Ops that only move elements, as loops that read each element of the result from its source."""
+"""Packs, gathers, scatters and other ops that only move elements, as generics and slices."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from mlir import ir
 
 from gpubuild.api import rewrite
-from gpubuild.api.rewrite import compute, load
-from gpubuild_transform.signedness import recast, signless
+from gpubuild.api.rewrite import Index, compute, create_slice, empty_tensor, generate, load, size_of
+from gpubuild_transform.types import cast_signedness, signless
 
 
 def _pack(op: ir.Operation) -> ir.Value:
@@ -17,14 +16,14 @@ def _pack(op: ir.Operation) -> ir.Value:
     tiles, order = _tiling(op, dynamic_tiles, source.type.rank)
 
     def element(at: list[ir.Value]) -> ir.Value:
-        place = [at[order.index(axis)] for axis in range(len(order))]
+        index = [at[order.index(axis)] for axis in range(len(order))]
         for within, (axis, tile) in zip(at[len(order) :], tiles.items(), strict=True):
-            place[axis] = compute("addi", compute("muli", place[axis], tile), within)
+            index[axis] = compute("addi", compute("muli", index[axis], tile), within)
         if not padding:
-            return load(source, place)
-        tests = [rewrite.compare("ult", place[axis], _size(source, axis)) for axis in tiles]
+            return load(source, index)
+        tests = [rewrite.compare("ult", index[axis], size_of(source, axis)) for axis in tiles]
         inside, types = rewrite.all_of(tests), [padding[0].type]
-        return rewrite.branch(inside, types, lambda: [load(source, place)], lambda: padding)[0]
+        return rewrite.branch(inside, types, lambda: [load(source, index)], lambda: padding)[0]
 
     return generate(destination, element)
 
@@ -45,13 +44,8 @@ def _tiling(
     op: ir.Operation, dynamic: Sequence[ir.Value], rank: int
 ) -> tuple[dict[int, ir.Value], list[int]]:
     """The tile of each tiled axis, and the order of the outer axes."""
-    given, unknown = iter(dynamic), ir.ShapedType.get_dynamic_size()
-    tiles = {
-        axis: next(given) if size == unknown else rewrite.constant(size)
-        for axis, size in zip(
-            op.attributes["inner_dims_pos"], op.attributes["static_inner_tiles"], strict=True
-        )
-    }
+    sizes = map(rewrite.index_value, rewrite.mixed_operands(op, "static_inner_tiles", dynamic))
+    tiles = dict(zip(op.attributes["inner_dims_pos"], sizes, strict=True))
     order = list(op.attributes["outer_dims_perm"]) if "outer_dims_perm" in op.attributes else []
     return tiles, order or list(range(rank))
 
@@ -60,27 +54,27 @@ def _gather(op: ir.Operation) -> ir.Value:
     source, indices = op.operands
     type, gathered = op.result.type, list(op.attributes["gather_dims"])
     batch = indices.type.rank - 1
-    keeps_units = type.rank == batch + source.type.rank
-    axes = [axis for axis in range(source.type.rank) if keeps_units or axis not in gathered]
+    keeps_unit_axes = type.rank == batch + source.type.rank
+    axes = [axis for axis in range(source.type.rank) if keeps_unit_axes or axis not in gathered]
     origins = [*((indices, axis) for axis in range(batch)), *((source, axis) for axis in axes)]
 
     def element(at: list[ir.Value]) -> ir.Value:
-        place = dict(zip(axes, at[batch:], strict=True))
+        index = dict(zip(axes, at[batch:], strict=True))
         for number, axis in enumerate(gathered):
-            place[axis] = _subscript(indices, at[:batch], number)
-        return load(source, [place[axis] for axis in range(source.type.rank)])
+            index[axis] = _subscript(indices, at[:batch], number)
+        return load(source, [index[axis] for axis in range(source.type.rank)])
 
-    return generate(empty(type, lambda axis: _size(*origins[axis])), element)
+    return generate(empty_tensor(type, lambda axis: size_of(*origins[axis])), element)
 
 
 def _scatter(op: ir.Operation) -> ir.Value:
-    """The one op here that goes by its source. Its indices are `unique`, so no two writes meet."""
+    """A parallel loop over the source. The indices are `unique`, so no two writes conflict."""
     source, destination, indices = op.operands
     type, scattered = op.result.type, list(op.attributes["scatter_dims"])
     batch, rank = indices.type.rank - 1, source.type.rank
-    keeps_units = rank == batch + type.rank
-    axes = [axis for axis in range(type.rank) if keeps_units or axis not in scattered]
-    sizes = [_size(source, axis) for axis in range(rank)] or [rewrite.constant(1)]
+    keeps_unit_axes = rank == batch + type.rank
+    axes = [axis for axis in range(type.rank) if keeps_unit_axes or axis not in scattered]
+    sizes = [*map(rewrite.index_value, [size_of(source, axis) for axis in range(rank)] or [1])]
     unknown, array = ir.ShapedType.get_dynamic_size(), ir.DenseI64ArrayAttr.get
     loop = rewrite.create(
         "scf.forall",
@@ -95,32 +89,20 @@ def _scatter(op: ir.Operation) -> ir.Value:
     block = loop.regions[0].blocks.append(*(size.type for size in sizes), type)
     *at, shared = block.arguments
     with ir.InsertionPoint(block):
-        place = dict(zip(axes, at[batch:rank], strict=True))
+        index = dict(zip(axes, at[batch:rank], strict=True))
         for number, axis in enumerate(scattered):
-            place[axis] = _subscript(indices, at[:batch], number)
+            index[axis] = _subscript(indices, at[:batch], number)
         single = ir.RankedTensorType.get([], type.element_type)
-        element = rewrite.create(
-            "tensor.extract_slice", [source, *at[:rank]], [single], **_one_element(rank, 1)
-        )
+        element = create_slice("tensor.extract_slice", [source], [single], at[:rank], [1] * rank)
         end = rewrite.create("scf.forall.in_parallel", regions=1)
     with ir.InsertionPoint(end.regions[0].blocks.append()):
-        operands = [element.result, shared, *(place[axis] for axis in range(type.rank))]
-        rewrite.create("tensor.parallel_insert_slice", operands, **_one_element(type.rank, 2))
+        offsets, ones = [index[axis] for axis in range(type.rank)], [1] * type.rank
+        create_slice("tensor.parallel_insert_slice", [element.result, shared], [], offsets, ones)
     return loop.result
 
 
-def _one_element(rank: int, tensors: int) -> dict[str, Any]:
-    """The attributes of a slice op whose offsets follow that many tensors."""
-    return {
-        "static_offsets": ir.DenseI64ArrayAttr.get([ir.ShapedType.get_dynamic_size()] * rank),
-        "static_sizes": ir.DenseI64ArrayAttr.get([1] * rank),
-        "static_strides": ir.DenseI64ArrayAttr.get([1] * rank),
-        "operandSegmentSizes": [*[1] * tensors, rank, 0, 0],
-    }
-
-
 def _subscript(indices: ir.Value, batch: Sequence[ir.Value], number: int) -> ir.Value:
-    index = load(indices, [*batch, rewrite.constant(number)])
+    index = load(indices, [*batch, number])
     return rewrite.cast("index_cast", index, ir.IndexType.get())
 
 
@@ -128,57 +110,31 @@ def _bitcast(op: ir.Operation) -> ir.Value:
     source, type = op.operands[0], op.result.type
 
     def element(at: list[ir.Value]) -> ir.Value:
-        bits = recast(load(source, at), signless(source.type.element_type))
-        return recast(rewrite.cast("bitcast", bits, signless(type.element_type)), type.element_type)
+        bits = cast_signedness(load(source, at), signless(source.type.element_type))
+        bits = rewrite.cast("bitcast", bits, signless(type.element_type))
+        return cast_signedness(bits, type.element_type)
 
-    return generate(empty(type, lambda axis: _size(source, axis)), element)
+    return generate(rewrite.empty_like(source, type), element)
 
 
 def _splat(op: ir.Operation) -> ir.Value:
     value, *sizes = op.operands
     given = iter(sizes)
-    return generate(empty(op.result.type, lambda _: next(given)), lambda _: value)
+    return generate(empty_tensor(op.result.type, lambda _: next(given)), lambda _: value)
 
 
 def _concat(op: ir.Operation) -> ir.Value:
-    """Slices of one tensor, so that each part can be computed where it belongs."""
-    type, joined = op.result.type, op.attributes["dim"].value
-    starts = [rewrite.constant(0)]
+    """As inserted slices, so that bufferization can compute each operand in place."""
+    type, along = op.result.type, op.attributes["dim"].value
+    starts: list[Index] = [0]
     for part in op.operands:
-        starts.append(compute("addi", starts[-1], _size(part, joined)))
-    whole = empty(type, lambda a: starts[-1] if a == joined else _size(op.operands[0], a))
-    unknown = ir.ShapedType.get_dynamic_size()
+        starts.append(rewrite.compute_index("addi", starts[-1], size_of(part, along)))
+    whole = empty_tensor(type, lambda a: starts[-1] if a == along else size_of(op.operands[0], a))
     for part, start in zip(op.operands, starts, strict=False):
-        sizes = [_size(part, axis) for axis in range(type.rank) if part.type.is_dynamic_dim(axis)]
-        offsets = [unknown if axis == joined else 0 for axis in range(type.rank)]
-        whole = rewrite.create(
-            "tensor.insert_slice",
-            [part, whole, start, *sizes],
-            [type],
-            static_offsets=ir.DenseI64ArrayAttr.get(offsets),
-            static_sizes=ir.DenseI64ArrayAttr.get(part.type.shape),
-            static_strides=ir.DenseI64ArrayAttr.get([1] * type.rank),
-            operandSegmentSizes=[1, 1, 1, len(sizes), 0],
-        ).result
+        offsets = [start if axis == along else 0 for axis in range(type.rank)]
+        sizes = [size_of(part, axis) for axis in range(type.rank)]
+        whole = create_slice("tensor.insert_slice", [part, whole], [type], offsets, sizes).result
     return whole
-
-
-def generate(destination: ir.Value, element: Callable[[list[ir.Value]], ir.Value]) -> ir.Value:
-    type, index = destination.type, ir.IndexType.get()
-    generic = rewrite.create_generic([], [destination], [ir.AffineMap.get_identity(type.rank)])
-    with ir.InsertionPoint(rewrite.add_body(generic)):
-        at = [rewrite.create("linalg.index", (), [index], dim=f"{a}") for a in range(type.rank)]
-        rewrite.create("linalg.yield", [element([op.result for op in at])])
-    return generic.result
-
-
-def empty(type: ir.Type, size: Callable[[int], ir.Value]) -> ir.Value:
-    sizes = [size(axis) for axis in range(type.rank) if type.is_dynamic_dim(axis)]
-    return rewrite.create("tensor.empty", sizes, [type]).result
-
-
-def _size(tensor: ir.Value, axis: int) -> ir.Value:
-    return rewrite.index_value(rewrite.size_of(tensor, axis))
 
 
 REWRITES: dict[str, Callable[[ir.Operation], ir.Value]] = {

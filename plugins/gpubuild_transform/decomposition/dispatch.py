@@ -1,18 +1,16 @@
-"""Tensor ops that neither fuse nor bufferize as they are, spelled with ones that do."""
+"""The `decompose` step: gives each op to one of our rewrites, or to an upstream transform."""
 
 from __future__ import annotations
 
 from mlir import ir
 
 from gpubuild.api import BuildError, Source, rewrite
-from gpubuild_transform.fusion.op_kinds import is_sparse
 from gpubuild_transform.scripts import run_script
-from gpubuild_transform.types import types_of
+from gpubuild_transform.types import is_sparse_op, types_of
 
 _ELEMENTWISE = ("arith.", "math.", "complex.")
 _DIALECTS = (*_ELEMENTWISE, "linalg.", "tensor.")
-_CHOSEN = "gpubuild.decompose"
-_MATCH = f'transform.structured.match ops{{["{{name}}"]}} attributes {{{_CHOSEN}}} in %root'
+_MARKER = "gpubuild.decompose"
 _TRANSFORMS = {
     "linalg.softmax": "transform.structured.decompose_interface",
     **{
@@ -36,21 +34,21 @@ def decompose(source: Source) -> None:
     from gpubuild_transform.decomposition import data_movement, pad_concat
     from gpubuild_transform.decomposition.softmax import widen_softmax
 
-    if softmaxes := [op for op in ops if op.name == "linalg.softmax" and not is_sparse(op)]:
+    if softmaxes := [op for op in ops if op.name == "linalg.softmax" and not is_sparse_op(op)]:
         for op in softmaxes:
             widen_softmax(op)
         ops = [op for op in rewrite.find(module) if _may_decompose(op)]
     is_elementwise = any(op.name.startswith(_ELEMENTWISE) for op in ops)
     scripted: dict[str, None] = {}
     for op in ops:
-        if is_sparse(op):
+        if is_sparse_op(op):
             continue
-        if op.name == "arith.select" and _chooses_a_shape(op):
+        if op.name == "arith.select" and _selects_dynamic_shape(op):
             _as_conditional(op)
             continue
         if op.name in ("tensor.pad", "tensor.concat"):
             with rewrite.before(op):
-                chosen = pad_concat.choose_elements(op)
+                chosen = pad_concat.as_generic(op)
             if chosen is not None:
                 rewrite.replace_op(op, [chosen])
                 continue
@@ -60,22 +58,20 @@ def decompose(source: Source) -> None:
             with rewrite.before(op):
                 rewrite.replace_op(op, [data_movement.REWRITES[op.name](op)])
         elif op.name in _TRANSFORMS:
-            op.attributes[_CHOSEN] = ir.UnitAttr.get()
+            op.attributes[_MARKER] = ir.UnitAttr.get()
             scripted[op.name] = None
     if scripted:
         run_script(module, "\n".join(_script(n, name) for n, name in enumerate(scripted)))
     if is_elementwise:
         rewrite.run_passes(module, "convert-elementwise-to-linalg")
-        for op in filter(is_sparse, rewrite.find(module, "linalg.generic")):
+        for op in filter(is_sparse_op, rewrite.find(module, "linalg.generic")):
             # The empty tensor that it makes for a comparison or a cast lacks the result's encoding.
-            for out, result in zip(
-                reversed(list(op.operands)), reversed(list(op.results)), strict=False
-            ):
-                out.set_type(result.type)
+            for out, type in zip(list(op.operands)[::-1], op.results.types[::-1], strict=False):
+                out.set_type(type)
 
 
-def _chooses_a_shape(select: ir.Operation) -> bool:
-    """By one bit it takes a whole tensor, and the two may differ in size."""
+def _selects_dynamic_shape(select: ir.Operation) -> bool:
+    """Whether its condition is a scalar, and its two tensors may differ in size."""
     is_whole = isinstance(select.operands[0].type, ir.IntegerType)
     return is_whole and not select.result.type.has_static_shape
 
@@ -106,5 +102,6 @@ def _may_decompose(op: ir.Operation) -> bool:
 
 def _script(number: int, name: str) -> str:
     return f"""
-        %found{number} = {_MATCH.replace("{name}", name)} : (!op) -> !op
+        %found{number} = transform.structured.match ops{{["{name}"]}} attributes {{{_MARKER}}}
+            in %root : (!op) -> !op
         {_TRANSFORMS[name]} %found{number} : (!op) -> !op"""

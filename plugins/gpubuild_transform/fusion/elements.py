@@ -1,4 +1,4 @@
-"""Computing one element of a tensor from the tensors that it is made of."""
+"""Inlining a producer: computing one element of its result from its operands, through reshapes."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from gpubuild_transform.fusion.op_kinds import is_elementwise
 
 _EXTENSIONS = ("arith.extf", "arith.extsi", "arith.extui")
 _VIEWS = ("tensor.expand_shape", "tensor.cast")
-_PARTS = (*_VIEWS, "tensor.collapse_shape", "tensor.extract_slice")
+_RESHAPES_AND_SLICES = (*_VIEWS, "tensor.collapse_shape", "tensor.extract_slice")
 
 _Point = Sequence[ir.Value]
 _Reader = Callable[[ir.Value, _Point], ir.Value]
@@ -40,19 +40,14 @@ def under_views(value: ir.Value) -> ir.Value:
     return views[-1].operands[0] if (views := views_of(value)) else value
 
 
-def _body(op: ir.Operation) -> tuple[list[ir.Value], list[ir.Operation]]:
-    block = op.regions[0].blocks[0]
-    return list(block.arguments), [inner.operation for inner in block.operations]
-
-
-def is_moved(value: ir.Value) -> bool:
-    """Whether each element is one of another tensor, at most widened."""
-    op = rewrite.defining_op(value)
-    if op is None or op.name != "linalg.generic" or len(op.operands) != 2:
+def is_rearranged(value: ir.Value) -> bool:
+    """Whether it is a transpose, a broadcast or a copy of another tensor, perhaps extended."""
+    op = rewrite.defining_op(value, "linalg.generic")
+    if op is None or len(op.operands) != 2:
         return False
     if not is_elementwise(op) or not isinstance(op.operands[0].type, ir.RankedTensorType):
         return False
-    (element, _), (*casts, end) = _body(op)
+    (element, _), (*casts, end) = rewrite.body_arguments(op), rewrite.body_ops(op)
     for cast in casts:
         if cast.name not in _EXTENSIONS or cast.operands[0] != element:
             return False
@@ -60,14 +55,7 @@ def is_moved(value: ir.Value) -> bool:
     return bool(end.operands[0] == element)
 
 
-def indices(count: int) -> list[ir.Value]:
-    types = [ir.IndexType.get()]
-    return [
-        rewrite.create("linalg.index", (), types, dim=f"{n} : i64").result for n in range(count)
-    ]
-
-
-def apply(map: ir.AffineMap, point: _Point) -> list[ir.Value]:
+def apply_map(map: ir.AffineMap, point: _Point) -> list[ir.Value]:
     def value(result: ir.AffineExpr) -> ir.Value:
         if isinstance(result, ir.AffineDimExpr):
             return point[result.position]
@@ -81,9 +69,7 @@ def through_views(tensor: ir.Value, at: _Point) -> _Point:
     """The subscripts of the same element in the tensor under its views."""
     for view in views_of(tensor):
         if view.name == "tensor.expand_shape":
-            given, type = iter(list(view.operands)[1:]), view.result.type
-            stated = view.attributes["static_output_shape"]
-            sizes = [next(given) if type.is_dynamic_size(n) else n for n in stated]
+            sizes = rewrite.mixed_operands(view, "static_output_shape", list(view.operands)[1:])
             merged = []
             for group in view.attributes["reassociation"]:
                 position: rewrite.Index = 0
@@ -99,34 +85,34 @@ def through_views(tensor: ir.Value, at: _Point) -> _Point:
     return at
 
 
-def read_moved(tensor: ir.Value, at: _Point) -> ir.Value:
-    """From as far back as its elements were only moved or widened."""
-    if is_moved(source := under_views(tensor)):
-        return element_of(source.owner.operation, through_views(tensor, at), read_moved)
-    if is_widened(tensor):
-        return rewrite.cast("extf", rewrite.load(_narrow(tensor), at), tensor.type.element_type)
+def read_at_source(tensor: ir.Value, at: _Point) -> ir.Value:
+    """Read an element from the source of any transposes, broadcasts and extensions."""
+    if is_rearranged(source := under_views(tensor)):
+        return element_of(source.owner.operation, through_views(tensor, at), read_at_source)
+    if is_extended(tensor):
+        return rewrite.cast("extf", rewrite.load(_unextended(tensor), at), tensor.type.element_type)
     return rewrite.load(tensor, at)
 
 
-def is_widened(tensor: ir.Value) -> bool:
-    """Whether it holds the floats of a narrower tensor, in whatever shape and order."""
+def is_extended(tensor: ir.Value) -> bool:
+    """Whether it is an `extf` of a narrower tensor, in whatever shape and order."""
     op = rewrite.defining_op(tensor)
     if op is None or not isinstance(tensor.type, ir.RankedTensorType):
         return False
-    if op.name in _PARTS:
-        return is_widened(op.operands[0])
-    if not is_moved(tensor) or not isinstance(op.operands[0].type.element_type, ir.FloatType):
+    if op.name in _RESHAPES_AND_SLICES:
+        return is_extended(op.operands[0])
+    if not is_rearranged(tensor) or not isinstance(op.operands[0].type.element_type, ir.FloatType):
         return False
-    return len(_body(op)[1]) > 1 or is_widened(op.operands[0])
+    return len(rewrite.body_ops(op)) > 1 or is_extended(op.operands[0])
 
 
-def _narrow(tensor: ir.Value) -> ir.Value:
-    """A tensor that `is_widened`, made again without the widening."""
+def _unextended(tensor: ir.Value) -> ir.Value:
+    """A tensor that `is_extended`, rebuilt without the extension."""
     op = tensor.owner.operation
-    source = _narrow(op.operands[0]) if is_widened(op.operands[0]) else op.operands[0]
-    type = ir.RankedTensorType.get(tensor.type.shape, source.type.element_type)
+    source = _unextended(op.operands[0]) if is_extended(op.operands[0]) else op.operands[0]
+    type = rewrite.with_element(tensor.type, source.type.element_type)
     with rewrite.before(op):
-        if op.name in _PARTS:
+        if op.name in _RESHAPES_AND_SLICES:
             (copy,) = rewrite.copy_here([op], {op.operands[0]: source})
             copy.result.set_type(type)
             return copy.result
@@ -143,21 +129,21 @@ def element_of(op: ir.Operation, at: _Point, read: _Reader) -> ir.Value:
     """Compute one element of an elementwise op's result."""
     loops = (result.position for result in rewrite.indexing_maps(op)[-1].results)
     point = dict(zip(loops, at, strict=True))
-    return inline(op, [point[n] for n in sorted(point)], read)
+    return inline_body(op, [point[n] for n in sorted(point)], read)
 
 
-def inline(
-    op: ir.Operation, point: _Point, read: _Reader, total: ir.Value | None = None
+def inline_body(
+    op: ir.Operation, point: _Point, read: _Reader, accumulator: ir.Value | None = None
 ) -> ir.Value:
-    """Emit a linalg op's body for one point. `total` stands for the output's element."""
-    arguments, (*ops, end) = _body(op)
-    mapping = {} if total is None else {arguments[-1]: total}
+    """Emit a linalg op's body for one iteration. `accumulator` stands for its output's element."""
+    arguments, (*ops, end) = rewrite.body_arguments(op), rewrite.body_ops(op)
+    mapping = {} if accumulator is None else {arguments[-1]: accumulator}
     for argument, operand, map in zip(
         arguments, op.operands, rewrite.indexing_maps(op), strict=True
     ):
         if argument not in mapping and rewrite.users(argument):
             is_tensor = isinstance(operand.type, ir.RankedTensorType)
-            mapping[argument] = read(operand, apply(map, point)) if is_tensor else operand
+            mapping[argument] = read(operand, apply_map(map, point)) if is_tensor else operand
     for index in rewrite.find(op, "linalg.index"):
         mapping[index.result] = point[index.attributes["dim"].value]
     for copy in rewrite.copy_here([o for o in ops if o.name != "linalg.index"], mapping):

@@ -1,39 +1,37 @@
-"""Where MLIR's fusion must stop.
+"""The cost model of elementwise fusion, as fences that MLIR's pass cannot fuse across.
 
-Its pass fuses a producer into its one consumer whatever that costs, and reshapes any linalg op.
-So it runs between fences: opaque ops on the edges that must stay, which are removed afterwards.
+That pass fuses a producer into its one consumer whatever that costs, and reshapes any linalg op.
+A fence is an opaque op on an edge that must stay. All are removed afterwards.
 """
 
 from __future__ import annotations
 
 from mlir import ir
 
-from gpubuild.api import rewrite
-from gpubuild_transform.fusion.memory_effects import borrows, may_write, ops_within
+from gpubuild.api import rewrite, tags
+from gpubuild_transform.fusion.memory_effects import aliases_memrefs, may_write
 from gpubuild_transform.fusion.op_kinds import (
-    PRODUCT,
-    SLOW_OPS,
+    DIVISIONS,
+    is_contraction,
     is_parallel,
-    is_product,
-    is_sparse,
-    is_structured,
-    only_computes,
+    is_pure,
     rereads,
 )
+from gpubuild_transform.types import is_sparse_op
 
 _GENERIC = "linalg.generic"
 _RESHAPES = ("tensor.expand_shape", "tensor.collapse_shape", "tensor.cast")
 _FENCE = "gpubuild.fence"
 
-# What a producer may cost and still be computed again at each read: a load and a little arithmetic.
+# What a producer may cost and still be recomputed at each read: a load and a little arithmetic.
 _LOAD, _CHEAP, _EXPENSIVE = 4, 7, 100
 _FREE_OPS = ("linalg.yield", "linalg.index", "arith.constant")
 
 
-def put_up_fences(function: ir.Operation) -> None:
+def insert_fences(function: ir.Operation) -> None:
     ops = rewrite.find(function)
-    # A tensor over a memref is only good until the memref changes, so no read may move past that.
-    is_borrowing = borrows(ops)
+    # No read of a tensor that aliases a memref may move past a write. Each write starts an epoch.
+    has_aliases = aliases_memrefs(ops)
     producers: dict[ir.Value, tuple[int, int]] = {}  # the cost of an element, and the epoch
     epoch = 0
     for op in ops:
@@ -43,18 +41,18 @@ def put_up_fences(function: ir.Operation) -> None:
             and not any(rewrite.is_memref(v.type) for v in op.operands)
         ):
             _pin_arguments(op)  # it is there for its assertions alone
-        elif not is_structured(op):
-            epoch += is_borrowing and may_write(op)
-        elif is_fixed(op) or _has_effects(op):
+        elif not rewrite.is_linalg_on_tensors(op):
+            epoch += has_aliases and may_write(op)
+        elif must_not_fuse(op) or _has_effects(op):
             _isolate(op)
         elif op.name == _GENERIC:
             cost = _cost_of_body(op)
             for index in range(len(op.operands) - len(op.results)):
-                value = _before_reshapes(op.operands[index])
-                inner, made_in = producers.get(value, (_LOAD, epoch))
+                value = rewrite.source_through(op.operands[index], *_RESHAPES)
+                inner, producer_epoch = producers.get(value, (_LOAD, epoch))
                 if value in producers:
                     repeats = rereads(op, index) or value.owner.operation.block != op.block
-                    if made_in != epoch or (repeats and inner > _CHEAP):
+                    if producer_epoch != epoch or (repeats and inner > _CHEAP):
                         _fence_operand(op, index)
                         inner = _LOAD
                 cost += inner
@@ -62,29 +60,23 @@ def put_up_fences(function: ir.Operation) -> None:
                 producers |= dict.fromkeys(op.results, (cost, epoch))
 
 
-def take_down_fences(function: ir.Operation) -> None:
+def remove_fences(function: ir.Operation) -> None:
     fences = rewrite.find(function, "builtin.unrealized_conversion_cast", "vector.print")
     for op in reversed(fences):
         if _FENCE in op.attributes:
             rewrite.replace_op(op, list(op.operands)[: len(op.results)])
 
 
-def is_fixed(op: ir.Operation) -> bool:
-    """Whether later stages must find this linalg op as it is."""
+def must_not_fuse(op: ir.Operation) -> bool:
+    """Whether later stages must find this linalg op unfused."""
     if op.name != _GENERIC:
         return bool(op.name != "linalg.fill")
-    return PRODUCT in op.attributes or is_sparse(op) or is_product(op)
-
-
-def _before_reshapes(value: ir.Value) -> ir.Value:
-    while (op := rewrite.defining_op(value)) is not None and op.name in _RESHAPES:
-        value = op.operands[0]
-    return value
+    return tags.FUSED_MATMUL.is_on(op) or is_sparse_op(op) or is_contraction(op)
 
 
 def _has_effects(op: ir.Operation) -> bool:
     """Whether `op` must run where it stands. An assertion may move along with a used result."""
-    return not only_computes(op, may_fail=any(map(rewrite.users, op.results)))
+    return not is_pure(op, may_fail=any(map(rewrite.users, op.results)))
 
 
 def _cost_of_body(generic: ir.Operation) -> int:
@@ -93,9 +85,9 @@ def _cost_of_body(generic: ir.Operation) -> int:
             return 0
         if name == "tensor.extract":
             return _LOAD
-        return 1 if name.startswith("arith.") and not name.startswith(SLOW_OPS) else _EXPENSIVE
+        return 1 if name.startswith("arith.") and not name.startswith(DIVISIONS) else _EXPENSIVE
 
-    return sum(cost(op.name) for op in ops_within(generic))
+    return sum(cost(op.name) for op in rewrite.find(generic)[:-1])
 
 
 def _isolate(op: ir.Operation) -> None:
@@ -108,14 +100,14 @@ def _isolate(op: ir.Operation) -> None:
             result.replace_all_uses_except(fenced, fenced.owner.operation)
         # An op with effects stays even if nothing uses its results, so something must seem to.
         _pin(_fence(op.results[0], ir.IndexType.get()))
-    if op.name == _GENERIC and is_sparse(op):
+    if op.name == _GENERIC and is_sparse_op(op):
         # A sparse op keeps parts of its outputs even if it never reads them, so it must seem to.
         _pin_arguments(op)
 
 
 def _pin_arguments(generic: ir.Operation) -> None:
     body = generic.regions[0].blocks[0]
-    with ir.InsertionPoint.at_block_begin(body), generic.location:
+    with rewrite.at_start(body):
         for argument in body.arguments:
             _pin(argument)
 

@@ -1,4 +1,4 @@
-"""A gather computes the elements that it takes, where they are cheap and nothing else wants them.
+"""Fusion of a cheap elementwise producer into the one `tensor.extract` that reads it.
 
 MLIR fuses only through a linalg op's operands, and pads, concatenations and PyTorch's dynamic
 broadcasts read with `tensor.extract`.
@@ -11,27 +11,27 @@ from mlir import ir
 from gpubuild.api import rewrite
 from gpubuild.api.analysis import Provenance, range_of
 from gpubuild_transform.fusion.elements import element_of, through_views, under_views, views_of
-from gpubuild_transform.fusion.op_kinds import SLOW_OPS, is_elementwise
+from gpubuild_transform.fusion.op_kinds import DIVISIONS, is_elementwise
 
 _MOST_OPS = 12
 _CHEAP = ("arith.", "linalg.", "tensor.extract")
 
 
-def forward_elements(function: ir.Operation) -> None:
+def fuse_into_gathers(function: ir.Operation) -> None:
     for generic in reversed(rewrite.find(function, "linalg.generic")):
         if (read := _only_read(generic)) is not None:
             tensor, *at = read.operands
             views = views_of(tensor)
             with rewrite.before(read):
-                _check_loaded(generic, tensor, at)
+                _check_bounds(generic, tensor, at)
                 element = element_of(generic, through_views(tensor, at), rewrite.load)
             rewrite.replace_op(read, [element])
-            for spent in (*views, generic):
-                spent.erase()
+            for dead in (*views, generic):
+                dead.erase()
 
 
-def _check_loaded(generic: ir.Operation, tensor: ir.Value, at: list[ir.Value]) -> None:
-    """Once the read is gone, `check-indices` cannot tell what a subscript from data must fit."""
+def _check_bounds(generic: ir.Operation, tensor: ir.Value, at: list[ir.Value]) -> None:
+    """Check subscripts that come from data: once the read is gone, `check-indices` cannot."""
     provenance, inside = Provenance(), []
     if not (axes := [axis for axis, index in enumerate(at) if provenance.comes_from_data(index)]):
         return
@@ -49,7 +49,7 @@ def _only_read(generic: ir.Operation) -> ir.Operation | None:
     if len(generic.results) != 1 or not is_elementwise(generic):
         return None
     body = [op.name for op in rewrite.find(generic)[:-1]]
-    is_cheap = all(name.startswith(_CHEAP) and not name.startswith(SLOW_OPS) for name in body)
+    is_cheap = all(name.startswith(_CHEAP) and not name.startswith(DIVISIONS) for name in body)
     if not is_cheap or len(body) > _MOST_OPS:
         return None
     value = generic.result

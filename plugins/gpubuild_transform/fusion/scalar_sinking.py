@@ -1,4 +1,4 @@
-"""A scalar that only kernels want is read in them, so the host neither waits nor copies."""
+"""Sinking a `tensor.extract` into the linalg ops that use it, so the host need not wait for it."""
 
 from __future__ import annotations
 
@@ -7,34 +7,34 @@ from functools import cmp_to_key
 from mlir import ir
 
 from gpubuild.api import rewrite
-from gpubuild_transform.fusion.op_kinds import is_product, is_sparse
+from gpubuild_transform.fusion.op_kinds import is_contraction
+from gpubuild_transform.types import is_sparse_op
 
 _MOST_OPS = 8  # each thread repeats them
-_READERS = ("linalg.generic", "linalg.fill")
+_CONSUMERS = ("linalg.generic", "linalg.fill")
 _RESHAPES = ("tensor.cast", "tensor.collapse_shape", "tensor.expand_shape", "tensor.extract_slice")
 
 
 def sink_extracts(function: ir.Operation) -> None:
     for extract in rewrite.find(function, "tensor.extract"):
         is_candidate = extract.parent == function and _may_be_on_device(extract.operands[0])
-        if is_candidate and not is_sparse(extract) and (found := _readers_of(extract)):
-            chain, readers = found
-            for reader in readers:
-                earlier = [op for op in chain if op.is_before_in_block(reader)]
-                _sink(earlier, rewrite.generalize(reader))
+        if is_candidate and not is_sparse_op(extract) and (found := _consumers_of(extract)):
+            chain, consumers = found
+            for consumer in consumers:
+                earlier = [op for op in chain if op.is_before_in_block(consumer)]
+                _sink(earlier, rewrite.generalize(consumer))
             for op in reversed(chain):
                 op.erase()
 
 
 def _may_be_on_device(tensor: ir.Value) -> bool:
-    while (op := rewrite.defining_op(tensor)) is not None and op.name in _RESHAPES:
-        tensor = op.operands[0]
+    op = rewrite.defining_op(rewrite.source_through(tensor, *_RESHAPES))
     return op is None or op.name.startswith(("linalg.", "ml_program."))
 
 
-def _readers_of(extract: ir.Operation) -> tuple[list[ir.Operation], list[ir.Operation]] | None:
-    """The arithmetic on it, in order, and the linalg ops that use that; None if others do."""
-    chain, readers = [extract], []
+def _consumers_of(extract: ir.Operation) -> tuple[list[ir.Operation], list[ir.Operation]] | None:
+    """The arithmetic on the scalar, in order, and its linalg users; None if it has other users."""
+    chain, consumers = [extract], []
     for op in chain:
         if not isinstance(op.result.type, ir.IntegerType | ir.FloatType | ir.IndexType):
             return None
@@ -44,13 +44,15 @@ def _readers_of(extract: ir.Operation) -> tuple[list[ir.Operation], list[ir.Oper
                 return None
             if outer.name.startswith(("arith.", "math.")) and len(outer.results) == 1:
                 chain += [outer] if outer not in chain else []
-            elif outer.name in _READERS and len(outer.results):
-                if is_sparse(outer) or is_product(outer):
+            elif outer.name in _CONSUMERS and len(outer.results):
+                if is_sparse_op(outer) or is_contraction(outer):
                     return None
-                readers += [outer] if outer not in readers else []
+                consumers += [outer] if outer not in consumers else []
             else:
                 return None
-    return sorted(chain, key=cmp_to_key(_order)), readers
+    return sorted(
+        chain, key=cmp_to_key(_order)
+    ), consumers
 
 
 def _order(one: ir.Operation, other: ir.Operation) -> int:

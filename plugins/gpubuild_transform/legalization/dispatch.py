@@ -1,4 +1,4 @@
-"""What no later step takes, lowered or refused before any fold can see it."""
+"""The `legalize` step: finds what a module has that is not legal, and lowers or refuses it."""
 
 from __future__ import annotations
 
@@ -6,8 +6,7 @@ from mlir import ir
 
 from gpubuild.api import BuildError, Source, rewrite
 from gpubuild_transform.legalization import ml_program, scalable_vectors
-from gpubuild_transform.signedness import signless
-from gpubuild_transform.types import replace_types, types_of
+from gpubuild_transform.types import replace_types, signless, types_of
 
 _ASSIGN = 3  # of arith::AtomicRMWKind
 
@@ -23,9 +22,9 @@ def legalize(source: Source) -> None:
         raise BuildError(f"`{op.name}` has an integer of no bits", at=op)
     for loop in (op for op in ops if op.name == "affine.parallel"):
         _check_reductions(loop)
-    if any(map(_has_idle_encoding, types)):
-        _drop_encodings(ops)
-    scalable_vectors.fix(module, names, [*types, *elements])
+    if any(map(_has_foreign_encoding, types)):
+        _drop_encodings(module)
+    scalable_vectors.fix_vscale(module, names, [*types, *elements])
     if any(str(element).startswith("!quant.") for element in elements):
         from gpubuild_transform.legalization.quantization import store_as_integers
 
@@ -42,27 +41,26 @@ def legalize(source: Source) -> None:
 
 
 def _check_reductions(loop: ir.Operation) -> None:
-    """MLIR aborts where `arith` cannot spell the value that a reduction starts from."""
+    """MLIR aborts where `arith` has no constant for a reduction's identity."""
     for kind, type in zip(loop.attributes["reductions"], loop.results.types, strict=True):
         if kind.value == _ASSIGN or signless(type) != type:
             how = "by `assign`" if kind.value == _ASSIGN else f"values of {type}"
             raise BuildError(f"`{loop.name}` cannot reduce {how}", at=loop, help="use scf.parallel")
 
 
-def _has_idle_encoding(type: ir.Type) -> bool:
-    """Only a sparse one means anything here, and MLIR's patterns lose track of others."""
-    encoding = type.encoding if isinstance(type, ir.RankedTensorType) else None
-    return encoding is not None and "sparse_tensor" not in str(encoding)
+def _has_foreign_encoding(type: ir.Type) -> bool:
+    """Only a sparse encoding means anything here, and MLIR's patterns lose track of others."""
+    is_encoded = isinstance(type, ir.RankedTensorType) and type.encoding is not None
+    return is_encoded and not rewrite.is_sparse(type)
 
 
-def _drop_encodings(ops: list[ir.Operation]) -> None:
+def _drop_encodings(module: ir.Operation) -> None:
     def plain(type: ir.Type) -> ir.Type:
-        is_idle = _has_idle_encoding(type)
-        return ir.RankedTensorType.get(type.shape, type.element_type) if is_idle else type
+        is_foreign = _has_foreign_encoding(type)
+        return ir.RankedTensorType.get(type.shape, type.element_type) if is_foreign else type
 
-    constants = [op for op in ops if op.name == "arith.constant"]
-    replace_types((op for op in ops if op.name != "arith.constant"), plain)
-    for op in (op for op in constants if _has_idle_encoding(op.result.type)):
-        with rewrite.after(op):
-            cast = rewrite.create("tensor.cast", [op.result], [plain(op.result.type)])
-        op.result.replace_all_uses_except(cast.result, cast)
+    constants = [(op.result, op.result.type) for op in rewrite.find(module, "arith.constant")]
+    replace_types(module, plain)
+    for constant, type in constants:
+        if _has_foreign_encoding(type):  # It must have the type of its attribute.
+            rewrite.retype_value(constant, type, "tensor.cast")

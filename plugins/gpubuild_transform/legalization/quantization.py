@@ -6,18 +6,15 @@ from mlir import ir
 from mlir._mlir_libs._mlirDialectsQuant import QuantizedType
 
 from gpubuild.api import rewrite
-from gpubuild_transform.signedness import recast
-from gpubuild_transform.types import replace_types
+from gpubuild_transform.types import cast_signedness, replace_types
 
 
 def store_as_integers(module: ir.Operation) -> None:
     """`quant.qcast` and `quant.dcast` become arithmetic, before any pass can cancel a pair."""
     for op in rewrite.find(module, "quant.qcast", "quant.dcast"):
         rewrite.lower_quantized_cast(op)
-    ops = rewrite.find(module)
-    casts = [op for op in ops if op.name == "quant.scast"]
-    replace_types(ops, _stored)
-    for op in casts:
+    replace_types(module, _storage_type)
+    for op in rewrite.find(module, "quant.scast"):
         with rewrite.before(op):
             rewrite.replace_op(op, [_bitcast(op.operands[0], op.result.type)])
 
@@ -25,10 +22,10 @@ def store_as_integers(module: ir.Operation) -> None:
 def _bitcast(value: ir.Value, type: ir.Type) -> ir.Value:
     if isinstance(type, ir.ShapedType) and type != value.type:
         return rewrite.create("tensor.bitcast", [value], [type]).result
-    return recast(value, type)
+    return cast_signedness(value, type)
 
 
-def _stored(type: ir.Type) -> ir.Type:
+def _storage_type(type: ir.Type) -> ir.Type:
     if not str(type).startswith(("!quant.uniform", "!quant.any")):
         return type
     quantized = QuantizedType(type)

@@ -1,4 +1,4 @@
-"""Scalable vectors, at one fixed `vscale`. A program that has them is right for any."""
+"""Scalable vectors, at one fixed `vscale`. A valid program is right for any `vscale`."""
 
 from __future__ import annotations
 
@@ -18,9 +18,9 @@ _WIDTHS = {"byte": 8, "half": 16, "word": 32, "double": 64}
 _SIZES = {"vector.constant_mask": "mask_dim_sizes", "vector.extract_strided_slice": "sizes"}
 
 
-def fix(module: ir.Operation, names: Collection[str], types: Iterable[ir.Type]) -> None:
+def fix_vscale(module: ir.Operation, names: Collection[str], types: Iterable[ir.Type]) -> None:
     """It is 1, unless the program asks the runner for another length."""
-    scale = _take_request(module)
+    scale = _requested_vscale(module)
     if not any(map(_is_scalable, types)) and not any(n in names for n in (*_QUERIES, _LENGTH)):
         return
 
@@ -53,10 +53,9 @@ def fix(module: ir.Operation, names: Collection[str], types: Iterable[ir.Type]) 
                 op.attributes[_SIZES[op.name]] = new
             elif op.name.endswith(".constant") and _is_scalable(op.result.type):
                 splat = op.attributes["value"].get_splat_value()
-                op.attributes["value"] = ir.DenseElementsAttr.get_splat(
-                    fixed(op.result.type), splat
-                )
-    replace_types(rewrite.find(module), fixed)
+                type = fixed(op.result.type)
+                op.attributes["value"] = ir.DenseElementsAttr.get_splat(type, splat)
+    replace_types(module, fixed)
 
 
 def _is_scalable(type: ir.Type) -> bool:
@@ -98,7 +97,8 @@ def _as_strided_slice(op: ir.Operation, scale: int) -> ir.Value:
     ).result
 
 
-def _take_request(module: ir.Operation) -> int:
+def _requested_vscale(module: ir.Operation) -> int:
+    """Erases the calls that set it."""
     symbols, scales = rewrite.symbols_in(module), set[int]()
     setters = [n for n in _SETTERS if n in symbols and rewrite.is_declaration(symbols[n])]
     used = rewrite.symbols_used(module) if setters else {}

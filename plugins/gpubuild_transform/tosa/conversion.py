@@ -1,4 +1,4 @@
-"""The walk over a module's TOSA ops, and what a rule sees of each."""
+"""The conversion driver, which applies a rule to each TOSA op, and what a rule sees of its op."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ from mlir import ir
 
 from gpubuild.api import BuildError, rewrite
 from gpubuild.api.rewrite import Index
-from gpubuild_transform.signedness import signless
 from gpubuild_transform.tosa.tensors import Tensor
+from gpubuild_transform.types import signless
 
 Rule: TypeAlias = "Callable[[Op], Sequence[Tensor | ir.Value | list[Index]]]"
 """Builds an op's results. A list of indices is a `!tosa.shape`."""
@@ -37,14 +37,14 @@ class Op:
 
     @property
     def element(self) -> ir.Type:
-        """That of its first result."""
+        """The element type of its first result."""
         return self.operation.results[0].type.element_type
 
-    def says(self, name: str, case: str) -> bool:
+    def has_case(self, name: str, case: str) -> bool:
         """Whether an attribute is this case of its enum."""
         return name in self.operation.attributes and case in str(self[name])
 
-    def refusal(self, problem: str) -> BuildError:
+    def error(self, problem: str) -> BuildError:
         return BuildError(f"`{self.name}` {problem}", at=self.operation)
 
 
@@ -52,20 +52,20 @@ class Conversion:
     def __init__(self, module: ir.Operation, rules: Mapping[str, Rule]) -> None:
         self._module, self._rules = module, rules
         self._tensors: dict[ir.Value, Tensor] = {}
-        self._spent: list[ir.Operation] = []
+        self._converted: list[ir.Operation] = []
         self.shapes: dict[ir.Value, list[Index]] = {}
         self.variables: dict[str, ir.Type] = {}
 
     def run(self) -> None:
         for op in rewrite.find(self._module, "tosa.variable"):
             self._convert(op)
-            self._spent.pop().erase()
+            self._converted.pop().erase()
         self.convert_block(self._module.regions[0].blocks[0])
-        for op in reversed(self._spent):
+        for op in reversed(self._converted):
             op.erase()
 
     def convert_block(self, block: ir.Block) -> None:
-        for op in [view.operation for view in block.operations]:
+        for op in rewrite.body_ops(block):
             if op.name.startswith("tosa.") and op.name.removeprefix("tosa.") in self._rules:
                 self._convert(op)
                 continue
@@ -77,9 +77,9 @@ class Conversion:
             return
         # The block that defines a shape may be written after one that uses it.
         for value in op.operands:
-            maker = rewrite.defining_op(value) if str(value.type).startswith("!tosa.") else None
-            if maker is not None and maker.name.removeprefix("tosa.") in self._rules:
-                self._convert(maker)
+            producer = rewrite.defining_op(value) if str(value.type).startswith("!tosa.") else None
+            if producer is not None and producer.name.removeprefix("tosa.") in self._rules:
+                self._convert(producer)
         for type in (getattr(v.type, "element_type", None) for v in (*op.operands, *op.results)):
             if str(type).startswith("!"):
                 raise BuildError(f"`{op.name}` on {type} is not supported", at=op)
@@ -87,15 +87,14 @@ class Conversion:
             results = self._rules[op.name.removeprefix("tosa.")](Op(op, self))
             for old, new in zip(op.results, results, strict=True):
                 self.replace(old, new, op)
-        self._spent.append(op)
+        self._converted.append(op)
 
     def tensor_of(self, value: ir.Value, user: ir.Operation) -> Tensor:
         if value not in self._tensors:
             if not isinstance(value.type, ir.RankedTensorType):
                 raise BuildError(f"`{user.name}` needs to know the rank of {value.type}", at=user)
             # There the sizes serve every user, and equal sizes are one value.
-            owner, at = value.owner, ir.InsertionPoint
-            with at.at_block_begin(owner) if isinstance(owner, ir.Block) else at.after(owner):
+            with rewrite.after_definition(value):
                 self._tensors[value] = Tensor.of(value)
         return self._tensors[value]
 
@@ -109,7 +108,7 @@ class Conversion:
         else:
             new = as_declared(new, old.type, op)
             # A value that is only passed on keeps its sizes: these may be local to a region.
-            self._tensors.setdefault(value := new.cast(old.type), new)
+            self._tensors.setdefault(value := rewrite.cast_tensor(new.value, old.type), new)
             old.replace_all_uses_with(value)
 
 
@@ -129,5 +128,5 @@ def as_declared(tensor: Tensor, type: ir.Type, op: ir.Operation) -> Tensor:
 
 
 def integers_of(elements: ir.Attribute) -> list[int]:
-    """Those of a `dense` attribute of `index`."""
+    """The elements of a `dense` attribute of `index`."""
     return memoryview(elements).tolist() if len(elements) else []

@@ -6,9 +6,8 @@ import math
 
 from mlir import ir
 
-from gpubuild.api import rewrite
 from gpubuild.api.rewrite import cast, compare, compute, constant, select
-from gpubuild_transform.signedness import signless
+from gpubuild_transform.types import signless
 
 
 def integer(width: int) -> ir.Type:
@@ -91,4 +90,8 @@ def scale(value: ir.Value, multiplier: ir.Value, shift: ir.Value, twice: bool = 
 
 
 def to_index(value: ir.Value) -> ir.Value:
-    return rewrite.cast("index_cast", value, ir.IndexType.get())
+    return cast("index_cast", value, ir.IndexType.get())
+
+
+def zero_of(type: ir.Type) -> ir.Value:
+    return constant(0, signless(type))

@@ -8,9 +8,9 @@ from typing import NamedTuple
 from mlir import ir
 
 from gpubuild.api import rewrite
-from gpubuild.api.rewrite import Index
-from gpubuild_transform.fusion.elements import indices
-from gpubuild_transform.signedness import recast, signless
+from gpubuild.api.rewrite import Index, Number, dynamic_entries, loop_index, static_entries
+from gpubuild_transform.tosa.scalars import convert
+from gpubuild_transform.types import cast_signedness, signless
 
 
 class Tensor(NamedTuple):
@@ -42,27 +42,22 @@ class Tensor(NamedTuple):
     @property
     def splat(self) -> float | None:
         """The value of every element, if it is such a constant."""
-        op = rewrite.defining_op(self.value)
-        value = op.attributes["value"] if op is not None and op.name == "arith.constant" else None
+        op = rewrite.defining_op(self.value, "arith.constant")
+        value = None if op is None else op.attributes["value"]
         is_splat = isinstance(value, ir.DenseElementsAttr) and value.is_splat
         return value.get_splat_value().value if is_splat else None  # type: ignore[union-attr]
 
-    def at(self, place: Sequence[Index]) -> ir.Value:
+    def at(self, subscripts: Sequence[Index]) -> ir.Value:
         if (splat := self.splat) is not None:
             return rewrite.constant(splat, signless(self.element))
-        return recast(rewrite.load(self.value, place), signless(self.element))
+        return cast_signedness(rewrite.load(self.value, subscripts), signless(self.element))
 
     def scalar(self) -> ir.Value:
         return self.at([0] * self.rank)
 
-    def cast(self, type: ir.Type) -> ir.Value:
-        if type == self.value.type:
-            return self.value
-        return rewrite.create("tensor.cast", [self.value], [type]).result
-
     def sized(self, sizes: Sequence[Index]) -> Tensor:
         """The same tensor, known to have these sizes."""
-        return Tensor(self.cast(type_of(sizes, self.element)), sizes)
+        return Tensor(rewrite.cast_tensor(self.value, type_of(sizes, self.element)), sizes)
 
     def bitcast(self, element: ir.Type) -> Tensor:
         if element == self.element:
@@ -72,15 +67,7 @@ class Tensor(NamedTuple):
 
 
 def type_of(sizes: Sequence[Index], element: ir.Type) -> ir.Type:
-    return ir.RankedTensorType.get(static(sizes), element)
-
-
-def static(numbers: Sequence[Index]) -> list[int]:
-    return [n if isinstance(n, int) else ir.ShapedType.get_dynamic_size() for n in numbers]
-
-
-def dynamic(numbers: Sequence[Index]) -> list[ir.Value]:
-    return [n for n in numbers if not isinstance(n, int)]
+    return ir.RankedTensorType.get(static_entries(sizes), element)
 
 
 def is_same(left: Index, right: Index) -> bool:
@@ -89,7 +76,7 @@ def is_same(left: Index, right: Index) -> bool:
 
 def empty(sizes: Sequence[Index], element: ir.Type) -> Tensor:
     type = type_of(sizes, signless(element))
-    return Tensor(rewrite.create("tensor.empty", dynamic(sizes), [type]).result, sizes)
+    return Tensor(rewrite.create("tensor.empty", dynamic_entries(sizes), [type]).result, sizes)
 
 
 def filled(sizes: Sequence[Index], value: ir.Value) -> Tensor:
@@ -120,14 +107,13 @@ def generate(
     sizes: Sequence[Index], element: ir.Type, body: Callable[[list[ir.Value]], ir.Value]
 ) -> Tensor:
     """`body` computes the element at some subscripts."""
-    rank = len(sizes)
-    return generic([], (empty(sizes, element), loops(rank)), rank, lambda _: body(indices(rank)))
+    return Tensor(rewrite.generate(empty(sizes, element).value, body), sizes)
 
 
 def broadcast(
     name: str, tensors: Sequence[Tensor], element: ir.Type, body: Callable[..., ir.Value]
 ) -> Tensor:
-    """`body` computes an element from one of each tensor. Even a dynamic size of 1 stretches."""
+    """`body` computes an element from one of each tensor. A dynamic size of 1 broadcasts too."""
     rank = max(tensor.rank for tensor in tensors)
     sizes = [
         _common_size(name, [t.sizes[axis] for t in tensors if t.rank >= -axis])
@@ -146,9 +132,8 @@ def broadcast(
     is_mapped = [t.splat is None and all(map) for t, map in zip(tensors, maps, strict=True)]
 
     def gathered(tensor: Tensor) -> ir.Value:
-        at = indices(rank)
-        lasts = ((at[axis], rewrite.compute_index("subi", n, 1)) for axis, n in axes_of(tensor))
-        return tensor.at([rewrite.compute_index("minsi", *pair) for pair in lasts])
+        lasts = ((loop_index(axis), Number(n) - 1) for axis, n in axes_of(tensor))
+        return tensor.at([Number(index).at_most(last).folded for index, last in lasts])
 
     def compute(*arguments: ir.Value) -> ir.Value:
         given = iter(arguments)
@@ -157,6 +142,12 @@ def broadcast(
 
     inputs = [(t, map) for t, map, mapped in zip(tensors, maps, is_mapped, strict=True) if mapped]
     return generic(inputs, (empty(sizes, element), loops(rank)), rank, compute)
+
+
+def converted(tensor: Tensor, type: ir.Type) -> Tensor:
+    if tensor.element == signless(type):
+        return tensor
+    return broadcast("", [tensor], type, lambda value: convert(value, type))
 
 
 def _common_size(name: str, sizes: list[Index]) -> Index:
@@ -181,22 +172,22 @@ def padded(tensor: Tensor, amounts: Sequence[Index], value: ir.Value) -> Tensor:
         return tensor
     lows, highs, tensor = amounts[::2], amounts[1::2], tensor.bitcast(value.type)
     axes = zip(tensor.sizes, lows, highs, strict=True)
-    sizes = [(rewrite.Number(size) + low + high).folded for size, low, high in axes]
+    sizes = [(Number(size) + low + high).folded for size, low, high in axes]
     op = rewrite.create(
         "tensor.pad",
-        [tensor.value, *dynamic(lows), *dynamic(highs)],
+        [tensor.value, *dynamic_entries(lows), *dynamic_entries(highs)],
         [type_of(sizes, tensor.element)],
         regions=1,
-        static_low=ir.DenseI64ArrayAttr.get(static(lows)),
-        static_high=ir.DenseI64ArrayAttr.get(static(highs)),
-        operandSegmentSizes=[1, len(dynamic(lows)), len(dynamic(highs))],
+        static_low=ir.DenseI64ArrayAttr.get(static_entries(lows)),
+        static_high=ir.DenseI64ArrayAttr.get(static_entries(highs)),
+        operandSegmentSizes=[1, len(dynamic_entries(lows)), len(dynamic_entries(highs))],
     )
     with ir.InsertionPoint(op.regions[0].blocks.append(*[ir.IndexType.get()] * tensor.rank)):
         rewrite.create("tensor.yield", [value])
     return Tensor(op.result, sizes)
 
 
-def regrouped(tensor: Tensor, sizes: Sequence[Index], groups: Sequence[Sequence[int]]) -> Tensor:
+def reassociated(tensor: Tensor, sizes: Sequence[Index], groups: Sequence[Sequence[int]]) -> Tensor:
     """Each group lists the axes of the longer shape that make one axis of the shorter."""
     type, listed = type_of(sizes, tensor.element), str([list(group) for group in groups])
     if len(sizes) == tensor.rank:
@@ -206,10 +197,10 @@ def regrouped(tensor: Tensor, sizes: Sequence[Index], groups: Sequence[Sequence[
     else:
         op = rewrite.create(
             "tensor.expand_shape",
-            [tensor.value, *dynamic(sizes)],
+            [tensor.value, *dynamic_entries(sizes)],
             [type],
             reassociation=listed,
-            static_output_shape=ir.DenseI64ArrayAttr.get(static(sizes)),
+            static_output_shape=ir.DenseI64ArrayAttr.get(static_entries(sizes)),
         )
     return Tensor(op.result, sizes)
 
@@ -219,4 +210,4 @@ def with_unit_axis(tensor: Tensor, axis: int) -> Tensor:
     if groups:
         joined = min(axis, tensor.rank - 1)
         groups[joined] = sorted([*groups[joined], axis])
-    return regrouped(tensor, [*tensor.sizes[:axis], 1, *tensor.sizes[axis:]], groups)
+    return reassociated(tensor, [*tensor.sizes[:axis], 1, *tensor.sizes[axis:]], groups)

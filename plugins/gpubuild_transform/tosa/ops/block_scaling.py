@@ -7,11 +7,9 @@ from mlir import ir
 from gpubuild.api.rewrite import Number, compute
 from gpubuild_transform.tosa import tensors
 from gpubuild_transform.tosa.conversion import Op, Rule
-from gpubuild_transform.tosa.ops.convolutions import multiply_add
-from gpubuild_transform.tosa.ops.elementwise import zero_of
-from gpubuild_transform.tosa.ops.reductions import converted
-from gpubuild_transform.tosa.scalars import convert
-from gpubuild_transform.tosa.tensors import Tensor
+from gpubuild_transform.tosa.ops.matmul import multiply_add
+from gpubuild_transform.tosa.scalars import convert, zero_of
+from gpubuild_transform.tosa.tensors import Tensor, converted
 
 _BLOCK = 32
 
@@ -39,15 +37,13 @@ def _matmul(op: Op) -> list[Tensor]:
         (left, [batch, row, inner]),
         (right, [ir.AffineConstantExpr.get(0) if shared else batch, column, inner]),
     ]
-    totals = tensors.filled([*left.sizes[:2], right.sizes[1]], zero_of(left.element))
-    result = tensors.generic(inputs, (totals, [batch, row, column]), 4, multiply_add)
+    sums = tensors.filled([*left.sizes[:2], right.sizes[1]], zero_of(left.element))
+    result = tensors.generic(inputs, (sums, [batch, row, column]), 4, multiply_add)
     return [converted(result, op.element)]
 
 
 def _choose_scales(op: Op) -> list[Tensor]:
-    raise op.refusal(
-        "is not supported: the drafts of TOSA 1.1 disagree on the scales that it gives"
-    )
+    raise op.error("is not supported: the drafts of TOSA 1.1 disagree on the scales that it gives")
 
 
 RULES: dict[str, Rule] = {

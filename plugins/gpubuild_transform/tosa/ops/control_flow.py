@@ -16,7 +16,7 @@ def _inline(op: Op, number: int, arguments: Sequence[Tensor]) -> list[Tensor]:
     block, here = op.operation.regions[number].blocks[0], ir.InsertionPoint.current.block
     for argument, tensor in zip(block.arguments, arguments, strict=False):
         op.conversion.replace(argument, tensor, op.operation)
-    *body, end = (view.operation for view in block.operations)
+    *body, end = rewrite.body_ops(block)
     for inner in body:
         here.append(inner)
     op.conversion.convert_block(here)
@@ -25,7 +25,7 @@ def _inline(op: Op, number: int, arguments: Sequence[Tensor]) -> list[Tensor]:
     return yielded
 
 
-def _loosest(declared: ir.Type, tensor: Tensor) -> ir.Type:
+def _ranked(declared: ir.Type, tensor: Tensor) -> ir.Type:
     """The declared type, or if that is unranked, one of the tensor's rank."""
     if isinstance(declared, ir.RankedTensorType):
         return declared
@@ -34,25 +34,27 @@ def _loosest(declared: ir.Type, tensor: Tensor) -> ir.Type:
 
 def _cast(op: Op, tensors: Sequence[Tensor], types: Sequence[ir.Type]) -> list[ir.Value]:
     pairs = zip(tensors, types, strict=True)
-    return [as_declared(t, type, op.operation).cast(type) for t, type in pairs]
+    return [
+        rewrite.cast_tensor(as_declared(t, type, op.operation).value, type) for t, type in pairs
+    ]
 
 
-def _branch(op: Op) -> list[Tensor]:
+def _cond_if(op: Op) -> list[Tensor]:
     (condition, *inputs), declared = op.tensors, list(op.operation.results.types)
     branch = rewrite.create("scf.if", [condition.scalar()], declared, regions=2)
     for number, region in enumerate(branch.regions):
         with ir.InsertionPoint(region.blocks.append()):
             yielded = _inline(op, number, inputs)
-            declared = [_loosest(*pair) for pair in zip(declared, yielded, strict=True)]
+            declared = [_ranked(*pair) for pair in zip(declared, yielded, strict=True)]
             rewrite.create("scf.yield", _cast(op, yielded, declared))
     for result, type in zip(branch.results, declared, strict=True):
         result.set_type(type)
     return [Tensor.of(result) for result in branch.results]
 
 
-def _loop(op: Op) -> list[Tensor]:
+def _while_loop(op: Op) -> list[Tensor]:
     declared = op.operation.regions[1].blocks[0].arguments.types
-    types = [_loosest(*pair) for pair in zip(declared, op.tensors, strict=True)]
+    types = [_ranked(*pair) for pair in zip(declared, op.tensors, strict=True)]
     results = rewrite.repeat(
         _cast(op, op.tensors, types),
         lambda *values: _inline(op, 0, [Tensor.of(value) for value in values])[0].scalar(),
@@ -62,12 +64,13 @@ def _loop(op: Op) -> list[Tensor]:
 
 
 def _variable(op: Op) -> list[Tensor]:
+    """A private global, which starts as zeros if it has no value."""
     sizes = [
         n if n >= 0 else ir.ShapedType.get_dynamic_size() for n in integers_of(op["var_shape"])
     ]
     type = ir.RankedTensorType.get(sizes, op["type"].value)
     if not type.has_static_shape:
-        raise op.refusal("needs a static shape")
+        raise op.error("needs a static shape")
     variable = rewrite.create(
         "ml_program.global",
         sym_name=op["sym_name"],
@@ -97,9 +100,9 @@ def _reference(op: Op) -> dict[str, ir.Attribute]:
 
 
 RULES: dict[str, Rule] = {
-    "cond_if": _branch,
+    "cond_if": _cond_if,
     "variable": _variable,
     "variable_read": _read,
     "variable_write": _write,
-    "while_loop": _loop,
+    "while_loop": _while_loop,
 }

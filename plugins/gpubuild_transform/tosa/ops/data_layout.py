@@ -1,4 +1,4 @@
-"""The ops that only move elements."""
+"""Constants, and the ops that only move elements: reshapes, slices, gathers and scatters."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from gpubuild.api.rewrite import Index, Number
 from gpubuild_transform.tosa import tensors
 from gpubuild_transform.tosa.conversion import Op, Rule
 from gpubuild_transform.tosa.scalars import to_index
-from gpubuild_transform.tosa.tensors import Tensor, dynamic, is_same, static
+from gpubuild_transform.tosa.tensors import Tensor, is_same
 
 _INFERRED = -1
 
@@ -36,13 +36,13 @@ def _reshape(op: Op) -> list[Tensor]:
     ]
     fits = rewrite.compare_indices("eq", count, _product(sizes))
     rewrite.require(fits, f"{op.name} cannot change the number of elements")
-    return [reshaped(tensor, sizes)]
+    return [_reshaped(tensor, sizes)]
 
 
-def reshaped(tensor: Tensor, sizes: Sequence[Index]) -> Tensor:
-    """Axes that stay at either end are kept apart, and those between go through one."""
+def _reshaped(tensor: Tensor, sizes: Sequence[Index]) -> Tensor:
+    """Collapse and expand only the axes between those that stay the same at either end."""
     if not sizes or not tensor.rank:
-        return tensors.regrouped(tensor.sized([1] * tensor.rank), [1] * len(sizes), [])
+        return tensors.reassociated(tensor.sized([1] * tensor.rank), [1] * len(sizes), [])
     most, front, back = min(tensor.rank, len(sizes)) - 1, 0, 0
     while front < most and is_same(tensor.sizes[front], sizes[front]):
         front += 1
@@ -55,8 +55,8 @@ def reshaped(tensor: Tensor, sizes: Sequence[Index]) -> Tensor:
         return [*sizes[:front], _product(sizes[front:end]), *sizes[end:]], groups
 
     between, groups = merged(sizes)
-    return tensors.regrouped(
-        tensors.regrouped(tensor, *merged(tensor.sizes)).sized(between), sizes, groups
+    return tensors.reassociated(
+        tensors.reassociated(tensor, *merged(tensor.sizes)).sized(between), sizes, groups
     )
 
 
@@ -67,15 +67,8 @@ def _slice(op: Op) -> list[Tensor]:
     pairs = (*zip(starts, tensor.sizes, strict=True), *zip(sizes, rests, strict=True))
     fits = rewrite.all_of(rewrite.compare_indices("ule", *pair) for pair in pairs)
     rewrite.require(fits, f"{op.name} reaches outside its tensor")
-    slice = rewrite.create(
-        "tensor.extract_slice",
-        [tensor.value, *dynamic(starts), *dynamic(sizes)],
-        [tensors.type_of(sizes, tensor.element)],
-        static_offsets=ir.DenseI64ArrayAttr.get(static(starts)),
-        static_sizes=ir.DenseI64ArrayAttr.get(static(sizes)),
-        static_strides=ir.DenseI64ArrayAttr.get([1] * tensor.rank),
-        operandSegmentSizes=[1, len(dynamic(starts)), len(dynamic(sizes)), 0],
-    )
+    type = tensors.type_of(sizes, tensor.element)
+    slice = rewrite.create_slice("tensor.extract_slice", [tensor.value], [type], starts, sizes)
     return [Tensor(slice.result, sizes)]
 
 
@@ -109,7 +102,7 @@ def _reverse(op: Op) -> list[Tensor]:
 def _tile(op: Op) -> list[Tensor]:
     (tensor,), (counts,) = op.tensors, op.shapes
     if any(is_same(count, _INFERRED) for count in counts):
-        raise op.refusal("needs to know how many copies to make")
+        raise op.error("needs to know how many copies to make")
     axes = list(zip(tensor.sizes, counts, strict=True))
 
     def element(at: list[ir.Value]) -> ir.Value:
@@ -122,24 +115,24 @@ def _tile(op: Op) -> list[Tensor]:
 
 
 def _gather(op: Op) -> list[Tensor]:
-    rows, picks = op.tensors
-    tensors.require_equal(op.name, (rows.sizes[0], picks.sizes[0]))
+    rows, indices = op.tensors
+    tensors.require_equal(op.name, (rows.sizes[0], indices.sizes[0]))
 
     def element(at: list[ir.Value]) -> ir.Value:
-        return rows.at([at[0], to_index(picks.at(at[:2])), at[2]])
+        return rows.at([at[0], to_index(indices.at(at[:2])), at[2]])
 
-    return [tensors.generate([*picks.sizes, rows.sizes[2]], op.element, element)]
+    return [tensors.generate([*indices.sizes, rows.sizes[2]], op.element, element)]
 
 
 def _scatter(op: Op) -> list[Tensor]:
     """The specification lets no index repeat within a batch."""
-    rows, picks, updates = op.tensors
-    (batch, count), width = picks.sizes, rows.sizes[2]
+    rows, indices, updates = op.tensors
+    (batch, count), width = indices.sizes, rows.sizes[2]
     pairs = zip((*updates.sizes, rows.sizes[0]), (batch, count, width, batch), strict=True)
     tensors.require_equal(op.name, *pairs)
 
     def subscript(at: list[ir.Value]) -> ir.Value:
-        return rewrite.select(rewrite.compare("eq", at[2], 0), at[0], to_index(picks.at(at[:2])))
+        return rewrite.select(rewrite.compare("eq", at[2], 0), at[0], to_index(indices.at(at[:2])))
 
     places = tensors.generate([batch, count, 2], ir.IndexType.get(), subscript)
     scatter = rewrite.create(

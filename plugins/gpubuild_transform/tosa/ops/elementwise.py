@@ -7,8 +7,7 @@ from collections.abc import Callable, Sequence
 from mlir import ir
 
 from gpubuild.api import rewrite
-from gpubuild.api.rewrite import compare, compute, constant, select
-from gpubuild_transform.signedness import signless
+from gpubuild.api.rewrite import compare, compute, select
 from gpubuild_transform.tosa import scalars
 from gpubuild_transform.tosa.conversion import Op, Rule
 from gpubuild_transform.tosa.scalars import arithmetic, convert, integer
@@ -42,7 +41,7 @@ _ON_INTEGERS: dict[str, str | _Body] = {
 _PREDICATES = {"equal": "eq", "greater": "gt", "greater_equal": "ge"}
 
 
-def _each(op: Op, body: _Body, tensors: Sequence[Tensor] | None = None) -> list[Tensor]:
+def _map(op: Op, body: _Body, tensors: Sequence[Tensor] | None = None) -> list[Tensor]:
     return [broadcast(op.name, op.tensors if tensors is None else tensors, op.element, body)]
 
 
@@ -51,21 +50,23 @@ def _plain(op: Op) -> list[Tensor]:
     if name == "abs" and first.is_unsigned:
         return [first]
     if (body := (_ON_FLOATS if first.is_float else _ON_INTEGERS).get(name)) is None:
-        raise op.refusal(f"is not defined for {first.element}")
-    return _each(op, (lambda *values: compute(body, *values)) if isinstance(body, str) else body)
+        raise op.error(f"is not defined for {first.element}")
+    return _map(op, (lambda *values: compute(body, *values)) if isinstance(body, str) else body)
 
 
 def _compare(op: Op) -> list[Tensor]:
     predicate, first = _PREDICATES[op.name.removeprefix("tosa.")], op.tensors[0]
     if first.is_float or predicate != "eq":
         predicate = ("o" if first.is_float else "u" if first.is_unsigned else "s") + predicate
-    return _each(op, lambda left, right: compare(predicate, left, right))
+    return _map(op, lambda left, right: compare(predicate, left, right))
 
 
 def extremum(op: Op, kind: str) -> str:
     """The op of `arith` for the `max` or `min` of the elements of the first operand."""
     first = op.tensors[0]
-    return scalars.extremum(kind, first.element, first.is_unsigned, op.says("nan_mode", "IGNORE"))
+    return scalars.extremum(
+        kind, first.element, first.is_unsigned, op.has_case("nan_mode", "IGNORE")
+    )
 
 
 def _clamp(op: Op) -> list[Tensor]:
@@ -73,7 +74,7 @@ def _clamp(op: Op) -> list[Tensor]:
         raised = compute(extremum(op, "max"), value, op["min_val"].value)
         return compute(extremum(op, "min"), raised, op["max_val"].value)
 
-    return _each(op, body)
+    return _map(op, body)
 
 
 def _shift_right(op: Op) -> list[Tensor]:
@@ -85,21 +86,21 @@ def _shift_right(op: Op) -> list[Tensor]:
         return compute("addi", result, convert(compare("ne", lost, 0), value.type, True))
 
     if op.tensors[0].is_float:
-        raise op.refusal(f"is not defined for {op.element}")
-    return _each(op, body)
+        raise op.error(f"is not defined for {op.element}")
+    return _map(op, body)
 
 
 def _multiply(op: Op) -> list[Tensor]:
-    *factors, shift = op.tensors
+    *operands, shift = op.tensors
 
     def body(*values: ir.Value) -> ir.Value:
-        pairs = zip(values, factors, strict=True)
+        pairs = zip(values, operands, strict=True)
         left, right = (convert(value, op.element, t.is_unsigned) for value, t in pairs)
-        if factors[0].is_float or shift.splat == 0:
+        if operands[0].is_float or shift.splat == 0:
             return arithmetic("mul", left, right)
         return convert(scalars.scale(left, right, shift.scalar()), op.element)
 
-    return _each(op, body, factors)
+    return _map(op, body, operands)
 
 
 def _negate(op: Op) -> list[Tensor]:
@@ -114,7 +115,7 @@ def _negate(op: Op) -> list[Tensor]:
         result = compute("subi", compute("addi", before, after), value)
         return scalars.saturate(result, op.element, tensor.is_unsigned)
 
-    return _each(op, body, [tensor])
+    return _map(op, body, [tensor])
 
 
 def _cast(op: Op) -> list[Tensor]:
@@ -127,13 +128,13 @@ def _cast(op: Op) -> list[Tensor]:
             return scalars.round_to_integer(value, type)
         return convert(value, type, tensor.is_unsigned)
 
-    return [tensor] if type == tensor.element else _each(op, body)
+    return [tensor] if type == tensor.element else _map(op, body)
 
 
 def _rescale(op: Op) -> list[Tensor]:
     tensor, multipliers, shifts, before, after = op.tensors
     if tensor.is_float or isinstance(op.element, ir.FloatType):
-        raise op.refusal("is defined only for integers")
+        raise op.error("is defined only for integers")
     from_unsigned = op["input_unsigned"].value or tensor.is_unsigned
     to_unsigned = op["output_unsigned"].value or op.element.is_unsigned
     length = tensor.sizes[-1] if op["per_channel"].value else 1
@@ -141,32 +142,32 @@ def _rescale(op: Op) -> list[Tensor]:
 
     def body(value: ir.Value, multiplier: ir.Value, shift: ir.Value) -> ir.Value:
         terms = (convert(term, integer(64), from_unsigned) for term in (value, before.scalar()))
-        twice = op.says("rounding_mode", "DOUBLE")
-        result = scalars.scale(compute("subi", *terms), multiplier, shift, twice)
+        rounds_twice = op.has_case("rounding_mode", "DOUBLE")
+        result = scalars.scale(compute("subi", *terms), multiplier, shift, rounds_twice)
         result = compute("addi", result, convert(after.scalar(), integer(64), to_unsigned))
         return scalars.saturate(result, op.element, to_unsigned)
 
     if not tensor.rank:
-        return _each(op, lambda x: body(x, multipliers.scalar(), shifts.scalar()), [tensor])
-    return _each(op, body, [tensor, multipliers.sized([length]), shifts.sized([length])])
+        return _map(op, lambda x: body(x, multipliers.scalar(), shifts.scalar()), [tensor])
+    return _map(op, body, [tensor, multipliers.sized([length]), shifts.sized([length])])
 
 
 def _apply_scale(op: Op) -> Sequence[Tensor | ir.Value]:
     type = op.operation.result.type
 
     def body(value: ir.Value, multiplier: ir.Value, shift: ir.Value) -> ir.Value:
-        result = scalars.scale(value, multiplier, shift, op.says("rounding_mode", "DOUBLE"))
+        result = scalars.scale(value, multiplier, shift, op.has_case("rounding_mode", "DOUBLE"))
         return convert(result, getattr(type, "element_type", type))
 
     is_tensor = isinstance(type, ir.RankedTensorType | ir.UnrankedTensorType)
-    return _each(op, body) if is_tensor else [body(*op.operation.operands)]
+    return _map(op, body) if is_tensor else [body(*op.operation.operands)]
 
 
 def _look_up(op: Op) -> list[Tensor]:
     """An 8-bit value has an entry of its own. One of 16 bits lies between two."""
     (tensor, table), word = op.tensors, integer(32)
     if tensor.is_float or table.is_float or (width := tensor.element.width) not in (8, 16):
-        raise op.refusal("is defined only for integers of 8 and 16 bits")
+        raise op.error("is defined only for integers of 8 and 16 bits")
     fits = rewrite.compare_indices("uge", table.sizes[0], count := 256 if width == 8 else 513)
     rewrite.require(fits, f"{op.name} needs a table of {count} entries")
 
@@ -183,23 +184,7 @@ def _look_up(op: Op) -> list[Tensor]:
         rise = compute("muli", compute("subi", next, base), compute("andi", position, 127))
         return convert(compute("addi", compute("shli", base, 7), rise), op.element)
 
-    return _each(op, body, [tensor])
-
-
-def without_zero_point(tensor: Tensor, zero: Tensor, type: ir.Type) -> Tensor:
-    """What quantized integers stand for, in a wider type; or `tensor`, if that is no change."""
-    if tensor.is_float or (zero.splat == 0 and not tensor.is_unsigned):
-        return tensor
-
-    def body(value: ir.Value) -> ir.Value:
-        terms = (convert(term, type, tensor.is_unsigned) for term in (value, zero.scalar()))
-        return arithmetic("sub", *terms)
-
-    return broadcast("", [tensor], type, body)
-
-
-def zero_of(type: ir.Type) -> ir.Value:
-    return constant(0, signless(type))
+    return _map(op, body, [tensor])
 
 
 RULES: dict[str, Rule] = {
@@ -209,11 +194,11 @@ RULES: dict[str, Rule] = {
     "arithmetic_right_shift": _shift_right,
     "cast": _cast,
     "clamp": _clamp,
-    "maximum": lambda op: _each(op, lambda *pair: compute(extremum(op, "max"), *pair)),
-    "minimum": lambda op: _each(op, lambda *pair: compute(extremum(op, "min"), *pair)),
+    "maximum": lambda op: _map(op, lambda *pair: compute(extremum(op, "max"), *pair)),
+    "minimum": lambda op: _map(op, lambda *pair: compute(extremum(op, "min"), *pair)),
     "mul": _multiply,
     "negate": _negate,
     "rescale": _rescale,
-    "select": lambda op: _each(op, select),
+    "select": lambda op: _map(op, select),
     "table": _look_up,
 }

@@ -8,36 +8,29 @@ from collections.abc import Callable
 
 from mlir import ir
 
-from gpubuild.api.rewrite import compare, compute, constant, select
-from gpubuild_transform.fusion.elements import indices
-from gpubuild_transform.signedness import signless
+from gpubuild.api.rewrite import compare, compute, constant, loop_index, select
 from gpubuild_transform.tosa import scalars, tensors
 from gpubuild_transform.tosa.conversion import Op, Rule
 from gpubuild_transform.tosa.ops.elementwise import extremum
-from gpubuild_transform.tosa.tensors import Tensor
+from gpubuild_transform.tosa.tensors import Tensor, converted
+from gpubuild_transform.types import signless
 
 
 def reduce(
     tensor: Tensor, axis: int, start: ir.Value, body: Callable[..., ir.Value], *others: Tensor
 ) -> Tensor:
-    """The result lacks `axis`, as `others` do. `body` gets an element of each, and the total."""
+    """The result and `others` lack `axis`. `body` gets an element of each, and the accumulator."""
     loops = tensors.loops(tensor.rank)
     kept = [*loops[:axis], *loops[axis + 1 :]]
-    totals = tensors.filled([*tensor.sizes[:axis], *tensor.sizes[axis + 1 :]], start)
+    accumulators = tensors.filled([*tensor.sizes[:axis], *tensor.sizes[axis + 1 :]], start)
     inputs = [(tensor, loops), *((other, kept) for other in others)]
-    return tensors.generic(inputs, (totals, kept), tensor.rank, body)
+    return tensors.generic(inputs, (accumulators, kept), tensor.rank, body)
 
 
-def converted(tensor: Tensor, type: ir.Type) -> Tensor:
-    if tensor.element == signless(type):
-        return tensor
-    return tensors.broadcast("", [tensor], type, lambda value: scalars.convert(value, type))
-
-
-def neutral(op: Op, kind: str) -> ir.Value:
-    """What no `max` or `min` prefers. Where NaN is ignored, it is the result of NaNs alone."""
+def identity_of(op: Op, kind: str) -> ir.Value:
+    """The identity of `max` or `min`. Where NaN is ignored it is NaN, the result of NaNs alone."""
     first = op.tensors[0]
-    if first.is_float and op.says("nan_mode", "IGNORE"):
+    if first.is_float and op.has_case("nan_mode", "IGNORE"):
         return constant(math.nan, comparable(first).element)
     limit = scalars.limits(first.element, first.is_unsigned)[kind == "min"]
     return constant(limit, signless(comparable(first).element))
@@ -49,23 +42,24 @@ def comparable(tensor: Tensor) -> Tensor:
     return converted(tensor, ir.F32Type.get()) if is_small else tensor
 
 
-def _extreme(op: Op, kind: str) -> Tensor:
+def _min_or_max(op: Op, kind: str) -> Tensor:
     combine = functools.partial(compute, extremum(op, kind))
-    return reduce(comparable(op.tensors[0]), op["axis"].value, neutral(op, kind), combine)
+    return reduce(comparable(op.tensors[0]), op["axis"].value, identity_of(op, kind), combine)
 
 
-def _total(op: Op, kind: str) -> Tensor:
+def _sum_or_product(op: Op, kind: str) -> Tensor:
+    """Floats narrower than f32 accumulate in f32."""
     type = scalars.at_least_f32(op.element)
 
-    def body(value: ir.Value, total: ir.Value) -> ir.Value:
-        return scalars.arithmetic(kind, scalars.convert(value, type), total)
+    def body(value: ir.Value, accumulator: ir.Value) -> ir.Value:
+        return scalars.arithmetic(kind, scalars.convert(value, type), accumulator)
 
     return reduce(op.tensors[0], op["axis"].value, constant(kind == "mul", type), body)
 
 
 def _logical(op: Op, kind: str) -> Tensor:
     if op.tensors[0].is_float:
-        raise op.refusal(f"is not defined for {op.element}")
+        raise op.error(f"is not defined for {op.element}")
     start = constant(-(kind == "andi"), signless(op.element))
     return reduce(op.tensors[0], op["axis"].value, start, functools.partial(compute, kind))
 
@@ -80,7 +74,7 @@ def _argmax(op: Op) -> list[Tensor]:
     """The first position of the maximum, so that both reductions may take any order."""
     tensor, axis, type = comparable(op.tensors[0]), op["axis"].value, signless(op.element)
     if not isinstance(type, ir.IntegerType):
-        raise op.refusal(f"cannot give positions as {type}")
+        raise op.error(f"cannot give positions as {type}")
     last = constant(scalars.limits(type, op.element.is_unsigned)[1], type)
 
     def body(value: ir.Value, maximum: ir.Value, first: ir.Value) -> ir.Value:
@@ -88,18 +82,18 @@ def _argmax(op: Op) -> list[Tensor]:
         if tensor.is_float:
             are_nan = (compare("uno", each, each) for each in (value, maximum))
             is_it = compute("ori", is_it, compute("andi", *are_nan))
-        here = scalars.convert(indices(tensor.rank)[axis], type)
+        here = scalars.convert(loop_index(axis), type)
         return compute("minui", select(is_it, here, last), first)
 
-    return [reduce(tensor, axis, last, body, _extreme(op, "max"))]
+    return [reduce(tensor, axis, last, body, _min_or_max(op, "max"))]
 
 
 RULES: dict[str, Rule] = {
     "argmax": _argmax,
     "reduce_all": _keeping_axis(_logical, "andi"),
     "reduce_any": _keeping_axis(_logical, "ori"),
-    "reduce_max": _keeping_axis(_extreme, "max"),
-    "reduce_min": _keeping_axis(_extreme, "min"),
-    "reduce_product": _keeping_axis(_total, "mul"),
-    "reduce_sum": _keeping_axis(_total, "add"),
+    "reduce_max": _keeping_axis(_min_or_max, "max"),
+    "reduce_min": _keeping_axis(_min_or_max, "min"),
+    "reduce_product": _keeping_axis(_sum_or_product, "mul"),
+    "reduce_sum": _keeping_axis(_sum_or_product, "add"),
 }

@@ -1,19 +1,13 @@
-"""Resizing images, and their Fourier transforms."""
+"""`tosa.resize`, by the nearest neighbour or bilinear."""
 
 from __future__ import annotations
-
-import functools
-import math
 
 from mlir import ir
 
 from gpubuild.api import rewrite
 from gpubuild.api.rewrite import Index, Number, compute
-from gpubuild_transform.fusion.elements import indices
 from gpubuild_transform.tosa import scalars, tensors
 from gpubuild_transform.tosa.conversion import Op, Rule
-from gpubuild_transform.tosa.ops.elementwise import zero_of
-from gpubuild_transform.tosa.ops.reductions import converted
 from gpubuild_transform.tosa.scalars import arithmetic, convert
 from gpubuild_transform.tosa.tensors import Tensor
 
@@ -24,7 +18,7 @@ def _resize(op: Op) -> list[Tensor]:
     units, steps, lasts = scale[::2], scale[1::2], [Number(n) - 1 for n in image.sizes[1:3]]
     type = scalars.at_least_f32(op.element)
     if image.is_float and not isinstance(type, ir.FloatType):
-        raise op.refusal(f"cannot turn {image.element} into {type}")
+        raise op.error(f"cannot turn {image.element} into {type}")
 
     def neighbours(position: ir.Value, n: int) -> tuple[Index, Index, Number]:
         """The pixels on either side, and how far past the first the position is."""
@@ -46,7 +40,7 @@ def _resize(op: Op) -> list[Tensor]:
             return convert(image.at([at[0], y, x, at[3]]), type, image.is_unsigned)
 
         (*ys, down), (*xs, right) = axes = [neighbours(at[n + 1], n) for n in (0, 1)]
-        if op.says("mode", "BILINEAR"):
+        if op.has_case("mode", "BILINEAR"):
             upper, lower = (mix(pixel(y, xs[0]), pixel(y, xs[1]), right, 1) for y in ys)
             return convert(mix(upper, lower, down, 0), op.element)
         y, x = (
@@ -60,36 +54,4 @@ def _resize(op: Op) -> list[Tensor]:
     return [tensors.generate([image.sizes[0], *sizes, image.sizes[3]], op.element, element)]
 
 
-def _fourier(op: Op) -> list[Tensor]:
-    """By the definition, one axis after the other. A real input gives half of the last axis."""
-    if not op.tensors[0].is_float:
-        raise op.refusal(f"is not defined for {op.tensors[0].element}")
-    parts = [converted(part, scalars.at_least_f32(op.element)) for part in op.tensors]
-    tensors.require_equal(op.name, *zip(parts[0].sizes, parts[-1].sizes, strict=True))
-    turn = 2 * math.pi * (1 if op.says("inverse", "true") else -1)
-    _, height, width = parts[0].sizes
-    parts = _transform(parts, 2, width if parts[1:] else (Number(width) // 2 + 1).folded, turn)
-    return [converted(part, op.element) for part in _transform(parts, 1, height, turn)]
-
-
-def _transform(parts: list[Tensor], axis: int, count: Index, turn: float) -> list[Tensor]:
-    """The real and imaginary parts of the first `count` frequencies along an axis."""
-    type, sizes = parts[0].element, list(parts[0].sizes)
-    length, sizes[axis] = Number(sizes[axis]), count
-    *kept, summed = tensors.loops(4)
-    inputs = [(part, [*kept[:axis], summed, *kept[axis + 1 :]]) for part in parts]
-
-    def body(is_imaginary: bool, *values: ir.Value) -> ir.Value:
-        at, total = indices(4), values[-1]
-        phase = convert((Number(at[axis]) * at[3] % length).value, type)
-        angle = compute("mulf", compute("divf", phase, convert(length.value, type)), turn)
-        cosine, sine = compute("math.cos", angle), compute("math.sin", angle)
-        factors = (sine, cosine) if is_imaginary else (cosine, compute("negf", sine))
-        terms = [compute("mulf", *pair) for pair in zip(values[:-1], factors, strict=False)]
-        return compute("addf", total, compute("addf", *terms) if terms[1:] else terms[0])
-
-    totals = (tensors.filled(sizes, zero_of(type)), kept)
-    return [tensors.generic(inputs, totals, 4, functools.partial(body, b)) for b in (False, True)]
-
-
-RULES: dict[str, Rule] = {"fft2d": _fourier, "resize": _resize, "rfft2d": _fourier}
+RULES: dict[str, Rule] = {"resize": _resize}

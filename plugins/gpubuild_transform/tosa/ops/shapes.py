@@ -41,19 +41,19 @@ _ELEMENTWISE: dict[str, Callable[..., Number]] = {
 }
 
 
-def _each(function: Callable[..., Number]) -> Rule:
+def _map(function: Callable[..., Number]) -> Rule:
     return lambda op: [[function(*map(Number, ns)).folded for ns in zip(*op.shapes, strict=True)]]
 
 
 def _slice(op: Op) -> list[list[Index]]:
     start, count = (tensor.splat for tensor in op.tensors)
     if start is None or count is None:
-        raise op.refusal("needs a constant start and size")
+        raise op.error("needs a constant start and size")
     return [op.shapes[0][int(start) : int(start + count)]]
 
 
 RULES: dict[str, Rule] = {
-    **{f"{name}_shape": _each(function) for name, function in _ELEMENTWISE.items()},
+    **{f"{name}_shape": _map(function) for name, function in _ELEMENTWISE.items()},
     "concat_shape": lambda op: [[size for shape in op.shapes for size in shape]],
     "const_shape": lambda op: [[*integers_of(op["values"])]],
     "dim": lambda op: [[op.tensors[0].sizes[op["axis"].value]]],
