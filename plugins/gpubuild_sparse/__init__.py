@@ -1,4 +1,4 @@
-"""Sparse codegen: each sparse tensor becomes plain arrays, and each product kernels or a call."""
+"""Sparse codegen: each sparse tensor becomes plain arrays, and each matmul kernels or a call."""
 
 from __future__ import annotations
 
@@ -13,31 +13,29 @@ from gpubuild_sparse.options import Options
 _ENCODING = "#sparse_tensor.encoding"
 
 
-def split(source: Source, options: Options, *, plainly: bool = False) -> None:
+def split(source: Source, options: Options, *, only_loops: bool = False) -> None:
     """Turn sparse tensors into their arrays, and choose a route for each computation on them."""
     # A context loads a dialect only when it meets it.
     if not ir.Context.current.is_registered_operation("sparse_tensor.convert"):
         return
-    if any(map(_brings_sparsity, rewrite.find(source.module.operation))):
+    if any(map(_introduces_sparsity, rewrite.find(source.module.operation))):
         from gpubuild_sparse.lowering import lower_sparse
 
-        lower_sparse(source, options, plainly)
+        lower_sparse(source, options, only_loops)
 
 
-def _brings_sparsity(op: ir.Operation) -> bool:
+def _introduces_sparsity(op: ir.Operation) -> bool:
     if (name := op.name) == "func.func":
         return _ENCODING in str(op.attributes["function_type"])
-    encodings = (getattr(type, "encoding", None) for type in op.results.types)
-    is_encoded = any(each is not None and _ENCODING in str(each) for each in encodings)
-    return is_encoded or name.startswith("sparse_tensor.")
+    return name.startswith("sparse_tensor.") or any(map(rewrite.is_sparse, op.results.types))
 
 
 def expand_products(source: Source) -> None:
-    """Write the kernels and library calls of each sparse product, now that it has buffers."""
+    """Write the kernels and library calls of each sparse matmul, now that it has buffers."""
     if source.routes:
-        from gpubuild_sparse.matmul.expansion import expand_deferred
+        from gpubuild_sparse.matmul.expansion import expand_placeholders
 
-        expand_deferred(source.module.operation)
+        expand_placeholders(source.module.operation)
 
 
 def describe_parts(source: Source) -> None:
@@ -57,7 +55,7 @@ def gpubuild_register(registry: Registry) -> None:
 
 @hookimpl
 def gpubuild_sparse(steps: Steps[Source]) -> None:
-    steps.add("split", split, options=Options, plain=partial(split, plainly=True))
+    steps.add("split", split, options=Options, plain=partial(split, only_loops=True))
 
 
 @hookimpl

@@ -1,4 +1,4 @@
-"""Telling `link` which arguments and results are the parts of a sparse tensor."""
+"""The `describe-parts` step, which tells `link` which arguments and results are sparse parts."""
 
 from __future__ import annotations
 
@@ -8,7 +8,8 @@ from dataclasses import replace
 from mlir import ir
 
 from gpubuild.api import Symbol, ValueType
-from gpubuild_sparse.formats.storage import Storage, is_sparse
+from gpubuild.api.rewrite import is_sparse
+from gpubuild_sparse.formats.storage import Storage
 
 
 def with_parts_described(symbol: Symbol) -> Symbol:

@@ -10,7 +10,7 @@ from gpubuild.api import frozen, option
 @frozen
 class Options:
     strategy: Literal["auto", "library", "kernels"] = option(
-        "auto", "Run sparse products through the vendor's library, as kernels, or as either."
+        "auto", "Run sparse matmuls through the vendor's library, as kernels, or as either."
     )
     host_work: Literal["warn", "error", "allow"] = option(
         "warn", "What to do when a computation on sparse tensors stays on the host."

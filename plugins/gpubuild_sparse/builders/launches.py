@@ -1,4 +1,4 @@
-"""Writing kernels: launches, their scratch memory, and what their threads do together."""
+"""Kernel launches, their scratch memory, and shuffles among their threads."""
 
 from __future__ import annotations
 
@@ -8,32 +8,32 @@ from contextlib import contextmanager
 from mlir import ir
 
 from gpubuild.api import frozen, rewrite
-from gpubuild_sparse.builders.scalars import Array, Number, bits, make, number, when
+from gpubuild_sparse.builders.scalars import Array, Scalar, bits, emit, scalar, when
 
 THREADS = 128
 LANES = 32
-"""The lanes that work together. A subgroup of 64 is two such teams."""
+"""The lanes that work together. A subgroup of 64 is two such groups."""
 
 
 @frozen
 class Thread:
-    block: Number
-    index: Number
+    block: Scalar
+    index: Scalar
     """In its block."""
     shared: Array | None
 
     @property
-    def overall(self) -> Number:
+    def global_id(self) -> Scalar:
         return self.block * THREADS + self.index
 
 
 @contextmanager
 def launch(
-    name: str, blocks: Number, shared: tuple[int, ir.Type] | None = None
+    name: str, blocks: Scalar, shared: tuple[int, ir.Type] | None = None
 ) -> Iterator[Thread]:
     """A kernel, unless `blocks` is 0. `shared` is the length and element of a block's buffer."""
     with when(blocks.differs(0)):
-        sizes = [number(size).value for size in (blocks, 1, 1, THREADS, 1, 1)]
+        sizes = [scalar(size).value for size in (blocks, 1, 1, THREADS, 1, 1)]
         buffers = [] if shared is None else [_workgroup_buffer(*shared)]
         op = rewrite.create(
             "gpu.launch",
@@ -46,19 +46,19 @@ def launch(
         body = op.regions[0].blocks.append(*[ir.IndexType.get()] * 12, *buffers)
         with ir.InsertionPoint(body):
             buffer = Array(body.arguments[12]) if buffers else None
-            yield Thread(Number(body.arguments[0]), Number(body.arguments[3]), buffer)
+            yield Thread(Scalar(body.arguments[0]), Scalar(body.arguments[3]), buffer)
             rewrite.create("gpu.terminator")
 
 
 @contextmanager
-def for_each(name: str, count: Number) -> Iterator[Number]:
+def for_each(name: str, count: Scalar) -> Iterator[Scalar]:
     """A kernel with a thread for each number below `count`."""
-    with launch(name, count.in_units_of(THREADS)) as thread, when((item := thread.overall) < count):
+    with launch(name, count.ceil_div(THREADS)) as thread, when((item := thread.global_id) < count):
         yield item
 
 
 @contextmanager
-def scratch(sizes: Sequence[Number], element: ir.Type) -> Iterator[Array]:
+def scratch(sizes: Sequence[Scalar], element: ir.Type) -> Iterator[Array]:
     """Device memory, from the runtime's pool."""
     type = ir.MemRefType.get([ir.ShapedType.get_dynamic_size()] * len(sizes), element)
     operands = [size.value for size in sizes]
@@ -68,7 +68,7 @@ def scratch(sizes: Sequence[Number], element: ir.Type) -> Iterator[Array]:
 
 
 @contextmanager
-def converted(
+def contiguous(
     name: str, array: Array, element: ir.Type, *, written: bool = False
 ) -> Iterator[Array]:
     """`array` as row-major elements of this type: itself if it is that, or else a copy."""
@@ -76,32 +76,32 @@ def converted(
         yield array
         return
     with scratch([array.size(axis) for axis in range(array.rank)], element) as copy:
-        convert(f"{name}_in", array, copy)
+        copy_converting(f"{name}_in", array, copy)
         yield copy
         if written:
-            convert(f"{name}_out", copy, array)
+            copy_converting(f"{name}_out", copy, array)
 
 
-def convert(name: str, source: Array, destination: Array) -> None:
+def copy_converting(name: str, source: Array, destination: Array) -> None:
     """Copy a vector or a matrix to one with other elements or strides."""
-    columns = source.size(1) if source.rank == 2 else number(1)
+    columns = source.size(1) if source.rank == 2 else scalar(1)
     with for_each(name, source.size() * columns) as item:
         place = (item // columns, item % columns) if source.rank == 2 else (item,)
         destination.store(source.load(*place).to(destination.element), *place)
 
 
-def subgroup_size() -> Number:
-    return make("gpu.subgroup_size", [], ir.IndexType.get())
+def subgroup_size() -> Scalar:
+    return emit("gpu.subgroup_size", [], ir.IndexType.get())
 
 
-def exchange(value: Number, distance: int) -> Number:
+def shuffle_xor(value: Scalar, distance: int) -> Scalar:
     """The value of the lane whose number differs from this one's in the bit `distance`."""
-    carried = value.to(bits(64)) if isinstance(value.type, ir.IndexType) else value
+    sent = value.to(bits(64)) if isinstance(value.type, ir.IndexType) else value
     width = subgroup_size().to(bits(32))
-    operands = [carried.value, number(distance, bits(32)).value, width.value]
-    types = [carried.type, bits(1)]
+    operands = [sent.value, scalar(distance, bits(32)).value, width.value]
+    types = [sent.type, bits(1)]
     shuffle = rewrite.create("gpu.shuffle", operands, types, mode="#gpu<shuffle_mode xor>")
-    return Number(shuffle.results[0]).to(value.type)
+    return Scalar(shuffle.results[0]).to(value.type)
 
 
 def _workgroup_buffer(length: int, element: ir.Type) -> ir.Type:

@@ -1,9 +1,13 @@
-"""Writing IR as Python expressions, at the current insertion point and location."""
+"""Scalars and arrays with Python's operators, and control flow over them.
+
+Unlike `rewrite.Number`, a scalar may have any type, and nothing folds.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
+from functools import reduce
 
 from mlir import ir
 
@@ -11,7 +15,7 @@ from gpubuild.api import frozen, rewrite
 
 
 @frozen
-class Number:
+class Scalar:
     """A scalar value. Division and remainder are for numbers that are not negative."""
 
     value: ir.Value
@@ -20,90 +24,82 @@ class Number:
     def type(self) -> ir.Type:
         return self.value.type
 
-    def __add__(self, other: Operand) -> Number:
+    def __add__(self, other: Operand) -> Scalar:
         if isinstance(self.type, ir.ComplexType):
-            return make("complex.add", [self, number(other, self.type)], self.type)
+            return emit("complex.add", [self, scalar(other, self.type)], self.type)
         return self.apply("addf" if isinstance(self.type, ir.FloatType) else "addi", other)
 
-    def __mul__(self, other: Operand) -> Number:
+    def __mul__(self, other: Operand) -> Scalar:
         return self.apply("mulf" if isinstance(self.type, ir.FloatType) else "muli", other)
 
-    def __sub__(self, other: Operand) -> Number:
+    def __sub__(self, other: Operand) -> Scalar:
         return self.apply("subi", other)
 
-    def __floordiv__(self, other: Operand) -> Number:
+    def __floordiv__(self, other: Operand) -> Scalar:
         return self.apply("divui", other)
 
-    def __mod__(self, other: Operand) -> Number:
+    def __mod__(self, other: Operand) -> Scalar:
         return self.apply("remui", other)
 
-    def __and__(self, other: Operand) -> Number:
+    def __and__(self, other: Operand) -> Scalar:
         return self.apply("andi", other)
 
-    def __or__(self, other: Operand) -> Number:
+    def __or__(self, other: Operand) -> Scalar:
         return self.apply("ori", other)
 
-    def __lt__(self, other: Operand) -> Number:
+    def __lt__(self, other: Operand) -> Scalar:
         return self._compare("slt", other)
 
-    def __le__(self, other: Operand) -> Number:
+    def __le__(self, other: Operand) -> Scalar:
         return self._compare("sle", other)
 
-    def equals(self, other: Operand) -> Number:
+    def equals(self, other: Operand) -> Scalar:
         return self._compare("eq", other)
 
-    def differs(self, other: Operand) -> Number:
+    def differs(self, other: Operand) -> Scalar:
         return self._compare("ne", other)
 
-    def is_nonzero(self) -> Number:
+    def is_nonzero(self) -> Scalar:
         if isinstance(self.type, ir.ComplexType):
-            return make("complex.neq", [self, number(0, self.type)], bits(1))
+            return emit("complex.neq", [self, scalar(0, self.type)], bits(1))
         return self._compare("une" if isinstance(self.type, ir.FloatType) else "ne", 0)
 
-    def times_checked(self, other: Number) -> Number:
-        """For sizes, whose product must be one too."""
-        most = number((1 << 63) - 1) // other.apply("maxui", 1)
-        require(self.is_below(most + 1), "the tensor has too many elements")
-        return self * other
-
-    def is_below(self, limit: Operand) -> Number:
-        """And not negative."""
+    def is_below(self, limit: Operand) -> Scalar:
+        """Whether it is in `range(limit)`."""
         return self._compare("ult", limit)
 
-    def at_most(self, other: Operand) -> Number:
+    def at_most(self, other: Operand) -> Scalar:
         return self.apply("minsi", other)
 
-    def in_units_of(self, unit: Operand) -> Number:
-        """Rounded up."""
+    def ceil_div(self, unit: Operand) -> Scalar:
         return (self + unit - 1) // unit
 
-    def plus_product(self, left: Number, right: Number) -> Number:
+    def fma(self, left: Scalar, right: Scalar) -> Scalar:
         if isinstance(self.type, ir.FloatType):
-            return make("math.fma", [left, right, self], self.type)
+            return emit("math.fma", [left, right, self], self.type)
         return self + left * right
 
-    def apply(self, name: str, other: Operand) -> Number:
-        return make(f"arith.{name}", [self, number(other, self.type)], self.type)
+    def apply(self, name: str, other: Operand) -> Scalar:
+        return emit(f"arith.{name}", [self, scalar(other, self.type)], self.type)
 
-    def to(self, type: ir.Type, *, signed: bool = False) -> Number:
+    def to(self, type: ir.Type, *, signed: bool = False) -> Scalar:
         """As another float type, or another integer type."""
         if type == self.type:
             return self
         if isinstance(type, ir.IndexType) or isinstance(self.type, ir.IndexType):
-            return make("arith.index_castui", [self], type)
+            return emit("arith.index_castui", [self], type)
         if isinstance(type, ir.FloatType):
-            return make(
-                "arith.extf" if type.width > self.type.width else "arith.truncf", [self], type
-            )
-        widening = "arith.extsi" if signed else "arith.extui"
-        return make(widening if type.width > self.type.width else "arith.trunci", [self], type)
+            extend, truncate = "extf", "truncf"
+        else:
+            extend, truncate = "extsi" if signed else "extui", "trunci"
+        return emit(f"arith.{extend if type.width > self.type.width else truncate}", [self], type)
 
-    def _compare(self, predicate: str, other: Operand) -> Number:
-        return Number(rewrite.compare(predicate, self.value, number(other, self.type).value))
+    def _compare(self, predicate: str, other: Operand) -> Scalar:
+        return Scalar(rewrite.compare(predicate, self.value, scalar(other, self.type).value))
 
 
-Operand = Number | int
-Numbers = Sequence[Number]
+Operand = Scalar | int
+Scalars = Sequence[Scalar]
 
 
 @frozen
@@ -120,24 +116,24 @@ class Array:
     def rank(self) -> int:
         return int(self.value.type.rank)
 
-    def size(self, axis: int = 0) -> Number:
-        return Number(rewrite.index_value(rewrite.size_of(self.value, axis)))
+    def size(self, axis: int = 0) -> Scalar:
+        return Scalar(rewrite.index_value(rewrite.size_of(self.value, axis)))
 
-    def load(self, *indices: Operand) -> Number:
-        return Number(rewrite.load(self.value, values_of(*map(number, indices))))
+    def load(self, *indices: Operand) -> Scalar:
+        return Scalar(rewrite.load(self.value, values_of(*map(scalar, indices))))
 
-    def index(self, at: Operand) -> Number:
+    def index(self, at: Operand) -> Scalar:
         """A position or a coordinate, which is unsigned whatever its width."""
         return self.load(at).to(ir.IndexType.get())
 
-    def store(self, value: Number, *indices: Operand) -> None:
-        rewrite.store(value.value, self.value, values_of(*map(number, indices)))
+    def store(self, value: Scalar, *indices: Operand) -> None:
+        rewrite.store(value.value, self.value, values_of(*map(scalar, indices)))
 
-    def add_atomically(self, value: Number, *indices: Operand) -> None:
+    def add_atomically(self, value: Scalar, *indices: Operand) -> None:
         self.update_atomically(0 if isinstance(self.element, ir.FloatType) else 1, value, *indices)
 
-    def update_atomically(self, kind: int, value: Number, *indices: Operand) -> None:
-        operands = [value.value, self.value, *(number(index).value for index in indices)]
+    def update_atomically(self, kind: int, value: Scalar, *indices: Operand) -> None:
+        operands = [value.value, self.value, *values_of(*map(scalar, indices))]
         rewrite.create("memref.atomic_rmw", operands, [self.element], kind=f"{kind} : i64")
 
 
@@ -145,35 +141,47 @@ def bits(width: int) -> ir.Type:
     return ir.IntegerType.get_signless(width)
 
 
-def values_of(*operands: Number | Array) -> list[ir.Value]:
+def values_of(*operands: Scalar | Array) -> list[ir.Value]:
     return [operand.value for operand in operands]
 
 
-def make(name: str, operands: Sequence[Number | Array], type: ir.Type) -> Number:
-    return Number(rewrite.create(name, values_of(*operands), [type]).result)
+def emit(name: str, operands: Sequence[Scalar | Array], type: ir.Type) -> Scalar:
+    return Scalar(rewrite.create(name, values_of(*operands), [type]).result)
 
 
-def number(value: Operand, type: ir.Type | None = None) -> Number:
-    """A constant, by default an `index`. A Number stays as it is."""
-    if isinstance(value, Number):
+def scalar(value: Operand, type: ir.Type | None = None) -> Scalar:
+    """A constant, by default an `index`. A Scalar stays as it is."""
+    if isinstance(value, Scalar):
         return value
     if isinstance(type, ir.ComplexType):
         halves = ir.ArrayAttr.get([ir.FloatAttr.get(type.element_type, n) for n in (value, 0)])
-        return Number(rewrite.create("complex.constant", (), [type], value=halves).result)
-    return Number(rewrite.constant(value, type))
+        return Scalar(rewrite.create("complex.constant", (), [type], value=halves).result)
+    return Scalar(rewrite.constant(value, type))
 
 
-def choose(condition: Number, chosen: Number, otherwise: Operand) -> Number:
-    return make("arith.select", [condition, chosen, number(otherwise, chosen.type)], chosen.type)
+def boolean(value: bool) -> Scalar:
+    return scalar(value, bits(1))
 
 
-def require(condition: Number, message: str) -> None:
+def all_of(conditions: Iterable[Scalar]) -> Scalar:
+    return reduce(Scalar.__and__, conditions, boolean(True))
+
+
+def any_of(conditions: Iterable[Scalar]) -> Scalar:
+    return reduce(Scalar.__or__, conditions, boolean(False))
+
+
+def select(condition: Scalar, chosen: Scalar, otherwise: Operand) -> Scalar:
+    return emit("arith.select", [condition, chosen, scalar(otherwise, chosen.type)], chosen.type)
+
+
+def require(condition: Scalar, message: str) -> None:
     rewrite.require(condition.value, message)
 
 
 def call_runtime(
-    name: str, arguments: Sequence[Number | Array], results: Sequence[ir.Type]
-) -> list[Number]:
+    name: str, arguments: Sequence[Scalar | Array], results: Sequence[ir.Type]
+) -> list[Scalar]:
     """Call a C function, which takes a memref by its descriptor's address."""
     operands, callee = values_of(*arguments), ir.FlatSymbolRefAttr.get(name)
     call = rewrite.create("func.call", operands, results, callee=callee)
@@ -183,45 +191,45 @@ def call_runtime(
         by_address = any(isinstance(argument, Array) for argument in arguments)
         attributes = "attributes {llvm.emit_c_interface}" if by_address else ""
         rewrite.declare(module, f"func.func private @{name}{type} {attributes}")
-    return [*map(Number, call.results)]
+    return [*map(Scalar, call.results)]
 
 
-def when(condition: Number) -> AbstractContextManager[None]:
+def when(condition: Scalar) -> AbstractContextManager[None]:
     return rewrite.when(condition.value)
 
 
 def branch(
-    condition: Number,
-    then: Callable[[], Numbers | None],
-    otherwise: Callable[[], Numbers | None],
+    condition: Scalar,
+    then: Callable[[], Scalars | None],
+    otherwise: Callable[[], Scalars | None],
     types: Sequence[ir.Type] = (),
-) -> list[Number]:
+) -> list[Scalar]:
     """An `scf.if` with results of these types."""
     results = rewrite.branch(condition.value, types, _on_values(then), _on_values(otherwise))
-    return [*map(Number, results)]
+    return [*map(Scalar, results)]
 
 
 def loop(
     bounds: tuple[Operand, Operand, Operand],
-    body: Callable[..., Numbers | None],
-    carried: Numbers = (),
-) -> list[Number]:
+    body: Callable[..., Scalars | None],
+    carried: Scalars = (),
+) -> list[Scalar]:
     """An `scf.for`. `body` takes the index and then the carried values, and gives the next ones."""
-    start, end, step = values_of(*map(number, bounds))
-    turn, initial = _on_values(body), values_of(*carried)
-    results = rewrite.loop((start, end, step), initial, lambda at, rest: turn(at, *rest))
-    return [*map(Number, results)]
+    start, end, step = values_of(*map(scalar, bounds))
+    iteration, initial = _on_values(body), values_of(*carried)
+    results = rewrite.loop((start, end, step), initial, lambda at, rest: iteration(at, *rest))
+    return [*map(Scalar, results)]
 
 
 def repeat(
-    carried: Numbers, test: Callable[..., Number], body: Callable[..., Numbers]
-) -> list[Number]:
+    carried: Scalars, test: Callable[..., Scalar], body: Callable[..., Scalars]
+) -> list[Scalar]:
     """An `scf.while`."""
     results = rewrite.repeat(
-        values_of(*carried), lambda *now: test(*map(Number, now)).value, _on_values(body)
+        values_of(*carried), lambda *now: test(*map(Scalar, now)).value, _on_values(body)
     )
-    return [*map(Number, results)]
+    return [*map(Scalar, results)]
 
 
-def _on_values(body: Callable[..., Numbers | None]) -> Callable[..., list[ir.Value]]:
-    return lambda *values: values_of(*(body(*map(Number, values)) or ()))
+def _on_values(body: Callable[..., Scalars | None]) -> Callable[..., list[ir.Value]]:
+    return lambda *values: values_of(*(body(*map(Scalar, values)) or ()))

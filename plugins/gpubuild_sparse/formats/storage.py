@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Iterable
 from dataclasses import replace
 from typing import Literal
 
 from mlir import ir
 
 from gpubuild.api import BuildError, SparseLevel, SparseType, frozen
+from gpubuild_sparse.builders.tensors import array_type
 
 # The bits of MLIR's `LevelType`.
 _FORMATS: dict[int, Literal["dense", "compressed", "singleton", "loose", "structured"]] = {
@@ -22,78 +22,10 @@ _FORMATS: dict[int, Literal["dense", "compressed", "singleton", "loose", "struct
     0x20: "structured",
 }
 _NONUNIQUE, _NONORDERED, _SEPARATE = 1, 2, 4
-_DENSE, _BATCH = 0x01 << 16, 0x02 << 16
-
-
-def is_sparse(type: ir.Type) -> bool:
-    if not isinstance(type, ir.RankedTensorType) or (encoding := type.encoding) is None:
-        return False
-    return str(encoding).startswith("#sparse_tensor.encoding")
-
-
-def touches_sparse(op: ir.Operation) -> bool:
-    """Whether `op` takes or gives a sparse tensor, or is a function that does."""
-    types = [value.type for value in (*op.operands, *op.results)]
-    if "function_type" in op.attributes:
-        types.append(op.attributes["function_type"].value)
-    for type in types:  # the list grows
-        if isinstance(type, ir.FunctionType):
-            types += [*type.inputs, *type.results]
-    return any(map(is_sparse, types))
-
-
-def is_sparse_op(op: ir.Operation) -> bool:
-    return op.name.startswith("sparse_tensor.") or touches_sparse(op)
 
 
 def is_slice(type: ir.Type) -> bool:
     return "#sparse_tensor<slice" in str(type)
-
-
-def batch_depth(type: ir.Type) -> int:
-    return str(type).count(" : batch")
-
-
-def array_type(element: ir.Type) -> ir.Type:
-    return ir.RankedTensorType.get([ir.ShapedType.get_dynamic_size()], element)
-
-
-def dense_type(type: ir.Type) -> ir.Type:
-    return ir.RankedTensorType.get(type.shape, type.element_type)
-
-
-def with_element(type: ir.Type, element: ir.Type) -> ir.Type:
-    return ir.RankedTensorType.get(type.shape, element, type.encoding)
-
-
-def with_levels(type: ir.Type, axes: Iterable[int], formats: Iterable[str]) -> ir.Type:
-    dimensions = ", ".join(f"d{axis}" for axis in range(type.rank))
-    levels = ", ".join(f"d{axis} : {format}" for axis, format in zip(axes, formats, strict=True))
-    encoding = f"#sparse_tensor.encoding<{{map = ({dimensions}) -> ({levels})}}>"
-    return ir.RankedTensorType.get(type.shape, type.element_type, ir.Attribute.parse(encoding))
-
-
-def compressed_type(type: ir.Type, axes: Iterable[int] | None = None) -> ir.Type:
-    """With every level compressed, it stores just the entries that it is given."""
-    return with_levels(type, axes or Storage.of(type).axes, ["compressed"] * type.rank)
-
-
-def list_type(type: ir.Type, *, is_heap: bool = False) -> ir.Type:
-    """COO with one array of coordinates: sorted with no repeats, or else a heap."""
-    *outer, last = "compressed", *["singleton"] * (type.rank - 1)
-    properties = "(nonunique, nonordered)" if is_heap else "(nonunique)"
-    formats = [*(each + properties for each in outer), last + properties * is_heap]
-    return with_levels(type, range(type.rank), formats)
-
-
-def plain_type(type: ir.Type) -> ir.Type:
-    """With no slice, no promise about its values, and `dense` for `batch`."""
-    from mlir._mlir_libs._mlirDialectsSparseTensor import EncodingAttr
-
-    old = EncodingAttr(type.encoding)
-    levels = [_DENSE if level == _BATCH else level for level in map(int, old.lvl_types)]
-    new = EncodingAttr.get(levels, old.dim_to_lvl, old.lvl_to_dim, old.pos_width, old.crd_width)
-    return ir.RankedTensorType.get(type.shape, type.element_type, new)
 
 
 @frozen
@@ -122,21 +54,25 @@ class Storage:
         return cls(type, about, _integer(encoding.pos_width), _integer(encoding.crd_width))
 
     @property
+    def format(self) -> str:
+        return self.about.format
+
+    @property
     def levels(self) -> tuple[SparseLevel, ...]:
         return self.about.levels
 
     @property
     def first_array(self) -> int:
-        """Before it among the parts are the sizes, and a slice's offsets and strides."""
+        """Its index among the parts, after the sizes and a slice's offsets and strides."""
         return int(self.type.rank) * (3 if is_slice(self.type) else 1)
 
     @property
     def axes(self) -> list[int]:
-        """From that of the outermost level."""
+        """The dimensions in storage order, outermost first."""
         return list(dict.fromkeys(level.dimension for level in self.levels))
 
     @property
-    def runs(self) -> list[range]:
+    def segments(self) -> list[range]:
         """Each level with coordinates, together with the singletons below it."""
         starts = [n for n, level in enumerate(self.levels) if level.format != "singleton"]
         spans = itertools.pairwise([*starts, len(self.levels)])
@@ -145,7 +81,7 @@ class Storage:
     @property
     def has_repeats(self) -> bool:
         """Whether several values may be stored for one place."""
-        return not all(self.levels[run[-1]].unique for run in self.runs)
+        return not all(self.levels[run[-1]].unique for run in self.segments)
 
     @property
     def part_types(self) -> list[ir.Type]:
@@ -207,7 +143,7 @@ def _interleaved(levels: list[SparseLevel]) -> tuple[SparseLevel, ...]:
 
 
 def _shortened(names: list[str]) -> list[str]:
-    """Without their numbers, where those tell nothing apart."""
+    """Drop the number of a name that is unique without it."""
     stems = [name.rstrip("0123456789") for name in names]
     return [stem if stems.count(stem) == 1 else n for n, stem in zip(names, stems, strict=True)]
 
@@ -215,6 +151,7 @@ def _shortened(names: list[str]) -> list[str]:
 def _classify(
     levels: list[SparseLevel],
 ) -> tuple[Literal["csr", "csc", "coo", "bsr", "2:4", "other"], tuple[int, int]]:
+    """The name of a matrix's format, and its block size."""
     formats = [level.format for level in levels]
     if len(levels) == 2 and formats == ["dense", "compressed"]:
         return "csc" if levels[0].dimension else "csr", (1, 1)

@@ -1,4 +1,4 @@
-"""Between dense matrices and those that keep two of each four neighbouring elements."""
+"""2:4 structured sparsity: the kernels that compress a dense matrix, and expand it again."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from mlir import ir
 
 from gpubuild.api import rewrite
 from gpubuild_sparse.builders.launches import for_each
-from gpubuild_sparse.builders.scalars import Array, Number, bits, choose, make, number, require
+from gpubuild_sparse.builders.scalars import Array, Scalar, bits, emit, require, scalar, select
 from gpubuild_sparse.formats.matrices import Matrix
 from gpubuild_sparse.formats.storage import Storage
 
@@ -25,19 +25,23 @@ def compress(
     with for_each(name, values.size() // 2) as group:
         line, first = group // groups, group % groups * 4
         four = [dense.load(*((line, first + k) if axis else (first + k, line))) for k in range(4)]
-        sizes, entry = [*map(_magnitude, four)], group * 2
+        magnitudes, entry = [*map(_magnitude, four)], group * 2
         is_kept = []
-        for k, size in enumerate(sizes):
-            rivals = [size <= other for other in sizes[:k]] + [size < o for o in sizes[k + 1 :]]
-            is_kept.append(sum((rival.to(bits(32)) for rival in rivals), number(0, bits(32))) < 2)
+        for k, magnitude in enumerate(magnitudes):
+            beaten_by = [magnitude <= other for other in magnitudes[:k]] + [
+                magnitude < o for o in magnitudes[k + 1 :]
+            ]
+            is_kept.append(
+                sum((beaten.to(bits(32)) for beaten in beaten_by), scalar(0, bits(32))) < 2
+            )
             if not prunes:
-                require(is_kept[k] | size.equals(0), _TOO_DENSE)
+                require(is_kept[k] | magnitude.equals(0), _TOO_DENSE)
         for slot, (fallback, *better) in enumerate([(2, 1, 0), (1, 2, 3)]):
-            inside, value = number(fallback), four[fallback]
+            inside, value = scalar(fallback), four[fallback]
             for k in better:
                 inside, value = (
-                    choose(is_kept[k], number(k), inside),
-                    choose(is_kept[k], four[k], value),
+                    select(is_kept[k], scalar(k), inside),
+                    select(is_kept[k], four[k], value),
                 )
             coordinates.store(inside.to(coordinates.element), entry + slot)
             values.store(value, entry + slot)
@@ -47,17 +51,17 @@ def expand(name: str, matrix: Matrix, dense: Array) -> None:
     """Write the matrix as it is stored to `dense`, zeros and all."""
     inside, columns = matrix.array(matrix.storage.levels[2].coordinates), dense.size(1)
     with for_each(name, dense.size() * columns) as item:
-        value = number(0, dense.element)
+        value = scalar(0, dense.element)
         for slot in range(2):
             entry = item // 4 * 2 + slot
-            value = choose(inside.index(entry).equals(item % 4), matrix.values.load(entry), value)
+            value = select(inside.index(entry).equals(item % 4), matrix.values.load(entry), value)
         dense.store(value, item // columns, item % columns)
 
 
-def _magnitude(value: Number) -> Number:
+def _magnitude(value: Scalar) -> Scalar:
     """An integer that orders as the absolute value does, with NaN above all."""
     if not isinstance(value.type, ir.FloatType):
-        return make("math.absi", [value.to(bits(64), signed=True)], bits(64))
+        return emit("math.absi", [value.to(bits(64), signed=True)], bits(64))
     width = int(value.type.width)
-    pattern = Number(rewrite.create("arith.bitcast", [value.value], [bits(width)]).result)
+    pattern = Scalar(rewrite.create("arith.bitcast", [value.value], [bits(width)]).result)
     return pattern & (1 << width - 1) - 1

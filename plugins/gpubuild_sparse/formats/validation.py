@@ -1,6 +1,6 @@
-"""Kernels that check a sparse tensor's index arrays, whose lengths are known to be right.
+"""Run-time checks of a sparse tensor: its sizes and index widths, and by kernels its index arrays.
 
-They stay inside the arrays whatever those hold. All other kernels, and the library, trust them.
+The kernels stay inside the arrays whatever those hold. Other kernels and the library trust them.
 """
 
 from __future__ import annotations
@@ -12,21 +12,23 @@ from itertools import takewhile
 from mlir import ir
 
 from gpubuild.api import SparseLevel, frozen, rewrite
+from gpubuild.api.rewrite import is_sparse
 from gpubuild_sparse.builders.launches import for_each
 from gpubuild_sparse.builders.scalars import (
     Array,
-    Number,
+    Scalar,
     bits,
+    boolean,
     call_runtime,
-    choose,
     loop,
-    number,
     require,
+    scalar,
+    select,
     when,
 )
-from gpubuild_sparse.formats.matrices import coordinate_of, parent_of
-from gpubuild_sparse.formats.parts import level_size, parts_of
-from gpubuild_sparse.formats.storage import Storage, is_sparse
+from gpubuild_sparse.formats.levels import coordinate_of, level_size, node_count, parent_of
+from gpubuild_sparse.formats.parts import parts_of
+from gpubuild_sparse.formats.storage import Storage
 
 _IS_UNCHECKED = "gb_take_unchecked_indices"
 
@@ -44,17 +46,17 @@ def validate_arguments(arguments: Sequence[ir.Value], name: str) -> None:
 
 
 def validate(name: str, storage: Storage, parts: Sequence[ir.Value], prefix: str = "") -> None:
-    for run in storage.runs:
-        level = storage.levels[run[0]]
-        count = Array(parts[level.coordinates or 0]).size() // level.stride
+    for segment in storage.segments:
+        level = storage.levels[segment[0]]
+        count = node_count(parts, level)
         positions = None if level.positions is None else Array(parts[level.positions])
-        checker = _Run(storage, parts, run, prefix)
+        checker = _Segment(storage, parts, segment, prefix)
         if positions is not None and level.format == "loose":
-            checker.check_spans(f"{name}_spans{run[0]}", positions, count)
+            checker.check_spans(f"{name}_spans{segment[0]}", positions, count)
             continue
         if positions is not None:
-            checker.check_positions(f"{name}_positions{run[0]}", positions, count)
-        with for_each(f"{name}_coordinates{run[0]}", count) as entry:
+            checker.check_positions(f"{name}_positions{segment[0]}", positions, count)
+        with for_each(f"{name}_coordinates{segment[0]}", count) as entry:
             checker.check_range(entry)
             with checker.when_unsorted(entry, count):
                 checker.require_sorted(_starts_parent(level, positions, entry + 1))
@@ -66,15 +68,15 @@ def wait() -> None:
     rewrite.create("gpu.wait", [token.result])
 
 
-def _starts_parent(level: SparseLevel, positions: Array | None, entry: Number) -> Number:
+def _starts_parent(level: SparseLevel, positions: Array | None, entry: Scalar) -> Scalar:
     if positions is not None:
-        parent = parent_of(positions, entry, number(0), positions.size() - 1)
+        parent = parent_of(positions, entry, scalar(0), positions.size() - 1)
         return positions.index(parent).equals(entry)
-    return (entry % level.kept).equals(0) if level.kept else number(0, bits(1))
+    return (entry % level.kept).equals(0) if level.kept else boolean(False)
 
 
 @frozen
-class _Run:
+class _Segment:
     """A level with coordinates, and the singletons below it."""
 
     storage: Storage
@@ -82,7 +84,7 @@ class _Run:
     indices: range
     prefix: str
 
-    def check_positions(self, name: str, positions: Array, count: Number) -> None:
+    def check_positions(self, name: str, positions: Array, count: Scalar) -> None:
         with for_each(name, positions.size()) as at:
             start, last = positions.index(at), positions.size() - 1
             self._require(at.differs(0) | start.equals(0), "the positions must start at 0")
@@ -94,22 +96,22 @@ class _Run:
                 "the positions must end at the number of entries",
             )
 
-    def check_spans(self, name: str, positions: Array, count: Number) -> None:
-        """Of a loose level, whose arrays may hold anything between them."""
+    def check_spans(self, name: str, positions: Array, count: Scalar) -> None:
+        """For a loose level, whose arrays may hold anything between its spans."""
         with for_each(name, positions.size() // 2) as parent:
             start, end = (positions.index(parent * 2 + side) for side in range(2))
-            is_inside = (number(0) <= start) & (start <= end) & (end <= count)
+            is_inside = (scalar(0) <= start) & (start <= end) & (end <= count)
             self._require(is_inside, "the positions must not decrease, or pass the last entry")
 
-            def check(entry: Number) -> None:
+            def check(entry: Scalar) -> None:
                 self.check_range(entry)
                 with self.when_unsorted(entry, end):
-                    self.require_sorted(number(0, bits(1)))
+                    self.require_sorted(boolean(False))
 
             with when(is_inside):
                 loop((start, end, 1), check)
 
-    def check_range(self, entry: Number) -> None:
+    def check_range(self, entry: Scalar) -> None:
         for index in self.indices:
             coordinate = coordinate_of(self.parts, self.storage.levels[index], entry)
             self._require(
@@ -117,20 +119,42 @@ class _Run:
                 f"a coordinate of level {index} is out of range",
             )
 
-    def when_unsorted(self, entry: Number, end: Number) -> AbstractContextManager[None]:
+    def when_unsorted(self, entry: Scalar, end: Scalar) -> AbstractContextManager[None]:
         """If the next entry, which must be before `end`, may not follow `entry` in one parent."""
         levels = (self.storage.levels[index] for index in self.indices)
         pair = [entry, (entry + 1).at_most(end - 1)]
-        is_wrong = number(0, bits(1))
+        is_wrong = boolean(False)
         for level in reversed([*takewhile(lambda level: level.ordered, levels)]):
             this, following = (coordinate_of(self.parts, level, each) for each in pair)
-            is_wrong |= number(int(level.unique), bits(1))
-            is_wrong = choose(this.equals(following), is_wrong, following < this)
+            is_wrong |= boolean(level.unique)
+            is_wrong = select(this.equals(following), is_wrong, following < this)
         return when(is_wrong & pair[0].differs(pair[1]))
 
-    def require_sorted(self, condition: Number) -> None:
+    def require_sorted(self, condition: Scalar) -> None:
         problem = f"the coordinates of level {self.indices[0]} are not sorted, or repeat"
         self._require(condition, problem)
 
-    def _require(self, condition: Number, problem: str) -> None:
+    def _require(self, condition: Scalar, problem: str) -> None:
         require(condition, self.prefix + problem)
+
+
+def require_whole_blocks(storage: Storage, sizes: Sequence[Scalar]) -> None:
+    for level in storage.levels:
+        if level.modulus:
+            is_whole = (sizes[level.dimension] % level.modulus).equals(0)
+            require(is_whole, f"a size of the tensor is not a multiple of {level.modulus}")
+
+
+def require_widths(storage: Storage, parts: Sequence[ir.Value]) -> None:
+    for index, level in enumerate(storage.levels):
+        if level.coordinates is not None:
+            size, count = level_size(storage, parts, index), node_count(parts, level)
+            require_width(size, storage.coordinate, "rows or columns for crdWidth")
+            if level.format in ("compressed", "loose"):
+                require_width(count + 1, storage.position, "entries for posWidth")
+
+
+def require_width(count: Scalar, type: ir.Type, what: str) -> None:
+    """Check that `type` holds each number below `count`. MLIR would wrap them around."""
+    if (width := getattr(type, "width", 64)) < 64:
+        require(count <= 1 << width, f"the sparse tensor has too many {what} = {width}")

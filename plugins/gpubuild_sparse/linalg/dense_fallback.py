@@ -1,55 +1,56 @@
 """Any linalg op, on dense copies of its sparse operands.
 
 Where it matters which entries are stored, each tensor has a mask that says so, and each value in
-the body a flag. A value that is not present is zero.
+the body a flag. A value that is not present is zero. Where a semiring op's region is empty, a
+dense output keeps its element.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial, reduce
+from functools import partial
 
 from mlir import ir
 
 from gpubuild.api import rewrite
-from gpubuild_sparse.builders.scalars import Array, Number, Numbers, bits, branch, choose, number
-from gpubuild_sparse.builders.tensors import (
-    body_of,
-    copied,
-    empty,
-    filled,
-    inlined,
-    is_empty,
-    is_zero,
-    reduction_loops,
+from gpubuild.api.rewrite import body_arguments, body_ops, is_sparse, reduction_loops, with_element
+from gpubuild_sparse.analysis import semirings
+from gpubuild_sparse.builders.scalars import (
+    Array,
+    Scalar,
+    Scalars,
+    all_of,
+    any_of,
+    bits,
+    boolean,
+    branch,
+    scalar,
+    select,
+    values_of,
 )
-from gpubuild_sparse.formats.construction import built
+from gpubuild_sparse.builders.tensors import copied, empty, is_empty, is_zero
+from gpubuild_sparse.formats.construction import construct
 from gpubuild_sparse.formats.entries import entries_of
-from gpubuild_sparse.formats.parts import joined, parts_of, sizes_of, zeros_like
-from gpubuild_sparse.formats.storage import (
-    Storage,
-    compressed_type,
-    dense_type,
-    is_sparse,
-    with_element,
-)
-from gpubuild_sparse.linalg import semirings
-from gpubuild_sparse.ops.convert import Converter
+from gpubuild_sparse.formats.parts import from_parts, parts_of, sizes_of, zeros_like
+from gpubuild_sparse.formats.storage import Storage
+from gpubuild_sparse.formats.types import compressed_type, dense_type
+from gpubuild_sparse.ops.convert import converted
+from gpubuild_sparse.routes import Router
 
-_Side = Callable[[], Numbers]
+_Side = Callable[[], Scalars]
 
 
-def compute_densely(op: ir.Operation, convert: Converter) -> None:
+def compute_densely(op: ir.Operation, router: Router) -> None:
     """Replace `op`, at whose place the insertion point is."""
     first = len(op.operands) - len(op.results)
     if not semirings.has_semiring(op) and not any(map(is_sparse, op.results.types)):
         for index, value in enumerate(op.operands):
             if is_sparse(value.type):
-                op.operands[index] = convert(value, dense_type(value.type))
+                op.operands[index] = converted(router, op, value, dense_type(value.type))
         return
     operands, maps = list(op.operands), rewrite.indexing_maps(op)
     masked = [index for index, value in enumerate(operands) if is_sparse(value.type)]
-    pairs = {index: _with_mask(operands[index], convert) for index in masked}
+    pairs = {index: _with_mask(operands[index], op, router) for index in masked}
     # Each operand, and then each mask, but the inputs of both before the outputs.
     slots = [(n, False) for n in range(len(operands))] + [(n, True) for n in masked]
     slots.sort(key=lambda slot: slot[0] >= first)
@@ -59,9 +60,9 @@ def compute_densely(op: ir.Operation, convert: Converter) -> None:
         values[:count], values[count:], [maps[n] for n, _ in slots], reduction_loops(op)
     )
     with ir.InsertionPoint(block := rewrite.add_body(new)):
-        arguments = dict(zip(slots, map(Number, block.arguments), strict=True))
+        arguments = dict(zip(slots, map(Scalar, block.arguments), strict=True))
         body = _Body(op, [arguments[index, False] for index in range(first, len(operands))])
-        for index, old in enumerate(op.regions[0].blocks[0].arguments):
+        for index, old in enumerate(body_arguments(op)):
             mask = arguments.get((index, True))
             body.define(old, arguments[index, False], None if mask is None else mask.differs(0))
         ends = body.move()
@@ -69,11 +70,11 @@ def compute_densely(op: ir.Operation, convert: Converter) -> None:
             ends[n - first][1].to(bits(8)) if is_mask else ends[n - first][0]
             for n, is_mask in slots[count:]
         ]
-        rewrite.create("linalg.yield", [each.value for each in yielded])
+        rewrite.create("linalg.yield", values_of(*yielded))
     made = dict(zip(slots[count:], new.results, strict=True))
     keeps_zeros = any(index < first or not is_empty(operands[index]) for index in masked)
     results = [
-        _gathered(made[n, False], made[n, True] if keeps_zeros else None, operands[n].type)
+        _sparsified(made[n, False], made[n, True] if keeps_zeros else None, operands[n].type)
         if n in masked
         else made[n, False]
         for n in range(first, len(operands))
@@ -81,60 +82,63 @@ def compute_densely(op: ir.Operation, convert: Converter) -> None:
     rewrite.replace_op(op, results)
 
 
-def _with_mask(tensor: ir.Value, convert: Converter) -> tuple[ir.Value, ir.Value]:
-    type, byte = tensor.type, bits(8)
+def _with_mask(tensor: ir.Value, op: ir.Operation, router: Router) -> tuple[ir.Value, ir.Value]:
+    type, byte, convert = tensor.type, bits(8), partial(converted, router, op)
     if is_empty(tensor):
         plain = dense_type(type)
         return zeros_like(tensor, plain), zeros_like(tensor, with_element(plain, byte))
     if Storage.of(type).has_repeats:
         tensor = convert(tensor, type := compressed_type(type))
     *indices, stored = parts_of(tensor)
-    ones = filled(empty([Array(stored).size()], byte), number(1, byte))
-    pattern = joined([*indices, ones], with_element(type, byte))
+    ones = rewrite.filled(empty([Array(stored).size()], byte), rewrite.constant(1, byte))
+    pattern = from_parts([*indices, ones], with_element(type, byte))
     return convert(tensor, dense_type(type)), convert(pattern, dense_type(pattern.type))
 
 
-def _gathered(values: ir.Value, mask: ir.Value | None, type: ir.Type) -> ir.Value:
+def _sparsified(values: ir.Value, mask: ir.Value | None, type: ir.Type) -> ir.Value:
     entries = entries_of(values)
     if mask is None:
-        return built(entries.without_zeros(), sizes_of(values), type)
+        return construct(entries.without_zeros(), sizes_of(values), type)
     flags = Array(copied(mask))
-    return built(entries.where(lambda at, _: flags.load(*at).differs(0)), sizes_of(values), type)
+    return construct(
+        entries.where(lambda at, _: flags.load(*at).differs(0)), sizes_of(values), type
+    )
 
 
 class _Body:
     """Moves the body of a linalg op to the insertion point, with a flag for each value."""
 
-    def __init__(self, op: ir.Operation, outputs: Numbers) -> None:
+    def __init__(self, op: ir.Operation, outputs: Scalars) -> None:
         self._op, self._outputs = op, outputs
-        self._flags: dict[ir.Value, Number] = {}
+        self._flags: dict[ir.Value, Scalar] = {}
 
-    def define(self, old: ir.Value, new: Number, flag: Number | None) -> None:
+    def define(self, old: ir.Value, new: Scalar, flag: Scalar | None) -> None:
         old.replace_all_uses_with(new.value)
         if flag is not None:
             self._flags[new.value] = flag
 
-    def move(self) -> list[tuple[Number, Number]]:
+    def move(self) -> list[tuple[Scalar, Scalar]]:
         """The new value of each output, and its flag."""
-        *body, end = body_of(self._op)
-        makers = map(rewrite.defining_op, end.operands)
-        may_lack = [maker is not None and maker.name in semirings.SEMIRING for maker in makers]
+        *body, end = body_ops(self._op)
+        may_be_absent = [
+            rewrite.defining_op(v, *semirings.SEMIRING) is not None for v in end.operands
+        ]
         for inner in body:
             if inner.name in semirings.SEMIRING:
                 self.define(inner.result, *self._semiring(inner))
             else:
                 ir.InsertionPoint.current.insert(inner.detach_from_parent())
                 self._plain(inner)
-        ends, values = [], map(Number, end.operands)
-        for value, old, lacks in zip(values, self._outputs, may_lack, strict=True):
+        ends, values = [], map(Scalar, end.operands)
+        for value, old, is_optional in zip(values, self._outputs, may_be_absent, strict=True):
             flag = self._flag(value)
-            if lacks and (old.value not in self._flags or reduction_loops(self._op)):
-                value, flag = choose(flag, value, old), flag | self._flag(old)
+            if is_optional and (old.value not in self._flags or reduction_loops(self._op)):
+                value, flag = select(flag, value, old), flag | self._flag(old)
             ends.append((value, flag))
         return ends
 
-    def _flag(self, value: Number) -> Number:
-        return self._flags.get(value.value) or number(1, bits(1))
+    def _flag(self, value: Scalar) -> Scalar:
+        return self._flags.get(value.value) or boolean(True)
 
     def _plain(self, op: ir.Operation) -> None:
         operands = list(op.operands)[op.name == "arith.select" :]
@@ -142,33 +146,35 @@ class _Body:
         known = [flag for flag in flags if flag is not None]
         if op.name == "arith.select" or semirings.is_zero_if_all_are(op):
             if known and len(known) == len(flags):
-                self._flags[op.result] = reduce(Number.__or__, known)
+                self._flags[op.result] = any_of(known)
             return
         is_scaled = op.name in semirings.ZERO_IF_FIRST_IS and operands[1] not in self._flags
         if known and (is_scaled or op.name in semirings.ZERO_IF_ANY_IS):
-            flag = reduce(Number.__and__, known)
-            value = choose(flag, Number(op.result), 0).value
+            flag = all_of(known)
+            value = select(flag, Scalar(op.result), 0).value
             op.result.replace_all_uses_except(value, value.owner.operation)
             self._flags[value] = flag
 
-    def _semiring(self, op: ir.Operation) -> Numbers:
-        type, (x, *others) = op.result.type, map(Number, op.operands)
+    def _semiring(self, op: ir.Operation) -> Scalars:
+        type, (x, *others) = op.result.type, map(Scalar, op.operands)
 
-        def either(value: Number, then: _Side, otherwise: _Side) -> Numbers:
+        def either(value: Scalar, then: _Side, otherwise: _Side) -> Scalars:
             return branch(self._flag(value), then, otherwise, [type, bits(1)])
 
-        def nothing() -> Numbers:
-            return [number(0, type), number(0, bits(1))]
+        def nothing() -> Scalars:
+            return [scalar(0, type), boolean(False)]
 
-        def run(index: int, *arguments: Number, is_identity: bool = False) -> Numbers:
+        def run(index: int, *arguments: Scalar, is_identity: bool = False) -> Scalars:
             if is_identity:
-                return [arguments[0], number(1, bits(1))]
+                return [arguments[0], boolean(True)]
             if not len(op.regions[index].blocks):
                 return nothing()
-            result = Number(inlined(op.regions[index], [each.value for each in arguments])[0])
+            result = Scalar(
+                rewrite.inline_block(op.regions[index].blocks[0], values_of(*arguments))[0]
+            )
             if op.name == semirings.SELECT:
-                return [choose(result, x, 0), result]
-            return [result, number(1, bits(1))]
+                return [select(result, x, 0), result]
+            return [result, boolean(True)]
 
         if op.name == semirings.SELECT:
             return either(x, partial(run, 0, x), nothing)
@@ -177,7 +183,7 @@ class _Body:
         y = others[0]
         if op.name == semirings.REDUCE:  # an output with no entry yet counts as the identity
             x, y = (
-                choose(self._flag(each), each, others[1]) if each in self._outputs else each
+                select(self._flag(each), each, others[1]) if each in self._outputs else each
                 for each in (x, y)
             )
             return either(x, partial(either, y, partial(run, 0, x, y), nothing), nothing)

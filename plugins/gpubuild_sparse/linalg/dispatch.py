@@ -1,28 +1,40 @@
-"""The way in which each linalg op is lowered: the first that is right for it, from the fastest."""
+"""The choice of a lowering for each linalg op: the fastest that is right for it.
+
+- A matmul is a library call, or kernels of its own.
+- An op that keeps the pattern of its one sparse operand is a kernel over the stored values.
+- An elementwise op or a convolution with a dense result runs as kernels on dense copies.
+- A sum, maximum or minimum into a dense result is a kernel with atomics, over the stored values or
+  over the outermost level.
+- A new pattern, or a reduction that merges outermost levels, runs on the host.
+- Anything else runs on dense copies.
+"""
 
 from __future__ import annotations
-
-from functools import partial
 
 from mlir import ir
 
 from gpubuild.api import rewrite
-from gpubuild_sparse.builders.tensors import is_empty, is_zero, loops_of, reduction_loops
-from gpubuild_sparse.formats.parts import empty_like, is_joined, zeros_like
-from gpubuild_sparse.formats.storage import Storage, dense_type, is_sparse, list_type
+from gpubuild.api.rewrite import is_sparse, reduction_loops
+from gpubuild_sparse.analysis.semirings import has_semiring
+from gpubuild_sparse.analysis.structure import is_summed, loops_in, loops_of
+from gpubuild_sparse.builders.tensors import is_empty, is_zero
+from gpubuild_sparse.formats.parts import empty_like, has_parts, zeros_like
+from gpubuild_sparse.formats.storage import Storage
+from gpubuild_sparse.formats.types import coo_type, dense_type
 from gpubuild_sparse.linalg import normalization, same_pattern, scatter
 from gpubuild_sparse.linalg.dense_fallback import compute_densely
-from gpubuild_sparse.linalg.semirings import has_semiring
-from gpubuild_sparse.matmul.recognition import recognise, spgemm_types
-from gpubuild_sparse.ops.convert import compute_as, converted
+from gpubuild_sparse.matmul import routing
+from gpubuild_sparse.matmul.recognition import match_matmul, spgemm_types
+from gpubuild_sparse.ops.convert import converted
 from gpubuild_sparse.routes import Router
 from gpubuild_sparse.sparsifier import legality, passes
+from gpubuild_sparse.sparsifier.bridge import bridge
 
 
 def lower_computation(op: ir.Operation, router: Router) -> list[ir.Operation]:
     """Gives the ops that it has made and that are still to be lowered."""
-    if (choice := normalization.as_choice(op)) is not None:
-        return [choice]
+    if (select_op := normalization.as_select(op)) is not None:
+        return [select_op]
     with rewrite.before(op):
         normalization.forget_unread_outputs(op)
         if op.name == "linalg.fill" and is_zero(op.operands[0]):
@@ -30,15 +42,15 @@ def lower_computation(op: ir.Operation, router: Router) -> list[ir.Operation]:
             return []
     following = [] if router.only_loops or router.must_keep_order(op) else _as_spgemm(op, router)
     following += _sum_repeats_of_output(op, router)
-    product = None if router.only_loops else recognise(op)
-    if product is not None and router.can_place(op, product):
+    matmul = None if router.only_loops else match_matmul(op)
+    if matmul is not None and routing.has_route_for(router, op, matmul):
         with rewrite.after(op):
-            router.place(op, product)
+            routing.replace_matmul(router, op, matmul)
         return following
-    router.refuse_without_library(op)
+    routing.refuse_if_library_only(router, op)
     op = rewrite.generalize(op)
     with rewrite.before(op):
-        normalization.start_outputs(op)
+        normalization.initialize_outputs(op)
         simple = normalization.without_scalars(op)
     return [*(_lower_generic(op, router) if simple is None else [simple]), *following]
 
@@ -46,7 +58,7 @@ def lower_computation(op: ir.Operation, router: Router) -> list[ir.Operation]:
 def _lower_generic(op: ir.Operation, router: Router) -> list[ir.Operation]:
     if len(op.results) == 1 and (steps := _lower_by_result(op, router)) is not None:
         return steps
-    if _is_as_large_as_result(op) and not (legality.is_summed(op) and loops_of(op)):
+    if _is_as_large_as_result(op) and not (is_summed(op) and loops_of(op)):
         return _compute_densely(op, router, None)
     if _scatter(op, router, only_if_better=True):
         return []
@@ -58,9 +70,9 @@ def _lower_generic(op: ir.Operation, router: Router) -> list[ir.Operation]:
         types, place = found
         changes = {n: type for n, type in enumerate(types) if type != op.operands[n].type}
         if changes and place == "kernel":
-            router.note_host(op.location, "convert", "its tensors must first be in other formats")
+            router.record_host(op.location, "convert", "its tensors must first be in other formats")
         following = _convert_operands(op, changes, router)
-        passes.bridge(op, on_host=place == "host")
+        bridge(op, on_host=place == "host")
         return following
     if _scatter(op, router, only_if_better=False):
         return []
@@ -75,11 +87,11 @@ def _lower_by_result(op: ir.Operation, router: Router) -> list[ir.Operation] | N
     if not is_sparse(type := op.result.type):
         return None
     if not router.only_loops and (pattern := same_pattern.pattern_of(op)) is not None:
-        router.note(op, f"entrywise {Storage.of(type).about.format}", "kernels")
+        router.record(op, f"entrywise {Storage.of(type).format}", "kernels")
         with rewrite.after(op):
             same_pattern.rewrite_on_values(op, pattern, router.name(op, "locate"))
         return []
-    if not Storage.of(type).runs and not has_semiring(op):
+    if not Storage.of(type).segments and not has_semiring(op):
         return [op, *_convert_operands(op, {len(op.operands) - 1: dense_type(type)}, router)]
     with rewrite.before(op):
         return normalization.out_of_place(op) or None
@@ -92,7 +104,7 @@ def _is_as_large_as_result(op: ir.Operation) -> bool:
     maps, reduced = rewrite.indexing_maps(op), reduction_loops(op)
     for value, map_ in zip(op.operands, maps, strict=True):
         if is_sparse(value.type):
-            kept = [set(legality.loops_in(index) or ()) - reduced for index in map_.results]
+            kept = [set(loops_in(index) or ()) - reduced for index in map_.results]
             if not all(kept) or len(set().union(*kept)) < len(kept):
                 return False
     return True
@@ -106,28 +118,28 @@ def _find_loops(op: ir.Operation, router: Router) -> tuple[list[ir.Type], str] |
     if must_align and not any(is_sparse(v.type) and reduced <= set(own) for v, own in pairs):
         return None
     for is_aligned in (True,) if must_align else (False, True):
-        types = legality.fitting_types(op, is_aligned=is_aligned)
+        types = legality.legal_types(op, is_aligned=is_aligned)
         if place := passes.try_loops(op, types, keeps_order=router.keeps_order):
             return types, place
     return None
 
 
 def _scatter(op: ir.Operation, router: Router, *, only_if_better: bool) -> bool:
-    driver = scatter.driver_of(op, only_if_better=only_if_better)
-    if driver is None or router.only_loops or router.must_keep_order(op):
+    iterated = scatter.iterated_operand(op, only_if_better=only_if_better)
+    if iterated is None or router.only_loops or router.must_keep_order(op):
         return False
-    router.note(op, "scatter", "kernels")
-    others = (n for n, value in enumerate(op.operands) if is_sparse(value.type) and n != driver)
+    router.record(op, "scatter", "kernels")
+    others = (n for n, value in enumerate(op.operands) if is_sparse(value.type) and n != iterated)
     _convert_operands(op, {n: dense_type(op.operands[n].type) for n in others}, router)
     with rewrite.before(op):
-        scatter.scatter(router.name(op, "scatter"), op, driver)
+        scatter.scatter(router.name(op, "scatter"), op, iterated)
     return True
 
 
 def _compute_densely(op: ir.Operation, router: Router, obstacle: str | None) -> list[ir.Operation]:
-    router.note_dense(op, obstacle)
+    router.record_dense(op, obstacle)
     with rewrite.before(op):
-        compute_densely(op, partial(converted, router, op))
+        compute_densely(op, router)
     return []
 
 
@@ -145,16 +157,20 @@ def _convert_operands(
                 op.operands[index] = empty_like(value, type)
             else:
                 op.operands[index] = zeros_like(value, type)
-    return [compute_as(op.result, types[last])] if last in types else []
+    return (
+        [rewrite.retype_value(op.result, types[last], "sparse_tensor.convert")]
+        if last in types
+        else []
+    )
 
 
 def _sum_repeats_of_output(op: ir.Operation, router: Router) -> list[ir.Operation]:
     """An update must not reach one place twice."""
     out = op.operands[last := len(op.operands) - 1]
-    if len(op.results) != 1 or not is_joined(out) or not Storage.of(out.type).has_repeats:
+    if len(op.results) != 1 or not has_parts(out) or not Storage.of(out.type).has_repeats:
         return []
-    router.note_host(op.location, "convert", "the entries that repeat must first be summed")
-    return _convert_operands(op, {last: list_type(out.type)}, router)
+    router.record_host(op.location, "convert", "the entries that repeat must first be summed")
+    return _convert_operands(op, {last: coo_type(out.type)}, router)
 
 
 def _as_spgemm(op: ir.Operation, router: Router) -> list[ir.Operation]:
@@ -163,5 +179,5 @@ def _as_spgemm(op: ir.Operation, router: Router) -> list[ir.Operation]:
         return []
     total = [] if is_empty(op.operands[2]) else [normalization.add_afterwards(op)]
     if changes := {n: type for n, type in enumerate(types) if type != op.operands[n].type}:
-        router.note_host(op.location, "convert", "its matrices must first be all CSR or all CSC")
+        router.record_host(op.location, "convert", "its matrices must first be all CSR or all CSC")
     return [*_convert_operands(op, changes, router), *total]

@@ -9,31 +9,25 @@ from __future__ import annotations
 from mlir import ir
 
 from gpubuild.api import rewrite
-from gpubuild_sparse.builders.scalars import Array, Number, number
-from gpubuild_sparse.builders.tensors import (
-    body_of,
-    empty,
-    filled,
-    inlined,
-    is_empty,
-    loops_of,
-    selection,
-)
-from gpubuild_sparse.formats.matrices import can_visit
-from gpubuild_sparse.formats.parts import parts_of, replace_by_parts
-from gpubuild_sparse.formats.storage import Storage, is_sparse
-from gpubuild_sparse.linalg.semirings import REDUCE, UNARY, has_semiring, zeros_in
-from gpubuild_sparse.matmul.placeholders import Work, defer
+from gpubuild.api.rewrite import body_arguments, body_ops, is_sparse
+from gpubuild_sparse.analysis.semirings import REDUCE, UNARY, has_semiring, zeros_in
+from gpubuild_sparse.analysis.structure import loops_of
+from gpubuild_sparse.builders.scalars import Array, Scalar
+from gpubuild_sparse.builders.tensors import empty, is_empty, projection, zeroed
+from gpubuild_sparse.formats.levels import stores_only_entries
+from gpubuild_sparse.formats.parts import from_parts, parts_of
+from gpubuild_sparse.formats.storage import Storage
+from gpubuild_sparse.matmul.placeholders import Placeholder, create_placeholder
 
 
 def pattern_of(op: ir.Operation) -> int | None:
     """The operand whose pattern the result has."""
-    out, loops = op.operands[len(op.operands) - 1], loops_of(op)
+    out, loops = op.operands[-1], loops_of(op)
     sparse = [n for n, value in enumerate(op.operands) if is_sparse(value.type)]
     if loops is None or len(op.results) != 1 or not is_sparse(out.type):
         return None
     source = sparse[0]
-    type, arguments = op.operands[source].type, op.regions[0].blocks[0].arguments
+    type, arguments = op.operands[source].type, body_arguments(op)
     read = sparse[:-1] if is_empty(out) else sparse
     if not read or any(
         (op.operands[n], loops[n]) != (op.operands[source], loops[-1]) for n in read
@@ -42,9 +36,9 @@ def pattern_of(op: ir.Operation) -> int | None:
     if type.encoding != out.type.encoding:
         return None
     storage = Storage.of(type, op)
-    if not can_visit(type) or storage.has_repeats:
+    if not stores_only_entries(type) or storage.has_repeats:
         return None
-    *body, end = body_of(op)
+    *body, end = body_ops(op)
     for inner in body:
         is_update = (
             not is_empty(out) and inner.name == REDUCE and rewrite.users(inner.result) == [end]
@@ -58,8 +52,10 @@ def rewrite_on_values(op: ir.Operation, source: int, name: str) -> None:
     loops, operands = loops_of(op) or [], list(op.operands)
     storage, parts = Storage.of(operands[source].type), parts_of(operands[source])
     count, out = Array(parts[-1]).size(), operands[-1]
-    places = [empty([count], ir.IndexType.get()) for _ in loops[source]]
-    places = defer(Work("locate", name, storage.about.text), parts, places)
+    coordinates = [empty([count], ir.IndexType.get()) for _ in loops[source]]
+    coordinates = create_placeholder(
+        Placeholder("locate", name, storage.about.text), parts, coordinates
+    )
 
     # Each further loop gets its length from a tensor that is never read.
     lengths = {
@@ -69,26 +65,23 @@ def rewrite_on_values(op: ir.Operation, source: int, name: str) -> None:
         if loop not in loops[source]
     }
     lengths = dict(sorted(lengths.items(), key=lambda item: item[0]))
-    spans = [empty([length], out.type.element_type) for length in lengths.values()]
+    extents = [empty([length], out.type.element_type) for length in lengths.values()]
     is_used = bool(rewrite.find(op, "linalg.index")) or any(
         own for value, own in zip(operands, loops, strict=True) if not is_sparse(value.type)
     )
-    along = [parts[-1], *(places if is_used else ())]
-    start = parts[-1]
+    inputs = [parts[-1], *(coordinates if is_used else ())]
+    init = parts[-1]
     if is_empty(out):
-        start = filled(empty([count], out.type.element_type), number(0, out.type.element_type))
-    rank = 1 + len(spans)
-    maps = [selection(rank, [n]) for n in (*[0] * len(along), *range(1, rank), 0)]
-    new = rewrite.create_generic([*along, *spans], [start], maps, range(1, rank))
+        init = zeroed(empty([count], out.type.element_type))
+    rank = 1 + len(extents)
+    maps = [projection(rank, [n]) for n in (*[0] * len(inputs), *range(1, rank), 0)]
+    new = rewrite.create_generic([*inputs, *extents], [init], maps, range(1, rank))
     with ir.InsertionPoint(block := rewrite.add_body(new)):
         arguments = list(block.arguments)
-        indices = dict(zip(loops[source], map(Number, arguments[1 : len(along)]), strict=False))
+        indices = dict(zip(loops[source], map(Scalar, arguments[1 : len(inputs)]), strict=False))
         for position, loop in enumerate(lengths, 1):
-            index = rewrite.create(
-                "linalg.index", (), [ir.IndexType.get()], dim=f"{position} : i64"
-            )
-            indices[loop] = Number(index.result)
-        for n, old in enumerate(op.regions[0].blocks[0].arguments):
+            indices[loop] = Scalar(rewrite.loop_index(position))
+        for n, old in enumerate(body_arguments(op)):
             if is_sparse(operands[n].type):
                 value = arguments[-1 if n == len(operands) - 1 else 0]
             else:
@@ -96,13 +89,16 @@ def rewrite_on_values(op: ir.Operation, source: int, name: str) -> None:
             old.replace_all_uses_with(value)
     for inner in rewrite.find(op, "linalg.index"):
         rewrite.replace_op(inner, [indices[inner.attributes["dim"].value].value])
-    for inner in body_of(op):
+    for inner in body_ops(op):
         if inner.name in (UNARY, REDUCE):
             with ir.InsertionPoint(block):
-                rewrite.replace_op(inner, inlined(inner.regions[0], list(inner.operands)[:2]))
+                rewrite.replace_op(
+                    inner,
+                    rewrite.inline_block(inner.regions[0].blocks[0], list(inner.operands)[:2]),
+                )
         else:
             block.append(inner)
-    replace_by_parts(op, [*parts[:-1], new.result])
+    rewrite.replace_op(op, [from_parts([*parts[:-1], new.result], op.result.type)])
 
 
 def _is_present_only(op: ir.Operation, stored: ir.Value) -> bool:

@@ -1,4 +1,4 @@
-"""Dense results from a thread for each stored value, whatever the levels.
+"""Reductions into a dense result as an atomic scatter, with a thread for each stored value.
 
 MLIR's sparsifier steps through repeated or merged coordinates one after another, drops entries that
 repeat, and leaves the zeros that are not stored out of a maximum. None of that happens here.
@@ -12,22 +12,17 @@ from collections.abc import Iterable, Mapping
 from mlir import ir
 
 from gpubuild.api import rewrite
+from gpubuild.api.rewrite import body_arguments, body_ops, is_sparse
+from gpubuild_sparse.analysis.semirings import zeros_in
+from gpubuild_sparse.analysis.structure import SUMS, accumulation_of, is_arithmetic, loops_of
+from gpubuild_sparse.builders.buffers import tensor_of, writable
 from gpubuild_sparse.builders.launches import for_each
-from gpubuild_sparse.builders.scalars import Array, Number, Numbers, bits, loop, make, number, when
-from gpubuild_sparse.builders.tensors import (
-    SUMS,
-    accumulation_of,
-    body_of,
-    cast,
-    empty,
-    filled,
-    is_arithmetic,
-    loops_of,
-)
-from gpubuild_sparse.formats.matrices import can_visit, indices_of
-from gpubuild_sparse.formats.parts import parts_of, size_of, tensor_of, writable
-from gpubuild_sparse.formats.storage import Storage, is_sparse
-from gpubuild_sparse.linalg.semirings import zeros_in
+from gpubuild_sparse.builders.scalars import Array, Scalar, Scalars, bits, emit, loop, scalar, when
+from gpubuild_sparse.builders.tensors import delinearize, empty, zeroed
+from gpubuild_sparse.formats.levels import indices_of, stores_only_entries
+from gpubuild_sparse.formats.parts import parts_of, size_of
+from gpubuild_sparse.formats.storage import Storage
+from gpubuild_sparse.ops.convert import can_densify, has_atomics
 
 # The `kind` of the `memref.atomic_rmw` that does the same.
 _EXTREMES = {
@@ -43,123 +38,106 @@ _EXTREMES = {
 _LINEAR = (*SUMS, *(f"arith.{name}" for name in ("mulf", "muli", "divf", "negf", "extf", "extsi")))
 
 
-def can_densify(type: ir.Type) -> bool:
-    return can_visit(type) and (_has_atomics(type) or not Storage.of(type).has_repeats)
-
-
-def densified(name: str, value: ir.Value) -> ir.Value:
-    type, storage, parts = value.type, Storage.of(value.type), parts_of(value)
-    dense = writable(_zeros([*map(Number, parts[: type.rank])], type.element_type))
-    with for_each(name, (values := Array(parts[-1])).size()) as at:
-        write = dense.add_atomically if storage.has_repeats else dense.store
-        write(values.load(at), *indices_of(storage, parts, at))
-    return cast(tensor_of(dense), ir.RankedTensorType.get(type.shape, type.element_type))
-
-
-def driver_of(op: ir.Operation, *, only_if_better: bool) -> int | None:
-    """The operand whose stored values `op` can visit; or should, as the sparsifier does worse."""
+def iterated_operand(op: ir.Operation, *, only_if_better: bool) -> int | None:
+    """The operand whose stored values `op` can iterate; or should, as the sparsifier does worse."""
     loops = loops_of(op)
     if loops is None or len(op.results) != 1 or not _has_plain_body_and_results(op):
         return None
-    if (found := accumulation_of(op)) is None or not _has_atomics(op.result.type):
+    if (found := accumulation_of(op)) is None or not has_atomics(op.result.type):
         return None
-    (combining, term), types = found, [value.type for value in op.operands]
+    (combiner, term), types = found, [value.type for value in op.operands]
     sparse = [n for n, type in enumerate(types) if is_sparse(type)]
-    driver, *others = sorted(sparse, key=lambda n: -types[n].rank)
-    if not can_visit(types[driver]):
+    iterated, *others = sorted(sparse, key=lambda n: -types[n].rank)
+    if not stores_only_entries(types[iterated]):
         return None
     if not all(types[n].rank == 1 and can_densify(types[n]) for n in others):
         return None
-    levels, stored = Storage.of(types[driver]).levels, op.regions[0].blocks[0].arguments[driver]
-    is_unique = not Storage.of(types[driver]).has_repeats
+    levels, stored = Storage.of(types[iterated]).levels, body_arguments(op)[iterated]
+    is_unique = not Storage.of(types[iterated]).has_repeats
     if term not in zeros_in(op, [stored]):
         return None
-    if combining.name in _EXTREMES:
-        is_within = all(set(own) <= {*loops[driver], *loops[-1]} for own in loops)
-        return driver if is_within and is_unique else None
-    if combining.name not in SUMS or not (is_unique or _is_linear(op, stored)):
+    if combiner.name in _EXTREMES:
+        is_within = all(set(own) <= {*loops[iterated], *loops[-1]} for own in loops)
+        return iterated if is_within and is_unique else None
+    if combiner.name not in SUMS or not (is_unique or _is_linear(op, stored)):
         return None
     is_merged = bool(others) and levels[0].format != "dense"
     is_better = is_merged or not all(v.unique and v.ordered and not v.modulus for v in levels)
-    return driver if is_better or not only_if_better else None
+    return iterated if is_better or not only_if_better else None
 
 
-def scatter(name: str, op: ir.Operation, driver: int) -> None:
-    """Replace `op`, in which only `driver` is still sparse."""
+def scatter(name: str, op: ir.Operation, iterated: int) -> None:
+    """Replace `op`, in which only `iterated` is still sparse."""
     loops, operands, found = loops_of(op) or [], list(op.operands), accumulation_of(op)
     assert found is not None
-    combining = found[0].name
-    storage, parts = Storage.of(operands[driver].type), parts_of(operands[driver])
+    combiner = found[0].name
+    storage, parts = Storage.of(operands[iterated].type), parts_of(operands[iterated])
     lengths = {
         each: size_of(value, axis)
         for value, own in zip(operands, loops, strict=True)
         for axis, each in enumerate(own)
     }
-    spread = {each: lengths[each] for each in loops[-1] if each not in loops[driver]}
-    summed = {each: n for each, n in lengths.items() if each not in (*loops[driver], *loops[-1])}
-    out, values, width = writable(operands[-1]), Array(parts[-1]), _volume(spread.values())
+    parallel = {each: lengths[each] for each in loops[-1] if each not in loops[iterated]}
+    reduced = {each: n for each, n in lengths.items() if each not in (*loops[iterated], *loops[-1])}
+    out, values, width = writable(operands[-1]), Array(parts[-1]), _volume(parallel.values())
     shape = {each: lengths[each] for each in loops[-1]}
-    counts = writable(_zeros([*shape.values()], bits(32))) if combining in _EXTREMES else None
+    counts = writable(zeroed(empty([*shape.values()], bits(32)))) if combiner in _EXTREMES else None
 
     with for_each(name, values.size() * width) as item:
         at = item // width
-        indices = dict(zip(loops[driver], indices_of(storage, parts, at), strict=True))
-        indices |= _unravelled(item % width, spread)
+        indices = dict(zip(loops[iterated], indices_of(storage, parts, at), strict=True))
+        indices |= _loop_indices(item % width, parallel)
         place, value = [indices[each] for each in loops[-1]], values.load(at)
         if counts is None:
 
-            def step(k: Number, sum: Number) -> Numbers:
-                term = _term(op, value, indices | _unravelled(k, summed))
-                return [make(combining, [sum, term], sum.type)]
+            def step(k: Scalar, accumulator: Scalar) -> Scalars:
+                term = _term(op, value, indices | _loop_indices(k, reduced))
+                return [emit(combiner, [accumulator, term], accumulator.type)]
 
-            (sum,) = loop((0, _volume(summed.values()), 1), step, [number(0, out.element)])
-            out.add_atomically(sum, *place)
+            (accumulator,) = loop((0, _volume(reduced.values()), 1), step, [scalar(0, out.element)])
+            out.add_atomically(accumulator, *place)
         else:
-            out.update_atomically(_EXTREMES[combining], _term(op, value, indices), *place)
-            counts.add_atomically(number(1, bits(32)), *place)
+            out.update_atomically(_EXTREMES[combiner], _term(op, value, indices), *place)
+            counts.add_atomically(scalar(1, bits(32)), *place)
     if counts is not None:
-        whole = _volume(lengths[each] for each in loops[driver] if each not in shape)
+        whole = _volume(lengths[each] for each in loops[iterated] if each not in shape)
         with for_each(f"{name}_zeros", _volume(shape.values())) as item:
-            indices = _unravelled(item, shape)
+            indices = _loop_indices(item, shape)
             place = [indices[each] for each in shape]
             with when(counts.load(*place).to(whole.type) < whole):
-                pair = [out.load(*place), number(0, out.element)]
-                out.store(make(combining, pair, out.element), *place)
+                pair = [out.load(*place), scalar(0, out.element)]
+                out.store(emit(combiner, pair, out.element), *place)
     rewrite.replace_op(op, [tensor_of(out)])
 
 
-def _term(op: ir.Operation, stored: Number, indices: Mapping[int, Number]) -> Number:
-    """Move the body of `op` here, up to what it brings to the output."""
+def _term(op: ir.Operation, stored: Scalar, indices: Mapping[int, Scalar]) -> Scalar:
+    """Move the body of `op` here, and give the term that it accumulates."""
     found, loops, block = accumulation_of(op), loops_of(op) or [], op.regions[0].blocks[0]
     assert found is not None
-    combining, term = found
-    side = list(combining.operands).index(term)
+    combiner, term = found
+    side = list(combiner.operands).index(term)
     for value, own, old in list(zip(op.operands, loops, block.arguments, strict=True))[:-1]:
         if is_sparse(value.type):
             value = stored.value
         else:
             value = Array(value).load(*(indices[each] for each in own)).value
         old.replace_all_uses_with(value)
-    for inner in body_of(op)[:-1]:
+    for inner in body_ops(op)[:-1]:
         if inner.name == "linalg.index":
             rewrite.replace_op(inner, [indices[inner.attributes["dim"].value].value])
-        elif inner != combining:
+        elif inner != combiner:
             ir.InsertionPoint.current.insert(inner.detach_from_parent())
-    return Number(combining.operands[side])
-
-
-def _has_atomics(type: ir.Type) -> bool:
-    return getattr(type.element_type, "width", 0) in (16, 32, 64)
+    return Scalar(combiner.operands[side])
 
 
 def _has_plain_body_and_results(op: ir.Operation) -> bool:
-    return all(map(is_arithmetic, body_of(op))) and not any(map(is_sparse, op.results.types))
+    return all(map(is_arithmetic, body_ops(op))) and not any(map(is_sparse, op.results.types))
 
 
 def _is_linear(op: ir.Operation, stored: ir.Value) -> bool:
-    """Only then may the entries at one place be taken one at a time."""
+    """Only then may entries that repeat be taken one at a time, and not as their sum."""
     reached = {stored}
-    for inner in body_of(op)[:-1]:
+    for inner in body_ops(op)[:-1]:
         uses = [operand in reached for operand in inner.operands]
         if any(uses):
             is_power = inner.name not in SUMS and sum(uses) > 1
@@ -169,16 +147,9 @@ def _is_linear(op: ir.Operation, stored: ir.Value) -> bool:
     return True
 
 
-def _volume(lengths: Iterable[Number]) -> Number:
-    return number(math.prod(lengths, start=number(1)))
+def _volume(lengths: Iterable[Scalar]) -> Scalar:
+    return scalar(math.prod(lengths, start=scalar(1)))
 
 
-def _unravelled(flat: Number, lengths: Mapping[int, Number]) -> dict[int, Number]:
-    indices = {}
-    for position, (each, length) in reversed(list(enumerate(lengths.items()))):
-        indices[each], flat = (flat % length, flat // length) if position else (flat, flat)
-    return indices
-
-
-def _zeros(sizes: Numbers, element: ir.Type) -> ir.Value:
-    return filled(empty(sizes, element), number(0, element))
+def _loop_indices(flat: Scalar, lengths: Mapping[int, Scalar]) -> dict[int, Scalar]:
+    return dict(zip(lengths, delinearize(flat, [*lengths.values()]), strict=True))

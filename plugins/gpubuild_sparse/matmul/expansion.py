@@ -1,4 +1,4 @@
-"""Deferred work becomes launches and library calls, now that its tensors have buffers."""
+"""The `expand-products` step: placeholders become launches and library calls on buffers."""
 
 from __future__ import annotations
 
@@ -10,27 +10,30 @@ from gpubuild.api import rewrite
 from gpubuild_sparse.builders.launches import for_each
 from gpubuild_sparse.builders.scalars import Array, branch, when
 from gpubuild_sparse.formats import two_of_four
-from gpubuild_sparse.formats.matrices import Matrix, indices_of
+from gpubuild_sparse.formats.levels import indices_of
+from gpubuild_sparse.formats.matrices import Matrix
 from gpubuild_sparse.formats.storage import Storage
 from gpubuild_sparse.matmul import kernels, library
-from gpubuild_sparse.matmul.placeholders import Work, take_deferred
+from gpubuild_sparse.matmul.placeholders import Placeholder, take_placeholders
 
 
-def expand_deferred(module: ir.Operation) -> None:
+def expand_placeholders(module: ir.Operation) -> None:
     functions: dict[str, None] = {}
-    for work, operands in take_deferred(module):
+    for placeholder, operands in take_placeholders(module):
         functions[_function_here()] = None
-        storage = Storage.of(ir.Type.parse(work.type))
+        storage = Storage.of(ir.Type.parse(placeholder.type))
         count = len(storage.about.parts)
-        if work.kind == "compress":
-            two_of_four.compress(work.name, storage, *map(Array, operands), prunes=work.prunes)
-        elif work.kind == "sddmm":  # its values are the output
+        if placeholder.kind == "compress":
+            two_of_four.compress(
+                placeholder.name, storage, *map(Array, operands), prunes=placeholder.prunes
+            )
+        elif placeholder.kind == "sddmm":  # its values are the output
             matrix = Matrix(storage, [*operands[: count - 1], operands[-1]])
-            _product(work, matrix, [*map(Array, operands[count - 1 : -1])])
-        elif work.kind == "locate":
-            _locate(work.name, storage, operands[:count], operands[count:])
+            _matmul(placeholder, matrix, [*map(Array, operands[count - 1 : -1])])
+        elif placeholder.kind == "locate":
+            _locate(placeholder.name, storage, operands[:count], operands[count:])
         else:
-            _product(work, Matrix(storage, operands[:count]), [*map(Array, operands[count:])])
+            _matmul(placeholder, Matrix(storage, operands[:count]), [*map(Array, operands[count:])])
     symbols = rewrite.symbols_in(module)
     for name in functions:
         rewrite.run_passes(symbols[name], "canonicalize", "cse")
@@ -41,23 +44,25 @@ def _function_here() -> str:
     return rewrite.symbol_name(next(op for op in around if "sym_name" in op.attributes))
 
 
-def _product(work: Work, matrix: Matrix, dense: list[Array]) -> None:
+def _matmul(placeholder: Placeholder, matrix: Matrix, dense: list[Array]) -> None:
     has_work = matrix.values.size().differs(0)
     for array in dense:
         has_work &= array.size(array.rank - 1).differs(0) & array.size().differs(0)
 
     def take(route: str) -> None:
-        maker = library if route == "library" else kernels
-        if work.kind == "sddmm":
-            maker.sample(work.name, matrix, dense, list(work.transposed))
+        emitter = library if route == "library" else kernels
+        if placeholder.kind == "sddmm":
+            emitter.sddmm(placeholder.name, matrix, dense, list(placeholder.transposed))
         else:
-            maker.multiply(work.name, matrix, dense[0], dense[1], transposed=work.transposed[0])
+            emitter.spmm(
+                placeholder.name, matrix, dense[0], dense[1], transposed=placeholder.transposed[0]
+            )
 
     with when(has_work):
-        if len(work.routes) == 1:
-            take(work.routes[0])
+        if len(placeholder.routes) == 1:
+            take(placeholder.routes[0])
         else:
-            can_serve = library.is_at_hand(matrix, dense)
+            can_serve = library.is_available(matrix, dense)
             branch(can_serve, partial(take, "library"), partial(take, "kernels"))
 
 

@@ -1,4 +1,8 @@
-"""The `library` route: MLIR's `gpu` sparse ops, which the runtime hands to the vendor's library."""
+"""The `library` route: MLIR's `gpu` sparse ops, which the runtime hands to the vendor's library.
+
+Index arrays that are not both 32 or both 64 bits wide are widened on the device before each call.
+SpGEMM works in 32 bits.
+"""
 
 from __future__ import annotations
 
@@ -9,24 +13,26 @@ from typing import Any
 from mlir import ir
 
 from gpubuild.api import rewrite
-from gpubuild_sparse.builders.launches import convert, converted, for_each, scratch
+from gpubuild.api.rewrite import is_sparse
+from gpubuild_sparse.builders.buffers import new_buffer, tensor_of
+from gpubuild_sparse.builders.launches import contiguous, copy_converting, for_each, scratch
 from gpubuild_sparse.builders.scalars import (
     Array,
-    Number,
+    Scalar,
     bits,
     branch,
     call_runtime,
-    number,
     require,
+    scalar,
     values_of,
 )
 from gpubuild_sparse.formats import two_of_four
 from gpubuild_sparse.formats.matrices import Matrix
-from gpubuild_sparse.formats.parts import new_buffer, tensor_of
-from gpubuild_sparse.formats.storage import Storage, is_sparse
-from gpubuild_sparse.matmul.recognition import Product
+from gpubuild_sparse.formats.storage import Storage
+from gpubuild_sparse.matmul.recognition import Matmul
 
 _SPARSE, _DENSE = "!gpu.sparse.spmat_handle", "!gpu.sparse.dntensor_handle"
+_SPGEMM = "!gpu.sparse.spgemmop_handle"
 _STRUCTURED_TILE = 16
 _ELEMENTS = {
     **dict.fromkeys(("spmv", "spmm", "spgemm"), ("f16", "bf16", "f32", "f64")),
@@ -36,54 +42,54 @@ _ELEMENTS = {
 
 
 def name_for(storage: Storage) -> str:
-    return "cuSPARSELt" if storage.about.format == "2:4" else "cuSPARSE"
+    return "cuSPARSELt" if storage.format == "2:4" else "cuSPARSE"
 
 
-def obstacle(product: Product) -> str | None:
-    """Why the library cannot do `product`, to follow the library's name."""
-    operands = (product.matrix, *product.others, product.out)
-    storage = Storage.of(product.matrix.type)
-    about, element = storage.about, str(product.matrix.type.element_type)
+def obstacle(matmul: Matmul) -> str | None:
+    """Why the library cannot do `matmul`, to follow the library's name."""
+    operands = (matmul.matrix, *matmul.others, matmul.out)
+    storage = Storage.of(matmul.matrix.type)
+    about, element = storage.about, str(matmul.matrix.type.element_type)
     if len({str(value.type.element_type) for value in operands}) > 1:
         return "is called only for operands with one element type"
-    if element not in _ELEMENTS["2:4" if about.format == "2:4" else product.kind]:
-        return f"has no {product.kind} of {element} in this format"
+    if element not in _ELEMENTS["2:4" if about.format == "2:4" else matmul.kind]:
+        return f"has no {matmul.kind} of {element} in this format"
     inputs = [Storage.of(value.type) for value in operands[:-1] if is_sparse(value.type)]
     if any(not s.levels[-1].unique or not all(v.ordered for v in s.levels) for s in inputs):
         return "needs coordinates that are sorted and do not repeat"
-    if product.kind == "sddmm" and about.format in ("coo", "2:4"):
+    if matmul.kind == "sddmm" and about.format in ("coo", "2:4"):
         return f"has no sddmm over {about.format}"
     if about.format == "2:4":
-        if product.kind == "spmv" or product.transposed[0]:
+        if matmul.kind == "spmv" or matmul.transposed[0]:
             return "multiplies only by a matrix, and only along the groups of four"
         sizes = [value.type.shape for value in operands]
         if any(size > 0 and size % _STRUCTURED_TILE for shape in sizes for size in shape):
             return f"needs sizes that are multiples of {_STRUCTURED_TILE}"
-    return _block_obstacle(product, storage) if about.format == "bsr" else None
+    return _block_obstacle(matmul, storage) if about.format == "bsr" else None
 
 
-def _block_obstacle(product: Product, storage: Storage) -> str | None:
+def _block_obstacle(matmul: Matmul, storage: Storage) -> str | None:
     height, width = storage.about.block
     if height != width or height < 2:
         return "needs square blocks of 2x2 or more"
     if storage.levels[2].dimension != storage.levels[0].dimension:
         return "is called only for blocks that are in the same order inside as among themselves"
-    if product.kind == "sddmm":
+    if matmul.kind == "sddmm":
         fits = height <= 128 and height.bit_count() == 1
         return None if fits else "needs a block size that is a power of 2, up to 128"
-    return "cannot multiply by the transpose of a block matrix" if product.transposed[0] else None
+    return "cannot multiply by the transpose of a block matrix" if matmul.transposed[0] else None
 
 
-def is_at_hand(matrix: Matrix, dense: Sequence[Array]) -> Number:
+def is_available(matrix: Matrix, dense: Sequence[Array]) -> Scalar:
     """Whether this call's device and machine have the library, and it takes these sizes."""
-    which = number({"2:4": 1, "bsr": 2}.get(matrix.format, 0), bits(32))  # a gb_library
+    which = scalar({"2:4": 1, "bsr": 2}.get(matrix.format, 0), bits(32))  # a gb_library
     answer = call_runtime("gb_sparse_has", [which], [bits(32)])[0].differs(0)
     for size in (*matrix.sizes, dense[0].size(1)) if matrix.format == "2:4" else ():
         answer &= (size % _STRUCTURED_TILE).equals(0)
     return answer
 
 
-def multiply(name: str, matrix: Matrix, dense: Array, out: Array, *, transposed: bool) -> None:
+def spmm(name: str, matrix: Matrix, dense: Array, out: Array, *, transposed: bool) -> None:
     as_columns = transposed and matrix.format in ("csr", "csc")
     with (
         _sparse(name, matrix, as_columns=as_columns) as a,
@@ -103,7 +109,7 @@ def multiply(name: str, matrix: Matrix, dense: Array, out: Array, *, transposed:
         rewrite.create("gpu.spmm", [a, b, c, *buffers], operandSegmentSizes=segments, **modes)
 
 
-def sample(name: str, matrix: Matrix, dense: list[Array], transposed: list[bool]) -> None:
+def sddmm(name: str, matrix: Matrix, dense: list[Array], transposed: list[bool]) -> None:
     with (
         _sparse(name, matrix, written=True) as c,
         _dense(f"{name}_left", dense[0]) as a,
@@ -114,57 +120,57 @@ def sample(name: str, matrix: Matrix, dense: list[Array], transposed: list[bool]
         rewrite.create("gpu.sddmm", [a, b, c, workspace], computeType=_compute(dense[0]), **modes)
 
 
-def multiply_sparse(name: str, left: Matrix, right: Matrix, result: Storage) -> list[ir.Value]:
+def spgemm(name: str, left: Matrix, right: Matrix, result: Storage) -> list[ir.Value]:
     """The positions, coordinates and values of the product, as tensors. All is on buffers."""
     rows, columns, element = left.sizes[0], right.sizes[1], left.values.element
     for size in (*left.sizes, columns, left.entries, right.entries):
         require(size < 1 << 31, "cuSPARSE multiplies sparse matrices of sizes below 2^31 only")
 
-    def fresh(count: Number) -> list[Array]:
+    def fresh(count: Scalar) -> list[Array]:
         lengths, types = (rows + 1, count, count), (result.position, result.coordinate, element)
         return [new_buffer([n], type) for n, type in zip(lengths, types, strict=True)]
 
-    def as_tensors(arrays: list[Array]) -> list[Number]:
-        return [Number(tensor_of(array)) for array in arrays]
+    def as_tensors(arrays: list[Array]) -> list[Scalar]:
+        return [Scalar(tensor_of(array)) for array in arrays]
 
-    def nothing() -> list[Number]:
-        arrays = fresh(number(0))
+    def nothing() -> list[Scalar]:
+        arrays = fresh(scalar(0))
         with for_each(f"{name}_empty", rows + 1) as row:
-            arrays[0].store(number(0, result.position), row)
+            arrays[0].store(scalar(0, result.position), row)
         return as_tensors(arrays)
 
-    def product() -> list[Number]:
+    def matmul() -> list[Scalar]:
         with ExitStack() as stack:
             a = stack.enter_context(_sparse(f"{name}_left", left, index=bits(32)))
             b = stack.enter_context(_sparse(f"{name}_right", right, index=bits(32)))
-            sizes = [(rows + 1, bits(32)), (number(0), bits(32)), (number(0), element)]
+            sizes = [(rows + 1, bits(32)), (scalar(0), bits(32)), (scalar(0), element)]
             arrays = [stack.enter_context(scratch([n], type)) for n, type in sizes]
-            operands = values_of(rows, columns, number(0), *arrays)
+            operands = values_of(rows, columns, scalar(0), *arrays)
             c = stack.enter_context(_handle("gpu.create_csr", operands, _SPARSE))
-            plan = rewrite.create("gpu.spgemm_create_descr", (), [_type("spgemmop")]).result
+            plan = rewrite.create("gpu.spgemm_create_descr", (), [ir.Type.parse(_SPGEMM)]).result
             for phase in ("WORK_ESTIMATION", "COMPUTE"):
                 _run_phase(stack, phase, [plan, a, b, c], element)
-            count = Number(rewrite.create("gpu.spmat_get_size", [c], [rows.type] * 3).results[2])
+            count = Scalar(rewrite.create("gpu.spmat_get_size", [c], [rows.type] * 3).results[2])
             if (width := getattr(result.position, "width", 64)) < 32:
                 require(
                     count < 1 << width, f"the product has too many entries for posWidth = {width}"
                 )
             final = fresh(count)
             arrays[1:] = [stack.enter_context(scratch([count], bits(32))), final[2]]
-            rewrite.create("gpu.set_csr_pointers", [c, *(array.value for array in arrays)])
+            rewrite.create("gpu.set_csr_pointers", [c, *values_of(*arrays)])
             rewrite.create("gpu.spgemm_copy", [plan, a, b, c], computeType=ir.TypeAttr.get(element))
             rewrite.create("gpu.spgemm_destroy_descr", [plan])
-            convert(f"{name}_positions", arrays[0], final[0])
-            convert(f"{name}_coordinates", arrays[1], final[1])
+            copy_converting(f"{name}_positions", arrays[0], final[0])
+            copy_converting(f"{name}_coordinates", arrays[1], final[1])
         return as_tensors(final)
 
     has_work = left.entries.differs(0) & right.entries.differs(0)
-    return [each.value for each in branch(has_work, product, nothing, result.part_types[2:])]
+    return values_of(*branch(has_work, matmul, nothing, result.part_types[2:]))
 
 
 def _run_phase(stack: ExitStack, phase: str, operands: list[ir.Value], element: ir.Type) -> None:
-    """Once to learn the size of its buffer, which lives until the product is copied out."""
-    size = number(0)
+    """Twice: first to learn the size of its buffer, which lives until the result is copied out."""
+    size = scalar(0)
     for _ in range(2):
         buffer = stack.enter_context(scratch([size], bits(8)))
         op = rewrite.create(
@@ -174,7 +180,7 @@ def _run_phase(stack: ExitStack, phase: str, operands: list[ir.Value], element: 
             computeType=ir.TypeAttr.get(element),
             kind=f"#gpu<spgemm_work_estimation_or_compute_kind {phase}>",
         )
-        size = Number(op.result)
+        size = Scalar(op.result)
 
 
 @contextmanager
@@ -201,15 +207,15 @@ def _sparse(
         indices = [Array(part) for part in matrix.parts[2:-1]]
         wanted = [index] * len(indices) if index else _index_types(indices)
         arrays = [
-            stack.enter_context(converted(f"{name}_indices{n}", array, type))
+            stack.enter_context(contiguous(f"{name}_indices{n}", array, type))
             for n, (array, type) in enumerate(zip(indices, wanted, strict=True))
         ]
-        values = converted(f"{name}_values", matrix.values, matrix.values.element, written=written)
+        values = contiguous(f"{name}_values", matrix.values, matrix.values.element, written=written)
         arrays.append(stack.enter_context(values))
         (major, minor), (side, _), format = matrix.sizes, matrix.block, "csr"
         sizes = [major, minor, matrix.entries]
         if matrix.format == "bsr":
-            format, sizes = "bsr", [major // side, minor // side, sizes[2], *[number(side)] * 2]
+            format, sizes = "bsr", [major // side, minor // side, sizes[2], *[scalar(side)] * 2]
         elif matrix.format == "coo":
             format = "coo" if len(indices) == 2 else "coo_aos"
         elif as_columns:
@@ -229,7 +235,7 @@ def _index_types(indices: list[Array]) -> list[ir.Type]:
 
 @contextmanager
 def _dense(name: str, array: Array, *, written: bool = False) -> Iterator[ir.Value]:
-    with converted(name, array, array.element, written=written) as plain:
+    with contiguous(name, array, array.element, written=written) as plain:
         operands = [plain.value, *(array.size(axis).value for axis in range(array.rank))]
         segments = [0, 1, array.rank]
         with _handle(
@@ -251,10 +257,6 @@ def _no_workspace() -> ir.Value:
     """The runtime keeps its own."""
     type = ir.MemRefType.get([0], bits(8))
     return rewrite.create("memref.alloca", (), [type], operandSegmentSizes=[0, 0]).result
-
-
-def _type(kind: str) -> ir.Type:
-    return ir.Type.parse(f"!gpu.sparse.{kind}_handle")
 
 
 def _mode(transposed: bool) -> str:

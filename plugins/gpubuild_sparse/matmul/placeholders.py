@@ -1,4 +1,4 @@
-"""Work on buffers that is placed while the program is still on tensors.
+"""Placeholders for the kernels and calls that can be written only after bufferization.
 
 A launch that writes a tensor's buffer would be hidden from bufferization, which could then neither
 do it in place nor keep it from overwriting a tensor in use. So until the `memref` stage has
@@ -15,14 +15,15 @@ from typing import Literal
 
 from mlir import ir
 
-from gpubuild.api import frozen, rewrite
-from gpubuild_sparse.builders.tensors import selection
+from gpubuild.api import BuildError, frozen, rewrite
+from gpubuild_sparse.builders.tensors import projection
 
-_WORK = "gpubuild.sparse"
+_PLACEHOLDER, _BODY = "gpubuild.sparse", "gpubuild.sparse_body"
+_CAST = "builtin.unrealized_conversion_cast"
 
 
 @frozen
-class Work:
+class Placeholder:
     kind: Literal["spmv", "spmm", "sddmm", "locate", "compress"]
     name: str
     """Of its kernel, and the stem of any others'."""
@@ -33,26 +34,34 @@ class Work:
     prunes: bool = False
 
 
-def defer(work: Work, inputs: Sequence[ir.Value], outputs: Sequence[ir.Value]) -> list[ir.Value]:
+def create_placeholder(
+    placeholder: Placeholder, inputs: Sequence[ir.Value], outputs: Sequence[ir.Value]
+) -> list[ir.Value]:
     """The new values of `outputs`."""
     ranks = [getattr(value.type, "rank", 0) for value in (*inputs, *outputs)]
     starts = list(itertools.accumulate(ranks, initial=0))
-    maps = [selection(starts[-1], range(*span)) for span in itertools.pairwise(starts)]
+    maps = [projection(starts[-1], range(*span)) for span in itertools.pairwise(starts)]
     op = rewrite.create_generic(inputs, outputs, maps, range(starts[len(inputs)]))
-    op.attributes[_WORK] = ir.StringAttr.get(json.dumps(asdict(work)))
+    op.attributes[_PLACEHOLDER] = ir.StringAttr.get(json.dumps(asdict(placeholder)))
     with ir.InsertionPoint(body := rewrite.add_body(op)):
         types = [output.type.element_type for output in outputs]
-        reads_all = rewrite.create(
-            "builtin.unrealized_conversion_cast", list(body.arguments), types
-        )
+        reads_all = rewrite.create(_CAST, list(body.arguments), types)
+        reads_all.attributes[_BODY] = ir.UnitAttr.get()
         rewrite.create("linalg.yield", list(reads_all.results))
     return list(op.results)
 
 
-def take_deferred(module: ir.Operation) -> Iterator[tuple[Work, list[ir.Value]]]:
-    """Each piece of work and its operands, with the insertion point in its place."""
+def take_placeholders(module: ir.Operation) -> Iterator[tuple[Placeholder, list[ir.Value]]]:
+    """Each placeholder and its operands, with the insertion point in its place."""
     for op in rewrite.find(module, "linalg.generic"):
-        if _WORK in op.attributes:
+        if _PLACEHOLDER in op.attributes:
             with rewrite.before(op):
-                yield Work(**json.loads(op.attributes[_WORK].value)), list(op.operands)
+                yield (
+                    Placeholder(**json.loads(op.attributes[_PLACEHOLDER].value)),
+                    list(op.operands),
+                )
             op.erase()
+    for op in rewrite.find(module, _CAST):
+        if _BODY in op.attributes:
+            help = "order it before the `sparse` stage, or after the step `expand-products`"
+            raise BuildError("a pass has rewritten this sparse computation", at=op, help=help)

@@ -1,4 +1,4 @@
-"""Recognising the products that have library calls, in any order of operands and loops."""
+"""Matching a linalg op as SpMV, SpMM, SDDMM or SpGEMM, in any order of operands and loops."""
 
 from __future__ import annotations
 
@@ -7,17 +7,18 @@ from typing import Literal
 from mlir import ir
 
 from gpubuild.api import frozen, rewrite
-from gpubuild_sparse.builders.tensors import Loops, body_of, is_empty, is_zero, loops_of
-from gpubuild_sparse.formats.storage import Storage, is_sparse, with_levels
-
-_WIDENINGS = ("arith.extf", "arith.extsi")
+from gpubuild.api.rewrite import body_arguments, body_ops, is_sparse
+from gpubuild_sparse.analysis.structure import Loops, loops_of
+from gpubuild_sparse.builders.tensors import is_empty, is_zero
+from gpubuild_sparse.formats.storage import Storage
+from gpubuild_sparse.formats.types import with_levels
 
 
 @frozen
-class Product:
+class Matmul:
     """`out += matrix * others[0]`; for SDDMM, `matrix += others[0] * others[1]` where it is stored.
 
-    All is said of `matrix` as it is stored, with its major dimension for rows.
+    `matrix` is taken as it is stored, with its major dimension for rows.
     """
 
     kind: Literal["spmv", "spmm", "sddmm", "spgemm"]
@@ -28,11 +29,11 @@ class Product:
     """Of `matrix`, `others` and `out` in SpMV and SpMM; of `others` in SDDMM."""
 
 
-def recognise(op: ir.Operation) -> Product | None:
+def match_matmul(op: ir.Operation) -> Matmul | None:
     if len(op.operands) != 3 or len(op.results) != 1 or (loops := loops_of(op)) is None:
         return None
     sparse = [value for value in op.operands if is_sparse(value.type)]
-    if any(Storage.of(v.type, op).about.format == "other" for v in sparse):
+    if any(Storage.of(v.type, op).format == "other" for v in sparse):
         return None
     if not all(_is_real(value.type) for value in op.operands):
         return None
@@ -63,7 +64,7 @@ def spgemm_types(op: ir.Operation) -> list[ir.Type] | None:
     major, minor = _as_stored(op.operands[2], loops[2])
     for index, (type, own) in enumerate(zip(types, loops, strict=True)):
         format, axes = ("csr", (0, 1)) if major == own[0] or minor == own[1] else ("csc", (1, 0))
-        if format != Storage.of(type, op).about.format:
+        if format != Storage.of(type, op).format:
             types[index] = with_levels(type, axes, ("dense", "compressed"))
     return types
 
@@ -79,7 +80,7 @@ def _as_stored(value: ir.Value, loops: Loops) -> Loops:
     return loops[::-1] if Storage.of(value.type).levels[0].dimension else loops
 
 
-def _spmm(op: ir.Operation, loops: list[Loops], summed: int) -> Product:
+def _spmm(op: ir.Operation, loops: list[Loops], summed: int) -> Matmul:
     which = 0 if is_sparse(op.operands[0].type) else 1
     matrix, dense, out = op.operands[which], op.operands[1 - which], op.operands[2]
     transposed = (
@@ -87,66 +88,63 @@ def _spmm(op: ir.Operation, loops: list[Loops], summed: int) -> Product:
         loops[1 - which][0] != summed,
         loops[2][0] not in loops[which],
     )
-    return Product("spmv" if dense.type.rank == 1 else "spmm", matrix, (dense,), out, transposed)
+    return Matmul("spmv" if dense.type.rank == 1 else "spmm", matrix, (dense,), out, transposed)
 
 
-def _sddmm(op: ir.Operation, loops: list[Loops]) -> Product | None:
+def _sddmm(op: ir.Operation, loops: list[Loops]) -> Matmul | None:
     out = op.operands[2]
     major, minor = _as_stored(out, loops[2])
     left, right = (0, 1) if major in loops[0] else (1, 0)
     if len(loops[left]) != 2 or len(loops[right]) != 2 or is_empty(out):
         return None
     transposed = (loops[left][0] != major, loops[right][1] != minor)
-    return Product("sddmm", out, (op.operands[left], op.operands[right]), out, transposed)
+    return Matmul("sddmm", out, (op.operands[left], op.operands[right]), out, transposed)
 
 
-def _spgemm(op: ir.Operation, loops: list[Loops]) -> Product | None:
+def _spgemm(op: ir.Operation, loops: list[Loops]) -> Matmul | None:
     """All three are CSR, or are as good as that: all CSC is the same product, transposed."""
-    if any(Storage.of(value.type).about.format not in ("csr", "csc") for value in op.operands):
+    if any(Storage.of(value.type).format not in ("csr", "csc") for value in op.operands):
         return None
     stored = [_as_stored(value, each) for value, each in zip(op.operands, loops, strict=True)]
     left, right = (0, 1) if stored[2][0] in stored[0] else (1, 0)
     if (stored[left][0], stored[right][1]) != stored[2] or not is_empty(op.operands[2]):
         return None
-    return Product("spgemm", op.operands[left], (op.operands[right],), op.operands[2], ())
+    return Matmul("spgemm", op.operands[left], (op.operands[right],), op.operands[2], ())
 
 
 def _added_term(op: ir.Operation) -> ir.Value | None:
     """What the body adds to the output, if it does only that."""
-    *body, end = body_of(op)
-    old, sum = op.regions[0].blocks[0].arguments[2], rewrite.defining_op(end.operands[0])
-    if sum is None or any(
-        not inner.name.startswith(("arith.", "sparse_tensor.")) for inner in body
-    ):
+    *body, end = body_ops(op)
+    accumulator, sum = body_arguments(op)[2], rewrite.defining_op(end.operands[0])
+    if sum is None or not all(each.name.startswith(("arith.", "sparse_tensor.")) for each in body):
         return None
     terms = list(sum.operands)[:2]
     if sum.name == "sparse_tensor.reduce":
-        arguments, identity = sum.regions[0].blocks[0].arguments, sum.operands[2]
-        sum = rewrite.defining_op(body_of(sum)[-1].operands[0])
+        arguments, identity = body_arguments(sum), sum.operands[2]
+        sum = rewrite.defining_op(body_ops(sum)[-1].operands[0])
         if sum is None or set(sum.operands) != set(arguments) or not is_zero(identity):
             return None
-    if sum.name not in ("arith.addf", "arith.addi") or old not in terms:
+    if sum.name not in ("arith.addf", "arith.addi") or accumulator not in terms:
         return None
-    return terms[1 - terms.index(old)]
+    return terms[1 - terms.index(accumulator)]
 
 
 def _where_stored(op: ir.Operation, term: ir.Value) -> ir.Value | None:
     """The value of `term` where the output has an entry, if it has none elsewhere."""
-    unary = rewrite.defining_op(term)
-    if unary is None or unary.name != "sparse_tensor.unary":
+    if (unary := rewrite.defining_op(term, "sparse_tensor.unary")) is None:
         return None
-    is_of_output = unary.operands[0] == op.regions[0].blocks[0].arguments[2]
+    is_of_output = unary.operands[0] == body_arguments(op)[2]
     present, absent = (len(region.blocks) for region in unary.regions)
-    return body_of(unary)[-1].operands[0] if is_of_output and present and not absent else None
+    return body_ops(unary)[-1].operands[0] if is_of_output and present and not absent else None
 
 
 def _multiplies_inputs(op: ir.Operation, term: ir.Value | None) -> bool:
-    product = None if term is None else rewrite.defining_op(term)
-    if product is None or product.name not in ("arith.mulf", "arith.muli"):
+    multiply = None if term is None else rewrite.defining_op(term, "arith.mulf", "arith.muli")
+    if multiply is None:
         return False
-    return set(map(_narrow, product.operands)) == set(list(op.regions[0].blocks[0].arguments)[:2])
+    return set(map(_unextended, multiply.operands)) == set(body_arguments(op)[:2])
 
 
-def _narrow(value: ir.Value) -> ir.Value:
-    op = rewrite.defining_op(value)
-    return op.operands[0] if op is not None and op.name in _WIDENINGS else value
+def _unextended(value: ir.Value) -> ir.Value:
+    op = rewrite.defining_op(value, "arith.extf", "arith.extsi")
+    return value if op is None else op.operands[0]

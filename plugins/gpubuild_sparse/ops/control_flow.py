@@ -7,24 +7,24 @@ from itertools import islice
 
 from mlir import ir
 
-from gpubuild.api import rewrite
-from gpubuild_sparse.formats.parts import joined, parts_of
-from gpubuild_sparse.formats.storage import Storage, is_sparse
+from gpubuild.api import rewrite, tags
+from gpubuild.api.rewrite import is_sparse
+from gpubuild_sparse.formats.parts import from_parts, parts_of
+from gpubuild_sparse.formats.storage import Storage
 
-CARRIERS = (
+CALLS_AND_REGIONS = (
     *("func.call", "func.call_indirect", "scf.for", "scf.while", "scf.if"),
     *("scf.index_switch", "scf.execute_region"),
 )
-ENDS = ("func.return", "scf.yield", "scf.condition")
+TERMINATORS = ("func.return", "scf.yield", "scf.condition")
 
 
 def flat_types(types: Iterable[ir.Type], at: ir.Operation) -> list[ir.Type]:
     flat = []
     for type in types:
         if isinstance(type, ir.FunctionType):
-            flat.append(
-                ir.FunctionType.get(*(flat_types(s, at) for s in (type.inputs, type.results)))
-            )
+            inputs, results = flat_types(type.inputs, at), flat_types(type.results, at)
+            flat.append(ir.FunctionType.get(inputs, results))
         else:
             flat += Storage.of(type, at).part_types if is_sparse(type) else [type]
     return flat
@@ -37,7 +37,7 @@ def flatten_function(function: ir.Operation) -> list[ir.Value]:
     if flat == declared:
         return []
     if rewrite.is_declaration(function) or rewrite.is_public(function):
-        function.attributes["gpubuild.declared"] = ir.StringAttr.get(str(declared))
+        tags.DECLARED_TYPE.put(function, str(declared))
     function.attributes["function_type"] = ir.TypeAttr.get(flat)
     for key, types in (("arg_attrs", declared.inputs), ("res_attrs", declared.results)):
         if key in function.attributes:
@@ -51,7 +51,7 @@ def flatten_function(function: ir.Operation) -> list[ir.Value]:
 
 
 def flatten(op: ir.Operation) -> ir.Operation:
-    """Replace one of `CARRIERS` or `ENDS`. What is inside it still sees whole sparse values."""
+    """Replace one of `CALLS_AND_REGIONS` or `TERMINATORS`. Its body still sees whole values."""
     with rewrite.before(op):
         operands = [p for v in op.operands for p in (parts_of(v) if is_sparse(v.type) else [v])]
         kept = (name for name in op.attributes if name not in ("arg_attrs", "res_attrs"))
@@ -72,7 +72,7 @@ def _flatten_arguments(block: ir.Block, owner: ir.Operation) -> list[ir.Value]:
     old = list(block.arguments)
     types = [argument.type for argument in old]
     new = [block.add_argument(type, owner.location) for type in flat_types(types, owner)]
-    with ir.InsertionPoint.at_block_begin(block), owner.location:
+    with rewrite.at_start(block):
         values = _regrouped(iter(new), types, owner)
     for argument, value in zip(old, values, strict=True):
         argument.replace_all_uses_with(value)
@@ -89,6 +89,6 @@ def _regrouped(
         for axis in range(type.rank):
             if not type.is_dynamic_dim(axis):
                 parts[axis] = rewrite.constant(type.shape[axis])
-        return joined(parts, type)
+        return from_parts(parts, type)
 
     return [whole(type) if is_sparse(type) else next(flat) for type in types]

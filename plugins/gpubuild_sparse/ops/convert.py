@@ -2,41 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 from mlir import ir
 
 from gpubuild.api import rewrite
-from gpubuild_sparse.builders.scalars import Number, make, number
-from gpubuild_sparse.builders.tensors import cast, empty_of, flattened, selection
-from gpubuild_sparse.formats.construction import built
+from gpubuild.api.rewrite import is_sparse, with_element
+from gpubuild_sparse.builders.buffers import tensor_of, writable
+from gpubuild_sparse.builders.launches import for_each
+from gpubuild_sparse.builders.scalars import Array, Scalar, emit, scalar, values_of
+from gpubuild_sparse.builders.tensors import empty, flattened, zeroed
+from gpubuild_sparse.formats.construction import construct
 from gpubuild_sparse.formats.entries import literal_of, nonzeros_of
-from gpubuild_sparse.formats.parts import joined, parts_of, require_whole_blocks, sizes_of
-from gpubuild_sparse.formats.storage import (
-    Storage,
-    compressed_type,
-    dense_type,
-    is_sparse,
-    with_element,
-)
-from gpubuild_sparse.linalg.scatter import can_densify, densified
+from gpubuild_sparse.formats.levels import indices_of, stores_only_entries
+from gpubuild_sparse.formats.parts import from_parts, parts_of, sizes_of
+from gpubuild_sparse.formats.storage import Storage
+from gpubuild_sparse.formats.types import compressed_type, dense_type
+from gpubuild_sparse.formats.validation import require_whole_blocks
+from gpubuild_sparse.matmul.placeholders import Placeholder, create_placeholder
 from gpubuild_sparse.routes import Router
-
-Converter = Callable[[ir.Value, ir.Type], ir.Value]
-
-
-def compute_as(result: ir.Value, type: ir.Type) -> ir.Operation:
-    """Give an op's result another type, and its users a conversion back, which is returned."""
-    declared = result.type
-    result.set_type(type)
-    with rewrite.after(result.owner.operation):
-        back = rewrite.create("sparse_tensor.convert", [result], [declared])
-    result.replace_all_uses_except(back.result, back)
-    return back
 
 
 def converted(router: Router, op: ir.Operation, value: ir.Value, type: ir.Type) -> ir.Value:
-    """`value` as `type`, for the sake of `op`."""
+    """`value` as `type`. Kernels and diagnostics are named after `op`."""
     element = value.type.element_type
     if element == type.element_type:
         return _reformatted(router, op, value, type)
@@ -44,57 +30,84 @@ def converted(router: Router, op: ir.Operation, value: ir.Value, type: ir.Type) 
         value = _reformatted(router, op, value, compressed_type(value.type))
     value = _reformatted(router, op, value, with_element(type, element))
     if not is_sparse(type):
-        return _recast(value, type.element_type)
+        return _cast_elements(value, type.element_type)
     *parts, values = parts_of(value)
-    return joined([*parts, _recast(values, type.element_type)], type)
+    return from_parts([*parts, _cast_elements(values, type.element_type)], type)
 
 
 def _reformatted(router: Router, op: ir.Operation, value: ir.Value, type: ir.Type) -> ir.Value:
     source = value.type
     if str(source.encoding) == str(type.encoding):
-        return joined(parts_of(value), type) if is_sparse(type) else cast(value, type)
+        return (
+            from_parts(parts_of(value), type)
+            if is_sparse(type)
+            else rewrite.cast_tensor(value, type)
+        )
     if not is_sparse(type):
         is_ordered = router.keeps_order and Storage.of(source).has_repeats
         if can_densify(source) and not is_ordered:
-            return cast(densified(router.name(op, "densify"), value), type)
-        return built(nonzeros_of(value), sizes_of(value), type)
+            return rewrite.cast_tensor(_densified(router.name(op, "densify"), value), type)
+        return construct(nonzeros_of(value), sizes_of(value), type)
     storage = Storage.of(type, op)
-    if storage.about.format == "2:4" and isinstance(
-        type.element_type, ir.IntegerType | ir.FloatType
-    ):
+    if storage.format == "2:4" and isinstance(type.element_type, ir.IntegerType | ir.FloatType):
         require_whole_blocks(storage, sizes_of(value))
-        return router.compress(op, _reformatted(router, op, value, dense_type(source)), storage)
+        return _compressed(router, op, _reformatted(router, op, value, dense_type(source)), storage)
     is_row_major = [level.dimension for level in storage.levels] == [*range(type.rank)]
-    if is_row_major and not storage.runs and not is_sparse(source) and not literal_of(value):
-        return joined([*(size.value for size in sizes_of(value)), flattened(value)], type)
-    return built(nonzeros_of(value), sizes_of(value), type)
+    if is_row_major and not storage.segments and not is_sparse(source) and not literal_of(value):
+        return from_parts([*values_of(*sizes_of(value)), flattened(value)], type)
+    return construct(nonzeros_of(value), sizes_of(value), type)
 
 
-def _recast(tensor: ir.Value, element: ir.Type) -> ir.Value:
+def _compressed(router: Router, op: ir.Operation, dense: ir.Value, storage: Storage) -> ir.Value:
+    """A conversion of a dense matrix to 2:4."""
+    sizes = sizes_of(dense)
+    router.record(op, "convert 2:4", "kernels")
+    name, count = router.name(op, "compress"), sizes[0] * sizes[1] // 2
+    placeholder = Placeholder("compress", name, storage.about.text, prunes=router.options.prune)
+    arrays = [empty([count], type.element_type) for type in storage.part_types[2:]]
+    return from_parts(
+        [*values_of(*sizes), *create_placeholder(placeholder, [dense], arrays)], storage.type
+    )
+
+
+def has_atomics(type: ir.Type) -> bool:
+    return getattr(type.element_type, "width", 0) in (16, 32, 64)
+
+
+def can_densify(type: ir.Type) -> bool:
+    return stores_only_entries(type) and (has_atomics(type) or not Storage.of(type).has_repeats)
+
+
+def _densified(name: str, value: ir.Value) -> ir.Value:
+    type, storage, parts = value.type, Storage.of(value.type), parts_of(value)
+    dense = writable(zeroed(empty(sizes_of(value), type.element_type)))
+    with for_each(name, (values := Array(parts[-1])).size()) as at:
+        write = dense.add_atomically if storage.has_repeats else dense.store
+        write(values.load(at), *indices_of(storage, parts, at))
+    return rewrite.cast_tensor(tensor_of(dense), dense_type(type))
+
+
+def _cast_elements(tensor: ir.Value, element: ir.Type) -> ir.Value:
     type = with_element(tensor.type, element)
-    out, whole = empty_of(sizes_of(tensor), type), selection(type.rank, range(type.rank))
-    op = rewrite.create_generic([tensor], [out], [whole] * 2)
-    with ir.InsertionPoint(body := rewrite.add_body(op)):
-        rewrite.create("linalg.yield", [_as_element(Number(body.arguments[0]), element).value])
-    return op.result
+    return rewrite.map_elements(lambda x: _as_element(Scalar(x), element).value, [tensor], type)
 
 
-def _as_element(value: Number, element: ir.Type) -> Number:
+def _as_element(value: Scalar, element: ir.Type) -> Scalar:
     """Integers are signed, and a complex number that becomes real loses its imaginary part."""
     if value.type == element:
         return value
     if isinstance(value.type, ir.ComplexType):
         halves = [
-            make(f"complex.{half}", [value], value.type.element_type) for half in ("re", "im")
+            emit(f"complex.{half}", [value], value.type.element_type) for half in ("re", "im")
         ]
         if not isinstance(element, ir.ComplexType):
             return _as_element(halves[0], element)
-        return make(
+        return emit(
             "complex.create", [_as_element(h, element.element_type) for h in halves], element
         )
     if isinstance(element, ir.ComplexType):
         real = _as_element(value, element.element_type)
-        return make("complex.create", [real, number(0, real.type)], element)
+        return emit("complex.create", [real, scalar(0, real.type)], element)
     word = ir.IntegerType.get_signless(64)
     if isinstance(value.type, ir.IndexType):
         return _as_element(value.to(word), element)
@@ -102,7 +115,7 @@ def _as_element(value: Number, element: ir.Type) -> Number:
         return _as_element(value, word).to(element)
     from_float, to_float = (isinstance(each, ir.FloatType) for each in (value.type, element))
     if from_float != to_float:
-        return make("arith.sitofp" if to_float else "arith.fptosi", [value], element)
+        return emit("arith.sitofp" if to_float else "arith.fptosi", [value], element)
     if to_float and value.type.width == element.width:  # f16 and bf16
         value = value.to(ir.F32Type.get())
     return value.to(element, signed=True)

@@ -8,26 +8,26 @@ from mlir import ir
 
 from gpubuild_sparse.builders.scalars import (
     Array,
-    Number,
-    Numbers,
+    Scalar,
+    Scalars,
     branch,
-    choose,
     loop,
-    number,
     repeat,
     require,
+    scalar,
+    select,
 )
-from gpubuild_sparse.formats.matrices import children_of, coordinate_of, key_of
+from gpubuild_sparse.formats.levels import children_of, coordinate_of, key_of
 from gpubuild_sparse.formats.storage import Storage
 
 
-def element_at(storage: Storage, parts: Sequence[ir.Value], indices: Numbers) -> Number:
+def element_at(storage: Storage, parts: Sequence[ir.Value], indices: Scalars) -> Scalar:
     """By a binary search in each level that is ordered."""
     for index, size in zip(indices, parts, strict=False):
-        require(index.is_below(Number(size)), "the index is out of the tensor's bounds")
+        require(index.is_below(Scalar(size)), "the index is out of the tensor's bounds")
     levels, values = storage.levels, Array(parts[-1])
 
-    def descend(depth: int, parent: Number, total: Number) -> Number:
+    def descend(depth: int, parent: Scalar, total: Scalar) -> Scalar:
         if depth == len(levels):
             return total + values.load(parent) if storage.has_repeats else values.load(parent)
         level, (first, end) = levels[depth], children_of(storage, parts, depth, parent)
@@ -35,15 +35,15 @@ def element_at(storage: Storage, parts: Sequence[ir.Value], indices: Numbers) ->
         if level.format == "dense":
             return descend(depth + 1, first + key, total)
 
-        def first_from(key: Number) -> Number:
-            def halve(low: Number, high: Number) -> Numbers:
+        def first_from(key: Scalar) -> Scalar:
+            def halve(low: Scalar, high: Scalar) -> Scalars:
                 middle = (low + high) // 2
                 is_early = coordinate_of(parts, level, middle) < key
-                return [choose(is_early, middle + 1, low), choose(is_early, high, middle)]
+                return [select(is_early, middle + 1, low), select(is_early, high, middle)]
 
             return repeat([first, end], lambda low, high: low < high, halve)[0]
 
-        def step(at: Number, total: Number) -> Numbers:
+        def step(at: Scalar, total: Scalar) -> Scalars:
             is_match = coordinate_of(parts, level, at).equals(key)
             return branch(
                 is_match, lambda: [descend(depth + 1, at, total)], lambda: [total], [total.type]
@@ -53,4 +53,4 @@ def element_at(storage: Storage, parts: Sequence[ir.Value], indices: Numbers) ->
             return loop((first_from(key), first_from(key + 1), 1), step, [total])[0]
         return loop((first, end, 1), step, [total])[0]
 
-    return descend(0, number(0), number(0, values.element))
+    return descend(0, scalar(0), scalar(0, values.element))

@@ -1,8 +1,8 @@
 """`tensor.insert` into a sparse tensor, in any order, and `sparse_tensor.expand` and `compress`.
 
-MLIR inserts in place, and rightly only in the order of the levels. So a tensor that goes from an
-empty one through insertions, with no earlier state used again, is an unsorted list until something
-else uses it. Any other insertion builds a new tensor.
+MLIR inserts in place, and correctly only in the order of the levels. So a tensor that goes from an
+empty one through insertions, with no earlier state used again, is a *list* (unsorted COO) until
+something else uses it. Any other insertion builds a new tensor.
 """
 
 from __future__ import annotations
@@ -13,21 +13,27 @@ from dataclasses import replace
 from mlir import ir
 
 from gpubuild.api import analysis, rewrite
+from gpubuild.api.rewrite import body_arguments, body_ops, is_sparse
+from gpubuild_sparse.builders.buffers import new_buffer, zeros
 from gpubuild_sparse.builders.scalars import (
     Array,
-    Number,
-    Numbers,
-    bits,
+    Scalar,
+    Scalars,
+    any_of,
+    boolean,
     loop,
-    number,
     require,
+    scalar,
     values_of,
 )
-from gpubuild_sparse.builders.tensors import body_of, is_empty, uncast
-from gpubuild_sparse.formats.construction import built, zeros
+from gpubuild_sparse.builders.tensors import array_type, is_empty
+from gpubuild_sparse.formats.construction import construct
 from gpubuild_sparse.formats.entries import Entries, chained, entries_of
-from gpubuild_sparse.formats.parts import joined, level_size, new_buffer, sizes_of, take_over
-from gpubuild_sparse.formats.storage import Storage, is_slice, is_sparse, list_type
+from gpubuild_sparse.formats.levels import level_size
+from gpubuild_sparse.formats.parts import from_parts, sizes_of
+from gpubuild_sparse.formats.storage import Storage, is_slice
+from gpubuild_sparse.formats.types import coo_type
+from gpubuild_sparse.sparsifier.bridge import from_sparsifier
 
 _FOREACH = "sparse_tensor.foreach"
 
@@ -37,28 +43,28 @@ def lower_expansions(function: ir.Operation) -> None:
     for op in rewrite.find(function, "sparse_tensor.expand"):
         storage, (values, filled, added, _) = Storage.of(op.operands[0].type, op), op.results
         with rewrite.before(op):
-            sizes = [size.value for size in sizes_of(op.operands[0])]
+            sizes = values_of(*sizes_of(op.operands[0]))
             length = [level_size(storage, sizes, len(storage.levels) - 1)]
             arrays = [zeros(length, each.type.element_type) for each in (values, filled)]
             arrays.append(new_buffer(length, added.type.element_type))
-            rewrite.replace_op(op, [*(array.value for array in arrays), number(0).value])
+            rewrite.replace_op(op, [*(array.value for array in arrays), scalar(0).value])
     for op in rewrite.find(function, "sparse_tensor.compress"):
         with rewrite.before(op):
             rewrite.replace_op(op, [_compressed(op).value])
 
 
-def _compressed(op: ir.Operation) -> Number:
+def _compressed(op: ir.Operation) -> Scalar:
     values, filled, added = map(Array, list(op.operands)[:3])
-    count, tensor, *outer = map(Number, list(op.operands)[3:])
+    count, tensor, *outer = map(Scalar, list(op.operands)[3:])
 
-    def step(k: Number, tensor: Number) -> Numbers:
-        at, indices = added.load(k), [number(0)] * tensor.type.rank
+    def step(k: Scalar, tensor: Scalar) -> Scalars:
+        at, indices = added.load(k), [scalar(0)] * tensor.type.rank
         for level, key in zip(Storage.of(tensor.type).levels, [*outer, at], strict=True):
             indices[level.dimension] += key * level.divisor
-        operands = [each.value for each in (values.load(at), tensor, *indices)]
-        values.store(number(0, values.element), at)
-        filled.store(number(0, bits(1)), at)
-        return [Number(rewrite.create("tensor.insert", operands, [tensor.type]).result)]
+        operands = values_of(values.load(at), tensor, *indices)
+        values.store(scalar(0, values.element), at)
+        filled.store(boolean(False), at)
+        return [Scalar(rewrite.create("tensor.insert", operands, [tensor.type]).result)]
 
     return loop((0, count, 1), step, [tensor])[0]
 
@@ -84,54 +90,51 @@ def unwrap_lists(function: ir.Operation) -> None:
     rewrite.retype(function, lambda type: type.get_type(0) if is_list(type) else type)
 
 
-def finished(load: ir.Operation) -> ir.Value:
+def from_list(load: ir.Operation) -> ir.Value:
     """The tensor that a list stands for."""
     listed = load.operands[0].type.get_type(0)
     whole = rewrite.create(load.name, [load.operands[0]], [listed], hasInserts="unit").result
-    tensor = joined(take_over(whole), listed)
+    tensor = from_parts(from_sparsifier(whole), listed)
     return _updated(entries_of(tensor), sizes_of(tensor), load.result.type)
 
 
 def inserted(op: ir.Operation) -> ir.Value:
     """A new tensor with one entry more."""
     value, tensor, *indices = op.operands
-    place, sizes = [*map(Number, indices)], sizes_of(tensor)
+    place, sizes = [*map(Scalar, indices)], sizes_of(tensor)
     _require_inside(place, sizes)
 
-    def is_elsewhere(others: Numbers, _: Number) -> Number:
-        answer = number(0, bits(1))
-        for one, other in zip(place, others, strict=True):
-            answer |= one.differs(other)
-        return answer
+    def is_elsewhere(others: Scalars, _: Scalar) -> Scalar:
+        return any_of(map(Scalar.differs, place, others))
 
-    new = Entries(lambda visitor, carried: visitor(place, Number(value), carried), number(1))
-    return built(chained([entries_of(tensor).where(is_elsewhere), new]), sizes, tensor.type)
+    new = Entries(lambda visitor, carried: visitor(place, Scalar(value), carried), scalar(1))
+    return construct(chained([entries_of(tensor).where(is_elsewhere), new]), sizes, tensor.type)
 
 
-def _updated(entries: Entries, sizes: Numbers, type: ir.Type) -> ir.Value:
+def _updated(entries: Entries, sizes: Scalars, type: ir.Type) -> ir.Value:
     """A later entry replaces an earlier one, unless the type lets them repeat."""
 
-    def checked(indices: Numbers) -> Numbers:
+    def checked(indices: Scalars) -> Scalars:
         _require_inside(indices, sizes)
         return indices
 
     merge = None if Storage.of(type).has_repeats else lambda _, later: later
-    return built(replace(entries.moved(checked), has_repeats=True), sizes, type, merge)
+    return construct(replace(entries.moved(checked), has_repeats=True), sizes, type, merge)
 
 
-def _require_inside(indices: Numbers, sizes: Numbers) -> None:
+def _require_inside(indices: Scalars, sizes: Scalars) -> None:
     for index, size in zip(indices, sizes, strict=True):
         require(index.is_below(size), "an entry is inserted out of the tensor's bounds")
 
 
 def _web_of(value: ir.Value) -> list[ir.Value]:
-    """The values that are this tensor at some time, but for casts of them."""
+    """The def-use web of a tensor: the values that are its states, apart from casts."""
     web = {value: None}
     pending = [value]
     for member in pending:
         later = (each for use in _uses(member) for each in _destinations(use))
-        for each in map(uncast, [*_sources(member), *later]):
-            if each not in web:
+        for other in (*_sources(member), *later):
+            if (each := rewrite.source_through(other, "tensor.cast")) not in web:
                 web[each] = None
                 pending.append(each)
     return pending
@@ -159,13 +162,13 @@ def _destinations(use: ir.OpOperand) -> list[ir.Value]:
 
 def _states(foreach: ir.Operation) -> list[list[ir.Value]]:
     """For each value that it carries: its start, what is yielded, its argument and its result."""
-    arguments = list(foreach.regions[0].blocks[0].arguments)[foreach.operands[0].type.rank + 1 :]
-    sides = (list(foreach.operands)[1:], body_of(foreach)[-1].operands, arguments, foreach.results)
+    arguments = body_arguments(foreach)[foreach.operands[0].type.rank + 1 :]
+    sides = (list(foreach.operands)[1:], body_ops(foreach)[-1].operands, arguments, foreach.results)
     return [*map(list, zip(*sides, strict=True))]
 
 
 def _uses(value: ir.Value) -> Iterator[ir.OpOperand]:
-    """Of its entries, also through casts."""
+    """The uses of its entries, also through casts."""
     for use in value.uses:
         if (user := use.owner.operation).name == "tensor.cast":
             yield from _uses(user.result)
@@ -181,39 +184,37 @@ def _is_linear(value: ir.Value) -> bool:
     uses = list(_uses(value))
     if not all(map(_destinations, uses)):
         return not any(map(_destinations, uses))
-    ways: list[dict[ir.Operation, ir.Block]] = []  # the side of each branch that leads to a use
+    paths: list[dict[ir.Operation, ir.Block]] = []  # the side of each branch that leads to a use
     for use in uses:
-        way, inner = {}, use.owner.operation
+        path, inner = {}, use.owner.operation
         while inner.block != block:
             if not analysis.runs_once(inner.parent):
                 return False
-            way[inner.parent], inner = inner.block, inner.parent
-        if not all(any(other.get(op, side) != side for op, side in way.items()) for other in ways):
+            path[inner.parent], inner = inner.block, inner.parent
+        if not all(
+            any(other.get(op, side) != side for op, side in path.items()) for other in paths
+        ):
             return False
-        ways.append(way)
+        paths.append(path)
     return True
 
 
 def _make_list(web: list[ir.Value]) -> None:
-    shape = [ir.ShapedType.get_dynamic_size()] * web[0].type.rank
-    listed = list_type(ir.RankedTensorType.get(shape, web[0].type.element_type), is_heap=True)
-    wrapped, makers = ir.TupleType.get_tuple([listed]), [*map(rewrite.defining_op, web)]
-    for value, maker in zip(web, makers, strict=True):
+    listed = coo_type(array_type(web[0].type.element_type, web[0].type.rank), is_unsorted=True)
+    wrapped, producers = ir.TupleType.get_tuple([listed]), [*map(rewrite.defining_op, web)]
+    for value, producer in zip(web, producers, strict=True):
         if any(map(_destinations, _uses(value))):
             while casts := [op for op in rewrite.users(value) if op.name == "tensor.cast"]:
                 rewrite.replace_op(casts[0], [value])
         else:
-            place = (
-                ir.InsertionPoint.after(maker)
-                if maker
-                else ir.InsertionPoint.at_block_begin(value.owner)
-            )
-            with place, value.location:
+            with rewrite.after_definition(value):
                 load = rewrite.create("sparse_tensor.load", [value], [value.type])
             value.replace_all_uses_except(load.result, load)
-        if maker is not None and is_empty(value):
-            with rewrite.before(maker):
+        if producer is not None and is_empty(value):
+            with rewrite.before(producer):
                 sizes = values_of(*sizes_of(value))
-                rewrite.replace_op(maker, [rewrite.create("tensor.empty", sizes, [wrapped]).result])
+                rewrite.replace_op(
+                    producer, [rewrite.create("tensor.empty", sizes, [wrapped]).result]
+                )
         else:
             value.set_type(wrapped)

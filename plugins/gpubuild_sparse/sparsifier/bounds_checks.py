@@ -1,4 +1,4 @@
-"""Checking the indices of a `tensor.extract` in the body of a sparse linalg op.
+"""Bounds checks for a `tensor.extract` in the body of a sparse linalg op.
 
 The sparsifier would drop an assertion there, so they are added once the op has become loops.
 """
@@ -8,7 +8,7 @@ from __future__ import annotations
 from mlir import ir
 
 from gpubuild.api import rewrite
-from gpubuild_sparse.builders.scalars import Number, require
+from gpubuild_sparse.builders.scalars import Scalar, require
 from gpubuild_sparse.formats.parts import sizes_of
 
 _GATHER = "gpubuild.gather"
@@ -25,7 +25,7 @@ def check_marked(module: ir.Operation) -> None:
             del extract.attributes[_GATHER]
             tensor, *indices = extract.operands
             with rewrite.before(extract):
-                for index, size in zip(map(Number, indices), sizes_of(tensor), strict=True):
+                for index, size in zip(map(Scalar, indices), sizes_of(tensor), strict=True):
                     require(
                         index.is_below(size), f"tensor.extract is out of bounds of {tensor.type}"
                     )

@@ -1,4 +1,4 @@
-"""What MLIR's sparsifier is trusted with. It crashes on much else, or skips zeros that matter."""
+"""The ops that MLIR's sparsifier may be given. It crashes on others, or skips zeros that matter."""
 
 from __future__ import annotations
 
@@ -7,20 +7,22 @@ from collections.abc import Sequence
 from mlir import ir
 
 from gpubuild.api import rewrite
-from gpubuild_sparse.builders.tensors import (
-    SUMS,
+from gpubuild.api.rewrite import body_arguments, body_ops, is_sparse, reduction_loops
+from gpubuild_sparse.analysis import semirings
+from gpubuild_sparse.analysis.semirings import BINARY, REDUCE, SELECT, SEMIRING, UNARY
+from gpubuild_sparse.analysis.structure import (
+    ALL_SUMS,
     accumulation_of,
-    body_of,
     is_arithmetic,
-    is_empty,
+    is_summed,
+    loops_in,
     loops_of,
-    reduction_loops,
+    reduction_of,
 )
-from gpubuild_sparse.formats.storage import Storage, compressed_type, is_sparse
-from gpubuild_sparse.linalg import semirings
-from gpubuild_sparse.linalg.semirings import BINARY, REDUCE, SELECT, SEMIRING, UNARY
+from gpubuild_sparse.builders.tensors import is_empty
+from gpubuild_sparse.formats.storage import Storage
+from gpubuild_sparse.formats.types import compressed_type
 
-_SUMS = (*SUMS, "arith.ori", "arith.xori", "complex.add", "complex.sub")
 _WITH_ZEROS = ("arith.mul", "arith.andi", "arith.min", "arith.max")
 
 
@@ -28,13 +30,13 @@ def obstacle(op: ir.Operation) -> str | None:
     """Why a `linalg.generic` cannot become loops over its stored entries."""
     if len(op.results) != 1:
         return "it has several results"
-    out, block = op.operands[len(op.operands) - 1], op.regions[0].blocks[0]
+    out, block = op.operands[-1], op.regions[0].blocks[0]
     if is_sparse(out.type) and not is_empty(out):
         return "it updates a sparse tensor in a way that may change its pattern"
     if not _has_plain_maps(op):
         return "of the way in which it indexes its tensors"
     combines = rewrite.users(block.arguments[-1]) or reduction_loops(op)
-    if combines and not (is_summed(op) or reduction_of(op) or _is_whole_reduction(op)):
+    if combines and not (is_summed(op) or reduction_of(op) or _is_full_reduction(op)):
         return "it combines entries by an operator for which their zeros matter"
     pairs = list(zip(op.operands, block.arguments, strict=True))[:-1]
     stored = [argument for value, argument in pairs if is_sparse(value.type)]
@@ -43,37 +45,19 @@ def obstacle(op: ir.Operation) -> str | None:
     if _may_lose_a_loop(op, stored):
         return "one of its terms is there for the whole of some loop"
     derived = semirings.derived_from(op, stored)
-    for inner in body_of(op)[:-1]:
+    for inner in body_ops(op)[:-1]:
         if not _is_known(inner, op, stored, derived):
             return f"of what its `{inner.name}` may give where there is no entry"
     return None
 
 
-def is_summed(op: ir.Operation) -> bool:
-    """Whether the body only adds to its output."""
-    value = op.regions[0].blocks[0].arguments[-1]
-    while len(users := rewrite.users(value)) == 1 and users[0].name in _SUMS:
-        if "sub" in users[0].name and users[0].operands[0] != value:
-            return False
-        value = users[0].result
-    return users == body_of(op)[-1:] and rewrite.defining_op(value) is not None
-
-
-def reduction_of(op: ir.Operation) -> ir.Operation | None:
-    """The `sparse_tensor.reduce` that is all that uses the old output, and gives the new."""
-    last = rewrite.defining_op(list(body_of(op)[-1].operands)[-1])
-    if last is None or last.name != REDUCE or rewrite.is_inside(last.operands[2], op):
-        return None
-    return last if rewrite.users(op.regions[0].blocks[0].arguments[-1]) == [last] else None
-
-
-def fitting_types(op: ir.Operation, *, is_aligned: bool) -> list[ir.Type]:
-    """The operands' types, or others in the place of those that it would go wrong on.
+def legal_types(op: ir.Operation, *, is_aligned: bool) -> list[ir.Type]:
+    """The operands' types, or others in the place of those that MLIR would go wrong on.
 
     With `is_aligned` the levels of all follow one order of the loops.
     """
     types, loops = [value.type for value in op.operands], loops_of(op)
-    is_strict = loops is None or bool(_unions(op)) or _is_whole_reduction(op)
+    is_strict = loops is None or bool(_unions(op)) or _is_full_reduction(op)
     order: list[int] = []
     if is_aligned and loops is not None:
         outer = Storage.of(types[-1]).axes if is_sparse(types[-1]) else range(len(loops[-1]))
@@ -91,7 +75,7 @@ def fitting_types(op: ir.Operation, *, is_aligned: bool) -> list[ir.Type]:
 
 
 def _fits(storage: Storage, is_strict: bool) -> bool:
-    """It crashes on many uses of blocks and of COO, and merges levels as if they were sorted."""
+    """MLIR crashes on many uses of blocks and of COO, and merges levels as if they were sorted."""
     levels = storage.levels
     if any(v.modulus or not v.unique or not v.ordered or v.format == "singleton" for v in levels):
         return False
@@ -101,7 +85,7 @@ def _fits(storage: Storage, is_strict: bool) -> bool:
 
 def _unions(op: ir.Operation) -> list[ir.Operation]:
     """The ops of the body that may give a value where one of its sparse inputs has no entry."""
-    *arguments, old = op.regions[0].blocks[0].arguments
+    *arguments, old = body_arguments(op)
     pairs = zip(op.operands, arguments, strict=False)
     derived = semirings.derived_from(op, [each for value, each in pairs if is_sparse(value.type)])
 
@@ -109,20 +93,20 @@ def _unions(op: ir.Operation) -> list[ir.Operation]:
         if inner.name in (UNARY, BINARY):
             has_identity = any(f"{side}_identity" in inner.attributes for side in ("left", "right"))
             return has_identity or any(len(region.blocks) for region in list(inner.regions)[1:])
-        is_sum = inner.name in _SUMS and old not in inner.operands
+        is_sum = inner.name in ALL_SUMS and old not in inner.operands
         return is_sum or semirings.is_strict_comparison(inner)
 
-    return [inner for inner in body_of(op) if derived & set(inner.operands) and is_union(inner)]
+    return [inner for inner in body_ops(op) if derived & set(inner.operands) and is_union(inner)]
 
 
 def _may_lose_a_loop(op: ir.Operation, stored: Sequence[ir.Value]) -> bool:
-    """Where a term of a union has no entry, it may take a dense loop's bounds from that term."""
+    """Where a term of a union has no entry, MLIR may take a dense loop's bounds from that term."""
     if not (unions := _unions(op)):
         return False
     count = rewrite.indexing_maps(op)[0].n_dims
     if any(is_sparse(value.type) and value.type.rank != count for value in list(op.operands)[:-1]):
         return True
-    zeros = semirings.zeros_in(op, [*stored, op.regions[0].blocks[0].arguments[-1]])
+    zeros = semirings.zeros_in(op, [*stored, body_arguments(op)[-1]])
     return not all(set(union.operands) <= zeros for union in unions)
 
 
@@ -146,27 +130,12 @@ def _has_plain_maps(op: ir.Operation) -> bool:
     return is_static and sum(map(is_sparse, types[:-1])) == 1 and is_sparse(types[-1])
 
 
-def loops_in(index: ir.AffineExpr) -> list[int] | None:
-    """Those of a constant, or of a sum of loops with positive factors."""
-    if isinstance(index, ir.AffineDimExpr):
-        return [index.position]
-    if isinstance(index, ir.AffineConstantExpr):
-        return []
-    if isinstance(index, ir.AffineMulExpr) and isinstance(index.lhs, ir.AffineDimExpr):
-        is_scaled = isinstance(index.rhs, ir.AffineConstantExpr) and index.rhs.value > 0
-        return loops_in(index.lhs) if is_scaled else None
-    if isinstance(index, ir.AffineAddExpr):
-        left, right = loops_in(index.lhs), loops_in(index.rhs)
-        return left + right if left and right else None
-    return None
-
-
-def _is_whole_reduction(op: ir.Operation) -> bool:
-    """It brings in the zeros that are not stored only when the result is one number."""
+def _is_full_reduction(op: ir.Operation) -> bool:
+    """The sparsifier includes the zeros that are not stored only in a reduction to a scalar."""
     found = accumulation_of(op)
     if found is None or len(op.operands) != 2 or op.result.type.rank:
         return False
-    is_direct = found[1] == op.regions[0].blocks[0].arguments[0] and len(body_of(op)) == 2
+    is_direct = found[1] == body_arguments(op)[0] and len(body_ops(op)) == 2
     return is_direct and found[0].name.startswith(_WITH_ZEROS)
 
 
@@ -176,24 +145,24 @@ def _is_known(
     if len(inner.results) != 1 or not rewrite.users(inner.result):
         return False  # it would be dropped, with its effects
     if inner.name in SEMIRING:
-        return _is_placed_well(inner, op, stored) and _has_plain_regions(inner, op, stored)
+        return _has_legal_position(inner, op, stored) and _has_plain_regions(inner, op, stored)
     if not is_arithmetic(inner):
         return False
-    if inner.result not in derived or _is_whole_reduction(op):
+    if inner.result not in derived or _is_full_reduction(op):
         return True
     known = (*semirings.KNOWN_TO_MLIR, *semirings.ZERO_IF_ANY_IS, *semirings.ZERO_IF_FIRST_IS)
     is_of_stored = all(operand in stored for operand in inner.operands)
     return inner.name in known or (semirings.is_strict_comparison(inner) and is_of_stored)
 
 
-def _is_placed_well(inner: ir.Operation, op: ir.Operation, stored: Sequence[ir.Value]) -> bool:
-    users, end = rewrite.users(inner.result), body_of(op)[-1]
+def _has_legal_position(inner: ir.Operation, op: ir.Operation, stored: Sequence[ir.Value]) -> bool:
+    users, end = rewrite.users(inner.result), body_ops(op)[-1]
     if inner.name == REDUCE:
         return users == [end] and reduction_of(op) is not None
     is_inserted = users == [end] and is_sparse(op.result.type)
     if inner.name == SELECT:
         return is_inserted and inner.operands[0] in stored
-    inputs = list(op.regions[0].blocks[0].arguments)[:-1] if inner.name == BINARY else stored
+    inputs = body_arguments(op)[:-1] if inner.name == BINARY else stored
     if len(set(inner.operands).intersection(inputs)) < len(inner.operands):
         return False
     is_last = len(users) == 1 and list(users[0].results) == list(end.operands)
@@ -205,7 +174,7 @@ def _is_placed_well(inner: ir.Operation, op: ir.Operation, stored: Sequence[ir.V
 
 def _has_plain_regions(inner: ir.Operation, op: ir.Operation, stored: Sequence[ir.Value]) -> bool:
     """Of the body around them, they may use only indices and the elements of dense inputs."""
-    dense = set(list(op.regions[0].blocks[0].arguments)[:-1]) - set(stored)
+    dense = set(body_arguments(op)[:-1]) - set(stored)
     for nested in rewrite.find(inner)[:-1]:
         if not is_arithmetic(nested):
             return False
@@ -213,8 +182,7 @@ def _has_plain_regions(inner: ir.Operation, op: ir.Operation, stored: Sequence[i
         for value in nested.operands:
             if not rewrite.is_inside(value, op):
                 continue
-            maker = rewrite.defining_op(value)
-            is_index = maker is not None and maker.name == "linalg.index"
+            is_index = rewrite.defining_op(value, "linalg.index") is not None
             if is_absent or not (rewrite.is_inside(value, inner) or is_index or value in dense):
                 return False
     return True

@@ -1,6 +1,6 @@
-"""Making the outermost of the sparsifier's loops parallel, so that it becomes a kernel.
+"""The outermost of the sparsifier's loops as an `scf.parallel`, which becomes a kernel.
 
-The sparsifier's own strategies let the steps of a sum race, and abort on some reductions.
+The sparsifier's own strategies let the iterations of a sum race, and abort on some reductions.
 """
 
 from __future__ import annotations
@@ -8,9 +8,9 @@ from __future__ import annotations
 from mlir import ir
 
 from gpubuild.api import frozen, rewrite
-from gpubuild_sparse.builders.scalars import Array, Number, number
-from gpubuild_sparse.builders.tensors import SUMS, accumulation_of, body_of
-from gpubuild_sparse.formats.storage import is_sparse
+from gpubuild.api.rewrite import body_arguments, body_ops, is_sparse, reduction_loops
+from gpubuild_sparse.analysis.structure import SUMS, accumulation_of
+from gpubuild_sparse.builders.scalars import Array, Scalar, scalar
 
 LOOPS = ("scf.for", "scf.while")
 
@@ -27,8 +27,7 @@ class Nest:
 
     @classmethod
     def of(cls, op: ir.Operation, *, keeps_order: bool) -> Nest:
-        out, kinds = op.operands[len(op.operands) - 1], op.attributes["iterator_types"]
-        is_reduction = len(kinds) > 0 and "reduction" in str(kinds[0])
+        out, is_reduction = op.operands[-1], 0 in reduction_loops(op)
         is_inexact = isinstance(out.type.element_type, ir.FloatType)
         return cls(is_sparse(out.type), is_reduction, _only_adds(op), keeps_order and is_inexact)
 
@@ -57,23 +56,23 @@ def _only_adds(op: ir.Operation) -> bool:
 
 
 def _add_atomically(loop: ir.Operation) -> None:
-    """Each step starts its sums from zero, and adds them to the output."""
+    """Each iteration starts its accumulators from zero, and adds them to the output."""
     stores = rewrite.find(loop, "memref.store")
     outputs = [store.operands[1] for store in stores]
     for load in rewrite.find(loop, "memref.load"):
         if load.operands[0] in outputs:
             with rewrite.before(load):
-                rewrite.replace_op(load, [number(0, load.result.type).value])
+                rewrite.replace_op(load, [scalar(0, load.result.type).value])
     for store in stores:
         value, output, *indices = store.operands
         with rewrite.before(store):
-            Array(output).add_atomically(Number(value), *map(Number, indices))
+            Array(output).add_atomically(Scalar(value), *map(Scalar, indices))
         store.erase()
 
 
 def _make_parallel(loop: ir.Operation) -> None:
-    types, (*body, end) = list(loop.results.types), body_of(loop)
-    index, *sums = loop.regions[0].blocks[0].arguments
+    types, (*body, end) = list(loop.results.types), body_ops(loop)
+    index, *accumulators = body_arguments(loop)
     with rewrite.before(loop):
         segments = [1, 1, 1, len(types)]
         parallel = rewrite.create(
@@ -81,13 +80,13 @@ def _make_parallel(loop: ir.Operation) -> None:
         )
         with ir.InsertionPoint(block := parallel.regions[0].blocks.append(index.type)):
             index.replace_all_uses_with(block.arguments[0])
-            for sum in sums:
-                sum.replace_all_uses_with(number(0, sum.type).value)
+            for accumulator in accumulators:
+                accumulator.replace_all_uses_with(scalar(0, accumulator.type).value)
             for op in body:
                 block.append(op)
             reduce = rewrite.create("scf.reduce", list(end.operands), regions=len(types))
         for region, type in zip(reduce.regions, types, strict=True):
             with ir.InsertionPoint(pair := region.blocks.append(type, type)):
-                total = Number(pair.arguments[0]) + Number(pair.arguments[1])
+                total = Scalar(pair.arguments[0]) + Scalar(pair.arguments[1])
                 rewrite.create("scf.reduce.return", [total.value])
     rewrite.replace_op(loop, list(parallel.results))

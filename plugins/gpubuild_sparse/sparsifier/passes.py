@@ -1,4 +1,4 @@
-"""What MLIR's sparsifier does for us: loops that merge levels, files and printing."""
+"""Running MLIR's sparsifier, which gives us co-iteration over levels, files and printing."""
 
 from __future__ import annotations
 
@@ -8,54 +8,17 @@ from typing import Literal
 from mlir import ir
 
 from gpubuild.api import BuildError, analysis, rewrite
-from gpubuild_sparse.builders.scalars import Array, Number, loop
-from gpubuild_sparse.builders.tensors import copied, empty_of
-from gpubuild_sparse.formats.entries import readable
-from gpubuild_sparse.formats.parts import (
-    empty_like,
-    hand_over,
-    is_joined,
-    joined,
-    parts_of,
-    shielded,
-    take_over,
-)
-from gpubuild_sparse.formats.storage import Storage, is_sparse, touches_sparse
-from gpubuild_sparse.linalg.semirings import SEMIRING
-from gpubuild_sparse.ops.assemble import arrays_of, as_printed
+from gpubuild.api.rewrite import is_sparse
+from gpubuild_sparse.analysis.semirings import SEMIRING
+from gpubuild_sparse.builders.buffers import opaque_view
+from gpubuild_sparse.builders.scalars import Array, Scalar, loop
+from gpubuild_sparse.formats.types import touches_sparse
 from gpubuild_sparse.sparsifier.parallel_loops import LOOPS, Nest
 
 _DIALECTS = ("affine", "bufferization", "complex", "linalg", "llvm", "math", "scf", "vector")
-_OWN, _VEIL = "gpubuild.own", "gpubuild.veil"
+_EXISTING, _CAPTURE = "gpubuild.existing", "gpubuild.capture"
 _CAST = "builtin.unrealized_conversion_cast"
 _OPTIONS = "enable-runtime-library=false"
-
-
-def bridge(op: ir.Operation, *, on_host: bool = True) -> None:
-    """Give `op` the sparsifier's form of its sparse operands, and take its results back."""
-    is_generic = op.name == "linalg.generic"
-    sparse = (value.type for value in op.operands if is_sparse(value.type))
-    # A loop with one iteration is folded away, and leaves no kernel.
-    on_host |= any(type.shape[Storage.of(type).axes[0]] == 1 for type in sparse)
-    with rewrite.before(op):
-        for index, value in enumerate(op.operands):
-            is_output = is_generic and index == len(op.operands) - 1
-            if is_joined(value):
-                parts = readable(parts_of(value)) if on_host else parts_of(value)
-                storage = Storage.of(value.type)
-                parts = as_printed(storage, parts) if op.name == "sparse_tensor.print" else parts
-                op.operands[index] = hand_over(storage, parts, arrays_of(storage, parts))
-            elif is_sparse(value.type):  # it is empty, and is filled in place
-                op.operands[index] = empty_like(value, value.type)
-            elif is_generic and (on_host or is_output or not value.type.rank):
-                op.operands[index] = copied(value)
-    with rewrite.after(op):
-        for result in op.results:
-            if is_sparse(result.type):
-                uses = [(use.owner.operation, use.operand_number) for use in result.uses]
-                whole = joined(take_over(result), result.type)
-                for user, index in uses:
-                    user.operands[index] = whole
 
 
 def try_loops(
@@ -72,10 +35,12 @@ def try_loops(
         with ir.InsertionPoint(block := function.regions[0].blocks.append(*inputs)):
             *arguments, size = block.arguments
             mapping = dict(zip([*op.operands, *captured], arguments, strict=True))
-            makers = filter(None, map(rewrite.defining_op, captured))
-            rewrite.copy_here([each for each in makers if each.name.endswith(".constant")], mapping)
+            producers = filter(None, map(rewrite.defining_op, captured))
+            rewrite.copy_here(
+                [each for each in producers if each.name.endswith(".constant")], mapping
+            )
             if is_sparse(types[-1]):
-                arguments[len(types) - 1] = empty_of([Number(size)] * types[-1].rank, types[-1])
+                arguments[len(types) - 1] = rewrite.empty_tensor(types[-1], lambda _: size)
             (copy,) = rewrite.copy_here([op], mapping)
             for index in range(len(types)):
                 copy.operands[index] = arguments[index]
@@ -98,10 +63,10 @@ def sparsify(module: ir.Operation, *, keeps_order: bool) -> list[tuple[ir.Locati
     computations = _make_loops(module, keeps_order)
     _mark(module, "linalg.fill")
     for op in rewrite.find(module, "bufferization.to_tensor"):
-        if _OWN not in op.attributes and not is_sparse(op.result.type):  # of `bridge`'s copy
+        if _EXISTING not in op.attributes and not is_sparse(op.result.type):  # of `bridge`'s copy
             op.attributes["restrict"] = op.attributes["writable"] = ir.UnitAttr.get()
-            with rewrite.after((buffer := op.operands[0]).owner.operation):
-                view = shielded(buffer)
+            with rewrite.after_definition(buffer := op.operands[0]):
+                view = opaque_view(buffer)
             buffer.replace_all_uses_except(view, view.owner.operation)
     rewrite.run_passes(
         module,
@@ -116,8 +81,8 @@ def sparsify(module: ir.Operation, *, keeps_order: bool) -> list[tuple[ir.Locati
         "sparse-storage-specifier-to-llvm",
     )
     for op in rewrite.find(module):
-        if _OWN in op.attributes:
-            del op.attributes[_OWN]
+        if _EXISTING in op.attributes:
+            del op.attributes[_EXISTING]
         elif op.name == "bufferization.to_buffer" and not analysis.Uses(op.result).writes:
             op.attributes["read_only"] = ir.UnitAttr.get()
         elif op.name == "linalg.fill" and not len(op.results) and op.operands[1].type.rank == 1:
@@ -136,12 +101,12 @@ def _make_loops(module: ir.Operation, keeps_order: bool) -> list[tuple[ir.Locati
     generics = [op for op in rewrite.find(module, "linalg.generic") if touches_sparse(op)]
     for index, op in enumerate(generics):  # its loops are known by its location
         op.location = ir.Location.name(f"sparse{index}", op.location)
-        _veil_captured_arguments(op)
+        _hide_captured_arguments(op)
     nests = [(op.location, Nest.of(op, keeps_order=keeps_order)) for op in generics]
     rewrite.run_passes(module, f"sparsification{{{_OPTIONS}}}")
-    for veil in rewrite.find(module, _CAST):
-        if _VEIL in veil.attributes:
-            rewrite.replace_op(veil, [veil.operands[0]])
+    for cast in rewrite.find(module, _CAST):
+        if _CAPTURE in cast.attributes:
+            rewrite.replace_op(cast, [cast.operands[0]])
     outermost: dict[str, list[ir.Operation]] = {}
     for op in rewrite.find(module, *LOOPS):
         if op.parent.location != op.location:
@@ -149,25 +114,25 @@ def _make_loops(module: ir.Operation, keeps_order: bool) -> list[tuple[ir.Locati
     return [(at, nest.parallelize(outermost.get(str(at), []))) for at, nest in nests]
 
 
-def _veil_captured_arguments(generic: ir.Operation) -> None:
+def _hide_captured_arguments(generic: ir.Operation) -> None:
     """The sparsifier takes any block argument in the body for one of the body's own."""
     for inner in rewrite.find(generic)[:-1]:
         for index, value in enumerate(inner.operands):
             if isinstance(value.owner, ir.Block) and not rewrite.is_inside(value, generic):
                 with rewrite.before(generic):
-                    veil = rewrite.create(_CAST, [value, value], [value.type])
-                veil.attributes[_VEIL] = ir.UnitAttr.get()
-                inner.operands[index] = veil.result
+                    cast = rewrite.create(_CAST, [value, value], [value.type])
+                cast.attributes[_CAPTURE] = ir.UnitAttr.get()
+                inner.operands[index] = cast.result
 
 
 def _mark(module: ir.Operation, *names: str) -> None:
     for op in rewrite.find(module, *names):
-        op.attributes[_OWN] = ir.UnitAttr.get()
+        op.attributes[_EXISTING] = ir.UnitAttr.get()
 
 
 def _fill_on_host(fill: ir.Operation) -> None:
     """Insertion fills a few elements at a time, and each fill would become a kernel."""
-    value, array = Number(fill.operands[0]), Array(fill.operands[1])
+    value, array = Scalar(fill.operands[0]), Array(fill.operands[1])
     with rewrite.before(fill):
         loop((0, array.size(), 1), lambda at: array.store(value, at))
     fill.erase()

@@ -7,7 +7,8 @@ from collections.abc import Iterable
 from mlir import ir
 
 from gpubuild.api import rewrite
-from gpubuild_sparse.builders.tensors import body_of, is_zero
+from gpubuild.api.rewrite import body_ops
+from gpubuild_sparse.builders.tensors import is_zero
 
 
 def _named(dialect: str, names: str) -> tuple[str, ...]:
@@ -47,7 +48,7 @@ def zeros_in(op: ir.Operation, arguments: Iterable[ir.Value]) -> set[ir.Value]:
     """The values of the body that are zero where `arguments` are. Zero times anything is zero."""
     zeros = set(arguments)
     derived = derived_from(op, zeros)
-    for inner in body_of(op):
+    for inner in body_ops(op):
         known = [operand in zeros or is_zero(operand) for operand in inner.operands]
         if inner.name == "arith.select":
             gives_zero = all(known[1:])
@@ -69,7 +70,7 @@ def zeros_in(op: ir.Operation, arguments: Iterable[ir.Value]) -> set[ir.Value]:
 def derived_from(op: ir.Operation, arguments: Iterable[ir.Value]) -> set[ir.Value]:
     """`arguments`, and the values of the body that are computed from them."""
     derived = set(arguments)
-    for inner in body_of(op):
+    for inner in body_ops(op):
         if derived.intersection(rewrite.captured_by(inner)):
             derived.update(inner.results)
     return derived
