@@ -9,7 +9,7 @@ from functools import reduce
 from mlir import ir
 
 from gpubuild.api import rewrite
-from gpubuild_sparse.builders.scalars import Array, Scalar, Scalars, require, scalar
+from gpubuild_sparse.builders.scalars import Array, Operand, Scalar, Scalars, require, scalar
 
 
 def projection(count: int, loops: Sequence[int]) -> ir.AffineMap:
@@ -42,9 +42,9 @@ def mixed(op: ir.Operation, name: str, dynamic: Iterable[ir.Value]) -> list[Scal
     return [Scalar(rewrite.index_value(each)) for each in given]
 
 
-def volume(sizes: Iterable[Scalar]) -> Scalar:
+def volume(sizes: Iterable[Scalar], start: Operand = 1) -> Scalar:
     """The product of sizes, which must itself fit an index."""
-    total = scalar(1)
+    total = scalar(start)
     for size in sizes:
         most = scalar((1 << 63) - 1) // size.apply("maxui", 1)
         require(total.is_below(most + 1), "the tensor has too many elements")

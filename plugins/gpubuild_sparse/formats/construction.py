@@ -55,7 +55,7 @@ def construct(
         if level.format in ("dense", "structured"):
             size = level_size(storage, parts, index)
             table.descend(index, size)
-            count = volume([count, size])
+            count = volume([size], start=count)
         elif index in segments:
             keeps_repeats = not merges and segments[index][-1] == len(storage.levels) - 1
             count, arrays = _compressed(

@@ -27,9 +27,7 @@ def indices_of(storage: Storage, parts: Sequence[ir.Value], at: Scalar) -> list[
     """The indices of a stored value, from its innermost level outwards."""
     indices = [scalar(0)] * storage.type.rank
     for index, level in reversed(list(enumerate(storage.levels))):
-        if level.format == "dense" and not index:
-            coordinate = at
-        elif level.format == "dense":
+        if level.format == "dense":
             size = level_size(storage, parts, index)
             coordinate, at = at % size, at // size
         else:

@@ -12,7 +12,7 @@ from mlir import ir
 
 from gpubuild.api import frozen
 from gpubuild_sparse.builders.scalars import Array, Operand, Scalar, scalar
-from gpubuild_sparse.formats.levels import coordinate_of, indices_of, parent_of
+from gpubuild_sparse.formats.levels import coordinate_of, parent_of
 from gpubuild_sparse.formats.storage import Storage
 
 
@@ -75,9 +75,15 @@ class Matrix:
 
     def place_of(self, element: Scalar) -> tuple[Scalar, Scalar]:
         """The major and minor index of one of `values`."""
-        indices = indices_of(self.storage, self.parts, element)
-        major = self.storage.levels[0].dimension
-        return indices[major], indices[1 - major]
+        if self.format != "bsr":
+            return self.major_of(element), self.minor_of(element)
+        levels, (height, width) = self.storage.levels, self.block
+        entry, inside = element // (height * width), element % (height * width)
+        if levels[2].dimension == levels[0].dimension:
+            major, minor = inside // width, inside % width
+        else:
+            major, minor = inside % height, inside // height
+        return self.major_of(entry) * height + major, self.minor_of(entry) * width + minor
 
     def search(self, entry: Scalar, first: Scalar, last: Scalar) -> Scalar:
         """The major index of `entry`, which is known to be from `first` to `last`."""

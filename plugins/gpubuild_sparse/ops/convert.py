@@ -80,7 +80,7 @@ def can_densify(type: ir.Type) -> bool:
 
 def _densified(name: str, value: ir.Value) -> ir.Value:
     type, storage, parts = value.type, Storage.of(value.type), parts_of(value)
-    dense = writable(zeroed(empty(sizes_of(value), type.element_type)))
+    dense = writable(zeroed(empty([*map(Scalar, parts[: type.rank])], type.element_type)))
     with for_each(name, (values := Array(parts[-1])).size()) as at:
         write = dense.add_atomically if storage.has_repeats else dense.store
         write(values.load(at), *indices_of(storage, parts, at))
