@@ -18,6 +18,8 @@ def can_move_reads(function: ir.Operation, ops: list[ir.Operation]) -> bool:
     linalg = [
         number for number, nest in enumerate(nests) if any(map(rewrite.is_linalg_on_tensors, nest))
     ]
+    if not linalg:  # Folding has removed them all.
+        return False
     between = (op for nest in nests[linalg[0] : linalg[-1] + 1] for op in nest)
     return len(function.regions[0].blocks) == 1 and not any(map(may_write, between))
 
