@@ -13,6 +13,7 @@ from typing import Any
 from mlir import ir
 
 from gpubuild.api import rewrite
+from gpubuild.api.kernel import HAS_2_TO_4_PATTERN
 from gpubuild.api.rewrite import is_sparse
 from gpubuild_sparse.builders.buffers import new_buffer, tensor_of
 from gpubuild_sparse.builders.launches import contiguous, copy_converting, for_each, scratch
@@ -199,10 +200,9 @@ def _sparse(
             two_of_four.expand(f"{name}_expand", matrix, whole)
             operands = values_of(*matrix.sizes, whole)
             flag = "#gpu<prune_2to4_spmat_flag NONE>"
-            attributes = {"pruneFlag": flag, "gpubuild.has_pattern": ir.UnitAttr.get()}
-            yield stack.enter_context(
-                _handle("gpu.create_2to4_spmat", operands, _SPARSE, **attributes)
-            )
+            with _handle("gpu.create_2to4_spmat", operands, _SPARSE, pruneFlag=flag) as handle:
+                HAS_2_TO_4_PATTERN.set(handle.owner.operation)
+                yield handle
             return
         indices = [Array(part) for part in matrix.parts[2:-1]]
         wanted = [index] * len(indices) if index else _index_types(indices)

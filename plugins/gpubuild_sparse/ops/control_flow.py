@@ -7,7 +7,8 @@ from itertools import islice
 
 from mlir import ir
 
-from gpubuild.api import rewrite, tags
+from gpubuild.api import rewrite
+from gpubuild.api.kernel import DECLARED_TYPE
 from gpubuild.api.rewrite import is_sparse
 from gpubuild_sparse.formats.parts import from_parts, parts_of
 from gpubuild_sparse.formats.storage import Storage
@@ -37,7 +38,7 @@ def flatten_function(function: ir.Operation) -> list[ir.Value]:
     if flat == declared:
         return []
     if rewrite.is_declaration(function) or rewrite.is_public(function):
-        tags.DECLARED_TYPE.put(function, str(declared))
+        DECLARED_TYPE.put(function, str(declared))
     function.attributes["function_type"] = ir.TypeAttr.get(flat)
     for key, types in (("arg_attrs", declared.inputs), ("res_attrs", declared.results)):
         if key in function.attributes:

@@ -1,7 +1,7 @@
 """Fusion of a prologue and an epilogue into a matmul or a convolution on tensors.
 
 Linalg has no op for work before and after a reduction. So a matmul becomes a parallel generic that
-sums in loops of its own, with `tags.FUSED_MATMUL` for `derive-kernels` to know it by:
+sums in loops of its own, with `FUSED_MATMUL` for `derive-kernels` to know it by:
 
     linalg.generic ins(%bias) outs(%result) {
       %sum = scf.for %k … iter_args(%acc = %zero) { … tensor.extract %a[%i, %k] … }
@@ -13,7 +13,8 @@ from __future__ import annotations
 
 from mlir import ir
 
-from gpubuild.api import rewrite, tags
+from gpubuild.api import rewrite
+from gpubuild.api.kernel import FUSED_MATMUL
 from gpubuild_transform.fusion.elements import (
     apply_map,
     element_of,
@@ -50,7 +51,7 @@ def fuse_epilogues(function: ir.Operation) -> None:
             for number, operand in enumerate(epilogue.operands):
                 if (matmul := _matmul_for(epilogue, number)) is not None:
                     views = views_of(operand)
-                    matmul = matmul if tags.FUSED_MATMUL.is_on(matmul) else _as_loops(matmul)
+                    matmul = matmul if FUSED_MATMUL.is_on(matmul) else _as_loops(matmul)
                     _fuse_epilogue(matmul, epilogue, number)
                     for dead in (*views, matmul):
                         dead.erase()
@@ -92,7 +93,7 @@ def _matmul_for(epilogue: ir.Operation, number: int) -> ir.Operation | None:
         return None
     if any(len(rewrite.users(each.result)) > 1 for each in (op, *views_of(operand))):
         return None
-    if not (tags.FUSED_MATMUL.is_on(op) or _can_fuse(op)) or rereads(epilogue, number):
+    if not (FUSED_MATMUL.is_on(op) or _can_fuse(op)) or rereads(epilogue, number):
         return None
     results = rewrite.indexing_maps(epilogue)[number].results
     is_plain = all(isinstance(e, ir.AffineDimExpr | ir.AffineConstantExpr) for e in results)
@@ -114,7 +115,7 @@ def _as_loops(op: ir.Operation) -> ir.Operation:
         new = rewrite.create_generic(
             [], [rewrite.empty_like(init) if inlines_init else init], [identity]
         )
-    tags.FUSED_MATMUL.put(new, op.name.removeprefix("linalg."))
+    FUSED_MATMUL.put(new, op.name.removeprefix("linalg."))
 
     def nest(depth: int, accumulator: ir.Value) -> ir.Value:
         if depth == len(ends):
@@ -154,7 +155,7 @@ def _fuse_epilogue(matmul: ir.Operation, epilogue: ir.Operation, number: int) ->
         else:
             operands[number] = rewrite.empty_like(matmul.operands[-1], matmul.result.type)
         new = rewrite.create_generic(operands[:first], operands[first:], maps)
-    tags.FUSED_MATMUL.put(new, tags.FUSED_MATMUL.get(matmul) or "")
+    FUSED_MATMUL.put(new, FUSED_MATMUL.get(matmul) or "")
     body.append_to(new.regions[0])
     rewrite.replace_op(epilogue, list(new.results))
 

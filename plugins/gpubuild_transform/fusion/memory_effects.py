@@ -15,9 +15,7 @@ def can_move_reads(function: ir.Operation, ops: list[ir.Operation]) -> bool:
     if not aliases_memrefs(ops):
         return True
     nests = [rewrite.find(op) for b in function.regions[0].blocks for op in rewrite.body_ops(b)]
-    linalg = [
-        number for number, nest in enumerate(nests) if any(map(rewrite.is_linalg_on_tensors, nest))
-    ]
+    linalg = [n for n, nest in enumerate(nests) if any(map(rewrite.is_linalg_on_tensors, nest))]
     if not linalg:  # Folding has removed them all.
         return False
     between = (op for nest in nests[linalg[0] : linalg[-1] + 1] for op in nest)

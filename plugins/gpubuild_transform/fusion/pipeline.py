@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from mlir import ir
 
-from gpubuild.api import Source, frozen, option, rewrite, tags
+from gpubuild.api import Source, frozen, option, rewrite
+from gpubuild.api.kernel import FUSABLE
 from gpubuild_transform.fusion.fences import insert_fences, must_not_fuse, remove_fences
 from gpubuild_transform.fusion.inlining import inline_tensor_functions
 from gpubuild_transform.fusion.memory_effects import aliases_memrefs, can_move_reads
@@ -41,7 +42,7 @@ def fuse(source: Source, options: FusionOptions) -> None:
         for op in ops:
             # Only the host can tell whether memrefs overlap, so `derive-kernels` does the rest.
             if op.name.startswith("linalg.") and not len(op.results) and is_contraction(op):
-                tags.FUSABLE.set(op)
+                FUSABLE.set(op)
         if any(map(rewrite.is_linalg_on_tensors, ops)):
             _fuse_in(function)
 

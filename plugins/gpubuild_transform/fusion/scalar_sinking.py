@@ -50,9 +50,7 @@ def _consumers_of(extract: ir.Operation) -> tuple[list[ir.Operation], list[ir.Op
                 consumers += [outer] if outer not in consumers else []
             else:
                 return None
-    return sorted(
-        chain, key=cmp_to_key(_order)
-    ), consumers
+    return sorted(chain, key=cmp_to_key(_order)), consumers
 
 
 def _order(one: ir.Operation, other: ir.Operation) -> int:

@@ -62,6 +62,9 @@ class Conversion:
             self._converted.pop().erase()
         self.convert_block(self._module.regions[0].blocks[0])
         for op in reversed(self._converted):
+            for user in (user for result in op.results for user in rewrite.users(result)):
+                help = "a shape can go only from one TOSA op to another; pass sizes as `index`"
+                raise BuildError(f"`{user.name}` cannot take a `!tosa.shape`", at=user, help=help)
             op.erase()
 
     def convert_block(self, block: ir.Block) -> None:

@@ -360,3 +360,12 @@ def test_what_has_no_meaning_is_refused_by_name(project, type, problem):
         }}""",
         output="lib.so",
     )
+
+
+def test_a_shape_that_leaves_tosa_is_refused(project):
+    source = """
+        func.func @f(%x: tensor<?xf32>) -> !tosa.shape<1> {
+          %s = tosa.dim %x {axis = 0 : i32} : (tensor<?xf32>) -> !tosa.shape<1>
+          return %s : !tosa.shape<1> // HERE
+        }"""
+    assert "cannot take a `!tosa.shape`" in project.refusal(source, output="lib.so")
