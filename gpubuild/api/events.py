@@ -1,4 +1,4 @@
-"""What a reporter hears. Later versions may add kinds of events, and fields at the end of one."""
+"""The events of a reporter. Later versions may add kinds, and fields at the end of one."""
 
 from gpubuild.model.diagnostics import Diagnostic
 from gpubuild.model.events import (

@@ -1,4 +1,4 @@
-"""Running MLIR's passes. Every pass runs through here, so that MLIR's faults are worked around."""
+"""Pass pipelines. Every pass runs through here, so that MLIR's faults are worked around."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _Pass = tuple[tuple[str, ...], str]
 
 
 def run_passes(root: ir.Operation, *pipeline: str) -> None:
-    """Run passes on `root`, each spelled as inside `builtin.module(…)` for `mlir-opt`.
+    """Run passes on `root`, each written as inside `builtin.module(…)` for `mlir-opt`.
 
     Before each, ops that it would fold or lower to a wrong value are rewritten.
     """
@@ -55,7 +55,7 @@ def _nested(nesting: tuple[str, ...], text: str) -> str:
 
 @functools.cache
 def _expand(anchor: str, pipeline: str) -> list[_Pass]:
-    """Each pass, with the ops that it is nested in. A hidden `canonicalize` is spelled out."""
+    """Each pass, with the ops that it is nested in. A hidden `canonicalize` is made explicit."""
     from gpubuild.api.workarounds import CANONICALIZE
 
     found: list[_Pass] = []
@@ -71,14 +71,14 @@ def _expand(anchor: str, pipeline: str) -> list[_Pass]:
 def _split(pipeline: str) -> Iterator[_Pass]:
     nesting: list[str] = []
     start = braces = 0
-    for mark in re.finditer(r"[{}(),]|\Z", pipeline):
-        braces += {"{": 1, "}": -1}.get(mark[0], 0)
-        if mark[0] and (braces or mark[0] == "}"):
+    for token in re.finditer(r"[{}(),]|\Z", pipeline):
+        braces += {"{": 1, "}": -1}.get(token[0], 0)
+        if token[0] and (braces or token[0] == "}"):
             continue
-        text, start = pipeline[start : mark.start()].strip(), mark.end()
-        if mark[0] == "(":
+        text, start = pipeline[start : token.start()].strip(), token.end()
+        if token[0] == "(":
             nesting.append(text)
         elif text:
             yield tuple(nesting), text
-        if mark[0] == ")":
+        if token[0] == ")":
             del nesting[-1:]

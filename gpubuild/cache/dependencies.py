@@ -1,48 +1,46 @@
-"""Sightings: what a result depends on besides its key, which is known only once it has been made.
-
-Each is named by a way to look and what to look at, as `receipts.sight` takes them.
-"""
+"""Dynamic dependencies: what a job has read besides its inputs, known only once it has run."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from gpubuild.cache.states import sight
+from gpubuild.cache.states import state_of
 
-Seen = dict[str, str]
-UNSTEADY = "changed while it was read"
-"""What no look gives."""
+Dependencies = dict[str, str]
+"""What `state_of` gave for each, by its name."""
+UNSTABLE = "changed while it was read"
+"""A state that equals no other."""
 
 
-def name_of(root: Path, path: str | Path, look: str = "file") -> str:
+def name_of(root: Path, path: str | Path, kind: str = "file") -> str:
     """A file outside the root keeps its whole path, since the root may move."""
     file = root / path  # A `..` stays, since what comes before it may be a symbolic link.
-    return f"{look} {file.relative_to(root) if file.is_relative_to(root) else file}"
+    return f"{kind} {file.relative_to(root) if file.is_relative_to(root) else file}"
 
 
-def sight_files(root: Path, paths: Iterable[str | Path]) -> Seen:
-    return {name: sight(str(root), name) for name in (name_of(root, path) for path in paths)}
+def on_files(root: Path, paths: Iterable[str | Path]) -> Dependencies:
+    return {name: state_of(str(root), name) for name in (name_of(root, path) for path in paths)}
 
 
-def changed(root: Path, seen: Mapping[str, str], known: Seen | None = None) -> list[str]:
-    """What no longer looks as it did. `known` spares looking twice."""
+def changed(root: Path, states: Mapping[str, str], known: Dependencies | None = None) -> list[str]:
+    """The subjects whose state is now another. `known` keeps present states between calls."""
     known = {} if known is None else known
-    known |= {name: sight(str(root), name) for name in seen if name not in known}
-    return [name.partition(" ")[2] for name, value in seen.items() if known[name] != value]
+    known |= {name: state_of(str(root), name) for name in states if name not in known}
+    return [name.partition(" ")[2] for name, state in states.items() if known[name] != state]
 
 
-def merge(seen: Seen, more: Mapping[str, str]) -> None:
-    for name, value in more.items():
-        if seen.setdefault(name, value) != value:
-            seen[name] = UNSTEADY
+def merge(into: Dependencies, more: Mapping[str, str]) -> None:
+    for name, state in more.items():
+        if into.setdefault(name, state) != state:
+            into[name] = UNSTABLE
 
 
-def looked_at(seen: Mapping[str, str], look: str = "file") -> dict[str, str]:
-    """The sightings of one kind, by their paths from the root."""
-    return {name[len(look) + 1 :]: v for name, v in seen.items() if name.startswith(f"{look} ")}
+def of_kind(states: Mapping[str, str], kind: str) -> dict[str, str]:
+    """Their states, by their paths from the root."""
+    return {n[len(kind) + 1 :]: state for n, state in states.items() if n.startswith(f"{kind} ")}
 
 
-def files_read(seen: Mapping[str, str]) -> list[str]:
+def files_read(states: Mapping[str, str]) -> list[str]:
     """Those outside the system's folders."""
-    return [path for path, v in looked_at(seen).items() if v and not v.startswith("folder ")]
+    return [p for p, v in of_kind(states, "file").items() if v and not v.startswith("folder ")]

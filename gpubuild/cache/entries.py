@@ -33,7 +33,7 @@ class Entry(NamedTuple):
     used: float
 
 
-def survey(store: Store, kinds: Sequence[str] = KINDS) -> list[Entry]:
+def list_entries(store: Store, kinds: Sequence[str] = KINDS) -> list[Entry]:
     entries: list[Entry] = []
     for kind in kinds if not os.path.islink(store.home) else ():
         for folder in _listing(f"{store.home}/{kind}"):
@@ -42,7 +42,7 @@ def survey(store: Store, kinds: Sequence[str] = KINDS) -> list[Entry]:
     return entries
 
 
-def least_recent_first(entries: Sequence[Entry]) -> list[Entry]:
+def in_lru_order(entries: Sequence[Entry]) -> list[Entry]:
     """An entry was last used when it was, or the latest one that holds it."""
     holds = {entry.name[:SHORT_NAME]: entry for entry in entries if entry.kind == "holds"}
     held: dict[str, float] = {}

@@ -1,4 +1,4 @@
-"""Removing entries. That is safe beside running builds, which read an entry whole or miss it."""
+"""Eviction. It is safe beside running builds, which read an entry whole or miss it."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 
-from gpubuild.cache.entries import KINDS, Entry, least_recent_first, read, remove, survey
+from gpubuild.cache.entries import KINDS, Entry, in_lru_order, list_entries, read, remove
 from gpubuild.cache.store import BLOCK, PLAIN_FILE, Store, blob_of, digest
 
 _IN_USE_SECONDS = 600  # for which a temporary file may have a writer, and a reproducer a reader
@@ -19,9 +19,9 @@ _TAG_TEXT = (
 )
 
 
-def make_room(store: Store, limit: int) -> None:
-    """Prune to well below the limit, so that it takes many builds to reach it again."""
-    with contextlib.suppress(OSError), _alone(store, wait=False):  # else it is another's turn
+def evict(store: Store, limit: int) -> None:
+    """Prune to four fifths of the limit, so that it takes many builds to reach it again."""
+    with contextlib.suppress(OSError), _locked(store, wait=False):  # else another build is at it
         if os.access(store.home, os.W_OK):
             _prune(store, limit * 4 // 5, spared=("temporary", "reproducers"))
 
@@ -30,7 +30,7 @@ def prune(store: Store, limit: int) -> tuple[list[Entry], list[Entry]]:
     """The entries that it has removed, and those that stay."""
     if not os.path.isdir(store.home):
         return [], []
-    with _alone(store, wait=True):
+    with _locked(store, wait=True):
         return _prune(store, limit, spared=("temporary",))
 
 
@@ -44,20 +44,24 @@ def is_damaged(entry: Entry) -> bool:
     return len(name) != len(entry.name) or bool(name.strip("0123456789abcdef"))
 
 
-def forget_since(store: Store, moment: float) -> None:
+def forget_since(store: Store, since: float) -> None:
     """Remove the keys that any process has written since then."""
-    for entry in survey(store, ["keys"]):
-        if entry.kind == "keys" and entry.used >= moment:
+    for entry in list_entries(store, ["keys"]):
+        if entry.kind == "keys" and entry.used >= since:
             with contextlib.suppress(OSError):
                 remove(entry)
 
 
 def _prune(store: Store, limit: int, spared: Sequence[str]) -> tuple[list[Entry], list[Entry]]:
-    counted, entries, recently = _tally(store), survey(store), time.time() - _IN_USE_SECONDS
+    counted, entries, recently = (
+        _counted_blocks(store),
+        list_entries(store),
+        time.time() - _IN_USE_SECONDS,
+    )
     size = sum(entry.size for entry in entries)
     removed, kept = [], []
     if size > limit:  # what can never fit must not push out all the rest first
-        entries = sorted(least_recent_first(entries), key=lambda entry: entry.size <= limit)
+        entries = sorted(in_lru_order(entries), key=lambda entry: entry.size <= limit)
     for entry in entries:
         is_spared = entry.kind in spared and entry.used > recently
         if not is_spared and (size > limit or entry.kind == "temporary"):
@@ -67,7 +71,7 @@ def _prune(store: Store, limit: int, spared: Sequence[str]) -> tuple[list[Entry]
         else:
             kept.append(entry)
     with contextlib.suppress(OSError):  # a full disk
-        meanwhile = max(_tally(store) - counted, 0)
+        meanwhile = max(_counted_blocks(store) - counted, 0)
         flags = os.O_WRONLY | os.O_CREAT | PLAIN_FILE
         with open(os.open(f"{store.home}/tally", flags, 0o666), "wb") as tally:
             tally.truncate(size // BLOCK + meanwhile)
@@ -75,7 +79,7 @@ def _prune(store: Store, limit: int, spared: Sequence[str]) -> tuple[list[Entry]
     return removed, kept
 
 
-def _tally(store: Store) -> int:
+def _counted_blocks(store: Store) -> int:
     try:
         return os.lstat(f"{store.home}/tally").st_size
     except OSError:
@@ -83,7 +87,10 @@ def _tally(store: Store) -> int:
 
 
 def _tag(store: Store) -> None:
-    """Never in a folder that has other files, which backups would then leave out too."""
+    """CACHEDIR.TAG keeps the cache out of backups.
+
+    Never in a folder that has other files, which backups would then leave out too.
+    """
     nested = {store.folder: [os.path.basename(store.home)], store.home: [*KINDS, "tally"]}
     for folder, ours in nested.items():
         if _TAG in (names := os.listdir(folder)):
@@ -95,7 +102,7 @@ def _tag(store: Store) -> None:
 
 
 @contextlib.contextmanager
-def _alone(store: Store, *, wait: bool) -> Iterator[None]:
+def _locked(store: Store, *, wait: bool) -> Iterator[None]:
     descriptor = os.open(store.home, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
     try:
         try:

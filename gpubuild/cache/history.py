@@ -3,24 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 from gpubuild.cache.store import Store, digest
-from gpubuild.manifest.request import Request
 
 _MOST_NAMED = 8
 
 
-def point_history(store: Store, request: Request, blob: str) -> None:
+def history_key(root: Path, profile: str) -> str:
+    return digest(repr(("history", root, profile)).encode(errors="replace"))
+
+
+def set_history(store: Store, key: str, blob: str) -> None:
     """Make the history in `blob` the one that the project's next build compares with."""
-    if store.recall(_key(request)) != blob.encode():
-        store.remember(_key(request), blob.encode())
+    if store.recall(key) != blob.encode():
+        store.remember(key, blob.encode())
 
 
 class History:
-    def __init__(self, store: Store, request: Request) -> None:
+    def __init__(self, store: Store, key: str) -> None:
         from msgspec import json  # a build with nothing to do imports this module, but not that
 
-        blob = store.get((store.recall(_key(request)) or b"").decode())
+        blob = store.get((store.recall(key) or b"").decode())
         self._before: dict[str, dict[str, str]] = json.decode(blob or b"{}")
         self._now: dict[str, dict[str, str]] = {}
         self._stale: dict[str, Sequence[str]] = {}
@@ -29,8 +33,8 @@ class History:
         """The cache has a result of this job, but what that had read has changed."""
         self._stale[label] = changed
 
-    def note(self, label: str, ingredients: Mapping[str, str]) -> None:
-        self._now[label] = dict(ingredients)
+    def note(self, label: str, key_parts: Mapping[str, str]) -> None:
+        self._now[label] = dict(key_parts)
 
     def why(self, label: str) -> str:
         """Why a job that has just been noted is not in the cache."""
@@ -48,7 +52,3 @@ class History:
 
         kept = self._before if len(self._before) < 4 * len(self._now) + 1000 else {}
         return json.encode(kept | self._now)
-
-
-def _key(request: Request) -> str:
-    return digest(repr(("history", request.root, request.profile)).encode(errors="replace"))

@@ -30,6 +30,6 @@ def keep_within_limit(store: Store, limit: int) -> None:
     with contextlib.suppress(OSError):
         if os.lstat(f"{store.home}/tally").st_size * BLOCK <= limit:
             return
-    from gpubuild.cache.eviction import make_room
+    from gpubuild.cache.eviction import evict
 
-    make_room(store, limit)
+    evict(store, limit)

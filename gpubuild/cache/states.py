@@ -1,21 +1,16 @@
-"""Receipts: all that a build saw, so that the same command can find at once that it still holds.
+"""The state of a file, a program or a variable, in a form that a later build can compare.
 
-A record says what a request gives, but making the request takes most of a build that has nothing to
-do. A receipt is filed under the command line instead.
+A build with nothing to do imports this module, and would feel `pathlib` or `typing`.
 """
 
 from __future__ import annotations
 
 import glob
-import marshal
 import os
-import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 
-from gpubuild.cache.store import Store, digest
+from gpubuild.cache.store import digest
 
-Sighting = tuple[Callable[..., object], tuple[str, ...], object]
-"""One of the ways to look that are below, its arguments, and what it gave."""
 LARGE_FILE = 1 << 20
 """The bytes above which a file is known by its size and times rather than read."""
 
@@ -29,6 +24,10 @@ def stamp(path: str) -> list[int]:
     return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
 
 
+def stamps(paths: Iterable[str | os.PathLike[str]]) -> dict[str, list[int]]:
+    return {path: stamp(path) for path in map(str, paths)}
+
+
 def contents(path: str) -> str:
     """The digest of a file; empty if there is none."""
     if not os.path.isfile(path):
@@ -37,23 +36,23 @@ def contents(path: str) -> str:
         return digest(file.read())
 
 
-def sight(root: str, name: str) -> str:
-    """How a thing looks now; empty if it is missing. `name` is a way to look, and its subject."""
-    look, _, subject = name.partition(" ")
-    if look == "variable":  # its value may be a secret
+def state_of(root: str, dependency: str) -> str:
+    """Empty if it is missing. A dependency is named by its kind and subject, as in `file a.h`."""
+    kind, _, subject = dependency.partition(" ")
+    if kind == "variable":  # its value may be a secret
         return digest(os.fsencode(os.environ[subject])) if subject in os.environ else ""
-    if look == "folder":
+    if kind == "folder":
         return root if subject == "root" else os.getcwd()
-    if look == "program":
+    if kind == "program":
         return (which(subject) or "").removeprefix(root)
     path = os.path.join(root, subject)
     try:
-        if look == "listing":
+        if kind == "listing":
             names = (n for n in os.listdir(path) if n not in ("build", "__pycache__"))
             return digest(ascii(sorted(names)).encode())
         if os.path.isdir(path):
-            return f"folder {os.path.relpath(place(path), path)}"
-        is_read = os.path.getsize(path) <= LARGE_FILE and look == "file"
+            return f"folder {os.path.relpath(os.path.realpath(path), path)}"
+        is_read = os.path.getsize(path) <= LARGE_FILE and kind == "file"
         return contents(path) if is_read else repr(stamp(path))
     except OSError:
         return ""
@@ -69,14 +68,6 @@ def matches(root: str, pattern: str) -> list[str]:
     return [match for match in found if os.path.isfile(os.path.join(root, match))]
 
 
-def variable(name: str) -> str | None:
-    return os.environ.get(name)
-
-
-def place(path: str) -> str:
-    return os.path.realpath(path)
-
-
 def which(program: str) -> str | None:
     # shutil.which would import more than the rest of a build that has nothing to do.
     folders = [os.getcwd()] if os.sep in program else os.get_exec_path()
@@ -84,33 +75,8 @@ def which(program: str) -> str | None:
     return next((path for path in paths if os.access(path, os.X_OK)), None)
 
 
-def receipt_key(arguments: Sequence[str]) -> str | None:
-    """None for a command that leaves no receipt."""
-    if not arguments or arguments[0] != "build":
-        return None
-    try:
-        facts = [arguments, os.getcwd(), os.isatty(2)]
-    except OSError:
-        return None
-    return digest(ascii(["receipt", *facts, __file__, sys.path, sys.version]).encode())
-
-
-def issue(store: Store, key: str, sightings: Sequence[Sighting], report: str) -> None:
-    plain = [(look.__name__, arguments, seen) for look, arguments, seen in sightings]
-    store.remember(key, marshal.dumps((plain, report)))
-    store.hold(key)
-
-
-def redeem(store: Store, key: str) -> str | None:
-    """What the command prints, if everything that it saw is as it was."""
-    if (data := store.recall(key)) is None:
-        return None
-    looks: list[Callable[..., object]]
-    looks = [stamp, sight, contents, matches, variable, place, which]
-    by_name = {look.__name__: look for look in looks}
-    try:
-        sightings, report = marshal.loads(data)
-        holds = all(by_name[name](*arguments) == seen for name, arguments, seen in sightings)
-    except (OSError, EOFError, LookupError, TypeError, ValueError):
-        return None
-    return str(report) if holds else None
+def still_hold(observations: Iterable[tuple[str, tuple[str, ...], object]]) -> bool:
+    """Each is the name of one of these functions, its arguments, and what it once returned."""
+    functions = (stamp, contents, state_of, matches, which, os.getenv, os.path.realpath)
+    by_name: dict[str, Callable[..., object]] = {one.__name__: one for one in functions}
+    return all(by_name[name](*arguments) == was for name, arguments, was in observations)

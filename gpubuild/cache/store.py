@@ -88,11 +88,14 @@ class Store:
         self._write("keys", key, f"{self.put(data)} {key}".encode())
 
     def hold(self, key: str) -> None:
-        """Make a use of `key` count as a use of all that was touched since the last such call."""
+        """Make a use of `key` count as a use of all that was touched since the last such call.
+
+        So a build with nothing to do keeps all that its last real build used from eviction.
+        """
         self._write("holds", key, " ".join(name[:SHORT_NAME] for name in self._touched).encode())
         self._touched = {key}
 
-    def rest(self) -> None:
+    def flush(self) -> None:
         """Write what waits to be written. Here nothing does."""
 
     def tally(self, size: int) -> None:

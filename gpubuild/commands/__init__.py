@@ -1,1 +1,1 @@
-"""The command line. A command only parses its flags and calls one operation."""
+"""A module for each command, with its `add_flags(parser)` and its `run(context)`."""

@@ -5,11 +5,11 @@ from __future__ import annotations
 from pathlib import Path
 
 import gpubuild
-from gpubuild.commands.cli.context import Session
+from gpubuild.commands.cli.context import Context
 from gpubuild.model.diagnostics import ExitStatus
 
 
-def print_cmake_folder(session: Session) -> ExitStatus:
+def run(context: Context) -> int:
     folder = str(Path(gpubuild.__file__).with_name("cmake"))
-    session.tell("cmake-dir", folder, path=folder)
+    context.print("cmake-dir", folder, path=folder)
     return ExitStatus.DONE

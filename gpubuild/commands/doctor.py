@@ -8,24 +8,22 @@ from collections.abc import Callable
 from pathlib import Path
 
 import gpubuild
-from gpubuild.commands.cli.context import Session
+from gpubuild.commands.cli.context import Context
 from gpubuild.execution.devices import probe
-from gpubuild.loading.catalog import Catalog
-from gpubuild.manifest.project import Project
 from gpubuild.model.diagnostics import BuildError, ExitStatus, MissingError
 from gpubuild.toolchain.cc import SystemCompiler, cc_tool
 from gpubuild.toolchain.file_check import find_file_check
 
 
-def doctor(session: Session) -> ExitStatus:
-    catalog = Catalog(Project.find(session.choices, required=False).request([]))
+def run(context: Context) -> int:
+    catalog = context.catalog()
     tools = {"gpubuild": gpubuild.__version__, "python": platform.python_version()}
     tools |= {tool.name: tool.version for tool in catalog.python_tools}
     problems = []
     checks: dict[str, Callable[[], str]] = {
-        "cc": lambda: _working_cc(session),
+        "cc": lambda: _working_cc(context),
         "FileCheck": lambda: str(find_file_check()),
-        "cache": lambda: _writable_cache(session),
+        "cache": lambda: _writable_cache(context),
     }
     for name, check in checks.items():
         try:
@@ -38,7 +36,7 @@ def doctor(session: Session) -> ExitStatus:
             tools[optional.name] = optional.find().version
         except MissingError as error:  # no fault of the machine, since most targets do without
             tools[optional.name] = f"{error}; {error.diagnostic.help}"
-    session.show("tool", [{"tool": name, "found": found} for name, found in tools.items()])
+    context.show("tool", [{"tool": name, "found": found} for name, found in tools.items()])
 
     rows: list[dict[str, object]] = []
     for name, known in catalog.platforms.items():
@@ -48,20 +46,20 @@ def doctor(session: Session) -> ExitStatus:
             rows.append({"device": label, "target": device.target, "found": device.model})
         if not devices:
             rows.append({"device": name, "target": None, "found": f"none: {reason}"})
-    session.show("device", rows)
+    context.show("device", rows)
     platforms = catalog.platforms.values()
-    session.show(
+    context.show(
         "platform",
         [{"platform": p.name, "targets": " ".join(t.name for t in p.targets)} for p in platforms],
     )
     for problem in problems:
-        session.report(problem)
+        context.report(problem)
     return ExitStatus.MISSING if problems else ExitStatus.DONE
 
 
-def _working_cc(session: Session) -> str:
+def _working_cc(context: Context) -> str:
     version = cc_tool().version
-    cc = SystemCompiler({}, session.store, version)
+    cc = SystemCompiler({}, context.engine.store, version)
     try:
         with cc.folder({"probe.c": b"#include <pthread.h>\nint main(void) { return 0; }\n"}) as at:
             cc.run(at, "cc", "probe.c", "-o", "probe", "-lm")
@@ -74,8 +72,8 @@ def _working_cc(session: Session) -> str:
     return version
 
 
-def _writable_cache(session: Session) -> str:
-    folder = Path(session.store.folder)
+def _writable_cache(context: Context) -> str:
+    folder = Path(context.engine.store.folder)
     nearest = next(path for path in (folder, *folder.parents) if path.exists())
     writable = nearest.is_dir() and os.access(nearest, os.W_OK)
     return str(folder) if writable else f"{folder} (cannot be written, so builds will be slow)"

@@ -8,7 +8,8 @@ import sys
 from pathlib import Path
 
 import gpubuild
-from gpubuild.commands.cli.context import Session
+from gpubuild.commands.cli.context import Context
+from gpubuild.commands.cli.flags import Parser
 from gpubuild.engine.outputs import write_output
 from gpubuild.model.diagnostics import ExitStatus, UsageError, suggest
 from gpubuild.model.events import Notice
@@ -25,20 +26,18 @@ _CMAKE_TARGETS = {"all", "clean", "help", "install", "kernels", "package", "prei
 _MODULES = ("gpubuild", "mlir", "numpy", "pytest", "scipy", "test", "tests", "use")
 
 
-def list_templates(session: Session) -> ExitStatus:
-    rows = [
-        {"template": n, "description": (f / _ABOUT).read_text().strip()}
-        for n, f in find_templates().items()
-    ]
-    if session.json:
-        session.show("template", rows)
-    else:
-        print("\n".join(f"{row['template']:12} {row['description']}" for row in rows))
-    return ExitStatus.DONE
+def add_flags(parser: Parser) -> None:
+    add = parser.add_argument
+    add("folder", nargs="?", default=".", metavar="DIR", help="where; default: this folder")
+    add("--template", default="executable", metavar="NAME", help="which one; default: executable")
+    add("--list", action="store_true", help="list the templates")
 
 
-def init(session: Session, destination: str, template: str) -> ExitStatus:
-    templates, folder = find_templates(), Path(destination)
+def run(context: Context) -> int:
+    if context.flags.list:
+        return _list_templates(context)
+    templates, template = find_templates(), context.flags.template
+    folder = Path(context.flags.folder)
     if template not in templates:
         raise UsageError(f"there is no template `{template}`", help=suggest(template, templates))
     if folder.exists() and not folder.is_dir():
@@ -48,8 +47,8 @@ def init(session: Session, destination: str, template: str) -> ExitStatus:
     files = {}
     layers = (templates[template].with_name(_SHARED), templates[template])
     for source, inside in ((f, f.relative_to(at)) for at in layers for f in sorted(at.rglob("*"))):
-        litter = inside.parts[0] in ("build", _ABOUT) or "__pycache__" in inside.parts
-        if source.is_file() and not litter:
+        is_skipped = inside.parts[0] in ("build", _ABOUT) or "__pycache__" in inside.parts
+        if source.is_file() and not is_skipped:
             data = source.read_bytes()
             if source.suffix != ".npz":
                 data = data.replace(_PLACEHOLDER.encode(), name.encode())
@@ -63,7 +62,19 @@ def init(session: Session, destination: str, template: str) -> ExitStatus:
         raise UsageError(f"{taken[0]} already exists", help=help)
     for path, data in files.items():
         write_output(path, data)
-    session.report(Notice("Created", f"{template} project `{name}` in {folder}"))
+    context.report(Notice("Created", f"{template} project `{name}` in {folder}"))
+    return ExitStatus.DONE
+
+
+def _list_templates(context: Context) -> ExitStatus:
+    rows = [
+        {"template": n, "description": (f / _ABOUT).read_text().strip()}
+        for n, f in find_templates().items()
+    ]
+    if context.json:
+        context.show("template", rows)
+    else:
+        print("\n".join(f"{row['template']:12} {row['description']}" for row in rows))
     return ExitStatus.DONE
 
 

@@ -2,37 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
-from gpubuild.commands.cli.context import Session
+from gpubuild.commands.cli.context import Context
+from gpubuild.commands.cli.flags import Parser, add_names
 from gpubuild.commands.goals.artifacts import unwritten_goals
-from gpubuild.engine.engine import build
-from gpubuild.model.diagnostics import ExitStatus
 from gpubuild.model.kernels import BuiltKernel, Kernel, Route, dynamic_shared_of
 from gpubuild.planning.jobs import decode
 
 
-def inspect(session: Session, names: Sequence[str]) -> ExitStatus:
-    project, goals = unwritten_goals(session.choices, names)
-    built = build(session, project.request(goals))
+def add_flags(parser: Parser) -> None:
+    add_names(parser, "NAME|FILE.mlir")
+
+
+def run(context: Context) -> int:
+    project, goals = unwritten_goals(context.choices, context.flags.names)
+    built = context.engine.build(project.request(goals))
     rows: list[dict[str, Any]] = []
     routes: list[dict[str, Any]] = []
     schedules: list[dict[str, Any]] = []
-    for goal, outputs in zip(goals, built.record.outputs, strict=True):
-        if outputs and (data := built.contents(outputs["kernels"])):
-            kernels = sorted(decode(data, list[BuiltKernel]), key=_place)
-            rows += [
-                {"artifact": goal.name, **row}
-                for k in kernels
-                for row in kernel_rows(k, session.json)
-            ]
-            schedules += [{"artifact": goal.name, **row} for k in kernels for row in _schedules(k)]
-        if outputs and (data := built.contents(outputs["routes"])):
-            routes += [{"artifact": goal.name, **_route(r)} for r in decode(data, list[Route])]
-    session.show("kernel", rows)
-    session.show("schedule", schedules)
-    session.show("route", routes)
+    for index, goal in enumerate(goals):
+        artifact = {"artifact": goal.name}
+        for kernel in sorted(built.kernels(index), key=_place):
+            rows += [artifact | row for row in kernel_rows(kernel, context.json)]
+            schedules += [artifact | row for row in _schedules(kernel)]
+        if data := built.output(index, "routes"):
+            routes += [artifact | _route(route) for route in decode(data, list[Route])]
+    context.show("kernel", rows)
+    context.show("schedule", schedules)
+    context.show("route", routes)
     return built.status
 
 

@@ -3,21 +3,19 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Collection
 
-from gpubuild.commands.cli.context import Session
-from gpubuild.loading.catalog import Catalog
+from gpubuild.commands.cli.context import Context
+from gpubuild.commands.cli.parser import RESERVED
 from gpubuild.loading.discovery import load_remote
-from gpubuild.manifest.project import Project
 from gpubuild.model.diagnostics import ExitStatus
 from gpubuild.model.options import type_name
 from gpubuild.model.stages import PHASES
 
 
-def list_plugins(session: Session, reserved: Collection[str]) -> ExitStatus:
-    catalog = Catalog(Project.find(session.choices, required=False).request([]))
+def run(context: Context) -> int:
+    catalog = context.catalog()
     plugins = [*catalog.plugins.values(), *load_remote()]
-    session.show("plugin", [{"plugin": p.name, "from": p.origin} for p in plugins])
+    context.show("plugin", [{"plugin": p.name, "from": p.origin} for p in plugins])
     steps = [
         {
             "stage": PHASES[phase][0],
@@ -26,30 +24,28 @@ def list_plugins(session: Session, reserved: Collection[str]) -> ExitStatus:
             "only": step.only,
             "description": f"Around the next: {step.summary}" if step.inner else step.summary,
         }
-        for phase, ordered in catalog.steps.items()
-        for outermost in ordered
-        for step in outermost.layers()
+        for phase, step in catalog.layers
     ]
-    session.show("step", steps)
+    context.show("step", steps)
 
-    def spelled(value: object) -> object:
-        return value if session.json else json.dumps(value)
+    def shown(value: object) -> object:
+        return value if context.json else json.dumps(value)
 
     options = [
         {
             "option": f"stage.{stage}.{key}",
             "type": type_name(option.type),
-            "default": spelled(option.default),
-            "debug": spelled(option.debug),
+            "default": shown(option.default),
+            "debug": shown(option.debug),
             "description": option.help,
         }
         for stage, known in catalog.options.items()
         for key, option in known.items()
     ]
-    session.show("option", options)
+    context.show("option", options)
     commands = [
         {"command": name, "plugin": plugin.name, "description": command.help}
-        for name, (plugin, command) in catalog.hooks.commands(reserved).items()
+        for name, (plugin, command) in catalog.hooks.commands(RESERVED).items()
     ]
-    session.show("command", commands)
+    context.show("command", commands)
     return ExitStatus.DONE

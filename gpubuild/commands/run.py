@@ -8,39 +8,44 @@ import subprocess
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from gpubuild.commands.cli.context import Session
-from gpubuild.commands.goals.artifacts import chosen_device, is_file_name, program_goals
-from gpubuild.engine.engine import build
+from gpubuild.commands.cli.context import Context
+from gpubuild.commands.cli.flags import Parser, add_device
+from gpubuild.commands.goals.artifacts import is_file_name, program_goals
 from gpubuild.execution.scratch import Scratch
+from gpubuild.execution.signals import TERMINATION
 from gpubuild.harness.runner import program_environment, tethered
 from gpubuild.manifest.project import Project
 from gpubuild.manifest.request import Goal
 from gpubuild.model.diagnostics import Diagnostic, UsageError
 from gpubuild.model.events import Notice, Output, Reporter
 
-_ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+def add_flags(parser: Parser) -> None:
+    help = "default: the only executable"
+    parser.add_argument("name", nargs="?", metavar="NAME|FILE.mlir", help=help)
+    add_device(parser)
 
 
-def run(session: Session, name: str | None, device: str | None, arguments: Sequence[str]) -> int:
-    device = chosen_device(device)
+def run(context: Context) -> int:
+    name, device, arguments = context.flags.name, context.device, context.flags.arguments
     file = name if name and is_file_name(name) else None
-    project = Project.find(session.choices, required=file is None)
+    project = context.project(required=file is None)
     with Scratch() as folder:
         if file:
             (goal,) = program_goals(project, [project.source(file)], Path(folder), ())
         else:
             goal = _executable(project, name)
-        built = build(session, project.request([goal], device=device), announce=file is None)
+        built = context.engine.build(project.request([goal], device=device), announce=file is None)
         if built.status:
             return built.status
         program = goal.files["binary"]
-        session.report(Notice("Running", file or os.path.relpath(program)))
-        relay = session.report if session.json else None
+        context.report(Notice("Running", file or os.path.relpath(program)))
+        relay = context.report if context.json else None
         status = _wait_for([str(program), *arguments], device, relay)
     if status >= 0:
         return status
-    if -status not in (*_ENDINGS, signal.SIGPIPE):
-        session.report(Diagnostic("error", f"{goal.name} ended on {signal.Signals(-status).name}"))
+    if -status not in (*TERMINATION, signal.SIGPIPE):
+        context.report(Diagnostic("error", f"{goal.name} ended on {signal.Signals(-status).name}"))
     return 128 - status
 
 
@@ -60,8 +65,8 @@ def _wait_for(command: Sequence[str], device: str, relay: Reporter | None) -> in
     """Run the program, and pass on the signals that would end us, also those before it starts."""
     early: list[int] = []
     deliver: Callable[[int], None] = early.append
-    endings = [n for n in _ENDINGS if signal.getsignal(n) != signal.SIG_IGN]
-    handlers = {n: signal.signal(n, lambda number, _: deliver(number)) for n in endings}
+    handled = [n for n in TERMINATION if signal.getsignal(n) != signal.SIG_IGN]
+    handlers = {n: signal.signal(n, lambda number, _: deliver(number)) for n in handled}
     try:
         env, errors = program_environment(device), subprocess.PIPE if relay else None
         with tethered(command, env=env, stderr=errors) as process:

@@ -1,1 +1,1 @@
-"""What each command does, once its flags are parsed."""
+"""The `Engine`, which loads plugins, plans a request and runs its jobs. It knows no command."""

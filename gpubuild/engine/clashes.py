@@ -1,4 +1,4 @@
-"""Refusing an output that is also an input or another output, before anything is written."""
+"""Outputs that are also inputs or other outputs. They are refused before anything is written."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Writing artifacts, and removing them again."""
+"""Output files: written atomically and together, and listed so that `clean` can remove them."""
 
 from __future__ import annotations
 
@@ -41,7 +41,7 @@ def write_together(outputs: Sequence[Output], folder: BuildFolder | None = None)
     """Write the outputs that differ, in order, and return them.
 
     They end up matching, also if another build writes them too. None is replaced until the disk has
-    had room for all.
+    taken them all.
     """
     if all(output.is_in_place() for output in outputs):
         return []
@@ -122,7 +122,7 @@ class BuildFolder:
 
     def __init__(self, root: Path) -> None:
         self.path = root / "build"
-        self._ledger = self.path / ".gpubuild-files"
+        self._index = self.path / ".gpubuild-files"
         self._claimed: set[str] | None = None
 
     def write(self, path: Path, data: bytes, executable: bool = False) -> None:
@@ -134,11 +134,11 @@ class BuildFolder:
             self._claimed = self._names()
         known = self._claimed or set()
         if new := {str(path.relative_to(self.path)) for path in paths} - known:
-            with _writing(self._ledger):
+            with _writing(self._index):
                 self.path.mkdir(exist_ok=True)
                 flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND | PLAIN_FILE
-                with open(os.open(self._ledger, flags, 0o666), "w") as ledger:
-                    ledger.write("".join(f"\n{json.dumps(name)}" for name in sorted(new)))
+                with open(os.open(self._index, flags, 0o666), "w") as index:
+                    index.write("".join(f"\n{json.dumps(name)}" for name in sorted(new)))
             self._claimed = known | new
 
     def clean(self) -> int:
@@ -153,10 +153,10 @@ class BuildFolder:
         ]
         folders = {self.path / folder for name in names for folder in name.parents}
         files = [self.path / name for name in names if (self.path / name).is_file()]
-        debris = [file for folder in folders for file in folder.glob(".*")]
-        debris = [file for file in debris if re.fullmatch(TEMPORARY, file.name)]
+        leftovers = [file for folder in folders for file in folder.glob(".*")]
+        leftovers = [file for file in leftovers if re.fullmatch(TEMPORARY, file.name)]
         try:
-            for file in (*files, *debris, self._ledger):
+            for file in (*files, *leftovers, self._index):
                 file.unlink(missing_ok=True)
         except OSError as error:
             raise BuildError(f"cannot remove {error.filename}: {error.strerror}") from None
@@ -168,7 +168,7 @@ class BuildFolder:
     def _names(self) -> set[str]:
         names = set()
         with contextlib.suppress(OSError):
-            for line in self._ledger.read_bytes().splitlines():
+            for line in self._index.read_bytes().splitlines():
                 with contextlib.suppress(ValueError):  # a line cut short by a full disk
                     names.add(str(json.loads(line)))
         return names

@@ -5,22 +5,19 @@ from __future__ import annotations
 import json
 import os
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import NamedTuple
 
-from gpubuild.cache.dependencies import Seen, changed
-from gpubuild.cache.states import stamp, which
+from gpubuild.cache.dependencies import Dependencies, changed
+from gpubuild.cache.states import stamps, which
 from gpubuild.cache.store import Store, digest
 from gpubuild.manifest.request import Request
 from gpubuild.model.diagnostics import Diagnostic, ExitStatus, Position
+from gpubuild.toolchain.environment import c_programs, cc_environment, find_program, programs_of
 
-_FORMAT = 3
-CC_VARIABLES = (
-    *("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "LD_RUN_PATH"),
-    *("COMPILER_PATH", "GCC_EXEC_PREFIX"),
-)
+_FORMAT = 4
 
 
 class Record(NamedTuple):
@@ -35,7 +32,7 @@ class Record(NamedTuple):
     diagnostics: list[Diagnostic]
     jobs: int
     history: str
-    seen: Seen
+    dependencies: Dependencies
     """The files of local plugins and of steps, and all that they and the jobs have read."""
     reporters: list[str]
     """The plugins that have a reporter, as the manifest names them."""
@@ -53,28 +50,11 @@ def record_key(request: Request, sources: Mapping[str, str]) -> str:
         list(sources.values()),
         _cxx_facts() if has_cxx(request) else None,
         _commands(request),
-        # Two projects that differ only in what they see would keep replacing each other's record.
+        # Or two projects that differ only in what they read would keep replacing one record.
         request.root if request.plugins or request.steps or _has_c(request) else None,
         _device_facts() if request.depends_on_devices else None,
     ]
     return digest(repr(facts).encode(errors="backslashreplace"))
-
-
-def c_programs() -> list[str]:
-    """What a build looks for on PATH, or the C compiler does."""
-    return programs_of(os.environ.get("CC", "").split() or ["cc"])
-
-
-def programs_of(command: Sequence[str]) -> list[str]:
-    """Those that a compiler's command names, as in `ccache gcc -fuse-ld=lld`, and binutils."""
-    words = (word.replace("-fuse-ld=", "ld.").removeprefix("--ld-path=") for word in command)
-    named = [word for word in words if not word.startswith("-")]
-    return list(dict.fromkeys([*named, "as", "ld", "ld.gold", "ar", "objcopy"]))
-
-
-def cc_environment() -> list[str]:
-    """The variables that change what the C compiler and the linker make."""
-    return [f"{name}={os.environ[name]}" for name in CC_VARIABLES if os.environ.get(name)]
 
 
 def load_record(store: Store, key: str, request: Request) -> Record | None:
@@ -83,12 +63,12 @@ def load_record(store: Store, key: str, request: Request) -> Record | None:
         return None
     try:
         record = _current(data, request.root)
-        return record if record and _answers(record, request) else None
+        return record if record and _is_safe(record, request) else None
     except (AttributeError, LookupError, TypeError, ValueError):
         return None
 
 
-def _answers(record: Record, request: Request) -> bool:
+def _is_safe(record: Record, request: Request) -> bool:
     """Whoever else can write the cache must not choose what we load or where we write."""
     lengths = {len(each) for each in (record.outputs, record.kernel_counts, record.targets)}
     return (
@@ -104,7 +84,7 @@ def _current(data: bytes, root: Path) -> Record | None:
         return None
     if any(os.environ.get(name) != value for name, value in fields["variables"].items()):
         return None
-    if changed(root, fields["seen"]):
+    if changed(root, fields["dependencies"]):
         return None
     for diagnostic in fields["diagnostics"]:
         position = diagnostic["position"]
@@ -118,19 +98,6 @@ def save_record(store: Store, key: str, record: Record) -> None:
     fields = record._asdict() | {"diagnostics": [asdict(d) for d in record.diagnostics]}
     store.remember(key, json.dumps(fields).encode())
     store.hold(key)
-
-
-def stamps(paths: Iterable[str | Path]) -> dict[str, list[int]]:
-    return {path: stamp(path) for path in map(str, paths)}
-
-
-def find_program(name: str, root: Path) -> str | None:
-    """The file that a step's command runs: by its path from `root`, or from PATH."""
-    on_path = (os.path.abspath(os.path.join(folder, name)) for folder in os.get_exec_path())
-    for path in [name] if os.sep in name else on_path:
-        if os.path.isfile(root / path) and os.access(root / path, os.X_OK):
-            return path
-    return None
 
 
 def _commands(request: Request) -> list[object]:

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from gpubuild.engine.records import Record
 from gpubuild.manifest.request import Request
 from gpubuild.model.diagnostics import ExitStatus
 from gpubuild.model.events import ArtifactReady
+
+if TYPE_CHECKING:  # a recorded build does not import it
+    from gpubuild.model.kernels import BuiltKernel
 
 
 class Built(NamedTuple):
@@ -23,6 +26,18 @@ class Built(NamedTuple):
     def status(self) -> ExitStatus:
         errors = (d.status for d in self.record.diagnostics if d.severity == "error")
         return max(errors, default=ExitStatus.DONE)
+
+    def output(self, index: int, role: str) -> bytes:
+        """One of a goal's outputs; empty if it has none, or has failed."""
+        name = (self.record.outputs[index] or {}).get(role)
+        return (name and self.contents(name)) or b""
+
+    def kernels(self, index: int) -> tuple[BuiltKernel, ...]:
+        from gpubuild.model.kernels import BuiltKernel
+        from gpubuild.planning.jobs import decode
+
+        data = self.output(index, "kernels")
+        return decode(data, tuple[BuiltKernel, ...]) if data else ()
 
     def identity(self, index: int) -> tuple[str | None, ...]:
         """Equal for two goals that run alike."""
@@ -38,7 +53,7 @@ class Built(NamedTuple):
     def announcement(self, request: Request, index: int, *, changed: bool) -> ArtifactReady:
         """That a goal's binary is in place."""
         goal, record = request.goals[index], self.record
-        path, data = goal.files["binary"], self.contents((record.outputs[index] or {})["binary"])
+        path, data = goal.files["binary"], self.output(index, "binary")
         shown = os.path.relpath(path) if path.is_relative_to(request.root) else str(path)
         kernels, targets = record.kernel_counts[index], tuple(record.targets[index])
-        return ArtifactReady(goal.name, shown, len(data or b""), kernels, targets, changed)
+        return ArtifactReady(goal.name, shown, len(data), kernels, targets, changed)

@@ -1,1 +1,1 @@
-"""Running jobs: the scheduler in the driver, and what happens in each worker."""
+"""Jobs on this machine: the pool of forked workers, and what happens in each."""

@@ -1,4 +1,4 @@
-"""Compiling a user's own C or C++ source, and learning which headers it includes."""
+"""A user's own C or C++ source: its object file, and the headers that it includes."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ def compile_user_source(
         if is_leftover:
             tracer.writes(str(beside))
             flags += ["-include", f"{folder}/include/{name}"]
-        flags += ["-MD", "-MT", "object", "-MF", f"{folder}/needs", "-o", f"{folder}/object.o"]
+        flags += ["-MD", "-MT", "object", "-MF", f"{folder}/object.d", "-o", f"{folder}/object.o"]
         path = f"./{task.path}" if task.path.startswith(("-", "@")) else task.path
         try:
             printed = cc.run(root, task.language, *flags, "-c", path)
@@ -44,10 +44,10 @@ def compile_user_source(
             raise BuildError(last.message, at=last.position, notes=last.notes) from None
         diagnostics += _diagnostics(printed, folder)
         # A compiler may be linked statically, or leave the work to a server.
-        for need in _needs(os.fsdecode((folder / "needs").read_bytes())):
-            tracer.program_reads(str(root / need))
+        for path in _prerequisites(os.fsdecode((folder / "object.d").read_bytes())):
+            tracer.program_reads(str(root / path))
         for flag in (flag for flag in task.flags if flag.startswith("@")):
-            tracer.names(flag, root)
+            tracer.takes_argument(flag, root)
         return (folder / "object.o").read_bytes()
 
 
@@ -55,8 +55,8 @@ def _first_line(text: bytes) -> bytes:
     return text.partition(b"\n")[0]
 
 
-def _needs(rule: str) -> list[str]:
-    """The files after the colon of a rule for Make."""
+def _prerequisites(rule: str) -> list[str]:
+    """Those of the first rule of a depfile."""
     words = re.findall(r"(?:\\[ \t]|\S)+", rule.replace("\\\n", " ").partition("\n")[0])[1:]
     return [re.sub(r"\\([ \t#:])", r"\1", word).replace("$$", "$") for word in words]
 

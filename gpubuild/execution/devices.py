@@ -1,12 +1,13 @@
-"""Asking a platform for its devices. Vendors' drivers start threads, so a child process asks."""
+"""A platform's devices. Vendors' drivers start threads, so a child process asks."""
 
 from __future__ import annotations
 
 import signal
 from contextlib import closing
 
-from gpubuild.execution.workers import Death, Worker
+from gpubuild.execution.workers import Worker
 from gpubuild.model.diagnostics import MissingError
+from gpubuild.model.failures import ProcessExit
 from gpubuild.model.targets import Device, Platform
 
 _SECONDS = 60
@@ -28,6 +29,6 @@ def probe(platform: Platform) -> Found:
         found = worker.receive()
     return (
         ((), f"the search for {platform.name} devices {found}")
-        if isinstance(found, Death)
+        if isinstance(found, ProcessExit)
         else found
     )

@@ -1,4 +1,4 @@
-"""Fitting glibc's allocator to a process that compiles one small thing after another."""
+"""The settings of glibc's allocator for a process that compiles one small thing after another."""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""GNU Make's jobserver: a pipe of tokens, each of which allows one job beyond the first."""
+"""GNU Make's jobserver: a pipe of tokens, each of which allows one job beyond the first.
+
+It is an inherited pipe up to Make 4.3, and a named one from 4.4. An explicit `-j` overrides it.
+"""
 
 from __future__ import annotations
 
@@ -10,6 +13,7 @@ import signal
 import stat
 from collections.abc import Callable, Iterator
 
+from gpubuild.execution.signals import TERMINATION
 from gpubuild.model.diagnostics import Diagnostic
 
 
@@ -92,7 +96,7 @@ def _uninterrupted() -> Iterator[None]:
     """A token that Ctrl-C caught between the pipe and our count would be lost to the whole make."""
     before = signal.pthread_sigmask(signal.SIG_BLOCK, ())
     try:
-        signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGINT, signal.SIGTERM, signal.SIGHUP))
+        signal.pthread_sigmask(signal.SIG_BLOCK, TERMINATION)
         yield
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)

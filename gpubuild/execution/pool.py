@@ -13,10 +13,11 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from gpubuild.cache.store import Store
-from gpubuild.execution.reproducer import Whereabouts, with_reproducer
+from gpubuild.execution.reproducer import StepTracker, with_reproducer
 from gpubuild.execution.scratch import Scratch
-from gpubuild.execution.workers import Death, Worker
+from gpubuild.execution.workers import Worker
 from gpubuild.model.diagnostics import Diagnostic
+from gpubuild.model.failures import ProcessExit
 from gpubuild.planning.jobs import Job, Outcome, OutlineTask
 from gpubuild.planning.plan import Plan
 
@@ -27,36 +28,36 @@ _MOST_WORKERS = 200  # each takes four of the 1024 files that a process may usua
 class Finished(NamedTuple):
     job: Job
     outcome: Outcome
-    lane: int
+    slot: int
     seconds: float
     output: str
 
 
-class _Lane:
+class _Slot:
     """A worker, and the step that it is in."""
 
     def __init__(self, number: int, plan: Plan, store: Store, timeout: int, scratch: str) -> None:
-        from gpubuild.execution.tasks import Performer  # imports MLIR
+        from gpubuild.execution.tasks import TaskRunner  # imports MLIR
 
         self.number = number
-        self.whereabouts = Whereabouts()
-        performer = Performer(plan.catalog, store, self.whereabouts.write)
+        self.tracker = StepTracker()
+        runner = TaskRunner(plan.catalog, store, self.tracker.write)
 
         self._sources = plan.sources
 
-        def perform(order: tuple[Job, bool]) -> Outcome:
-            job, has_source = order
+        def run(message: tuple[Job, bool]) -> Outcome:
+            job, has_source = message
             if has_source and isinstance(task := job.task, OutlineTask):
                 job = replace(job, task=task._replace(source=plan.sources[task.path]))
             os.environ["TMPDIR"] = tempfile.tempdir = scratch
             signal.alarm(timeout)
-            outcome = performer.perform(job)
+            outcome = runner.run(job)
             signal.alarm(0)
             return outcome
 
         # The first worker starts on a source, so it is needed only for the last stage.
         warm_ups = plan.catalog.warm_ups(plan.platforms)
-        self.worker = Worker(perform, warm_ups if number else warm_ups[-1:], is_spare=number > 0)
+        self.worker = Worker(run, warm_ups if number else warm_ups[-1:], is_spare=number > 0)
 
     def send(self, job: Job) -> None:
         """A model can be gigabytes, and the worker has the sources that it was forked with."""
@@ -76,11 +77,11 @@ class Pool:
         # A worker that is killed cannot remove its temporary files, nor its C compiler's.
         self._scratch = Scratch()
         self._unused = list(range(min(size, _MOST_WORKERS)))
-        self._idle: deque[_Lane] = deque()
-        self._busy: dict[_Lane, tuple[Job, float]] = {}
+        self._idle: deque[_Slot] = deque()
+        self._busy: dict[_Slot, tuple[Job, float]] = {}
 
     @property
-    def has_room(self) -> bool:
+    def has_capacity(self) -> bool:
         return bool(self._idle or self._unused)
 
     @property
@@ -90,9 +91,9 @@ class Pool:
     def start(self, job: Job) -> None:
         if not self._idle:
             self._fork()
-        lane = self._idle.popleft()
-        self._busy[lane] = job, time.perf_counter()
-        lane.send(job)
+        slot = self._idle.popleft()
+        self._busy[slot] = job, time.perf_counter()
+        slot.send(job)
         if self._unused and not self._idle:  # a spare warms up for the job that follows this one
             self._fork()
 
@@ -101,52 +102,52 @@ class Pool:
         poll = select.poll()
         for descriptor in or_for:
             poll.register(descriptor, select.POLLIN)
-        for lane in self._busy:
-            poll.register(lane, select.POLLIN)
+        for slot in self._busy:
+            poll.register(slot, select.POLLIN)
         ready = {descriptor for descriptor, _ in poll.poll(seconds * 1000)}
-        long_ago = time.perf_counter() - self._timeout - _GRACE_SECONDS
-        for lane, (_, started) in self._busy.items():
-            if started < long_ago and lane.fileno() not in ready:
-                lane.worker.expire()
-        return [self._finish(lane) for lane in list(self._busy) if lane.fileno() in ready]
+        overdue = time.perf_counter() - self._timeout - _GRACE_SECONDS
+        for slot, (_, started) in self._busy.items():
+            if started < overdue and slot.fileno() not in ready:
+                slot.worker.expire()
+        return [self._finish(slot) for slot in list(self._busy) if slot.fileno() in ready]
 
     def close(self, *, wait: bool = False) -> None:
         """Unmapping LLVM takes a while, so only a driver that lives on should `wait` for it."""
-        for lane in self._busy:
-            lane.worker.close()
-        for lane in self._idle:
-            lane.worker.close(wait=wait)
-        for lane in (*self._busy, *self._idle):
-            lane.whereabouts.close()
+        for slot in self._busy:
+            slot.worker.close()
+        for slot in self._idle:
+            slot.worker.close(wait=wait)
+        for slot in (*self._busy, *self._idle):
+            slot.tracker.close()
         self._scratch.cleanup()
 
     def _fork(self) -> None:
         number, scratch = self._unused.pop(0), self._scratch.name
-        self._idle.append(_Lane(number, self._plan, self._store, self._timeout, scratch))
+        self._idle.append(_Slot(number, self._plan, self._store, self._timeout, scratch))
 
-    def _finish(self, lane: _Lane) -> Finished:
-        outcome = lane.worker.receive()
-        job, started = self._busy.pop(lane)
-        output = lane.worker.take_output()
-        if isinstance(outcome, Death):
-            outcome, output = self._obituary(lane, job, outcome, output), ""
-            lane.worker.close()
-            lane.whereabouts.close()
-            self._unused.append(lane.number)
+    def _finish(self, slot: _Slot) -> Finished:
+        outcome = slot.worker.receive()
+        job, started = self._busy.pop(slot)
+        output = slot.worker.take_output()
+        if isinstance(outcome, ProcessExit):
+            outcome, output = self._crash_outcome(slot, job, outcome, output), ""
+            slot.worker.close()
+            slot.tracker.close()
+            self._unused.append(slot.number)
         else:
-            self._idle.append(lane)
-        return Finished(job, outcome, lane.number, time.perf_counter() - started, output)
+            self._idle.append(slot)
+        return Finished(job, outcome, slot.number, time.perf_counter() - started, output)
 
-    def _obituary(self, lane: _Lane, job: Job, death: Death, output: str) -> Outcome:
-        stage, step, plugin, *_ = moment = lane.whereabouts.read()
+    def _crash_outcome(self, slot: _Slot, job: Job, exit: ProcessExit, output: str) -> Outcome:
+        stage, step, plugin, *_ = state = slot.tracker.read()
         who = f"the step {step} of {plugin}" if plugin else "the compiler"
         diagnostic = Diagnostic(
             "error",
-            f"{who} {death} on this code",
+            f"{who} {exit} on this code",
             notes=tuple(line[:400] for line in output.splitlines()[-8:] if line.strip()),
             stage=stage or None,
             step=step or None,
         )
         request = self._plan.catalog.request
-        diagnostic = with_reproducer(diagnostic, job, moment, output, request, self._store)
+        diagnostic = with_reproducer(diagnostic, job, state, output, request, self._store)
         return Outcome(None, (diagnostic,), {})

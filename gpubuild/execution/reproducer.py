@@ -1,4 +1,4 @@
-"""What a job that broke down leaves for whoever looks into it."""
+"""Reproducers: all that it takes to run a job again after a step has crashed or raised."""
 
 from __future__ import annotations
 
@@ -42,14 +42,7 @@ raise SystemExit(rerun(Path(__file__).parent))
 '''
 
 
-class Breakdown(Exception):
-    """A step has failed for no fault of the source. `what` completes "the step X of Y …"."""
-
-    def __init__(self, what: str, notes: tuple[str, ...] = (), log: str = "") -> None:
-        self.what, self.notes, self.log = what, notes, log
-
-
-class Moment(NamedTuple):
+class StepState(NamedTuple):
     """The step that a job is in."""
 
     stage: str = ""
@@ -61,35 +54,35 @@ class Moment(NamedTuple):
     """What the step was handed, to be saved as `file`. Printing it for built-ins would be slow."""
 
 
-class Whereabouts:
-    """A worker's latest moment, in memory that the driver can read after the worker's death."""
+class StepTracker:
+    """A worker's latest step, in memory that the driver can read after the worker's death."""
 
     def __init__(self) -> None:
         self._file = open(os.memfd_create("gpubuild-step"), "r+b", 0)  # noqa: SIM115
 
-    def write(self, moment: Moment) -> None:
-        heading = json.dumps([*moment[:-1], len(moment.before)]).encode()
-        os.pwritev(self._file.fileno(), [heading, b"\n", moment.before], 0)
+    def write(self, state: StepState) -> None:
+        heading = json.dumps([*state[:-1], len(state.before)]).encode()
+        os.pwritev(self._file.fileno(), [heading, b"\n", state.before], 0)
 
-    def read(self) -> Moment:
+    def read(self) -> StepState:
         self._file.seek(0)
         heading, _, rest = self._file.read().partition(b"\n")
         if not heading:
-            return Moment()
+            return StepState()
         stage, step, plugin, file, size = json.loads(heading)
-        return Moment(stage, step, plugin, file, rest[:size])
+        return StepState(stage, step, plugin, file, rest[:size])
 
     def close(self) -> None:
         self._file.close()
 
 
 def with_reproducer(
-    diagnostic: Diagnostic, job: Job, moment: Moment, log: str, request: Request, store: Store
+    diagnostic: Diagnostic, job: Job, state: StepState, log: str, request: Request, store: Store
 ) -> Diagnostic:
     """Save all that it takes to run the job again, and say how to in the diagnostic."""
     description = {
         "job": job.label,
-        "failed": {"stage": moment.stage, "step": moment.step, "plugin": moment.plugin},
+        "failed": {"stage": state.stage, "step": state.step, "plugin": state.plugin},
         "project": {"root": str(request.root), "plugins": request.plugins, "steps": request.steps},
         "task": type(job.task).__name__,
         "phases": [phase._asdict() for phase in job.phases],
@@ -100,7 +93,7 @@ def with_reproducer(
         "log.txt": log.encode(errors="replace"),
         "task.msgpack": encode(job.task),
         "rerun.py": _RERUN.encode(),
-        **({moment.file: moment.before} if moment.file else {}),
+        **({state.file: state.before} if state.file else {}),
     }
     folder = Path(store.home, "reproducers", job.key[:16])
     try:
@@ -110,7 +103,7 @@ def with_reproducer(
             write_atomically(folder / name, data)
     except OSError as error:
         return replace(diagnostic, help=f"no reproducer could be written: {error}")
-    notes = [f"the step was handed {folder / moment.file}"] if moment.file else []
+    notes = [f"the step was handed {folder / state.file}"] if state.file else []
     notes.append(f"to run it again: {shlex.join([sys.executable, str(folder / 'rerun.py')])}")
     help = f"a reproducer is in {folder}"
     return replace(diagnostic, notes=(*diagnostic.notes, *notes), help=help)

@@ -1,4 +1,4 @@
-"""Running a reproducer's job again, where a debugger can see it."""
+"""A rerun of a reproducer's job, where a debugger can see it."""
 
 from __future__ import annotations
 
@@ -34,11 +34,11 @@ def rerun(folder: Path) -> int:
         print(render(error.diagnostic, Painter(False)), file=sys.stderr)
         return error.status
 
-    from gpubuild.execution.tasks import Performer  # only once the catalog has loaded MLIR
+    from gpubuild.execution.tasks import TaskRunner  # only once the catalog has loaded MLIR
 
     with tempfile.TemporaryDirectory(prefix="gpubuild-") as cache:
-        performer = Performer(catalog, Store(cache), None)
-        outcome = performer.perform(jobs.Job(saved["job"], task, phases, saved["tools"]))
+        runner = TaskRunner(catalog, Store(cache), None)
+        outcome = runner.run(jobs.Job(saved["job"], task, phases, saved["tools"]))
     for diagnostic in outcome.diagnostics:
         print(render(from_here(diagnostic, root), Painter(False)), file=sys.stderr)
     print(f"{saved['job']}: {'failed' if outcome.result is None else 'done'}", file=sys.stderr)

@@ -6,12 +6,14 @@ import signal
 import sys
 from typing import NoReturn
 
+TERMINATION = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
 
 def unwind_on_termination() -> None:
     """As for Ctrl-C, which ends our processes and removes our temporary files."""
-    for ending in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(ending) != signal.SIG_IGN:  # as under nohup
-            signal.signal(ending, _interrupt)
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, _interrupt)
     sys.unraisablehook = _interrupt_again
 
 

@@ -14,12 +14,13 @@ from traceback import format_exc
 from mlir import ir
 from mlir._mlir_libs import _mlir as _cext
 
-from gpubuild.cache.dependencies import Seen, changed, merge
+from gpubuild.cache.dependencies import Dependencies, changed, merge
 from gpubuild.cache.store import Store, digest
-from gpubuild.execution.reproducer import Breakdown, Moment, with_reproducer
+from gpubuild.execution.reproducer import StepState, with_reproducer
 from gpubuild.loading.catalog import Catalog
-from gpubuild.loading.discovery import raised_at, spell_raised
+from gpubuild.loading.discovery import describe_exception, raised_at
 from gpubuild.model.diagnostics import BuildError, Diagnostic, ExitStatus, message_of, position_of
+from gpubuild.model.failures import StepFailure
 from gpubuild.model.options import instantiate, options_of
 from gpubuild.model.stages import PHASES
 from gpubuild.model.steps import Step
@@ -37,24 +38,24 @@ _LARGE_SOURCE = 16 << 20
 _PRODUCTS = {"module": ir.Module, "data": bytes, "code": bytes, "object": bytes}
 
 
-class Stopped(BaseException):
+class JobFailed(BaseException):
     """The job has failed, and its diagnostics say why. No wrapper's `except` should take this."""
 
 
-class Stepper:
+class StepRunner:
     """The steps of one job."""
 
     def __init__(
-        self, job: Job, catalog: Catalog, store: Store, announce: Callable[[Moment], None] | None
+        self, job: Job, catalog: Catalog, store: Store, track: Callable[[StepState], None] | None
     ) -> None:
-        """With nobody to `announce` each step to, what a step raises is left to the caller."""
-        self._job, self._catalog, self._store, self._announce = job, catalog, store, announce
-        self._heard: list[Diagnostic] = []
+        """`track` is told of each step. Without it, what a step raises is left to the caller."""
+        self._job, self._catalog, self._store, self._track = job, catalog, store, track
+        self._from_mlir: list[Diagnostic] = []
         self.diagnostics: list[Diagnostic] = []
-        self.seen: Seen = {}
+        self.dependencies: Dependencies = {}
         self._tracer: Tracer | None = None
-        if announce:
-            announce(Moment())
+        if track:
+            track(StepState())
 
     @contextmanager
     def mlir(self) -> Iterator[None]:
@@ -65,12 +66,12 @@ class Stepper:
         context.emit_error_diagnostics = True
         for name in _PRELOADED_DIALECTS:
             context.get_dialect_descriptor(name)
-        with context, ir.Location.unknown(), context.attach_diagnostic_handler(self._hear):
+        with context, ir.Location.unknown(), context.attach_diagnostic_handler(self._on_diagnostic):
             yield
 
     @contextmanager
     def traced(self, tracer: Tracer | None, known: Sequence[str] = ()) -> Iterator[None]:
-        """Add what is read meanwhile to `seen`, but for the `known` files, which the key has."""
+        """Add what is read to `dependencies`, but for the `known` files, which keys have."""
         outer, self._tracer = self._tracer, tracer
         try:
             with tracer.tracing() if tracer else listening(None):
@@ -78,7 +79,7 @@ class Stepper:
         finally:
             self._tracer = outer
             if tracer:
-                merge(self.seen, tracer.settle(self._catalog.request.root, known))
+                merge(self.dependencies, tracer.resolve(self._catalog.request.root, known))
 
     def run(self, phase: Phase, unit: Unit) -> None:
         stage = PHASES[phase.name][0]
@@ -98,19 +99,19 @@ class Stepper:
             defaults = {option.key: option.default for option in options_of(step.options)}
             options = {**defaults, **options, **step.plain_options}
             step = step._replace(run=step.plain or step.run)
-        moment = Moment(stage, step.name)
+        state = StepState(stage, step.name)
         if not ours:
-            moment = Moment(stage, step.name, step.plugin, *_snapshot(unit))
+            state = StepState(stage, step.name, step.plugin, *_snapshot(unit))
             if isinstance(unit, ModuleUnit):
                 unit.module.context.load_all_available_dialects()
 
         def proceed(inner: Step) -> None:
             with listening(None):
                 if not ours:  # so that the inner step is not blamed for the wrapper
-                    self._settle(moment, unit, [])
-                    self._verify(moment, unit)
+                    self._collect_diagnostics(state, unit, [])
+                    self._verify(state, unit)
                 self._run(stage, inner, unit, phase)
-                self._enter(moment)
+                self._enter(state)
 
         def run() -> None:
             plugin = self._catalog.plugins.get(step.plugin)
@@ -121,14 +122,14 @@ class Stepper:
         arguments: list[object] = [partial(proceed, step.inner)] if step.inner else []
         if step.options is not None:
             arguments.append(instantiate(step.options, options))
-        self._enter(moment)
-        raised = self._attempt(moment, run)
+        self._enter(state)
+        raised = self._attempt(state, run)
         if edited := self._catalog.inputs.changed(step):
             help = "build again"
             raised.append(Diagnostic("error", f"{edited} changed during the build", help=help))
-        self._settle(moment, unit, raised)
+        self._collect_diagnostics(state, unit, raised)
         if not ours or is_last:
-            self._verify(moment, unit)
+            self._verify(state, unit)
         return None
 
     def _leave_out(self, stage: str, step: Step, unit: Unit, phase: Phase) -> None:
@@ -147,110 +148,114 @@ class Stepper:
             return None
         user = unit.user_code
         is_open = user.link_flags or user.libraries or os.environ.get("LIBRARY_PATH")
-        return Tracer(sees_system=True) if is_open else None
+        return Tracer(traces_system=True) if is_open else None
 
-    def _enter(self, moment: Moment) -> None:
-        if self._announce:
-            self._announce(moment)
+    def _enter(self, state: StepState) -> None:
+        if self._track:
+            self._track(state)
         # Unless told not to, the bindings import a dialect's classes on meeting one of its ops.
-        _cext.globals.dialect_search_modules = list(_DIALECT_PACKAGES) if moment.plugin else []
+        _cext.globals.dialect_search_modules = list(_DIALECT_PACKAGES) if state.plugin else []
 
     def _cached(self, name: str, compute: Callable[[], bytes]) -> bytes:
         key = digest(repr((name, self._job.tools)).encode())
         root = self._catalog.request.root
         with listening(None), suppress(ValueError, AttributeError):
             heading, _, data = (self._store.recall(key) or b"").partition(b"\n")
-            if not changed(root, seen := json.loads(heading)):
-                merge(self.seen, seen)
+            if not changed(root, dependencies := json.loads(heading)):
+                merge(self.dependencies, dependencies)
                 return data
         data = compute()
-        seen = self._tracer.settle(root) if self._tracer else {}
+        dependencies = self._tracer.resolve(root) if self._tracer else {}
         with listening(None):
-            self._store.remember(key, json.dumps(seen).encode() + b"\n" + data)
+            self._store.remember(key, json.dumps(dependencies).encode() + b"\n" + data)
         return data
 
-    def _attempt(self, moment: Moment, run: Callable[[], None]) -> list[Diagnostic]:
+    def _attempt(self, state: StepState, run: Callable[[], None]) -> list[Diagnostic]:
         try:
             run()
         except BuildError as error:
             return [error.diagnostic]
-        except Breakdown as error:
-            return [self._blame(moment, error.what, error.notes, error.log)]
+        except StepFailure as error:
+            return [self._step_failure(state, error.what, error.notes, error.log)]
         except ir.MLIRError as error:
-            own = [d.message for d in self._heard if d.position and d.position.path == _STRING]
-            if own and moment.plugin:
-                self._heard.clear()
+            own = [d.message for d in self._from_mlir if d.position and d.position.path == _STRING]
+            if own and state.plugin:
+                self._from_mlir.clear()
                 what = f"wrote MLIR that does not parse: {own[0]}"
-                return [self._blame(moment, what, self._origin(moment, error), format_exc())]
-            if not _any_error(self._heard):
+                return [self._step_failure(state, what, self._origin(state, error), format_exc())]
+            if not _any_error(self._from_mlir):
                 return [Diagnostic("error", error.message)]
         except (Exception, SystemExit) as error:
-            if isinstance(error, OSError) and not moment.plugin:
+            if isinstance(error, OSError) and not state.plugin:
                 return [Diagnostic("error", f"cannot {self._job.label}: {error}")]  # a full disk
-            if self._announce is None:
+            if self._track is None:
                 raise
-            if not _any_error(self._heard):  # else it is most likely the echo of that error
-                what = "".join(spell_raised(error))
-                return [self._blame(moment, what, self._origin(moment, error), format_exc())]
+            if not _any_error(self._from_mlir):  # else it is most likely the echo of that error
+                what = "".join(describe_exception(error))
+                return [self._step_failure(state, what, self._origin(state, error), format_exc())]
         return []
 
-    def _origin(self, moment: Moment, error: BaseException) -> tuple[str, ...]:
-        plugin = self._catalog.plugins.get(moment.plugin)
+    def _origin(self, state: StepState, error: BaseException) -> tuple[str, ...]:
+        plugin = self._catalog.plugins.get(state.plugin)
         at = raised_at(error, plugin.files) if plugin else None
         return (f"{at}: it came from here",) if at else ()
 
-    def _settle(self, moment: Moment, unit: Unit, raised: list[Diagnostic]) -> None:
-        # A pass may print an error and still report success, so every error that is heard counts.
-        found = dict.fromkeys([*self._heard, *unit.diagnostics, *raised])
-        self._heard.clear()
+    def _collect_diagnostics(self, state: StepState, unit: Unit, raised: list[Diagnostic]) -> None:
+        # A pass may print an error and still report success, so every emitted error counts.
+        found = dict.fromkeys([*self._from_mlir, *unit.diagnostics, *raised])
+        self._from_mlir.clear()
         unit.diagnostics.clear()
-        self.diagnostics += [replace(d, stage=moment.stage, step=moment.step) for d in found]
+        self.diagnostics += [replace(d, stage=state.stage, step=state.step) for d in found]
         if _any_error(self.diagnostics):
-            raise Stopped
+            raise JobFailed
 
-    def _verify(self, moment: Moment, unit: Unit) -> None:
+    def _verify(self, state: StepState, unit: Unit) -> None:
         for name, expected in _PRODUCTS.items():
             if hasattr(unit, name) and not isinstance(found := getattr(unit, name), expected):
                 what = f"set `{name}` to {type(found).__name__}, which must be {expected.__name__}"
-                self.diagnostics.append(self._blame(moment, what, (), ""))
-                raise Stopped
+                self.diagnostics.append(self._step_failure(state, what, (), ""))
+                raise JobFailed
         if not isinstance(unit, ModuleUnit):
             return
-        devices = unit.device_modules if moment.plugin and isinstance(unit, Source) else []
+        devices = unit.device_modules if state.plugin and isinstance(unit, Source) else []
         try:
             for module in (unit.module, *(device.module for device in devices)):
                 module.operation.verify()
         except ir.MLIRError:
-            cause = next(d for d in self._heard if d.severity == "error")
+            cause = next(d for d in self._from_mlir if d.severity == "error")
             what = f"left IR that is not valid: {cause.message}"
-            blamed = self._blame(moment, what, (), _snapshot(unit)[1].decode(errors="replace"))
-            self.diagnostics.append(replace(blamed, position=cause.position))
-            raise Stopped from None
+            failure = self._step_failure(
+                state, what, (), _snapshot(unit)[1].decode(errors="replace")
+            )
+            self.diagnostics.append(replace(failure, position=cause.position))
+            raise JobFailed from None
 
-    def _blame(self, moment: Moment, what: str, notes: tuple[str, ...], log: str) -> Diagnostic:
-        stage, step, plugin, *_ = moment
+    def _step_failure(
+        self, state: StepState, what: str, notes: tuple[str, ...], log: str
+    ) -> Diagnostic:
+        stage, step, plugin, *_ = state
         if plugin:
             message, status = f"the step {step} of {plugin} {what}", ExitStatus.FAILED
         else:
             message, status = f"this is a bug in gpubuild: the stage {stage} {what}", ExitStatus.BUG
         found = Diagnostic("error", message, notes=notes, stage=stage, step=step, status=status)
-        if self._announce is None:
+        if self._track is None:
             return found
-        return with_reproducer(found, self._job, moment, log, self._catalog.request, self._store)
+        return with_reproducer(found, self._job, state, log, self._catalog.request, self._store)
 
-    def _hear(self, heard: ir.Diagnostic) -> bool:
-        if heard.severity in (ir.DiagnosticSeverity.ERROR, ir.DiagnosticSeverity.WARNING):
+    def _on_diagnostic(self, emitted: ir.Diagnostic) -> bool:
+        if emitted.severity in (ir.DiagnosticSeverity.ERROR, ir.DiagnosticSeverity.WARNING):
             notes = tuple(
                 f"{position}: {text}" if (position := position_of(note.location)) else text
-                for note in heard.notes
+                for note in emitted.notes
                 if not (text := message_of(note)).startswith("see current operation")
             )
-            is_error = heard.severity == ir.DiagnosticSeverity.ERROR
-            self._heard.append(
+            is_error = emitted.severity == ir.DiagnosticSeverity.ERROR
+            self._from_mlir.append(
                 Diagnostic(
                     "error" if is_error else "warning",
-                    message_of(heard),
-                    position_of(heard.location),
+                    message_of(emitted),
+                    position_of(emitted.location),
                     notes=notes,
                 )
             )

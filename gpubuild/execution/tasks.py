@@ -12,8 +12,8 @@ from mlir import ir
 from gpubuild.api.pipelines import run_passes
 from gpubuild.cache.store import Store
 from gpubuild.execution.c_sources import compile_user_source
-from gpubuild.execution.reproducer import Moment
-from gpubuild.execution.steps import Stepper, Stopped
+from gpubuild.execution.reproducer import StepState
+from gpubuild.execution.steps import JobFailed, StepRunner
 from gpubuild.loading.catalog import Catalog
 from gpubuild.model.diagnostics import BuildError
 from gpubuild.model.units import (
@@ -34,34 +34,34 @@ from gpubuild.toolchain.cc import SystemCompiler
 from gpubuild.tracing.tracer import Tracer
 
 
-class Performer(NamedTuple):
+class TaskRunner(NamedTuple):
     catalog: Catalog
     store: Store
-    announce: Callable[[Moment], None] | None
+    track: Callable[[StepState], None] | None
     """None when a reproducer runs."""
 
-    def perform(self, job: Job) -> Outcome:
-        stepper = Stepper(job, self.catalog, self.store, self.announce)
-        performance = _Performance(job, stepper, self.store)
+    def run(self, job: Job) -> Outcome:
+        steps = StepRunner(job, self.catalog, self.store, self.track)
+        running = _RunningJob(job, steps, self.store)
         try:
-            result = jobs.encode(performance.result())
-        except Stopped:
+            result = jobs.encode(running.result())
+        except JobFailed:
             result = None
         except BuildError as error:
-            stepper.diagnostics.append(error.diagnostic)
+            steps.diagnostics.append(error.diagnostic)
             result = None
         except OSError as error:
-            stepper.diagnostics.append(BuildError(f"cannot {job.label}: {error}").diagnostic)
+            steps.diagnostics.append(BuildError(f"cannot {job.label}: {error}").diagnostic)
             result = None
-        return Outcome(result, tuple(stepper.diagnostics), performance.emitted).having_seen(
-            stepper.seen
+        return Outcome(result, tuple(steps.diagnostics), running.emitted).with_dependencies(
+            steps.dependencies
         )
 
 
 @dataclass
-class _Performance:
+class _RunningJob:
     job: Job
-    stepper: Stepper
+    steps: StepRunner
     store: Store
     emitted: dict[str, bytes] = field(default_factory=dict)
 
@@ -77,12 +77,12 @@ class _Performance:
         if isinstance(task, jobs.RuntimeTask):
             return self._cc(task.headers).compile(task.path, task.source, opt_level=2)
         if isinstance(task, jobs.CTask):
-            with self.stepper.traced(tracer := Tracer(sees_system=True)):
-                return compile_user_source(task, self._cc({}), self.stepper.diagnostics, tracer)
+            with self.steps.traced(tracer := Tracer(traces_system=True)):
+                return compile_user_source(task, self._cc({}), self.steps.diagnostics, tracer)
         if isinstance(task, jobs.InterfaceTask | jobs.LinkTask):
             self._run(unit := self._link_unit(task))
             return jobs.Linked(unit.objects if isinstance(unit, Interface) else {}, unit.outputs)
-        with self.stepper.mlir():
+        with self.steps.mlir():
             if isinstance(task, jobs.OutlineTask):
                 return self._outline(task)
             return self._lower(task) if isinstance(task, jobs.LowerTask) else self._host(task)
@@ -153,7 +153,7 @@ class _Performance:
             self._run_phase(phase, unit)
 
     def _run_phase(self, phase: Phase, unit: Unit) -> None:
-        self.stepper.run(phase, unit)
+        self.steps.run(phase, unit)
         if not phase.emit:
             return
         if isinstance(unit, ModuleUnit):

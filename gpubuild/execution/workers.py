@@ -13,29 +13,14 @@ import socket
 import sys
 import traceback
 from collections.abc import Callable, Sequence
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, TypeVar
 
 from gpubuild.execution.heap import prepare_heap
+from gpubuild.execution.signals import TERMINATION
+from gpubuild.model.failures import ProcessExit
 
 In = TypeVar("In")
 Out = TypeVar("Out")
-_ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-
-
-class Death(NamedTuple):
-    """How a worker ended in the middle of its work."""
-
-    status: int
-    """An exit status, or minus the number of a signal."""
-
-    def __str__(self) -> str:
-        if self.status == -signal.SIGALRM:
-            return "ran out of time"
-        if self.status == -signal.SIGKILL:
-            return "was killed, perhaps for lack of memory"
-        if self.status < 0:
-            return f"crashed ({signal.Signals(-self.status).name})"
-        return f"exited with status {self.status}"
 
 
 class Worker(Generic[In, Out]):
@@ -44,28 +29,28 @@ class Worker(Generic[In, Out]):
     def __init__(
         self,
         function: Callable[[In], Out],
-        chores: Sequence[Callable[[], None]] = (),
+        warm_ups: Sequence[Callable[[], None]] = (),
         *,
         is_spare: bool = False,
     ) -> None:
-        """It does the `chores` one by one while no call waits, but only a spare starts on them."""
+        """It runs `warm_ups` while no call waits. Only a spare does so before its first call."""
         self._is_spare = is_spare
         self._socket, theirs = socket.socketpair()
         self._is_overdue = False
         self._log = os.memfd_create("gpubuild-worker")
-        lifeline, self._lifeline = os.pipe()
+        parent_pipe, self._parent_pipe = os.pipe()
         sys.stdout.flush()
         sys.stderr.flush()
         # A child that Ctrl-C reached before `_serve` would unwind as a second driver.
         before = signal.pthread_sigmask(signal.SIG_BLOCK, ())
         try:
-            signal.pthread_sigmask(signal.SIG_BLOCK, _ENDINGS)
+            signal.pthread_sigmask(signal.SIG_BLOCK, TERMINATION)
             self._pid: int | None = os.fork()
             if self._pid == 0:
-                self._serve(function, list(chores), theirs, lifeline)
+                self._serve(function, list(warm_ups), theirs, parent_pipe)
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, before)
-        os.close(lifeline)
+        os.close(parent_pipe)
         with contextlib.suppress(OSError):
             os.setpgid(self._pid, self._pid)
         theirs.close()
@@ -75,16 +60,16 @@ class Worker(Generic[In, Out]):
         return self._socket.fileno()
 
     def send(self, argument: In) -> None:
-        with contextlib.suppress(OSError):  # `receive` tells of its death
+        with contextlib.suppress(OSError):  # `receive` reports its death
             pickle.dump(argument, self._stream)
             self._stream.flush()
 
-    def receive(self) -> Out | Death:
+    def receive(self) -> Out | ProcessExit:
         try:
             result: Out = pickle.load(self._stream)
         except (EOFError, OSError, pickle.UnpicklingError):
             status = self._reap()
-            return Death(-signal.SIGALRM if self._is_overdue else status)
+            return ProcessExit(-signal.SIGALRM if self._is_overdue else status)
         return result
 
     def expire(self) -> None:
@@ -109,7 +94,7 @@ class Worker(Generic[In, Out]):
             self._stream.close()
         self._socket.close()
         os.close(self._log)
-        os.close(self._lifeline)
+        os.close(self._parent_pipe)
 
     def _reap(self, *, wait: bool = True) -> int:
         pid, self._pid = self._pid, None
@@ -126,15 +111,15 @@ class Worker(Generic[In, Out]):
     def _serve(
         self,
         function: Callable[[Any], Any],
-        chores: list[Callable[[], None]],
+        warm_ups: list[Callable[[], None]],
         channel: socket.socket,
-        lifeline: int,
+        parent_pipe: int,
     ) -> None:
         status = 1
         try:
             os.setpgid(0, 0)  # Ctrl-C reaches the driver alone, which then ends the whole group
-            _die_when_cut(lifeline)
-            os.close(self._lifeline)
+            _die_with_parent(parent_pipe)
+            os.close(self._parent_pipe)
             self._socket.close()
             # A child of ours that kept the channel open would hide our death from the driver.
             os.register_at_fork(after_in_child=lambda: os.dup2(0, channel.fileno()))
@@ -142,10 +127,10 @@ class Worker(Generic[In, Out]):
             for descriptor in (1, 2):
                 os.dup2(self._log, descriptor)
             sys.stdout = sys.stderr = open(2, "w", 1, errors="backslashreplace")  # noqa: SIM115
-            for ending in (signal.SIGTERM, signal.SIGHUP, signal.SIGALRM):
-                signal.signal(ending, signal.SIG_DFL)
-            signal.pthread_sigmask(signal.SIG_UNBLOCK, [*_ENDINGS, signal.SIGALRM])
-            # When memory runs out, the kernel must spare the driver, which will tell of it.
+            for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGALRM):
+                signal.signal(number, signal.SIG_DFL)
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, [*TERMINATION, signal.SIGALRM])
+            # When memory runs out, the kernel must spare the driver, which will report it.
             with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "wb", 0) as score:
                 score.write(b"1000")
             gc.freeze()  # or each collection would touch, and so copy, all of the driver's pages
@@ -155,9 +140,9 @@ class Worker(Generic[In, Out]):
             if not self._is_spare:
                 select.select([channel], [], [])
             while True:
-                while chores and not select.select([channel], [], [], 0)[0]:
+                while warm_ups and not select.select([channel], [], [], 0)[0]:
                     with contextlib.suppress(Exception):  # the job that needs it will say why
-                        chores.pop(0)()
+                        warm_ups.pop(0)()
                 if not stream.peek(1):
                     break
                 pickle.dump(function(pickle.load(stream)), stream)
@@ -169,12 +154,12 @@ class Worker(Generic[In, Out]):
             os._exit(status)
 
 
-def _die_when_cut(lifeline: int) -> None:
+def _die_with_parent(parent_pipe: int) -> None:
     """Have the kernel kill our process group once the pipe's other end closes, as with the driver.
 
     PR_SET_PDEATHSIG would spare the compilers that we have started. Younger workers hold that end
     too, so they go first.
     """
-    fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpid())
-    fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
-    fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
+    fcntl.fcntl(parent_pipe, fcntl.F_SETOWN, -os.getpid())
+    fcntl.fcntl(parent_pipe, fcntl.F_SETSIG, signal.SIGKILL)
+    fcntl.fcntl(parent_pipe, fcntl.F_SETFL, os.O_ASYNC)

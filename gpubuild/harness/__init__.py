@@ -1,4 +1,5 @@
-"""Calls a built library's function in a process of its own, for `test`, `bench` and `verify`.
+"""Runs what was built, for `run`, `test`, `bench` and `verify`. A test bundle holds a copy of it.
 
-A test bundle holds a copy of this package, so it imports NumPy and nothing else of gpubuild's.
+So it imports nothing else of gpubuild's. `runner` starts processes and matches `// CHECK` lines.
+The rest runs in such a process, and calls a library's function on NumPy's arrays.
 """

@@ -1,4 +1,4 @@
-"""Does the job in a JSON file, whose paths start at its folder. A failure is told on stderr."""
+"""Does the job in a JSON file, whose paths start at its folder. A failure is printed on stderr."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from .failure import Failure, Status
 def main(path: Path) -> int:
     job = json.loads(path.read_text(encoding="utf-8"))
     try:
-        from .comparison import contrast
+        from .comparison import compare_runs
         from .expectations import check
         from .function import Function
         from .samples import sample
@@ -22,8 +22,8 @@ def main(path: Path) -> int:
         return Status.MISSING
     notices: list[str] = []
     try:
-        if job["do"] == "contrast":
-            path.with_suffix(".answer").write_text(json.dumps(contrast(job)))
+        if job["do"] == "compare_runs":
+            path.with_suffix(".answer").write_text(json.dumps(compare_runs(job)))
             return 0
         function = Function(path.parent / job["module"], job["function"], notices.append)
         job["data"] = [(name, path.parent / file) for name, file in job["data"]]

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .data import Array, spell
+from .data import Array, shape_text
 from .expectations import TOLERANCES
 
 _NUMBER = re.compile(r"(?<![\w.])[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|inf\b|nan\b)", re.I)
@@ -19,12 +19,12 @@ _MARGIN = 2
 _PRINTED = "the output"
 
 
-class _Run(NamedTuple):
+class _Output(NamedTuple):
     arrays: dict[str, Array]
     lines: list[str]
 
 
-def contrast(job: Mapping[str, Any]) -> dict[str, Any]:
+def compare_runs(job: Mapping[str, Any]) -> dict[str, Any]:
     """Each run is a folder. The `rounded` ones are the reference's, rounding up and down."""
     got, wanted, *rounded = (_load(Path(f)) for f in (job["got"], job["wanted"], *job["rounded"]))
     loose: list[str] = []
@@ -37,13 +37,15 @@ def contrast(job: Mapping[str, Any]) -> dict[str, Any]:
         name, element = key.split()
         actual = got.arrays.get(key, np.empty(0))
         if actual.shape != expected.shape:
-            faults.append(f"{name} has shape {spell(actual.shape)}, not {spell(expected.shape)}")
+            faults.append(
+                f"{name} has shape {shape_text(actual.shape)}, not {shape_text(expected.shape)}"
+            )
             continue
         near = [run.arrays[key] for run in rounded if run.arrays[key].shape == expected.shape]
         places, is_loose = _differing(actual, expected, near, _tolerance(element, expected, job))
         loose += [name] * is_loose
         if len(places):
-            index = spell(map(int, np.unravel_index(at := places[0], actual.shape)))
+            index = shape_text(map(int, np.unravel_index(at := places[0], actual.shape)))
             faults.append(
                 f"{name} differs in {len(places):,} of {actual.size:,} elements; "
                 f"{name}{index * bool(actual.ndim)} is {actual.flat[at]!s}, "
@@ -52,10 +54,10 @@ def contrast(job: Mapping[str, Any]) -> dict[str, Any]:
     return {"faults": faults, "loose": loose}
 
 
-def _load(folder: Path) -> _Run:
+def _load(folder: Path) -> _Output:
     file, printed = folder / "arrays.npz", (folder / "stdout").read_text("utf-8", "replace")
     arrays = dict(np.load(file)) if file.exists() else {}
-    return _Run(arrays, _ADDRESS.sub("ADDRESS", printed).splitlines())
+    return _Output(arrays, _ADDRESS.sub("ADDRESS", printed).splitlines())
 
 
 def _tolerance(element: str, expected: Array, job: Mapping[str, Any]) -> tuple[float, float]:

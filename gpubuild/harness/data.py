@@ -60,7 +60,7 @@ def require(
             raise Failure(f"the data has {name}, but {function} {verb} {only}")
 
 
-def spell(shape: Iterable[int | None]) -> str:
+def shape_text(shape: Iterable[int | None]) -> str:
     return f"[{', '.join('?' if size is None else str(size) for size in shape)}]"
 
 
@@ -70,9 +70,8 @@ def check_shape(parameter: Parameter, shape: Sequence[int]) -> None:
         len(wanted) != len(shape)
         or any(size not in (None, given) for size, given in zip(wanted, shape, strict=True))
     ):
-        raise Failure(
-            f"{parameter.name} has shape {spell(shape)}, and {parameter.text} needs {spell(wanted)}"
-        )
+        has, needs = shape_text(shape), shape_text(wanted)
+        raise Failure(f"{parameter.name} has shape {has}, and {parameter.text} needs {needs}")
 
 
 def as_argument(parameter: Parameter, array: Array) -> Any:
@@ -120,8 +119,8 @@ def _laid_out(parameter: Parameter, array: Array) -> Array:
     for size, stride in reversed(axes):
         strides.insert(0, (extent if stride is None else stride) * array.itemsize)
         extent *= size if stride is None else 1
-    room = np.zeros(extent, array.dtype)
-    view = np.ndarray(array.shape, array.dtype, room, first * array.itemsize, strides)
+    buffer = np.zeros(extent, array.dtype)
+    view = np.ndarray(array.shape, array.dtype, buffer, first * array.itemsize, strides)
     view[...] = array
     return view
 

@@ -1,4 +1,4 @@
-"""Comparing what a function gives with what a data file expects."""
+"""What a data file expects of a function, and whether the function gives it."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .data import Array, as_argument, load, require, spell
+from .data import Array, as_argument, load, require, shape_text
 from .failure import Failure, Status
 from .function import Function, Parameter
 from .levels import from_parts
@@ -65,7 +65,8 @@ def as_array(output: Parameter, value: Any) -> Array:
 def _fault(output: Parameter, value: Any, expected: Array, job: Mapping[str, Any]) -> str | None:
     actual = as_array(output, value)
     if actual.shape != expected.shape:
-        return f"has shape {spell(actual.shape)}, and the data expects {spell(expected.shape)}"
+        has, expects = shape_text(actual.shape), shape_text(expected.shape)
+        return f"has shape {has}, and the data expects {expects}"
     stored = expected.dtype
     actual, expected = as_numbers(output, actual), as_numbers(output, expected)
     kinds = actual.dtype.kind + expected.dtype.kind
@@ -87,7 +88,7 @@ def _fault(output: Parameter, value: Any, expected: Array, job: Mapping[str, Any
     with np.errstate(all="ignore"):
         worst = np.lexsort((-errors, -errors / allowed))[0]
     place = places[worst]
-    index = spell(map(int, np.unravel_index(place, actual.shape))) if actual.ndim else ""
+    index = shape_text(map(int, np.unravel_index(place, actual.shape))) if actual.ndim else ""
     text = (
         f"differs in {len(places):,} of {got.size:,} elements; "
         f"the worst is {output.name}{index}: got {got[place]!s}, expected {wanted[place]!s}"

@@ -43,7 +43,9 @@ class Parameter:
 
 
 class Function:
-    def __init__(self, path: Path, facts: Mapping[str, Any], log: Callable[[str], None]) -> None:
+    def __init__(
+        self, path: Path, signature: Mapping[str, Any], log: Callable[[str], None]
+    ) -> None:
         sys.dont_write_bytecode = True
         spec = importlib.util.spec_from_file_location("built", path)
         assert spec and spec.loader
@@ -53,13 +55,13 @@ class Function:
         except ImportError as error:
             raise Failure(str(error), Status.FAILED) from None
         self.module.rt.use_log(log)
-        self.name: str = facts["name"]
-        self.equal: Sequence[tuple[int, int, int, int]] = facts["equal"]
-        self.arguments = self._parameters("in", facts["arguments"])
-        self.keywords: Sequence[str] = facts["keywords"]
+        self.name: str = signature["name"]
+        self.equal: Sequence[tuple[int, int, int, int]] = signature["equal"]
+        self.arguments = self._parameters("in", signature["arguments"])
+        self.keywords: Sequence[str] = signature["keywords"]
         """The arguments' names in the header and in Python."""
-        self.results = self._parameters("out", facts["results"])
-        self._call = getattr(self.module, facts["python"])
+        self.results = self._parameters("out", signature["results"])
+        self._call = getattr(self.module, signature["python"])
 
     def _parameters(self, stem: str, listed: Sequence[Mapping[str, Any]]) -> list[Parameter]:
         return [

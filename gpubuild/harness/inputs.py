@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from .data import Array, check_shape, load, read, require, spell
+from .data import Array, check_shape, load, read, require, shape_text
 from .failure import Failure
 from .function import Function, Parameter
 
@@ -75,7 +75,7 @@ def _complete(
     for seed, (name, argument) in enumerate(known.items()):
         shape = [size if n is None else n for n in shapes[name]]
         if math.prod(shape) * max(argument.size, 8) >= 2**62:
-            raise Failure(f"{name} cannot be as large as {spell(shape)}")
+            raise Failure(f"{name} cannot be as large as {shape_text(shape)}")
         if name not in arrays:
             arrays[name] = generate(argument, shape, size, seed)
     return [arrays[name] for name in known]

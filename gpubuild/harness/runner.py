@@ -24,7 +24,7 @@ from xml.etree import ElementTree
 
 BUNDLE_FORMAT = 1
 NO_DEVICE = 3
-_CHECK = re.compile(r"(?<![\w-])CHECK(-[A-Z]+(-\d+)?)?(\{LITERAL\})?:")
+CHECK = re.compile(r"(?<![\w-])CHECK(-[A-Z]+(-\d+)?)?(\{LITERAL\})?:")
 BUNDLE_FILES = ("run.py", "call.py", "bundle.json", "FileCheck")
 _running: set[subprocess.Popen[bytes]] = set()
 _starting = threading.Lock()
@@ -99,7 +99,7 @@ def run_case(case: Case, device: str, timeout: float, file_check: Path) -> Resul
 
 
 def _mismatch(case: Case, output: bytes, file_check: Path) -> str | None:
-    if not _CHECK.search(case.checks):
+    if not CHECK.search(case.checks):
         return None
     with open(os.memfd_create("checks"), "wb", buffering=0) as checks:
         checks.write(case.checks.encode())

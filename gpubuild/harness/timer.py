@@ -1,4 +1,4 @@
-"""Timing a function's calls with the timer in its library's runtime."""
+"""The time of a function's calls, by the timer in its library's runtime."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ def measure(function: Function, job: Mapping[str, Any]) -> dict[str, Any]:
     given, arrays = given_and_generated(function, job)
     if is_checked := any(re.fullmatch(r"out\d+", name) for name in given):
         compare(function, _on_host(function, arrays), given, job)
-    values, refusal = _place(function, arrays)
+    values, refusal = _first_call(function, arrays)
 
     timer, use_timer = _Timer(), function.module._library.function("bench_timer", None)
     use_timer(ctypes.byref(timer))
@@ -69,7 +69,7 @@ def _on_device(function: Function, values: Sequence[Any]) -> list[Any]:
     ]
 
 
-def _place(function: Function, arrays: Sequence[Array]) -> tuple[list[Any], str | None]:
+def _first_call(function: Function, arrays: Sequence[Array]) -> tuple[list[Any], str | None]:
     """Make the first call. Gives its values, and if they are on the host, the reason."""
     on_host = _on_host(function, arrays)
     values = _on_device(function, on_host)

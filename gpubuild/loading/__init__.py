@@ -1,1 +1,1 @@
-"""Finding plugins, and putting what they offer in order."""
+"""Plugins: finding them, calling their hooks, and putting what they offer in order."""

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import gpubuild
+from gpubuild.cache.states import stamps
 from gpubuild.cache.store import Store, digest
-from gpubuild.engine.records import stamps
 from gpubuild.loading.discovery import (
     code_digest,
     core_files,
@@ -21,10 +21,10 @@ from gpubuild.loading.discovery import (
 )
 from gpubuild.loading.hooks import Hooks
 from gpubuild.loading.inputs import Inputs
+from gpubuild.loading.options import stage_options
 from gpubuild.loading.order import order_steps
 from gpubuild.manifest.request import Request
 from gpubuild.model.diagnostics import UsageError
-from gpubuild.model.options import Option, options_of
 from gpubuild.model.registry import Registered, Registry
 from gpubuild.model.stages import PHASES, SOURCE_STAGES, STAGES
 from gpubuild.model.steps import Step, Steps
@@ -54,7 +54,7 @@ class Catalog:
         self._runtime_files: dict[str | None, list[RuntimeFile]] = {}
 
         self._registered = Registered()
-        for plugin in hooks.answering("register"):
+        for plugin in hooks.implementers("register"):
             hooks.call(plugin, "register", registry=Registry(plugin.name, self._registered))
         self.optional_tools = OptionalTools(self._registered.optional_tools)
         self.platforms = self._registered.complete_platforms()
@@ -63,20 +63,23 @@ class Catalog:
         offered: dict[str, list[Step]] = {phase: [] for phase in PHASES}
         for stage in STAGES:
             phases = {parameter: p for p, (s, parameter) in PHASES.items() if s == stage}
-            for plugin in hooks.answering(stage):
+            for plugin in hooks.implementers(stage):
                 lists = {key: Steps[Any](plugin.name, offered[p]) for key, p in phases.items()}
                 hooks.call(plugin, stage, **lists)
             if request.steps.get(stage):
-                offered[stage] += self._declared(stage, offered[stage])
+                offered[stage] += self._manifest_steps(stage, offered[stage])
         for phase, steps in offered.items():
             for step in steps:
                 _check_only(PHASES[phase][0], step)
         self.steps = {phase: order_steps(PHASES[phase][0], offered[phase]) for phase in PHASES}
-        self.options = {stage: self._options(stage) for stage in STAGES}
-        layers = (one for steps in self.steps.values() for s in steps for one in s.layers())
-        self.inputs = Inputs(request.root, layers, store)
+        self.layers = [
+            (phase, one) for phase, steps in self.steps.items() for s in steps for one in s.layers()
+        ]
+        """Each step with its phase, in order. A wrapper comes before what it wraps."""
+        self.options = stage_options(self.layers, self.is_builtin)
+        self.inputs = Inputs(request.root, (step for _, step in self.layers), store)
         theirs = [file for p in self.plugins.values() if not p.builtin for file in p.files]
-        self.seen = dict(plugin_tracer().settle(request.root, theirs)) if theirs else {}
+        self.dependencies = dict(plugin_tracer().resolve(request.root, theirs)) if theirs else {}
         """What the plugins have read as they loaded."""
 
     @cached_property
@@ -166,26 +169,12 @@ class Catalog:
             self._runtime_files[platform] = files
         return self._runtime_files[platform]
 
-    def _declared(self, stage: str, offered: Sequence[Step]) -> list[Step]:
-        from gpubuild.loading.manifest_steps.tables import declared_steps
+    def _manifest_steps(self, stage: str, offered: Sequence[Step]) -> list[Step]:
+        from gpubuild.loading.manifest_steps.tables import manifest_steps
 
         traits = [trait for t in self.targets.values() for trait in (t.platform, *t.traits)]
         names = [step.name for step in offered if step.action == "add"]
-        return list(declared_steps(self.request, stage, names, traits))
-
-    def _options(self, stage: str) -> dict[str, Option]:
-        options: dict[str, Option] = {}
-        owners: dict[str, str] = {}
-        steps = (s for p, steps in self.steps.items() if PHASES[p][0] == stage for s in steps)
-        for step in (layer for outermost in steps for layer in outermost.layers()):
-            for option in options_of(step.options):
-                owner = owners.setdefault(option.key, step.plugin)
-                if options.setdefault(option.key, option) != option:
-                    raise UsageError(
-                        f"the plugins {owner} and {step.plugin} declare the option "
-                        f"stage.{stage}.{option.key} differently"
-                    )
-        return options
+        return list(manifest_steps(self.request, stage, names, traits))
 
 
 def _check_only(stage: str, step: Step) -> None:

@@ -1,4 +1,4 @@
-"""Loading the built-in plugins and those that the manifest names, and no others."""
+"""Plugin discovery: the built-in ones and those that the manifest names, and no others."""
 
 from __future__ import annotations
 
@@ -107,17 +107,17 @@ def blamed(plugin: Plugin, doing: str, kind: type[BuildError] = UsageError) -> I
     except (Exception, SystemExit) as error:
         if isinstance(error, BuildError | BrokenPipeError) or plugin.builtin:
             raise
-        what, why = spell_raised(error)
+        what, why = describe_exception(error)
         message = f"the plugin {plugin.name} {what} while {doing}{why}"
         raise kind(message, at=raised_at(error, plugin.files)) from None
 
 
 def traced(plugin: Plugin) -> contextlib.AbstractContextManager[None]:
-    """Note what a plugin reads outside a job, on which each of its steps may depend."""
+    """Trace what a plugin reads outside a job, on which each of its steps may depend."""
     return contextlib.nullcontext() if plugin.builtin else plugin_tracer().tracing()
 
 
-def spell_raised(error: BaseException) -> tuple[str, str]:
+def describe_exception(error: BaseException) -> tuple[str, str]:
     """What a plugin did, and the words of the error after a colon."""
     if isinstance(error, SystemExit):
         return f"called exit({error.code!r})", ""

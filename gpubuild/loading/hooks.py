@@ -1,4 +1,4 @@
-"""Calling plugins' hooks, one plugin at a time, so that a fault has a name."""
+"""Plugins' hooks, called one plugin at a time, so that an error names its plugin."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ class Hooks:
 
         self.plugins = {plugin.name: plugin for plugin in plugins}
         self._manager = manager = pluggy.PluginManager("gpubuild")
-        self._answered: dict[str, list[str]] = {}
+        self._implemented: dict[str, list[str]] = {}
         manager.add_hookspecs(hooks)
         known = [name for name in vars(hooks) if name.startswith("gpubuild_")]
         for plugin in self.plugins.values():
@@ -32,19 +32,19 @@ class Hooks:
             except pluggy.PluginValidationError as error:
                 message = f"the plugin {plugin.name} does not fit its hook"
                 raise UsageError(message, notes=str(error).splitlines()[1:]) from None
-            answered = [caller.name for caller in manager.get_hookcallers(plugin.module) or []]
-            for name in sorted(set(answered) - set(known)):
+            implemented = [caller.name for caller in manager.get_hookcallers(plugin.module) or []]
+            for name in sorted(set(implemented) - set(known)):
                 message = f"the plugin {plugin.name} answers `{name}`, which is no hook"
                 raise UsageError(message, help=suggest(name, known))
             help = "mark each hook function with @gpubuild.api.hookimpl"
-            if not answered:
+            if not implemented:
                 raise UsageError(f"the plugin {plugin.name} answers no hook", help=help)
-            for name in (n for n in known if hasattr(plugin.module, n) and n not in answered):
+            for name in (n for n in known if hasattr(plugin.module, n) and n not in implemented):
                 raise UsageError(f"`{name}` of the plugin {plugin.name} is not marked", help=help)
-            self._answered[plugin.name] = answered
+            self._implemented[plugin.name] = implemented
 
-    def answering(self, hook: str) -> list[Plugin]:
-        return [p for p in self.plugins.values() if _name(hook) in self._answered[p.name]]
+    def implementers(self, hook: str) -> list[Plugin]:
+        return [p for p in self.plugins.values() if _name(hook) in self._implemented[p.name]]
 
     def call(self, plugin: Plugin, hook: str, **arguments: Any) -> Any:
         others = [p.module for p in self.plugins.values() if p is not plugin]
@@ -59,7 +59,7 @@ class Hooks:
         from gpubuild.model.commands import Command
 
         found: dict[str, tuple[Plugin, Command]] = {}
-        for plugin in self.answering("commands"):
+        for plugin in self.implementers("commands"):
             with blamed(plugin, "answering gpubuild_commands"):
                 commands = list(self.call(plugin, "commands") or ())
             for command in commands:
@@ -75,24 +75,24 @@ class Hooks:
         return found
 
     def reporters(self) -> list[Reporter]:
-        made = ((plugin, self.call(plugin, "reporter")) for plugin in self.answering("reporter"))
-        return [_guarded(plugin, hear) for plugin, hear in made if hear is not None]
+        made = ((plugin, self.call(plugin, "reporter")) for plugin in self.implementers("reporter"))
+        return [_guarded(plugin, handle) for plugin, handle in made if handle is not None]
 
 
 def _name(hook: str) -> str:
     return f"gpubuild_{hook.replace('-', '_')}"
 
 
-def _guarded(plugin: Plugin, hear: Callable[[Event], object]) -> Reporter:
+def _guarded(plugin: Plugin, handle: Callable[[Event], object]) -> Reporter:
     listens = True
 
     def report(event: Event) -> None:
-        # It does not hear of what it prints itself, nor of anything once it has raised.
+        # It gets no event for what it prints itself, and none at all once it has raised.
         nonlocal listens
         if listens:
             listens = False
             with blamed(plugin, f"hearing of {type(event).__name__}", BuildError):
-                hear(event)
+                handle(event)
             listens = True
 
     return report

@@ -6,9 +6,8 @@ import hashlib
 from collections.abc import Iterable
 from pathlib import Path
 
-from gpubuild.cache.states import LARGE_FILE
+from gpubuild.cache.states import LARGE_FILE, stamps
 from gpubuild.cache.store import Store, digest
-from gpubuild.engine.records import stamps
 from gpubuild.model.diagnostics import MissingError
 from gpubuild.model.steps import Step
 

@@ -41,16 +41,16 @@ def order_steps(stage: str, offered: Sequence[Step]) -> list[Step]:
         for other in earlier[name]:
             later[other] |= {name, *later[name]}
 
-    def urgency(name: str) -> tuple[bool, int, str]:
+    def priority(name: str) -> tuple[bool, int, str]:
         # Of steps that are ready, a side branch goes before the main line, so that it stays next to
         # the step that it follows. One with only `before` waits until it is in the way.
-        waits = bool(steps[name].before) and not steps[name].after
-        return waits, -len(later[name]) if waits else len(later[name]), name
+        is_late = bool(steps[name].before) and not steps[name].after
+        return is_late, -len(later[name]) if is_late else len(later[name]), name
 
     done: list[str] = []
     while len(done) < len(steps):
         ready = (name for name in steps if name not in done and earlier[name].issubset(done))
-        done.append(min(ready, key=urgency))
+        done.append(min(ready, key=priority))
     return [steps[name] for name in done]
 
 

@@ -1,4 +1,4 @@
-"""Loading MLIR's library on a second core while Python imports the rest of the driver."""
+"""A prefetch of MLIR's library on a second core, while Python imports the rest of the driver."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _EXTENSIONS = (
 
 
 @contextmanager
-def mlir_loading() -> Iterator[None]:
+def prefetching_mlir() -> Iterator[None]:
     """The thread is gone afterwards. If it loads nothing, `import mlir` does, or says why not."""
     for name in _EXTENSIONS:
         with suppress(ImportError):

@@ -15,6 +15,7 @@ from gpubuild.model.diagnostics import Position, UsageError
 from gpubuild.model.text import (
     LARGEST_MANIFEST,
     SAVE_AS_UTF8,
+    UNDECODED,
     decode_text,
     name_character,
     read_limited,
@@ -26,7 +27,6 @@ Table = dict[str, Any]
 MANIFEST = "gpubuild.toml"
 MANIFESTS = (MANIFEST, "pyproject.toml")
 _PYPROJECT_PREFIX = ("tool", "gpubuild")
-_UNDECODED = "\ufffd"
 
 
 @dataclass
@@ -125,11 +125,9 @@ def _read(root: Path, name: str, prefix: Key) -> Document | None:
         return None
     document = Document(root, name, text, prefix, table, {}, data)
     # A comment may be in any encoding. In a key or a value, a guess could name another file.
-    if text.count(_UNDECODED) > data.count(_UNDECODED.encode()):
+    if text.count(UNDECODED) > data.count(UNDECODED.encode()):
         for key in _undecoded(table, ()):
-            raise document.error(
-                key, "this is not valid UTF-8", help=SAVE_AS_UTF8, value=_UNDECODED
-            )
+            raise document.error(key, "this is not valid UTF-8", help=SAVE_AS_UTF8, value=UNDECODED)
     return document
 
 
@@ -137,7 +135,7 @@ def _undecoded(value: Any, key: Key) -> Iterator[Key]:
     if isinstance(value, dict | list):
         for name, item in value.items() if isinstance(value, dict) else enumerate(value):
             yield from _undecoded(item, (*key, str(name)))
-    if _UNDECODED in "".join(key[-1:]) or (isinstance(value, str) and _UNDECODED in value):
+    if UNDECODED in "".join(key[-1:]) or (isinstance(value, str) and UNDECODED in value):
         yield key
 
 
@@ -147,7 +145,7 @@ def _cause(text: str, message: str) -> str | None:
         return "remove the ``` lines, which belong to Markdown"
     if "Unescaped '\\'" in message or "hex value" in message:
         return "write paths with `/`; in double quotes a backslash starts an escape"
-    if text.startswith(_UNDECODED):
+    if text.startswith(UNDECODED):
         return f"this is not valid UTF-8: {SAVE_AS_UTF8}"
     if not text[:1].isascii():
         return (

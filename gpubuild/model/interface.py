@@ -104,7 +104,7 @@ class Symbol:
 
     @property
     def entry(self) -> str:
-        """The object-file symbol that calls a defined function with a pack of arguments."""
+        """The object-file symbol that calls a defined function with packed arguments."""
         return f"gb_entry_{identifier(self.name)}"
 
 

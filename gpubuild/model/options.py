@@ -21,15 +21,19 @@ def option(
     debug: T | None = None,
     check: Callable[[T], str | None] | None = None,
     needs_locations: bool = False,
+    shared: bool = False,
 ) -> T:
     """Declare a field of a step's options, which is `stage.STAGE.field-name` in the manifest.
 
     Its type is bool, int, float, str, a Literal, or `tuple[X, ...]`.
     `debug` is its default in the debug profile. `check` returns what a wrong value must be instead.
     With `needs_locations`, its stage sees source locations whenever the option is on.
+
+    Two plugins cannot declare one name in a stage. To read the option of another plugin, or a
+    built-in one, declare it with the same type and defaults, and as `shared`.
     """
     about = {"help": help, "debug": debug, "check": check, "needs_locations": needs_locations}
-    return dataclasses.field(default=default, metadata=about)
+    return dataclasses.field(default=default, metadata={**about, "shared": shared})
 
 
 @frozen
@@ -41,6 +45,9 @@ class Option:
     help: str = dataclasses.field(compare=False)
     check: Callable[[Any], str | None] | None = dataclasses.field(compare=False)
     needs_locations: bool
+    shared: bool = dataclasses.field(compare=False)
+    declaration: object = dataclasses.field(compare=False)
+    """Its field, which is one object in a dataclass and in all that inherit from it."""
 
     def fault(self, value: object) -> str | None:
         """What the value must be, if it is not that."""
@@ -73,9 +80,8 @@ def options_of(options: type | None) -> list[Option]:
             type=types[field.name],
             default=field.default,
             debug=field.default if field.metadata["debug"] is None else field.metadata["debug"],
-            help=field.metadata["help"],
-            check=field.metadata["check"],
-            needs_locations=field.metadata["needs_locations"],
+            declaration=field,
+            **{key: value for key, value in field.metadata.items() if key != "debug"},
         )
         for field in dataclasses.fields(options)
     ]

@@ -30,8 +30,8 @@ class Registered:
     def complete_platforms(self) -> dict[str, Platform]:
         """Each platform with the targets that other plugins have added to it; GPUs come first."""
         own = [(plugin, t.name) for plugin, platform in self.platforms for t in platform.targets]
-        _refuse_twins("platform", [(plugin, p.name) for plugin, p in self.platforms])
-        _refuse_twins("target", [*own, *((one.plugin, one.name) for one in self.derived)])
+        _refuse_duplicates("platform", [(plugin, p.name) for plugin, p in self.platforms])
+        _refuse_duplicates("target", [*own, *((one.plugin, one.name) for one in self.derived)])
         known = {t.name: t for _, platform in self.platforms for t in platform.targets}
         added = [_derive(one, known) for one in sorted(self.derived, key=lambda one: one.name)]
         ordered = sorted((p for _, p in self.platforms), key=lambda p: (not p.is_gpu, p.name))
@@ -95,7 +95,7 @@ def _derive(wanted: _Derived, known: Mapping[str, Target]) -> Target:
     return replace(like, name=wanted.name, family=wanted.name, limits=limits, traits=traits)
 
 
-def _refuse_twins(kind: str, offered: Iterable[tuple[str, str]]) -> None:
+def _refuse_duplicates(kind: str, offered: Iterable[tuple[str, str]]) -> None:
     owners: dict[str, str] = {}
     for plugin, name in offered:
         if name in owners:

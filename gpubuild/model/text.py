@@ -11,6 +11,7 @@ from gpubuild.model.diagnostics import BuildError, Position
 
 LARGEST_SOURCE = 2 << 30
 LARGEST_MANIFEST = 1 << 20
+UNDECODED = "\ufffd"
 SAVE_AS_UTF8 = "it may be in a code page such as Latin-1; save it as UTF-8"
 
 

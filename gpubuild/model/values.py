@@ -30,7 +30,7 @@ def frozen(cls: type[T]) -> type[T]:
     def equals(self: object, other: object) -> Any:
         return key(self) == key(other) if type(other) is type(self) else NotImplemented
 
-    def spell(self: object) -> str:
+    def show(self: object) -> str:
         parts = ", ".join(f"{name}={getattr(self, name)!r}" for name in shown)
         return f"{type(self).__qualname__}({parts})"
 
@@ -39,7 +39,7 @@ def frozen(cls: type[T]) -> type[T]:
         "__setattr__": _refuse,
         "__delattr__": _refuse,
     }
-    methods |= {"__eq__": equals, "__hash__": lambda self: hash(key(self)), "__repr__": spell}
+    methods |= {"__eq__": equals, "__hash__": lambda self: hash(key(self)), "__repr__": show}
     for name, method in methods.items():
         if name not in vars(cls):
             setattr(cls, name, method)

@@ -1,4 +1,4 @@
-"""Budgets: the most that a kernel may take. They judge the results of jobs, and are in no key."""
+"""Budgets: the most that a kernel may use. They are checked on results, and are in no key."""
 
 from __future__ import annotations
 
@@ -13,20 +13,22 @@ from gpubuild.manifest.request import Goal, Request
 from gpubuild.model.diagnostics import Diagnostic, suggest
 from gpubuild.model.kernels import BuiltKernel, Variant
 
-_TAKES = {
+_USAGE_TEXTS = {
     "registers": "uses {:,} registers",
     "spills": "spills {:,} bytes",
     "shared-memory": "uses {:,} bytes of shared memory",
 }
 
 
-def judge(request: Request, goal: Goal, kernels: Sequence[BuiltKernel]) -> Iterator[Diagnostic]:
+def check_budgets(
+    request: Request, goal: Goal, kernels: Sequence[BuiltKernel]
+) -> Iterator[Diagnostic]:
     """What is wrong with one artifact's kernels, or with the budgets that are its own."""
     for built in kernels:
         # A check assembles nothing, so it has no figures.
         limits = {} if request.check_only else _limits(request, goal, built.kernel.name)
         for key, limit in limits.values():
-            figures = {v.target: n for v in built.variants if (n := _take(v, key[-1])) is not None}
+            figures = {v.target: n for v in built.variants if (n := _usage(v, key[-1])) is not None}
             if not figures:
                 yield _unmeasured(request, key, built)
             elif max(figures.values()) > limit:
@@ -42,7 +44,7 @@ def judge(request: Request, goal: Goal, kernels: Sequence[BuiltKernel]) -> Itera
             yield from _unknown_names(request, key, kernels, goal.name)
 
 
-def judge_names(request: Request, kernels: Sequence[BuiltKernel]) -> Iterator[Diagnostic]:
+def check_budget_names(request: Request, kernels: Sequence[BuiltKernel]) -> Iterator[Diagnostic]:
     """The project's budgets may name any artifact's kernels, so only a whole build can tell."""
     artifacts = sum(len(request.document.table.get(k, {})) for k in ("library", "executable"))
     if sum(bool(goal.budgets) for goal in request.goals) >= max(artifacts, 1):
@@ -60,7 +62,7 @@ def _limits(request: Request, goal: Goal, kernel: str) -> dict[str, tuple[Key, i
         resource: ((*key, resource), limit)
         for key in keys
         for resource, limit in _table(request, key).items()
-        if resource in _TAKES
+        if resource in _USAGE_TEXTS
     }
 
 
@@ -69,7 +71,7 @@ def _dynamic(variant: Variant) -> list[int | None]:
     return [one.dynamic_shared for one in ([kernel.shape] if kernel.shape else kernel.launches)]
 
 
-def _take(variant: Variant, resource: str) -> int | None:
+def _usage(variant: Variant, resource: str) -> int | None:
     usage = variant.usage
     if resource == "shared-memory":
         static = usage.shared if usage else variant.kernel.shared
@@ -81,7 +83,7 @@ def _take(variant: Variant, resource: str) -> int | None:
 
 def _overrun(key: Key, limit: int, built: BuiltKernel, figures: dict[str, int]) -> Diagnostic:
     over = sorted((t for t in figures if figures[t] > limit), key=lambda target: -figures[target])
-    worst, *others = (f"{_TAKES[key[-1]].format(figures[t])} on {t}" for t in over)
+    worst, *others = (f"{_USAGE_TEXTS[key[-1]].format(figures[t])} on {t}" for t in over)
     return Diagnostic(
         "error",
         f"kernel {built.kernel.name} {worst}; its budget is {limit:,}",

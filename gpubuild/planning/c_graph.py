@@ -16,7 +16,7 @@ from gpubuild.planning.plan import Plan
 async def build_user_code(
     plan: Plan, journal: Journal, parts: Sequence[tuple[CCode, Linked]]
 ) -> UserCode:
-    """The first part is the artifact's own, and it may borrow from the others."""
+    """The first part is the artifact's own, and it may link objects of the others."""
     if plan.check_only:
         return UserCode()
     objects: list[list[bytes]] = []
@@ -28,7 +28,7 @@ async def build_user_code(
     codes = [code for code, _ in parts]
     files = dict.fromkeys(path for code in codes for path in code.libraries)
     flags = [flag for code in codes for flag in code.link_flags]
-    # A program that borrows is in a temporary folder, from which no relative path leads back.
+    # A program that links them is in a temporary folder, from which no relative path leads back.
     for path in (path for code in codes[1:] for path in code.libraries):
         flags += ["-Xlinker", f"-rpath={(plan.root / path).parent}"]
     has_cxx = any(code.has_cxx for code in codes)

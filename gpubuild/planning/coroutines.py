@@ -1,7 +1,7 @@
 """How the job graph is written: as coroutines that wait for jobs and for each other.
 
-Kernels are known only after outlining, so the graph unfolds as results come in. An executor drives
-the coroutines; nothing here runs a job.
+Kernels are known only after outlining, so the graph unfolds as results come in. The scheduler
+drives the coroutines; nothing here runs a job.
 """
 
 from __future__ import annotations
@@ -15,15 +15,15 @@ T = TypeVar("T")
 Work = Coroutine[Any, Any, T]
 
 
-Place = tuple[int, ...]
-"""Where a work stands in the graph. Places sort as if all were done one after another."""
+Order = tuple[int, ...]
+"""Where a coroutine stands in the graph. These sort as if all ran one after another."""
 
 
 class Failed(Exception):
     """Something that this work needs has failed, and has been reported."""
 
 
-class Shortcut(NamedTuple):
+class Batch(NamedTuple):
     """The joint result of many jobs: recall it, or with `outcome`, remember it."""
 
     label: str
@@ -32,7 +32,7 @@ class Shortcut(NamedTuple):
 
 
 class Wait:
-    def __init__(self, awaited: Job | Shortcut | list[Work[Any]] | None) -> None:
+    def __init__(self, awaited: Job | Batch | list[Work[Any]] | None) -> None:
         self.awaited = awaited
 
     def __await__(self) -> Generator[Wait, Any, Any]:
@@ -44,9 +44,9 @@ async def outcome_of(job: Job) -> Outcome:
     return outcome
 
 
-async def whereabouts() -> Place:
-    place: Place = await Wait(None)
-    return place
+async def current_order() -> Order:
+    order: Order = await Wait(None)
+    return order
 
 
 async def gather(works: Iterable[Work[T]]) -> list[T | None]:

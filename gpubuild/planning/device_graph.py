@@ -9,7 +9,7 @@ from gpubuild.model.kernels import BuiltKernel, Kernel, Variant, scoped_symbol
 from gpubuild.model.targets import Target
 from gpubuild.model.units import BuiltBlob
 from gpubuild.planning.coroutines import complete, gather, outcome_of
-from gpubuild.planning.families import deciders, have_room
+from gpubuild.planning.families import fit_shared_memory, limiting_targets
 from gpubuild.planning.groups import name_of
 from gpubuild.planning.jobs import (
     Job,
@@ -84,8 +84,8 @@ class _Group(NamedTuple):
         return {one.target: one for family in built for one in family}
 
     async def _compile_family(self, targets: tuple[Target, ...]) -> list[_Built]:
-        lowered = await self._lower(deciders(targets))
-        if not have_room(targets, lowered.kernels):
+        lowered = await self._lower(limiting_targets(targets))
+        if not fit_shared_memory(targets, lowered.kernels):
             lowered = await self._lower(targets)
         if self.plan.check_only:
             return [_Built(target, lowered, None) for target in targets]

@@ -8,16 +8,16 @@ from gpubuild.model.kernels import Kernel, dynamic_shared_of
 from gpubuild.model.targets import Limits, Target
 
 
-def deciders(targets: Sequence[Target]) -> tuple[Target, ...]:
+def limiting_targets(targets: Sequence[Target]) -> tuple[Target, ...]:
     """The oldest, and each that allows less of anything but shared memory, which seldom matters."""
     oldest = targets[0].limits
     return targets[0], *(target for target in targets[1:] if not _allows(target.limits, oldest))
 
 
-def have_room(targets: Sequence[Target], kernels: Iterable[Kernel]) -> bool:
+def fit_shared_memory(targets: Sequence[Target], kernels: Iterable[Kernel]) -> bool:
     """Whether every target has the shared memory that these scheduled kernels ask for."""
-    room = min(target.limits.shared for target in targets)
-    return all(kernel.shared + dynamic_shared_of(kernel) <= room for kernel in kernels)
+    budget = min(target.limits.shared for target in targets)
+    return all(kernel.shared + dynamic_shared_of(kernel) <= budget for kernel in kernels)
 
 
 def _allows(limits: Limits, other: Limits) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
-from gpubuild.cache.dependencies import Seen
+from gpubuild.cache.dependencies import Dependencies
 from gpubuild.cache.store import digest
 from gpubuild.manifest.request import CCode
 from gpubuild.model.diagnostics import BuildError
@@ -16,7 +16,7 @@ from gpubuild.model.kernels import BuiltKernel, Route
 from gpubuild.model.stages import SOURCE_STAGES
 from gpubuild.model.units import ArtifactKind, BuiltSource, UserCode
 from gpubuild.planning.c_graph import build_user_code
-from gpubuild.planning.coroutines import Failed, Shortcut, Wait, Work, complete, gather, outcome_of
+from gpubuild.planning.coroutines import Batch, Failed, Wait, Work, complete, gather, outcome_of
 from gpubuild.planning.device_graph import BuiltGroup, build_group, build_kernels_alone
 from gpubuild.planning.groups import group_modules
 from gpubuild.planning.jobs import (
@@ -120,22 +120,27 @@ class Graph:
         located = plan.needs_locations(owner.settings, "schedule", "lower")
         inputs = (keys, owner.targets, sections, located, plan.check_only)
         work = partial(self._compile_kernels, path, owner)
-        seen = self._journal.seen_by_steps
-        return await self._at_once(f"kernels {path}", inputs, BuiltGroup, work, seen)
+        read = self._journal.dependencies
+        return await self._batched(f"kernels {path}", inputs, BuiltGroup, work, read)
 
-    async def _at_once(
-        self, label: str, inputs: object, type: type[T], work: Callable[[], Work[T]], seen: Seen
+    async def _batched(
+        self,
+        label: str,
+        inputs: object,
+        type: type[T],
+        work: Callable[[], Work[T]],
+        read: Dependencies,
     ) -> T:
         """Look up the result of many jobs as one, which is much quicker than looking up each.
 
-        Once the work is done, `seen` has all that its jobs have seen.
+        Once the work is done, `read` has the dependencies of all its jobs.
         """
         key = digest(encode([label, inputs]))
-        if (known := await Wait(Shortcut(label, key))) is not None:
+        if (known := await Wait(Batch(label, key))) is not None:
             return decode(known.result, type)
         result = await work()
-        if not self._journal.has_diagnostics and not self._plan.emit:  # a shortcut would lose them
-            await Wait(Shortcut(label, key, Outcome(encode(result), (), {}).having_seen(seen)))
+        if not self._journal.has_diagnostics and not self._plan.emit:  # a batch would lose them
+            await Wait(Batch(label, key, Outcome(encode(result), (), {}).with_dependencies(read)))
         return result
 
     async def _compile_kernels(self, path: str, owner: PlannedGoal) -> BuiltGroup:
@@ -154,19 +159,19 @@ class Graph:
         found = await gather(self._outline(path, planned) for path in planned.goal.sources)
         members = [member for member in found if member]
         members += await self._needed(planned, members)
-        lenders = await self._c_lenders(planned, members)
+        providers = await self._c_providers(planned, members)
         defined = _defined(members)
         works: list[Work[Any]] = [self._host(member, defined) for member in members]
         if not all(found):
             await gather(works)
             raise Failed
-        works.insert(0, self._c_side(planned, kind, members, lenders))
+        works.insert(0, self._c_side(planned, kind, members, providers))
         interface, *objects = complete(await gather(works))
         return members, interface, objects
 
     async def _needed(self, planned: PlannedGoal, members: list[_Member]) -> list[_Member]:
         """The libraries' sources that define what `members` lack, as a linker reads an archive."""
-        if not _lacking(members):
+        if not _undefined(members):
             return []
         works = (self._outline(path, one) for one in planned.libraries for path in one.goal.sources)
         offered, linked = complete(await gather(works)), list(members)
@@ -178,31 +183,31 @@ class Graph:
                     linked.append(other)
         return linked[len(members) :]
 
-    async def _c_lenders(
+    async def _c_providers(
         self, planned: PlannedGoal, members: list[_Member]
     ) -> list[tuple[CCode, Linked]]:
         """The libraries whose C may define what `members` lack. What that can call joins them."""
-        lenders = []
-        for library in planned.libraries if _lacking(members) else ():
+        providers = []
+        for library in planned.libraries if _undefined(members) else ():
             goal, c = library.goal, library.goal.c
             if goal.kind != "kernels" and (c.sources or c.libraries or c.link_flags):
                 own = complete(await gather(self._outline(path, library) for path in goal.sources))
-                lenders.append((c, await self._interface(library, goal.kind, own)))
+                providers.append((c, await self._interface(library, goal.kind, own)))
                 for member in own if c.sources else ():
                     is_new = all(member.path != other.path for other in members)
                     if is_new and not _defined([member]) & _defined(members):
                         members.append(member)
-        return lenders
+        return providers
 
     async def _c_side(
         self,
         planned: PlannedGoal,
         kind: ArtifactKind,
         members: list[_Member],
-        lenders: list[tuple[CCode, Linked]],
+        providers: list[tuple[CCode, Linked]],
     ) -> tuple[Linked, UserCode]:
         interface = await self._interface(planned, kind, members)
-        parts = [(planned.goal.c, interface), *lenders]
+        parts = [(planned.goal.c, interface), *providers]
         return interface, await build_user_code(self._plan, self._journal, parts)
 
     async def _host(self, member: _Member, defined: set[str]) -> bytes:
@@ -216,7 +221,7 @@ class Graph:
 
         chosen = job(outlined.host.located)
         if not self._plan.needs_locations(settings, "runtime-calls"):
-            chosen = await _unless_it_complains(job(outlined.host.bare), chosen)
+            chosen = await _bare_unless_diagnosed(job(outlined.host.bare), chosen)
         return await self._journal.result(chosen, bytes, emit_as=path)
 
     async def _interface(
@@ -233,7 +238,7 @@ class Graph:
 
         located = {member.path: member.outlined.symbols for member in members}
         bare = {path: _without_positions(symbols) for path, symbols in located.items()}
-        chosen = await _unless_it_complains(job(bare), job(located))
+        chosen = await _bare_unless_diagnosed(job(bare), job(located))
         return await self._journal.result(chosen, Linked, emit_as=goal.name)
 
     async def _runtime(
@@ -262,7 +267,7 @@ class Graph:
 
         files = {task.path: task.source for task in tasks}
         files |= {name: text for task in tasks for name, text in task.headers.items()}
-        return await self._at_once(
+        return await self._batched(
             "runtime", (files, catalog.c_tools), dict[str, bytes], compile_all, {}
         )
 
@@ -286,7 +291,7 @@ def _defined(members: list[_Member]) -> set[str]:
     return {s.name for member in members for s in member.outlined.symbols if s.defined}
 
 
-def _lacking(members: list[_Member]) -> set[str]:
+def _undefined(members: list[_Member]) -> set[str]:
     return {s.name for member in members for s in member.outlined.symbols} - _defined(members)
 
 
@@ -294,6 +299,6 @@ def _without_positions(symbols: tuple[Symbol, ...]) -> tuple[Symbol, ...]:
     return tuple(replace(symbol, position=None) for symbol in symbols)
 
 
-async def _unless_it_complains(bare: Job, located: Job) -> Job:
+async def _bare_unless_diagnosed(bare: Job, located: Job) -> Job:
     """A job with no positions stays cached as lines move, but cannot say where a fault is."""
     return located if (await outcome_of(bare)).diagnostics else bare

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from gpubuild.planning.jobs import OutlinedModule
 
 # A compile's fixed cost is about that of one small kernel. Threes save most of it in a cold
-# build, and larger groups save little more while making every edit wait for bystanders.
+# build, and larger groups save little more while making every edit wait for unchanged kernels.
 _GROUP = 3
 _BUCKET = 12
 

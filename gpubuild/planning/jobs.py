@@ -1,4 +1,4 @@
-"""Jobs: pure functions of named inputs and of what they see, and what they give back.
+"""Jobs: pure functions of named inputs and of their dynamic dependencies, and what they give back.
 
 Here and elsewhere in the driver, values are named tuples: each dataclass adds a millisecond to the
 start of every build.
@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
-from gpubuild.cache.dependencies import Seen
+from gpubuild.cache.dependencies import Dependencies
 from gpubuild.cache.store import digest
 from gpubuild.model.diagnostics import Diagnostic
 from gpubuild.model.interface import Symbol
@@ -172,7 +172,7 @@ class Job:
     """The version of each tool, and the digest of the code of gpubuild and of its plugins."""
 
     @cached_property
-    def ingredients(self) -> dict[str, str]:
+    def key_parts(self) -> dict[str, str]:
         """A digest of each thing that the result depends on, under the name that --explain uses."""
         named = {name.replace("_", " "): value for name, value in self.task._asdict().items()}
         for phase in self.phases:
@@ -184,7 +184,7 @@ class Job:
 
     @cached_property
     def key(self) -> str:
-        return digest(encode([type(self.task).__name__, self.ingredients]))
+        return digest(encode([type(self.task).__name__, self.key_parts]))
 
 
 class Outcome(NamedTuple):
@@ -193,15 +193,15 @@ class Outcome(NamedTuple):
     diagnostics: tuple[Diagnostic, ...]
     emitted: dict[str, bytes]
     """What --emit keeps, by the end of its file name."""
-    sightings: bytes = b"{}"
+    encoded_dependencies: bytes = b"{}"
     """What it has read besides its inputs, as JSON, which can hold a name that is not UTF-8."""
 
     @property
-    def seen(self) -> Seen:
-        return dict(json.loads(self.sightings))
+    def dependencies(self) -> Dependencies:
+        return dict(json.loads(self.encoded_dependencies))
 
-    def having_seen(self, seen: Seen) -> Outcome:
-        return self._replace(sightings=json.dumps(seen, sort_keys=True).encode())
+    def with_dependencies(self, states: Dependencies) -> Outcome:
+        return self._replace(encoded_dependencies=json.dumps(states, sort_keys=True).encode())
 
 
 def _summary(data: bytes) -> str:

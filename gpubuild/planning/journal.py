@@ -7,10 +7,10 @@ from dataclasses import replace
 from operator import itemgetter
 from typing import NoReturn, TypeVar
 
-from gpubuild.cache.dependencies import Seen, merge
+from gpubuild.cache.dependencies import Dependencies, merge
 from gpubuild.model.diagnostics import BuildError, Diagnostic, Position
 from gpubuild.model.kernels import Kernel
-from gpubuild.planning.coroutines import Failed, Place, outcome_of, whereabouts
+from gpubuild.planning.coroutines import Failed, Order, current_order, outcome_of
 from gpubuild.planning.jobs import CTask, HostTask, Job, OutlineTask, decode
 
 T = TypeVar("T")
@@ -22,11 +22,12 @@ class Journal:
     def __init__(self, report: Callable[[Diagnostic], None]) -> None:
         self.diagnostics: list[Diagnostic] = []
         """Those that have been reported."""
-        self.seen_by_steps: Seen = {}
-        self._emitted: list[tuple[Place, str, bytes]] = []
-        self._held: list[tuple[Place, Diagnostic, str]] = []
+        self.dependencies: Dependencies = {}
+        """Those of steps, and not of the C compiler."""
+        self._emitted: list[tuple[Order, str, bytes]] = []
+        self._pending: list[tuple[Order, Diagnostic, str]] = []
         self._report = report
-        self._reporters: dict[object, str] = {}
+        self._first_jobs: dict[object, str] = {}
 
     @property
     def emitted(self) -> dict[str, bytes]:
@@ -35,7 +36,7 @@ class Journal:
 
     @property
     def has_diagnostics(self) -> bool:
-        return bool(self.diagnostics or self._held)
+        return bool(self.diagnostics or self._pending)
 
     async def result(
         self,
@@ -46,36 +47,36 @@ class Journal:
         emit_as: str = "",
         warnings: bool = True,
     ) -> T:
-        """Wait for a job, and note what it leaves. `about` are the kernels that it compiles."""
-        outcome, place = await outcome_of(job), await whereabouts()
+        """Wait for a job, and keep what it leaves. `about` are the kernels that it compiles."""
+        outcome, order = await outcome_of(job), await current_order()
         if job.phases:
-            merge(self.seen_by_steps, outcome.seen)
+            merge(self.dependencies, outcome.dependencies)
         for diagnostic in outcome.diagnostics:
             if warnings or diagnostic.severity == "error":
                 position = diagnostic.position or _fallback(diagnostic, job, about)
-                reporter = job.label if about else ""
-                self._held.append((place, replace(diagnostic, position=position), reporter))
+                label = job.label if about else ""
+                self._pending.append((order, replace(diagnostic, position=position), label))
         if emit_as:
-            self._emitted += [(place, emit_as + end, data) for end, data in outcome.emitted.items()]
+            self._emitted += [(order, emit_as + end, data) for end, data in outcome.emitted.items()]
         if outcome.result is None:
             raise Failed
         return decode(outcome.result, type)
 
     async def fail(self, error: BuildError) -> NoReturn:
-        self._held.append((await whereabouts(), error.diagnostic, ""))
+        self._pending.append((await current_order(), error.diagnostic, ""))
         raise Failed
 
-    def release(self, waiting: Collection[Place] = ()) -> None:
+    def release(self, waiting: Collection[Order] = ()) -> None:
         """Report the diagnostics that come before all work that is still `waiting`."""
-        first = min(waiting, default=None) if self._held else None
-        self._held.sort(key=itemgetter(0))
-        while self._held and (first is None or self._held[0][0] < first):
-            self.note(*self._held.pop(0)[1:])
+        first = min(waiting, default=None) if self._pending else None
+        self._pending.sort(key=itemgetter(0))
+        while self._pending and (first is None or self._pending[0][0] < first):
+            self.report(*self._pending.pop(0)[1:])
 
-    def note(self, diagnostic: Diagnostic, reporter: str = "") -> None:
+    def report(self, diagnostic: Diagnostic, label: str = "") -> None:
         # Every target would say of a kernel what the first one said, each in its own words.
         subject = (diagnostic.position, diagnostic.severity, diagnostic.step)
-        if reporter and self._reporters.setdefault(subject, reporter) != reporter:
+        if label and self._first_jobs.setdefault(subject, label) != label:
             return
         if diagnostic not in self.diagnostics:
             self.diagnostics.append(diagnostic)

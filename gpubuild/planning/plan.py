@@ -14,7 +14,7 @@ from gpubuild.model.steps import Step
 from gpubuild.model.targets import KernelFormat, Target
 from gpubuild.planning.jobs import Job, OutlineTask, Phase, Task
 from gpubuild.planning.settings import Settings, check_settings, resolve_settings
-from gpubuild.planning.targets import kernel_format, resolve_targets
+from gpubuild.planning.targets import Probe, kernel_format, resolve_targets
 
 
 class PlannedGoal(NamedTuple):
@@ -82,9 +82,11 @@ class Plan(NamedTuple):
         )
 
 
-def make_plan(request: Request, catalog: Catalog, sources: Mapping[str, bytes]) -> Plan:
+def make_plan(
+    request: Request, catalog: Catalog, sources: Mapping[str, bytes], probe: Probe
+) -> Plan:
     check_settings(request, catalog)
-    targets = resolve_targets(request, catalog)
+    targets = resolve_targets(request, catalog, probe)
 
     def planned(goal: Goal) -> PlannedGoal:
         format, chosen = None, targets

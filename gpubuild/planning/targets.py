@@ -3,23 +3,25 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import PurePath
 
-from gpubuild.execution.devices import probe
 from gpubuild.loading.catalog import Catalog
 from gpubuild.manifest.request import Request
 from gpubuild.model.diagnostics import MissingError, UsageError, suggest
-from gpubuild.model.targets import KernelFormat, Platform, Target
+from gpubuild.model.targets import Device, KernelFormat, Platform, Target
+
+Probe = Callable[[Platform], tuple[tuple[Device, ...], str | None]]
+"""Gives a platform's devices, or none and the reason."""
 
 
-def resolve_targets(request: Request, catalog: Catalog) -> tuple[Target, ...]:
+def resolve_targets(request: Request, catalog: Catalog, probe: Probe) -> tuple[Target, ...]:
     """In the order that their platforms list them, so that the user's order changes nothing."""
     names = set()
     for written in request.targets:
         name = written.strip().lower()
         if name == "native":
-            names |= _native(catalog)
+            names |= _native(catalog, probe)
         elif name in catalog.targets:
             names.add(name)
         else:
@@ -28,11 +30,13 @@ def resolve_targets(request: Request, catalog: Catalog) -> tuple[Target, ...]:
                 raise UsageError(message, help=help)
             raise request.document.error(request.targets_key, message, help=help, value=written)
     if request.device is not None:
-        names |= _for_device(request.device, catalog) - {catalog.targets[n].chip for n in names}
+        names |= _for_device(request.device, catalog, probe) - {
+            catalog.targets[n].chip for n in names
+        }
     chosen: dict[str, Target] = {}
     for target in (target for name, target in catalog.targets.items() if name in names):
-        if (twin := chosen.setdefault(target.chip, target)) is not target:
-            message = f"the targets {twin.name} and {target.name} are both for {target.chip}"
+        if (other := chosen.setdefault(target.chip, target)) is not target:
+            message = f"the targets {other.name} and {target.name} are both for {target.chip}"
             raise UsageError(message, help="a device could not tell them apart; choose one")
     return tuple(chosen.values())
 
@@ -63,7 +67,7 @@ def kernel_format(
     raise UsageError(f"a {suffix} file cannot hold code for {listed}", help="choose with --target")
 
 
-def platform_of(device: str, catalog: Catalog) -> tuple[Platform, int]:
+def _platform_of(device: str, catalog: Catalog) -> tuple[Platform, int]:
     """The platform and ordinal that a device's name stands for."""
     name, colon, ordinal = device.partition(":")
     if name not in catalog.platforms or (colon and not ordinal.isdecimal()):
@@ -82,31 +86,33 @@ def _nearest_target(name: str, catalog: Catalog) -> str:
     if re.search(r"[,;\s]", name):
         return "give each target by itself: in a string of its own, or after its own --target"
     kind, number = parts(name)
-    if kin := [known for known in catalog.targets if parts(known)[0] == kind]:
-        return f"did you mean `{min(kin, key=lambda known: abs(parts(known)[1] - number))}`?"
+    if similar := [known for known in catalog.targets if parts(known)[0] == kind]:
+        return f"did you mean `{min(similar, key=lambda known: abs(parts(known)[1] - number))}`?"
     return suggest(name, [*catalog.targets, "native"])
 
 
-def _gpus(catalog: Catalog) -> tuple[set[str], list[str]]:
+def _gpus(catalog: Catalog, probe: Probe) -> tuple[set[str], list[str]]:
     """The targets of this machine's GPUs, and for each platform that has none, why."""
     probes = [probe(p) for p in catalog.platforms.values() if p.is_gpu and p.is_native]
     found = {device.target for devices, _ in probes for device in devices}
     return found, [reason for _, reason in probes if reason]
 
 
-def _native(catalog: Catalog) -> set[str]:
-    found, reasons = _gpus(catalog)
+def _native(catalog: Catalog, probe: Probe) -> set[str]:
+    found, reasons = _gpus(catalog, probe)
     if not found:
         help = "name the chips instead; building needs no GPU"
         raise MissingError("the target `native` needs a GPU", notes=reasons, help=help)
     return _known(found, catalog)
 
 
-def _for_device(device: str, catalog: Catalog) -> set[str]:
+def _for_device(device: str, catalog: Catalog, probe: Probe) -> set[str]:
     if device == "auto":
         hosts = (p for p in catalog.platforms.values() if not p.is_gpu)
-        return _known(_gpus(catalog)[0], catalog) or {t.chip for p in hosts for t in p.targets}
-    platform, ordinal = platform_of(device, catalog)
+        return _known(_gpus(catalog, probe)[0], catalog) or {
+            t.chip for p in hosts for t in p.targets
+        }
+    platform, ordinal = _platform_of(device, catalog)
     devices, reason = probe(platform)
     targets = {found.target for found in devices if found.ordinal == ordinal}
     if not targets:

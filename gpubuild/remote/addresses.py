@@ -15,7 +15,7 @@ def connect(hooks: Hooks, hook: str, variable: str) -> object:
     """The answer to `hook` for the address in `variable`. The project's plugins are asked first."""
     address = os.environ[variable].strip()
     for asked in (hooks, Hooks(load_remote())):
-        for plugin in asked.answering(hook):
+        for plugin in asked.implementers(hook):
             if (found := asked.call(plugin, hook, address=address)) is not None:
                 return found
     known = "tcp:// and tls://" if hook == "executor" else "http:// and https://"

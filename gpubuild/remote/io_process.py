@@ -1,4 +1,4 @@
-"""A process that makes a plugin's blocking calls on threads.
+"""The I/O process, which makes a plugin's blocking calls on threads.
 
 The driver forks workers, so it can have no thread itself. And a process can be ended at once,
 whatever it waits for.
@@ -31,11 +31,11 @@ class Fault(NamedTuple):
         return error
 
 
-class Courier:
+class IOProcess:
     def __init__(self, connect: Callable[[], object]) -> None:
         """`connect` gives the object whose methods are called."""
         self._channel, theirs = Pipe()
-        self._tickets = itertools.count()
+        self._call_ids = itertools.count()
 
         def serve(_: None) -> None:
             self._channel.close()
@@ -49,11 +49,11 @@ class Courier:
         return self._channel.fileno()
 
     def call(self, method: str, *arguments: object) -> int:
-        """Returns the ticket that its answer will have."""
-        ticket = next(self._tickets)
-        with contextlib.suppress(OSError):  # `answers` tells of its death
-            self._channel.send((ticket, method, arguments))
-        return ticket
+        """Returns the id that its answer will have."""
+        call_id = next(self._call_ids)
+        with contextlib.suppress(OSError):  # `answers` reports its death
+            self._channel.send((call_id, method, arguments))
+        return call_id
 
     def answers(self) -> Iterator[tuple[int, Any]]:
         """The results or faults that have come. It raises EOFError if the process has died."""
@@ -74,7 +74,7 @@ def _serve(channel: Connection[Any, Any], connect: Callable[[], object]) -> None
     threads, sending = ThreadPoolExecutor(_MOST_THREADS), threading.Lock()
     connected = threads.submit(connect)
 
-    def answer(ticket: int, method: str, arguments: tuple[object, ...]) -> None:
+    def answer(call_id: int, method: str, arguments: tuple[object, ...]) -> None:
         try:
             value = getattr(connected.result(), method)(*arguments)
             if method == "workers":
@@ -86,7 +86,7 @@ def _serve(channel: Connection[Any, Any], connect: Callable[[], object]) -> None
         except BaseException as error:
             value = _fault(error, is_setup=connected.exception() is not None)
         with sending:
-            channel.send((ticket, value))
+            channel.send((call_id, value))
 
     # This thread only reads, so the driver never waits to write.
     with contextlib.suppress(EOFError, OSError):
@@ -98,6 +98,6 @@ def _fault(error: BaseException, *, is_setup: bool) -> Fault:
     if isinstance(error, BuildError):
         return Fault("setup" if is_setup else "refusal", error.diagnostic)
     if isinstance(error, DamagedEntry | WorkerLost):
-        said = Diagnostic("error", str(error))
-        return Fault("damaged" if isinstance(error, DamagedEntry) else "lost", said)
+        diagnostic = Diagnostic("error", str(error))
+        return Fault("damaged" if isinstance(error, DamagedEntry) else "lost", diagnostic)
     return Fault("other", Diagnostic("error", f"{type(error).__name__}: {error}"))

@@ -1,4 +1,4 @@
-"""What travels between the driver and a worker on another machine."""
+"""The messages between the driver and a worker on another machine."""
 
 from __future__ import annotations
 
@@ -9,15 +9,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from gpubuild.execution.reproducer import Moment
+from gpubuild.execution.reproducer import StepState
 from gpubuild.loading.catalog import Catalog
 from gpubuild.manifest.request import Request
-from gpubuild.model.steps import Step
 from gpubuild.planning import jobs
 from gpubuild.planning.jobs import Job, Outcome
 
 # The others run the C compiler, which reads this machine's headers and libraries.
-_TRAVELLING = (jobs.OutlineTask, jobs.LowerTask, jobs.SerializeTask, jobs.PackTask, jobs.HostTask)
+_REMOTABLE = (jobs.OutlineTask, jobs.LowerTask, jobs.SerializeTask, jobs.PackTask, jobs.HostTask)
 _LARGEST_SOURCE = 64 << 20  # more is a model's weights, which each hop would hold in memory
 
 
@@ -36,21 +35,21 @@ class Reply(NamedTuple):
     refusal: tuple[str, ...] = ()
     outcome: Outcome | None = None
     output: str = ""
-    breakdown: tuple[int, Moment, str] | None = None
-    """The index of the diagnostic that needs a reproducer, its moment and its log."""
+    failure: tuple[int, StepState, str] | None = None
+    """The index of the diagnostic that needs a reproducer, its state and its log."""
 
 
-def travels(job: Job) -> bool:
+def is_remotable(job: Job) -> bool:
     reads_files = any(name.startswith("files of step ") for name in job.tools)
     is_huge = isinstance(job.task, jobs.OutlineTask) and len(job.task.source) > _LARGEST_SOURCE
-    return isinstance(job.task, _TRAVELLING) and not reads_files and not is_huge
+    return isinstance(job.task, _REMOTABLE) and not reads_files and not is_huge
 
 
-def pack_setup(catalog: Catalog) -> tuple[str, bytes]:
+def encode_setup(catalog: Catalog) -> tuple[str, bytes]:
     """The digest of gpubuild's code, and what only that same code can read."""
     request = catalog.request
-    shaping = {step.plugin for _, step in _layers(catalog)}
-    shaping |= {plugin.name for plugin in catalog.hooks.answering("register")}
+    shaping = {step.plugin for _, step in catalog.layers}
+    shaping |= {plugin.name for plugin in catalog.hooks.implementers("register")}
     plugins = [p for p in catalog.plugins.values() if p.name in shaping and not p.builtin]
     # The steps that read files stay here. On a worker they only hold their places in the order.
     files = {str(path): b"" for path in catalog.inputs.files}
@@ -63,18 +62,18 @@ def pack_setup(catalog: Catalog) -> tuple[str, bytes]:
     return setup.fingerprints["gpubuild"], pickle.dumps(setup)
 
 
-def pack_job(setup: tuple[str, bytes], job: Job) -> bytes:
+def encode_job(setup: tuple[str, bytes], job: Job) -> bytes:
     return pickle.dumps((setup, pickle.dumps(Job(job.label, job.task, job.phases, job.tools))))
 
 
 def fingerprints(catalog: Catalog) -> dict[str, str]:
     """Of gpubuild, the tools that every job has, and each plugin that has a step."""
-    layers = [(phase, step._replace(inputs=())) for phase, step in _layers(catalog)]
+    layers = [(phase, step._replace(inputs=())) for phase, step in catalog.layers]
     return catalog.fingerprints(pair for pair in layers if pair[1].definition is None)
 
 
 def differences(drivers: Mapping[str, str], workers: Mapping[str, str]) -> tuple[str, ...]:
-    def spell(name: str) -> str:
+    def describe(name: str) -> str:
         if name not in drivers or name not in workers:
             return f"the {name} is only {'here' if name in drivers else 'on the worker'}"
         if name.startswith("tool "):
@@ -82,11 +81,7 @@ def differences(drivers: Mapping[str, str], workers: Mapping[str, str]) -> tuple
         subject = name if name == "gpubuild" else f"the {name}"
         return f"{subject} has the digest {workers[name][:12]} there, and {drivers[name][:12]} here"
 
-    return tuple(spell(n) for n in {**drivers, **workers} if drivers.get(n) != workers.get(n))
-
-
-def _layers(catalog: Catalog) -> list[tuple[str, Step]]:
-    return [(p, one) for p, steps in catalog.steps.items() for s in steps for one in s.layers()]
+    return tuple(describe(n) for n in {**drivers, **workers} if drivers.get(n) != workers.get(n))
 
 
 def _without_files(table: dict[str, Any]) -> dict[str, Any]:

@@ -18,10 +18,10 @@ from typing import Any
 
 import gpubuild
 from gpubuild.cache.limit import chosen_limit, keep_within_limit
+from gpubuild.cache.states import stamps
 from gpubuild.cache.store import Store
-from gpubuild.engine.records import stamps
 from gpubuild.execution.pool import Finished, Pool
-from gpubuild.execution.reproducer import Moment
+from gpubuild.execution.reproducer import StepState
 from gpubuild.execution.scratch import Scratch
 from gpubuild.execution.signals import unwind_on_termination
 from gpubuild.loading.catalog import Catalog
@@ -106,22 +106,22 @@ def _serve(channel: Connection[Any, Any], catalog: Catalog, work: bytes, folder:
 
 def _reply(finished: Finished, store: Store, mirror: str) -> Reply:
     """A reproducer is of use only on the driver's machine, which writes it anew."""
-    outcome, breakdown = finished.outcome, None
+    outcome, failure = finished.outcome, None
     reproducers = Path(store.home, "reproducers")
     diagnostics = list(outcome.diagnostics)
     for index, diagnostic in enumerate(diagnostics):
         if str(reproducers) in (diagnostic.help or ""):
             (folder,) = reproducers.iterdir()
-            moment = Moment(**json.loads((folder / "job.json").read_bytes())["failed"])
+            state = StepState(**json.loads((folder / "job.json").read_bytes())["failed"])
             for before in folder.glob("before.*"):
-                moment = moment._replace(file=before.name, before=before.read_bytes())
+                state = state._replace(file=before.name, before=before.read_bytes())
             log = (folder / "log.txt").read_text(errors="replace").replace(mirror, "")
-            breakdown = index, moment, log
+            failure = index, state, log
             notes = tuple(note for note in diagnostic.notes if str(folder) not in note)
             diagnostics[index] = replace(diagnostic, notes=notes, help=None)
     shutil.rmtree(reproducers, ignore_errors=True)
     outcome = outcome._replace(diagnostics=tuple(_unmirrored(d, mirror) for d in diagnostics))
-    return Reply((), outcome, finished.output, breakdown)
+    return Reply((), outcome, finished.output, failure)
 
 
 def _unmirrored(diagnostic: Diagnostic, mirror: str) -> Diagnostic:

@@ -1,1 +1,1 @@
-"""Reporters: each reads the events of a command and tells of them in its own way."""
+"""Reporters: each reads the events of a command and presents them in its own format."""

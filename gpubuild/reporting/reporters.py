@@ -1,4 +1,4 @@
-"""All who hear a command's events."""
+"""The reporters of one command, as one."""
 
 from __future__ import annotations
 
@@ -6,10 +6,10 @@ from gpubuild.model.diagnostics import BuildError, ExitStatus
 from gpubuild.model.events import Event, Reporter
 
 
-class Audience:
-    def __init__(self, ours: list[Reporter]) -> None:
+class Reporters:
+    def __init__(self, ours: list[Reporter], plugins: list[Reporter] | None = None) -> None:
         self.ours = ours
-        self.plugins: list[Reporter] | None = None
+        self.plugins = plugins
         """None until the command's first build has asked the plugins for theirs."""
         self.status = ExitStatus.DONE
         """A reporter that raises fails the command, which goes on without it."""

@@ -1,4 +1,4 @@
-"""Numbers and user's text as people read them."""
+"""Text for a terminal: counts, sizes, colours, and no control characters."""
 
 from __future__ import annotations
 

@@ -13,9 +13,9 @@ from pathlib import Path
 
 from gpubuild.cache.states import which
 from gpubuild.cache.store import Store, digest
-from gpubuild.engine.records import cc_environment, programs_of
 from gpubuild.model.diagnostics import BuildError, MissingError, UsageError
 from gpubuild.model.targets import Tool
+from gpubuild.toolchain.environment import cc_environment, programs_of
 
 _FLAGS = (
     *("-std=c11", "-D_GNU_SOURCE", "-fPIC", "-fvisibility=hidden", "-pipe", "-Iinclude"),

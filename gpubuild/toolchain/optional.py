@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Collection, Sequence
 
-from gpubuild.engine.records import stamps
+from gpubuild.cache.states import stamps
 from gpubuild.model.diagnostics import MissingError
 from gpubuild.model.targets import OptionalTool
 

@@ -1,4 +1,4 @@
-"""Hearing what Python code reads and starts, by an audit hook and where that is deaf by wrappers.
+"""What Python code reads and starts: from an audit hook, and from wrappers where that has no event.
 
 An audit hook is the whole process's and cannot be removed, so here alone the state is global.
 """
@@ -15,14 +15,14 @@ from typing import Any, Protocol
 
 
 class Listener(Protocol):
-    hears_python: bool
+    traces_python: bool
     """If false, it is told only of programs and of MLIR's own reads."""
 
-    def reads(self, path: str, look: str = "file") -> None: ...
+    def reads(self, path: str, kind: str = "file") -> None: ...
     def writes(self, path: str) -> None: ...
-    def asks(self, variable: str) -> None: ...
-    def mentions(self, script: str) -> None: ...
-    def names(self, text: str, folder: Any = "") -> None: ...
+    def reads_variable(self, variable: str) -> None: ...
+    def runs_script(self, script: str) -> None: ...
+    def takes_argument(self, text: str, folder: Any = "") -> None: ...
     def starts(self, environment: Any) -> None: ...
 
 
@@ -33,7 +33,7 @@ _STARTS = {"subprocess.Popen": 3, "os.posix_spawn": 2, "os.exec": 2, "os.system"
 
 @contextlib.contextmanager
 def listening(listener: Listener | None) -> Iterator[None]:
-    """With None, nobody hears what is done meanwhile."""
+    """With None, nothing is traced meanwhile."""
     if listener:
         _install()
     if listener and "mlir.ir" in sys.modules:
@@ -51,7 +51,7 @@ def current() -> Listener | None:
 
 @functools.cache
 def _install() -> None:
-    sys.addaudithook(_hear)
+    sys.addaudithook(_on_event)
     for name in ("stat", "lstat", "access"):
         plain = getattr(os, name)
         _wrap(os, name, "stat")
@@ -76,35 +76,35 @@ def _wrap(owner: Any, name: str, event: str) -> None:
     @functools.wraps(plain)
     def wrapper(*arguments: Any, **keywords: Any) -> Any:
         if _listeners[-1] and keywords.get("dir_fd") is None:
-            _hear(f"gpubuild.{event}", (*arguments, *keywords.values()))
+            _on_event(f"gpubuild.{event}", (*arguments, *keywords.values()))
         return plain(*arguments, **keywords)
 
     setattr(owner, name, wrapper)
 
 
-def _hear(event: str, arguments: tuple[Any, ...]) -> None:
+def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
     if (listener := _listeners[-1]) is None:
         return
     if event in _STARTS:
         with listening(None):
             for word in arguments[:1] if event == "os.system" else arguments[1]:
-                listener.mentions(_text(word))
+                listener.runs_script(_text(word))
             listener.starts(arguments[place] if (place := _STARTS[event]) else None)
     elif event == "gpubuild.passes":
         with listening(None):
             pipeline = next((one for one in arguments if isinstance(one, str)), "")
             if "{" in pipeline:
-                listener.names(pipeline[pipeline.index("{") :])
+                listener.takes_argument(pipeline[pipeline.index("{") :])
     elif event == "gpubuild.argument":
         with listening(None):
-            listener.names(*arguments)
+            listener.takes_argument(*arguments)
     elif event == "gpubuild.parseFile":
         listener.reads(_text(arguments[0]))
-    elif listener.hears_python:
-        _hear_python(listener, event, arguments)
+    elif listener.traces_python:
+        _on_python_event(listener, event, arguments)
 
 
-def _hear_python(listener: Listener, event: str, arguments: tuple[Any, ...]) -> None:
+def _on_python_event(listener: Listener, event: str, arguments: tuple[Any, ...]) -> None:
     match event, arguments:
         case "open", (path, _, flags) if flags & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL):
             listener.writes(_text(path))
@@ -124,7 +124,7 @@ def _hear_python(listener: Listener, event: str, arguments: tuple[Any, ...]) -> 
             if not extension.startswith(sys.prefix):  # else its package's modules stand for it
                 listener.reads(extension)
         case "gpubuild.getenv", (environment, str(name)) if environment is os.environ:
-            listener.asks(name)
+            listener.reads_variable(name)
 
 
 def _text(path: object) -> str:

@@ -1,4 +1,4 @@
-"""Learning which files a program reads, through a library that is preloaded into it."""
+"""The log of the files that a program reads, kept by a library that is preloaded into it."""
 
 from __future__ import annotations
 

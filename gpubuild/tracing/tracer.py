@@ -1,4 +1,4 @@
-"""From what a plugin or a program really reads to the sightings of its result."""
+"""From what a plugin or a program really reads to the dynamic dependencies of its result."""
 
 from __future__ import annotations
 
@@ -14,8 +14,8 @@ from collections.abc import Iterable, Iterator, MutableMapping
 from pathlib import Path
 from typing import Any
 
-from gpubuild.cache.dependencies import UNSTEADY, Seen, name_of
-from gpubuild.cache.states import LARGE_FILE, sight, which
+from gpubuild.cache.dependencies import UNSTABLE, Dependencies, name_of
+from gpubuild.cache.states import LARGE_FILE, state_of, which
 from gpubuild.cache.store import cache_folder
 from gpubuild.tracing.audit import current, listening
 from gpubuild.tracing.preload import ProgramLog
@@ -30,7 +30,7 @@ _VARIABLE = re.compile(
     r"""(?:\$ENV\{|\$\{?|\bprocess\.env\.|\b(?:environ(?:\.get)?|getenv|ENVIRON|ENV)[(\[]\s*["'])"""
     r"([A-Za-z_]\w*)"
 )
-"""How shells, Python and the like spell the use of an environment variable."""
+"""How shells, Python and the like write the use of an environment variable."""
 # Each shell sets these anew.
 _SHELLS_OWN = ("_", "PWD", "OLDPWD", "SHLVL")
 _SCRIPTS = (".sh", ".bash", ".py", ".pl", ".rb", ".js", ".awk")
@@ -38,12 +38,12 @@ _SEPARATORS = (r"=", r"[=,]", r"""[\s=,:;{}()<>|&"']""")
 
 
 class Tracer:
-    def __init__(self, *, hears_python: bool = False, sees_system: bool = False) -> None:
-        """Without `sees_system`, what programs read in the system's folders is left out."""
-        self.hears_python, self._sees_system = hears_python, sees_system
-        self.seen: Seen = {}
-        self._heard: dict[tuple[str, str], bool | None] = {}
-        """Each look and its subject, and whether that existed, if it is known."""
+    def __init__(self, *, traces_python: bool = False, traces_system: bool = False) -> None:
+        """Without `traces_system`, what programs read in the system's folders is left out."""
+        self.traces_python, self._traces_system = traces_python, traces_system
+        self.dependencies: Dependencies = {}
+        self._accesses: dict[tuple[str, str], bool | None] = {}
+        """By kind and subject: whether it existed, if it is known."""
         self._by_programs: set[str] = set()
         self._written: set[str] = set()
         self._rewritten: set[str] = set()
@@ -64,14 +64,14 @@ class Tracer:
             with listening(None):
                 self._collect()
 
-    def reads(self, path: str, look: str = "file") -> None:
+    def reads(self, path: str, kind: str = "file") -> None:
         if path and "\0" not in path:
             if not os.path.isabs(path):
-                self._heard["folder", "current"] = None
-            self._heard.setdefault((look, os.path.join(os.getcwd(), path)), None)
+                self._accesses["folder", "current"] = None
+            self._accesses.setdefault((kind, os.path.join(os.getcwd(), path)), None)
 
-    def program_reads(self, path: str, look: str = "file", existed: bool | None = None) -> None:
-        self._heard.setdefault((look, path), existed)
+    def program_reads(self, path: str, kind: str = "file", existed: bool | None = None) -> None:
+        self._accesses.setdefault((kind, path), existed)
         self._by_programs.add(path)
 
     def writes(self, path: str) -> None:
@@ -82,24 +82,24 @@ class Tracer:
             or plain in self._rewritten
         ):
             return
-        existed = self._heard.get(("file", os.path.join(os.getcwd(), path)), False)
+        existed = self._accesses.get(("file", os.path.join(os.getcwd(), path)), False)
         if existed is None:
             with listening(None):
                 existed = os.path.isfile(path)
         # A compiler's cache rewrites its statistics in each run.
-        (self._rewritten if existed and not self._sees_system else self._written).add(plain)
+        (self._rewritten if existed and not self._traces_system else self._written).add(plain)
 
-    def asks(self, variable: str) -> None:
+    def reads_variable(self, variable: str) -> None:
         if variable != "TMPDIR" and variable not in self._exported:  # which are ours
-            self._heard["variable", variable] = None
+            self._accesses["variable", variable] = None
 
-    def mentions(self, script: str) -> None:
+    def runs_script(self, script: str) -> None:
         """A program takes in its whole environment, so only its text tells what it uses of that."""
         for variable in _VARIABLE.findall(script):
             if variable not in _SHELLS_OWN:
-                self.asks(variable)
+                self.reads_variable(variable)
 
-    def names(self, text: str, folder: str | Path = "") -> None:
+    def takes_argument(self, text: str, folder: str | Path = "") -> None:
         """Count as read each file that an argument or a pass's option may name."""
         words = {text, *(word for marks in _SEPARATORS for word in re.split(marks, text))}
         words |= {re.sub(r"^(@|-[A-Za-z])", "", word) for word in words}
@@ -124,67 +124,67 @@ class Tracer:
             else:
                 self._exported[name], os.environ[name] = os.environ.get(name), value
 
-    def settle(self, root: Path, known: Iterable[str | Path] = ()) -> Seen:
-        """Look at what has been heard of, but for the `known` files, which a key has already."""
+    def resolve(self, root: Path, known: Iterable[str | Path] = ()) -> Dependencies:
+        """The state of all that was accessed, but for the `known` files, which keys have."""
         with listening(None):
             self._collect()
-            passed_over = self._written | {os.path.normpath(root / path) for path in known}
+            skipped = self._written | {os.path.normpath(root / path) for path in known}
             for script in self._scripts(root):
-                self.mentions(script)
-            heard, self._heard = self._heard, {}
-            for (look, subject), existed in heard.items():
-                if look == "program" and which(subject) in passed_over:
+                self.runs_script(script)
+            accesses, self._accesses = self._accesses, {}
+            for (kind, subject), existed in accesses.items():
+                if kind == "program" and which(subject) in skipped:
                     continue
-                if look in ("variable", "folder", "program"):
-                    self._see(root, f"{look} {subject}")
-                elif os.path.normpath(subject) not in passed_over:
-                    self._see_path(root, look, subject, existed)
+                if kind in ("variable", "folder", "program"):
+                    self._add(root, f"{kind} {subject}")
+                elif os.path.normpath(subject) not in skipped:
+                    self._add_path(root, kind, subject, existed)
         if current() is not self:
             self._began = None
-        return self.seen
+        return self.dependencies
 
     def _scripts(self, root: Path) -> Iterator[str]:
         """The text of each script of the project's that a program has read since the last time."""
-        for look, path in list(self._heard):
+        for kind, path in list(self._accesses):
             is_theirs = path.startswith(f"{root}/") and "/site-packages/" not in path
-            if look == "file" and is_theirs and path in self._by_programs and os.path.isfile(path):
+            if kind == "file" and is_theirs and path in self._by_programs and os.path.isfile(path):
                 with contextlib.suppress(OSError), open(path, "rb") as file:
                     if file.read(2) == b"#!" or path.endswith(_SCRIPTS):
                         file.seek(0)
                         yield file.read(LARGE_FILE).decode(errors="replace")
 
-    def _see(self, root: Path, name: str) -> None:
-        """The first sight holds, since a module is not read again."""
-        if name not in self.seen:
-            self.seen[name] = sight(str(root), name)
+    def _add(self, root: Path, name: str) -> None:
+        """The first state holds, since a module is not read again."""
+        if name not in self.dependencies:
+            self.dependencies[name] = state_of(str(root), name)
 
-    def _see_path(self, root: Path, look: str, path: str, existed: bool | None) -> None:
+    def _add_path(self, root: Path, kind: str, path: str, existed: bool | None) -> None:
         plain = f"{os.path.normpath(path)}/"
-        is_above = look == "file" and f"{root}/".startswith(plain.replace("//", "/"))
+        is_above = kind == "file" and f"{root}/".startswith(plain.replace("//", "/"))
         if is_above or _is_ours(plain, root):
             return
         is_system = bool(_SYSTEM.match(plain)) and not plain.startswith(f"{root}/")
         if is_system and path in self._by_programs:
-            if not self._sees_system or look != "file" or os.path.isdir(path):
+            if not self._traces_system or kind != "file" or os.path.isdir(path):
                 return
-            look = "stamp"
-        if (name := name_of(root, path, look)) in self.seen:
+            kind = "stamp"
+        if (name := name_of(root, path, kind)) in self.dependencies:
             return
-        self._see(root, name)
+        self._add(root, name)
         if os.path.isfile(path):
             is_new = (self._began or 0) <= os.stat(path).st_ctime_ns <= time.time_ns()
             if is_new and plain[:-1] not in self._rewritten:
-                self.seen[name] = UNSTEADY
+                self.dependencies[name] = UNSTABLE
             # In a copy of the project, the same code may or may not mean the copy's file.
             if not is_system and not re.search("/(site|dist)-packages/", plain):
-                self._see(root, "folder root")
+                self._add(root, "folder root")
         elif existed and not os.path.exists(path) and plain[:-1] not in self._rewritten:
-            self.seen[name] = UNSTEADY
+            self.dependencies[name] = UNSTABLE
 
     def _runs(self, program: Path) -> None:
         """PATH may lead to another one next time. Keys have that already for the compilers."""
-        if not self._sees_system and program.parent in map(Path, os.get_exec_path()):
-            self._heard["program", program.name] = None
+        if not self._traces_system and program.parent in map(Path, os.get_exec_path()):
+            self._accesses["program", program.name] = None
 
     def _collect(self) -> None:
         log, self._log = self._log, None
@@ -204,7 +204,7 @@ class Tracer:
 @functools.cache
 def plugin_tracer() -> Tracer:
     """One for the process: its modules, and what they have read, serve all of its later jobs."""
-    return Tracer(hears_python=True)
+    return Tracer(traces_python=True)
 
 
 def _is_ours(path: str, root: Path) -> bool:

@@ -7,18 +7,17 @@ from dataclasses import asdict
 from typing import Any
 
 from gpubuild.commands.bench.runs import KernelCounts, Run
-from gpubuild.commands.cli.context import Session
+from gpubuild.commands.cli.context import Context
 from gpubuild.commands.inspect import kernel_rows
 from gpubuild.model.diagnostics import Diagnostic
 from gpubuild.model.kernels import BuiltKernel
-from gpubuild.planning.jobs import decode
 from gpubuild.reporting.text import count
 
 
-def show(session: Session, run: Run, kernels: bytes | None) -> None:
+def show_run(context: Context, run: Run, built: Sequence[BuiltKernel]) -> None:
     inputs = " ".join(map(str, run.inputs))
     lines = [
-        session.paint(f"@{run.function} {inputs}".strip(), "bold"),
+        context.paint(f"@{run.function} {inputs}".strip(), "bold"),
         f"median {_time(run.median)} on {_device(run)}",
         f"{count(run.runs, 'run')} by {run.clock}; the middle half took "
         f"{_time(run.lower_quartile)} to {_time(run.upper_quartile)}, "
@@ -27,16 +26,15 @@ def show(session: Session, run: Run, kernels: bytes | None) -> None:
     lines += [] if run.is_gpu else ["this is not a GPU's time: the host stands in for one"]
     lines += ["the results match the data"] * run.checked
     lines += ["it launches no kernel of its own"] * (run.kernels == ())
-    text = "\n  ".join([lines[0], *map(session.paint, lines[1:])]) + "\n"
-    session.tell("timing", text, **{k: v for k, v in asdict(run).items() if k != "kernels"})
+    text = "\n  ".join([lines[0], *map(context.paint, lines[1:])]) + "\n"
+    context.print("timing", text, **{k: v for k, v in asdict(run).items() if k != "kernels"})
 
-    named = {"function": run.function} if session.json else {}
-    built = decode(kernels, list[BuiltKernel]) if kernels else []
-    session.show("kernel", [named | row for row in _usage(run, built, session.json)])
+    named = {"function": run.function} if context.json else {}
+    context.show("kernel", [named | row for row in _usage(run, built, context.json)])
     counted = [one for one in run.kernels or () if one.transactions is not None]
-    form = asdict if session.json else _for_people
-    session.show("counts", [named | form(one) for one in counted])
-    if counted and not session.json:
+    form = asdict if context.json else _for_people
+    context.show("counts", [named | form(one) for one in counted])
+    if counted and not context.json:
         print("no race on shared memory was seen\n")
 
 
@@ -68,20 +66,20 @@ def _for_people(counts: KernelCounts) -> dict[str, Any]:
     }
 
 
-def compare(session: Session, runs: Sequence[Run], saved: Sequence[Run], path: str) -> None:
+def show_comparison(context: Context, runs: Sequence[Run], saved: Sequence[Run], path: str) -> None:
     rows = []
     for run in runs:
-        namesakes = [old for old in saved if old.function == run.function]
-        old = next((one for one in namesakes if one.source == run.source), None)
-        if (old := old or next(iter(namesakes), None)) is None:
-            session.report(Diagnostic("warning", f"{path} has no run of @{run.function}"))
+        candidates = [old for old in saved if old.function == run.function]
+        old = next((one for one in candidates if one.source == run.source), None)
+        if (old := old or next(iter(candidates), None)) is None:
+            context.report(Diagnostic("warning", f"{path} has no run of @{run.function}"))
             continue
         differences = dict(_differences(old, run))
         for what, note in differences.items():
             message = f"the saved run of @{run.function} differs in its {what}"
-            session.report(Diagnostic("warning", message, notes=(note,)))
-        rows.append(_comparison(old, run, list(differences), session.json))
-    session.show("comparison", rows)
+            context.report(Diagnostic("warning", message, notes=(note,)))
+        rows.append(_comparison(old, run, list(differences), context.json))
+    context.show("comparison", rows)
 
 
 def _differences(old: Run, new: Run) -> Iterator[tuple[str, str]]:

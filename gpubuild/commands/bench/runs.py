@@ -88,7 +88,7 @@ def summarize(callee: Callee, answer: Mapping[str, Any]) -> Run:
     lower, median, upper = statistics.quantiles(points, method="inclusive")
     return Run(
         function=callee.name,
-        source=callee.facts["source"],
+        source=callee.signature["source"],
         **{name: answer[name] for name in ("device", "model", "target", "is_gpu", "clock")},
         inputs=msgspec.convert(answer["inputs"], tuple[Input, ...]),
         inputs_on_device=not answer["refusal"],
@@ -129,12 +129,12 @@ def check_destination(path: str) -> None:
         _head(path, Path(path).read_bytes(), "name a new file for --save")
 
 
-def save(path: Path, runs: Sequence[Run]) -> None:
+def save_runs(path: Path, runs: Sequence[Run]) -> None:
     text = msgspec.json.format(msgspec.json.encode(_File(FORMAT, VERSION, tuple(runs))), indent=1)
     write_output(path, text + b"\n")
 
 
-def load(path: str) -> Sequence[Run]:
+def load_runs(path: str) -> Sequence[Run]:
     help = "`gpubuild bench --save FILE` writes one"
     try:
         data = Path(path).read_bytes()

@@ -1,75 +1,59 @@
-"""What every operation is handed."""
+"""What every command is handed."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+import sys
+from argparse import Namespace
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
 
-from gpubuild.cache.store import Store
-from gpubuild.manifest.project import Choices
+from gpubuild.engine.engine import Engine
+from gpubuild.manifest.project import Choices, Project
 from gpubuild.model.events import Event, Row
-from gpubuild.reporting.reporters import Audience
+from gpubuild.reporting.human import HumanReporter
 from gpubuild.reporting.text import Painter
 
 if TYPE_CHECKING:
-    from gpubuild.engine.workshop import Workshop
-    from gpubuild.execution.jobserver import Jobserver
+    from gpubuild.loading.catalog import Catalog
 
 
-class Counter(NamedTuple):
-    """Where a `build` leaves its receipt."""
-
-    key: str
-    folder: str
-    """The folder that it was asked to work in, with its symbolic links."""
-    word: Callable[[Iterable[Event]], str]
-    """What this command line would print for these events."""
-
-
-class Session(NamedTuple):
-    choices: Choices
-    store: Store
-    report: Audience
-    jobs: int
-    json: bool
-    paint: Painter
-    """For stdout."""
-    obeys_make: bool = False
-    """Whether Make's jobserver, if there is one, limits the jobs further."""
-    launched_in: str = "."
+class Context(NamedTuple):
+    flags: Namespace
+    engine: Engine
+    launched_in: str
     """The folder that `-C` left."""
-    workshop: Workshop | None = None
-    """One that outlasts a build."""
-    counter: Counter | None = None
-    outputs: tuple[str, ...] = ()
-    """The files that the command's flags have it write, besides those of its builds."""
-    inputs: tuple[str, ...] = ()
-    """The files that it reads besides, and those of the project, which no output may replace."""
+    receipt_key: str | None
 
-    def writing(self, outputs: Iterable[str | None], inputs: Iterable[str] = ()) -> Session:
-        """For a command whose user names these outputs."""
-        from gpubuild.engine.clashes import project_files, refuse_clashes
+    @property
+    def choices(self) -> Choices:
+        flags = self.flags
+        return Choices(flags.profile, tuple(flags.target), tuple(flags.set), tuple(flags.emit))
 
-        if not (named := [path for path in outputs if path is not None]):
-            return self
-        written, read = (*self.outputs, *named), (*self.inputs, *inputs, *map(str, project_files()))
-        refuse_clashes(written, read)
-        return self._replace(outputs=written, inputs=read)
+    @property
+    def device(self) -> str:
+        return self.flags.device or os.environ.get("GPUBUILD_DEVICE") or "auto"
 
-    def silent(self) -> Session:
-        """For builds that are only tried."""
-        (nobody := Audience([])).plugins = []
-        return self._replace(report=nobody)
+    @property
+    def json(self) -> bool:
+        return bool(self.flags.message_format == "json")
 
-    def jobserver(self) -> Jobserver | None:
-        if not self.obeys_make or "--jobserver-" not in os.environ.get("MAKEFLAGS", ""):
-            return None
-        from gpubuild.execution.jobserver import find_jobserver
+    @property
+    def paint(self) -> Painter:
+        """For stdout."""
+        return _painter(self.flags.color, sys.stdout)
 
-        return find_jobserver(self.report)
+    def project(self, *, required: bool = True) -> Project:
+        return Project.find(self.choices, required=required)
 
-    def tell(self, event: str, text: str, **fields: Any) -> None:
+    def catalog(self) -> Catalog:
+        """What the plugins offer: the project's, or outside any, the built-in ones."""
+        return self.engine.load(self.project(required=False).request([]))
+
+    def report(self, event: Event) -> None:
+        self.engine.report(event)
+
+    def print(self, event: str, text: str, **fields: Any) -> None:
         """Print a text that the command was asked for, or else its `fields` as a JSON line."""
         if self.json:
             self.report(Row(event, fields))
@@ -84,7 +68,16 @@ class Session(NamedTuple):
             for row in rows:
                 self.report(Row(event, dict(row)))
         elif rows:
-            print(
-                render_table(list(rows[0]), [list(r.values()) for r in rows], self.paint),
-                end="\n\n",
-            )
+            cells = [list(row.values()) for row in rows]
+            print(render_table(list(rows[0]), cells, self.paint), end="\n\n")
+
+
+def human_reporter(flags: Namespace, *, animate: bool) -> HumanReporter:
+    verbosity = -1 if flags.quiet else int(flags.verbose)
+    paint = _painter(flags.color, sys.stderr)
+    return HumanReporter(paint, verbosity=verbosity, explain=flags.explain, animate=animate)
+
+
+def _painter(choice: str, stream: TextIO) -> Painter:
+    suits = stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    return Painter(choice == "always" or (choice == "auto" and suits))

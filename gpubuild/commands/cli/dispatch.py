@@ -1,45 +1,42 @@
-"""One command line: sets up reporting, calls the operation, and gives the exit status."""
+"""From a command line to its exit status: parse it, set up reporters, and run the command."""
 
 from __future__ import annotations
 
 import contextlib
-import io
 import os
 import sys
 from argparse import Namespace
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
+import gpubuild
 from gpubuild.cache.store import Store
-from gpubuild.commands.cli.context import Counter, Session
-from gpubuild.commands.cli.parser import parse, reporting_flags
-from gpubuild.commands.commands import operate
-from gpubuild.execution.cores import usable_cores
+from gpubuild.commands.cli.context import Context, human_reporter
+from gpubuild.commands.cli.flags import reporting_flags
+from gpubuild.commands.cli.parser import COMMANDS, command_parser
+from gpubuild.engine.engine import Engine
+from gpubuild.engine.outputs import BuildFolder
 from gpubuild.execution.signals import status_after, unwind_on_termination
 from gpubuild.manifest.document import find_document
-from gpubuild.manifest.project import Choices
 from gpubuild.model.diagnostics import BuildError, Diagnostic, ExitStatus, UsageError
-from gpubuild.model.events import Event, Finished, Notice, Reporter
+from gpubuild.model.events import Finished, Notice, Reporter
 from gpubuild.reporting.diagnostics import from_here
-from gpubuild.reporting.human import HumanReporter
-from gpubuild.reporting.reporters import Audience
-from gpubuild.reporting.text import Painter
+from gpubuild.reporting.reporters import Reporters
 
 
-def execute(arguments: Sequence[str], store: Store, receipt: str | None) -> int:
-    """`receipt` is the key under which the command may leave one."""
+def dispatch(arguments: Sequence[str], store: Store, receipt_key: str | None) -> int:
     unwind_on_termination()
     refusal = None
     try:
-        options = parse(arguments)
+        flags = _parse(arguments)
     except BuildError as error:
-        options, refusal = reporting_flags(arguments), error
-    human = _human(options, animate=sys.stderr.isatty() and os.environ.get("TERM") != "dumb")
-    report = Audience(_reporters(options, human))
+        flags, refusal = reporting_flags(arguments), error
+    human = human_reporter(flags, animate=sys.stderr.isatty() and os.environ.get("TERM") != "dumb")
+    report = Reporters(_reporters(flags, human))
     try:
-        with _json_alone(options, report):
-            status = _attempt(options, refusal, report, store, receipt)
+        with _json_alone(flags, report):
+            status = _attempt(flags, refusal, Engine(store, report, flags.jobs), receipt_key)
     except KeyboardInterrupt as interrupt:
         status = status_after(interrupt)
     finally:
@@ -48,101 +45,94 @@ def execute(arguments: Sequence[str], store: Store, receipt: str | None) -> int:
     return status or report.status
 
 
+def _parse(arguments: Sequence[str]) -> Namespace:
+    first = arguments[0] if arguments else None
+    if first == "run":
+        end = [*arguments, "--"].index("--")
+        passed = Namespace(arguments=arguments[end + 1 :])
+        return command_parser(first).parse_intermixed_args(arguments[1:end], passed)
+    if first in COMMANDS:
+        return command_parser(first).parse_intermixed_args(arguments[1:])
+    if first == "help" and len(arguments) > 1:
+        return _parse([arguments[1], "--help"])
+    if first in ("-V", "--version"):
+        print(f"gpubuild {gpubuild.__version__}")
+        raise SystemExit(0)
+    from gpubuild.commands.cli import plugin_commands  # may load the project's plugins
+
+    if first in (None, "-h", "--help", "help"):
+        print("usage: gpubuild COMMAND [FLAGS]\n\nCargo for MLIR GPU programs.\n")
+        print("\n".join(f"  {name:12}{help}" for name, help in COMMANDS.items()))
+        print(f"{plugin_commands.listing()}\n`gpubuild COMMAND --help` lists a command's flags.")
+        raise SystemExit(2 if first is None else 0)
+    if first.startswith("-"):
+        raise UsageError(f"`{first}` comes before any command", help="flags go after the command")
+    return plugin_commands.parse(first, arguments[1:])
+
+
 def _attempt(
-    options: Namespace,
-    refusal: BuildError | None,
-    report: Audience,
-    store: Store,
-    receipt: str | None,
+    flags: Namespace, refusal: BuildError | None, engine: Engine, receipt_key: str | None
 ) -> int:
     try:
         if refusal:
             raise refusal
-        session = _session(options, report, store)
-        if receipt and options.message_format == "human" and not options.timings:
-            session = session._replace(counter=_counter(options, session, receipt))
-        return _timed(session, options) if options.timings else operate(session, options)
+        context = Context(flags, engine, _change_folder(flags.directory), receipt_key)
+        return _run_timed(context) if flags.timings else int(flags.gpubuild_run(context))
     except BuildError as error:
-        report(from_here(error.diagnostic, _manifest_folder(error.diagnostic)))
+        engine.report(from_here(error.diagnostic, _manifest_folder(error.diagnostic)))
         return error.status
     except BrokenPipeError:
         raise
     except OSError as error:
-        report(Diagnostic("error", str(error)))
+        engine.report(Diagnostic("error", str(error)))
         return ExitStatus.FAILED
     except Exception as error:
         import traceback
 
-        trace = tuple(traceback.format_exc().splitlines()) if options.verbose else ()
+        trace = tuple(traceback.format_exc().splitlines()) if flags.verbose else ()
         message = f"this is a bug in gpubuild: {type(error).__name__}: {error}"
-        report(Diagnostic("error", message, notes=trace, help="-v shows where; please report it"))
+        help = "-v shows where; please report it"
+        engine.report(Diagnostic("error", message, notes=trace, help=help))
         return ExitStatus.BUG
 
 
 @contextlib.contextmanager
-def _json_alone(options: Namespace, report: Reporter) -> Iterator[None]:
+def _json_alone(flags: Namespace, report: Reporter) -> Iterator[None]:
     """Keep what plugins print out of a stream of JSON lines."""
     with contextlib.ExitStack() as stack:
-        if options.message_format == "json":
-            from gpubuild.reporting.machines import StrayOutput
+        if flags.message_format == "json":
+            from gpubuild.reporting.json_lines import StrayOutput
 
             stray: Any = stack.enter_context(StrayOutput(report))
             stack.enter_context(contextlib.redirect_stdout(stray))
-            if options.command == "run":
+            if flags.command == "run":
                 stack.enter_context(contextlib.redirect_stderr(stray))
         yield
 
 
-def _painter(choice: str, stream: TextIO) -> Painter:
-    suits = stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-    return Painter(choice == "always" or (choice == "auto" and suits))
+def _reporters(flags: Namespace, human: Reporter) -> list[Reporter]:
+    stream = sys.stderr if flags.command == "run" else sys.stdout  # a program owns its stdout
+    if flags.message_format == "json":
+        from gpubuild.reporting.json_lines import JsonReporter
 
-
-def _reporters(options: Namespace, human: Reporter) -> list[Reporter]:
-    if options.message_format == "human":
-        return [human]
-    from gpubuild.reporting.machines import GithubReporter, JsonReporter
-
-    stream = sys.stderr if options.command == "run" else sys.stdout  # a program owns its stdout
-    if options.message_format == "json":
         return [JsonReporter(stream)]
-    return [human, GithubReporter(stream)]
+    if flags.message_format == "github":
+        from gpubuild.reporting.github import GithubReporter
+
+        return [human, GithubReporter(stream)]
+    return [human]
 
 
-def _human(options: Namespace, *, animate: bool) -> HumanReporter:
-    return HumanReporter(
-        _painter(options.color, sys.stderr),
-        verbosity=-1 if options.quiet else int(options.verbose),
-        explain=options.explain,
-        animate=animate,
-    )
-
-
-def _counter(options: Namespace, session: Session, key: str) -> Counter:
-    def word(events: Iterable[Event]) -> str:
-        human = _human(options, animate=False)
-        with contextlib.redirect_stderr(io.StringIO()) as text:
-            for event in events:
-                human(event)
-        return text.getvalue()
-
-    return Counter(key, os.path.join(session.launched_in, options.directory or "."), word)
-
-
-def _session(options: Namespace, report: Audience, store: Store) -> Session:
-    launched_in = "."
+def _change_folder(folder: str | None) -> str:
+    """Returns the folder that it has left."""
+    left = "."
     with contextlib.suppress(OSError):  # -C can lead out of a folder that has been removed
-        launched_in = os.getcwd()
+        left = os.getcwd()
     try:
-        os.chdir(options.directory or ".")
+        os.chdir(folder or ".")
     except OSError as error:
-        raise UsageError(f"-C {options.directory}: {error.strerror}") from None
-    choices = Choices(
-        options.profile, tuple(options.target), tuple(options.set), tuple(options.emit)
-    )
-    json, paint = options.message_format == "json", _painter(options.color, sys.stdout)
-    jobs = options.jobs or usable_cores()
-    return Session(choices, store, report, jobs, json, paint, not options.jobs, launched_in)
+        raise UsageError(f"-C {folder}: {error.strerror}") from None
+    return left
 
 
 def _manifest_folder(diagnostic: Diagnostic) -> Path:
@@ -152,15 +142,16 @@ def _manifest_folder(diagnostic: Diagnostic) -> Path:
     return next(holders, here)
 
 
-def _timed(session: Session, options: Namespace) -> int:
-    from gpubuild.engine.outputs import BuildFolder
-    from gpubuild.reporting.machines import TimingsReporter
+def _run_timed(context: Context) -> int:
+    from gpubuild.reporting.timings import TimingsReporter
 
-    session.report.ours.append(timings := TimingsReporter())
-    document = None if options.command == "compile" else find_document(Path.cwd())
+    flags, engine = context.flags, context.engine
+    engine.report.ours.append(timings := TimingsReporter())
+    document = None if flags.command == "compile" else find_document(Path.cwd())
     folder = BuildFolder(document.root if document else Path.cwd())
-    path = folder.path / options.profile / "timings.json"
-    status = operate(session._replace(outputs=(str(path),)), options)
+    path = folder.path / flags.profile / "timings.json"
+    engine.outputs.append(str(path))
+    status = int(flags.gpubuild_run(context))
     folder.write(path, timings.trace())
-    session.report(Notice("Timed", os.path.relpath(path)))
+    engine.report(Notice("Timed", os.path.relpath(path)))
     return status

@@ -7,9 +7,9 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from gpubuild.commands.cli.context import Session
+from gpubuild.commands.cli.context import Context
+from gpubuild.commands.cli.flags import Parser
 from gpubuild.commands.compile.depfile import depfile_text
-from gpubuild.engine.engine import build
 from gpubuild.engine.outputs import write_output
 from gpubuild.engine.results import Built
 from gpubuild.manifest.document import Document
@@ -21,23 +21,31 @@ from gpubuild.model.diagnostics import ExitStatus, UsageError
 _KINDS: dict[str, GoalKind] = {"": "executable", ".so": "shared", ".a": "static", ".o": "object"}
 
 
-def compile_files(
-    session: Session,
-    files: Sequence[str],
-    named: Mapping[str, str | None],
-    depfile: str | None,
-    renames: Sequence[str],
-) -> ExitStatus:
-    """`named` are the outputs by role."""
-    output = named["binary"] or ""
-    binary = Path(output).absolute()
+def add_flags(parser: Parser) -> None:
+    add = parser.add_argument
+    add("files", nargs="+", metavar="FILE", help="the sources")
+    help = (
+        "its suffix picks the kind: none for an executable; .so, .a or .o for a library; "
+        "or for kernels alone .fatbin, .cubin, .ptx, .hsaco, .spv"
+    )
+    add("-o", dest="output", required=True, metavar="OUT", help=help)
+    add("--header", metavar="FILE", help="write a library's C header")
+    add("--python", metavar="FILE", help="write a shared library's Python module")
+    help = "rename a function in one source, or in the only one; repeats"
+    add("--rename", action="append", default=[], metavar="[FILE:]OLD=NEW", help=help)
+    add("--depfile", metavar="FILE", help="write its inputs, for Make or Ninja")
+
+
+def run(context: Context) -> int:
+    flags = context.flags
+    files, depfile = flags.files, flags.depfile
+    named = {"binary": flags.output, "header": flags.header, "python": flags.python}
+    binary = Path(flags.output).absolute()
     kind = _KINDS.get(binary.suffix, "kernels")
     outputs = {role: Path(path).absolute() for role, path in named.items() if path is not None}
     _check_kind(kind, files, outputs)
     paths = [path for path in (*named.values(), depfile) if path is not None]
-    # The build knows the artifact's own files, and the session only the others.
-    inputs = session.writing(paths, files).inputs
-    session = session._replace(inputs=inputs).writing([depfile])
+    context.engine.reserve([depfile], files, [path for path in named.values() if path is not None])
 
     name = binary.stem.removeprefix("lib") if kind in ("shared", "static") else binary.stem
     # The artifact has a table as in a manifest, so that --set reaches its keys.
@@ -45,17 +53,19 @@ def compile_files(
         "executable" if kind == "executable" else "library",
         name if NAME.fullmatch(name) else "_",
     )
-    table = {"sources": list(files), "rename": _renames(renames, files)}
-    project = Project(Document(Path.cwd(), table={key[0]: {key[1]: table}}), session.choices)
+    table = {"sources": list(files), "rename": _renames(flags.rename, files)}
+    project = Project(Document(Path.cwd(), table={key[0]: {key[1]: table}}), context.choices)
     sources = list(dict.fromkeys(map(project.source, files)))
     goal = project.goal(name or "lib", kind, sources, outputs, key=key)
     rules: list[bytes] = []
 
     def make_rule(built: Built) -> None:
         if depfile and built.status == ExitStatus.DONE:
-            rules.append(depfile_text(paths, [*files, *goal.c.libraries], built.record.seen))
+            rules.append(
+                depfile_text(paths, [*files, *goal.c.libraries], built.record.dependencies)
+            )
 
-    built = build(session, project.request([goal]), approve=make_rule)
+    built = context.engine.build(project.request([goal]), approve=make_rule)
     if built.status == ExitStatus.DONE:
         if depfile:
             write_output(Path(depfile), rules[-1])

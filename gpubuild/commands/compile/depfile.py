@@ -8,21 +8,23 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 
 import gpubuild
-from gpubuild.cache.dependencies import Seen, files_read, looked_at
+from gpubuild.cache.dependencies import Dependencies, files_read, of_kind
 from gpubuild.model.diagnostics import UsageError
 
 # Make has no way to write these: a line break, a recipe, a member of an archive.
-_UNSPEAKABLE = re.compile(r"[\n\r\t;]|\(.*\)$|\\$")
+_INEXPRESSIBLE = re.compile(r"[\n\r\t;]|\(.*\)$|\\$")
 _SYSTEM = re.compile(r"/usr/local/(include|lib)$")
 
 
-def depfile_text(outputs: Sequence[str], sources: Sequence[str], seen: Seen) -> bytes:
+def depfile_text(
+    outputs: Sequence[str], sources: Sequence[str], dependencies: Dependencies
+) -> bytes:
     """The first of `outputs` is the rule's target. Paths are from the current folder."""
     target = outputs[0]
     if "=" in target:
         raise UsageError(f"a depfile cannot have the target {target}: Make takes `=` to assign")
-    folders = _searched_folders(seen, [*outputs, *sources])
-    needs = list({os.path.abspath(p): p for p in [*files_read(seen), *folders]}.items())
+    folders = _searched_folders(dependencies, [*outputs, *sources])
+    needs = list({os.path.abspath(p): p for p in [*files_read(dependencies), *folders]}.items())
     given = set(map(os.path.abspath, sources))
     paths = [*dict.fromkeys(sources), *(path for place, path in needs if place not in given)]
     if "=" in paths[0]:  # only in the first word does Make take it for an assignment
@@ -34,15 +36,17 @@ def depfile_text(outputs: Sequence[str], sources: Sequence[str], seen: Seen) -> 
     return os.fsencode("".join(f"{rule}\n" for rule in rules))
 
 
-def _searched_folders(seen: Seen, busy: Collection[str]) -> Iterator[str]:
+def _searched_folders(dependencies: Dependencies, busy: Collection[str]) -> Iterator[str]:
     """A file that is missing cannot be named, but its folder's time changes when it comes.
 
     The folders of `busy` files are left out, since a build's own products change their times.
     """
     skipped = {".", *os.get_exec_path(), *(os.path.dirname(path) or "." for path in busy)}
     places = set(map(os.path.realpath, skipped))
-    missing = (path for path, value in looked_at(seen).items() if not value)
-    for folder in dict.fromkeys([*looked_at(seen, "listing"), *map(os.path.dirname, missing)]):
+    missing = (path for path, value in of_kind(dependencies, "file").items() if not value)
+    for folder in dict.fromkeys(
+        [*of_kind(dependencies, "listing"), *map(os.path.dirname, missing)]
+    ):
         while folder and not os.path.isdir(folder) and not os.path.isabs(folder):
             folder = os.path.dirname(folder)
         place = os.path.realpath(folder)
@@ -55,7 +59,7 @@ def _searched_folders(seen: Seen, busy: Collection[str]) -> Iterator[str]:
 
 
 def _escape(path: str) -> str:
-    if _UNSPEAKABLE.search(path) or set(glob.glob(path)) - {path}:
+    if _INEXPRESSIBLE.search(path) or set(glob.glob(path)) - {path}:
         raise UsageError(
             f"a depfile cannot name {path!r}, which Make would misread", help="rename it"
         )

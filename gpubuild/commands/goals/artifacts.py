@@ -1,4 +1,4 @@
-"""Source files as programs of their own, for `run`, `test`, `check` and `inspect`."""
+"""Goals for the artifacts that a command names, and for a source file by itself."""
 
 from __future__ import annotations
 
@@ -46,10 +46,6 @@ def unwritten_goals(choices: Choices, names: Sequence[str]) -> tuple[Project, li
         goal = project.goal(name, "object", [source], {"binary": Path(f"{name}.o")})
         goals.append(replace(goal, exports=()))
     return project, [replace(goal, files={}) for goal in goals]
-
-
-def chosen_device(flag: str | None) -> str:
-    return flag or os.environ.get("GPUBUILD_DEVICE") or "auto"
 
 
 def program_goals(project: Project, sources: Sequence[str], folder: Path, key: Key) -> list[Goal]:

@@ -1,10 +1,11 @@
-"""Functions that `test` and `bench` call through `gpubuild.harness`, each in a shared library."""
+"""The functions that `test`, `bench` and `verify` call, each in a shared library of its own."""
 
 from __future__ import annotations
 
 import json
 import os
 import sys
+from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -15,50 +16,31 @@ from gpubuild.manifest.document import Key
 from gpubuild.manifest.project import Project
 from gpubuild.manifest.request import Goal, language_of
 from gpubuild.model.diagnostics import UsageError, suggest
-from gpubuild.model.values import frozen
 
 HARNESS = (sys.executable, "-P", "-m", "gpubuild.harness")
 
 
-@frozen
-class CallFlags:
-    """What `bench` and `verify` are told to call, and on which inputs."""
-
-    name: str | None
-    device: str | None
-    entry: str | None
-    data: Sequence[str]
-    rtol: float | None
-    atol: float | None
-    inputs: Sequence[str]
-    size: int | None
-
-    @property
-    def names_a_call(self) -> bool:
-        return bool(self.entry or self.data or self.inputs)
-
-
 class Callee(NamedTuple):
     goal: Goal
-    facts: dict[str, Any]
+    signature: dict[str, Any]
     """As the library's `signatures` has them."""
 
     @property
     def name(self) -> str:
-        return str(self.facts["name"])
+        return str(self.signature["name"])
 
     def job(self, do: str, data: Sequence[str], **more: Any) -> dict[str, Any]:
         """What the harness is to do. `data` are files, from the current folder."""
         return {
             "do": do,
             "module": str(self.goal.files["python"]),
-            "function": self.facts,
+            "function": self.signature,
             "data": [(file, os.path.abspath(file)) for file in data],
             **more,
         }
 
 
-def file_goal(project: Project, source: str, folder: Path, key: Key) -> Goal:
+def file_library(project: Project, source: str, folder: Path, key: Key) -> Goal:
     """A library of one file, which may call the project's functions."""
     if language_of(source):
         raise UsageError(f"{source} is not MLIR")
@@ -67,7 +49,7 @@ def file_goal(project: Project, source: str, folder: Path, key: Key) -> Goal:
     return replace(goal, budgets=())
 
 
-def artifact_goals(project: Project, artifacts: Sequence[Goal], folder: Path) -> list[Goal]:
+def artifact_libraries(project: Project, artifacts: Sequence[Goal], folder: Path) -> list[Goal]:
     """Each artifact as a shared library, with its own settings."""
     goals = []
     for index, one in enumerate(artifacts):
@@ -87,15 +69,20 @@ def functions_of(
     """Those of `wanted`, which are among the `goals` of the build. None if one did not build."""
     found = []
     for goal in wanted:
-        outputs = built.record.outputs[goals.index(goal)]
-        if not outputs or "signatures" not in outputs:
+        if not (signatures := built.output(goals.index(goal), "signatures")):
             return None
-        listed = json.loads(built.contents(outputs["signatures"]) or b"[]")
-        found += [Callee(goal, facts) for facts in listed if facts["source"] in goal.sources]
+        listed = json.loads(signatures)
+        found += [
+            Callee(goal, signature) for signature in listed if signature["source"] in goal.sources
+        ]
     return found
 
 
-def choose(functions: Sequence[Callee], entry: str | None, owner: str) -> list[Callee]:
+def names_a_call(flags: Namespace) -> bool:
+    return bool(flags.entry or flags.data or flags.inputs)
+
+
+def choose_function(functions: Sequence[Callee], entry: str | None, owner: str) -> list[Callee]:
     """One function, from each library that has it."""
     names = list(dict.fromkeys(function.name for function in functions))
     if not names:
@@ -106,7 +93,7 @@ def choose(functions: Sequence[Callee], entry: str | None, owner: str) -> list[C
     if entry is not None and entry not in names:
         raise UsageError(f"{owner} has no public function `{entry}`", help=suggest(entry, names))
     chosen = [function for function in functions if entry in (None, function.name)]
-    if len(sources := dict.fromkeys(one.facts["source"] for one in chosen)) > 1:
+    if len(sources := dict.fromkeys(one.signature["source"] for one in chosen)) > 1:
         message = f"{' and '.join(sources)} each have a function `{entry}`"
         raise UsageError(message, help="name the file too")
     return chosen

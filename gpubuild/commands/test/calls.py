@@ -4,14 +4,19 @@ from __future__ import annotations
 
 import json
 import os
+from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-import gpubuild.harness
-from gpubuild.commands.goals import functions as callables
+from gpubuild.commands.goals.functions import (
+    HARNESS,
+    artifact_libraries,
+    choose_function,
+    file_library,
+    functions_of,
+)
 from gpubuild.commands.goals.variants import Variant, distinct, variants_of, with_options
-from gpubuild.engine.outputs import write_output
 from gpubuild.engine.results import Built
 from gpubuild.harness.runner import Case
 from gpubuild.manifest.project import Project, require_files
@@ -19,20 +24,6 @@ from gpubuild.manifest.request import Goal
 from gpubuild.model.diagnostics import UsageError
 
 TEST = ("test",)
-_CALLER = b"""import sys
-from pathlib import Path
-
-from harness.__main__ import main
-
-sys.exit(main(Path(sys.argv[1])))
-"""
-
-
-class Flags(NamedTuple):
-    entry: str | None
-    data: Sequence[str]
-    rtol: float | None
-    atol: float | None
 
 
 class Call(NamedTuple):
@@ -45,9 +36,9 @@ class Call(NamedTuple):
     atol: float | None
 
 
-def find_calls(project: Project, sources: Sequence[str], flags: Flags) -> list[Call]:
+def find_calls(project: Project, sources: Sequence[str], flags: Namespace) -> list[Call]:
     """Those of the command line, or else the manifest's that its files and flags select."""
-    entry, data, rtol, atol = flags
+    entry, data, rtol, atol = flags.entry, flags.data, flags.rtol, flags.atol
     if data:
         require_files(data)
         files: Sequence[str | None] = sources or [None]
@@ -86,9 +77,9 @@ def call_goals(
     for index, source in enumerate(dict.fromkeys(call.source for call in calls)):
         place = folder / f"called{index}"
         if source is not None:
-            found[source] = variants_of(project, callables.file_goal(project, source, place, TEST))
+            found[source] = variants_of(project, file_library(project, source, place, TEST))
         elif artifacts := project.artifacts(table="library") or project.artifacts():
-            goals = callables.artifact_goals(project, with_options(project, artifacts, TEST), place)
+            goals = artifact_libraries(project, with_options(project, artifacts, TEST), place)
             found[source] = [Variant(goal.name, goal) for goal in goals]
         else:
             raise UsageError("the project has no library", help="name the function's .mlir file")
@@ -102,32 +93,16 @@ def call_cases(
 
     def case(entry: str | None, number: int, artifact: str) -> Case:
         name = " ".join(filter(None, [call.source, entry and f"@{entry}", call.data]))
-        return Case(name, Path(f"{stem}-{number}.json"), "", callables.HARNESS, artifact)
+        return Case(name, Path(f"{stem}-{number}.json"), "", HARNESS, artifact)
 
     own = distinct(built, goals, own) if call.source else own
-    if (functions := callables.functions_of(built, goals, [one.goal for one in own])) is None:
+    if (functions := functions_of(built, goals, [one.goal for one in own])) is None:
         yield case(call.entry, 0, "")
         return
-    callees = callables.choose(functions, call.entry, call.source or "the project")
+    callees = choose_function(functions, call.entry, call.source or "the project")
     for number, callee in enumerate(callees):
         artifact = next(one.artifact for one in own if one.goal is callee.goal)
         made = case(callee.name, number, artifact if len(callees) > 1 else "")
         fields = callee.job("check", [call.data], rtol=call.rtol, atol=call.atol)
         made.program.write_text(json.dumps(fields), encoding="utf-8")
         yield made
-
-
-def bundle_call(case: Case, folder: Path, name: str) -> None:
-    """Copy the case's job to `name` in the bundle, with all that it needs."""
-    job, path = json.loads(case.program.read_text(encoding="utf-8")), folder / name
-    library = Path(job["module"]).parent
-    home = f"{library.parent.name}-{library.name}" if library.name.isdecimal() else library.name
-    for file in library.iterdir():
-        write_output(path.parent / home / file.name, file.read_bytes())
-    ((shown, data),) = job["data"]
-    write_output(path.with_suffix(".npz"), Path(data).read_bytes())
-    job |= {"module": f"{home}/module.py", "data": [(shown, path.with_suffix(".npz").name)]}
-    write_output(path, json.dumps(job).encode())
-    for file in Path(gpubuild.harness.__file__).parent.glob("*.py"):
-        write_output(folder / "harness" / file.name, file.read_bytes())
-    write_output(folder / "call.py", _CALLER)

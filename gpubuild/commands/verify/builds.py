@@ -1,4 +1,4 @@
-"""Builds of a goal that leave the usual way at some step, and take the shortest from there."""
+"""Builds of a goal in which some steps run as usual, and the rest as in the reference."""
 
 from __future__ import annotations
 
@@ -7,17 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from gpubuild.commands.cli.context import Session
-from gpubuild.commands.goals import functions as callables
-from gpubuild.engine.engine import build
+from gpubuild.commands.goals.functions import Callee, functions_of
+from gpubuild.engine.engine import Engine
 from gpubuild.engine.results import Built
 from gpubuild.loading.catalog import Catalog
 from gpubuild.manifest.request import Goal, Layer, Request
-from gpubuild.model.kernels import BuiltKernel
 from gpubuild.model.stages import PHASES
 from gpubuild.model.steps import Step
 from gpubuild.model.targets import Target
-from gpubuild.planning.jobs import decode
 
 
 class Suspect(NamedTuple):
@@ -25,7 +22,7 @@ class Suspect(NamedTuple):
 
     phase: str
     step: Step
-    is_users: bool
+    is_from_user: bool
 
     @property
     def identity(self) -> str:
@@ -47,23 +44,17 @@ class Binary(NamedTuple):
     @property
     def prints_from_kernels(self) -> bool:
         """Then its lines come in any order."""
-        data = self.built.contents((self.built.record.outputs[0] or {})["kernels"])
-        return any(one.kernel.may_print for one in decode(data or b"", list[BuiltKernel]))
+        return any(one.kernel.may_print for one in self.built.kernels(0))
 
     @property
-    def functions(self) -> list[callables.Callee]:
-        return callables.functions_of(self.built, [self.goal], [self.goal]) or []
+    def functions(self) -> list[Callee]:
+        return functions_of(self.built, [self.goal], [self.goal]) or []
 
 
 def suspects_of(catalog: Catalog) -> list[Suspect]:
     """In the order in which they run."""
-    found = [
-        Suspect(phase, layer, not catalog.is_builtin(layer.plugin))
-        for phase, steps in catalog.steps.items()
-        for step in steps
-        for layer in step.layers()
-    ]
-    return [one for one in found if one.is_users or one.step.has_plainer_form]
+    found = [Suspect(p, step, not catalog.is_builtin(step.plugin)) for p, step in catalog.layers]
+    return [one for one in found if one.is_from_user or one.step.has_plainer_form]
 
 
 def steps_for_others(
@@ -72,7 +63,7 @@ def steps_for_others(
     """The user's steps that run for another target but not for ours. Equal lists come once."""
     lists = []
     for target in others:
-        theirs = [s for s in suspects_of(catalog) if s.is_users and s.step.is_for(target)]
+        theirs = [s for s in suspects_of(catalog) if s.is_from_user and s.step.is_for(target)]
         if (found := [s for s in theirs if not s.step.is_for(ours)]) and found not in lists:
             lists.append(found)
             yield target, found
@@ -91,13 +82,12 @@ def is_portable(catalog: Catalog, suspect: Suspect, ours: Target, theirs: Target
 
 
 class Builder:
-    """It says nothing: a build on the way may fail, or warn of work that stays on the host."""
+    """It reports nothing: such a build may fail, or warn of work that stays on the host."""
 
-    def __init__(self, session: Session, request: Request, folder: Path) -> None:
-        assert session.workshop
-        self._session, self._folder = session.silent(), folder
+    def __init__(self, engine: Engine, catalog: Catalog, request: Request, folder: Path) -> None:
+        self._engine, self._folder = engine.silent(), folder
         self._request = replace(request, targets=(), emit=())  # the device's alone
-        self.suspects = suspects_of(session.workshop.catalog)
+        self.suspects = suspects_of(catalog)
         self._count = 0
 
     def make(
@@ -118,7 +108,7 @@ class Builder:
             plain=tuple(one.identity for one in self.suspects if one not in usual),
             borrowed=tuple(one.identity for one in borrowed),
         )
-        return Binary(goal, build(self._session, request, announce=False))
+        return Binary(goal, self._engine.build(request, announce=False))
 
     def reference(self, functions: Collection[str]) -> tuple[list[Suspect], Binary]:
         """The suspects that a build of these functions cannot do without, and that build."""
@@ -128,18 +118,18 @@ class Builder:
             lacking = set(functions) - {one.name for one in made.functions}
             return None if made.built.status or lacking else made
 
-        for needed in ([], [one for one in self.suspects if one.is_users], self.suspects):
+        for needed in ([], [one for one in self.suspects if one.is_from_user], self.suspects):
             if binary := attempt(needed):
                 break
         else:
             return self.suspects, self.make(self.suspects)
         groups = _halves(needed)
         while groups:
-            spared = groups.pop()
-            if plainer := attempt(fewer := [one for one in needed if one not in spared]):
+            dropped = groups.pop()
+            if plainer := attempt(fewer := [one for one in needed if one not in dropped]):
                 needed, binary = fewer, plainer
             else:
-                groups += _halves(spared)
+                groups += _halves(dropped)
         return needed, binary
 
 

@@ -1,4 +1,4 @@
-"""Running a program or a function in a process of its own, and comparing two such runs."""
+"""Runs of a program or a function, each in a process of its own, and the difference between two."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ class Run(NamedTuple):
     errors: str
 
     @property
-    def is_cut(self) -> bool:
+    def is_aborted(self) -> bool:
         """Whether a program stopped short of its end. The runtime says why, and exits with 1."""
         return self.status is None or self.status < 0 or (self.status == 1 and bool(self.errors))
 
@@ -54,7 +54,7 @@ class Run(NamedTuple):
         return [file.read_bytes() for file in files if file.exists()]
 
 
-class Contrast(NamedTuple):
+class Difference(NamedTuple):
     faults: Sequence[str] = ()
     loose: Sequence[str] = ()
     """The outputs that rounding alone moves so far that little can be told of them."""
@@ -73,20 +73,20 @@ class Runner:
             self._runs[key] = self._run(binary, trial)
         return self._runs[key]
 
-    def contrast(self, got: Run, wanted: Run, rounded: Sequence[Run], any_order: bool) -> Contrast:
+    def compare(self, got: Run, wanted: Run, rounded: Sequence[Run], any_order: bool) -> Difference:
         if got.status != wanted.status:
-            how, *said = got.ending
-            return Contrast([f"it {how}, and the reference {wanted.ending[0]}", *said])
+            how, *stderr = got.ending
+            return Difference([f"it {how}, and the reference {wanted.ending[0]}", *stderr])
         if got.contents == wanted.contents:
-            return Contrast()
+            return Difference()
         near = [str(run.folder) for run in rounded if run.status == wanted.status]
-        job = {"do": "contrast", "got": str(got.folder), "wanted": str(wanted.folder)}
+        job = {"do": "compare_runs", "got": str(got.folder), "wanted": str(wanted.folder)}
         path = self._job(got.folder, {**job, "rounded": near, "prints_in_any_order": any_order})
         done = capture([*HARNESS, path], b"", None, self._environment)
         if done.returncode:
             kind = MissingError if done.returncode == MissingError.status else BuildError
             raise kind(done.stderr.decode(errors="replace").strip())
-        return Contrast(**json.loads(path.with_suffix(".answer").read_bytes()))
+        return Difference(**json.loads(path.with_suffix(".answer").read_bytes()))
 
     def _run(self, binary: Binary, trial: Trial) -> Run:
         folder = Path(tempfile.mkdtemp(dir=self._folder))

@@ -1,4 +1,4 @@
-"""Comparing one goal's code with its reference, and finding the first step that parts them."""
+"""One goal's code against its reference, and the bisection for the first step that changes it."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from functools import cached_property
 
 from gpubuild.commands.goals.functions import Callee
 from gpubuild.commands.verify.builds import Binary, Builder, Suspect
-from gpubuild.commands.verify.runs import Contrast, Runner, Trial
+from gpubuild.commands.verify.runs import Difference, Runner, Trial
 from gpubuild.model.diagnostics import BuildError, Diagnostic, Position, UsageError
 
 _INTEGERS = ("numbers", "indices", "small", "ones", "zeros")
@@ -20,9 +20,9 @@ class Verifier:
 
     def trials(self, callee: Callee | None, data: Sequence[str]) -> list[Trial]:
         """Those of the data, or else with floats of either sign, and then with positive ones."""
-        if callee is None or data or not callee.facts["arguments"]:
+        if callee is None or data or not callee.signature["arguments"]:
             return [Trial(callee, (file,)) for file in data] or [Trial(callee)]
-        has_integers = any("int" in one["element"] for one in callee.facts["arguments"])
+        has_integers = any("int" in one["element"] for one in callee.signature["arguments"])
         kinds = _INTEGERS if has_integers else _INTEGERS[:1]
         found: list[Trial] = []
         for is_signed, sizes in ((True, "odd"), (False, "even"), (True, "even")):
@@ -31,37 +31,39 @@ class Verifier:
                 suitable = (one for one in tried if not self._fails(one))
                 found += filter(None, [next(suitable, None)])
         if not found:
-            how, *said = self._runner.run(self.reference, Trial(callee)).ending
+            how, *stderr = self._runner.run(self.reference, Trial(callee)).ending
             message = f"no generated input suits @{callee.name}, whose reference {how}"
             raise UsageError(
-                message, notes=said, help="give it some with --data, --input or --size"
+                message, notes=stderr, help="give it some with --data, --input or --size"
             )
         return found
 
-    def contrast(self, binary: Binary, trial: Trial) -> Contrast:
+    def compare(self, binary: Binary, trial: Trial) -> Difference:
         got, wanted = (self._runner.run(one, trial) for one in (binary, self.reference))
-        if wanted.is_cut or (wanted.status and (trial.callee or got.status != wanted.status)):
-            how, *said = wanted.ending
+        if wanted.is_aborted or (wanted.status and (trial.callee or got.status != wanted.status)):
+            how, *stderr = wanted.ending
             kind = UsageError if trial.callee and wanted.status == UsageError.status else BuildError
             name = f"@{trial.callee.name}" if trial.callee else binary.goal.name
-            raise kind(f"the reference of {name} {how}", notes=said)
+            raise kind(f"the reference of {name} {how}", notes=stderr)
         any_order = self.reference.prints_from_kernels
-        found = self._runner.contrast(got, wanted, (), any_order)
+        found = self._runner.compare(got, wanted, (), any_order)
         if found.faults and got.status == wanted.status:
             rounded = [self._runner.run(one, trial) for one in self._rounded]
-            return self._runner.contrast(got, wanted, rounded, any_order)
+            return self._runner.compare(got, wanted, rounded, any_order)
         return found
 
-    def blame(
+    def diagnose(
         self, name: str, trial: Trial, faults: Sequence[str], borrowed: Sequence[Suspect]
     ) -> Diagnostic:
-        source = trial.callee.facts["source"] if trial.callee else self.reference.goal.sources[0]
-        *others, last = self._guilty(trial, borrowed) or [None]
+        source = (
+            trial.callee.signature["source"] if trial.callee else self.reference.goal.sources[0]
+        )
+        *others, last = self._bisect(trial, borrowed) or [None]
         message = f"{name} differs from its reference"
         if last is None:
             help = "no step changes it each time, so look for a race or for memory that is not set"
             return Diagnostic("error", message, Position(source), help, tuple(faults))
-        whose = f" of {last.step.plugin}" if last.is_users else ""
+        whose = f" of {last.step.plugin}" if last.is_from_user else ""
         notes = [
             *faults,
             *(f"it may be {one.step.name}, whose IR does not run" for one in others if one),
@@ -84,7 +86,7 @@ class Verifier:
     def _fails(self, trial: Trial) -> bool:
         return self._runner.run(self.reference, trial).status != 0
 
-    def _guilty(self, trial: Trial, borrowed: Sequence[Suspect]) -> Sequence[Suspect | None]:
+    def _bisect(self, trial: Trial, borrowed: Sequence[Suspect]) -> Sequence[Suspect | None]:
         """The first step after which the result differs comes last, after any that may hide it."""
         suspects = [one for one in self._builder.suspects if one not in self.needed]
         verdicts: dict[int, bool | None] = {0: False}
@@ -93,7 +95,7 @@ class Verifier:
             """With so many suspects run as usual. None if their IR does not build by itself."""
             if count not in verdicts:
                 binary = self._builder.make([*self.needed, *suspects[:count]], borrowed)
-                faults = None if binary.built.status else self.contrast(binary, trial).faults
+                faults = None if binary.built.status else self.compare(binary, trial).faults
                 verdicts[count] = None if faults is None else bool(faults)
             return verdicts[count]
 
@@ -113,5 +115,5 @@ class Verifier:
 
 def _around_users(suspects: Sequence[Suspect]) -> Iterator[int]:
     for index, suspect in enumerate(suspects):
-        if suspect.is_users:
+        if suspect.is_from_user:
             yield from (index, index + 1)

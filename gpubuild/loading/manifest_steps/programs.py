@@ -15,9 +15,8 @@ from typing import NamedTuple
 from mlir import ir
 
 from gpubuild.api import rewrite
-from gpubuild.execution.reproducer import Breakdown
-from gpubuild.execution.workers import Death
 from gpubuild.model.diagnostics import Diagnostic, Position, message_of, position_of
+from gpubuild.model.failures import ProcessExit, StepFailure
 from gpubuild.model.units import ModuleUnit, Source
 
 _STDIN = ("<stdin>", "-")
@@ -86,32 +85,32 @@ class Program(NamedTuple):
                 cwd=self.root,
             )
         except OSError as error:
-            raise Breakdown(f"cannot start `{self.command[0]}`: {error.strerror}") from None
-        said = done.stderr.decode(errors="replace")
-        unit.diagnostics += (found := _diagnostics(said, locate))
+            raise StepFailure(f"cannot start `{self.command[0]}`: {error.strerror}") from None
+        stderr = done.stderr.decode(errors="replace")
+        unit.diagnostics += (found := _diagnostics(stderr, locate))
         if done.returncode >= 0 and any(one.severity == "error" for one in found):
             return None
         if done.returncode or not done.stdout:
-            how = Death(done.returncode) if done.returncode else "printed nothing"
-            last = tuple(line[:400] for line in said.splitlines()[-8:] if line.strip())
-            raise Breakdown(f"failed: `{shlex.join(self.command)}` {how}", last, said)
+            how = ProcessExit(done.returncode) if done.returncode else "printed nothing"
+            last = tuple(line[:400] for line in stderr.splitlines()[-8:] if line.strip())
+            raise StepFailure(f"failed: `{shlex.join(self.command)}` {how}", last, stderr)
         if not found:
-            print(said, end="", file=sys.stderr)
+            print(stderr, end="", file=sys.stderr)
         return done.stdout
 
     def _parse(self, output: bytes) -> ir.Module:
-        complaints: list[str] = []
+        errors: list[str] = []
 
-        def hear(diagnostic: ir.Diagnostic) -> bool:
-            complaints.append(message_of(diagnostic))
+        def handle(diagnostic: ir.Diagnostic) -> bool:
+            errors.append(message_of(diagnostic))
             return True
 
         try:
-            with ir.Context.current.attach_diagnostic_handler(hear):
+            with ir.Context.current.attach_diagnostic_handler(handle):
                 module = ir.Module.parse(output)
         except ir.MLIRError:
             what = f"failed: `{self.command[0]}` printed IR that is not valid"
-            raise Breakdown(what, tuple(complaints[:1]), output.decode(errors="replace")) from None
+            raise StepFailure(what, tuple(errors[:1]), output.decode(errors="replace")) from None
         for op in rewrite.find(module.operation):
             if (position := position_of(op)) and position.path in _STDIN:
                 op.location = ir.Location.unknown()  # a line of text that the user never sees
@@ -126,10 +125,10 @@ def _has_locations(module: ir.Module) -> bool:
     return any(map(position_of, module.body.operations))
 
 
-def _diagnostics(said: str, locate: _Locate) -> list[Diagnostic]:
+def _diagnostics(stderr: str, locate: _Locate) -> list[Diagnostic]:
     """The lines of the form `path:line:column: error: what`. MLIR's excerpts are left out."""
     found: list[Diagnostic] = []
-    for match in filter(None, map(_DIAGNOSTIC.fullmatch, said.splitlines())):
+    for match in filter(None, map(_DIAGNOSTIC.fullmatch, stderr.splitlines())):
         path, line, column, severity, message = match.groups()
         position = None
         if path in _STDIN:

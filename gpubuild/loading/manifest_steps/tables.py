@@ -15,7 +15,6 @@ from mlir.passmanager import PassManager
 
 from gpubuild.api.pipelines import run_passes
 from gpubuild.cache.store import digest
-from gpubuild.engine.records import find_program
 from gpubuild.loading.manifest_steps.programs import Program
 from gpubuild.loading.manifest_steps.scripts import apply_script
 from gpubuild.manifest.document import Document, Key
@@ -24,13 +23,14 @@ from gpubuild.model.diagnostics import BuildError, MissingError, UsageError, sug
 from gpubuild.model.stages import SOURCE_STAGES
 from gpubuild.model.steps import Step
 from gpubuild.model.units import ModuleUnit, Source
+from gpubuild.toolchain.environment import find_program
 
 PLUGIN = "the manifest"
 _KINDS = ("passes", "script", "command")
 _PARSE = "parse"
 
 
-def declared_steps(
+def manifest_steps(
     request: Request, stage: str, offered: Collection[str], traits: Collection[str]
 ) -> Iterator[Step]:
     """`offered` are the names of the stage's other steps, and `traits` what `only` can ask for."""
@@ -132,13 +132,13 @@ class _Table(NamedTuple):
     def _run_passes(self, pipeline: list[str], module: ir.Module) -> None:
         misplaced: list[str] = []
 
-        def hear(diagnostic: ir.Diagnostic) -> bool:
+        def handle(diagnostic: ir.Diagnostic) -> bool:
             found = re.findall(r"unable to schedule pass '(.*?)'", str(diagnostic.message))
             misplaced.extend(found)
             return bool(found)
 
         try:
-            with module.context.attach_diagnostic_handler(hear):
+            with module.context.attach_diagnostic_handler(handle):
                 run_passes(module.operation, *pipeline)
         except ir.MLIRError:
             if not misplaced:
@@ -185,8 +185,8 @@ class _Table(NamedTuple):
         found = self.error("command", message, value=name).diagnostic
         return MissingError(found.message, at=found.position, help=help)
 
-    def _bad_pass(self, text: str, complaint: str) -> BuildError:
-        reason = complaint.strip().partition("\n")[0].rpartition("error: ")[2]
+    def _bad_pass(self, text: str, error: str) -> BuildError:
+        reason = error.strip().partition("\n")[0].rpartition("error: ")[2]
         help = "write it as inside `--pass-pipeline='builtin.module(…)'` for `mlir-opt`"
         return self.error("passes", f"cannot run `{text}`: {reason}", help=help, value=text)
 

@@ -1,11 +1,11 @@
 import time
 
-from gpubuild.commands.watch.files import Watched
+from gpubuild.commands.watch.files import WatchedFiles
 
 
 def test_a_burst_of_changes_is_one_change(project, monkeypatch):
     project.write("src/old.mlir", "")
-    watched = Watched(project.root)
+    watched = WatchedFiles(project.root)
     watched.add(["**/*.mlir"])
     burst = [
         lambda: project.write("src/a.mlir", "half"),

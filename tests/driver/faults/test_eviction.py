@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from gpubuild.cache.entries import survey
+from gpubuild.cache.entries import list_entries
 from gpubuild.cache.eviction import prune
 from gpubuild.cache.limit import keep_within_limit, parse_size
 from gpubuild.cache.store import BLOCK, Store, digest
@@ -91,11 +91,11 @@ def test_the_least_recently_used_go_first_and_pruning_is_rare(tmp_path):
         names.append(store.put(b"%d" % number))
         age(tmp_path, 1)
         assert store.get(favourite)
-        before = len(survey(store))
+        before = len(list_entries(store))
         keep_within_limit(store, limit)
-        prunings += len(survey(store)) < before
-        assert sum(entry.size for entry in survey(store)) <= limit
-    kept = {entry.name for entry in survey(store)} - {favourite}
+        prunings += len(list_entries(store)) < before
+        assert sum(entry.size for entry in list_entries(store)) <= limit
+    kept = {entry.name for entry in list_entries(store)} - {favourite}
     assert kept == set(names[-len(kept) :]) and 0 < prunings <= 11
 
 
@@ -136,4 +136,4 @@ def test_an_entry_that_can_never_fit_goes_alone(tmp_path):
     age(tmp_path, 1)
     store.put(bytes(20 * BLOCK))
     keep_within_limit(store, 10 * BLOCK)
-    assert [entry.name for entry in survey(store)] == [small]
+    assert [entry.name for entry in list_entries(store)] == [small]

@@ -6,7 +6,7 @@ import subprocess
 
 from gpubuild.model.diagnostics import Diagnostic, Position
 from gpubuild.reporting.diagnostics import render
-from gpubuild.reporting.machines import GithubReporter
+from gpubuild.reporting.github import GithubReporter
 from gpubuild.reporting.text import Painter
 from support.programs import library, setter, unique
 from support.projects import GPUBUILD

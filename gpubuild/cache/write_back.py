@@ -1,4 +1,4 @@
-"""A store for a process that builds many times: it reads from memory, and writes when idle."""
+"""A write-back store, for a process that builds many times: it writes when it is idle."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import os
 from gpubuild.cache.store import Store
 
 
-class RememberingStore(Store):
+class WriteBackStore(Store):
     def __init__(self, folder: str) -> None:
         super().__init__(folder)
         self._owner = os.getpid()
@@ -21,7 +21,7 @@ class RememberingStore(Store):
             self._used[name] = data
         return data
 
-    def rest(self) -> None:
+    def flush(self) -> None:
         """Write what waits to be written, and forget the blobs that the last build did not use."""
         for (kind, name), data in self._unwritten.items():
             super()._write(kind, name, data)
@@ -33,5 +33,5 @@ class RememberingStore(Store):
     def _write(self, kind: str, name: str, data: bytes) -> None:
         if os.getpid() == self._owner:
             self._unwritten[kind, name] = data
-        else:  # a worker's copy is never told to rest
+        else:  # a worker's copy is never flushed
             super()._write(kind, name, data)
