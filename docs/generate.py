@@ -8,12 +8,13 @@ import re
 from argparse import SUPPRESS, ArgumentParser
 from pathlib import Path
 
-from gpubuild.commands.cli.parser import COMMANDS, add_shared_flags, command_parser
-from gpubuild.commands.schema import json_schema
+from gpubuild.commands.cli.flags import add_shared_flags
+from gpubuild.commands.cli.parser import COMMANDS, command_parser
 from gpubuild.harness.expectations import TOLERANCES
 from gpubuild.loading.catalog import Catalog
 from gpubuild.manifest import schema
 from gpubuild.manifest.document import Document
+from gpubuild.manifest.json_schema import json_schema
 from gpubuild.manifest.project import Choices, Project
 from gpubuild.model.options import type_name
 from gpubuild.model.stages import STAGES
@@ -44,8 +45,8 @@ def shared_flags():
 def commands():
     shared = {"help", *(action.dest for action in shared_flags())}
     firsts = {}
-    for name, command in COMMANDS.items():
-        yield f"`{name}`", "", command.help
+    for name, help in COMMANDS.items():
+        yield f"`{name}`", "", help
         for action in command_parser(name)._actions:
             if action.dest not in shared and action.help != SUPPRESS:
                 first = firsts.setdefault((usage(action), action.help), name)
@@ -135,7 +136,7 @@ def generate():
         for page in DOCS.glob("*.md")
     }
     return pages | {
-        DOCS / "gpubuild.schema.json": json.dumps(json_schema(catalog), indent=1) + "\n"
+        DOCS / "gpubuild.schema.json": json.dumps(json_schema(catalog.options), indent=1) + "\n"
     }
 
 

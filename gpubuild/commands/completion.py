@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 import shtab
@@ -19,7 +20,7 @@ def add_flags(parser: Parser) -> None:
 
 
 def run(context: Context) -> int:
-    parser = Parser("gpubuild")
+    shell, parser = context.flags.shell, Parser("gpubuild")
     parser.add_argument("--version", action="version", version=gpubuild.__version__)
     commands = parser.add_subparsers()
     for name, help in COMMANDS.items():
@@ -28,7 +29,11 @@ def run(context: Context) -> int:
         )
         for action in command._actions:
             _add_completer(action)
-    script = shtab.complete(parser, shell := context.flags.shell)
+            if shell == "zsh" and action.nargs != 0:
+                _fit_to_zsh(action)
+    script = shtab.complete(parser, shell)
+    if shell == "zsh":  # or only the first of several files is completed
+        script = re.sub(r'"\(\*\)::?', '"*:', script)
     context.print("completion", script, shell=shell, script=script)
     return ExitStatus.DONE
 
@@ -40,3 +45,9 @@ def _add_completer(action: Any) -> None:
         action.complete = shtab.DIRECTORY
     elif action.metavar == "OUT" or "FILE" in str(action.metavar):
         action.complete = shtab.FILE
+
+
+def _fit_to_zsh(action: Any) -> None:
+    """To `_arguments`, `--flag=` allows both forms of a value, and a colon ends its name."""
+    action.option_strings = [f"{s}=" if s.startswith("--") else s for s in action.option_strings]
+    action.metavar = action.metavar and action.metavar.replace(":", "\\:")

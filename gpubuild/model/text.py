@@ -24,7 +24,7 @@ def read_limited(path: Path, name: str, most: int, error: type[BuildError] = Bui
     return path.read_bytes()
 
 
-def decode_text(data: bytes, errors: Literal["strict", "replace"] = "replace") -> str:
+def decode_text(data: bytes, errors: Literal["strict", "replace"] = "strict") -> str:
     """Decode UTF-8, UTF-16 or UTF-32, and end every line with a line feed alone.
 
     Other bytes are a `BuildError`, since no code page can be told from another. With `replace` they

@@ -68,3 +68,9 @@ def test_a_bundle_that_is_written_again_keeps_no_old_program(project):
 
 def test_a_library_cannot_take_the_prefix_of_its_runtime(project):
     assert "`gb_`" in project.compile(setter("call"), output="libgb.so", status=1).stderr
+
+
+def test_a_check_line_in_a_code_page_is_refused(project):
+    project.write("t.mlir", f"// Größe\n// CHECK-NOT: Größe\n{prints(1)}".encode("cp1252"))
+    said = project.gpubuild("test", "t.mlir", "--target=cpu", "--device=cpu", status=1).stderr
+    assert "t.mlir:2:17: error: this is not valid UTF-8" in said
