@@ -1,0 +1,11 @@
+// STEP: packing:host-blob
+gpu.module @kernels {
+  gpu.func @fill(%out: memref<32xf32>, %x: f32) kernel {
+    %i = gpu.thread_id x
+    memref.store %x, %out[%i] : memref<32xf32>
+    gpu.return
+  }
+}
+
+// The blob is the object file itself.
+// CHECK: data = 7f454c46{{.*}}fill

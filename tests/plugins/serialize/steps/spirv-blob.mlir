@@ -1,0 +1,12 @@
+// STEP: packing:spirv-blob
+// FLAGS: --target=vulkan
+gpu.module @kernels {
+  gpu.func @fill(%out: memref<32xf32>, %x: f32) kernel {
+    %i = gpu.thread_id x
+    memref.store %x, %out[%i] : memref<32xf32>
+    gpu.return
+  }
+}
+
+// The blob is the SPIR-V module itself.
+// CHECK: data = 03022307{{.*}}fill
