@@ -1,5 +1,6 @@
 // STEP: packing:offload-bundle
 // FLAGS: --target=gfx90a --target=gfx1100
+// REQUIRES: ld.lld
 gpu.module @kernels {
   gpu.func @fill(%out: memref<32xf32>, %x: f32) kernel {
     %i = gpu.thread_id x
