@@ -46,7 +46,7 @@ static gb_status raise_stack(size_t bytes, gb_error *error) {
   return GB_OK;
 }
 
-static gb_status reserve_stack(size_t bytes, gb_error *error) {
+static gb_status reserve_stack(void *device, size_t bytes, gb_error *error) {
   static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
   pthread_mutex_lock(&lock);
   gb_status status = raise_stack(bytes, error);
@@ -62,7 +62,7 @@ static gb_status launch(void *device, void *stream, const gb_dispatch *dispatch,
       return gb_error_set(error, GB_DEVICE_ERROR,
                           "%u blocks of %u threads along %c pass HIP's limit of %u threads",
                           grid[axis], block[axis], "xyz"[axis], UINT32_MAX);
-  gb_status status = dispatch->stack ? reserve_stack(dispatch->stack, error) : GB_OK;
+  gb_status status = dispatch->stack ? reserve_stack(device, dispatch->stack, error) : GB_OK;
   if (status != GB_OK) return status;
   GB_HIP_FOR((" with grid %ux%ux%u, block %ux%ux%u and %u bytes of dynamic shared memory", grid[0],
               grid[1], grid[2], block[0], block[1], block[2], dispatch->dynamic_shared),
@@ -101,6 +101,17 @@ static bool knows(const void *data) {
 static gb_status finish(void *device, gb_error *error) {
   GB_HIP(hipDeviceSynchronize, );
   return GB_OK;
+}
+
+static gb_status finish_owner(void *device, const void *data, gb_error *error) {
+  hip_pointer found;
+  GB_HIP(hipPointerGetAttributes, &found, data);
+  gb_hip_device owner = {.ordinal = found.ordinal};
+  gb_status status = gb_hip_enter(&owner, error);
+  if (status != GB_OK) return status;
+  status = stream_finish(&owner, NULL, error);
+  gb_hip_leave(&owner);
+  return status;
 }
 
 static gb_status event_create(void *device, void **event, gb_error *error) {
@@ -161,4 +172,6 @@ const gb_driver gb_driver_rocm = {
     .is_captured = is_captured,
     .library = "libamdhip64",
     .knows = knows,
+    .finish_owner = finish_owner,
+    .reserve_stack = reserve_stack,
 };

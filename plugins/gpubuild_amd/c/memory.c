@@ -75,7 +75,7 @@ gb_memory gb_hip_locate(void *device, const void *data) {
     return found.ordinal == ((gb_hip_device *)device)->ordinal ? GB_MEMORY_DEVICE
                                                                : GB_MEMORY_OTHER_DEVICE;
   case GB_HIP_5_HOST_MEMORY: /* Registered memory often has another address on the GPU. */
-    return found.on_device == data ? GB_MEMORY_PINNED : GB_MEMORY_HOST;
+    return found.on_device == data ? GB_MEMORY_PINNED : GB_MEMORY_REGISTERED;
   default: return GB_MEMORY_HOST;
   }
 }

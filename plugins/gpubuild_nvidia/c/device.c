@@ -10,9 +10,6 @@
  * block, so it is left to refuse the sizes between this and the portable 8. */
 enum { MAX_CLUSTER = 16 };
 
-/* A driver loads no cubin from a later major version of CUDA than its own. */
-enum { CUBINS_VERSION = 13000 };
-
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 /* Those that are open, and those that are closed but hold memory that callers own. */
@@ -46,10 +43,10 @@ static gb_status find_device(int ordinal, cu_device *handle, gb_error *error) {
 /* Says why the driver takes only PTX, if that is so. */
 static void describe_limitation(gb_device_info *info) {
   const char *forced = getenv("CUDA_FORCE_PTX_JIT");
-  if (gb_cuda.version < CUBINS_VERSION)
+  if (gb_cuda.version < GB_CUDA_CUBINS_VERSION)
     snprintf(info->limitation, sizeof info->limitation,
              "its driver is for CUDA %d.%d and sm_ targets need CUDA %d", gb_cuda.version / 1000,
-             gb_cuda.version % 1000 / 10, CUBINS_VERSION / 1000);
+             gb_cuda.version % 1000 / 10, GB_CUDA_CUBINS_VERSION / 1000);
   else if (forced && strcmp(forced, "1") == 0)
     strcpy(info->limitation, "CUDA_FORCE_PTX_JIT is set");
 }

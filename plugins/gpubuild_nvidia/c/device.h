@@ -38,6 +38,7 @@ void gb_cuda_unload(void *device, void *module);
 gb_status gb_cuda_find(void *device, void *module, const char *name, void **function,
                        gb_error *error);
 gb_status gb_cuda_launch(void *device, void *stream, const gb_dispatch *dispatch, gb_error *error);
+gb_status gb_cuda_reserve_stack(void *device, size_t bytes, gb_error *error);
 
 /* memory.c */
 gb_status gb_cuda_allocate(void *device, void *stream, gb_memory kind, size_t bytes, void **data,

@@ -33,6 +33,20 @@ static gb_status finish(void *device, gb_error *error) {
   return gb_cuda_check(error, gb_cuda.cuCtxSynchronize(), "cuCtxSynchronize");
 }
 
+static gb_status finish_owner(void *device, const void *data, gb_error *error) {
+  (void)device;
+  gb_cuda_device owner;
+  GB_CUDA_TRY(GB_CUDA(error, cuDeviceGet, &owner.handle, gb_cuda_owner(data)));
+  GB_CUDA_TRY(GB_CUDA(error, cuDevicePrimaryCtxRetain, &owner.context, owner.handle));
+  gb_status status = gb_cuda_enter(&owner, error);
+  if (status == GB_OK) {
+    status = GB_CUDA(error, cuStreamSynchronize, NULL);
+    gb_cuda_leave(&owner);
+  }
+  gb_cuda.cuDevicePrimaryCtxRelease(owner.handle);
+  return status;
+}
+
 static gb_status event_create(void *device, void **event, gb_error *error) {
   (void)device;
   cu_event new;
@@ -96,4 +110,6 @@ const gb_driver gb_driver_cuda = {
     .is_captured = is_captured,
     .library = "libcuda.so",
     .knows = gb_cuda_knows,
+    .finish_owner = finish_owner,
+    .reserve_stack = gb_cuda_reserve_stack,
 };

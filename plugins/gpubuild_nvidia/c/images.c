@@ -39,10 +39,18 @@ static bool runs(target code, target gpu) {
   return crosses_majors || code.version / 10 == gpu.version / 10;
 }
 
+/* The oldest driver that reads the PTX for a target, where that is newer than the chip's first.
+ * chips.py has each target's version of PTX: 8.8 came with CUDA 12.9, and 9.0 with 13. */
+static int oldest_driver(target code) {
+  if (code.version == 88 || code.version == 110) return 13000;
+  return code.features == FAMILY || code.version == 103 || code.version == 121 ? 12090 : 0;
+}
+
 /* Any cubin that runs comes before PTX, and of each kind the newest. */
 int gb_cuda_fit(const gb_device_info *info, const char *name) {
   target gpu, code;
   if (!parse(info->target, &gpu) || !parse(name, &code) || !runs(code, gpu)) return 0;
+  if (gb_cuda.version && gb_cuda.version < oldest_driver(code)) return 0;
   return (code.is_cubin * VERSION_LIMIT + code.version) * (ARCHITECTURE + 1) + (int)code.features;
 }
 

@@ -95,7 +95,8 @@ static gb_status opt_in(const gb_dispatch *dispatch, atomic_bool *done, cu_enum 
 }
 
 /* The limit is the whole context's, so it is only ever raised. */
-static gb_status reserve_stack(size_t bytes, gb_error *error) {
+gb_status gb_cuda_reserve_stack(void *device, size_t bytes, gb_error *error) {
+  (void)device;
   static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
   size_t limit;
   pthread_mutex_lock(&lock);
@@ -128,7 +129,7 @@ static gb_status refused(const gb_dispatch *dispatch, cu_result result, gb_error
 gb_status gb_cuda_launch(void *device, void *stream, const gb_dispatch *dispatch, gb_error *error) {
   function *kernel = dispatch->function;
   const uint32_t *grid = dispatch->grid, *block = dispatch->block, *cluster = dispatch->cluster;
-  if (dispatch->stack) GB_CUDA_TRY(reserve_stack(dispatch->stack, error));
+  if (dispatch->stack) GB_CUDA_TRY(gb_cuda_reserve_stack(device, dispatch->stack, error));
   if ((int64_t)kernel->static_shared + dispatch->dynamic_shared > PORTABLE_SHARED)
     GB_CUDA_TRY(opt_in(dispatch, &kernel->allows_large_shared,
                        GB_CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,

@@ -9,6 +9,7 @@ gb_libcuda gb_cuda;
 
 enum { OLDEST_VERSION = 12000 };
 
+#define TOO_OLD "the NVIDIA driver is too old for this PTX; update it, or add "
 #define STICKY "CUDA now refuses all work on this GPU until the process restarts"
 
 /* What an error means to the user, and what they can do about it. */
@@ -30,7 +31,8 @@ static const char *advice(cu_result result) {
     return "add this GPU to the project's targets, or update the NVIDIA driver if it is older "
            "than the CUDA that built the kernels";
   case GB_CUDA_ERROR_UNSUPPORTED_PTX_VERSION:
-    return "the NVIDIA driver is too old for this PTX; update it, or add this GPU's sm_ target";
+    return gb_cuda.version < GB_CUDA_CUBINS_VERSION ? TOO_OLD "an older compute_ target"
+                                                    : TOO_OLD "this GPU's sm_ target";
   case GB_CUDA_ERROR_JIT_COMPILER_NOT_FOUND:
   case GB_CUDA_ERROR_JIT_COMPILATION_DISABLED:
     return "the NVIDIA driver cannot compile PTX here; add this GPU's sm_ target";

@@ -11,6 +11,9 @@ typedef struct gb_libcuda {
   GB_CUDA_OLDER_FUNCTIONS(GB_CUDA_POINTER)
 } gb_libcuda;
 
+/* A driver loads no cubin from a later major version of CUDA than its own. */
+enum { GB_CUDA_CUBINS_VERSION = 13000 };
+
 /* Filled in once gb_cuda_start has succeeded. */
 extern gb_libcuda gb_cuda;
 

@@ -94,9 +94,8 @@ static gb_memory locate(const void *data, int *ordinal) {
     return GB_MEMORY_HOST;
   if (is_managed) return GB_MEMORY_SHARED;
   if (type == GB_CU_MEMORYTYPE_DEVICE) return GB_MEMORY_DEVICE;
-  /* Some systems map registered memory at another address, and then this one is the host's only. */
-  return type == GB_CU_MEMORYTYPE_HOST && mapped == (cu_address)data ? GB_MEMORY_PINNED
-                                                                     : GB_MEMORY_HOST;
+  if (type != GB_CU_MEMORYTYPE_HOST) return GB_MEMORY_HOST;
+  return mapped == (cu_address)data ? GB_MEMORY_PINNED : GB_MEMORY_REGISTERED;
 }
 
 gb_memory gb_cuda_locate(void *device, const void *data) {

@@ -1,4 +1,4 @@
-/* What a kernel's SPIR-V expects of the driver. entries.py and printing.py are the other side. */
+/* What a kernel's SPIR-V expects of the driver. The other side is in emitter/. */
 #pragma once
 
 #include <stdint.h>

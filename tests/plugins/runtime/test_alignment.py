@@ -35,6 +35,14 @@ func.func @own(%from: {MATRIX}, %to: {MATRIX}) {{
   memref.dealloc %heap : {MATRIX}
   return
 }}
+func.func @pinned(%from: {MATRIX}, %to: {MATRIX}) {{
+  %source = memref.cast %from : {MATRIX} to memref<*xf32>
+  %destination = memref.cast %to : {MATRIX} to memref<*xf32>
+  gpu.host_register %source : memref<*xf32>
+  gpu.host_register %destination : memref<*xf32>
+  func.call @tile(%from, %to) : ({MATRIX}, {MATRIX}) -> ()
+  return
+}}
 func.func @wide(%from: {ROWS}, %to: {ROWS}) {{
   {NUMBERS}
   {WARP} {{
@@ -60,6 +68,7 @@ int main(void) {
   for (int i = 0; i < 264; i++) from[i] = (float)i;
   TRY(k_tile, 16, 16, 16, 1);
   TRY(k_own, 16, 16, 16, 1);
+  TRY(k_pinned, 16, 16, 16, 1);
   TRY(k_wide, 32, 1);
   float *device;
   k_rt_allocate(sizeof to, (void **)&device);
@@ -74,7 +83,7 @@ def test_host_arrays_are_copied_to_aligned_places_and_device_arrays_are_checked(
     project.compile(SOURCE, "--header=k.h", output="libk.a", targets=["cpu"])
     project.call("cc", project.write("main.c", CALLER), "libk.a", "-lm", "-o", "program")
     *results, refusal = project.execute().stdout.splitlines()
-    assert results == ["0 4 259"] * 3
+    assert results == ["0 4 259"] * 4
     assert "argument 1 has elements of 32 bytes, and must be aligned to 32 on cpu" in refusal
 
 

@@ -114,7 +114,8 @@ static void pinning(void) {
 
 static void pinned_location(void) {
   static _Alignas(64) char neighbours[3][16];
-  gb_memory kind = pin(neighbours[1], 16) == neighbours[1] ? GB_MEMORY_PINNED : GB_MEMORY_HOST;
+  gb_memory kind =
+      pin(neighbours[1], 16) == neighbours[1] ? GB_MEMORY_PINNED : GB_MEMORY_REGISTERED;
   CHECK(DRIVER.locate(the.device, &neighbours[1][15]) == kind);
   CHECK(DRIVER.locate(the.device, &neighbours[0][15]) == GB_MEMORY_HOST);
   CHECK(DRIVER.locate(the.device, &neighbours[2][0]) == GB_MEMORY_HOST);
@@ -175,9 +176,13 @@ static void reopening(void) {
 static void second_device(void) {
   void *data = allocate(GB_MEMORY_DEVICE, 8), *second;
   DO(stream_finish, the.stream);
+  char passed = 0;
+  DO(copy, NULL, &(gb_transfer){&passed, "y", 0, 0, 1, 1});
   must(DRIVER.open(1, &second, &error));
   must(DRIVER.enter(second, &error));
   CHECK(DRIVER.locate(second, data) == GB_MEMORY_OTHER_DEVICE);
+  must(DRIVER.finish_owner(second, data, &error));
+  CHECK(passed == 'y');
   /* From the host to the first device's memory, to the second's, back, and to the host. */
   char back[6] = ".....";
   void *own;

@@ -117,7 +117,8 @@ typedef enum gb_cpu_warp_op {
 uint64_t gb_cpu_warp(gb_cpu_warp_op op, uint32_t mask, uint64_t value, uint32_t offset,
                      uint32_t clamp);
 
-/* The rest of this part is called only by kernels that count their accesses: see instrumentation.py. */
+/* The rest of this part is called only by kernels that count their accesses: see
+ * instrumentation.py. */
 typedef enum gb_cpu_access {
   GB_CPU_READ,
   GB_CPU_ASYNC_READ, /* may be shorter than its width */

@@ -47,6 +47,8 @@ typedef struct gb_invocation {
 
   gb_stream *captured, *perhaps_captured; /* for gb_captured_stream */
   _Atomic uint64_t foreign_epoch;         /* grows whenever C code may have run */
+  bool has_shared_memory;                 /* which both the host and a device reach */
+  atomic_bool foreign_has_shared_memory;  /* and C code may have had it */
 
   struct gb_workspace *workspace;
   bool holds_state;

@@ -41,6 +41,8 @@ struct gb_device {
   void *idle_events[GB_IDLE_EVENTS];
   size_t idle_event_count;
 
+  atomic_bool has_borrowed; /* a call has put work on its caller's stream */
+
   void *state_event; /* after the last call that used a model's state, if it is unfinished */
   bool state_unfinished;
 

@@ -60,8 +60,12 @@ const gb_loaded_kernel *gb_load_kernel(gb_device *device, const gb_kernel *kerne
 
 void gb_load_all_kernels(gb_device *device) {
   if (device->all_loaded) return;
-  for (uint32_t index = 0; index < gb_this_program.kernel_count; index++)
-    load_if_built(device, gb_this_program.kernels[index]);
+  for (uint32_t index = 0; index < gb_this_program.kernel_count; index++) {
+    const gb_loaded_kernel *code = load_if_built(device, gb_this_program.kernels[index]);
+    /* If this fails, so does a launch of that kernel, which says why. */
+    if (code && code->variant->stack && device->driver->reserve_stack)
+      GB_DRIVER(device, reserve_stack, code->variant->stack);
+  }
   device->all_loaded = true;
 }
 

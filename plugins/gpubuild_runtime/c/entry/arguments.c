@@ -54,7 +54,7 @@ void gb_pack_arguments(gb_request *request, char *pack) {
     if (parameter->kind != GB_MEMREF) {
       memset(pack, 0, bytes);
       memcpy(pack, values[index], parameter->kind == GB_POINTER ? bytes : parameter->size);
-      if (parameter->kind == GB_POINTER && *(void **)pack) gb_adopt_callers_stream();
+      if (parameter->kind == GB_POINTER && *(void **)pack) gb_add_caller_pointer(*(void **)pack);
     } else {
       gb_view *view = &request->views[index];
       if (gb_would_change(function, request->views, index)) {

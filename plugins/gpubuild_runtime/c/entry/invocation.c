@@ -105,10 +105,19 @@ gb_status gb_invoke(void (*body)(void *data), void *data) {
   return status;
 }
 
+/* Calls may have left work on their callers' streams that uses the device's code and constants. */
+static void finish_callers_streams(gb_device *device) {
+  if (!atomic_exchange(&device->has_borrowed, false)) return;
+  const gb_driver *driver = device->driver;
+  gb_report_status(driver->finish ? driver->finish(device->handle, &gb_current->error)
+                                  : GB_DRIVER(device, stream_finish, NULL));
+}
+
 static void unload_device(void *data) {
   gb_device *device = data;
   gb_lock_unchecked();
   gb_enter(device);
+  finish_callers_streams(device);
   gb_state_unload(device);
   gb_constants_unload(device);
   gb_blocks_unload(device);

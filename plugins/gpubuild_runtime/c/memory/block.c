@@ -83,6 +83,7 @@ gb_block *gb_block_allocate(gb_stream *stream, gb_memory memory, size_t bytes, b
   block->untraced = !traced;
   gb_block_attach(block);
   if (memory == GB_MEMORY_DEVICE) gb_tokens_add(&block->users, gb_issue(stream));
+  else gb_current->call->has_shared_memory = true;
   if (traced) gb_trace_memory(device, "alloc", bytes);
   return block;
 }

@@ -90,6 +90,7 @@ void gb_pin(gb_device *device, gb_span span) {
   registered->range.span = registered->pin->range.span;
   registered->count = 1;
   gb_range_insert(&gb_current->call->registrations, &registered->range);
+  gb_current->call->has_shared_memory = true;
   gb_invalidate_touches(gb_current->call);
 }
 

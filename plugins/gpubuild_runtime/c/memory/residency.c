@@ -26,8 +26,7 @@ static int is_named(struct dl_phdr_info *object, size_t size, void *name) {
 
 /* The host can read managed and pinned memory too, where the caller may have work under way. An
  * artifact with no kernels is plain C code, and does not ask. */
-static bool belongs_to_device(uintptr_t address) {
-  if (!host_can_read(address)) return true;
+static bool is_known_to_driver(uintptr_t address) {
   for (uint32_t index = 0; gb_this_program.kernel_count && index < gb_this_program.driver_count;
        index++) {
     const gb_driver *driver = gb_this_program.drivers[index];
@@ -38,21 +37,47 @@ static bool belongs_to_device(uintptr_t address) {
   return false;
 }
 
+/* Where memory from the caller lies. If both can reach it, the host is to wait for the caller's
+ * work before it does. */
+static gb_memory locate_callers(gb_device *device, gb_span span) {
+  gb_memory memory = device ? gb_ask_device(device, span) : GB_MEMORY_HOST;
+  if (memory == GB_MEMORY_SHARED || memory == GB_MEMORY_PINNED) {
+    gb_current->call->has_shared_memory = true;
+    gb_expect_callers_work();
+  } else if (memory == GB_MEMORY_REGISTERED) {
+    gb_queue_finish(GB_CALL_QUEUE); /* now, since from here on it counts as plain host memory */
+    return GB_MEMORY_HOST;
+  }
+  return memory;
+}
+
 bool gb_add_caller_array(gb_span span) {
   gb_invocation *call = gb_current->call;
   gb_device *device = gb_device_if_open();
-  if (!device && gb_this_program.driver_count && belongs_to_device(span.low))
+  if (!device && gb_this_program.driver_count &&
+      (!host_can_read(span.low) || is_known_to_driver(span.low)))
     device = gb_need_device();
-  gb_memory memory = device ? gb_ask_device(device, span) : GB_MEMORY_HOST;
+  gb_memory memory = locate_callers(device, span);
   call->caller_arrays[call->caller_array_count++] = (gb_caller_array){span, memory, device};
   if (memory != GB_MEMORY_HOST) {
     gb_invalidate_touches(call);
     gb_adopt_callers_stream();
-    if (memory == GB_MEMORY_SHARED || memory == GB_MEMORY_PINNED) gb_expect_callers_work();
     return true;
   }
   /* A GPU's memory is unknown to a device of another driver. */
   return !device || device->driver->is_gpu || host_can_read(span.low);
+}
+
+void gb_add_caller_pointer(const void *data) {
+  gb_adopt_callers_stream();
+  gb_device *device = gb_device_if_open();
+  if (!device && is_known_to_driver((uintptr_t)data)) device = gb_need_device();
+  locate_callers(device, gb_span_at(data, 1));
+}
+
+static gb_memory ask_device(gb_device *device, gb_span span) {
+  gb_memory memory = gb_ask_device(device, span);
+  return memory == GB_MEMORY_REGISTERED ? GB_MEMORY_HOST : memory;
 }
 
 static gb_caller_array *caller_array_around(gb_span span) {
@@ -75,11 +100,11 @@ gb_location gb_locate(gb_span span) {
     location.block = block;
   } else if (array) {
     if (device && array->device != device)
-      *array = (gb_caller_array){array->span, gb_ask_device(device, array->span), device};
+      *array = (gb_caller_array){array->span, ask_device(device, array->span), device};
     location.memory = array->memory;
     location.whole = array->span;
   } else if (device) {
-    location.memory = gb_ask_device(device, span);
+    location.memory = ask_device(device, span);
   }
 
   if (location.memory == GB_MEMORY_HOST && gb_pin_shift(device, span, &location.shift))
@@ -93,6 +118,10 @@ static void resolve(gb_stream *stream, gb_use *use) {
   gb_span span = use->view.span;
   use->location = gb_locate(span);
   gb_enter(stream->device);
+  /* Pinned memory cannot move, but a mirror of it can be aligned. */
+  if (use->location.memory == GB_MEMORY_PINNED && gb_span_bytes(span) >= GB_MAX_ACCESS_BYTES &&
+      use->base && (use->base + use->location.shift) % GB_MAX_ACCESS_BYTES)
+    use->location.memory = GB_MEMORY_HOST;
   use->shift = use->location.memory == GB_MEMORY_PINNED ? use->location.shift : 0;
   if (use->location.memory != GB_MEMORY_HOST) return;
   if (use->access & GB_IN_PLACE) {

@@ -11,6 +11,9 @@ gb_location gb_locate(gb_span span);
  * if the array is no plain host memory, and returns false if neither of the two can read it. */
 bool gb_add_caller_array(gb_span span);
 
+/* The same for a pointer, which need not be an address at all. */
+void gb_add_caller_pointer(const void *data);
+
 /* Makes views accessible to the device for the next op on `stream`, which the caller must enqueue
  * and count with gb_issue before it releases the lock. Empty views are left alone. */
 void gb_make_resident(gb_stream *stream, gb_use *uses, size_t count);

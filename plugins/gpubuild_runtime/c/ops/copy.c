@@ -88,6 +88,9 @@ void gb_copy_view(const char *op, gb_queue queue, const gb_view *to, const gb_vi
   size_t spare = gb_layout_scratch(&layout);
   gb_block *scratch = spare ? gb_block_allocate(stream, GB_MEMORY_DEVICE, spare, false) : NULL;
   gb_make_resident(stream, uses, 2);
+  for (const gb_use *use = uses; use < uses + 2; use++)
+    if (use->location.memory == GB_MEMORY_OTHER_DEVICE)
+      gb_wait_for_owner(stream, (const void *)use->view.first);
   if (from_device) layout.from += uses[0].shift;
   if (to_device) layout.to += uses[1].shift;
   gb_layout_reorder(stream, &layout, scratch ? (uintptr_t)scratch->data : 0);

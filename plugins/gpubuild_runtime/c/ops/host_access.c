@@ -27,6 +27,13 @@ static void remember(gb_context *context, gb_span span, bool writing) {
   context->touched[slot].writable = writing;
 }
 
+/* C code that has had shared memory may have left work for it on the default stream. */
+static void expect_foreign_work(const gb_context *context) {
+  const gb_invocation *call = context->call;
+  bool has_waited = context->stream && context->stream->default_waited == call->foreign_epoch;
+  if (call->foreign_has_shared_memory && !has_waited) gb_expect_callers_work();
+}
+
 bool gb_touch_span(unsigned access, gb_span span) {
   gb_context *context = gb_current;
   bool foreign = access & GB_FOREIGN, writing = foreign || access & GB_WRITES;
@@ -38,8 +45,11 @@ bool gb_touch_span(unsigned access, gb_span span) {
             "the host cannot %s device memory; use gpu.memcpy, or gpu.alloc host_shared",
             writing ? "write to" : "read");
   }
-  if (foreign || location.memory != GB_MEMORY_HOST || gb_spans_first(&context->host_in_use, span))
-    gb_settle();
+  bool is_shared = location.memory != GB_MEMORY_HOST;
+  if (is_shared && foreign) context->call->foreign_has_shared_memory = true;
+  else if (is_shared) expect_foreign_work(context);
+  if (foreign) gb_settle();
+  else if (is_shared || gb_spans_first(&context->host_in_use, span)) gb_finish_blocking_ops();
   if (foreign) gb_mirrors_evict(location.whole, true);
   else gb_mirrors_write_back(span, writing);
   if (writing) {
@@ -47,6 +57,7 @@ bool gb_touch_span(unsigned access, gb_span span) {
     gb_blocks_written(span, foreign);
   }
   if (foreign) gb_leave();
+  if (foreign && is_shared) return true;
 
   /* With no mirror to keep up, the answer holds for every view of the buffer. */
   bool plain = location.block && !gb_range_first(context->call->mirrors, location.whole) &&
@@ -76,14 +87,17 @@ int32_t gb_touch(int32_t access, int64_t size, int64_t rank, const void *pack) {
 void gb_touch_all(void) {
   gb_context *context = gb_current;
   if (!context || (!version_of(context) && context->call->touch_all_count)) return;
-  gb_lock()->call->touch_all_count++;
+  gb_invocation *call = gb_lock()->call;
+  call->touch_all_count++;
+  expect_foreign_work(context);
+  if (call->has_shared_memory) call->foreign_has_shared_memory = true;
   gb_mirrors_evict(GB_EVERYWHERE, true);
   gb_unlock();
   gb_settle();
 }
 
 void gb_forget_span(gb_span span) {
-  if (gb_spans_first(&gb_current->host_in_use, span)) gb_settle();
+  if (gb_spans_first(&gb_current->host_in_use, span)) gb_finish_blocking_ops();
   gb_mirrors_evict(span, false);
   gb_pins_drop(span);
 }

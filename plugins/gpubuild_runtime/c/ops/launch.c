@@ -126,8 +126,9 @@ static size_t read_arguments(gb_stream *stream, const gb_kernel *kernel, char *p
     use->base = 0;
     if (argument->kind == GB_MEMREF) {
       use->view = gb_view_of(argument->size, argument->rank, at);
-      use->access = argument->access & ~(uint32_t)GB_REACHES_PAST;
-      if (kernel->has_tiles || is_wide(argument)) use->base = base_of(argument, at);
+      use->access = argument->access & (GB_READS | GB_WRITES);
+      if (kernel->has_tiles || is_wide(argument) || argument->access & GB_NEEDS_ALIGNMENT)
+        use->base = base_of(argument, at);
       if (argument->rank == GB_UNRANKED) descriptor_bytes += gb_packed_bytes(use->view.rank);
       else if (argument->access & GB_REACHES_PAST) gb_widen_to_root(use);
     } else if (argument->kind == GB_TENSOR_MAP) {
@@ -164,6 +165,12 @@ static void translate_arguments(gb_stream *stream, const gb_kernel *kernel, char
         (use->view.first + use->shift) % GB_MAX_ACCESS_BYTES)
       refuse(kernel, "argument %u has elements of %u bytes, and must be aligned to %d on %s", index,
              argument->size, GB_MAX_ACCESS_BYTES, stream->device->name);
+    if (argument->access & GB_NEEDS_ALIGNMENT && !gb_view_is_empty(&use->view) &&
+        (use->base + use->shift) % GB_MAX_ACCESS_BYTES)
+      refuse(kernel,
+             "it moves tiles or wide vectors of argument %u, which must be aligned to %d "
+             "bytes on %s",
+             index, GB_MAX_ACCESS_BYTES, stream->device->name);
     if (argument->kind == GB_MEMREF && argument->rank == GB_UNRANKED) {
       gb_unranked *unranked = (gb_unranked *)pack;
       size_t bytes = gb_packed_bytes(unranked->rank);
@@ -249,8 +256,8 @@ void gb_launch(gb_queue queue, const gb_kernel *kernel, const void *pack) {
     gb_synchronize(gb_last_token(stream, false));
     gb_enter(device);
   }
-  /* Loading code or pinning memory may wait for every running kernel, and so for ever if one of
-   * them waits for a kernel that is yet to be launched. */
+  /* Loading code, growing stacks or pinning memory may wait for every running kernel, and so for
+   * ever if one of them waits for a kernel that is yet to be launched. */
   if (queue != GB_CALL_QUEUE || context->is_task) {
     gb_load_all_kernels(device);
     gb_faults_of(device);

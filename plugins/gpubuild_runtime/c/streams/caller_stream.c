@@ -18,6 +18,7 @@ gb_stream *gb_borrow_stream(gb_device *device, void *handle, gb_stream_role role
   gb_stream *stream = gb_stream_take(device, role);
   stream->handle = handle;
   stream->borrowed = true;
+  if (!device->has_borrowed) device->has_borrowed = true;
   gb_current->call->perhaps_captured = stream;
   gb_issue(stream);
   return stream;
@@ -48,4 +49,9 @@ void gb_wait_for_default_stream(gb_stream *stream) {
     first->default_recorded = call->foreign_epoch;
   }
   gb_check(GB_DRIVER(device, event_wait, first->default_event, stream->handle));
+}
+
+void gb_wait_for_owner(gb_stream *stream, const void *data) {
+  if (!stream->borrowed && !callers.enabled && stream->device->driver->finish_owner)
+    gb_check(GB_DRIVER(stream->device, finish_owner, data));
 }

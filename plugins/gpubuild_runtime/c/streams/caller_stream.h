@@ -14,3 +14,6 @@ bool gb_on_callers_stream(void);
 /* Later work on `stream`, whose device is entered, waits for what C code has put on the default
  * stream so far, unless the caller has named a stream of its own. */
 void gb_wait_for_default_stream(gb_stream *stream);
+
+/* The same for the default stream of the other device that holds `data`; here the host waits. */
+void gb_wait_for_owner(gb_stream *stream, const void *data);

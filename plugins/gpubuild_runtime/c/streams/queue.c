@@ -112,9 +112,8 @@ void gb_wait(int64_t count, const gb_token *tokens) {
   gb_unlock();
 }
 
-void gb_settle(void) {
+void gb_finish_blocking_ops(void) {
   gb_context *context = gb_current;
-  if (!context) return; /* a thread that C code started has nothing in flight */
   if (context->stream) {
     gb_lock();
     gb_synchronize(gb_last_token(context->stream, false));
@@ -124,7 +123,17 @@ void gb_settle(void) {
   gb_poll();
   /* C code may run next, which must find the thread's vendor state as it left it. */
   gb_leave();
-  context->call->foreign_epoch++;
+}
+
+void gb_settle(void) {
+  if (!gb_current) return; /* a thread that C code started has nothing in flight */
+  gb_invocation *call = gb_current->call;
+  gb_finish_blocking_ops();
+  call->foreign_epoch++;
+  if (!call->foreign_has_shared_memory) return;
+  gb_lock();
+  gb_invalidate_touches(call);
+  gb_unlock();
 }
 
 void gb_assertion_failed(const char *place, const char *message) {

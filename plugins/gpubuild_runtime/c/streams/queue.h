@@ -12,6 +12,9 @@ void gb_queue_wait(gb_queue queue, gb_token token);
 /* Waits for all that is on `queue`. */
 void gb_queue_finish(gb_queue queue);
 
+/* As gb_settle, where it is the host's own code that goes on. */
+void gb_finish_blocking_ops(void);
+
 /* A stream for the program to hold, as the driver knows it; see gb_queue_of. Dropping it does not
  * wait. The end of the call drops it too. */
 void *gb_stream_hold(void);

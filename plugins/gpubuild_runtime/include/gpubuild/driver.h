@@ -42,6 +42,7 @@ typedef enum gb_memory {
   GB_MEMORY_SHARED, /* both reach it at one address, and it may migrate: gpu.alloc host_shared */
   GB_MEMORY_PINNED, /* both reach it at one address, and it stays on the host */
   GB_MEMORY_OTHER_DEVICE,
+  GB_MEMORY_REGISTERED, /* pinned, but kernels have another address for it. Only `locate` says so */
 } gb_memory;
 
 /* The runtime has checked a launch against gb_device_info, and has given each memref and pointer
@@ -155,6 +156,13 @@ typedef struct gb_driver {
    * starts with `library`. It is asked only if that is loaded, and needs no open device. */
   const char *library;
   bool (*knows)(const void *data);
+
+  /* Waits for the default stream of the other device that holds `data`. It may be NULL. */
+  gb_status (*finish_owner)(void *device, const void *data, gb_error *error);
+
+  /* Sets aside a gb_variant's `stack`, which may wait for every running kernel. `launch` does so
+   * too if need be. NULL if the platform has no such limit. */
+  gb_status (*reserve_stack)(void *device, size_t bytes, gb_error *error);
 } gb_driver;
 
 #endif

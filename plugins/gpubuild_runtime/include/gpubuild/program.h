@@ -36,7 +36,12 @@ typedef struct gb_tensor_map {
 } gb_tensor_map;
 
 typedef enum gb_kind { GB_SCALAR, GB_MEMREF, GB_POINTER, GB_TENSOR_MAP } gb_kind;
-enum { GB_READS = 1, GB_WRITES = 2, GB_REACHES_PAST = 128 };
+enum {
+  GB_READS = 1,
+  GB_WRITES = 2,
+  GB_NEEDS_ALIGNMENT = 64, /* of 32 bytes, as for the tiles of tensor cores */
+  GB_REACHES_PAST = 128,
+};
 
 /* One argument of a kernel. A kernel's parameters are the members of its arguments in order: one
  * for a scalar, pointer or tensor map, 3 + 2 * rank for a memref, two for an unranked one. */

@@ -24,14 +24,14 @@ struct ihipEvent_t {
   bool timed;
 };
 
-static struct ihipStream_t default_stream;
+static struct ihipStream_t default_streams[8];
 
 /* A graph that is never launched: what is captured goes here. */
 static struct ihipStream_t graph, *captured;
 
 static mark end_of(hipStream_t stream) {
   if (stream && stream == captured) return (mark){&graph, graph.enqueued};
-  stream = stream ? here(stream, "stream") : &default_stream;
+  stream = stream ? here(stream, "stream") : &default_streams[current];
   return (mark){stream, stream->enqueued};
 }
 

@@ -57,6 +57,12 @@ int main(int count, char **arguments) {
   IF(large_shared) launch.sharedMemBytes++;
   IF(short_parameter) parameters[1] = host + 4;
   cuLaunchKernelEx(&launch, function, parameters, NULL);
+  IF(free_before_launch) {
+    cuMemAlloc(&data, 8);
+    memcpy(host, &data, sizeof data);
+    cuLaunchKernelEx(&launch, function, parameters, NULL);
+    cuMemFree(data);
+  }
   cuModuleUnload(module);
   IF(launch_after_unload) cuLaunchKernelEx(&launch, function, parameters, NULL);
 

@@ -89,3 +89,40 @@ def test_no_failure_leads_to_misuse_or_a_wrong_result(program, tmp_path):
         else:
             assert done.returncode in (1, 3), (call, done.stderr)
             assert f"{call['call']} failed" in done.stderr
+
+
+def test_stacks_are_set_aside_before_kernels_run_side_by_side(project, tmp_path):
+    """Growing them waits for every running kernel, which may itself wait for the next one."""
+    launch = "blocks in (%c1, %c1, %c1) threads in (%c1, %c1, %c1) args(%c1 : index, %m : !cell)"
+    source = f"""!cell = memref<index>
+    module attributes {{gpu.container_module}} {{
+      gpu.module @kernels {{
+        gpu.func @plain(%n: index, %out: !cell) kernel {{
+          memref.store %n, %out[] : !cell
+          gpu.return
+        }}
+        gpu.func @growing(%n: index, %out: !cell) kernel {{
+          %own = memref.alloca(%n) : memref<?xindex>
+          %at = memref.load %out[] : !cell
+          memref.store %n, %own[%at] : memref<?xindex>
+          %value = memref.load %own[%n] : memref<?xindex>
+          memref.store %value, %out[] : !cell
+          gpu.return
+        }}
+      }}
+      func.func @main() {{
+        %c1 = arith.constant 1 : index
+        %m = gpu.alloc () : !cell
+        %first = gpu.launch_func async @kernels::@plain {launch}
+        %second = gpu.launch_func async @kernels::@growing {launch}
+        gpu.wait [%first, %second]
+        gpu.dealloc %m : !cell
+        return
+      }}
+    }}"""
+    project.compile(source, targets=["sm_90"])
+    cuda = FakeCuda(tmp_path)
+    project.execute(env=cuda.environment | {"GPUBUILD_DEVICE": "cuda"})
+    calls = [call["call"] for call in cuda.calls()]
+    assert calls.count("cuCtxSetLimit") == 1
+    assert calls.index("cuCtxSetLimit") < calls.index("cuLaunchKernelEx")

@@ -22,6 +22,19 @@ func.func @main() {
   return
 }
 """
+ONE_LAUNCH = """
+func.func @main() {
+  %c1 = arith.constant 1 : index
+  %m = gpu.alloc () : memref<index>
+  gpu.launch blocks(%bx, %by, %bz) in (%gx = %c1, %gy = %c1, %gz = %c1)
+      threads(%tx, %ty, %tz) in (%sx = %c1, %sy = %c1, %sz = %c1) {
+    memref.store %tx, %m[] : memref<index>
+    gpu.terminator
+  }
+  gpu.dealloc %m : memref<index>
+  return
+}
+"""
 
 
 @pytest.fixture(scope="module")
@@ -69,3 +82,10 @@ def test_a_cuda_12_driver_asks_for_ptx(programs, tmp_path):
     done = cbuild.run(programs / "sm_80", **cuda.environment)
     assert done.returncode == 3
     assert "needs target compute_80, since its driver is for CUDA 12.8" in done.stderr
+
+
+@pytest.mark.parametrize(("version", "target"), [(12080, "compute_120"), (12090, "compute_120f")])
+def test_ptx_that_is_too_new_for_the_driver_is_passed_over(project, tmp_path, version, target):
+    project.compile(ONE_LAUNCH, targets=["compute_120", "compute_120f"])
+    cuda = FakeCuda(tmp_path, devices=[120], version=version)
+    assert run(project / "program", cuda)[0] == {target}

@@ -36,6 +36,7 @@ def test_lets_right_use_pass(misuse):
         ("overlapping_registration", "overlaps registered memory"),
         ("large_shared", "the kernel allows 48752"),
         ("short_parameter", "parameter 1 overlaps"),
+        ("free_before_launch", "is not allocated when the work runs"),
         ("launch_after_unload", "the module was destroyed"),
         ("use_after_destroy", "the stream was destroyed"),
         ("leaked_stream", "stream 3 has leaked"),

@@ -1,12 +1,14 @@
-/* Modules and launches. A launch is checked and logged, and runs nothing. */
+/* Modules and launches. A launch is checked and logged, and runs nothing; but the memory that its
+ * parameters point to must be there when it would run. */
 #include "fake.h"
 
 enum { PORTABLE_SHARED = 48 * 1024, PORTABLE_CLUSTER = 8, LARGEST_CLUSTER = 16 };
 
-/* CUDA 12.N knows PTX 8.N, or nearly, and 13.N knows 9.N. */
+/* CUDA 12.N knows PTX 8.N up to 12.5, and 8.(N - 1) after that. 13.N knows 9.N. */
 static bool knows_version(const char *ptx) {
   int major = 0, minor = 0;
   sscanf(strstr(ptx, ".version"), ".version %d.%d", &major, &minor);
+  if (major == 8 && minor > 5) minor++;
   return (major + 4) * 1000 + minor * 10 <= driver_version();
 }
 
@@ -104,7 +106,13 @@ static CUresult check_cluster(const CUlaunchConfig *launch, const kernel *facts)
   return divides && x * y * z <= LARGEST_CLUSTER ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CLUSTER_SIZE;
 }
 
-static void note_parameters(const kernel *facts, void **parameters) {
+static void check_addresses(void *addresses) {
+  for (const CUdeviceptr *at = addresses; *at; at++) reach(*at, 1, false);
+}
+
+/* Lists the addresses among them, and returns how many there are. */
+static size_t note_parameters(const kernel *facts, void **parameters, CUdeviceptr *addresses) {
+  size_t count = 0;
   note(", \"parameters\": [");
   for (int i = 0; i < facts->parameter_count; i++) {
     const unsigned char *bytes = parameters ? parameters[i] : NULL;
@@ -116,10 +124,11 @@ static void note_parameters(const kernel *facts, void **parameters) {
     for (int at = 0; at < facts->parameter_sizes[i]; at++) note("%02x", bytes[at]);
     CUdeviceptr address = 0;
     if (facts->parameter_sizes[i] == sizeof address) memcpy(&address, bytes, sizeof address);
-    if (memory_at(address)) note("\", \"memory\": \"%s", memory_at(address));
+    if (memory_at(address)) note("\", \"memory\": \"%s", memory_at(addresses[count++] = address));
     note("\"}");
   }
   note("]");
+  return count;
 }
 
 CUresult cuLaunchKernelEx(const CUlaunchConfig *launch, CUfunction function, void **parameters,
@@ -140,8 +149,9 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *launch, CUfunction function, voi
     return CUDA_ERROR_INVALID_VALUE;
   CUresult result = launch->numAttrs ? check_cluster(launch, facts) : CUDA_SUCCESS;
   if (result != CUDA_SUCCESS) return result;
-  note_parameters(facts, parameters);
-  enqueue(launch->hStream, NULL, NULL, 0);
+  CUdeviceptr addresses[MOST_PARAMETERS + 1] = {0};
+  size_t count = note_parameters(facts, parameters, addresses);
+  enqueue(launch->hStream, check_addresses, addresses, (count + 1) * sizeof *addresses);
   return CUDA_SUCCESS;
 }
 
