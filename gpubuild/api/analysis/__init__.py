@@ -1,6 +1,6 @@
 """Questions about IR, each answered once. An op that they do not know gets the cautious answer.
 
-Each takes time in proportion to what it looks at. Objects remember their answers, so make new ones
+Each takes time in proportion to what it looks at. Objects cache their answers, so make new ones
 after changing the ops that were asked about.
 """
 

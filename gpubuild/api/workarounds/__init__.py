@@ -9,11 +9,11 @@ from mlir import ir
 from mlir.rewrite import RewritePatternSet, walk_and_apply_patterns
 
 from gpubuild.api.workarounds.faults import FAULTS
-from gpubuild.api.workarounds.thread_mapping import MAP_TO_THREADS, note_levels
+from gpubuild.api.workarounds.thread_mapping import MAP_TO_THREADS, tag_levels
 
 CANONICALIZE = r"(?:^|(?<=[({,])|(?<=pipeline=))canonicalize(?=[{},)\s]|$)"
 _SCRIPTED = ("transform.apply_patterns.canonicalization", "transform.apply_registered_pass")
-# A pattern's label is its C++ name, and GCC and Clang spell its namespace differently.
+# A pattern's label is its C++ name, and GCC and Clang write its namespace differently.
 _NAMESPACES = ("", "{anonymous}::", "(anonymous namespace)::")
 
 
@@ -26,7 +26,7 @@ def prepare(root: ir.Operation, text: str) -> str:
         return text
     found = _find(root, {MAP_TO_THREADS, *_SCRIPTED, *(op for f in faults for op in f.ops)})
     for op in found.get(MAP_TO_THREADS, ()) if name == "transform-interpreter" else ():
-        note_levels(op)
+        tag_levels(op)
     is_scripted = name == "transform-interpreter" and any(op in found for op in _SCRIPTED)
     has_all_patterns = is_scripted or name == "sparsification-and-bufferization"
     patterns: dict[str, None] = {}
@@ -47,10 +47,10 @@ def prepare(root: ir.Operation, text: str) -> str:
 def _with_option(text: str, name: str, option: str) -> str:
     """Give the option to each pass that matches `name`, which may be in another's options."""
 
-    def spell(found: re.Match[str]) -> str:
+    def with_option(found: re.Match[str]) -> str:
         return f"{found[1]}{{{option} " + ("" if found[2] else "}")
 
-    return re.sub(rf"({name})(\{{)?", spell, text)
+    return re.sub(rf"({name})(\{{)?", with_option, text)
 
 
 def _find(root: ir.Operation, names: set[str]) -> dict[str, list[ir.Operation]]:

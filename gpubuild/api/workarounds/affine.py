@@ -11,8 +11,7 @@ from mlir import ir
 
 from gpubuild.api.ir.arithmetic import compare, compute, select
 from gpubuild.api.ir.builders import before, constant, replace_op
-from gpubuild.api.ir.queries import ancestors, constant_of, users
-from gpubuild.api.workarounds.values import is_made_by
+from gpubuild.api.ir.queries import ancestors, constant_of, defining_op, users
 
 _Builders = dict[type, Callable[[ir.AffineExpr, ir.AffineExpr], ir.AffineExpr]]
 _PLAIN: _Builders = {
@@ -22,7 +21,7 @@ _PLAIN: _Builders = {
     ir.AffineCeilDivExpr: ir.AffineExpr.get_ceil_div,
     ir.AffineFloorDivExpr: ir.AffineExpr.get_floor_div,
 }
-_RESPELLED: _Builders = _PLAIN | {
+_WITH_CEILDIV: _Builders = _PLAIN | {
     ir.AffineFloorDivExpr: lambda left, right: _floor(left, right),
     ir.AffineModExpr: lambda left, right: left - _floor(left, right) * right,
 }
@@ -32,11 +31,11 @@ MAPPED = tuple(
     for name in ("apply", "min", "max", "load", "store", "vector_load", "vector_store", "for")
 )
 _ARITHMETIC = {ir.AffineAddExpr: "addi", ir.AffineMulExpr: "muli"}
-_MISTAKEN = r"\(.* floordiv (\w+)\) \* \1 - 1|.* \* \(.* floordiv .*\) - 1"
-_MOST_COMPOSED = 8
+_FOLDS_TO_MOD = r"\(.* floordiv (\w+)\) \* \1 - 1|.* \* \(.* floordiv .*\) - 1"
+_MAX_COMPOSED = 8
 
 
-def respell_floordiv(op: ir.Operation) -> None:
+def floordiv_to_ceildiv(op: ir.Operation) -> None:
     """If other maps would absorb `(e floordiv q) * q - 1` from `op`, write it with a `ceildiv`."""
     if not any(user.name.startswith("affine.") for user in users(op.result)):
         return
@@ -44,13 +43,15 @@ def respell_floordiv(op: ir.Operation) -> None:
     symbols: dict[ir.Value, int] = {}
     composed = _composed(op, chain, symbols)
     simplified = ir.AffineExpr.simplify_affine_expr(composed, 0, len(symbols))
-    if any(re.fullmatch(_MISTAKEN, str(e)) for e in (_map_of(op).results[0], composed, simplified)):
+    if any(
+        re.fullmatch(_FOLDS_TO_MOD, str(e)) for e in (_map_of(op).results[0], composed, simplified)
+    ):
         for each in chain:
-            _respell(each, "map", _RESPELLED)
+            _rewrite_map(each, "map", _WITH_CEILDIV)
 
 
-def respell_mod(op: ir.Operation) -> None:
-    """Spell out each `mod` whose range MLIR might work out from the bounds of an `affine.for`."""
+def expand_mod(op: ir.Operation) -> None:
+    """Expand each `mod` whose range MLIR might infer from the bounds of an `affine.for`."""
     keys = [key for key in _MAPS if key in op.attributes and " mod " in str(op.attributes[key])]
     if not keys or not any(outer.name == "affine.for" for outer in ancestors(op)):
         return
@@ -59,7 +60,7 @@ def respell_mod(op: ir.Operation) -> None:
     for key in keys:
         is_divided = any(map(_divides_a_mod, op.attributes[key].value.results))
         if is_composed or is_divided or op.name in ("affine.min", "affine.max", "affine.for"):
-            _respell(op, key, _PLAIN | {ir.AffineModExpr: _RESPELLED[ir.AffineModExpr]})
+            _rewrite_map(op, key, _PLAIN | {ir.AffineModExpr: _WITH_CEILDIV[ir.AffineModExpr]})
 
 
 def _is_linear_access(op: ir.Operation) -> bool:
@@ -72,7 +73,7 @@ def _divides_a_mod(expression: ir.AffineExpr) -> bool:
     return type(expression) in _PLAIN and " mod " in str(expression.lhs)
 
 
-def _respell(op: ir.Operation, key: str, builders: _Builders) -> None:
+def _rewrite_map(op: ir.Operation, key: str, builders: _Builders) -> None:
     map = op.attributes[key].value
     dimensions = [ir.AffineDimExpr.get(n) for n in range(map.n_dims)]
     inputs = dimensions + [ir.AffineSymbolExpr.get(n) for n in range(map.n_symbols)]
@@ -89,8 +90,8 @@ def _composed(
     for operand in op.operands:
         if (number := constant_of(operand)) is not None:
             inputs.append(ir.AffineConstantExpr.get(number))
-        elif is_made_by(operand, op.name) and len(chain) < _MOST_COMPOSED:
-            inputs.append(_composed(operand.owner.operation, chain, symbols))
+        elif (inner := defining_op(operand, op.name)) and len(chain) < _MAX_COMPOSED:
+            inputs.append(_composed(inner, chain, symbols))
         else:
             inputs.append(ir.AffineSymbolExpr.get(symbols.setdefault(operand, len(symbols))))
     return _rebuilt(_map_of(op).results[0], inputs, _map_of(op).n_dims, _PLAIN)
@@ -120,8 +121,8 @@ def _map_of(op: ir.Operation) -> ir.AffineMap:
     return op.attributes["map"].value
 
 
-def divide_apart(op: ir.Operation) -> None:
-    """Work out in `arith` a map that has a `ceildiv`."""
+def expand_to_arith(op: ir.Operation) -> None:
+    """Compute a map that has a `ceildiv` with ops of `arith`."""
     map = _map_of(op)
     if "ceildiv" in str(map):
         operands = list(op.operands)

@@ -11,7 +11,7 @@ _VIEW = "memref.assume_alignment"
 
 
 def hide_written_buffer(to_buffer: ir.Operation) -> None:
-    """Put a view that no pattern sees through between it and its users."""
+    """Put a view, which no pattern sees through, between a written buffer and its users."""
     from gpubuild.api.analysis import Uses
 
     buffer = to_buffer.result

@@ -60,13 +60,13 @@ FAULTS = (
     # `i + ((i floordiv 4) * 4 - 1)` becomes `i mod 4`. The reader takes such parentheses out.
     Fault("affine-sum-parsed-as-mod", f"{_LLVM}/pull/181613"),
     # In a loop from 5, `i mod 6` is taken to be at least 5.
-    Fault("affine-mod-range", None, affine.MAPPED, affine.respell_mod, is_pattern=True),
+    Fault("affine-mod-range", None, affine.MAPPED, affine.expand_mod, is_pattern=True),
     # The same as the first, when two maps are composed.
     Fault(
         "affine-sum-composed-to-mod",
         f"{_LLVM}/pull/181613",
         ("affine.apply",),
-        affine.respell_floordiv,
+        affine.floordiv_to_ceildiv,
         is_pattern=True,
     ),
     # The dividend is negated, which overflows for the most negative one.
@@ -74,7 +74,7 @@ FAULTS = (
         "affine-ceildiv",
         f"{_LLVM}/pull/215696",
         ("affine.apply", "affine.min", "affine.max"),
-        affine.divide_apart,
+        affine.expand_to_arith,
         only=("lower-affine",),
     ),
     # `log(exp(z))` and `exp(log(z))` become `z`.
@@ -95,7 +95,7 @@ FAULTS = (
         ("arith.index_cast", "arith.index_castui"),
         arith.keep_truncation,
         ("IndexCastOfIndexCast", "IndexCastUIOfIndexCastUI"),
-        arith.spell_truncation,
+        arith.expand_truncation,
         is_pattern=True,
     ),
     # `(x - 5) + 2` becomes `x + (-3)` and keeps its `nuw`, which then never holds.
@@ -128,16 +128,16 @@ FAULTS = (
         "nested-index-merged",
         None,
         ("linalg.index",),
-        linalg.tell_indices_apart,
+        linalg.tag_index_depth,
         only=("cse", "transform-interpreter"),
     ),
     # These three abort.
-    Fault("power-of-one-bit", None, ("math.ipowi",), arith.spell_bit_power),
+    Fault("power-of-one-bit", None, ("math.ipowi",), arith.expand_bit_power),
     Fault(
         "comparison-that-is-constant",
         None,
         ("arith.cmpf",),
-        arith.decide_comparison,
+        arith.fold_comparison,
         is_pattern=True,
     ),
     Fault("constant-of-pointers", None, ("tensor.from_elements",), linalg.insert_elements),
@@ -159,7 +159,7 @@ FAULTS = (
         quant.lower_cast,
     ),
     # The trip count, or the last increment, overflows the type of the bounds.
-    Fault("for-trip-count", f"{_LLVM}/pull/179985", ("scf.for",), scf.widen_counter),
+    Fault("for-trip-count", f"{_LLVM}/pull/179985", ("scf.for",), scf.widen_induction_variable),
     # A tensor that a loop carries is taken to keep the sizes that it starts with.
     Fault(
         "for-keeps-shape",
@@ -227,7 +227,7 @@ FAULTS = (
         "slice-steps-in-unit-axis",
         None,
         ("tensor.extract_slice", "tensor.insert_slice", "tensor.parallel_insert_slice"),
-        slices.drop_idle_steps,
+        slices.reset_unit_strides,
         only=_BUFFERIZERS,
     ),
     # Of two unit dimensions with equal or dynamic strides, the first is taken for the dropped one.
@@ -252,7 +252,7 @@ FAULTS = (
         "strided-insert-of-pad",
         None,
         ("tensor.insert_slice",),
-        slices.may_step,
+        slices.may_be_strided,
         ("FoldInsertPadIntoFill",),
         linalg.hide_inserted_pad,
         is_pattern=True,
@@ -351,7 +351,7 @@ FAULTS = (
         "reduction-identity",
         f"{_LLVM}/pull/222275",
         ("vector.reduction",),
-        vector.spell_identity,
+        vector.make_identity_explicit,
         only=("convert-vector-to-llvm",),
     ),
     # The bound of a mask, also that of a transfer which may be out of bounds, is cut to 32 bits.

@@ -3,30 +3,34 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Sequence
 
 from mlir import ir
 
 from gpubuild.api.ir.builders import after, before, constant, create, replace_op
 from gpubuild.api.ir.indices import load
-from gpubuild.api.ir.linalg import add_body, create_generic, generalize, indexing_maps
-from gpubuild.api.ir.queries import ancestors, operand_groups, users
+from gpubuild.api.ir.linalg import (
+    add_body,
+    generalize,
+    indexing_maps,
+    loop_index,
+    map_elements,
+    reduction_loops,
+)
+from gpubuild.api.ir.queries import (
+    ancestors,
+    body_ops,
+    defining_op,
+    operand_groups,
+    source_through,
+    users,
+    uses_of,
+)
 from gpubuild.api.ir.tensors import empty_like
-from gpubuild.api.workarounds.values import hidden, is_made_by
+from gpubuild.api.tags import Tag
+from gpubuild.api.workarounds.values import opaque
 
-_DEPTH = "gpubuild.depth"
-_LONGEST_CHAIN = 32
-
-
-def map_elements(
-    compute: Callable[..., ir.Value], tensors: Sequence[ir.Value], type: ir.Type
-) -> ir.Value:
-    """A `linalg.generic` that computes each element from those of `tensors`."""
-    maps = [ir.AffineMap.get_identity(type.rank)] * (len(tensors) + 1)
-    generic = create_generic(tensors, [empty_like(tensors[0], type)], maps)
-    with ir.InsertionPoint(body := add_body(generic)):
-        create("linalg.yield", [compute(*list(body.arguments)[:-1])])
-    return generic.result
+_DEPTH = Tag("depth", int)
+_MAX_CHAIN = 32
 
 
 def compute_in_generic(op: ir.Operation) -> None:
@@ -45,7 +49,11 @@ def compute_in_generic(op: ir.Operation) -> None:
 def hide_packed_splat(pack: ir.Operation) -> None:
     """Where the padding is no constant, pack a copy, which no fold takes for a constant."""
     (source,), _, padding, _ = operand_groups(pack)
-    if not padding or is_made_by(padding[0], "arith.constant") or is_made_by(source, "linalg.copy"):
+    if (
+        not padding
+        or defining_op(padding[0], "arith.constant")
+        or defining_op(source, "linalg.copy")
+    ):
         return
     if isinstance(source.type, ir.RankedTensorType):
         with before(pack):
@@ -61,12 +69,9 @@ def hide_inserted_pad(insertion: ir.Operation) -> None:
     _hide_source(insertion, "tensor.pad")
 
 
-def _hide_source(op: ir.Operation, maker: str) -> None:
-    """Give `op` a copy of its first operand, if that is the result of a `maker` or a cast of it."""
-    source = op.operands[0]
-    while is_made_by(source, "tensor.cast"):
-        source = source.owner.operands[0]
-    if is_made_by(source, maker):
+def _hide_source(op: ir.Operation, name: str) -> None:
+    """Give `op` a copy of its first operand, if that is a result of `name` or a cast of one."""
+    if defining_op(source_through(op.operands[0], "tensor.cast"), name):
         with before(op):
             op.operands[0] = _copy(op.operands[0])
 
@@ -84,8 +89,8 @@ def cast_for_transpose(op: ir.Operation) -> bool:
 
 
 def copy_result(op: ir.Operation) -> None:
-    """So that no pattern of its users sees `op`."""
-    uses = [(use.owner.operation, use.operand_number) for use in op.result.uses]
+    """Give the users a copy, so that none of their patterns sees `op`."""
+    uses = uses_of(op.result)
     with after(op):
         copy = _copy(op.result)
     for user, position in uses:
@@ -110,17 +115,18 @@ def extract_read_outputs(op: ir.Operation) -> None:
     """If fusion may compute a point several times, read each output with a `tensor.extract`."""
     body, count = op.regions[0].blocks[0], len(op.results)
     read = [position for position in range(-count, 0) if users(body.arguments[position])]
-    if not read or _is_sparse(op) or _is_reduction(op) or not _may_be_recomputed(op):
+    if not read or _has_encoding(op) or reduction_loops(op) or not _may_be_recomputed(op):
         return
     maps, index = indexing_maps(op), ir.IndexType.get()
     loops = range(maps[0].n_dims)
     for position in read:
-        map = maps[position]
-        if not all(ir.AffineDimExpr.get(loop) in list(map.results) for loop in loops):
+        indexing = maps[position]
+        if not all(ir.AffineDimExpr.get(loop) in list(indexing.results) for loop in loops):
             continue  # several points share an element, so it is an accumulator
         with before(body.operations[0].operation):
-            point = [create("linalg.index", (), [index], dim=f"{n} : i64").result for n in loops]
-            axes = (ir.AffineMapAttr.get(map.get_submap([n])) for n in range(len(map.results)))
+            point = [*map(loop_index, loops)]
+            parts = (indexing.get_submap([axis]) for axis in range(len(indexing.results)))
+            axes = map(ir.AffineMapAttr.get, parts)
             indices = [create("affine.apply", point, [index], map=axis).result for axis in axes]
             body.arguments[position].replace_all_uses_with(load(op.operands[position], indices))
 
@@ -129,24 +135,19 @@ def _may_be_recomputed(producer: ir.Operation) -> bool:
     """Whether it leads, through ops that fuse, to one that may read an element more than once."""
     chain = [producer]
     for op in chain:  # the list grows
-        for use in (use for result in op.results for use in result.uses):
-            user, number = use.owner.operation, use.operand_number
+        for user, number in (use for result in op.results for use in uses_of(result)):
             if user.name == "linalg.generic" and number < len(operand_groups(user)[0]):
                 if not indexing_maps(user)[number].is_permutation:
                     return True
-                chain += [] if _is_reduction(user) else [user]
+                chain += [] if reduction_loops(user) else [user]
             elif user.name in ("tensor.cast", "tensor.collapse_shape", "tensor.expand_shape"):
                 chain.append(user)
-        if len(chain) > _LONGEST_CHAIN:
+        if len(chain) > _MAX_CHAIN:
             return True
     return False
 
 
-def _is_reduction(generic: ir.Operation) -> bool:
-    return "reduction" in str(generic.attributes["iterator_types"])
-
-
-def _is_sparse(op: ir.Operation) -> bool:
+def _has_encoding(op: ir.Operation) -> bool:
     return any(getattr(operand.type, "encoding", None) for operand in op.operands)
 
 
@@ -155,14 +156,14 @@ def read_partial_outputs(op: ir.Operation) -> None:
     body, count = op.regions[0].blocks[0], len(op.results)
     for position in range(-count, 0):
         output, element = op.operands[position], body.arguments[position]
-        if users(element) or is_made_by(output, "tensor.empty"):
+        if users(element) or defining_op(output, "tensor.empty"):
             continue
-        if _is_sparse(op) and indexing_maps(op)[position].is_projected_permutation:
+        if _has_encoding(op) and indexing_maps(op)[position].is_projected_permutation:
             continue
         if not _covers(op, position):
-            end = body.operations[len(body.operations) - 1].operation
+            end = body_ops(body)[-1]
             with before(end):
-                end.operands[position] = hidden(end.operands[position], element)
+                end.operands[position] = opaque(end.operands[position], element)
 
 
 def _covers(op: ir.Operation, position: int) -> bool:
@@ -205,8 +206,8 @@ def insert_elements(op: ir.Operation) -> None:
     replace_op(op, [tensor])
 
 
-def tell_indices_apart(index: ir.Operation) -> None:
+def tag_index_depth(index: ir.Operation) -> None:
     """Give a `linalg.index` its depth among linalg ops, which makes it differ from an outer one."""
     depth = sum(outer.name.startswith("linalg.") for outer in ancestors(index))
-    if depth > 1 or _DEPTH in index.attributes:
-        index.attributes[_DEPTH] = ir.IntegerAttr.get(ir.IndexType.get(), depth)
+    if depth > 1 or _DEPTH.is_on(index):
+        _DEPTH.put(index, depth)

@@ -14,7 +14,8 @@ from mlir import ir
 from gpubuild.api.ir.arithmetic import cast, compare, compute, select
 from gpubuild.api.ir.builders import before, constant, create, replace_op
 from gpubuild.api.ir.indices import load
-from gpubuild.api.workarounds.linalg import map_elements
+from gpubuild.api.ir.linalg import loop_index, map_elements
+from gpubuild.api.ir.types import with_element
 from gpubuild.model.diagnostics import BuildError
 
 
@@ -31,9 +32,7 @@ def lower_cast(op: ir.Operation) -> None:
     if not hasattr(type, "scale") and not hasattr(type, "scales"):
         raise BuildError(f"`{op.name}` needs a `!quant.uniform` type", at=op)
     with before(op):
-        stored = type.storage_type
-        if isinstance(container, ir.RankedTensorType):
-            stored = ir.RankedTensorType.get(container.shape, stored, container.encoding)
+        stored = with_element(container, type.storage_type)
         if quantizes:
             levels = _map(partial(_quantize, type), type, value, stored)
             new = create("quant.scast", [levels], [result]).result
@@ -98,5 +97,4 @@ def _parameters(type: Any) -> list[ir.Value]:
 
 
 def _block(axis: int, size: int) -> ir.Value:
-    index = create("linalg.index", (), [ir.IndexType.get()], dim=f"{axis} : i64").result
-    return compute("divui", index, size)
+    return compute("divui", loop_index(axis), size)

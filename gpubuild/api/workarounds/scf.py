@@ -5,27 +5,27 @@ from __future__ import annotations
 from mlir import ir
 
 from gpubuild.api.ir.arithmetic import cast, compare, compute, select
-from gpubuild.api.ir.builders import before, constant, create
+from gpubuild.api.ir.builders import before, constant, retype_value
 from gpubuild.api.ir.linalg import indexing_maps
-from gpubuild.api.ir.queries import constant_of, defining_op, users
+from gpubuild.api.ir.queries import body_arguments, body_ops, constant_of, defining_op, users
 from gpubuild.api.ir.tensors import empty_like
-from gpubuild.api.workarounds.values import bits_of, hidden, is_made_by
+from gpubuild.api.workarounds.values import bits_of, opaque
 from gpubuild.model.diagnostics import BuildError
 
-_NARROWEST_COUNTER = 32
-_DEEPEST = 8
+_NARROWEST_INDUCTION = 32
+_MAX_DEPTH = 8
 _FOR_BOUNDS = 3
 _UPDATES = ("tensor.insert", "tensor.insert_slice", "vector.transfer_write")
 _FORALL_BOUNDS = ("LowerBound", "UpperBound", "Step")
 
 
-def widen_counter(loop: ir.Operation) -> None:
+def widen_induction_variable(loop: ir.Operation) -> None:
     """Count in a wider type, unless the trip count and the last increment fit in the loop's."""
     bounds = [loop.operands[n] for n in range(_FOR_BOUNDS)]
     type, is_unsigned = bounds[0].type, "unsignedCmp" in loop.attributes
     if not _may_overflow(bounds, bits_of(type), is_unsigned):
         return
-    wide = ir.IntegerType.get_signless(max(2 * bits_of(type), _NARROWEST_COUNTER))
+    wide = ir.IntegerType.get_signless(max(2 * bits_of(type), _NARROWEST_INDUCTION))
     if isinstance(type, ir.IndexType):
         widen = narrow = "index_castui" if is_unsigned else "index_cast"
     else:
@@ -35,21 +35,16 @@ def widen_counter(loop: ir.Operation) -> None:
             loop.operands[position] = cast(widen, bound, wide)
     if is_unsigned:
         del loop.attributes["unsignedCmp"]
-    body = loop.regions[0].blocks[0]
-    counter = body.arguments[0]
-    counter.set_type(wide)
-    with ir.InsertionPoint.at_block_begin(body), loop.location:
-        narrowed = create(f"arith.{narrow}", [counter], [type])
-    counter.replace_all_uses_except(narrowed.result, narrowed)
+    retype_value(body_arguments(loop)[0], wide, f"arith.{narrow}")
 
 
 def _may_overflow(bounds: list[ir.Value], bits: int, is_unsigned: bool) -> bool:
-    """A dynamic loop of 32 bits or more is left alone: a wider counter would cost registers."""
+    """A dynamic loop of 32 bits or more is left alone: a wider type would cost registers."""
     low, high, step = map(constant_of, bounds)
     if low is None or high is None or step is None:
-        if bits < _NARROWEST_COUNTER:
+        if bits < _NARROWEST_INDUCTION:
             return True
-        if bits > _NARROWEST_COUNTER or (not is_unsigned and low is not None and low >= 0):
+        if bits > _NARROWEST_INDUCTION or (not is_unsigned and low is not None and low >= 0):
             return False
         return all(map(_may_fold, bounds))
     if is_unsigned:
@@ -62,11 +57,11 @@ def _may_overflow(bounds: list[ir.Value], bits: int, is_unsigned: bool) -> bool:
 
 
 def _may_fold(value: ir.Value, depth: int = 0) -> bool:
-    """Whether it is worked out from constants alone, as far as a few ops show."""
-    maker = defining_op(value)
-    if maker is None or maker.name.startswith(("gpu.", "memref.load", "func.call")):
+    """Whether it is computed from constants alone, as far as a few ops show."""
+    op = defining_op(value)
+    if op is None or op.name.startswith(("gpu.", "memref.load", "func.call")):
         return False
-    return depth == _DEEPEST or all(_may_fold(each, depth + 1) for each in maker.operands)
+    return depth == _MAX_DEPTH or all(_may_fold(each, depth + 1) for each in op.operands)
 
 
 def may_resize(loop: ir.Operation) -> bool:
@@ -77,9 +72,9 @@ def hide_shapes(loop: ir.Operation) -> None:
     for position in _resized(loop):
         start = loop.operands[_FOR_BOUNDS + position]
         if start.type.encoding is not None:
-            continue  # MLIR cannot lower a choice between sparse tensors
+            continue  # MLIR cannot lower a select between sparse tensors
         with before(loop):
-            loop.operands[_FOR_BOUNDS + position] = hidden(start, empty_like(start))
+            loop.operands[_FOR_BOUNDS + position] = opaque(start, empty_like(start))
 
 
 def _resized(loop: ir.Operation) -> list[int]:
@@ -90,7 +85,7 @@ def _resized(loop: ir.Operation) -> list[int]:
         for position, type in enumerate(loop.results.types)
         if isinstance(type, ir.RankedTensorType)
         and not type.has_static_shape
-        and _destination(_terminator(body).operands[position]) != body.arguments[1 + position]
+        and _destination(body_ops(body)[-1].operands[position]) != body.arguments[1 + position]
     ]
 
 
@@ -104,10 +99,6 @@ def _destination(tensor: ir.Value) -> ir.Value:
         else:
             break
     return tensor
-
-
-def _terminator(block: ir.Block) -> ir.Operation:
-    return block.operations[len(block.operations) - 1].operation
 
 
 def sort_insertions(loop: ir.Operation) -> None:
@@ -127,7 +118,7 @@ def refuse_irregular(loop: ir.Operation) -> None:
     """With several iterations and no cast, the patterns leave it alone."""
     spans = zip(*(loop.attributes[f"static{key}"] for key in _FORALL_BOUNDS), strict=True)
     repeats = any(low >= 0 and high - low > step > 0 for low, high, step in spans)
-    is_cast = any(is_made_by(output, "tensor.cast") for output in loop.operands)
+    is_cast = any(defining_op(output, "tensor.cast") for output in loop.operands)
     if is_cast or not repeats:
         raise BuildError(
             "MLIR would canonicalize this `scf.forall` wrongly, since a result of it is not "
@@ -141,15 +132,14 @@ def _insertions(loop: ir.Operation) -> list[tuple[int, ir.Operation]]:
     """Each `parallel_insert_slice` of an `scf.forall`, after the number of its result."""
     body = loop.regions[0].blocks[0]
     outputs = list(body.arguments)[len(body.arguments) - len(loop.results) :]
-    block = _terminator(body).regions[0].blocks[0]
-    return [(outputs.index(op.operands[1]), op.operation) for op in block.operations]
+    return [(outputs.index(op.operands[1]), op) for op in body_ops(body_ops(body)[-1])]
 
 
 def forward_once(loop: ir.Operation) -> bool:
     """Leave unused all but the first copy of a value that `scf.condition` forwards."""
     head, body = (region.blocks[0] for region in loop.regions)
     first: dict[ir.Value, int] = {}
-    forwarded = list(_terminator(head).operands)[1:]
+    forwarded = list(body_ops(head)[-1].operands)[1:]
     for position, value in enumerate(forwarded):
         if (earlier := first.setdefault(value, position)) != position:
             body.arguments[position].replace_all_uses_with(body.arguments[earlier])
@@ -158,11 +148,11 @@ def forward_once(loop: ir.Operation) -> bool:
 
 
 def hide_condition(loop: ir.Operation) -> None:
-    end = _terminator(loop.regions[0].blocks[0])
+    end = body_ops(loop)[-1]
     condition = end.operands[0]
     if any(user.name == "scf.if" for user in users(condition)):
         with before(end):
-            end.operands[0] = hidden(condition, compute("xori", condition, 1))
+            end.operands[0] = opaque(condition, compute("xori", condition, 1))
 
 
 def narrow_cases(switch: ir.Operation) -> None:

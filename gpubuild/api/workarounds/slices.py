@@ -5,7 +5,8 @@ from __future__ import annotations
 from mlir import ir
 
 from gpubuild.api.ir.builders import after, before, create, replace_op
-from gpubuild.api.ir.queries import constant_of, operand_groups
+from gpubuild.api.ir.indices import create_slice
+from gpubuild.api.ir.queries import constant_of, mixed_operands, operand_groups
 
 _STATICS = ("static_offsets", "static_sizes", "static_strides")
 
@@ -35,7 +36,7 @@ def insert_at_full_rank(op: ir.Operation) -> None:
         ).result
 
 
-def drop_idle_steps(op: ir.Operation) -> None:
+def reset_unit_strides(op: ir.Operation) -> None:
     steps = list(op.attributes["static_strides"])
     pairs = zip(op.attributes["static_sizes"], steps, strict=True)
     needed = [1 if size == 1 and not _is_dynamic(step) else step for size, step in pairs]
@@ -50,7 +51,7 @@ def drop_leading_dimensions(op: ir.Operation) -> None:
     if type.rank == whole.rank or not any(n == 1 or _is_dynamic(n) for n in type.shape):
         return
     if set(op.attributes["static_strides"]) != {1}:
-        drop_leading_dimensions(_step_first(op))
+        drop_leading_dimensions(_split_off_strides(op))
         return
     if not (kept := _kept_if_ambiguous(op, whole, type)):
         return
@@ -62,22 +63,17 @@ def drop_leading_dimensions(op: ir.Operation) -> None:
     layout = ir.StridedLayoutAttr.get(offset, [strides[axis] for axis in order])
     shape = [whole.shape[axis] for axis in order]
     moved = ir.MemRefType.get(shape, whole.element_type, layout, whole.memory_space)
-    statics, operands = {}, []
-    for name, group in zip(_STATICS, operand_groups(op)[1:], strict=True):
-        numbers, values = list(op.attributes[name]), iter(group)
-        dynamic = {axis: next(values) for axis, n in enumerate(numbers) if _is_dynamic(n)}
-        statics[name] = ir.DenseI64ArrayAttr.get([numbers[axis] for axis in order])
-        operands += [dynamic[axis] for axis in order if axis in dynamic]
+    groups = zip(_STATICS, operand_groups(op)[1:], strict=True)
+    entries = [mixed_operands(op, name, group) for name, group in groups]
     with before(op):
         permutation = ir.AffineMapAttr.get(ir.AffineMap.get_permutation(order))
         view = create("memref.transpose", [source], [moved], permutation=permutation).result
-        segments = op.attributes["operandSegmentSizes"]
-        new = create(op.name, [view, *operands], [type], operandSegmentSizes=segments, **statics)
+        new = create_slice(op.name, [view], [type], *([each[n] for n in order] for each in entries))
     replace_op(op, [new.result])
 
 
-def _step_first(op: ir.Operation) -> ir.Operation:
-    """MLIR compares the strides of source and result, so steps get a subview of their own."""
+def _split_off_strides(op: ir.Operation) -> ir.Operation:
+    """MLIR compares the strides of source and result, so a subview with strides keeps its rank."""
     whole, type, sizes = op.operands[0].type, op.result.type, op.attributes["static_sizes"]
     offset, steps = type.get_strides_and_offset()[1], op.attributes["static_strides"]
     every = [
@@ -89,13 +85,8 @@ def _step_first(op: ir.Operation) -> ir.Operation:
         op.result.set_type(
             ir.MemRefType.get(list(sizes), type.element_type, layout, type.memory_space)
         )
-        dynamic = operand_groups(op)[2]
-        numbers = ([0] * whole.rank, list(sizes), [1] * whole.rank)
-        statics = dict(zip(_STATICS, map(ir.DenseI64ArrayAttr.get, numbers), strict=True))
-        segments = [1, 0, len(dynamic), 0]
-        new = create(
-            op.name, [op.result, *dynamic], [type], operandSegmentSizes=segments, **statics
-        )
+        entries = mixed_operands(op, "static_sizes", operand_groups(op)[2])
+        new = create_slice(op.name, [op.result], [type], [0] * whole.rank, entries)
     op.result.replace_all_uses_except(new.result, new)
     return new
 
@@ -135,7 +126,7 @@ def _reassociation(kept: list[int], rank: int) -> str:
     return str([list(range(starts[n], starts[n + 1])) for n in range(len(kept))])
 
 
-def may_step(op: ir.Operation) -> bool:
+def may_be_strided(op: ir.Operation) -> bool:
     return any(stride != 1 for stride in op.attributes["static_strides"])
 
 

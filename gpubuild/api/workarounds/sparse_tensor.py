@@ -1,4 +1,4 @@
-"""Keeping the encoding of a sparse tensor."""
+"""A workaround for a pattern that drops the encoding of a sparse tensor."""
 
 from __future__ import annotations
 

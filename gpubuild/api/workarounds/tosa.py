@@ -5,7 +5,7 @@ from __future__ import annotations
 from mlir import ir
 
 from gpubuild.api.ir.builders import before, create
-from gpubuild.api.workarounds.values import is_made_by
+from gpubuild.api.ir.queries import defining_op
 
 
 def hide_floats(op: ir.Operation) -> None:
@@ -20,6 +20,6 @@ def hide_input(op: ir.Operation) -> None:
 
 def _hide(op: ir.Operation, position: int) -> None:
     operand = op.operands[position]
-    if not is_made_by(operand, "tosa.identity"):
+    if not defining_op(operand, "tosa.identity"):
         with before(op):
             op.operands[position] = create("tosa.identity", [operand], [operand.type]).result

@@ -1,4 +1,4 @@
-"""What the workarounds ask of a value, and how they hide one from MLIR."""
+"""The width of a value, and how to make one opaque to MLIR's folds."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ from mlir import ir
 
 from gpubuild.api.ir.arithmetic import compare, select
 from gpubuild.api.ir.builders import create
-from gpubuild.api.ir.queries import defining_op
 
 INDEX_BITS = 64
 
@@ -16,12 +15,7 @@ def bits_of(type: ir.Type) -> int:
     return int(getattr(getattr(type, "element_type", type), "width", INDEX_BITS))
 
 
-def is_made_by(value: ir.Value, *names: str) -> bool:
-    maker = defining_op(value)
-    return maker is not None and maker.name in names
-
-
-def hidden(value: ir.Value, other: ir.Value) -> ir.Value:
-    """`value`, as a choice between it and `other` that only LLVM can make."""
+def opaque(value: ir.Value, other: ir.Value) -> ir.Value:
+    """`value`, as an `arith.select` between it and `other` that only LLVM can fold."""
     bits = create("index.sizeof", (), [ir.IndexType.get()]).result
     return select(compare("ne", bits, 0), value, other)

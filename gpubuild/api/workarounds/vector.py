@@ -9,17 +9,19 @@ from mlir import ir
 
 from gpubuild.api.ir.arithmetic import compute, select
 from gpubuild.api.ir.builders import after, before, constant, create, replace_op
-from gpubuild.api.ir.queries import constant_of, operand_groups
-from gpubuild.api.workarounds.values import hidden, is_made_by
+from gpubuild.api.ir.queries import body_ops, constant_of, defining_op, operand_groups
+from gpubuild.api.ir.types import with_element
+from gpubuild.api.tags import Tag
+from gpubuild.api.workarounds.values import opaque
 
-_SELECTED = "gpubuild.mask_selected"
+_SELECTED = Tag("mask_selected", bool)
 _IDENTITIES = {"maximumf": -math.inf, "minimumf": math.inf}
 TRANSFERS = ("vector.transfer_read", "vector.transfer_write")
 
 
 def unwrap_mask(region: ir.Operation) -> None:
     """Take a transfer on a tensor out of its `vector.mask`, and give it the mask as an operand."""
-    op, mask = region.regions[0].blocks[0].operations[0].operation, region.operands[0]
+    op, mask = body_ops(region)[0], region.operands[0]
     if op.name in TRANSFERS and _is_on_tensor(op):
         segments = [*list(op.attributes["operandSegmentSizes"])[:3], 1]
         attributes = {name: op.attributes[name] for name in op.attributes}
@@ -41,8 +43,7 @@ def select_accumulator(op: ir.Operation) -> None:
         type, bit = op.result.type, mask.type.element_type
         with before(region):
             if isinstance(type, ir.VectorType):
-                lanes = ir.VectorType.get(type.shape, bit, scalable=type.scalable_dims)
-                chosen = create("vector.shape_cast", [mask], [lanes])
+                chosen = create("vector.shape_cast", [mask], [with_element(type, bit)])
             else:
                 first = ir.DenseI64ArrayAttr.get([0] * mask.type.rank)
                 chosen = create("vector.extract", [mask], [bit], static_position=first)
@@ -58,13 +59,13 @@ def _keeps_every_element(reduction: ir.Operation) -> bool:
 
 
 def repeat_mask(transfer: ir.Operation) -> None:
-    """Repeat the mask in an `arith.select`, which parts a read from the write of its vector."""
-    if not _is_on_tensor(transfer) or _SELECTED in transfer.attributes:
+    """Repeat the mask in an `arith.select`, which separates a read from the write of its vector."""
+    if not _is_on_tensor(transfer) or _SELECTED.is_on(transfer):
         return
     groups = operand_groups(transfer)
     if not groups[3]:
         return
-    transfer.attributes[_SELECTED] = ir.UnitAttr.get()
+    _SELECTED.set(transfer)
     vector = _vector_of(transfer)
     if transfer.name == "vector.transfer_write":
         with before(transfer):
@@ -120,7 +121,7 @@ def _lanes(transfer: ir.Operation) -> ir.Value:
 
 
 def slice_every_axis(op: ir.Operation) -> None:
-    """Spell out the trailing axes that an `extract_strided_slice` takes whole."""
+    """List the trailing axes that an `extract_strided_slice` takes whole."""
     rest = op.result.type.shape[len(op.attributes["sizes"]) :]
     if rest:
         word = ir.IntegerType.get_signless(64)
@@ -133,7 +134,7 @@ def slice_every_axis(op: ir.Operation) -> None:
             op.attributes[name] = ir.ArrayAttr.get([*op.attributes[name], *numbers])
 
 
-def spell_identity(op: ir.Operation) -> None:
+def make_identity_explicit(op: ir.Operation) -> None:
     vector, region, kind = op.operands[0], op.parent, _kind(op)
     attributes = {name: op.attributes[name] for name in op.attributes}
     if region.name == "vector.mask" and kind in _IDENTITIES:
@@ -149,9 +150,9 @@ def spell_identity(op: ir.Operation) -> None:
 
 def hide_accumulator(op: ir.Operation) -> None:
     start = op.operands[2]
-    if _kind(op) != "add" and not is_made_by(start, "arith.select"):
+    if _kind(op) != "add" and not defining_op(start, "arith.select"):
         with before(op.parent if op.parent.name == "vector.mask" else op):
-            op.operands[2] = hidden(start, constant(1, start.type))
+            op.operands[2] = opaque(start, constant(1, start.type))
 
 
 def stretches_inner_axis(broadcast: ir.Operation) -> bool:
@@ -161,7 +162,7 @@ def stretches_inner_axis(broadcast: ir.Operation) -> bool:
 
 def hide_result(op: ir.Operation) -> None:
     with after(op):
-        copy = hidden(op.result, constant(1, op.result.type))
+        copy = opaque(op.result, constant(1, op.result.type))
     op.result.replace_all_uses_except(copy, copy.owner.operation)
 
 

@@ -1,4 +1,4 @@
-"""The induction variables of loops and launches, described alike."""
+"""The induction variables of loops and launches, in one form."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from itertools import islice
 
 from mlir import ir
 
-from gpubuild.api.ir.queries import mixed_operands, operand_groups
+from gpubuild.api.ir.queries import body_arguments, mixed_operands, operand_groups
 from gpubuild.model.values import frozen
 
 
@@ -30,7 +30,7 @@ class Induction:
 
 
 def inductions_of(op: ir.Operation) -> list[Induction] | None:
-    """Those of a counted loop, or a launch's block and thread indices. None for any other op."""
+    """The induction variables of a counted loop, or a launch's ids. None for any other op."""
     name, attributes = op.name, op.attributes
     if name == "scf.for" and "unsignedCmp" not in attributes:
         bounds = [[value] for value in list(op.operands)[:3]]
@@ -54,12 +54,11 @@ def inductions_of(op: ir.Operation) -> list[Induction] | None:
         bounds.append([step.value for step in attributes["steps"]])
     else:
         return None
-    variables = op.regions[0].blocks[0].arguments
-    return [Induction(*parts) for parts in zip(variables, *bounds, strict=False)]
+    return [Induction(*parts) for parts in zip(body_arguments(op), *bounds, strict=False)]
 
 
 def induction_of(value: ir.Value) -> Induction | None:
-    """What is known of `value`, if it is an induction variable."""
+    """The bounds of `value`, if it is an induction variable."""
     if not isinstance(block := value.owner, ir.Block):
         return None
     found = inductions_of(block.owner.operation) or ()

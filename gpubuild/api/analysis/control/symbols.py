@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from mlir import ir
 
-from gpubuild.api.ir.queries import ancestors, find, is_declaration, operand_groups
+from gpubuild.api.ir.queries import ancestors, body_arguments, find, is_declaration, operand_groups
 
 _KERNEL_OPERANDS = 11  # after the tokens, the grid, the block, the cluster and the shared memory
 
@@ -29,14 +29,14 @@ class Symbols:
         return found
 
     def receiver(self, op: ir.Operation, operand: int) -> ir.Value | None:
-        """What an operand of a call or a launch becomes, if the function's body is at hand."""
+        """The callee's argument for an operand of a call or a launch, if the callee has a body."""
         function = self.target_of(op)
         if function is None or function.name == "llvm.func" or is_declaration(function):
             return None
-        return function.regions[0].blocks[0].arguments[operand - first_argument(op)]
+        return body_arguments(function)[operand - first_argument(op)]
 
     def reached(self, op: ir.Operation, *prefixes: str) -> list[ir.Operation]:
-        """The ops whose names start so, in `op` and in the functions that it may call."""
+        """The ops with one of the prefixes, in `op` and in the functions that it may call."""
         found, scopes = [], [op]
         for scope in scopes:  # the list grows
             for inner in find(scope):

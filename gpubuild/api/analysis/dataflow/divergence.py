@@ -1,4 +1,4 @@
-"""Which values and branches follow from a thread's number, or from any other source."""
+"""Which values and branches depend on a thread's index, or on any other source."""
 
 from __future__ import annotations
 
@@ -9,17 +9,17 @@ from mlir import ir
 from gpubuild.api.analysis.control.flow import destinations
 from gpubuild.api.analysis.memory.aliases import origins
 from gpubuild.api.analysis.memory.effects import Effects
-from gpubuild.api.ir.queries import ancestors, find
+from gpubuild.api.ir.queries import ancestors, find, uses_of
 from gpubuild.api.ir.types import is_memref
 
-_CHOICES = ("scf.if", "affine.if", "scf.index_switch")
+_CONDITIONALS = ("scf.if", "affine.if", "scf.index_switch")
 _COUNTED = ("scf.for", "affine.for", "scf.forall", "scf.parallel", "affine.parallel")
 _BRANCHES = ("cf.cond_br", "cf.switch")
-_ENDS = (".yield", ".reduce", ".reduce.return", ".atomic_yield")
+_TERMINATORS = (".yield", ".reduce", ".reduce.return", ".atomic_yield")
 
 
 class Divergence:
-    """Call it with a value, to ask whether it follows from one of `values` or from a source.
+    """Call it with a value, to ask whether it depends on one of `values` or on a source.
 
     A source is an op of `scope` whose name starts with one of `names`, or a call that reaches one.
     Unlike `Variance`, it counts nothing else as varying: it follows each carried value by itself,
@@ -41,12 +41,12 @@ class Divergence:
         ops = (op for op in find(scope) if not len(op.regions)) if names else ()
         self._sources = {op for op in ops if effects.symbols.reached(op, *names)}
         for op in self._sources:
-            self._spread_from(op)
+            self._propagate_from(op)
         while self._pending:
             if (value := self._pending.pop()) not in self._values:
                 self._values.add(value)
-                for use in value.uses:
-                    self._follow(use.owner.operation, use.operand_number)
+                for use in uses_of(value):
+                    self._follow(*use)
 
     def __call__(self, value: ir.Value) -> bool:
         return value in self._values
@@ -66,7 +66,9 @@ class Divergence:
 
     def _follow(self, op: ir.Operation, operand: int) -> None:
         name = op.name
-        if name in _CHOICES or (name in _COUNTED and operand < len(op.operands) - len(op.results)):
+        if name in _CONDITIONALS or (
+            name in _COUNTED and operand < len(op.operands) - len(op.results)
+        ):
             self._branch(op)
         elif name == "scf.condition" and not operand:
             self._branch(op.parent)
@@ -75,15 +77,15 @@ class Divergence:
         elif (passed := destinations(op, operand)) is not None:
             self._pending += passed
         elif name != "gpu.all_reduce":  # which gives every thread the same
-            self._spread_from(op.parent if name.endswith(_ENDS) else op)
+            self._propagate_from(op.parent if name.endswith(_TERMINATORS) else op)
 
     def _branch(self, op: ir.Operation, first: int = 0) -> None:
         blocks = [block for region in op.regions for block in list(region.blocks)[first:]]
         if not self._blocks.issuperset(blocks):
             self._blocks.update(blocks)
-            self._spread_from(op, first)
+            self._propagate_from(op, first)
 
-    def _spread_from(self, op: ir.Operation, first: int = 0) -> None:
+    def _propagate_from(self, op: ir.Operation, first: int = 0) -> None:
         self._pending += op.results
         for region in op.regions:
             self._pending += [v for block in list(region.blocks)[first:] for v in block.arguments]

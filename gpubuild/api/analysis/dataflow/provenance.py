@@ -33,7 +33,7 @@ _INDEXED = (*LOOPS, "gpu.launch", "tensor.generate", "tensor.pad")
 
 
 class Provenance:
-    """Answers for any value, through control flow and calls.
+    """Traces any value back through control flow and calls.
 
     What an unknown op gives counts as data, and what comes from outside or into a kernel does not.
     For a tensor or a memref, the question is of its sizes.
@@ -47,10 +47,10 @@ class Provenance:
     def comes_from_data(self, value: ir.Value) -> bool:
         """Whether a loaded element decides `value`, also as a loop's bound or a condition."""
         if value not in self._answers:
-            self._settle(value)
+            self._solve(value)
         return self._answers[value]
 
-    def _settle(self, value: ir.Value) -> None:
+    def _solve(self, value: ir.Value) -> None:
         """Answer for all that `value` depends on, so that no value is visited twice."""
         dependents: dict[ir.Value, list[ir.Value]] = {}
         pending, loaded = [value], []
@@ -70,14 +70,14 @@ class Provenance:
             loaded += dependents.pop(each, ())
 
     def _inputs(self, value: ir.Value) -> list[ir.Value] | None:
-        """The values that decide it. None if it is data itself."""
+        """The values that it depends on. None if it is data itself."""
         op = defining_op(value)
         if isinstance(value.type, _SHAPED):
             if op is not None and op.name in _SLICES:
                 return operand_groups(op)[2]
             return list(op.operands) if op is not None and op.name in _SIZED_BY_OPERANDS else []
-        if (choices := sources(value)) is not None:
-            return [*choices, *_deciders(op or value.owner.owner.operation)]
+        if (forwarded := sources(value)) is not None:
+            return [*forwarded, *_control_inputs(op or value.owner.owner.operation)]
         if op is None:
             return self._of_argument(value.owner, ir.BlockArgument(value).arg_number)
         name, operands = op.name, list(op.operands)
@@ -85,7 +85,7 @@ class Provenance:
             if (callee := self._symbols.target_of(op)) is None or is_declaration(callee):
                 return None
             number, ends = ir.OpResult(value).result_number, find(callee, "func.return")
-            return [*(end.operands[number] for end in ends), *_deciders(callee)]
+            return [*(end.operands[number] for end in ends), *_control_inputs(callee)]
         if name.startswith(_METADATA) or name in _POSITIONS:
             return operands
         reads = any(isinstance(operand.type, _SHAPED) for operand in operands)
@@ -94,7 +94,7 @@ class Provenance:
     def _of_argument(self, block: ir.Block, number: int) -> list[ir.Value] | None:
         op = block.owner.operation
         if block != block.region.blocks[0]:
-            return _deciders(op)
+            return _control_inputs(op)
         if op.name == "func.func":
             users = self._users_in(op.parent).get(symbol_name(op), ())
             if any(user.name != "func.call" for user in users):
@@ -102,7 +102,7 @@ class Provenance:
             return [call.operands[number] for call in users]
         if op.name == "gpu.func":
             return []
-        return _deciders(op) if op.name in _INDEXED else None
+        return _control_inputs(op) if op.name in _INDEXED else None
 
     def _users_in(self, module: ir.Operation) -> dict[str, list[ir.Operation]]:
         if module not in self._users:
@@ -114,7 +114,7 @@ class Provenance:
         return self._users[module]
 
 
-def _deciders(op: ir.Operation) -> list[ir.Value]:
+def _control_inputs(op: ir.Operation) -> list[ir.Value]:
     """The conditions and bounds that choose how its regions run, and all that its branches pass."""
     ends = [block.operations[-1].operation for region in op.regions for block in region.blocks]
     if op.name == "scf.while":

@@ -14,11 +14,11 @@ _THREAD_IDS = (
     *("gpu.thread_id", "gpu.global_id", "gpu.lane_id", "gpu.subgroup_id"),
     *("nvvm.read.ptx.sreg.tid", "nvvm.read.ptx.sreg.laneid"),
 )
-_COUNTERS = ("scf.for", "affine.for", "scf.parallel", "scf.forall", "affine.parallel")
+_COUNTED = ("scf.for", "affine.for", "scf.parallel", "scf.forall", "affine.parallel")
 
 
 class Variance:
-    """Call it with a value. It varies if it follows from a source, or from an op with effects.
+    """Call it with a value. It varies if it depends on a source, or on an op with effects.
 
     `decides` gives the answer for a source, and None for a value whose inputs decide. Effects in
     `steady` count as none: `Effect.READ` suits memory that nothing writes meanwhile.
@@ -115,10 +115,10 @@ class Variance:
             if op.name.endswith(".func"):
                 return False
             carried = len(op.results) if op.name in ("scf.for", "affine.for") else 0
-            counters = len(value.owner.arguments) - carried
-            if op.name in _COUNTERS and ir.BlockArgument(value).arg_number < counters:
+            inductions = len(value.owner.arguments) - carried
+            if op.name in _COUNTED and ir.BlockArgument(value).arg_number < inductions:
                 return list(op.operands)[: len(op.operands) - carried]
-            if op.name not in (*_COUNTERS, "scf.while"):
+            if op.name not in (*_COUNTED, "scf.while"):
                 return True
         if self._effects.of(op) & ~self._steady:
             return True

@@ -12,7 +12,7 @@ Row = dict[int, int]
 """The coefficient of each variable, by its number. That of `ONE` is the constant."""
 
 ONE = 0
-_MOST_ROWS = 400
+_MAX_ROWS = 400
 
 
 def is_unsolvable(equations: list[Row], inequalities: list[Row]) -> bool:
@@ -40,7 +40,7 @@ def is_unsolvable(equations: list[Row], inequalities: list[Row]) -> bool:
 
 
 def _is_empty(rows: list[Row]) -> bool:
-    while len(rows) <= _MOST_ROWS:
+    while len(rows) <= _MAX_ROWS:
         tightest: dict[frozenset[tuple[int, int]], int] = {}
         signs: dict[int, list[int]] = {}
         for row in rows:

@@ -3,6 +3,9 @@
 Two tests can show that different iterations touch different elements of a buffer. The range test
 bounds what one iteration covers along an axis, also by sizes that only the run time knows. The
 constraint test takes all axes, bounds and conditions together, where they are linear.
+
+MLIR's own test is not used: it ignores `else` branches, and takes some varying values for
+constants.
 """
 
 from __future__ import annotations
@@ -22,9 +25,9 @@ from gpubuild.api.analysis.memory.aliases import may_overlap
 from gpubuild.api.analysis.memory.effects import Access, Effects, conflicts
 from gpubuild.api.analysis.memory.op_effects import Effect
 from gpubuild.api.analysis.memory.views import overlaps_itself
-from gpubuild.api.ir.queries import ancestors, defining_op
+from gpubuild.api.ir.queries import ancestors, body_arguments, defining_op
 
-_MOST_PAIRS, _MOST_ATOMS = 1024, 64
+_MAX_PAIRS, _MAX_ATOMS = 1024, 64
 
 
 class Disjoint(NamedTuple):
@@ -42,7 +45,7 @@ class Injective(NamedTuple):
 
 
 Assumption = Disjoint | Injective
-"""What an answer rests on, and only the run time can tell."""
+"""A condition that an answer depends on, and that must be tested at run time."""
 
 
 class _Footprint(NamedTuple):
@@ -70,22 +73,22 @@ class Dependences:
         buffers, untraced = self._by_base(shared)
         for access, _ in conflicts(untraced, shared):
             return f"`{access.op.name}` in it uses memory that cannot be told apart from the rest"
-        prover = _Prover(loop, self._nest if anywhere else loop, self._forms, self._effects)
+        test = _DependenceTest(loop, self._nest if anywhere else loop, self._forms, self._effects)
         for base, accesses in buffers.items():
             if not any(access.writes for access in accesses):
                 continue
             if overlaps_itself(base) or not isinstance(base.type, ir.MemRefType):
                 return "it writes a memref whose elements share addresses"
             footprints = {self._footprint(access): access.op for access in accesses}
-            if not prover.separates([*footprints]):
+            if not test.separates([*footprints]):
                 for footprint, op in footprints.items():
-                    if prover.is_irregular(footprint):
+                    if test.is_irregular(footprint):
                         return f"it writes a buffer that `{op.name}` uses with no affine subscript"
                 return "an iteration may use memory that another one writes"
         return None
 
     def assumptions(self) -> list[Assumption]:
-        """Of the memrefs that the nest takes from outside."""
+        """What must hold of the memrefs that the nest takes from outside."""
         nest = self._nest
         buffers, _ = self._by_base(
             a for a in self._effects.accesses(nest) if not a.is_local_to(nest)
@@ -124,25 +127,27 @@ class Dependences:
         return len({self._footprint(access).subscripts for access in accesses}) == 1
 
 
-class _Prover:
+class _DependenceTest:
     """Compares two iterations of `loop`. All that varies in `scope` may differ between them."""
 
     def __init__(
         self, loop: ir.Operation, scope: ir.Operation, forms: Forms, effects: Effects
     ) -> None:
-        self._counter = loop.regions[0].blocks[0].arguments[0]
+        self._induction = body_arguments(loop)[0]
         self._forms, self._variance = forms, Variance.within(scope, effects)
         self._bounds: dict[Hashable, Bounds] = {}
 
     def separates(self, footprints: Sequence[_Footprint]) -> bool:
         """Whether no iteration touches an element that another writes."""
-        if any(map(self._ranges_are_apart, zip(*(f.subscripts for f in footprints), strict=True))):
+        if any(
+            map(self._ranges_are_disjoint, zip(*(f.subscripts for f in footprints), strict=True))
+        ):
             return True
         writes = [footprint for footprint in footprints if footprint.writes]
-        if len(writes) * len(footprints) > _MOST_PAIRS:
+        if len(writes) * len(footprints) > _MAX_PAIRS:
             return False
         pairs = itertools.product(footprints, repeat=2)
-        return all(self._cannot_meet(a, b) for a, b in pairs if a.writes or b.writes)
+        return all(self._are_independent(a, b) for a, b in pairs if a.writes or b.writes)
 
     def is_irregular(self, footprint: _Footprint) -> bool:
         """Whether a subscript varies in a way that is not known."""
@@ -160,19 +165,19 @@ class _Prover:
             self._bounds[atom] = bounds_of(atom, self._forms)
         return self._bounds[atom]
 
-    def _ranges_are_apart(self, subscripts: Sequence[Polynomial]) -> bool:
+    def _ranges_are_disjoint(self, subscripts: Sequence[Polynomial]) -> bool:
         """Whether an iteration covers less of this axis than lies between it and the next."""
-        own = self._bounds_of(self._counter)
+        own = self._bounds_of(self._induction)
         is_regular = own.step is not None and not any(map(self._varies, own.lower[0].atoms))
         step = own.step if own.step is not None and is_regular else Polynomial.of(1)
         slopes, lows, highs = set(), set(), set()
         certain: set[Hashable] | None = None
         for subscript in dict.fromkeys(subscripts):
-            positive = self._positive_for([*subscript.atoms, self._counter])
+            positive = self._positive_for([*subscript.atoms, self._induction])
             certain = positive if certain is None else certain & positive
             low, high = self._least(subscript, positive), self._least(-subscript, positive)
-            first = None if low is None else low.split(self._counter)
-            last = None if high is None else (-high).split(self._counter)
+            first = None if low is None else low.split(self._induction)
+            last = None if high is None else (-high).split(self._induction)
             if first is None or last is None:
                 return False
             slopes |= {first[0], last[0]}
@@ -183,8 +188,8 @@ class _Prover:
             return False
         widths = [high - low + 1 for high in _extremes(highs, 1) for low in _extremes(lows, -1)]
         return any(
-            all(_is_never_negative(room - width, certain or set()) for width in widths)
-            for room in (distance, -distance)
+            all(_is_never_negative(gap - width, certain or set()) for width in widths)
+            for gap in (distance, -distance)
         )
 
     def _positive_for(self, atoms: Iterable[Hashable]) -> set[Hashable]:
@@ -198,8 +203,8 @@ class _Prover:
 
     def _least(self, subscript: Polynomial, positive: set[Hashable]) -> Polynomial | None:
         """A lower bound in which nothing varies but the loop's own induction variable."""
-        for _ in range(_MOST_ATOMS):
-            varying = [a for a in subscript.atoms if a not in {self._counter} and self._varies(a)]
+        for _ in range(_MAX_ATOMS):
+            varying = [a for a in subscript.atoms if a not in {self._induction} and self._varies(a)]
             if not varying:
                 return subscript
             atom = max(varying, key=_depth)  # its bounds may have the outer ones
@@ -217,7 +222,7 @@ class _Prover:
                 return None
         return None
 
-    def _cannot_meet(self, earlier: _Footprint, later: _Footprint) -> bool:
+    def _are_independent(self, earlier: _Footprint, later: _Footprint) -> bool:
         """Whether `earlier` and `later` differ whenever they are in iterations in that order."""
         numbers: dict[Hashable, int] = {Term(): ONE}
         atoms: dict[tuple[Any, int], None] = {}
@@ -233,14 +238,14 @@ class _Prover:
                     atoms.update({(a, side if self._varies(a) else 0): None for a in term})
             return {number: n for number, n in found.items() if n}
 
-        counter = Polynomial.of(self._counter)
+        induction = Polynomial.of(self._induction)
         pairs = zip(earlier.subscripts, later.subscripts, strict=True)
         equations = [row((one, 0), (-other, 1)) for one, other in pairs]
-        inequalities = [row((counter - 1, 1), (-counter, 0))]
+        inequalities = [row((induction - 1, 1), (-induction, 0))]
         for side, footprint in enumerate((earlier, later)):
             inequalities += [row((condition, side)) for condition in footprint.conditions]
         done = 0
-        while done < min(len(atoms), _MOST_ATOMS):
+        while done < min(len(atoms), _MAX_ATOMS):
             atom, side = list(atoms)[done]
             done, own = done + 1, Polynomial.of(atom)
             lower, upper, step = self._bounds_of(atom)

@@ -18,7 +18,7 @@ _SAME_SUBSCRIPTS = ("memref.cast", "memref.assume_alignment", "memref.memory_spa
 
 
 def subscripts_of(access: Access, scope: ir.Operation, forms: Forms) -> list[Polynomial]:
-    """One for each axis of `access.base_in(scope)`, with an `Offset` where it covers a range."""
+    """A subscript for each axis of `access.base_in(scope)`. An `Offset` stands for a range."""
     assert access.memref is not None and access.operand is not None
     views = view_chain(access.memref, scope)
     if not all(map(is_confined, views)):
@@ -69,7 +69,7 @@ def _own(op: ir.Operation, operand: int, forms: Forms) -> list[Polynomial] | Non
 def _through(
     view: ir.Operation, inner: list[Polynomial] | None, forms: Forms
 ) -> list[Polynomial] | None:
-    """Those of the same elements in the view's source. None stands for all of a memref."""
+    """The subscripts of the same elements in the view's source. None stands for all of a memref."""
     if view.name in _SAME_SUBSCRIPTS:
         return inner
     if view.name == "memref.transpose" and inner is not None:

@@ -14,7 +14,7 @@ from gpubuild.api.ir.types import byte_size, space_of
 
 _ANY = 1 << 62
 """A power of two that stands for the divisor of zero."""
-_DEEPEST = 100
+_MAX_DEPTH = 100
 _SAME_START = tuple(
     f"memref.{name}"
     for name in (
@@ -30,7 +30,9 @@ def divisor_of(number: ir.Value | Polynomial) -> int:
 
     def find(value: ir.Value, depth: int = 0) -> int:
         if value not in known:
-            known[value] = 1 if depth > _DEEPEST else _divisor(value, lambda v: find(v, depth + 1))
+            known[value] = (
+                1 if depth > _MAX_DEPTH else _divisor(value, lambda v: find(v, depth + 1))
+            )
         return known[value]
 
     if not isinstance(number, Polynomial):
@@ -68,8 +70,8 @@ def strides_of(memref: ir.Value) -> list[int] | None:
         strides = list(memref.type.get_strides_and_offset()[0])
         if ir.ShapedType.get_dynamic_stride_or_offset() not in strides:
             return strides
-    op = defining_op(memref)
-    return strides_of(op.operands[0]) if op is not None and op.name == "memref.cast" else None
+    cast = defining_op(memref, "memref.cast")
+    return None if cast is None else strides_of(cast.operands[0])
 
 
 def offset_of(memref: ir.Value, indices: Sequence[ir.Value | int] = ()) -> Polynomial | None:
@@ -100,7 +102,7 @@ def _offsets(op: ir.Operation) -> list[ir.Value | int]:
 
 
 def alignment_of(op: ir.Operation, operand: int) -> int:
-    """The bytes that the address of a load or store is sure to be a multiple of."""
+    """The known alignment of the address of a load or store, in bytes."""
     memref, *indices = list(op.operands)[operand:]
     size = byte_size(memref.type.element_type) or 1
     stated = op.attributes["alignment"].value if "alignment" in op.attributes else 1
@@ -111,7 +113,7 @@ def alignment_of(op: ir.Operation, operand: int) -> int:
 def _base_alignment(memref: ir.Value) -> int:
     op, source = defining_op(memref), view_source(memref)
     if op is None or source is None:
-        # The step `place-shared` has seen to it.
+        # The step `place-shared` aligns every shared buffer.
         return 16 if space_of(memref.type) == "workgroup" else 1
     if op.name == "memref.assume_alignment" and offset_of(memref) == Polynomial():
         return int(op.attributes["alignment"].value)

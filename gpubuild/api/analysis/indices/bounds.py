@@ -16,7 +16,7 @@ from gpubuild.api.ir.queries import ancestors, defining_op
 _MINIMA = ("arith.minsi", "index.mins", "affine.min")
 _MAXIMA = ("arith.maxsi", "index.maxs", "affine.max")
 _OPPOSITES = {"slt": "sge", "sle": "sgt", "sgt": "sle", "sge": "slt", "ne": "eq"}
-_DEEPEST = 8
+_MAX_DEPTH = 8
 
 
 class Offset:
@@ -32,11 +32,11 @@ class Bounds(NamedTuple):
     lower: list[Polynomial]
     upper: list[Polynomial]
     step: Polynomial | None = None
-    """If it counts from its one lower bound, by how much."""
+    """Its step, if it is an induction variable with one lower bound."""
 
 
 def bounds_of(atom: Any, forms: Forms) -> Bounds:
-    """Those of a loop's variable, a minimum or a maximum, which hold wherever it is defined."""
+    """The bounds of an induction variable, a minimum or a maximum, wherever it is defined."""
     if isinstance(atom, Offset):
         return Bounds([Polynomial()], [] if atom.size is None else [atom.size - 1])
     if isinstance(atom, Quotient) or not isinstance(atom.type, ir.IndexType):
@@ -85,24 +85,29 @@ def conditions_at(op: ir.Operation, scope: ir.Operation, forms: Forms) -> list[P
 
 
 def _implied_by(bit: ir.Value, holds: bool, forms: Forms, depth: int = 0) -> list[Polynomial]:
-    if (op := defining_op(bit)) is None or depth > _DEEPEST:
+    if (op := defining_op(bit)) is None or depth > _MAX_DEPTH:
         return []
     if op.name == ("arith.andi" if holds else "arith.ori"):
         return [n for each in op.operands for n in _implied_by(each, holds, forms, depth + 1)]
     if op.name != "arith.cmpi" or not isinstance(op.operands[0].type, ir.IndexType):
         return []
-    lead = forms(op.operands[0]) - forms(op.operands[1])
-    implied = {"sge": [lead], "sgt": [lead - 1], "sle": [-lead], "slt": [-lead - 1]}
+    difference = forms(op.operands[0]) - forms(op.operands[1])
+    implied = {
+        "sge": [difference],
+        "sgt": [difference - 1],
+        "sle": [-difference],
+        "slt": [-difference - 1],
+    }
     predicate = predicate_of(op) if holds else _OPPOSITES.get(predicate_of(op), "")
-    return [lead, -lead] if predicate == "eq" else implied.get(predicate, [])
+    return [difference, -difference] if predicate == "eq" else implied.get(predicate, [])
 
 
 def _implied_by_set(choice: ir.Operation, holds: bool, forms: Forms) -> list[Polynomial]:
-    # The bindings cannot read an integer set from its attribute, so it is respelled as a map.
+    # The bindings cannot read an integer set from its attribute, so it is parsed as a map.
     text = str(choice.attributes["condition"])
     relations = re.findall(r" ([>=])= 0", text)
-    spelled = re.sub(r" [>=]= 0", "", text).replace("affine_set", "affine_map").replace(":", "->")
-    sides = forms.apply(ir.Attribute.parse(spelled).value, list(choice.operands))
+    as_map = re.sub(r" [>=]= 0", "", text).replace("affine_set", "affine_map").replace(":", "->")
+    sides = forms.apply(ir.Attribute.parse(as_map).value, list(choice.operands))
     if not holds:  # Of several constraints, any one may be the one that fails.
         return [-side - 1 for side in _known(sides)] if relations == [">"] else []
     equal = [side for side, relation in zip(sides, relations, strict=True) if relation == "="]

@@ -13,7 +13,7 @@ from mlir import ir
 from gpubuild.api.ir.indices import Index, compute_index
 from gpubuild.api.ir.queries import constant_of, defining_op, mixed_operands, operand_groups
 
-_MOST_TERMS, _DEEPEST = 64, 100
+_MAX_TERMS, _MAX_DEPTH = 64, 100
 
 
 class Term(tuple[Any, ...]):
@@ -55,7 +55,7 @@ class Polynomial:
 
     @property
     def coefficients(self) -> dict[Any, int]:
-        """Of a linear form: each atom's."""
+        """For a linear form: the coefficient of each atom."""
         return {term[0]: number for term, number in self.terms.items() if term}
 
     def split(self, atom: Hashable) -> tuple[Polynomial, Polynomial] | None:
@@ -70,7 +70,7 @@ class Polynomial:
         return Polynomial(slope), Polynomial(rest)
 
     def emit(self) -> Index:
-        """Compute one whose atoms are values, at the current insertion point."""
+        """Compute it at the current insertion point. Its atoms must be values."""
         total: Index = 0
         for term, coefficient in self.terms.items():
             if term:
@@ -109,9 +109,9 @@ class Quotient(NamedTuple):
 
 
 class Forms:
-    """Call it with an `index` value for its polynomial. What it cannot take apart is an atom.
+    """Call it with an `index` value for its polynomial. What it cannot decompose is an atom.
 
-    So is a value that `stops` holds for. With `products` it takes apart a product of two values,
+    So is a value that `stops` holds for. With `products` it decomposes a product of two values,
     and with `quotients` a division by a constant; otherwise the form is linear in values.
     """
 
@@ -133,16 +133,16 @@ class Forms:
             found, op = None, defining_op(value)
             if (number := constant_of(value)) is not None:
                 found = Polynomial.of(number)
-            elif op is not None and self._depth < _DEEPEST and not self._stops(value):
+            elif op is not None and self._depth < _MAX_DEPTH and not self._stops(value):
                 self._depth += 1
                 found = self._expand(op, value) if isinstance(value.type, ir.IndexType) else None
                 self._depth -= 1
-            fits = found is not None and len(found.terms) <= _MOST_TERMS
+            fits = found is not None and len(found.terms) <= _MAX_TERMS
             self._known[value] = found if found is not None and fits else Polynomial.of(value)
         return self._known[value]
 
     def apply(self, map: ir.AffineMap, operands: Sequence[ir.Value]) -> list[Polynomial | None]:
-        """Each result of an affine map; None for one that it cannot take apart."""
+        """Each result of an affine map; None for one that it cannot decompose."""
         forms = [self(value) for value in operands]
         return [
             self._affine(each, forms[: map.n_dims], forms[map.n_dims :]) for each in map.results
@@ -192,8 +192,8 @@ class Forms:
         if isinstance(expression, ir.AffineCeilDivExpr):
             return self._divide(left + right - 1, right)
         quotient = self._divide(left, right)
-        is_rest = quotient is not None and isinstance(expression, ir.AffineModExpr)
-        return left - right * quotient if quotient is not None and is_rest else quotient
+        is_remainder = quotient is not None and isinstance(expression, ir.AffineModExpr)
+        return left - right * quotient if quotient is not None and is_remainder else quotient
 
     def _multiply(self, left: Polynomial, right: Polynomial) -> Polynomial | None:
         if left.atoms and right.atoms:

@@ -19,8 +19,8 @@ from gpubuild.api.ir.queries import (
 Range = tuple[float, float]
 _Choice = Callable[[Iterable[float]], float]
 _ANY: Range = (-math.inf, math.inf)
-_MOST_THREADS = 1024
-_DEEPEST = 16
+_MAX_THREADS = 1024
+_MAX_DEPTH = 16
 _HUGE = 2**48
 """An end beyond this bounds no size or position."""
 
@@ -74,7 +74,7 @@ def range_of(value: int | ir.Value) -> Range:
 def _range(value: ir.Value, depth: int) -> Range:
     if (known := constant_of(value)) is not None:
         return known, known
-    if depth > _DEEPEST:
+    if depth > _MAX_DEPTH:
         return _ANY
     if (op := defining_op(value)) is None:
         if (induction := induction_of(value)) is None:
@@ -101,7 +101,7 @@ def _range(value: ir.Value, depth: int) -> Range:
         dims, symbols = operands[: map.n_dims], operands[map.n_dims :]
         return _extreme(map.results, dims, symbols, max if name == "max" else min)
     if name == "delinearize_index":
-        return _digit(op, ir.OpResult(value).result_number, operands[0])
+        return _delinearized(op, ir.OpResult(value).result_number, operands[0])
     if name == "select":
         return min(operands[1][0], operands[2][0]), max(operands[1][1], operands[2][1])
     if name in ("index_cast", "casts", "extsi", "trunci"):
@@ -113,8 +113,8 @@ def _range(value: ir.Value, depth: int) -> Range:
     return _narrow(combine(*operands), value.type) if combine else _ANY
 
 
-def _digit(op: ir.Operation, number: int, whole: Range) -> Range:
-    """Of a result of `affine.delinearize_index`. The first is not reduced by its basis."""
+def _delinearized(op: ir.Operation, number: int, whole: Range) -> Range:
+    """The range of a result of `affine.delinearize_index`. The first is not reduced."""
     basis = list(op.attributes["static_basis"])
     inner = basis[len(basis) - len(op.results) + 1 :]
     if any(size <= 0 for size in inner):
@@ -161,14 +161,13 @@ def _of_expression(expression: ir.AffineExpr, dims: list[Range], symbols: list[R
 def _threads(op: ir.Operation) -> int:
     function = next(outer for outer in ancestors(op) if outer.name.endswith(".func"))
     if "known_block_size" not in function.attributes:
-        return _MOST_THREADS
+        return _MAX_THREADS
     axis = "xyz".index(str(op.attributes["dimension"])[-2])
     return int(function.attributes["known_block_size"][axis])
 
 
 def _size(memref: ir.Value, axis: int | None, depth: int) -> Range:
-    op = defining_op(memref)
-    if op is not None and axis is not None and op.name == "memref.subview":
+    if axis is not None and (op := defining_op(memref, "memref.subview")):
         sizes = mixed_operands(op, "static_sizes", operand_groups(op)[2])
         if len(sizes) == memref.type.rank:
             size = sizes[axis]

@@ -10,17 +10,17 @@ from gpubuild.api.analysis.control.flow import sources
 from gpubuild.api.analysis.memory.views import ALLOCATIONS, root_of
 from gpubuild.api.ir.queries import captured_by, defining_op, is_inside
 from gpubuild.api.ir.types import space_of
+from gpubuild.api.tags import TENSOR_BUFFER
 
 _Kind = Literal["fresh", "global", "dynamic-shared", "argument", "kernel-argument"]
 _Origin = tuple[_Kind, ir.Value]
 
-_MOST_CHOICES = 32
+_MAX_SOURCES = 32
 _TENSORS = (ir.RankedTensorType, ir.UnrankedTensorType)
 _INSERTIONS = ("tensor.insert", "tensor.insert_slice", "vector.transfer_write")
 _NEW_TENSORS = (
     *("bufferization.alloc_tensor", "func.call", "tensor.concat", "tensor.generate", "tensor.pad"),
 )
-_UNLENT = "gpubuild.tensor"  # on the `memref.get_global` of a buffer that goes to no function
 
 
 def origins(memref: ir.Value) -> list[ir.Value] | None:
@@ -38,7 +38,7 @@ def may_overlap(first: ir.Value, second: ir.Value) -> bool:
 
 
 def tensor_aliases(tensor: ir.Value, scope: ir.Operation) -> list[ir.Value]:
-    """It, and the earlier tensors whose buffer it may get by a view, a choice or an update.
+    """It, and the earlier tensors whose buffer it may get by a view, control flow or an update.
 
     The search ends at the block arguments of `scope`, and at values from outside it.
     """
@@ -53,8 +53,8 @@ def tensor_aliases(tensor: ir.Value, scope: ir.Operation) -> list[ir.Value]:
 
 
 def _tensor_sources(tensor: ir.Value) -> list[ir.Value]:
-    if (choices := sources(tensor)) is not None:
-        return choices
+    if (inputs := sources(tensor)) is not None:
+        return inputs
     if (op := defining_op(tensor)) is None:
         return captured_by(tensor.owner.owner.operation)
     if op.name in _INSERTIONS:
@@ -70,10 +70,10 @@ def _origins(memref: ir.Value) -> list[_Origin] | None:
     for root in roots:  # the list grows
         if (kind := _kind(root)) is not None:
             found.append((kind, root))
-        elif (choices := sources(root)) is None or len(roots) > _MOST_CHOICES:
+        elif (inputs := sources(root)) is None or len(roots) > _MAX_SOURCES:
             return None
         else:
-            roots += [each for each in dict.fromkeys(map(root_of, choices)) if each not in roots]
+            roots += [each for each in dict.fromkeys(map(root_of, inputs)) if each not in roots]
     return found
 
 
@@ -110,7 +110,8 @@ def _are_distinct(one: _Origin, other: _Origin) -> bool:
         return True
     if "kernel-argument" in kinds:  # the host cannot pass shared memory
         return any(space_of(v.type) == "workgroup" or _is_restricted(v) for v in values)
-    return any(kind == "global" and _UNLENT in v.owner.attributes for kind, v in (one, other))
+    # The global that holds a tensor is passed to no function.
+    return any(kind == "global" and TENSOR_BUFFER.is_on(v.owner) for kind, v in (one, other))
 
 
 def _is_restricted(root: ir.Value) -> bool:

@@ -1,4 +1,4 @@
-"""What an op does with all that it holds and calls, to captured values too."""
+"""The effects of an op with its regions and callees, on captured values too."""
 
 from __future__ import annotations
 
@@ -23,7 +23,14 @@ from gpubuild.api.analysis.memory.views import (
     view_chain,
 )
 from gpubuild.api.ir.operands import Role
-from gpubuild.api.ir.queries import defining_op, find, is_declaration, is_inside, symbol_name
+from gpubuild.api.ir.queries import (
+    body_arguments,
+    defining_op,
+    find,
+    is_declaration,
+    is_inside,
+    symbol_name,
+)
 from gpubuild.api.ir.types import Space, describe_type, is_memref, space_of
 
 _READS_AND_WRITES = {
@@ -52,7 +59,7 @@ class Access(NamedTuple):
 
     @property
     def space(self) -> Space:
-        """That of its root."""
+        """The memory space of its root."""
         return "unknown" if self.memref is None else space_of(root_of(self.memref).type)
 
     def base_in(self, scope: ir.Operation) -> ir.Value | None:
@@ -88,7 +95,7 @@ _ANYTHING = _Summary(Effect.UNKNOWN, ((None, True, True),))
 
 
 class Effects:
-    """Answers for any op. It remembers each function as it was when a call of it was first seen."""
+    """The effects of any op. A function is summarized once, when a call of it is first seen."""
 
     symbols: Symbols
 
@@ -97,7 +104,7 @@ class Effects:
         self._summaries: dict[ir.Block, _Summary] = {}
 
     def of(self, *ops: ir.Operation) -> Effect:
-        """All that these ops may do."""
+        """The union of the effects of these ops."""
         effect = Effect.NONE
         for inner in _within(ops):
             is_call = inner.name == "func.call"
@@ -113,7 +120,7 @@ class Effects:
         return not self.of(*ops) & _CHANGES
 
     def accesses(self, *ops: ir.Operation) -> list[Access]:
-        """Those of these ops, but for reads of constant globals, which nothing can disturb."""
+        """The accesses of these ops, except reads of constant globals, which nothing can change."""
         found = (access for inner in _within(ops) for access in self._own_accesses(inner))
         return [access for access in found if access.writes or not self._is_constant(access.memref)]
 
@@ -131,13 +138,12 @@ class Effects:
                 yield Access(op, operand, op.operands[operand], *_READS_AND_WRITES[role])
 
     def _is_constant(self, memref: ir.Value | None) -> bool:
-        makers = [*map(defining_op, (None if memref is None else origins(memref)) or ())]
-        return bool(makers) and all(
-            op is not None
-            and op.name == "memref.get_global"
+        found = None if memref is None else origins(memref)
+        return bool(found) and all(
+            (op := defining_op(origin, "memref.get_global")) is not None
             and (variable := self.symbols.target_of(op)) is not None
             and "constant" in variable.attributes
-            for op in makers
+            for origin in found or ()
         )
 
     def _summary(self, call: ir.Operation) -> _Summary:
@@ -151,7 +157,7 @@ class Effects:
         return self._summaries[entry]
 
     def _summarize(self, function: ir.Operation) -> _Summary:
-        arguments = {value: n for n, value in enumerate(function.regions[0].blocks[0].arguments)}
+        arguments = {value: n for n, value in enumerate(body_arguments(function))}
         found: dict[tuple[int | None, bool, bool], None] = {}
         for access in self.accesses(function):
             if not access.is_local_to(function):

@@ -24,7 +24,7 @@ class Effect(enum.Flag):
     FAIL = enum.auto()
     """It may stop the program, as an assertion does."""
     SYNCHRONIZE = enum.auto()
-    """Threads meet in it, as in a barrier or a shuffle, so it must stay where it is."""
+    """Threads synchronize in it, as in a barrier or a shuffle, so it must stay where it is."""
     UNKNOWN = enum.auto()
     """It may do anything, to any memory. An op that is not known has this."""
 
@@ -100,7 +100,7 @@ _TOTAL = ("arith.", "index.", "math.", "complex.", "linalg.index", "linalg.yield
 
 
 def own_effects(op: ir.Operation) -> Effect:
-    """Those of `op` itself. A `func.call` has none: `Effects` looks into what it calls."""
+    """The effects of `op` itself. A `func.call` has none: `Effects` looks into what it calls."""
     effect = effects_by_name(op.name)
     for _, role in memref_operands(op):
         effect |= _OF_ROLES.get(role, Effect.NONE)

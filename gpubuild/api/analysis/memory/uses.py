@@ -1,4 +1,4 @@
-"""All that is done with a buffer: through views, choices and loops, and in callees."""
+"""All that is done with a buffer: through views and control flow, and in callees."""
 
 from __future__ import annotations
 
@@ -12,12 +12,12 @@ from gpubuild.api.analysis.control.flow import LOOPS, destinations, frame_of, is
 from gpubuild.api.analysis.control.symbols import Symbols
 from gpubuild.api.analysis.memory.views import is_confined
 from gpubuild.api.ir.operands import Role, role_of
-from gpubuild.api.ir.queries import ancestors, op_in, users
+from gpubuild.api.ir.queries import ancestors, defined_by, op_in, users, uses_of
 from gpubuild.api.ir.types import is_memref
 
-_LEAVING = (Role.RETURN, Role.ESCAPE, Role.ADDRESS)
-# Of the ops whose use of a buffer is not known, these may keep it after they have run.
-_KEEPING = ("async.", "builtin.", "ptr.", "llvm.", "linalg.yield", "nvgpu.tma.create")
+_ESCAPING = (Role.RETURN, Role.ESCAPE, Role.ADDRESS)
+# Of the ops whose use of a buffer is not known, these may use it after they have run.
+_CAPTURING = ("async.", "builtin.", "ptr.", "llvm.", "linalg.yield", "nvgpu.tma.create")
 _HARMLESS = (Role.SHAPE, Role.VIEW, Role.FORWARD, Role.FREE)
 
 
@@ -46,8 +46,7 @@ class Uses:
         calls: dict[ir.Operation, list[ir.Operation]] = {}  # by their function
         returns: dict[ir.Operation, set[int]] = defaultdict(set)
         for alias in self.aliases:  # the list grows
-            for each in alias.uses:
-                op, operand = each.owner.operation, each.operand_number
+            for op, operand in uses_of(alias):
                 role, more = role_of(op, operand), _results(op)
                 if role is Role.FORWARD:
                     known = destinations(op, operand)
@@ -62,8 +61,7 @@ class Uses:
                     returns[op.parent].add(operand)
                     more = _returned(calls.get(op.parent, ()), [operand])
                 elif role is Role.UNKNOWN:
-                    blocks = (block for region in op.regions for block in region.blocks)
-                    more += _memrefs(value for block in blocks for value in block.arguments)
+                    more = _memrefs(defined_by(op))
                 elif role not in (Role.VIEW, Role.CALL):
                     more = []
                 self.uses.append(Use(op, operand, role))
@@ -78,7 +76,8 @@ class Uses:
     def escapes(self) -> bool:
         """Whether it goes where it cannot be followed: to a caller, to memory, or to a pointer."""
         return any(
-            use.role in _LEAVING or (use.role is Role.UNKNOWN and use.op.name.startswith(_KEEPING))
+            use.role in _ESCAPING
+            or (use.role is Role.UNKNOWN and use.op.name.startswith(_CAPTURING))
             for use in self.uses
         )
 
@@ -123,13 +122,13 @@ def results_of(maker: ir.Operation) -> Uses:
 
 
 def outlives_frame(maker: ir.Operation) -> bool:
-    """Whether the buffer that an op makes may be used by anything but its own function or task."""
+    """Whether the buffer that an op allocates may be used outside its own function or task."""
     uses, frame = results_of(maker), frame_of(maker)
     return uses.escapes or any(frame_of(op) != frame for op in uses.users)
 
 
 def outlives_iteration(maker: ir.Operation) -> bool:
-    """Whether the buffer that an op makes may still be in use when the op runs again."""
+    """Whether the buffer that an op allocates may still be in use when the op runs again."""
     around = list(ancestors(maker))
     around = around[: around.index(frame_of(maker))]
     if not any(is_repeated(op.block) for op in (maker, *around)):

@@ -12,7 +12,7 @@ from gpubuild.api.ir.types import describe_type
 ALLOCATIONS = ("memref.alloc", "memref.alloca", "gpu.alloc")
 """The ops whose first result is a new buffer."""
 
-_MOST_CHOICES = 32
+_MAX_SOURCES = 32
 _UNCONFINED = ("memref.reinterpret_cast", "memref.extract_strided_metadata")
 _SAME_ELEMENTS = tuple(
     f"memref.{name}" for name in ("assume_alignment", "cast", "memory_space_cast", "transpose")
@@ -20,12 +20,12 @@ _SAME_ELEMENTS = tuple(
 
 
 def root_of(memref: ir.Value, within: ir.Operation | None = None) -> ir.Value:
-    """What it is a view of, through every view, or through those that are made in `within`."""
+    """The buffer under all of its views, or under those that are defined in `within`."""
     return views[-1].operands[0] if (views := view_chain(memref, within)) else memref
 
 
 def view_chain(memref: ir.Value, within: ir.Operation | None = None) -> list[ir.Operation]:
-    """The ops that make it from `root_of(memref, within)`, the last one first."""
+    """The view ops that lead to it from `root_of(memref, within)`, the last one first."""
     views = []
     while (source := view_source(memref)) is not None:
         if within is not None and not is_inside(memref, within):
@@ -42,13 +42,12 @@ def is_confined(view: ir.Operation) -> bool:
 
 def is_allocation(memref: ir.Value) -> bool:
     """Whether it is the result of one of `ALLOCATIONS`."""
-    return (op := defining_op(memref)) is not None and op.name in ALLOCATIONS
+    return defining_op(memref, *ALLOCATIONS) is not None
 
 
 def is_whole(memref: ir.Value) -> bool:
     """Whether it is all of its buffer, so that no view of it can reach further."""
-    op = defining_op(memref)
-    is_buffer = op is not None and op.name in (*ALLOCATIONS, "memref.get_global")
+    is_buffer = defining_op(memref, *ALLOCATIONS, "memref.get_global") is not None
     return is_buffer and describe_type(memref.type).strides is None
 
 
@@ -56,19 +55,19 @@ def overlaps_itself(memref: ir.Value) -> bool | None:
     """Whether two of its elements may have one address. None if only the run time can tell."""
     if (verdict := _layout_overlaps(memref.type)) is not None:
         return verdict
-    wholes = [memref]
-    for each in wholes:  # the list grows
+    pending = [memref]
+    for each in pending:  # the list grows
         if (verdict := _layout_overlaps(each.type)) is False:
             continue
         op = defining_op(each)
-        more = [op.operands[0]] if op is not None and _keeps_elements_apart(op) else sources(each)
-        if verdict or more is None or len(wholes) > _MOST_CHOICES:
+        more = [op.operands[0]] if op is not None and _is_injective(op) else sources(each)
+        if verdict or more is None or len(pending) > _MAX_SOURCES:
             return None
-        wholes += [value for value in more if value not in wholes]
+        pending += [value for value in more if value not in pending]
     return False
 
 
-def _keeps_elements_apart(view: ir.Operation) -> bool:
+def _is_injective(view: ir.Operation) -> bool:
     if view.name == "memref.subview":
         strides = list(view.attributes["static_strides"])
         return 0 not in strides and ir.ShapedType.get_dynamic_size() not in strides
@@ -76,7 +75,7 @@ def _keeps_elements_apart(view: ir.Operation) -> bool:
 
 
 def _layout_overlaps(type: ir.Type) -> bool | None:
-    """Elements are apart if each stride steps over all that the smaller ones reach."""
+    """Elements are distinct if each stride exceeds the extent of all smaller ones."""
     layout = describe_type(type)
     if layout.shape is None or layout.kind != "memref":
         return None
@@ -84,10 +83,10 @@ def _layout_overlaps(type: ir.Type) -> bool | None:
         return False
     axes = [pair for pair in zip(layout.strides, layout.shape, strict=True) if pair[1] != 1]
     known = sorted(((abs(s), n) for s, n in axes if s is not None), key=lambda axis: axis[0])
-    reach, is_certain = 0, len(known) == len(axes)
+    extent, is_certain = 0, len(known) == len(axes)
     for number, (stride, size) in enumerate(known):
-        if stride <= reach:
+        if stride <= extent:
             return True
         is_certain &= size is not None or number == len(known) - 1
-        reach += stride * ((size or 2) - 1)
+        extent += stride * ((size or 2) - 1)
     return False if is_certain else None
