@@ -1,6 +1,6 @@
 """Memref normalization: the source's interface is fixed, and its buffers take their final form.
 
-Tensors and layouts have their modules imported only by a source that needs them.
+The modules for tensors and layouts are imported only for a source that needs them.
 """
 
 from __future__ import annotations
@@ -21,10 +21,10 @@ from gpubuild_memref.checks.placement import (
     check_everything,
     trust_indices,
 )
-from gpubuild_memref.checks.signatures import list_equal_sizes, note_equal_sizes
+from gpubuild_memref.checks.signatures import list_equal_sizes, record_equal_sizes
 from gpubuild_memref.checks.unreachable import drop_unreachable
-from gpubuild_memref.interface import describe_interface, note_declared_types
-from gpubuild_memref.ir.buffers import BRIDGES, FUNCTIONS, has_layout, is_tensor
+from gpubuild_memref.interface import describe_interface, record_declared_types
+from gpubuild_memref.ir.buffers import CONVERSIONS, FUNCTIONS, has_layout, is_tensor
 from gpubuild_memref.types import memory_spaces
 from gpubuild_memref.types.narrow_integers import widen_narrow_buffers
 
@@ -37,7 +37,7 @@ class SizeOptions:
 @frozen
 class IndexOptions:
     check_indices: bool = option(
-        True, "Check the indices that only each thread can check, but in a kernel by hand."
+        True, "Check in each thread of a derived kernel the indices that the host cannot check."
     )
 
 
@@ -70,26 +70,26 @@ def check_indices(source: Source, options: IndexOptions) -> None:
     hoist_checks(source.module.operation)
 
 
-def bufferize(source: Source, *, plainly: bool = False) -> None:
+def bufferize(source: Source, *, reference: bool = False) -> None:
     """Give each tensor a buffer, and free it after its last use."""
     module = source.module.operation
     ops = rewrite.find(module)
-    by_hand = any(op.name in ("bufferization.dealloc", "bufferization.clone") for op in ops)
-    if makers := [op for op in ops if _makes_tensors(op)]:
+    has_frees = any(op.name in ("bufferization.dealloc", "bufferization.clone") for op in ops)
+    if producers := [op for op in ops if _has_tensors(op)]:
         from gpubuild_memref.bufferization.pipeline import bufferize_functions
 
-        around = (outer for op in makers for outer in (op, *rewrite.ancestors(op)))
+        around = (outer for op in producers for outer in (op, *rewrite.ancestors(op)))
         bufferize_functions(
-            source, [op for op in dict.fromkeys(around) if op.name in FUNCTIONS], plainly
+            source, [op for op in dict.fromkeys(around) if op.name in FUNCTIONS], reference
         )
         drop_unreachable(source)
-    if by_hand:
+    if has_frees:
         rewrite.run_passes(
             module, "bufferization-lower-deallocations", "convert-bufferization-to-memref"
         )
 
 
-def _makes_tensors(op: ir.Operation) -> bool:
+def _has_tensors(op: ir.Operation) -> bool:
     if op.name in FUNCTIONS:
         return "tensor<" in str(op.attributes["function_type"])
     return op.name == "ml_program.global" or any(map(is_tensor, op.results.types))
@@ -110,9 +110,9 @@ def check_bounds(source: Source, options: BoundsOptions) -> None:
         check_everything(source)
 
 
-def separate_bridges(source: Source) -> None:
-    """Copy where tensors and memrefs meet, so that neither sees the other change."""
-    if found := rewrite.find(source.module.operation, *BRIDGES):
+def separate_conversions(source: Source) -> None:
+    """Copy at `to_tensor` and `to_buffer`, so that neither side sees the other change."""
+    if found := rewrite.find(source.module.operation, *CONVERSIONS):
         from gpubuild_memref.bufferization.conversions import separate
 
         separate(found)
@@ -139,7 +139,7 @@ def verify(source: Source) -> None:
 @hookimpl
 def gpubuild_transform(steps: Steps[Source]) -> None:
     steps.add("check-sizes", check_sizes, options=SizeOptions, after="legalize")
-    steps.add("note-equal-sizes", note_equal_sizes, after="check-sizes", before="simplify")
+    steps.add("note-equal-sizes", record_equal_sizes, after="check-sizes", before="simplify")
     steps.add("drop-unreachable", drop_unreachable, after="simplify", before="demote")
     steps.add(
         "check-decomposed", check_decomposed, options=SizeOptions, after="decompose", before="fuse"
@@ -147,15 +147,18 @@ def gpubuild_transform(steps: Steps[Source]) -> None:
     steps.add("check-indices", check_indices, options=IndexOptions, after="fuse")
     steps.add("copy-borrowed", copy_borrowed, after="check-indices")
     # MLIR's folds take a tensor and its buffer for one and the same.
-    steps.add("separate-bridges", separate_bridges, after="note-equal-sizes", before="simplify")
+    steps.add("separate-bridges", separate_conversions, after="note-equal-sizes", before="simplify")
 
 
 @hookimpl
 def gpubuild_memref(steps: Steps[Source]) -> None:
-    steps.add("note-declared-types", note_declared_types)
+    steps.add("note-declared-types", record_declared_types)
     steps.add("check-deferred", check_deferred, after="note-declared-types", before="bufferize")
     steps.add(
-        "bufferize", bufferize, plain=partial(bufferize, plainly=True), after="note-declared-types"
+        "bufferize",
+        bufferize,
+        plain=partial(bufferize, reference=True),
+        after="note-declared-types",
     )
     steps.add("check-spaces", memory_spaces.check_spaces, after="bufferize")
     steps.add("normalize-layouts", normalize_layouts, after="check-spaces")
@@ -191,19 +194,13 @@ def gpubuild_schedule(steps: Steps[DeviceCode]) -> None:
 def gpubuild_lower(steps: Steps[DeviceCode]) -> None:
     steps.add("expand-copies", kernel_buffers.expand_copies, after="merge", before="expand")
     steps.add("hoist-allocas", stack.hoist_allocas, after="merge")
-    steps.add("unwind-loops", stack.unwind_loops, after="hoist-allocas", before="expand")
+    steps.add("unwind-loops", stack.restore_stack_in_loops, after="hoist-allocas", before="expand")
     steps.add("widen-buffers", widen_narrow_buffers, after="expand")
-    steps.add(
-        "number-spaces",
-        memory_spaces.number_spaces,
-        after="widen-buffers",
-        before="to-nvvm",
-        only="llvm",
-    )
+    steps.add("number-spaces", memory_spaces.number_spaces, after="widen-buffers", only="llvm")
 
 
 @hookimpl
 def gpubuild_runtime_calls(steps: Steps[HostCode]) -> None:
     steps.add("hoist-allocas", stack.hoist_allocas, before="mark-lifetimes")
-    steps.add("unwind-loops", stack.unwind_loops, after="emit-calls", before="expand")
+    steps.add("unwind-loops", stack.restore_stack_in_loops, after="emit-calls", before="expand")
     steps.add("widen-buffers", widen_narrow_buffers, after="expand", before="async")

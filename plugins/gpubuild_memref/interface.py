@@ -8,24 +8,24 @@ from dataclasses import replace
 from mlir import ir
 
 from gpubuild.api import Source, Symbol, ValueType, codegen, position_of, rewrite
+from gpubuild.api.kernel import DECLARED_TYPE
 
 _FUNCTIONS = ("func.func", "llvm.func", "async.func")
 _GLOBALS = {"memref.global": "type", "llvm.mlir.global": "global_type"}
-_DECLARED = "gpubuild.declared"
 
 
-def note_declared_types(source: Source) -> None:
-    """Remember each symbol's type as it was written, before any step changes it."""
+def record_declared_types(source: Source) -> None:
+    """Record each symbol's type as it was written, before any step changes it."""
     for op in _visible_symbols(source):
-        if _DECLARED not in op.attributes:
-            op.attributes[_DECLARED] = ir.StringAttr.get(str(_type_of(op)))
+        if not DECLARED_TYPE.is_on(op):
+            DECLARED_TYPE.put(op, str(_type_of(op)))
 
 
 def describe_interface(source: Source) -> None:
     """List what the source defines for others and what it needs from them."""
     for op in _visible_symbols(source):
         type = _type_of(op)
-        declared = op.attributes[_DECLARED].value if _DECLARED in op.attributes else str(type)
+        declared = DECLARED_TYPE.get(op) or str(type)
         is_function = op.name in _FUNCTIONS
         arguments, results = _describe_function(type, declared) if is_function else ((), ())
         source.symbols.append(
@@ -40,21 +40,20 @@ def describe_interface(source: Source) -> None:
                 has_c_interface="llvm.emit_c_interface" in op.attributes,
             )
         )
-        if _DECLARED in op.attributes:
-            del op.attributes[_DECLARED]
+        DECLARED_TYPE.remove(op)
 
 
 def _describe_function(type: ir.Type, declared: str) -> Iterator[tuple[ValueType, ...]]:
-    """The arguments and then the results. Messages call a tensor what its author did."""
+    """The arguments and then the results. For messages, a tensor keeps its declared type."""
     written = ir.Type.parse(declared) if "tensor<" in declared else type
     for now, before in ((type.inputs, written.inputs), (type.results, written.results)):
         described = map(rewrite.describe_type, now)
         if len(now) == len(before):
-            described = map(_spelled_as, described, before)
+            described = map(_as_declared, described, before)
         yield tuple(described)
 
 
-def _spelled_as(type: ValueType, declared: ir.Type) -> ValueType:
+def _as_declared(type: ValueType, declared: ir.Type) -> ValueType:
     return replace(type, text=str(declared)) if str(declared).startswith("tensor<") else type
 
 

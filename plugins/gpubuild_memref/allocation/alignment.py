@@ -5,13 +5,13 @@ from __future__ import annotations
 from gpubuild.api import Source, frozen, option, rewrite
 from gpubuild_memref.ir import buffers
 
-_OF_RUNTIME = 32  # what its allocator gives, and what tensor cores and the widest accesses need
+_RUNTIME_ALIGNMENT = 32  # what its allocator gives, and tensor cores and vector accesses need
 
 
 @frozen
 class AlignmentOptions:
     alignment: int = option(
-        _OF_RUNTIME,
+        _RUNTIME_ALIGNMENT,
         "The least alignment of the host's buffers, in bytes.",
         check=lambda n: None if 0 < n <= 4096 and not n & (n - 1) else "a power of two up to 4096",
     )
@@ -28,6 +28,6 @@ def align_buffers(source: Source, options: AlignmentOptions) -> None:
             type = op.result.type
         size = rewrite.byte_size(type.element_type) or 1
         least = max(options.alignment, size & -size)
-        is_free = op.name == "memref.alloc" and least <= _OF_RUNTIME
-        if not is_free and rewrite.space_of(type) == "global" and not buffers.is_on_device(op):
+        is_aligned = op.name == "memref.alloc" and least <= _RUNTIME_ALIGNMENT
+        if not is_aligned and rewrite.space_of(type) == "global" and not buffers.is_on_device(op):
             buffers.align(op, least)

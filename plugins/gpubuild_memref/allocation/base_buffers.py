@@ -10,7 +10,6 @@ from mlir import ir
 from gpubuild.api import Source, analysis, rewrite
 
 _METADATA = "memref.extract_strided_metadata"
-_ARGUMENTS = 11  # the segment of a gpu.launch_func's operands that the kernel gets
 
 
 def pass_whole_buffers(source: Source) -> None:
@@ -24,18 +23,18 @@ def pass_whole_buffers(source: Source) -> None:
     modules = rewrite.symbols_in(module)
     for path, ops in launches.items():
         kernel = rewrite.symbols_in(modules[path[0]])[path[-1]]
-        given = zip(*(rewrite.operand_groups(op)[_ARGUMENTS] for op in ops), strict=False)
+        given = zip(*(list(op.operands)[analysis.first_argument(op) :] for op in ops), strict=False)
         for index, values in enumerate(given if kernel.name == "gpu.func" else ()):
-            makers = [op for op in map(_maker, values) if op is not None]
-            if len(makers) == len(ops) and len({op.operands[0].type for op in makers}) == 1:
-                _take_whole(kernel, index, makers[0])
-                for op, maker in zip(ops, makers, strict=True):
-                    op.operands[analysis.first_argument(op) + index] = maker.operands[0]
+            sources = [op for op in map(_metadata_of, values) if op is not None]
+            if len(sources) == len(ops) and len({op.operands[0].type for op in sources}) == 1:
+                _take_whole(kernel, index, sources[0])
+                for op, metadata in zip(ops, sources, strict=True):
+                    op.operands[analysis.first_argument(op) + index] = metadata.operands[0]
 
 
-def _maker(value: ir.Value) -> ir.Operation | None:
-    op = rewrite.defining_op(value)
-    return op if op is not None and op.name == _METADATA and value == op.results[0] else None
+def _metadata_of(base: ir.Value) -> ir.Operation | None:
+    op = rewrite.defining_op(base, _METADATA)
+    return op if op is not None and base == op.results[0] else None
 
 
 def _take_whole(kernel: ir.Operation, index: int, like: ir.Operation) -> None:

@@ -1,4 +1,8 @@
-"""What `memref.alloc`, `memref.alloca` and `memref.copy` become inside a kernel."""
+"""What `memref.alloc`, `memref.alloca` and `memref.copy` become inside a kernel.
+
+A dynamic size is replaced with its upper bound. A buffer is aligned to 16 bytes, or to more if it
+or a tensor-core op asks for that. Each thread runs a whole `memref.copy`.
+"""
 
 from __future__ import annotations
 
@@ -11,10 +15,10 @@ from gpubuild.api import BuildError, DeviceCode, ModuleUnit, Source, analysis, r
 from gpubuild_memref.allocation import stack
 from gpubuild_memref.ir import buffers, indices, loops
 
-# A chip reserves a stack for every thread that it can hold, so a loose bound would be dear.
-_LARGEST_BOUND = 16 * 1024
+# A chip reserves a stack for every thread that it can hold, so a loose bound would be costly.
+_MAX_STACK_BYTES = 16 * 1024
 _WIDEST_ACCESS = 16
-# By the ops that need more of the shared memory that they are given.
+# The ops that need shared memory to be aligned further, by prefix.
 # A swizzled tile must begin where its pattern does, which repeats every 1,024 bytes at most.
 _ALIGNMENTS = {
     **dict.fromkeys(("nvgpu.tma.", "nvgpu.warpgroup.", "nvvm.wgmma."), 1024),
@@ -33,7 +37,9 @@ def place_private_buffers(source: Source) -> None:
             if ops := [op for op in rewrite.find(module, *names) if not _is_shared(op)]:
                 _place(source, ops)
                 # Already now, so that the count of a thread's stack sees it.
-                stack.unwind([op for op in rewrite.find(module, "memref.alloca") if op.operands])
+                stack.restore_each_iteration(
+                    [op for op in rewrite.find(module, "memref.alloca") if op.operands]
+                )
 
 
 def _is_shared(op: ir.Operation) -> bool:
@@ -47,27 +53,29 @@ def _place(source: Source, ops: list[ir.Operation]) -> None:
         for op in ops
         if op.name == "memref.dealloc"
     ]
-    verdicts = [(op, _why_not_on_stack(op)) for op in ops if op.name in buffers.ALLOCATIONS]
-    on_heap = [op for op, reason in verdicts if reason and op.name == "memref.alloc"]
-    if on_heap and not all(maker and maker.name == "memref.alloc" for _, maker in frees):
+    reasons = [(op, _why_not_on_stack(op)) for op in ops if op.name in buffers.ALLOCATIONS]
+    on_heap = [op for op, reason in reasons if reason and op.name == "memref.alloc"]
+    if on_heap and not all(
+        allocation and allocation.name == "memref.alloc" for _, allocation in frees
+    ):
         reason = "may be freed in the place of a buffer that is on the heap"
-        verdicts = [
-            (op, why or (reason if op.name == "memref.alloc" else "")) for op, why in verdicts
+        reasons = [
+            (op, why or (reason if op.name == "memref.alloc" else "")) for op, why in reasons
         ]
-        on_heap = [op for op, _ in verdicts if op.name == "memref.alloc"]
-    for free, maker in frees:
-        if not on_heap or (maker and maker.name == "memref.alloc" and maker not in on_heap):
+        on_heap = [op for op, _ in reasons if op.name == "memref.alloc"]
+    for free, allocation in frees:
+        if not on_heap or (
+            allocation and allocation.name == "memref.alloc" and allocation not in on_heap
+        ):
             free.erase()
-    for op, reason in verdicts:
+    for op, reason in reasons:
         if not reason:
             with rewrite.before(op):
-                new = rewrite.create(
-                    "memref.alloca", (), [_largest(op)], operandSegmentSizes=[0, 0]
-                )
-                buffers.align(new, _alignment(new.result.type, buffers.alignment_of(op)))
-                _stand_in(op, new.result)
+                new = buffers.allocate(_bounding_type(op), name="memref.alloca")
+                buffers.align(new.owner.operation, _alignment(new.type, buffers.alignment_of(op)))
+                _replace_with(op, new)
         elif op.name == "memref.alloc":
-            help = "give it a static size, or bound its size with arith.minsi or affine.min"
+            help = "give it a static size, or bound its size with arith.minsi or afis_valid.min"
             source.warn(
                 f"each thread calls malloc for this buffer, which {reason}", at=op, help=help
             )
@@ -75,20 +83,24 @@ def _place(source: Source, ops: list[ir.Operation]) -> None:
 
 
 def _why_not_on_stack(op: ir.Operation) -> str:
-    if (type := _largest(op)) is None:
+    if (type := _bounding_type(op)) is None:
         return "has no known bound"
-    if len(op.operands) and (size := stack.bytes_of(type) or 0) > _LARGEST_BOUND:
+    if len(op.operands) and (size := stack.bytes_of(type) or 0) > _MAX_STACK_BYTES:
         return f"may take {size:,} bytes"
     if op.name == "memref.alloc":
         if analysis.outlives_iteration(op):
-            return "outlives a turn of its loop"
-        marks = analysis.frame_of(op).attributes
-        if analysis.outlives_frame(op) and "gpu.kernel" not in marks and "kernel" not in marks:
+            return "outlives an iteration of its loop"
+        attributes = analysis.frame_of(op).attributes
+        if (
+            analysis.outlives_frame(op)
+            and "gpu.kernel" not in attributes
+            and "kernel" not in attributes
+        ):
             return "outlives its function"
     return ""
 
 
-def _largest(op: ir.Operation) -> ir.Type | None:
+def _bounding_type(op: ir.Operation) -> ir.Type | None:
     """The static type that holds the buffer, whatever its sizes."""
     sizes = indices.mixed(op.result.type.shape, op.operands)
     most = [analysis.range_of(size)[1] for size in sizes]
@@ -96,12 +108,11 @@ def _largest(op: ir.Operation) -> ir.Type | None:
     return rewrite.memref_like(op.result.type, shape=shape) if len(shape) == len(most) else None
 
 
-def _stand_in(op: ir.Operation, buffer: ir.Value) -> None:
+def _replace_with(op: ir.Operation, buffer: ir.Value) -> None:
     if buffer.type != op.result.type:
         sizes = indices.mixed(op.result.type.shape, op.operands)
         buffer = rewrite.reinterpret(buffer, op.result.type, 0, sizes, indices.row_major(sizes))
-    op.result.replace_all_uses_with(buffer)
-    op.erase()
+    rewrite.replace_op(op, [buffer])
 
 
 def _alignment(type: ir.Type, asked: int, wanted: int = _WIDEST_ACCESS) -> int:
@@ -115,13 +126,12 @@ def _check_heap(op: ir.Operation) -> None:
     if buffers.alignment_of(op) <= _WIDEST_ACCESS and "alignment" in op.attributes:
         del op.attributes["alignment"]
     with rewrite.after(op):
-        name, index = "memref.extract_aligned_pointer_as_index", ir.IndexType.get()
-        address = rewrite.create(name, [op.result], [index]).result
+        address = rewrite.address_of(op.result).value
         count = indices.product(indices.sizes_of(op.result))
-        fine = rewrite.any_of(
+        is_valid = rewrite.any_of(
             [rewrite.compare_indices("ult", 0, address), rewrite.compare_indices("eq", count, 0)]
         )
-        rewrite.require(fine, "memref.alloc: the device's heap is full")
+        rewrite.require(is_valid, "memref.alloc: the device's heap is full")
 
 
 def place_shared_buffers(code: DeviceCode) -> None:
@@ -149,7 +159,7 @@ def place_shared_buffers(code: DeviceCode) -> None:
 
 
 def _share(module: ir.Operation, op: ir.Operation, name: str, wanted: int) -> None:
-    if (type := _largest(op)) is None:
+    if (type := _bounding_type(op)) is None:
         raise BuildError(
             "the size of this workgroup buffer has no known bound",
             at=op,
@@ -163,7 +173,7 @@ def _share(module: ir.Operation, op: ir.Operation, name: str, wanted: int) -> No
             at=op,
             help="allocate each buffer once, at the start of the kernel",
         )
-    with rewrite.before(module.regions[0].blocks[0].operations[0].operation), op.location:
+    with rewrite.at_start(module.regions[0].blocks[0]), op.location:
         variable = rewrite.create(
             "memref.global",
             sym_name=ir.StringAttr.get(name),
@@ -174,7 +184,7 @@ def _share(module: ir.Operation, op: ir.Operation, name: str, wanted: int) -> No
     buffers.align(variable, _alignment(type, buffers.alignment_of(op), wanted))
     with rewrite.before(op):
         symbol = ir.FlatSymbolRefAttr.get(name)
-        _stand_in(op, rewrite.create("memref.get_global", (), [type], name=symbol).result)
+        _replace_with(op, rewrite.create("memref.get_global", (), [type], name=symbol).result)
 
 
 def _align_attributions(function: ir.Operation, wanted: int) -> None:
@@ -205,8 +215,7 @@ def expand_copies(unit: ModuleUnit) -> None:
 
 def _ranked(memref: ir.Value, copy: ir.Operation) -> ir.Value:
     while isinstance(memref.type, ir.UnrankedMemRefType):
-        cast = rewrite.defining_op(memref)
-        if cast is None or cast.name != "memref.cast":
+        if (cast := rewrite.defining_op(memref, "memref.cast")) is None:
             message = "a kernel cannot copy a memref whose rank is unknown"
             raise BuildError(message, at=copy, help="memref.cast it to a ranked one first")
         memref = cast.operands[0]

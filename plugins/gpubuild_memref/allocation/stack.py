@@ -1,4 +1,4 @@
-"""Buffers on the stack: which go there, and that loops do not pile them up."""
+"""Buffers on the stack: promotion to it, hoisting, and restoring it in loops."""
 
 from __future__ import annotations
 
@@ -42,7 +42,7 @@ def promote_host_buffers(source: Source, options: StackOptions) -> None:
         if (
             frame.name != "func.func"
             or analysis.outlives_frame(op)
-            or not all(map(_stays, uses.users))
+            or not all(map(_stays_on_host, uses.users))
         ):
             continue
         name = rewrite.symbol_name(frame)
@@ -50,12 +50,12 @@ def promote_host_buffers(source: Source, options: StackOptions) -> None:
         if counts[name] <= _BUFFERS_IN_A_FRAME and not _is_recursive(name, calls):
             for dealloc in (user for user in uses.users if user.name == "memref.dealloc"):
                 dealloc.erase()
-            with rewrite.before(buffers.first_op(frame)):
-                new = buffers.remake(op, [], name="memref.alloca")
+            with rewrite.before(frame.regions[0].blocks[0].operations[0]):
+                new = buffers.recreate(op, [], name="memref.alloca")
             rewrite.replace_op(op, new.results)
 
 
-def _stays(user: ir.Operation) -> bool:
+def _stays_on_host(user: ir.Operation) -> bool:
     return user.name.startswith(_STAYS_ON_HOST) and not user.name.endswith(
         (".realloc", ".yield", ".return", ".for")
     )
@@ -73,32 +73,34 @@ def _is_recursive(function: str, calls: dict[str, list[str]]) -> bool:
 
 
 def hoist_allocas(unit: ModuleUnit) -> None:
-    """Make each stack buffer of a fixed size once, at the start of its function."""
+    """Allocate each stack buffer of a fixed size once, at the start of its function."""
     for op in rewrite.find(unit.module.operation, "memref.alloca"):
         frame = analysis.frame_of(op)
         is_scoped = any(outer.name == "memref.alloca_scope" for outer in rewrite.ancestors(op))
         is_first = op.block == frame.regions[0].blocks[0]
         if not (len(op.operands) or is_first or is_scoped or analysis.outlives_iteration(op)):
-            op.move_before(buffers.first_op(frame))
+            op.move_before(frame.regions[0].blocks[0].operations[0])
 
 
-def unwind_loops(unit: ModuleUnit) -> None:
-    """Give back the stack that each turn of a loop takes, as unranked memrefs do."""
-    unwind([op for op in rewrite.find(unit.module.operation, *_MAY_GROW) if _takes_stack(op)])
+def restore_stack_in_loops(unit: ModuleUnit) -> None:
+    """Release the stack that each iteration of a loop takes, as unranked memrefs do."""
+    restore_each_iteration(
+        [op for op in rewrite.find(unit.module.operation, *_MAY_GROW) if _takes_stack(op)]
+    )
 
 
-def unwind(growing: list[ir.Operation]) -> None:
+def restore_each_iteration(growing: list[ir.Operation]) -> None:
     """End each iteration of the loops around these ops with the stack that it began with."""
     safe: dict[ir.Block, bool] = {}
     for op in growing:
         frame, around = analysis.frame_of(op), list(rewrite.ancestors(op))
         for block in (each.block for each in (op, *around[: around.index(frame)])):
             if analysis.is_repeated(block):
-                safe[block] = safe.get(block, True) and _ends_with(op, block)
+                safe[block] = safe.get(block, True) and _dies_in(op, block)
     for block in (block for block, is_safe in safe.items() if is_safe and not _suspends(block)):
         with rewrite.before(block.operations[0].operation):
             top = rewrite.create("llvm.intr.stacksave", (), [ir.Type.parse("!llvm.ptr")]).result
-        with rewrite.before(block.operations[len(block.operations) - 1].operation):
+        with rewrite.before(block.operations[-1].operation):
             rewrite.create("llvm.intr.stackrestore", [top])
 
 
@@ -114,7 +116,7 @@ def _takes_stack(op: ir.Operation) -> bool:
     return op.name == "memref.alloca" or any(unranked)
 
 
-def _ends_with(op: ir.Operation, block: ir.Block) -> bool:
+def _dies_in(op: ir.Operation, block: ir.Block) -> bool:
     return analysis.results_of(op).are_within(block) and not analysis.outlives_frame(op)
 
 

@@ -1,7 +1,7 @@
-"""Tensors that lie in a user's memref, and are still wanted when that memref changes.
+"""Tensors that borrow a user's memref, and are still live when that memref changes.
 
-The user promises that for the `to_tensor` itself. But a slice lies in the same memref, and so does
-whatever folds to the tensor, such as its copy.
+With `restrict`, the user rules that out for the `to_tensor` itself. But a slice borrows the same
+memref, and so does whatever folds to the tensor, such as its copy.
 """
 
 from __future__ import annotations
@@ -12,17 +12,17 @@ from bisect import bisect_left, bisect_right
 from mlir import ir
 
 from gpubuild.api import analysis, rewrite
-from gpubuild_memref.bufferization.destinations import buffers_behind
+from gpubuild_memref.bufferization.destinations import buffer_keys
 from gpubuild_memref.bufferization.tensors import only_reads
 from gpubuild_memref.ir.buffers import MATERIALIZE, is_tensor
 
 _TO_BUFFER, _COPY = "bufferization.to_buffer", "bufferization.alloc_tensor"
 _TO_TENSOR = "bufferization.to_tensor"
-_HANDS_ON = ("scf.yield", "scf.condition", "affine.yield", "memref.alloca_scope.return", "cf.")
+_FORWARDING = ("scf.yield", "scf.condition", "affine.yield", "memref.alloca_scope.return", "cf.")
 _ANY, _GLOBAL = object(), object()
 
 
-class Changes:
+class Writes:
     """Where a function writes and frees memrefs. It holds until an op is changed.
 
     If folds are still to come, a tensor's uses are those of the buffers of all that it goes into.
@@ -31,38 +31,38 @@ class Changes:
     def __init__(self, function: ir.Operation, *, may_fold: bool) -> None:
         ops, self._may_fold = rewrite.find(function), may_fold
         self._order = {op: number for number, op in enumerate(ops)}
-        self._places: dict[object, list[int]] = {}
+        self._positions: dict[object, list[int]] = {}
         for access in analysis.Effects().accesses(function):
             for buffer in _written_by(access):
-                self._places.setdefault(buffer, []).append(self._order[access.op])
+                self._positions.setdefault(buffer, []).append(self._order[access.op])
         self._ends: dict[ir.Value, float] = {}
         """Where the last use is of what may lie in a tensor's buffer."""
         self._destinations: set[ir.Value] = set()
-        for op in reversed(ops if self._places else []):
+        for op in reversed(ops if self._positions else []):
             for tensor in (result for result in op.results if is_tensor(result.type)):
                 self._ends[tensor] = max((self._end(op, use) for use in tensor.uses), default=0)
 
-    def reach(self, to_tensor: ir.Operation) -> bool:
-        """Whether one comes before its last use. What is materialized in it must show, though."""
+    def affect(self, to_tensor: ir.Operation) -> bool:
+        """Whether a write precedes its last use. A tensor that is materialized in never counts."""
         if "writable" in to_tensor.attributes and to_tensor.result in self._destinations:
             return False
-        own = buffers_behind(to_tensor.operands[0])
+        own = buffer_keys(to_tensor.operands[0])
         buffers: set[object] = {*own, None, *([_ANY] if None in own else [])}
         if any(isinstance(buffer, str) for buffer in own):
             buffers.add(_GLOBAL)
         start, end = self._order[to_tensor], self._ends.get(to_tensor.result, 0)
-        lists = (self._places.get(buffer, []) for buffer in buffers)
-        return any(bisect_right(places, start) < bisect_left(places, end) for places in lists)
+        lists = (self._positions.get(buffer, []) for buffer in buffers)
+        return any(bisect_right(each, start) < bisect_left(each, end) for each in lists)
 
-    def _end(self, maker: ir.Operation, use: ir.OpOperand) -> float:
+    def _end(self, producer: ir.Operation, use: ir.OpOperand) -> float:
         user, number = use.owner.operation, use.operand_number
         is_read = only_reads(user, number) or user.name in (_COPY, "func.return")
         users = [] if self._may_fold else [user]
         if user.name == _TO_BUFFER:
             users += analysis.Uses(user.result).users
-        ends = [self._after(maker.block, each) for each in users]
+        ends = [self._after(producer.block, each) for each in users]
         if not is_read or (self._may_fold and user.name != _COPY):
-            made = [*user.results, *(rewrite.op_in(maker.block, user) or user).results]
+            made = [*user.results, *(rewrite.op_in(producer.block, user) or user).results]
             ends += [self._ends.get(value, 0) for value in made]
             if (user.name == MATERIALIZE and number) or self._destinations.intersection(made):
                 self._destinations.add(user.operands[number])
@@ -70,7 +70,7 @@ class Changes:
 
     def _after(self, block: ir.Block, user: ir.Operation) -> float:
         outer = rewrite.op_in(block, user)
-        if outer is None or outer.name.startswith(_HANDS_ON) or analysis.is_asynchronous(outer):
+        if outer is None or outer.name.startswith(_FORWARDING) or analysis.is_asynchronous(outer):
             return math.inf
         # A callee may write the memref before it reads the tensor.
         return self._order[outer] + int(outer.name != MATERIALIZE)
@@ -101,11 +101,11 @@ def protect_read_memrefs(function: ir.Operation) -> None:
 
 
 def _written_by(access: analysis.Access) -> set[object]:
-    """A function from elsewhere can reach only what it is given, and globals."""
+    """A function from elsewhere can affect only what it is given, and globals."""
     if not access.writes:
         return set()
     if access.memref is not None:
-        return {_ANY, *buffers_behind(access.memref)}
+        return {_ANY, *buffer_keys(access.memref)}
     given = (value for value in access.op.operands if rewrite.is_memref(value.type))
-    found: set[object] = {each for value in given for each in (_ANY, *buffers_behind(value))}
+    found: set[object] = {each for value in given for each in (_ANY, *buffer_keys(value))}
     return found | {_GLOBAL}

@@ -1,4 +1,4 @@
-"""Tensors that a region takes from around it, when it runs many times or in many threads.
+"""Tensors that a region captures, when it runs many times or in many threads.
 
 One-shot bufferization knows that of the `scf` loops alone. In any other region it would update a
 captured tensor in place, and the next iteration would see the change.
@@ -13,14 +13,14 @@ from gpubuild_memref.bufferization.tensors import (
     VIEWS,
     copy_of,
     only_reads,
+    root_tensor,
     to_buffer,
     to_tensor,
-    under_views,
 )
 from gpubuild_memref.ir.buffers import is_tensor, uses_tensors
 
-_LENDERS = ("arith.constant", "bufferization.to_tensor", "ml_program.global_load")
-_UNDERSTOOD = ("scf.for", "scf.while", "scf.forall", "scf.forall.in_parallel")
+_BORROWED = ("arith.constant", "bufferization.to_tensor", "ml_program.global_load")
+_ANALYZED = ("scf.for", "scf.while", "scf.forall", "scf.forall.in_parallel")
 
 
 def protect_captures(function: ir.Operation) -> None:
@@ -29,7 +29,7 @@ def protect_captures(function: ir.Operation) -> None:
             _copy_borrowed_yields(op)
         elif op.name == "scf.forall.in_parallel":
             _copy_shared_sources(op)
-        if not len(op.regions) or op.name in _UNDERSTOOD:
+        if not len(op.regions) or op.name in _ANALYZED:
             continue
         if uses_tensors(op):
             if not analysis.runs_once(op):
@@ -52,8 +52,7 @@ def _copy_borrowed_yields(loop: ir.Operation) -> None:
 
 
 def _is_borrowed(tensor: ir.Value, loop: ir.Operation) -> bool:
-    op = rewrite.defining_op(tensor)
-    return not rewrite.is_inside(tensor, loop) or (op is not None and op.name in _LENDERS)
+    return not rewrite.is_inside(tensor, loop) or bool(rewrite.defining_op(tensor, *_BORROWED))
 
 
 def _copy_shared_sources(end: ir.Operation) -> None:
@@ -77,10 +76,10 @@ def _copy_before_writing(op: ir.Operation) -> None:
     for user, operand in _tensor_uses(op):
         tensor = user.operands[operand]
         is_copy = user.name == "bufferization.alloc_tensor"
-        is_lent = user.name == "bufferization.to_buffer" and "read_only" in user.attributes
-        if only_reads(user, operand) or user.name in VIEWS or is_copy or is_lent:
+        is_view = user.name == "bufferization.to_buffer" and "read_only" in user.attributes
+        if only_reads(user, operand) or user.name in VIEWS or is_copy or is_view:
             continue
-        if not rewrite.is_inside(under_views(tensor), op):
+        if not rewrite.is_inside(root_tensor(tensor), op):
             is_last = user.parent.name == "scf.forall.in_parallel"
             with rewrite.before(user.parent if is_last else user):
                 user.operands[operand] = copy_of(tensor)
@@ -102,6 +101,6 @@ def _capture_buffers(op: ir.Operation) -> None:
         outer = next(each for each in (user, *rewrite.ancestors(user)) if each.parent == op)
         entry = outer.block.region.blocks[0]
         if (value, entry) not in tensors:
-            with ir.InsertionPoint.at_block_begin(entry), op.location:
+            with rewrite.at_start(entry):
                 tensors[value, entry] = to_tensor(buffers[value], value.type, writable=False)
         user.operands[operand] = tensors[value, entry]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from mlir import ir
 
 from gpubuild.api import BuildError, rewrite
-from gpubuild_memref.ir import indices
+from gpubuild_memref.ir import buffers, indices
 
 
 def clone_buffer(buffer: ir.Value, user: ir.Operation) -> ir.Value:
@@ -25,7 +25,7 @@ def clone_buffer(buffer: ir.Value, user: ir.Operation) -> ir.Value:
         sizes = [
             rewrite.size_of(buffer, axis) for axis in range(type.rank) if type.is_dynamic_dim(axis)
         ]
-        copy = _allocate(plain, sizes)
+        copy = buffers.allocate(plain, sizes)
     else:
         copy = _allocate_strided(buffer)
     rewrite.create("memref.copy", [buffer, copy])
@@ -45,15 +45,11 @@ def can_cast(plain: ir.Type, wanted: ir.Type) -> bool:
 
 
 def _allocate_strided(like: ir.Value) -> ir.Value:
-    """A buffer with the very strides and offset of `like`."""
+    """A buffer with the same strides and offset of `like`."""
     type, sizes = like.type, indices.sizes_of(like)
     offset, strides = rewrite.offset_and_strides(like)
     length = indices.total([offset, 1, *map(indices.multiply, sizes, strides)])
     unknown = ir.ShapedType.get_dynamic_size()
     flat = ir.MemRefType.get([unknown], type.element_type, None, type.memory_space)
-    memory = _allocate(flat, [rewrite.index_value(length)])
+    memory = buffers.allocate(flat, [rewrite.index_value(length)])
     return rewrite.reinterpret(memory, type, offset, sizes, strides)
-
-
-def _allocate(type: ir.Type, sizes: list[ir.Value]) -> ir.Value:
-    return rewrite.create("memref.alloc", sizes, [type], operandSegmentSizes=[len(sizes), 0]).result

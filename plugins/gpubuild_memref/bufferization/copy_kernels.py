@@ -8,16 +8,17 @@ from __future__ import annotations
 from mlir import ir
 
 from gpubuild.api import analysis, rewrite
+from gpubuild.api.kernel import Tag
 
 _SEQUENTIAL = ("func.func", "scf.for", "scf.if", "scf.while")
 _HARMLESS = ("memref.copy", "memref.dim", "memref.dealloc", "func.return")
-_USERS_OWN = "gpubuild.users_copy"
+_USER_WRITTEN = Tag("users_copy", bool)
 
 
-def mark_own_copies(function: ir.Operation) -> None:
-    """Before bufferization, note the copies that the user wrote."""
+def mark_user_copies(function: ir.Operation) -> None:
+    """Before bufferization, tag the copies that the user wrote."""
     for op in rewrite.find(function, "memref.copy"):
-        op.attributes[_USERS_OWN] = ir.UnitAttr.get()
+        _USER_WRITTEN.set(op)
 
 
 def copy_in_kernels(function: ir.Operation) -> None:
@@ -25,12 +26,12 @@ def copy_in_kernels(function: ir.Operation) -> None:
     has_kernels = bool(copies) and "linalg." in rewrite.op_names(function)
     known: dict[ir.Value, bool] = {}
     for op in copies:
-        if _USERS_OWN in op.attributes:
-            del op.attributes[_USERS_OWN]
+        if _USER_WRITTEN.is_on(op):
+            _USER_WRITTEN.remove(op)
         elif (
             has_kernels
             and _is_sequential(op, function)
-            and all(_may_stay(v, known) for v in op.operands)
+            and all(_may_stay_on_device(v, known) for v in op.operands)
         ):
             source, target = op.operands
             with rewrite.before(op):
@@ -46,7 +47,7 @@ def _is_sequential(op: ir.Operation, function: ir.Operation) -> bool:
     return all(outer.name in _SEQUENTIAL for outer in around[: around.index(function) + 1])
 
 
-def _may_stay(buffer: ir.Value, known: dict[ir.Value, bool]) -> bool:
+def _may_stay_on_device(buffer: ir.Value, known: dict[ir.Value, bool]) -> bool:
     """Whether it holds plain numbers that the host has no use for."""
     if not isinstance(buffer.type, ir.MemRefType):
         return False

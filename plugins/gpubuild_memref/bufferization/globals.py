@@ -15,14 +15,13 @@ def is_read_before_change(load: ir.Operation) -> bool:
     users: list[ir.Operation] = []
     values = [load.result]
     for value in values:
-        for use in value.uses:
-            user = use.owner.operation
+        for user, operand in rewrite.uses_of(value):
             if (outer := rewrite.op_in(load.block, user)) is None:
                 return False
             users.append(outer)
             if user.name in VIEWS:
                 values.append(user.result)
-            elif not only_reads(user, use.operand_number) or (
+            elif not only_reads(user, operand) or (
                 outer != user and not outer.name.startswith("linalg.")
             ):
                 return False

@@ -8,6 +8,7 @@ from __future__ import annotations
 from mlir import ir
 
 from gpubuild.api import rewrite
+from gpubuild.api.kernel import FUSED_MATMUL
 from gpubuild_memref.bufferization.tensors import block_of, only_reads
 
 SUBSET_WRITES = (
@@ -19,20 +20,27 @@ SUBSET_WRITES = (
 
 
 def overwrite_dead_input(generic: ir.Operation) -> None:
-    if len(generic.results) != 1 or "reduction" in str(generic.attributes["iterator_types"]):
+    if len(generic.results) != 1 or rewrite.reduction_loops(generic):
         return
     *inputs, output = generic.operands
     *maps, output_map = generic.attributes["indexing_maps"]
-    origin = rewrite.defining_op(output)
-    if origin is None or origin.name != "tensor.empty" or not output_map.value.is_permutation:
+    if rewrite.defining_op(output, "tensor.empty") is None or not output_map.value.is_permutation:
         return
     if any(user.name in SUBSET_WRITES for user in rewrite.users(generic.result)):
         return
     for value, map in zip(inputs, maps, strict=True):
         fits = value.type == output.type and map == output_map and inputs.count(value) == 1
-        if fits and _is_temporary(value) and _dies_at(value, generic):
+        is_dead = fits and _is_temporary(value) and _dies_at(value, generic)
+        if is_dead and not _is_in_use(value, generic):
             generic.operands[len(inputs)] = value
             return
+
+
+def _is_in_use(value: ir.Value, epilogue: ir.Operation) -> bool:
+    """Whether a matmul that shares the op's kernel makes or reads it."""
+    ops = filter(None, (rewrite.defining_op(value), *rewrite.users(value)))
+    fused = (op for op in ops if FUSED_MATMUL.is_on(op) and rewrite.reduction_loops(op))
+    return FUSED_MATMUL.is_on(epilogue) and any(fused)
 
 
 def _is_temporary(value: ir.Value) -> bool:

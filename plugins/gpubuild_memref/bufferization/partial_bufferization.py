@@ -14,11 +14,11 @@ from gpubuild.api import rewrite
 _ACCESSES = ("memref.load", "memref.store", "memref.copy", "memref.dim")
 
 
-def wait_for_contents(to_tensor: ir.Operation) -> bool:
-    """Move a tensor of a blank buffer to its first use. True if the buffer is ours to free."""
+def sink_to_first_use(to_tensor: ir.Operation) -> bool:
+    """Move the tensor of a new buffer to its first use. True if gpubuild must free the buffer."""
     buffer, block = to_tensor.operands[0], to_tensor.block
-    alloc = rewrite.defining_op(buffer)
-    if alloc is None or alloc.name != "memref.alloc" or alloc.block != block:
+    alloc = rewrite.defining_op(buffer, "memref.alloc")
+    if alloc is None or alloc.block != block:
         return False
     users = [user for user in rewrite.users(buffer) if user != to_tensor]
     ends = [*rewrite.users(to_tensor.result), *(u for u in users if u.name == "memref.dealloc")]

@@ -1,7 +1,7 @@
 """From tensors to buffers.
 
-MLIR's one-shot bufferization decides what is done in place. It sees only function bodies: the
-boundaries are ours (`boundaries`), and so is the freeing (`freeing`).
+MLIR's one-shot bufferization decides what is done in place. It sees only function bodies:
+`boundaries` converts signatures and calls, and `deallocation` frees the buffers.
 """
 
 from __future__ import annotations
@@ -9,35 +9,35 @@ from __future__ import annotations
 from mlir import ir
 
 from gpubuild.api import Source, analysis, rewrite
+from gpubuild.api.kernel import TENSOR_BUFFER, WAS_AFFINE
 from gpubuild_memref.bufferization import boundaries
-from gpubuild_memref.bufferization.copy_kernels import copy_in_kernels, mark_own_copies
-from gpubuild_memref.bufferization.deallocation import free_buffers, mark_own_buffers
+from gpubuild_memref.bufferization.copy_kernels import copy_in_kernels, mark_user_copies
+from gpubuild_memref.bufferization.deallocation import free_buffers, mark_user_buffers
 from gpubuild_memref.bufferization.input_reuse import SUBSET_WRITES, overwrite_dead_input
 from gpubuild_memref.ir import buffers
 
-_TENSOR = "gpubuild.tensor"  # lets the runtime-calls stage keep the buffer on the device
 _GLOBALS = ("memref.global", "ml_program.global")
 # Past this many elements, filling a buffer on the device beats storing and uploading a splat.
 _LARGEST_STORED_SPLAT = 64
-_MOST_USERS = 8
+_MAX_USERS = 8
 
 
-def bufferize_functions(source: Source, functions: list[ir.Operation], plainly: bool) -> None:
-    """`plainly`, every write to a tensor goes to a copy, and nothing is folded."""
+def bufferize_functions(source: Source, functions: list[ir.Operation], reference: bool) -> None:
+    """In the `reference` build, each write to a tensor goes to a copy, and nothing is folded."""
     module, symbols = source.module.operation, analysis.Symbols()
     for function in functions:
-        _prepare(function, plainly)
-        mark_own_copies(function)
+        _prepare(function, reference)
+        mark_user_copies(function)
         boundaries.wrap(function, symbols)
-        mark_own_buffers(function, symbols)
+        mark_user_buffers(function, symbols)
     state = [rewrite.symbol_name(op) for op in rewrite.find(module, "ml_program.global")]
-    if rewrite.find(module, *SUBSET_WRITES) and not plainly:
+    if rewrite.find(module, *SUBSET_WRITES) and not reference:
         rewrite.run_passes(module, "eliminate-empty-tensors")
-    _run_one_shot(module, plainly)
+    _run_one_shot(module, reference)
     rewrite.refuse_leftovers(
         source,
         module,
-        lambda op: op.name not in buffers.BRIDGES and buffers.uses_tensors(op),
+        lambda op: op.name not in buffers.CONVERSIONS and buffers.uses_tensors(op),
         "works on a tensor, and gpubuild cannot give it a buffer",
         help="write it with the linalg and tensor dialects, or lower it in the transform stage",
     )
@@ -46,11 +46,11 @@ def bufferize_functions(source: Source, functions: list[ir.Operation], plainly: 
     for function in functions:
         free_buffers(function)
         # A slice that was computed in place leaves a copy onto itself, which shows only after CSE.
-        if not plainly:
+        if not reference:
             rewrite.run_passes(function, "canonicalize", "cse", "canonicalize")
         copy_in_kernels(function)
         for op in rewrite.find(function, "memref.alloc"):
-            op.attributes[_TENSOR] = ir.UnitAttr.get()
+            TENSOR_BUFFER.set(op)
     if state:
         _mark_state(module, state)
 
@@ -64,10 +64,10 @@ def _mark_state(module: ir.Operation, names: list[str]) -> None:
     }
     reads = rewrite.find(module, "memref.get_global")
     for op in (*marked.values(), *(op for op in reads if op.attributes["name"].value in marked)):
-        op.attributes[_TENSOR] = ir.UnitAttr.get()
+        TENSOR_BUFFER.set(op)
 
 
-def _run_one_shot(module: ir.Operation, plainly: bool) -> None:
+def _run_one_shot(module: ir.Operation, reference: bool) -> None:
     """MLIR takes for a constant any global with its value and alignment, even a mutable one.
 
     So where there are globals, the constants alone are aligned to 1 byte while it runs.
@@ -76,7 +76,7 @@ def _run_one_shot(module: ir.Operation, plainly: bool) -> None:
     if has_globals:
         _drop_byte_alignment(module)
     options = f"allow-return-allocs-from-loops allow-unknown-ops buffer-alignment={has_globals:d}"
-    options += " copy-before-write" * plainly
+    options += " copy-before-write" * reference
     rewrite.run_passes(module, f"one-shot-bufferize{{{options}}}")
     if has_globals:
         _drop_byte_alignment(module)
@@ -88,7 +88,7 @@ def _drop_byte_alignment(module: ir.Operation) -> None:
             del op.attributes["alignment"]
 
 
-def _prepare(function: ir.Operation, plainly: bool) -> None:
+def _prepare(function: ir.Operation, reference: bool) -> None:
     """Rewrite what one-shot bufferization would refuse, or get wrong, or do at a cost."""
     if rewrite.find(function, "cf.br", "cf.cond_br", "cf.switch"):
         rewrite.run_passes(function, "lift-cf-to-scf")
@@ -99,10 +99,10 @@ def _prepare(function: ir.Operation, plainly: bool) -> None:
     for op in ops:
         if op.name == "bufferization.dealloc_tensor":
             op.erase()
-        elif op.name == "linalg.generic" and not plainly:
+        elif op.name == "linalg.generic" and not reference:
             overwrite_dead_input(op)
         elif op.name == "tensor.extract" and op.parent == function and has_kernels:
-            boundaries.fetch_if_argument(op)
+            boundaries.extract_via_copy(op)
         elif len(op.results) == 1 and isinstance(op.result.type, ir.RankedTensorType):
             with rewrite.before(op):
                 if op.name == "ub.poison":
@@ -114,16 +114,16 @@ def _prepare(function: ir.Operation, plainly: bool) -> None:
 
 
 def _lower_affine(function: ir.Operation) -> None:
-    """Each loop keeps a note that it was affine, and so may still become a kernel."""
+    """Each loop keeps a tag that says that it was affine, and so may still become a kernel."""
     for loop in rewrite.find(function, "affine.for"):
-        loop.attributes["gpubuild.affine"] = ir.UnitAttr.get()
+        WAS_AFFINE.set(loop)
     rewrite.lower_affine(function)
 
 
 def _unshare(empty: ir.Operation) -> None:
     """The analysis compares all users of one empty tensor with each other, in cubic time."""
-    uses = [(use.owner.operation, use.operand_number) for use in empty.result.uses]
-    for user, operand in uses if len(uses) > _MOST_USERS else ():
+    uses = rewrite.uses_of(empty.result)
+    for user, operand in uses if len(uses) > _MAX_USERS else ():
         place = rewrite.op_in(empty.block, user) or empty
         user.operands[operand] = empty.clone(ir.InsertionPoint(place)).operation.result
 
@@ -145,5 +145,4 @@ def _fill_if_splat(constant: ir.Operation) -> None:
 
 
 def _empty(type: ir.Type) -> ir.Value:
-    sizes = [rewrite.constant(0) for axis in range(type.rank) if type.is_dynamic_dim(axis)]
-    return rewrite.create("tensor.empty", sizes, [type]).result
+    return rewrite.empty_tensor(type, lambda axis: 0)

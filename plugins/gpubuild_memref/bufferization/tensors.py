@@ -10,11 +10,9 @@ VIEWS = ("tensor.cast", "tensor.collapse_shape", "tensor.expand_shape", "tensor.
 _READERS = ("tensor.extract", "tensor.dim", "tensor.rank", "vector.transfer_read", "func.call")
 
 
-def under_views(tensor: ir.Value) -> ir.Value:
-    """The tensor whose buffer it shares, as far as its own ops show."""
-    while (view := rewrite.defining_op(tensor)) is not None and view.name in VIEWS:
-        tensor = view.operands[0]
-    return tensor
+def root_tensor(tensor: ir.Value) -> ir.Value:
+    """The tensor that it is a cast, a reshape or a slice of."""
+    return rewrite.source_through(tensor, *VIEWS)
 
 
 def only_reads(op: ir.Operation, operand: int) -> bool:

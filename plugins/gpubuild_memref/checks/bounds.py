@@ -1,4 +1,4 @@
-"""What keeps an access inside its memref or tensor."""
+"""Bounds checks: the conditions that keep an access inside its memref or tensor."""
 
 from __future__ import annotations
 
@@ -15,6 +15,8 @@ from gpubuild_memref.checks.shapes import slice_of
 from gpubuild_memref.ir import accesses, buffers, indices, loops
 from gpubuild_memref.ir.accesses import Lanes
 from gpubuild_memref.ir.indices import Index
+
+_REINTERPRET = "memref.reinterpret_cast"
 
 
 def require_inside(op: ir.Operation, shaped: ir.Value, condition: Flag, facts: Facts) -> None:
@@ -36,8 +38,10 @@ def fits(facts: Facts, start: Index, count: Index, size: Index, step: Index = 1)
     if rises and starts[1] + (counts[1] - 1) * steps[1] < range_of(size)[0]:
         return True
     if isinstance(step, int) and step == 1:
-        room = facts.compute("subi", size, start)
-        return facts.all_of([facts.compare("ule", start, size), facts.compare("ule", count, room)])
+        remaining = facts.compute("subi", size, start)
+        return facts.all_of(
+            [facts.compare("ule", start, size), facts.compare("ule", count, remaining)]
+        )
     last = facts.total([start, facts.product([facts.compute("subi", count, 1), step])])
     ends = [facts.compare("ult", index, size) for index in (start, last)]
     return facts.all_of([facts.compare("sle", 0, count), *ends])
@@ -49,7 +53,7 @@ def _inside(position: Sequence[Index], sizes: Sequence[Index], facts: Facts) -> 
 
 
 def _fits_flat(memref: ir.Value, position: Sequence[Index], count: Index, facts: Facts) -> Flag:
-    """For an op that runs on from one row to the next."""
+    """Like `fits`, for an access that may cross from one row to the next."""
     sizes = facts.sizes(memref)
     if buffers.has_layout(memref.type):
         return _inside(position, sizes, facts)
@@ -59,9 +63,9 @@ def _fits_flat(memref: ir.Value, position: Sequence[Index], count: Index, facts:
 
 def _element(op: ir.Operation, facts: Facts) -> None:
     whole = op.operands[at := accesses.ELEMENTS[op.name]]
-    position, view = accesses.start_of(op, at), _reinterpreting(whole)
+    position, view = accesses.start_of(op, at), rewrite.defining_op(whole, _REINTERPRET)
     inside = [_inside(position, facts.sizes(whole), facts)]
-    inside += [] if view is None else [reaches(view, position, facts)]
+    inside += [] if view is None else [is_in_buffer(view, position, facts)]
     require_inside(op, whole, facts.all_of(inside), facts)
 
 
@@ -122,7 +126,7 @@ def _component(op: ir.Operation, facts: Facts) -> None:
         require_inside(op, vector, inside, facts)
 
 
-def reaches(view: ir.Operation, position: Sequence[Index], facts: Facts) -> Flag:
+def is_in_buffer(view: ir.Operation, position: Sequence[Index], facts: Facts) -> Flag:
     """Whether an element of a `memref.reinterpret_cast` is in its buffer, if that can be told."""
     whole = root_of(view.operands[0])
     type = whole.type
@@ -133,11 +137,6 @@ def reaches(view: ir.Operation, position: Sequence[Index], facts: Facts) -> Flag
     (start,), _, steps = slice_of(view, facts)
     place = facts.total([start, *map(facts.product, zip(position, steps, strict=True))])
     return facts.compare("ult", place, facts.product(facts.sizes(whole)))
-
-
-def _reinterpreting(shaped: ir.Value) -> ir.Operation | None:
-    op = rewrite.defining_op(shaped)
-    return op if op is not None and op.name == "memref.reinterpret_cast" else None
 
 
 def unless_empty(facts: Facts, condition: Flag, sizes: Sequence[Index]) -> Flag:
@@ -161,7 +160,7 @@ def subscripts_of(op: ir.Operation) -> list[ir.Value]:
     if name in ("vector.extract", "vector.insert"):
         return operands[1 + (name == "vector.insert") :]
     if name in accesses.ELEMENTS:
-        view = _reinterpreting(operands[accesses.ELEMENTS[name]])
+        view = rewrite.defining_op(operands[accesses.ELEMENTS[name]], _REINTERPRET)
         return [*operands[accesses.ELEMENTS[name] :], *(() if view is None else view.operands)]
     if name not in accesses.VECTORS:
         return operands[1:] if name == "gpu.subgroup_mma_store_matrix" else operands

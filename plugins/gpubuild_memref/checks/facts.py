@@ -1,4 +1,4 @@
-"""What is known of sizes and indices at one place in a function, so that nothing is checked twice.
+"""What is known of sizes and indices at one point in a function, so that nothing is checked twice.
 
 Sizes are traced to the arguments and numbers that they come from. A `tensor.dim` of a computed
 tensor would keep it from fusing, and would fold to whatever a later cast claims.
@@ -16,11 +16,12 @@ from mlir import ir
 
 from gpubuild.api import rewrite
 from gpubuild.api.analysis import range_of
+from gpubuild.api.kernel import Tag
 from gpubuild.api.rewrite import Flag
 from gpubuild_memref.ir import indices
 from gpubuild_memref.ir.indices import Index
 
-CHECK = "gpubuild.check"
+CHECK = Tag("check", bool)
 """On each assertion that is gpubuild's own."""
 
 _EXTENSIONS = ("arith.index_cast", "arith.extsi", "index.casts")
@@ -54,7 +55,7 @@ class Facts:
         return shaped.type.has_rank or shaped in self._shapes
 
     def sizes(self, shaped: ir.Value) -> list[Index]:
-        """Those of a value that `has_rank`."""
+        """The sizes of a value that `has_rank`."""
         if shaped in self._shapes:
             return list(self._shapes[shaped])
         shape = indices.static(shaped.type.shape)
@@ -77,10 +78,10 @@ class Facts:
         return [self.number(next(given)) if n is None else n for n in indices.static(numbers)]
 
     def class_of(self, index: Index) -> Hashable:
-        """The same for all that are known to be equal: an `int` if they are constant."""
+        """Its equivalence class: one key for indices known to be equal, an `int` if constant."""
         while isinstance(index, ir.Value):
-            op = rewrite.defining_op(index)
-            if op is not None and op.name in _EXTENSIONS and _keeps_value(op):
+            op = rewrite.defining_op(index, *_EXTENSIONS)
+            if op is not None and _keeps_value(op):
                 index = op.operands[0]
             elif (number := self.number(index)) is not index:
                 index = number
@@ -105,7 +106,7 @@ class Facts:
         return functools.reduce(functools.partial(self.compute, "addi"), terms, 0)
 
     def compare(self, predicate: str, left: Index, right: Index) -> Flag:
-        """By `eq`, `ult`, `ule` or `sle`."""
+        """The predicate is `eq`, `ult`, `ule` or `sle`."""
         left, right = self._known(left), self._known(right)
         classes = self.class_of(left), self.class_of(right)
         if classes[0] == classes[1]:
@@ -134,7 +135,7 @@ class Facts:
         bit = ir.IntegerType.get_signless(1)
         condition = rewrite.constant(0, bit) if condition is False else condition
         check = rewrite.create("cf.assert", [condition], msg=ir.StringAttr.get(message))
-        check.attributes[CHECK] = ir.UnitAttr.get()
+        CHECK.set(check)
         self.checks.append(check)
         self.assume(condition)
 
@@ -153,10 +154,12 @@ class Facts:
                 pending += op.operands
             elif op.name == "arith.cmpi":
                 predicate = rewrite.predicate_of(op)
-                self.note(predicate if truth else _NEGATED.get(predicate, "ne"), *op.operands)
+                self.assume_comparison(
+                    predicate if truth else _NEGATED.get(predicate, "ne"), *op.operands
+                )
 
-    def note(self, predicate: str, left: Index, right: Index) -> None:
-        """Take it that a comparison of `arith.cmpi` holds."""
+    def assume_comparison(self, predicate: str, left: Index, right: Index) -> None:
+        """Assume that a comparison of `arith.cmpi` holds."""
         if predicate in _REVERSED:
             predicate, left, right = _REVERSED[predicate], right, left
         low, high = self.class_of(left), self.class_of(right)
@@ -183,7 +186,7 @@ class Facts:
         return found if isinstance(found, int) else index
 
     def _range(self, index: Index) -> tuple[float, float]:
-        """Narrowed by the branches around, also for a neighbour such as `i - 1`."""
+        """Its range, narrowed by the enclosing branches, also for a neighbour such as `i - 1`."""
         least, most = range_of(index)
         op = rewrite.defining_op(index) if isinstance(index, ir.Value) else None
         shift = 0
@@ -222,8 +225,7 @@ def query(what: str, shaped: ir.Value, *operands: ir.Value) -> ir.Value:
 
 def dim_of(value: ir.Value) -> tuple[ir.Value, int] | None:
     """The tensor or memref whose size it is, and the axis."""
-    op = rewrite.defining_op(value)
-    if op is None or op.name not in ("tensor.dim", "memref.dim"):
+    if (op := rewrite.defining_op(value, "tensor.dim", "memref.dim")) is None:
         return None
     axis = rewrite.constant_of(op.operands[1])
     return None if axis is None else (op.operands[0], axis)

@@ -1,4 +1,4 @@
-"""How an index changes with each loop around it, and so whether the ends of a loop bound it."""
+"""Whether an index is monotonic in each loop around it, so that the ends of the loop bound it."""
 
 from __future__ import annotations
 
@@ -19,8 +19,8 @@ class Slope(NamedTuple):
     is_linear: bool
 
 
-Trend: TypeAlias = "Mapping[Hashable, Slope] | None"
-"""For each loop that an index depends on. None if it may both rise and fall in one of them."""
+Slopes: TypeAlias = "Mapping[Hashable, Slope] | None"
+"""A slope for each loop that an index depends on. None if it may both rise and fall in one."""
 
 _CASTS = ("index_cast", "index_castu", "casts", "castu", "exts", "extu", "trunc")
 _EXTREMES = ("min", "max", "mins", "maxs", "minu", "maxu")
@@ -29,27 +29,27 @@ _NARROWEST = 32
 """A cast to fewer bits is taken to wrap."""
 
 
-def rising(loop: Hashable) -> Trend:
+def rising(loop: Hashable) -> Slopes:
     return {loop: Slope(1, True)}
 
 
-def covers_a_tile(lower: Trend, upper: Trend) -> bool:
-    """Of an inner loop's bounds. A loop over a triangle is empty at one end of the outer one."""
+def covers_a_tile(lower: Slopes, upper: Slopes) -> bool:
+    """Whether an inner loop's bounds are a tile's. A triangle's is empty at one end."""
     if lower is None or upper is None:
         return False
     is_clamped = not _is_linear(upper) and all(s.sign < 0 or i in lower for i, s in upper.items())
     return is_clamped or lower == upper
 
 
-def _is_linear(trend: Trend) -> bool:
-    return trend is not None and all(slope.is_linear for slope in trend.values())
+def _is_linear(slopes: Slopes) -> bool:
+    return slopes is not None and all(slope.is_linear for slope in slopes.values())
 
 
-def trend_of(op: ir.Operation, operands: Sequence[Trend]) -> Trend:
-    """That of the results of index arithmetic, of a view, or of a check's condition."""
+def slopes_of(op: ir.Operation, operands: Sequence[Slopes]) -> Slopes:
+    """The slopes of index arithmetic, of a view, or of a check's condition."""
     dialect, _, name = op.name.partition(".")
     name = name.removesuffix("i")
-    if all(trend == {} for trend in operands):
+    if all(slopes == {} for slopes in operands):
         return {}
     if op.name in ("affine.apply", "affine.min", "affine.max"):
         layout = op.attributes["map"].value
@@ -69,14 +69,14 @@ def trend_of(op: ir.Operation, operands: Sequence[Trend]) -> Trend:
 
 
 def extreme(
-    expressions: Iterable[ir.AffineExpr], dims: Sequence[Trend], symbols: Sequence[Trend]
-) -> Trend:
-    """That of the least of some expressions, or of the greatest."""
+    expressions: Iterable[ir.AffineExpr], dims: Sequence[Slopes], symbols: Sequence[Slopes]
+) -> Slopes:
+    """The slopes of the minimum or the maximum of some expressions."""
 
-    def evaluate(expression: ir.AffineExpr) -> Trend:
+    def evaluate(expression: ir.AffineExpr) -> Slopes:
         kind, node = affine.parts(expression)
         if kind in ("dim", "symbol"):
-            found: Trend = (dims if kind == "dim" else symbols)[node.position]
+            found: Slopes = (dims if kind == "dim" else symbols)[node.position]
             return found
         if kind == "constant":
             return {}
@@ -87,7 +87,7 @@ def extreme(
     return functools.reduce(_clamped, map(evaluate, expressions))
 
 
-def _combined(name: str, operands: Sequence[Trend], signs: Sequence[int]) -> Trend:
+def _combined(name: str, operands: Sequence[Slopes], signs: Sequence[int]) -> Slopes:
     left, right = operands
     if left is None or right is None:
         return None
@@ -106,13 +106,13 @@ def _sign(least: float, most: float) -> int:
     return 1 if least >= 0 else -1 if most <= 0 else 0
 
 
-def _scaled(trend: Trend, sign: int, is_linear: bool = True) -> Trend:
-    if trend is None:
+def _scaled(slopes: Slopes, sign: int, is_linear: bool = True) -> Slopes:
+    if slopes is None:
         return None
-    return {loop: Slope(s.sign * sign, s.is_linear and is_linear) for loop, s in trend.items()}
+    return {loop: Slope(s.sign * sign, s.is_linear and is_linear) for loop, s in slopes.items()}
 
 
-def _sum(left: Trend, right: Trend) -> Trend:
+def _sum(left: Slopes, right: Slopes) -> Slopes:
     if left is None or right is None:
         return None
     found = {**left, **right}
@@ -124,19 +124,19 @@ def _sum(left: Trend, right: Trend) -> Trend:
     return found
 
 
-def _clamped(left: Trend, right: Trend) -> Trend:
+def _clamped(left: Slopes, right: Slopes) -> Slopes:
     return _sum(_scaled(left, 1, is_linear=False), _scaled(right, 1, is_linear=False))
 
 
-def _either(trends: Sequence[Trend]) -> Trend:
-    known = [trend for trend in trends if trend is not None]
-    found = {loop: Slope(0, all(map(_is_linear, known))) for trend in known for loop in trend}
-    return found if len(known) == len(trends) else None
+def _either(operands: Sequence[Slopes]) -> Slopes:
+    known = [slopes for slopes in operands if slopes is not None]
+    found = {loop: Slope(0, all(map(_is_linear, known))) for slopes in known for loop in slopes}
+    return found if len(known) == len(operands) else None
 
 
-def _is_empty_tile(condition: ir.Value, trend: Trend) -> bool:
+def _is_empty_tile(condition: ir.Value, slopes: Slopes) -> bool:
     """Whether it compares a clamped size with 0, which is so for no tile."""
-    op = rewrite.defining_op(condition)
-    if op is None or op.name != "arith.cmpi" or _is_linear(trend):
+    op = rewrite.defining_op(condition, "arith.cmpi")
+    if op is None or _is_linear(slopes):
         return False
     return rewrite.predicate_of(op) == "eq" and rewrite.constant_of(op.operands[1]) == 0

@@ -1,4 +1,4 @@
-"""Checks that leave a parallel loop, so that the host makes them and the kernel has none.
+"""Checks that are hoisted out of a parallel loop, so that the host makes them and not the kernel.
 
 A probe is a copy of the loop with only its branches, its index arithmetic and its checks. It runs
 the first and the last iteration of each dimension, where a subscript that rises or falls with the
@@ -16,7 +16,7 @@ from mlir import ir
 from gpubuild.api import rewrite
 from gpubuild.api.analysis import AffineBound, inductions_of
 from gpubuild_memref.checks import monotonicity
-from gpubuild_memref.checks.monotonicity import Trend
+from gpubuild_memref.checks.monotonicity import Slopes
 from gpubuild_memref.ir import affine
 from gpubuild_memref.ir.indices import Index
 
@@ -29,7 +29,7 @@ _SCALAR_OPS = (
 )
 
 
-def is_index_work(op: ir.Operation) -> bool:
+def is_index_computation(op: ir.Operation) -> bool:
     """Whether it touches no element of any tensor or buffer."""
     if op.name.startswith(_SCALAR_OPS):
         return not any(isinstance(type, ir.RankedTensorType) for type in op.results.types)
@@ -39,10 +39,10 @@ def is_index_work(op: ir.Operation) -> bool:
 
 class Probe:
     def __init__(self, root: ir.Operation, extents: Mapping[ir.Operation, Sequence[Index]]) -> None:
-        """`extents` has the trip counts of linalg ops and their like."""
+        """`extents` has the trip counts of linalg ops and `tensor.generate`."""
         self._root, self._extents = root, extents
         self._unknown: set[ir.Value] = set()  # to the host
-        self._trends: dict[ir.Value, Trend] = {}
+        self._slopes: dict[ir.Value, Slopes] = {}
         self._ops: set[ir.Operation] = set()
         self.covered: set[ir.Operation] = set()
         """The assertions that the host can make."""
@@ -50,7 +50,7 @@ class Probe:
         """Those of them whose condition depends on the iteration."""
         self.sampled: set[ir.Operation] = set()
         """Those of them that may hold in the probed iterations, and fail in another."""
-        self._survey(root, is_sampled=False)
+        self._analyze(root, is_sampled=False)
 
     def _ranges(self, op: ir.Operation) -> list[_Range] | None:
         if op in self._extents:
@@ -62,45 +62,45 @@ class Probe:
         ranges = self._ranges(op)
         return list(op.operands if ranges is None else _values_in(ranges))
 
-    def _trend(self, bound: _Bound) -> Trend:
+    def _slopes_of(self, bound: _Bound) -> Slopes:
         if not isinstance(bound, AffineBound):
-            return {} if isinstance(bound, int) else self._trends.get(bound, {})
-        dims, symbols = (list(map(self._trend, side)) for side in (bound.dims, bound.symbols))
+            return {} if isinstance(bound, int) else self._slopes.get(bound, {})
+        dims, symbols = (list(map(self._slopes_of, side)) for side in (bound.dims, bound.symbols))
         return monotonicity.extreme(bound.expressions, dims, symbols)
 
-    def _survey(self, op: ir.Operation, is_sampled: bool) -> None:
+    def _analyze(self, op: ir.Operation, is_sampled: bool) -> None:
         ranges, inputs = self._ranges(op), self._inputs(op)
-        is_known, moves = self._unknown.isdisjoint(inputs), list(map(self._trend, inputs))
-        varies = any(trend != {} for trend in moves)
+        is_known, slopes = self._unknown.isdisjoint(inputs), list(map(self._slopes_of, inputs))
+        varies = any(each != {} for each in slopes)
         if is_known and op.name == "cf.assert":
             self.covered.add(op)
             self.varying.update([op] if varies else ())
-            self.sampled.update([op] if is_sampled or None in moves else ())
+            self.sampled.update([op] if is_sampled or None in slopes else ())
         elif op.name == "linalg.index":
             self._ops.add(op)
-            self._trends[op.result] = monotonicity.rising(dimension_of(op))
-        elif is_known and is_index_work(op):
+            self._slopes[op.result] = monotonicity.rising(dimension_of(op))
+        elif is_known and is_index_computation(op):
             self._ops.add(op)
-            self._trends.update(dict.fromkeys(op.results, monotonicity.trend_of(op, moves)))
+            self._slopes.update(dict.fromkeys(op.results, monotonicity.slopes_of(op, slopes)))
         else:
             self._unknown.update(op.results)
         if is_known and (ranges is not None or op.name == "scf.if"):
             count = 0 if op.name.startswith("linalg.") else len(ranges or ())
             is_sampled |= varies and (ranges is None or not all(map(self._is_regular, ranges)))
             for block in (r.blocks[0] for r in op.regions if len(r.blocks) == 1):
-                self._trends.update(
+                self._slopes.update(
                     (i, monotonicity.rising(i)) for i in list(block.arguments)[:count]
                 )
                 self._unknown.update(list(block.arguments)[count:])
-                for inner in block.operations:
-                    self._survey(inner.operation, is_sampled)
+                for inner in rewrite.body_ops(block):
+                    self._analyze(inner, is_sampled)
 
     def _is_regular(self, range: _Range) -> bool:
-        lower, upper, step = map(self._trend, range)
+        lower, upper, step = map(self._slopes_of, range)
         return step == {} and monotonicity.covers_a_tile(lower, upper)
 
     def emit(self, checks: Collection[ir.Operation]) -> None:
-        """Make these of the covered checks before the loop."""
+        """Emit a probe with these of the covered checks, before the loop."""
         self._around = {outer for check in checks for outer in rewrite.ancestors(check)}
         self._around -= set(rewrite.ancestors(self._root))
         self._needed, self._used = set(checks), set[tuple[ir.Operation, int]]()
@@ -144,9 +144,9 @@ class Probe:
             with rewrite.when(rewrite.compare("slt", lower, upper)):
                 self._copy_loops(op, number + 1)
             return
-        reach = rewrite.compute("subi", rewrite.compute("subi", upper, lower), 1)
-        reach = rewrite.compute("maxsi", reach, step)
-        leap = rewrite.compute("subi", reach, rewrite.compute("remui", reach, step))
+        span = rewrite.compute("subi", rewrite.compute("subi", upper, lower), 1)
+        span = rewrite.compute("maxsi", span, step)
+        probe_step = rewrite.compute("subi", span, rewrite.compute("remui", span, step))
 
         def iteration(position: ir.Value, _: list[ir.Value]) -> list[ir.Value]:
             self._positions[op, number] = position
@@ -156,7 +156,7 @@ class Probe:
             self._copy_loops(op, number + 1)
             return []
 
-        rewrite.loop((lower, upper, leap), [], iteration)
+        rewrite.loop((lower, upper, probe_step), [], iteration)
 
     def _bound(self, bound: _Bound, choice: str) -> ir.Value:
         if isinstance(bound, int):

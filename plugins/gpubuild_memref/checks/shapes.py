@@ -1,4 +1,4 @@
-"""The sizes of an op's results, from those of its operands."""
+"""Shape inference: the sizes of an op's results, from those of its operands."""
 
 from __future__ import annotations
 
@@ -43,16 +43,16 @@ def has_map(value: ir.Value) -> bool:
 
 
 def define_results(op: ir.Operation, facts: Facts) -> None:
-    """Emit what it takes to tell each dynamic size of the op's results, where that can be told."""
+    """Record each dynamic size of the op's results that can be inferred, and emit what it takes."""
     for result in filter(is_dynamic, op.results):
-        if (like := _like(result)) is not None:
+        if (like := _shape_source(result)) is not None:
             is_reshaped = has_map(like) and not result.type.has_rank
             if facts.has_rank(like) and not is_reshaped:
                 _define(result, facts.sizes(like), facts)
         elif op.name in SIZES and result.type.has_rank:
             _define(result, SIZES[op.name](op, facts), facts)
         if op.name in ("scf.for", "affine.for", "scf.forall") and like is not None:
-            _define(_carried(result), facts.sizes(result) if facts.has_rank(result) else [], facts)
+            _define(_iter_arg(result), facts.sizes(result) if facts.has_rank(result) else [], facts)
 
 
 def _define(value: ir.Value, sizes: Sequence[Index], facts: Facts) -> None:
@@ -64,35 +64,34 @@ def _define(value: ir.Value, sizes: Sequence[Index], facts: Facts) -> None:
         facts.define(value, [size if known is None else known for known, size in pairs])
 
 
-def _like(result: ir.Value) -> ir.Value | None:
+def _shape_source(result: ir.Value) -> ir.Value | None:
     """The operand whose sizes it has."""
     op, number = result.owner.operation, ir.OpResult(result).result_number
     if op.name in _LIKE_OPERAND:
         return op.operands[_LIKE_OPERAND[op.name]]
     if op.name.startswith(ELEMENTWISE):
         shaped = list(filter(is_shaped, op.operands))
-        return shaped[0] if shaped and not is_choice(op) else None
+        return shaped[0] if shaped and not is_whole_select(op) else None
     if op.name == "bufferization.alloc_tensor":
         return next(iter(rewrite.operand_groups(op)[1]), None)
     if op.name in ("scf.for", "affine.for"):
         value = op.regions[0].blocks[0].operations[-1].operands[number]
-        while value != _carried(result):
-            if rewrite.defining_op(value) is None or (value := _like(value)) is None:
+        while value != _iter_arg(result):
+            if rewrite.defining_op(value) is None or (value := _shape_source(value)) is None:
                 return None
     elif op.name != "scf.forall" and not (op.name.startswith("linalg.") and len(op.regions)):
         return None
     return op.operands[len(op.operands) - len(op.results) + number]
 
 
-def is_choice(op: ir.Operation) -> bool:
+def is_whole_select(op: ir.Operation) -> bool:
     """Whether it selects one of two whole values, whose sizes may differ."""
     return bool(op.name == "arith.select") and not is_shaped(op.operands[0])
 
 
-def _carried(result: ir.Value) -> ir.Value:
+def _iter_arg(result: ir.Value) -> ir.Value:
     loop, number = result.owner.operation, ir.OpResult(result).result_number
-    arguments = loop.regions[0].blocks[0].arguments
-    return arguments[len(arguments) - len(loop.results) + number]
+    return rewrite.body_arguments(loop)[number - len(loop.results)]
 
 
 def extents_of(op: ir.Operation, facts: Facts) -> list[Index] | None:
@@ -113,7 +112,7 @@ def extents_of(op: ir.Operation, facts: Facts) -> list[Index] | None:
 
 
 def slice_of(op: ir.Operation, facts: Facts) -> Iterator[list[Index]]:
-    """Its offsets, sizes and strides."""
+    """The offsets, sizes and strides of a slice or a view."""
     keys = ("static_offsets", "static_sizes", "static_strides")
     return map(facts.mixed, (op.attributes[key] for key in keys), rewrite.operand_groups(op)[-3:])
 
@@ -167,7 +166,7 @@ def _gathered(op: ir.Operation, facts: Facts) -> list[Index]:
 def gathered_sizes(
     whole: ir.Value, positions: ir.Value, axes: ir.Attribute, parts: ir.Value, facts: Facts
 ) -> list[Index]:
-    """Those of the `parts` that a gather takes from `whole`, or that a scatter puts there."""
+    """The sizes of the `parts` that a gather takes from `whole`, or that a scatter puts there."""
     batch, indexed = facts.sizes(positions)[:-1], list(axes)
     keeps_units = parts.type.rank == len(batch) + whole.type.rank
     sizes = enumerate(facts.sizes(whole))

@@ -1,4 +1,4 @@
-"""Which sizes of a function's arguments must be equal, for callers from outside to be held to."""
+"""Which sizes of a function's arguments must be equal, for the C and Python interfaces to check."""
 
 from __future__ import annotations
 
@@ -11,12 +11,12 @@ from gpubuild.api import Source, ValueType, rewrite
 from gpubuild_memref.checks.facts import CHECK, Facts
 from gpubuild_memref.checks.shapes import has_map, is_dynamic
 
-_NOTE = "gpubuild.equal_sizes"
+_EQUAL_SIZES = "gpubuild.equal_sizes"
 _FIXED = -1
 """In the place of the other argument, where the number after it is the size itself."""
 
 
-def note_equal_sizes(source: Source) -> None:
+def record_equal_sizes(source: Source) -> None:
     """Find the dynamic sizes of each public function's arguments that its checks equate or fix."""
     for function in rewrite.symbols_in(source.module.operation).values():
         if function.name != "func.func" or rewrite.is_declaration(function):
@@ -27,17 +27,17 @@ def note_equal_sizes(source: Source) -> None:
             continue
         if pairs := list(_equal_sizes(function.regions[0].blocks[0])):
             numbers = ir.DenseI64ArrayAttr.get([number for pair in pairs for number in pair])
-            noted = [function.attributes["function_type"], numbers]
-            function.attributes[_NOTE] = ir.ArrayAttr.get(noted)
+            recorded = [function.attributes["function_type"], numbers]
+            function.attributes[_EQUAL_SIZES] = ir.ArrayAttr.get(recorded)
 
 
 def list_equal_sizes(source: Source) -> None:
-    """Move what was noted into each function's symbol, unless its type has changed since."""
+    """Move the recorded sizes into each function's symbol, unless its type has changed since."""
     functions = rewrite.symbols_in(source.module.operation)
     for index, symbol in enumerate(source.symbols):
-        if (function := functions.get(symbol.name)) and _NOTE in function.attributes:
-            type, numbers = function.attributes[_NOTE]
-            del function.attributes[_NOTE]
+        if (function := functions.get(symbol.name)) and _EQUAL_SIZES in function.attributes:
+            type, numbers = function.attributes[_EQUAL_SIZES]
+            del function.attributes[_EQUAL_SIZES]
             if str(type) == symbol.declared:
                 flat = list(numbers)
                 found = list(zip(flat[::4], flat[1::4], flat[2::4], flat[3::4], strict=True))
@@ -57,9 +57,9 @@ def _with_size(type: ValueType, axis: int, size: int) -> ValueType:
 def _equal_sizes(entry: ir.Block) -> Iterator[tuple[int, int, int, int]]:
     """Only checks that every call reaches count, and none after the function's own first."""
     facts = Facts()
-    for op in (view.operation for view in entry.operations):
+    for op in rewrite.body_ops(entry):
         if op.name == "cf.assert":
-            if CHECK not in op.attributes:
+            if not CHECK.is_on(op):
                 break
             facts.assume(op.operands[0])
     first: dict[Hashable, tuple[int, int]] = {}

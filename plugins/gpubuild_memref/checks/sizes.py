@@ -1,4 +1,4 @@
-"""What ops require of their operands' sizes, and that their verifiers cannot see."""
+"""Size checks: what ops require of dynamic sizes, which their verifiers cannot see."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from mlir import ir
 from gpubuild.api import rewrite
 from gpubuild.api.rewrite import Flag
 from gpubuild_memref.checks import shapes
-from gpubuild_memref.checks.bounds import fits, reaches, require_inside, unless_empty
+from gpubuild_memref.checks.bounds import fits, is_in_buffer, require_inside, unless_empty
 from gpubuild_memref.checks.facts import Facts, query
 from gpubuild_memref.ir import affine, buffers, indices
 from gpubuild_memref.ir.indices import Index
@@ -24,7 +24,7 @@ def rule_for(op: ir.Operation) -> Rule | None:
     if name.startswith("linalg.") and len(op.regions):
         return _structured
     is_on_tensors = name.startswith(shapes.ELEMENTWISE) and any(map(shapes.is_dynamic, op.operands))
-    return _alike if is_on_tensors and not shapes.is_choice(op) else None
+    return _same_shape if is_on_tensors and not shapes.is_whole_select(op) else None
 
 
 def _agree(op: ir.Operation, facts: Facts, value: ir.Value, wanted: Sequence[Index]) -> None:
@@ -42,7 +42,7 @@ def _agree_on(
         facts.require(condition, f"{op.name} needs {what} on axis {axis} of its {value.type}")
 
 
-def _alike(op: ir.Operation, facts: Facts) -> None:
+def _same_shape(op: ir.Operation, facts: Facts) -> None:
     values = [v for v in (*op.operands, *op.results) if shapes.is_shaped(v) and v.type.has_rank]
     operands = [value for value in values if value not in list(op.results)]
     for axis in range(operands[0].type.rank if operands else 0):
@@ -53,23 +53,23 @@ def _alike(op: ir.Operation, facts: Facts) -> None:
 
 
 def _structured(op: ir.Operation, facts: Facts) -> None:
-    if not (trips := shapes.extents_of(op, facts)):
+    if not (trip_counts := shapes.extents_of(op, facts)):
         return
     for value, layout in zip(op.operands, rewrite.indexing_maps(op), strict=True):
         for axis, expression in enumerate(layout.results):
             size = facts.sizes(value)[axis]
             if isinstance(expression, ir.AffineDimExpr):
-                _agree_on(op, facts, value, axis, size, trips[expression.position])
+                _agree_on(op, facts, value, axis, size, trip_counts[expression.position])
             elif not layout.n_symbols:
                 message = f"{op.name} is out of bounds on axis {axis} of its {value.type}"
-                _require_subscript(expression, trips, size, facts, message)
+                _require_subscript(expression, trip_counts, size, facts, message)
 
 
 def _require_subscript(
-    expression: ir.AffineExpr, trips: Sequence[Index], size: Index, facts: Facts, message: str
+    expression: ir.AffineExpr, trip_counts: Sequence[Index], size: Index, facts: Facts, message: str
 ) -> None:
-    ends = (facts.compare("ult", end, size) for end in affine.span(expression, trips, ()))
-    inside = unless_empty(facts, facts.all_of(ends), trips)
+    ends = (facts.compare("ult", end, size) for end in affine.span(expression, trip_counts, ()))
+    inside = unless_empty(facts, facts.all_of(ends), trip_counts)
     if affine.is_linear(expression) or inside is True:
         facts.require(inside, message)
         return
@@ -79,8 +79,10 @@ def _require_subscript(
     def visit(point: dict[int, Index]) -> list[ir.Value]:
         if len(point) < len(loops):
             loop = loops[len(point)]
-            return rewrite.loop((0, trips[loop], 1), [], lambda i, _: visit({**point, loop: i}))
-        subscript = affine.evaluate(expression, [point.get(n) for n in range(len(trips))], ())
+            return rewrite.loop(
+                (0, trip_counts[loop], 1), [], lambda i, _: visit({**point, loop: i})
+            )
+        subscript = affine.evaluate(expression, [point.get(n) for n in range(len(trip_counts))], ())
         facts.require(facts.compare("ult", subscript, size), message)
         return []
 
@@ -129,7 +131,7 @@ def _cast_layout(cast: ir.Operation, sizes: Sequence[Index], facts: Facts) -> No
 def _strided_as(
     sizes: Sequence[Index], strides: Sequence[Index], needed: Sequence[Index], facts: Facts
 ) -> Iterator[Flag]:
-    """The stride along a size of 1 reaches nothing."""
+    """The conditions for these strides. That of an axis of size 1 does not matter."""
     for size, stride, wanted in zip(sizes, strides, needed, strict=True):
         if wanted is not None and (is_equal := facts.compare("eq", stride, wanted)) is not True:
             yield facts.any_of([is_equal, facts.compare("eq", size, 1)])
@@ -235,7 +237,7 @@ def _reinterpreted(op: ir.Operation, facts: Facts) -> None:
     if any(u.name.startswith(("linalg.", "memref.copy")) and u.block == op.block for u in users):
         sizes = shapes.SIZES[op.name](op, facts)
         corners = ([0] * len(sizes), [facts.compute("subi", size, 1) for size in sizes])
-        inside = facts.all_of(reaches(op, corner, facts) for corner in corners)
+        inside = facts.all_of(is_in_buffer(op, corner, facts) for corner in corners)
         require_inside(op, op.operands[0], unless_empty(facts, inside, sizes), facts)
 
 
@@ -282,11 +284,11 @@ _RULES: dict[str, Rule] = {
     **dict.fromkeys(("tensor.expand_shape", "memref.expand_shape"), _expanded),
     **dict.fromkeys(("tensor.collapse_shape", "memref.collapse_shape"), _collapsed),
     **dict.fromkeys(("tensor.reshape", "memref.reshape"), _reshaped),
-    **dict.fromkeys(("linalg.softmax", "tensor.bitcast", "memref.copy"), _alike),
+    **dict.fromkeys(("linalg.softmax", "tensor.bitcast", "memref.copy"), _same_shape),
     **dict.fromkeys(("linalg.pack", "linalg.unpack"), _packed),
     **dict.fromkeys(("tensor.dim", "memref.dim"), _axis),
     **dict.fromkeys(shapes.SLICES, _sliced),
-    "bufferization.materialize_in_destination": _alike,
+    "bufferization.materialize_in_destination": _same_shape,
     "memref.view": _viewed,
     "memref.reinterpret_cast": _reinterpreted,
     "tensor.concat": _concatenated,

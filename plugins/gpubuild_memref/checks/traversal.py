@@ -1,4 +1,4 @@
-"""Visiting a function's ops in order, each with the facts that hold where it stands."""
+"""The traversal of a function's ops in order, each with the facts that hold where it stands."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from gpubuild_memref.checks.shapes import define_results
 from gpubuild_memref.ir import affine
 
 # In any other region, an assertion may not stand or would be lost.
-_OPEN = (
+_CHECKABLE = (
     *("func.", "async.", "scf.", "affine.", "linalg.", "gpu.launch", "vector.mask"),
     *("memref.alloca_scope", "tensor.generate", "tensor.pad"),
 )
@@ -45,7 +45,7 @@ def walk(op: ir.Operation, facts: Facts, visit: Visit) -> None:
 
 
 def _walk_block(block: ir.Block, facts: Facts, visit: Visit) -> None:
-    for op in [view.operation for view in block.operations]:
+    for op in rewrite.body_ops(block):
         if op.name == "cf.assert":
             facts.assume(op.operands[0])
             continue
@@ -53,13 +53,12 @@ def _walk_block(block: ir.Block, facts: Facts, visit: Visit) -> None:
         if any(isinstance(t, ir.ShapedType) and not t.has_static_shape for t in op.results.types):
             with before(op):
                 define_results(op, facts)
-        if len(op.regions) and op.name.startswith(_OPEN) and not _is_sparse_kernel(op):
+        if len(op.regions) and op.name.startswith(_CHECKABLE) and not _is_sparse_kernel(op):
             walk(op, facts, visit)
 
 
 def _is_sparse_kernel(op: ir.Operation) -> bool:
-    encodings = (getattr(value.type, "encoding", None) for value in op.operands)
-    return op.name.startswith("linalg.") and any("sparse_tensor" in str(e) for e in encodings)
+    return op.name.startswith("linalg.") and any(rewrite.is_sparse(v.type) for v in op.operands)
 
 
 def _enter(op: ir.Operation, region: int, facts: Facts) -> None:
@@ -68,16 +67,16 @@ def _enter(op: ir.Operation, region: int, facts: Facts) -> None:
     for induction in inductions_of(op) or ():
         upper = induction.upper
         if not isinstance(upper, AffineBound):
-            facts.note("slt", induction.variable, upper)
+            facts.assume_comparison("slt", induction.variable, upper)
             continue
         for expression in upper.expressions:
             if affine.parts(expression)[0] in ("dim", "symbol"):
                 limit = affine.evaluate(expression, upper.dims, upper.symbols)
-                facts.note("slt", induction.variable, limit)
+                facts.assume_comparison("slt", induction.variable, limit)
 
 
 @contextmanager
-def tidily(function: ir.Operation, old: list[ir.Operation]) -> Iterator[None]:
+def erasing_dead_code(function: ir.Operation, old: list[ir.Operation]) -> Iterator[None]:
     """Afterwards, erase what was computed for checks that turned out to be needless."""
     yield
     if len(ops := rewrite.find(function)) == len(old):

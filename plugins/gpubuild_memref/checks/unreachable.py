@@ -21,19 +21,19 @@ def drop_unreachable(source: Source) -> None:
         if (rule := sizes.rule_for(op)) is not None and not _is_valid(op):
             with before(op):
                 rule(op, Facts())
-    checks = (op for op in rewrite.find(module, "cf.assert") if CHECK in op.attributes)
+    checks = (op for op in rewrite.find(module, "cf.assert") if CHECK.is_on(op))
     first: dict[ir.Block, ir.Operation] = {}
     for check in filter(_always_fails, checks):
         first.setdefault(check.block, check)
     # Inner blocks come first, since they may be dropped with an outer one.
     for check in sorted(first.values(), key=lambda op: -len(list(rewrite.ancestors(op)))):
-        *ops, end = (view.operation for view in check.block.operations)
+        *ops, end = rewrite.body_ops(check.block)
         if end.name == "scf.forall.in_parallel":
-            ops += [view.operation for view in end.regions[0].blocks[0].operations]
+            ops += rewrite.body_ops(end)
         for op in reversed(ops[ops.index(check) + 1 :]):
             for result in filter(rewrite.users, op.results):
                 with rewrite.after(check):
-                    result.replace_all_uses_with(_anything(result.type))
+                    result.replace_all_uses_with(_placeholder(result.type))
             op.erase()
 
 
@@ -49,7 +49,7 @@ def _is_valid(op: ir.Operation) -> bool:
 
 
 def _always_fails(check: ir.Operation) -> bool:
-    if (op := rewrite.defining_op(check.operands[0])) is None or op.name != "arith.cmpi":
+    if (op := rewrite.defining_op(check.operands[0], "arith.cmpi")) is None:
         return rewrite.constant_of(check.operands[0]) == 0
     left, right = map(_known, op.operands)
     return rewrite.predicate_of(op) == "eq" and None not in (left, right) and left != right
@@ -66,13 +66,12 @@ def _known(value: ir.Value) -> int | None:
     return int(shaped.type.rank)
 
 
-def _anything(type: ir.Type) -> ir.Value:
+def _placeholder(type: ir.Type) -> ir.Value:
     if isinstance(type, ir.UnrankedTensorType):
-        ranked = _anything(ir.RankedTensorType.get([], type.element_type))
+        ranked = _placeholder(ir.RankedTensorType.get([], type.element_type))
         return rewrite.create("tensor.cast", [ranked], [type]).result
     if isinstance(type, ir.RankedTensorType):
-        sizes = [rewrite.constant(0) for axis in range(type.rank) if type.is_dynamic_dim(axis)]
-        return rewrite.create("tensor.empty", sizes, [type]).result
+        return rewrite.empty_tensor(type, lambda axis: 0)
     if isinstance(type, ir.IndexType) or (isinstance(type, ir.IntegerType) and type.is_signless):
         return rewrite.constant(0, type)
     return rewrite.create("ub.poison", (), [type]).result

@@ -1,4 +1,4 @@
-"""The ops that read or write elements of a memref, described alike."""
+"""The ops that read or write elements of a memref, in one form."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ VECTORS = {
 
 
 def start_of(op: ir.Operation, memref: int) -> list[Index]:
-    """The indices that follow the operand `memref`."""
+    """The indices of an access, whose memref is the operand with this number."""
     rest = [indices.folded(value) for value in list(op.operands)[memref + 1 :]]
     if op.name.startswith("affine."):
         return affine.apply(op.attributes["map"].value, rest)
@@ -138,7 +138,7 @@ def scalarize(op: ir.Operation) -> None:
             position = lanes.position(lane)
             at = [rewrite.index_value(index) for index in position]
 
-            def move() -> list[ir.Value]:
+            def transfer() -> list[ir.Value]:
                 if not reads:
                     rewrite.store(extract(lanes.vector, lane), lanes.memref, at)
                     return []
@@ -149,7 +149,7 @@ def scalarize(op: ir.Operation) -> None:
                 return [insert.result]
 
             types = [value.type for value in carried]
-            return rewrite.branch(lanes.is_active(lane, position), types, move, lambda: carried)
+            return rewrite.branch(lanes.is_active(lane, position), types, transfer, lambda: carried)
 
         first = []
         if reads:

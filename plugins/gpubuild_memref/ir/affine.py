@@ -34,7 +34,7 @@ def _nodes(expression: ir.AffineExpr) -> list[tuple[str, ir.AffineExpr]]:
 
 
 def dimensions(expression: ir.AffineExpr) -> list[int]:
-    """The positions of those that it uses."""
+    """The positions of the dimensions that it uses."""
     return sorted({node.position for kind, node in _nodes(expression) if kind == "dim"})
 
 
@@ -46,7 +46,7 @@ def is_linear(expression: ir.AffineExpr) -> bool:
 
 
 def divides_by_zero(expression: ir.AffineExpr) -> bool:
-    """Or by a negative number, which MLIR leaves undefined too."""
+    """Whether it divides by zero or by a negative number, which MLIR leaves undefined."""
     divisors = (n.rhs for kind, n in _nodes(expression) if kind in ("mod", "floordiv", "ceildiv"))
     return any(kind == "constant" and n.value <= 0 for kind, n in map(parts, divisors))
 

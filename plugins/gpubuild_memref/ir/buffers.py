@@ -1,4 +1,4 @@
-"""The ops that make buffers, and what becomes of a buffer."""
+"""Allocations, attributions and their alignment, and tests on tensor and memref types."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from mlir import ir
 from gpubuild.api import rewrite
 
 ALLOCATIONS = ("memref.alloc", "memref.alloca")
-BRIDGES = ("bufferization.to_buffer", "bufferization.to_tensor")
+CONVERSIONS = ("bufferization.to_buffer", "bufferization.to_tensor")
 MATERIALIZE = "bufferization.materialize_in_destination"
 FUNCTIONS = ("func.func", "gpu.func")
 
@@ -26,7 +26,7 @@ def has_layout(type: ir.Type) -> bool:
     return isinstance(type, ir.MemRefType) and type != rewrite.memref_like(type, layout=None)
 
 
-def remake(
+def recreate(
     op: ir.Operation,
     operands: Sequence[ir.Value],
     results: Sequence[ir.Type] | None = None,
@@ -35,7 +35,7 @@ def remake(
     **changes: object,
 ) -> ir.Operation:
     """An op like `op`, which takes over its regions. The caller replaces `op`."""
-    attributes = {key: op.attributes[key] for key in attribute_names(op)} | changes
+    attributes = {key: op.attributes[key] for key in op.attributes} | changes
     results = [result.type for result in op.results] if results is None else results
     new = rewrite.create(name or op.name, operands, results, regions=len(op.regions), **attributes)
     for old, region in zip(op.regions, new.regions, strict=True):
@@ -44,8 +44,8 @@ def remake(
     return new
 
 
-def attribute_names(op: ir.Operation) -> list[str]:
-    return [op.attributes[index].name for index in range(len(op.attributes))]
+def allocate(type: ir.Type, sizes: Sequence[ir.Value] = (), name: str = "memref.alloc") -> ir.Value:
+    return rewrite.create(name, sizes, [type], operandSegmentSizes=[len(sizes), 0]).result
 
 
 def attributions(op: ir.Operation) -> list[ir.Value]:
@@ -54,7 +54,7 @@ def attributions(op: ir.Operation) -> list[ir.Value]:
         first = len(op.attributes["function_type"].value.inputs)
     else:
         first = 18 if rewrite.operand_groups(op)[7] else 12
-    return list(op.regions[0].blocks[0].arguments)[first:]
+    return rewrite.body_arguments(op)[first:]
 
 
 def alignment_of(op: ir.Operation) -> int:
@@ -68,10 +68,6 @@ def align(op: ir.Operation, least: int) -> None:
 
 def is_on_device(op: ir.Operation) -> bool:
     return any(outer.name in ("gpu.launch", "gpu.module") for outer in rewrite.ancestors(op))
-
-
-def first_op(function: ir.Operation) -> ir.Operation:
-    return function.regions[0].blocks[0].operations[0].operation
 
 
 def workgroup_count(op: ir.Operation) -> int:

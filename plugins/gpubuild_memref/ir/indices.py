@@ -1,4 +1,4 @@
-"""Index arithmetic that serves both for values and for the numbers in types."""
+"""Index arithmetic on values, on constants, and on the dynamic entries of types."""
 
 from __future__ import annotations
 
@@ -49,11 +49,11 @@ def remainder(left: Index, right: Index, *, signed: bool = True) -> Index:
     return _binary("remui", left, right)
 
 
-def larger(left: Index, right: Index) -> Index:
+def maximum(left: Index, right: Index) -> Index:
     return _binary("maxsi", left, right)
 
 
-def smaller(left: Index, right: Index) -> Index:
+def minimum(left: Index, right: Index) -> Index:
     return _binary("minsi", left, right)
 
 
@@ -73,11 +73,6 @@ def static(numbers: Iterable[int]) -> list[Index]:
     """A type's or an op's sizes, strides or offsets, with None for each dynamic one."""
     unknown = ir.ShapedType.get_dynamic_size()
     return [None if number == unknown else number for number in numbers]
-
-
-def in_type(indices: Iterable[Index]) -> list[int]:
-    unknown = ir.ShapedType.get_dynamic_size()
-    return [index if isinstance(index, int) else unknown for index in indices]
 
 
 def mixed(numbers: Iterable[int], dynamic: Iterable[ir.Value]) -> list[Index]:

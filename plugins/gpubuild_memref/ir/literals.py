@@ -1,4 +1,4 @@
-"""The elements of a `dense` or `sparse` attribute, as words. The bindings read only some types."""
+"""The elements of a `dense` or `sparse` attribute as text. The bindings read only some types."""
 
 from __future__ import annotations
 
@@ -12,10 +12,10 @@ from gpubuild.api import frozen, rewrite
 
 @frozen
 class Elements:
-    words: list[str]
+    literals: list[str]
     """One for each element, or one for all."""
     in_hex: bool = False
-    """Whether they are the elements' bytes, and not literals."""
+    """Whether each is an element's bytes in hexadecimal, and not a number."""
 
     @classmethod
     def of(cls, value: ir.Attribute) -> Elements:
@@ -32,22 +32,28 @@ class Elements:
 
     @classmethod
     def _of_sparse(cls, value: ir.Attribute) -> Elements:
-        places, values = rewrite.sparse_entries(value)
+        points, values = rewrite.sparse_entries(value)
         stored, shape = cls.of(ir.Attribute.parse(values)), value.type.shape
-        zero = "0" * len(stored.words[0]) if stored.in_hex else "0"
-        words = [zero] * math.prod(shape)
-        for place, index in places.items():
-            word = stored.words[index % len(stored.words)]
-            words[sum(at * math.prod(shape[axis + 1 :]) for axis, at in enumerate(place))] = word
-        return cls(words, stored.in_hex)
+        zero = "0" * len(stored.literals[0]) if stored.in_hex else "0"
+        literals = [zero] * math.prod(shape)
+        for point, index in points.items():
+            literal = stored.literals[index % len(stored.literals)]
+            literals[sum(at * math.prod(shape[axis + 1 :]) for axis, at in enumerate(point))] = (
+                literal
+            )
+        return cls(literals, stored.in_hex)
 
     def attribute(self, shape: list[int], element: ir.Type) -> ir.Attribute:
         """The initial value of a global."""
-        words = self.words
-        if not words:
+        literals = self.literals
+        if not literals:
             return ir.UnitAttr.get()
         if self.in_hex:
-            words = [f'"0x{"".join(words)}"']
-        for size in reversed(shape) if len(words) > 1 else ():
-            words = [f"[{','.join(words[at : at + size])}]" for at in range(0, len(words), size)]
-        return ir.Attribute.parse(f"dense<{words[0]}> : {ir.RankedTensorType.get(shape, element)}")
+            literals = [f'"0x{"".join(literals)}"']
+        for size in reversed(shape) if len(literals) > 1 else ():
+            literals = [
+                f"[{','.join(literals[at : at + size])}]" for at in range(0, len(literals), size)
+            ]
+        return ir.Attribute.parse(
+            f"dense<{literals[0]}> : {ir.RankedTensorType.get(shape, element)}"
+        )

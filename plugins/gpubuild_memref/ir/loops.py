@@ -1,4 +1,4 @@
-"""Building loops over the elements of memrefs and vectors."""
+"""Loops over the elements of memrefs and vectors."""
 
 from __future__ import annotations
 
@@ -40,8 +40,8 @@ def launch(
     sizes: Sequence[Index], body: Body, after: Sequence[ir.Value], results: Sequence[ir.Type]
 ) -> list[ir.Value]:
     """A `gpu.launch` over a shape. It follows the tokens `after`, and may give one."""
-    threads, most_blocks, count = 256, 65535, indices.product(sizes)
-    blocks = indices.smaller(indices.add(indices.divide(count, threads), 1), most_blocks)
+    threads, max_blocks, count = 256, 65535, indices.product(sizes)
+    blocks = indices.minimum(indices.add(indices.divide(count, threads), 1), max_blocks)
     op = rewrite.create(
         "gpu.launch",
         [*after, *map(rewrite.index_value, (blocks, 1, 1, threads, 1, 1))],
@@ -82,6 +82,6 @@ def expand_linalg(op: ir.Operation) -> None:
     rewrite.run_passes(module.operation, "convert-linalg-to-parallel-loops")
     for value, argument in arguments.items():
         argument.replace_all_uses_with(value)
-    for each in list(block.operations)[:-1]:
+    for each in rewrite.body_ops(block)[:-1]:
         each.move_before(op)
     op.erase()

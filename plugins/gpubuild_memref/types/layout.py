@@ -2,7 +2,7 @@
 
 A linear map (a permutation, padding, a skew) becomes strides, and the memref keeps its shape. Any
 other is *tiled*: the memref gets a dimension for each result of the map. The logical sizes and the
-symbols that such a shape does not give away travel as the strides of leading dimensions of size 1.
+symbols that such a shape does not determine are passed as the strides of leading unit dimensions.
 """
 
 from __future__ import annotations
@@ -35,7 +35,7 @@ class Layout:
         return indices.static(self.written.shape), [None] * self.map.n_symbols
 
     @cached_property
-    def fault(self) -> str | None:
+    def problem(self) -> str | None:
         """Why no buffer can have this layout, to follow "its layout"."""
         if any(map(affine.divides_by_zero, self.map.results)):
             return "divides by a number that is not positive"
@@ -49,10 +49,12 @@ class Layout:
         if isinstance(self.written.layout, ir.StridedLayoutAttr):
             return self.written
         offset, sizes, strides = self.descriptor(*self.static)
-        plain = rewrite.memref_like(self.written, shape=indices.in_type(sizes), layout=None)
-        if self.is_tiled and not self._carried:
+        plain = rewrite.memref_like(self.written, shape=rewrite.static_entries(sizes), layout=None)
+        if self.is_tiled and not self._in_strides:
             return plain
-        layout = ir.StridedLayoutAttr.get(*indices.in_type([offset]), indices.in_type(strides))
+        layout = ir.StridedLayoutAttr.get(
+            *rewrite.static_entries([offset]), rewrite.static_entries(strides)
+        )
         return rewrite.memref_like(plain, layout=layout)
 
     @cached_property
@@ -63,18 +65,18 @@ class Layout:
         return {axis: results.index(dim) for axis, dim in enumerate(dims) if dim in results}
 
     @cached_property
-    def _carried(self) -> list[int]:
-        """Positions among the sizes and then the symbols."""
+    def _in_strides(self) -> list[int]:
+        """Those of the sizes, and then the symbols, that are passed as strides, by position."""
         known = [*self.static[0], *self.static[1]]
         return [at for at, n in enumerate(known) if n is None and at not in self._whole]
 
     @property
     def leading(self) -> int:
-        return len(self._carried)
+        return len(self._in_strides)
 
     def extents(self, sizes: Sequence[Index], symbols: Sequence[Index]) -> list[Index]:
         spans = (affine.span(result, sizes, symbols) for result in self.map.results)
-        return [indices.larger(indices.add(high, 1), 0) for _, high in spans]
+        return [indices.maximum(indices.add(high, 1), 0) for _, high in spans]
 
     def descriptor(
         self, sizes: Sequence[Index], symbols: Sequence[Index]
@@ -83,8 +85,8 @@ class Layout:
         extents = self.extents(sizes, symbols)
         steps = indices.row_major(extents)
         if self.is_tiled:
-            carried = [[*sizes, *symbols][at] for at in self._carried]
-            return 0, [1] * len(carried) + extents, carried + steps
+            stored = [[*sizes, *symbols][at] for at in self._in_strides]
+            return 0, [1] * len(stored) + extents, stored + steps
 
         def weighted(terms: Sequence[Index]) -> Index:
             return indices.total(map(indices.multiply, terms, steps))
@@ -100,9 +102,9 @@ class Layout:
             return indices.product(self.extents(sizes, symbols))
         # A stride that is a symbol may be negative.
         offset, _, strides = self.descriptor(sizes, symbols)
-        lasts = (indices.larger(indices.subtract(size, 1), 0) for size in sizes)
-        reaches = (indices.larger(far, 0) for far in map(indices.multiply, lasts, strides))
-        return indices.total([offset, *reaches, 1])
+        lasts = (indices.maximum(indices.subtract(size, 1), 0) for size in sizes)
+        extents = (indices.maximum(far, 0) for far in map(indices.multiply, lasts, strides))
+        return indices.total([offset, *extents, 1])
 
     def view(self, buffer: ir.Value, sizes: Sequence[Index], symbols: Sequence[Index]) -> ir.Value:
         return rewrite.reinterpret(buffer, self.type, *self.descriptor(sizes, symbols))
@@ -113,7 +115,7 @@ class Layout:
             return known
         if axis in self._whole:
             return rewrite.size_of(memref, self.leading + self._whole[axis])
-        return rewrite.offset_and_strides(memref)[1][self._carried.index(axis)]
+        return rewrite.offset_and_strides(memref)[1][self._in_strides.index(axis)]
 
     def sizes(self, memref: ir.Value) -> list[Index]:
         return [self.size(memref, axis) for axis in range(self.map.n_dims)]

@@ -1,4 +1,4 @@
-"""Buffers with a layout are allocated plain, and viewed."""
+"""A buffer with a layout is allocated row-major, and used through a view."""
 
 from __future__ import annotations
 
@@ -16,16 +16,16 @@ from gpubuild_memref.types.layout import Layout
 def _storage_type(layout: Layout) -> ir.Type:
     if not buffers.has_layout(layout.type):
         return layout.type
-    shape = indices.in_type([layout.elements(*layout.static)])
+    shape = rewrite.static_entries([layout.elements(*layout.static)])
     return rewrite.memref_like(layout.type, shape=shape, layout=None)
 
 
 def _check(layout: Layout, op: ir.Operation, *, takes_symbols: bool = False) -> None:
-    fault = layout.fault
+    problem = layout.problem
     if not takes_symbols and (None in layout.static[0] or layout.static[1]):
-        fault = "depends on numbers that are known only at run time"
-    if fault:
-        raise BuildError(f"a {layout.written} cannot be allocated: its layout {fault}", at=op)
+        problem = "depends on numbers that are known only at run time"
+    if problem:
+        raise BuildError(f"a {layout.written} cannot be allocated: its layout {problem}", at=op)
 
 
 def allocate(op: ir.Operation, layout: Layout) -> None:
@@ -38,11 +38,11 @@ def allocate(op: ir.Operation, layout: Layout) -> None:
         is_plain = type == layout.type
         shape = layout.extents(sizes, symbols) if is_plain else [layout.elements(sizes, symbols)]
         if not is_plain:
-            type = rewrite.memref_like(type, shape=indices.in_type(shape))
+            type = rewrite.memref_like(type, shape=rewrite.static_entries(shape))
         known = indices.static(type.shape)
         operands = [rewrite.index_value(n) for n, k in zip(shape, known, strict=True) if k is None]
         groups = [*tokens, operands, []]
-        new = buffers.remake(
+        new = buffers.recreate(
             op,
             list(itertools.chain(*groups)),
             [type, *(result.type for result in list(op.results)[1:])],
@@ -53,13 +53,12 @@ def allocate(op: ir.Operation, layout: Layout) -> None:
     rewrite.replace_op(op, [memref, *token])
 
 
-def restore(buffer: ir.Value, layout: Layout, op: ir.Operation) -> None:
+def reinterpret(buffer: ir.Value, layout: Layout, op: ir.Operation) -> None:
     """Rewrite an attribution of `op`, or the result of a `memref.get_global`."""
     _check(layout, op)
     if (type := _storage_type(layout)) != layout.type:
         buffer.set_type(type)
-        is_result = rewrite.defining_op(buffer) is not None
-        with rewrite.after(op) if is_result else rewrite.before(buffer.owner.operations[0]):
+        with rewrite.after_definition(buffer):
             view = layout.view(buffer, *layout.static)
         buffer.replace_all_uses_except(view, view.owner.operation)
 
@@ -79,18 +78,18 @@ def define(op: ir.Operation, layout: Layout) -> None:
             help="give the global no layout, and memref.copy it to a buffer that has one",
         )
     elements = Elements.of(value)
-    if len(elements.words) > 1:
-        placed = elements.words[:1] * indices.product(type.shape)
-        for word, place in zip(elements.words, _places(layout), strict=True):
-            placed[place] = word
+    if len(elements.literals) > 1:
+        placed = elements.literals[:1] * indices.product(type.shape)
+        for literal, offset in zip(elements.literals, _offsets(layout), strict=True):
+            placed[offset] = literal
         elements = Elements(placed, elements.in_hex)
     op.attributes["initial_value"] = elements.attribute(type.shape, type.element_type)
 
 
-def _places(layout: Layout) -> list[Index]:
+def _offsets(layout: Layout) -> list[Index]:
     """Where each element lies in the buffer, in logical order."""
     shape = layout.written.shape
     steps = indices.row_major(layout.extents(shape, ()))
     terms = (result * step for result, step in zip(layout.map.results, steps, strict=True))
-    place = affine.compiled(sum(terms, ir.AffineConstantExpr.get(0)))
-    return [place(at) for at in itertools.product(*map(range, shape))]
+    offset = affine.compiled(sum(terms, ir.AffineConstantExpr.get(0)))
+    return [offset(at) for at in itertools.product(*map(range, shape))]

@@ -39,10 +39,8 @@ def _check_attributions(op: ir.Operation) -> None:
             raise BuildError(message, at=op, help=f"write #gpu.address_space<{kind}>")
         if not type.memory_space and kind == "workgroup":
             space = ir.Attribute.parse("#gpu.address_space<workgroup>")
-            value.set_type(rewrite.memref_like(type, memory_space=space))
-            with rewrite.before(buffers.first_op(op)):
-                cast = rewrite.create("memref.memory_space_cast", [value], [type])
-            value.replace_all_uses_except(cast.result, cast)
+            shared = rewrite.memref_like(type, memory_space=space)
+            rewrite.retype_value(value, shared, "memref.memory_space_cast")
 
 
 def _misuses(module: ir.Operation) -> Iterator[BuildError]:
@@ -69,7 +67,7 @@ def _misuses(module: ir.Operation) -> Iterator[BuildError]:
 
 
 def _host_uses(module: ir.Operation) -> Iterator[BuildError]:
-    """The first in each function that the host runs."""
+    """The first use of on-chip memory in each function that the host runs."""
     symbols = rewrite.symbols_in(module)
     host_ops = {
         name: [op for op in rewrite.find(function) if not buffers.is_on_device(op)]
@@ -77,11 +75,11 @@ def _host_uses(module: ir.Operation) -> Iterator[BuildError]:
         if function.name in ("func.func", "async.func")
     }
     launches = rewrite.find(module, "gpu.launch")
-    helpers = [name for launch in launches for name in rewrite.symbols_used(launch)]
-    for name in helpers:
+    on_device = [name for launch in launches for name in rewrite.symbols_used(launch)]
+    for name in on_device:
         used = rewrite.symbols_used(symbols[name]) if name in symbols else ()
-        helpers += [callee for callee in used if callee not in helpers]
-    running = [name for name in host_ops if name not in helpers]
+        on_device += [callee for callee in used if callee not in on_device]
+    running = [name for name in host_ops if name not in on_device]
     for name in running:
         calls = (op.attributes["callee"].value for op in host_ops[name] if op.name == "func.call")
         running += [n for n in dict.fromkeys(calls) if n in host_ops and n not in running]
@@ -123,9 +121,4 @@ def number_spaces(code: DeviceCode) -> None:
     rewrite.retype(module, numbered)
     rewrite.drop_idle_casts(module)
     for op, type in dynamic:  # this op takes the space only by name
-        with rewrite.after(op):
-            cast = rewrite.create(
-                "builtin.unrealized_conversion_cast", [op.result], [op.result.type]
-            )
-        op.result.replace_all_uses_except(cast.result, cast)
-        op.result.set_type(type)
+        rewrite.retype_value(op.result, type, "builtin.unrealized_conversion_cast")

@@ -20,7 +20,7 @@ _DATA = {
 }
 # By arith::AtomicRMWKind. These would carry into the upper bits, or look at them.
 _INEXACT = {1: "addi", 6: "maxsi", 7: "maxui", 10: "minsi", 11: "minui", 13: "muli"}
-_TRUTHS = {"false": "0", "true": "1"}
+_BOOLEANS = {"false": "0", "true": "1"}
 
 
 def _is_narrow(type: ir.Type) -> bool:
@@ -43,8 +43,7 @@ def _has_sign(type: ir.Type) -> bool:
 
 
 def _with_bits(type: ir.Type, width: int) -> ir.Type:
-    element = ir.IntegerType.get_signless(width)
-    return ir.VectorType.get(type.shape, element) if isinstance(type, ir.VectorType) else element
+    return rewrite.with_element(type, ir.IntegerType.get_signless(width))
 
 
 def _width(type: ir.Type) -> int:
@@ -64,7 +63,7 @@ def _widened(value: ir.Value) -> ir.Value:
 
 def _narrow_in_place(value: ir.Value) -> None:
     """Make `value` whole bytes, and give its users its low bits."""
-    type, uses = value.type, [(use.owner, use.operand_number) for use in value.uses]
+    type, uses = value.type, rewrite.uses_of(value)
     value.set_type(_with_bits(type, _stored_width(type)))
     low = _convert("arith.trunci", value, _with_bits(type, _width(type)))
     low = _convert("builtin.unrealized_conversion_cast", low, type)
@@ -88,8 +87,7 @@ def widen_narrow_buffers(unit: ModuleUnit) -> None:
 def _stored(type: ir.Type) -> ir.Type:
     if not _is_narrow(type):
         return type
-    whole = ir.IntegerType.get_signless(_stored_width(type.element_type))
-    return rewrite.memref_like(type, element_type=whole)
+    return _with_bits(type, _stored_width(type.element_type))
 
 
 def _widen_access(op: ir.Operation) -> None:
@@ -100,7 +98,7 @@ def _widen_access(op: ir.Operation) -> None:
         body = op.regions[0].blocks[0]
         with rewrite.before(body.operations[0].operation):
             _narrow_in_place(body.arguments[0])
-        with rewrite.before(end := body.operations[len(body.operations) - 1].operation):
+        with rewrite.before(end := body.operations[-1].operation):
             end.operands[0] = _widened(end.operands[0])
         data: tuple[int, ...] = ()
     elif name == "vector.transfer_read":
@@ -144,12 +142,12 @@ def _widen_initial_value(op: ir.Operation) -> None:
     count, size = 1 << _width(element), _stored_width(element) // 8
     low = -count // 2 if _has_sign(element) else 0
 
-    def extended(word: str) -> str:
+    def extended(literal: str) -> str:
         if old.in_hex:
-            number = int.from_bytes(bytes.fromhex(word), "little")
+            number = int.from_bytes(bytes.fromhex(literal), "little")
         else:
-            number = int(_TRUTHS.get(word, word))
+            number = int(_BOOLEANS.get(literal, literal))
         return ((number - low) % count + low).to_bytes(size, "little", signed=bool(low)).hex()
 
-    new = Elements(list(map(extended, old.words)), in_hex=True)
+    new = Elements(list(map(extended, old.literals)), in_hex=True)
     op.attributes["initial_value"] = new.attribute(type.shape, _stored(type).element_type)

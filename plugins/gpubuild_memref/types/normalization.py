@@ -1,4 +1,4 @@
-"""Removing layout maps. MLIR's own pass skips the `gpu` dialect, and changes signatures by use."""
+"""Layout normalization. MLIR's own pass skips `gpu`, and changes signatures by their use."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from gpubuild_memref.types.layout import Layout
 _Layouts = dict[ir.Type, Layout]
 
 _COPIES = ("memref.copy", "gpu.memcpy")
-_INDIFFERENT = (
+_LAYOUT_AGNOSTIC = (
     *("scf.", "cf.", "func.", "async.", "affine.for", "affine.if", "affine.yield", "arith.select"),
     *("gpu.launch", "gpu.return", "gpu.dealloc", "gpu.memset", "memref.dealloc"),
     *("memref.alloca_scope.return", "memref.assume_alignment", "memref.memory_space_cast"),
@@ -29,8 +29,8 @@ def normalize(source: Source, found: dict[ir.Type, ir.Operation]) -> None:
     layouts = {type: Layout(type) for type in found}
     tiled = {type: layout for type, layout in layouts.items() if layout.is_tiled}
     for type, layout in layouts.items():
-        if (layout.is_tiled or len(layout.map.results) != 1) and layout.fault:
-            raise BuildError(f"the layout of {type} {layout.fault}", at=found[type])
+        if (layout.is_tiled or len(layout.map.results) != 1) and layout.problem:
+            raise BuildError(f"the layout of {type} {layout.problem}", at=found[type])
 
     for op in _users(module, layouts):
         _split(op, tiled)
@@ -49,7 +49,7 @@ def normalize(source: Source, found: dict[ir.Type, ir.Operation]) -> None:
         elif op.name.endswith((".alloc", ".alloca")):
             layout_storage.allocate(op, layout)
         else:
-            layout_storage.restore(value, layout, op)
+            layout_storage.reinterpret(value, layout, op)
 
 
 def _users(module: ir.Operation, layouts: _Layouts) -> list[ir.Operation]:
@@ -61,13 +61,13 @@ def _origins(
     module: ir.Operation, layouts: _Layouts
 ) -> list[tuple[ir.Operation, ir.Value | None, Layout]]:
     found: list[tuple[ir.Operation, ir.Value | None, Layout]] = []
-    makers = (*buffers.ALLOCATIONS, "gpu.alloc", "memref.get_global")
-    for op in rewrite.find(module, *makers, "memref.global", "gpu.launch", "gpu.func"):
+    allocations = (*buffers.ALLOCATIONS, "gpu.alloc", "memref.get_global")
+    for op in rewrite.find(module, *allocations, "memref.global", "gpu.launch", "gpu.func"):
         if op.name == "memref.global":
             if (type := op.attributes["type"].value) in layouts:
                 found.append((op, None, layouts[type]))
         else:
-            values = [op.results[0]] if op.name in makers else buffers.attributions(op)
+            values = [op.results[0]] if op.name in allocations else buffers.attributions(op)
             found += [(op, v, layouts[v.type]) for v in values if v.type in layouts]
     return found
 
@@ -123,8 +123,8 @@ def _reindex(source: Source, op: ir.Operation, layouts: list[Layout | None]) -> 
     at = accesses.ELEMENTS.get(op.name, 0)
     if (layout := layouts[at]) is None and op.name in accesses.ELEMENTS:
         return  # it stores the memref, not into it
-    if layout is None or op.name.startswith(_INDIFFERENT):
-        if not op.name.startswith(_INDIFFERENT):
+    if layout is None or op.name.startswith(_LAYOUT_AGNOSTIC):
+        if not op.name.startswith(_LAYOUT_AGNOSTIC):
             source.report(_unsupported(op))
         return
     memref = op.operands[at]
@@ -155,7 +155,7 @@ def _access(op: ir.Operation, at: int, layout: Layout) -> ir.Operation:
     operands = list(op.operands)
     head, logical = operands[: at + 1], operands[at + 1 :]
     if not op.name.startswith("affine."):
-        return buffers.remake(op, [*head, *layout.position(operands[at], logical)])
+        return buffers.recreate(op, [*head, *layout.position(operands[at], logical)])
     old = op.attributes["map"].value
     if layout.map.n_symbols:
         position = layout.position(operands[at], affine.apply(old, logical))
@@ -165,7 +165,7 @@ def _access(op: ir.Operation, at: int, layout: Layout) -> ir.Operation:
     composed = [result.compose(old) for result in layout.map.results]
     zeros = [ir.AffineConstantExpr.get(0)] * layout.leading
     new = ir.AffineMap.get(old.n_dims, old.n_symbols, zeros + composed)
-    return buffers.remake(op, operands, map=ir.AffineMapAttr.get(new))
+    return buffers.recreate(op, operands, map=ir.AffineMapAttr.get(new))
 
 
 def _size(sizes: list[indices.Index], axis: ir.Value) -> ir.Value:

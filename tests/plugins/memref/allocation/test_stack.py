@@ -54,7 +54,7 @@ def test_small_buffers_that_stay_in_their_function_move_to_the_stack(project, li
 
 
 @pytest.mark.parametrize("profile", ["release", "debug"])
-def test_the_turns_of_a_loop_do_not_use_up_the_stack(project, profile):
+def test_the_iterations_of_a_loop_do_not_use_up_the_stack(project, profile):
     project.compile(
         """
         func.func private @printMemrefI32(memref<*xi32>)
@@ -66,11 +66,11 @@ def test_the_turns_of_a_loop_do_not_use_up_the_stack(project, profile):
           %c0 = arith.constant 0 : index
           %c1 = arith.constant 1 : index
           %c9 = arith.constant 9 : index
-          %turns = arith.constant 40000 : index
+          %iterations = arith.constant 40000 : index
           %zero = arith.constant 0 : i32
           %count = memref.alloca() : memref<1xi32>
           memref.store %zero, %count[%c0] : memref<1xi32>
-          scf.for %k = %c0 to %turns step %c1 {
+          scf.for %k = %c0 to %iterations step %c1 {
             %n = arith.minui %k, %c9 : index
             %fixed = memref.alloca() : memref<64xi32>
             %varying = memref.alloca(%n) : memref<?xi32>
@@ -78,7 +78,7 @@ def test_the_turns_of_a_loop_do_not_use_up_the_stack(project, profile):
             memref.store %x, %fixed[%n] : memref<64xi32>
             %u = func.call @erase(%varying) : (memref<?xi32>) -> memref<*xi32>
             %rank = memref.rank %u : memref<*xi32>
-            %blocks = arith.divui %c9, %turns : index
+            %blocks = arith.divui %c9, %iterations : index
             %is_early = arith.cmpi ult, %n, %c9 : index
             %grid = arith.select %is_early, %rank, %blocks : index
             gpu.launch blocks(%bx, %by, %bz) in (%gx = %grid, %gy = %c1, %gz = %c1)
@@ -88,13 +88,13 @@ def test_the_turns_of_a_loop_do_not_use_up_the_stack(project, profile):
               gpu.terminator
             }
           }
-          cf.br ^turn(%c0 : index)
-        ^turn(%k: index):
+          cf.br ^again(%c0 : index)
+        ^again(%k: index):
           %all = memref.cast %count : memref<1xi32> to memref<*xi32>
           func.call @printMemrefI32(%all) : (memref<*xi32>) -> ()
           %next = arith.addi %k, %c1 : index
-          %more = arith.cmpi ult, %next, %turns : index
-          cf.cond_br %more, ^turn(%next : index), ^done
+          %more = arith.cmpi ult, %next, %iterations : index
+          cf.cond_br %more, ^again(%next : index), ^done
         ^done:
           return
         }

@@ -64,6 +64,27 @@ def test_tensors_cross_calls_loops_branches_and_launches(project):
     assert [line.strip() for line in run_with_ledger(project, PROGRAM).splitlines()] == expected
 
 
+def test_a_buffer_of_a_tensor_that_is_used_after_its_loop_of_branches_is_freed(project):
+    source = """
+        func.func @main() {
+          %c1 = arith.constant 1 : index
+          %c3 = arith.constant 3 : index
+          cf.br ^again(%c1 : index)
+        ^again(%size: index):
+          %t = tensor.splat %size[%size] : tensor<?xindex>
+          %m = bufferization.to_buffer %t : tensor<?xindex> to memref<?xindex>
+          affine.store %c1, %m[0] : memref<?xindex>
+          %next = arith.addi %size, %c1 : index
+          %more = arith.cmpi ult, %size, %c3 : index
+          cf.cond_br %more, ^again(%next : index), ^done
+        ^done:
+          %all = affine.vector_load %m[0] : memref<?xindex>, vector<3xindex>
+          vector.print %all : vector<3xindex>
+          return
+        }"""
+    assert run_with_ledger(project, source) == "( 1, 3, 3 )\n"
+
+
 def test_the_device_frees_as_much_as_it_allocates(project):
     ops = [event["op"] for event in project.run(PROGRAM).trace]
     assert ops.count("alloc") == ops.count("free") > 0
