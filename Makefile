@@ -23,6 +23,7 @@ lint: setup
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/python .ci/import_rules.py
+	$(BIN)/python .ci/c_imports.py
 
 docs: setup
 	$(BIN)/python docs/generate.py
