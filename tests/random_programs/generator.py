@@ -4,7 +4,7 @@ from functools import partial
 
 from .builder import Builder
 from .rules import RULES
-from .rules.bridges import to_tensor
+from .rules.bufferization import to_tensor
 from .rules.memrefs import deallocate
 from .rules.scalars import convert
 from .rules.sparse import to_dense

@@ -2,7 +2,7 @@
 
 from . import (
     affine,
-    bridges,
+    bufferization,
     control,
     generics,
     memrefs,
@@ -18,7 +18,7 @@ from .registry import RULES
 __all__ = [
     "RULES",
     "affine",
-    "bridges",
+    "bufferization",
     "control",
     "generics",
     "memrefs",

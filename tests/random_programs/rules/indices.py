@@ -160,10 +160,10 @@ def random_slice(b, whole, shape=None):
         sizes = iter(shape)
         extent = [1 if axis in dropped else next(sizes) for axis in range(len(whole))]
     offsets, strides = [], []
-    for size, room in zip(extent, whole, strict=True):
-        need(size <= room and room)
-        stride = b.choice([s for s in (1, 1, 1, 2, 3) if (size - 1) * s < room])
-        places = room - max(size - 1, 0) * stride
+    for size, available in zip(extent, whole, strict=True):
+        need(size <= available and available)
+        stride = b.choice([s for s in (1, 1, 1, 2, 3) if (size - 1) * s < available])
+        places = available - max(size - 1, 0) * stride
         moves = places > 1 and counter(b) and b.chance(0.7)
         offsets.append(subscript(b, places) if moves else b.mixed(b.between(0, places - 1)))
         strides.append(b.mixed(stride) if b.chance(0.4) else stride)

@@ -12,7 +12,7 @@ from .arrays import array, cast, element_at, load, opaque, sliced, store, uninit
 from .generics import map_or_reduce
 from .indices import random_slice, subscripts, tile
 from .registry import rule
-from .scalars import convert, expression, meaning, scalar, spelled
+from .scalars import arith_name, convert, expression, meaning, scalar
 
 
 def memref(b, element=None, shape=None, writable=False):
@@ -34,7 +34,7 @@ def write(b):
 def atomic(b):
     target = memref(b, b.choice(("i32", "i64", "f32")), writable=True)
     x, at, element = scalar(b, target.element), subscripts(b, target.shape), target.element
-    name = spelled("add", element) if element in PRECISION else b.choice(("addi", "ori", "andi"))
+    name = arith_name("add", element) if element in PRECISION else b.choice(("addi", "ori", "andi"))
 
     def run(v):
         old = element_at(v[target], v[at])
@@ -119,12 +119,12 @@ def reinterpret(b):
     """Any strides, so rows may overlap or repeat."""
     source = memref(b)
     need(source.type.strides is None)
-    shape, room = b.shape(b.between(1, 2)), math.prod(source.shape)
+    shape, available = b.shape(b.between(1, 2)), math.prod(source.shape)
     steps = [b.choice((1, 2, shape[-1], shape[-1] + 1)) or 1 for _ in shape[1:]]
     steps.insert(b.choice((len(steps), len(steps), 0)), b.choice((1, 1, 1, 2)))
     last = sum(max(size - 1, 0) * step for size, step in zip(shape, steps, strict=True))
-    need(last < room)
-    offset = b.mixed(b.between(0, room - last - 1))
+    need(last < available)
+    offset = b.mixed(b.between(0, available - last - 1))
     sizes, strides = ([b.mixed(n) for n in part] for part in (shape, steps))
     dims, known = (tuple(map(static, part)) for part in (sizes, strides))
     type = Type(source.element, "memref", dims, known, static(offset))

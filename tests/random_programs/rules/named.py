@@ -11,7 +11,7 @@ from ..values import PRECISION, defined, fit, listed, require
 from .arrays import any_kind, array, destination, fill, update, with_dims
 from .generics import map_or_reduce
 from .registry import rule
-from .scalars import combiner, meaning, pointwise, spelled, summable
+from .scalars import arith_name, combiner, meaning, pointwise, summable
 
 CONTRACTIONS = {
     "matmul": "mk,kn->mn",
@@ -110,7 +110,7 @@ def elementwise(b):
     x = array(b, any_kind(b))
     y, out = array(b, x.kind, x.element, x.shape), destination(b, x.kind, x.element, x.shape)
     name = b.choice(("add", "sub", "mul"))
-    op = spelled(name, x.element)
+    op = arith_name(name, x.element)
 
     def compute(v):
         require(v[x].shape == v[out].shape)

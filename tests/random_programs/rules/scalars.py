@@ -82,14 +82,14 @@ def binary(b, name, x, y):
     return lifted(b, f"arith.{name} {x}, {y} : {x.type}", meaning(name, x.element), [x, y])
 
 
-def spelled(name, element):
+def arith_name(name, element):
     """`add` as `addi` or `addf`."""
     return name + ("f" if element in PRECISION else "i")
 
 
 def combine(b, x, y):
     """Mostly by ops that keep what both operands say."""
-    common = [spelled(name, x.element) for name in ("add", "add", "sub", "mul")]
+    common = [arith_name(name, x.element) for name in ("add", "add", "sub", "mul")]
     rare = FLOATING if x.element in PRECISION else {*SIGNED, *UNSIGNED} - {*DIVISIONS, *SHIFTS}
     if b.chance(0.1):
         return select(b, compare(b, x, y), *b.rng.sample([x, y], 2))
@@ -227,7 +227,7 @@ def accumulate(b, total, x, terms):
         return binary(b, "addi", binary(b, "muli", total, b.constant(3, element)), x)
     if element not in PRECISION and b.chance(0.05):
         return combine(b, *b.rng.sample([total, x], 2))
-    name = spelled("sub", element) if b.chance(0.1) else combiner(b, element)
+    name = arith_name("sub", element) if b.chance(0.1) else combiner(b, element)
     result = reduce_step(b, name, total, x, terms)
     if b.chance(0.1):
         return select(b, compare(b, x, b.constant(1, element)), result, total)

@@ -10,7 +10,7 @@ from .arrays import array, destination, update
 from .generics import Operand, extent, generic
 from .named import CONTRACTIONS, contracted, values
 from .registry import rule
-from .scalars import binary, reduce_step, spelled
+from .scalars import arith_name, binary, reduce_step
 
 ELEMENTS = ("i8", "i16", "i32", "i64", "f16", "bf16", "f32", "f64")
 
@@ -118,11 +118,11 @@ def sum_of_products(b):
         term = inputs[0]
         for other in inputs[1:] or [b.known(b.between(2, 3), element)]:
             names = ("mul", "mul", "add", "sub") if inputs[1:] else ("mul",)
-            term = binary(b, spelled(b.choice(names), element), term, other)
+            term = binary(b, arith_name(b.choice(names), element), term, other)
         if not reduced and (out.kind == "sparse" or b.chance(0.6)):
             return [term]
         terms = math.prod(sizes[loop] for loop in reduced)
-        return [reduce_step(b, spelled("add", element), outputs[0], term, terms)]
+        return [reduce_step(b, arith_name("add", element), outputs[0], term, terms)]
 
     generic(b, sizes, reduced, ins, [Operand(out, kept)], body)
 

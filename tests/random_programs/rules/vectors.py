@@ -23,10 +23,10 @@ class Access:
         self.plain = target.kind == "memref" and target.type.steps[-1] == 1 and b.chance(0.4)
         self.axis = last if self.plain or b.chance(0.8) else b.between(0, last)
         self.inside = self.plain or (width <= target.shape[self.axis] and b.chance(0.6))
-        room = [
+        available = [
             n - (width - 1) * (self.inside and k == self.axis) for k, n in enumerate(target.shape)
         ]
-        self.at = [subscript(b, max(size, 0)) for size in room]
+        self.at = [subscript(b, max(size, 0)) for size in available]
         self.type = Type(target.element, "vector", (width,))
         need(target.element not in ("i1", "i4"))  # vectors of those are packed, and memrefs are not
 

@@ -42,7 +42,7 @@ with ir.Context(load_on_create_dialects=[]):
 """
 
 
-def noted(key, text):
+def directives(key, text):
     return re.findall(rf"// {key}: (.*)", text)
 
 
@@ -58,7 +58,7 @@ def joined(names):
 
 def check(names, output):
     lines = iter(output.splitlines())
-    right = {name: noted("PRINTS", PROGRAMS[name]) for name in names}
+    right = {name: directives("PRINTS", PROGRAMS[name]) for name in names}
     assert {name: [next(lines, None) for _ in right[name]] for name in names} == right
 
 
@@ -79,8 +79,8 @@ def test_each_fault_has_a_program():
 @pytest.mark.parametrize("name", NAMES)
 def test_mlir_still_has_the_fault(name):
     """When this fails with a new MLIR, delete the fault's entry and its workaround."""
-    text, (wrong,) = PROGRAMS[name], noted("WRONG", PROGRAMS[name])
-    pipeline = f"builtin.module({(*noted('PASSES', text), 'canonicalize')[0]})"
+    text, (wrong,) = PROGRAMS[name], directives("WRONG", PROGRAMS[name])
+    pipeline = f"builtin.module({(*directives('PASSES', text), 'canonicalize')[0]})"
     if wrong == "(ends)":
         command = [sys.executable, "-c", CRASH, pipeline]
         done = subprocess.run(command, input=text, capture_output=True, text=True)

@@ -28,7 +28,7 @@ func.func @passes_on(%first: {ROW}) {{
   return
 }}
 """
-MAKERS = {
+ALLOCATIONS = {
     "heap": f"memref.alloc() : {M}",
     "stack": f"memref.alloca() : {M}",
     "global": f"memref.get_global @buffer : {M}",
@@ -49,8 +49,8 @@ USES = {
 }
 
 
-def case(maker, use):
-    body = f"""%m = {maker}
+def case(allocation, use):
+    body = f"""%m = {allocation}
       %ramp = arith.constant dense<[0, 1, 2, 3, 4, 5, 6, 7]> : vector<8xi32>
       vector.store %ramp, %m[%c0] : {M}, vector<8xi32>
       %start = call @late(%c2) : (index) -> index
@@ -60,7 +60,11 @@ def case(maker, use):
     return body, [0, 1, 4, 6, 8, 10, 12, 14]
 
 
-CASES = {f"{m}_by_{u}": case(maker, use) for m, maker in MAKERS.items() for u, use in USES.items()}
+CASES = {
+    f"{m}_by_{u}": case(allocation, use)
+    for m, allocation in ALLOCATIONS.items()
+    for u, use in USES.items()
+}
 
 
 @pytest.fixture(scope="module")
@@ -75,7 +79,7 @@ def test_the_whole_buffer_travels(printed, name):
 
 
 def test_it_does_for_a_function_of_another_source_too(project):
-    cases = {name: CASES[f"{name}_by_call"] for name in MAKERS}
+    cases = {name: CASES[f"{name}_by_call"] for name in ALLOCATIONS}
     project.write("other.mlir", FUNCTIONS)
     source = snippets.program(cases, f"{GLOBAL}func.func private @passes_on({ROW})\n")
     printed = snippets.numbers(cases, project.run(source, "other.mlir").stdout)

@@ -498,7 +498,7 @@ CASES = {
 
 @pytest.fixture(scope="module")
 def printed(tmp_path_factory):
-    project = Project(tmp_path_factory.mktemp("bridges"))
+    project = Project(tmp_path_factory.mktemp("conversions"))
     return snippets.numbers(CASES, project.run(snippets.program(CASES, FUNCTIONS)).stdout)
 
 
