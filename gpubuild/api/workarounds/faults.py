@@ -45,29 +45,33 @@ class Fault:
     """Passes that take these patterns for their own."""
     option: str = ""
     """For a pass that is right with this option."""
-    is_pattern: bool = False
-    """Whether it is in a canonicalization pattern, and not in a fold, which any pass may try."""
     only: tuple[str, ...] = ()
     """The passes that have the fault, if they are known."""
 
     def affects(self, pass_name: str) -> bool:
         if self.only:
             return pass_name in self.only
-        return not pass_name.startswith(_NEVER_FOLD + (_ONLY_FOLD if self.is_pattern else ()))
+        return not pass_name.startswith(_NEVER_FOLD)
+
+
+class PatternFault(Fault):
+    """One in a canonicalization pattern, and not in a fold, which any pass may try."""
+
+    def affects(self, pass_name: str) -> bool:
+        return super().affects(pass_name) and not pass_name.startswith(_ONLY_FOLD)
 
 
 FAULTS = (
     # `i + ((i floordiv 4) * 4 - 1)` becomes `i mod 4`. The reader takes such parentheses out.
     Fault("affine-sum-parsed-as-mod", f"{_LLVM}/pull/181613"),
     # In a loop from 5, `i mod 6` is taken to be at least 5.
-    Fault("affine-mod-range", None, affine.MAPPED, affine.expand_mod, is_pattern=True),
+    PatternFault("affine-mod-range", None, affine.MAPPED, affine.expand_mod),
     # The same as the first, when two maps are composed.
-    Fault(
+    PatternFault(
         "affine-sum-composed-to-mod",
         f"{_LLVM}/pull/181613",
         ("affine.apply",),
         affine.floordiv_to_ceildiv,
-        is_pattern=True,
     ),
     # The dividend is negated, which overflows for the most negative one.
     Fault(
@@ -89,14 +93,13 @@ FAULTS = (
         arith.hide_identity,
     ),
     # Two casts cancel, though the first drops bits.
-    Fault(
+    PatternFault(
         "index-cast-round-trip",
         f"{_LLVM}/pull/189042",
         ("arith.index_cast", "arith.index_castui"),
         arith.keep_truncation,
         ("IndexCastOfIndexCast", "IndexCastUIOfIndexCastUI"),
         arith.expand_truncation,
-        is_pattern=True,
     ),
     # `(x - 5) + 2` becomes `x + (-3)` and keeps its `nuw`, which then never holds.
     Fault(
@@ -107,14 +110,13 @@ FAULTS = (
         only=_CANONICALIZERS,
     ),
     # An integer is rounded to the narrower float at once, and not twice as written.
-    Fault(
+    PatternFault(
         "truncf-of-int-to-float",
         f"{_LLVM}/pull/139925",
         ("arith.truncf",),
         arith.rounds_twice,
         ("TruncFSIToFPToSIToFP", "TruncFUIToFPToUIToFP"),
         arith.hide_operand,
-        is_pattern=True,
     ),
     # `x == x` and `x ^ x` become constants, even of a dynamic shape.
     Fault(
@@ -133,23 +135,13 @@ FAULTS = (
     ),
     # These three abort.
     Fault("power-of-one-bit", None, ("math.ipowi",), arith.expand_bit_power),
-    Fault(
-        "comparison-that-is-constant",
-        None,
-        ("arith.cmpf",),
-        arith.fold_comparison,
-        is_pattern=True,
-    ),
+    PatternFault("comparison-that-is-constant", None, ("arith.cmpf",), arith.fold_comparison),
     Fault("constant-of-pointers", None, ("tensor.from_elements",), linalg.insert_elements),
     # The dividend is negated, which overflows for the most negative one.
     Fault("index-ceildiv", f"{_LLVM}/pull/223127", ("index.ceildivs",), arith.divide_in_arith),
     # `x - y < 0` becomes `x < y`, though the difference may wrap.
-    Fault(
-        "index-compare-difference",
-        f"{_LLVM}/issues/216042",
-        ("index.cmp",),
-        arith.compare_in_arith,
-        is_pattern=True,
+    PatternFault(
+        "index-compare-difference", f"{_LLVM}/issues/216042", ("index.cmp",), arith.compare_in_arith
     ),
     # Quantizing and dequantizing cancel.
     Fault(
@@ -161,7 +153,7 @@ FAULTS = (
     # The trip count, or the last increment, overflows the type of the bounds.
     Fault("for-trip-count", f"{_LLVM}/pull/179985", ("scf.for",), scf.widen_induction_variable),
     # A tensor that a loop carries is taken to keep the sizes that it starts with.
-    Fault(
+    PatternFault(
         "for-keeps-shape",
         None,
         ("scf.for",),
@@ -169,7 +161,6 @@ FAULTS = (
         ("ForOpTensorCastFolder",),
         scf.hide_shapes,
         also_in=("sparsification",),
-        is_pattern=True,
     ),
     # The index and the cases are cut to 32 bits.
     Fault(
@@ -180,47 +171,39 @@ FAULTS = (
         only=("convert-scf-to-cf",),
     ),
     # The n-th `parallel_insert_slice` is taken to write the n-th result.
-    Fault(
-        "forall-result-order",
-        f"{_LLVM}/issues/222143",
-        ("scf.forall",),
-        scf.sort_insertions,
-        is_pattern=True,
+    PatternFault(
+        "forall-result-order", f"{_LLVM}/issues/222143", ("scf.forall",), scf.sort_insertions
     ),
     # The same, where no order is right.
-    Fault(
+    PatternFault(
         "forall-result-written-twice",
         f"{_LLVM}/issues/172981",
         ("scf.forall",),
         scf.is_irregular,
         ("ForallOpSingleOrZeroIterationDimsFolder", "FoldTensorCastOfOutputIntoForallOp"),
         scf.refuse_irregular,
-        is_pattern=True,
     ),
     # The second use of an `scf.if`'s result in `scf.condition` gets the value of its other branch.
-    Fault(
+    PatternFault(
         "while-forwards-twice",
         f"{_LLVM}/issues/219456",
         ("scf.while",),
         scf.forward_once,
         ("WhileMoveIfDown",),
         scf.hide_condition,
-        is_pattern=True,
     ),
     # Once its operands are constant, a slice drops its first unit dimensions, whichever it did.
-    Fault(
+    PatternFault(
         "extract-slice-dropped-dimension",
         f"{_LLVM}/pull/178118",
         ("tensor.extract_slice",),
         slices.extract_at_full_rank,
-        is_pattern=True,
     ),
-    Fault(
+    PatternFault(
         "insert-slice-dropped-dimension",
         f"{_LLVM}/pull/217361",
         ("tensor.insert_slice", "tensor.parallel_insert_slice"),
         slices.insert_at_full_rank,
-        is_pattern=True,
     ),
     # A slice that steps through an axis of size 1 and drops another becomes an invalid subview.
     Fault(
@@ -238,42 +221,38 @@ FAULTS = (
         slices.drop_leading_dimensions,
     ),
     # Two pads are added up, though the first cuts off what the second pads.
-    Fault(
+    PatternFault(
         "pad-of-negative-pad",
         None,
         ("tensor.pad",),
         slices.may_crop,
         ("FoldConsecutiveConstantPadding", "FoldInsertPadIntoFill"),
         linalg.copy_result,
-        is_pattern=True,
     ),
     # A padded tensor that is inserted into a fill loses its padding, as if the strides were 1.
-    Fault(
+    PatternFault(
         "strided-insert-of-pad",
         None,
         ("tensor.insert_slice",),
         slices.may_be_strided,
         ("FoldInsertPadIntoFill",),
         linalg.hide_inserted_pad,
-        is_pattern=True,
     ),
     # A load from a tensor's buffer becomes a read of the tensor, past any store.
-    Fault(
+    PatternFault(
         "load-of-written-buffer",
         None,
         ("bufferization.to_buffer",),
         bufferization.hide_written_buffer,
-        is_pattern=True,
     ),
     # An element is generated where it is extracted, from memory that may have changed since.
-    Fault(
+    PatternFault(
         "generate-reads-late",
         None,
         ("tensor.generate",),
         linalg.touches_memory,
         ("ExtractFromTensorGenerate",),
         linalg.copy_result,
-        is_pattern=True,
     ),
     # A producer that reads its output is fused into a broadcast of it, and then updates each
     # element once for each time that it is read.
@@ -301,17 +280,11 @@ FAULTS = (
         only=_BUFFERIZERS,
     ),
     # A copy of a fill becomes a fill, and loses its conversion.
-    Fault(
-        "converting-copy-of-fill",
-        None,
-        ("linalg.copy",),
-        linalg.generalize_conversion,
-        is_pattern=True,
-    ),
+    PatternFault("converting-copy-of-fill", None, ("linalg.copy",), linalg.generalize_conversion),
     # Packing a splat gives a splat, unless the padding is a different constant.
     Fault("pack-ignores-padding", None, ("linalg.pack",), linalg.hide_packed_splat),
     # Unpacking cancels packing, though its dynamic sizes may leave out part of the last tile.
-    Fault("unpack-of-pack", None, ("linalg.unpack",), linalg.hide_pack, is_pattern=True),
+    PatternFault("unpack-of-pack", None, ("linalg.unpack",), linalg.hide_pack),
     # A transpose that moves nothing is replaced by its operand, of another type.
     Fault(
         "transpose-changes-type",
@@ -338,12 +311,11 @@ FAULTS = (
     # Stores are forwarded and dropped as if no `vector.mask` were around them.
     Fault("mask-region-overlooked", None, ("vector.mask",), vector.unwrap_mask),
     # A reduction of one element gives that where its mask is off, and not the accumulator.
-    Fault(
+    PatternFault(
         "masked-reduction-of-one",
         None,
         ("vector.multi_reduction", "vector.reduction"),
         vector.select_accumulator,
-        is_pattern=True,
     ),
     # Lanes that are off count as a tiny negative number, or as the largest finite one. A sum with
     # no accumulator starts from +0, which loses a -0.
@@ -362,22 +334,15 @@ FAULTS = (
         only=("convert-vector-to-llvm",),
     ),
     # What is added to a contraction becomes its accumulator, whatever its kind.
-    Fault(
-        "contract-absorbs-sum",
-        None,
-        ("vector.contract",),
-        vector.hide_accumulator,
-        is_pattern=True,
-    ),
+    PatternFault("contract-absorbs-sum", None, ("vector.contract",), vector.hide_accumulator),
     # A broadcast is made straight to the new shape, though its axes then line up differently.
-    Fault(
+    PatternFault(
         "shape-cast-of-broadcast",
         f"{_LLVM}/pull/190230",
         ("vector.broadcast",),
         vector.stretches_inner_axis,
         ("ShapeCastBroadcastFolder",),
         vector.hide_result,
-        is_pattern=True,
     ),
     # Patterns read past the end of the offsets, if there are fewer than axes.
     Fault(
@@ -387,12 +352,8 @@ FAULTS = (
         vector.slice_every_axis,
     ),
     # An empty sparse tensor that is cast to more static sizes becomes a dense one.
-    Fault(
-        "empty-cast-drops-encoding",
-        None,
-        ("tensor.empty",),
-        sparse_tensor.allocate_empty,
-        is_pattern=True,
+    PatternFault(
+        "empty-cast-drops-encoding", None, ("tensor.empty",), sparse_tensor.allocate_empty
     ),
     # On floats, `x * 0` becomes 0, and `x + 0` and `x - (-0)` become `x`.
     Fault("tosa-zero-operand", None, ("tosa.add", "tosa.mul", "tosa.sub"), tosa.hide_floats),
