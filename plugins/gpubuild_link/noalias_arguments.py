@@ -9,7 +9,6 @@ from mlir import ir
 from gpubuild.api import Source, rewrite
 from gpubuild.api.analysis import origins
 
-_NOALIAS = "gpubuild.restricted"
 _CONVERSIONS = ("bufferization.to_tensor", "bufferization.materialize_in_destination")
 
 
@@ -42,7 +41,7 @@ def find_noalias_arguments(source: Source) -> None:
                     ]
     for function, numbers in found.items():
         if numbers and rewrite.is_public(function):
-            function.attributes[_NOALIAS] = ir.DenseI64ArrayAttr.get(sorted(numbers))
+            source.noalias[rewrite.symbol_name(function)] = tuple(sorted(numbers))
 
 
 def _is_copied(conversion: ir.Operation) -> bool:
@@ -56,8 +55,5 @@ def _is_copied(conversion: ir.Operation) -> bool:
 
 def record_noalias_arguments(source: Source) -> None:
     """List in each function's symbol the arguments that `note-restricted` has found."""
-    functions = rewrite.symbols_in(source.module.operation)
     for index, symbol in enumerate(source.symbols):
-        if (function := functions.get(symbol.name)) and _NOALIAS in function.attributes:
-            source.symbols[index] = replace(symbol, restricted=tuple(function.attributes[_NOALIAS]))
-            del function.attributes[_NOALIAS]
+        source.symbols[index] = replace(symbol, restricted=source.noalias.get(symbol.name, ()))

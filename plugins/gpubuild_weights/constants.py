@@ -70,7 +70,7 @@ def is_parameter(op: ir.Operation) -> bool:
 
 
 def is_exported_parameter(op: ir.Operation) -> bool:
-    """Whether `op` is a parameter too long to be typed by hand, as a stencil or a test input is."""
+    """Whether `op` is a parameter that is too long for a hand-typed stencil or test input."""
     is_long = is_parameter(op) and math.prod(op.result.type.shape) > _MAX_PRINTED_ELEMENTS
     return is_long and any(map(_takes_tensors, rewrite.ancestors(op)))
 

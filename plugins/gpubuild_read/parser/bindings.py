@@ -32,9 +32,8 @@ def try_parse(path: str, *data: bytes | memoryview) -> ir.Module | ParseFailure:
             for note in diagnostic.notes
             if not (text := message_of(note)).startswith("see current operation")
         )
-        failures.append(
-            ParseFailure(message_of(diagnostic), position_of(diagnostic.location), notes)
-        )
+        at = position_of(diagnostic.location)
+        failures.append(ParseFailure(message_of(diagnostic), at, notes))
         return True
 
     try:

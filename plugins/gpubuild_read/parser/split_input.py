@@ -41,13 +41,11 @@ def parse_split_input(path: str, text: bytes) -> ir.Module:
         raise explain(whole, text)
     if not any(words in separate.message for words in _UNDEFINED_NAME):
         raise explain(separate, text)
+    note = f"{separate.position}: this chunk cannot stand alone: {separate.message}"
     raise BuildError(
         f"the `// -----` chunks of this file clash: {whole.message}",
         at=whole.position,
-        notes=[
-            *whole.notes,
-            f"{separate.position}: this chunk cannot stand alone: {separate.message}",
-        ],
+        notes=[*whole.notes, note],
         help="rename one of the two, or give each chunk a file of its own",
     )
 

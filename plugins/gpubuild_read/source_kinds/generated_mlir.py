@@ -28,13 +28,11 @@ def read(source: Source, text: bytes) -> ir.Module:
     module = try_parse(name, text)
     if isinstance(module, ParseFailure):
         raise _error(source, module, name, text)
-    file = location_name(source.path)
+    file, keeps_lines = location_name(source.path), source.keeps_lines
     for op in rewrite.find(module.operation):
         if op.location.is_a_file() and op.location.filename == name:
-            line, column = op.location.start_line, op.location.start_col
-            op.location = ir.Location.file(
-                file, *((line, column) if source.keeps_lines else (0, 0))
-            )
+            start = (op.location.start_line, op.location.start_col) if keeps_lines else (0, 0)
+            op.location = ir.Location.file(file, *start)
         elif not (position := position_of(op)) or position.path != file:
             op.location = with_origin(ir.Location.file(file, 0, 0), op.location)
     return module
@@ -45,10 +43,8 @@ def _error(source: Source, failure: ParseFailure, name: str, text: bytes) -> Bui
     if at is None or at.path != name:
         return explain(failure)
     found = explain(failure, text).diagnostic
-    notes = [
-        note.replace(name, source.path if source.keeps_lines else "generated", 1)
-        for note in found.notes
-    ]
+    shown = source.path if source.keeps_lines else "generated"
+    notes = [note.replace(name, shown, 1) for note in found.notes]
     if at.line:
         line = text.split(b"\n")[at.line - 1].decode(errors="replace").strip()
         notes.append(f"an earlier step made this of the source: {line[:_LONGEST_LINE]}")

@@ -11,7 +11,7 @@ from gpubuild_runtime_calls.call_builder import CallBuilder
 from gpubuild_runtime_calls.ops import tensor_maps
 from gpubuild_runtime_calls.ops.allocation import allocate
 from gpubuild_runtime_calls.ops.assertions import lower_assertions
-from gpubuild_runtime_calls.ops.sparse import SparseOps
+from gpubuild_runtime_calls.ops.sparse import QueuedLowering, SparseOps
 from gpubuild_runtime_calls.ops.sparse_rules import check_sparse_op
 
 
@@ -19,12 +19,12 @@ def emit_calls(host: HostCode) -> None:
     """Lower launches, allocations, copies, fills, waits, sparse ops and assertions to calls."""
     module = host.module.operation
     lowerings = _Lowerings(host)
-    ops = rewrite.find(module, *lowerings.by_op)
+    ops = rewrite.find(module, *lowerings.immediate, *lowerings.queued)
     for op in ops:
         check_sparse_op(op)
     for op in ops:
         with rewrite.before(op):
-            values = lowerings.by_op[op.name](op)
+            values = lowerings.lower(op)
         rewrite.replace_op(op, values)
     for device_module in rewrite.find(module, "gpu.module"):
         device_module.erase()
@@ -48,20 +48,29 @@ class _Lowerings:
         self._runtime = CallBuilder(host.module.operation)
         self._token = ir.Type.parse("!gpu.async.token")
         self._sparse = SparseOps(self._runtime)
-        self.by_op: dict[str, Callable[[ir.Operation], Sequence[ir.Value]]] = {
-            **dict.fromkeys(self._sparse.by_op, self._sparse_op),
+        self.queued: dict[str, QueuedLowering] = {
+            **self._sparse.by_op,
             "gpu.launch_func": self._launch,
-            "gpu.alloc": self._alloc,
-            "gpu.dealloc": lambda op: self._enqueue(op, "gb_free", self._operands(op)),
-            "gpu.memcpy": lambda op: self._enqueue(op, "gb_copy", _same_kind(self._operands(op))),
+            "gpu.alloc": lambda op, queue: [allocate(self._runtime, op, queue)],
+            "gpu.dealloc": lambda op, queue: self._call("gb_free", self._operands(op), queue),
+            "gpu.memcpy": lambda op, queue: self._copy("gb_copy", self._operands(op), queue),
             "gpu.memset": self._fill,
+        }
+        self.immediate: dict[str, Callable[[ir.Operation], Sequence[ir.Value] | None]] = {
             "gpu.wait": self._wait,
             tensor_maps.CREATE: tensor_maps.create,
-            "gpu.host_register": lambda op: self._call("gb_register", list(op.operands)),
-            "gpu.host_unregister": lambda op: self._call("gb_unregister", list(op.operands)),
+            "gpu.host_register": lambda op: self._call("gb_register", [*op.operands]),
+            "gpu.host_unregister": lambda op: self._call("gb_unregister", [*op.operands]),
             "gpu.set_default_device": self._set_device,
-            "memref.copy": lambda op: self._call("gb_assign", _same_kind([*op.operands][::-1])),
+            "memref.copy": lambda op: self._copy("gb_assign", [*op.operands][::-1]),
         }
+
+    def lower(self, op: ir.Operation) -> Sequence[ir.Value]:
+        """Emit the op's calls. Returns the values of its results."""
+        if op.name in self.immediate:
+            return self.immediate[op.name](op) or ()
+        queue = self._queue(op)
+        return [*(self.queued[op.name](op, queue) or ()), *self._token_result(op, queue)]
 
     def host_type(self, type: ir.Type) -> ir.Type:
         """The host has one address space, and the runtime knows where each address lies."""
@@ -83,6 +92,8 @@ class _Lowerings:
 
     def _queue(self, op: ir.Operation) -> ir.Value:
         runtime = self._runtime
+        if op.name == "gpu.launch_func" and (stream := rewrite.operand_groups(op)[-1]):
+            return runtime.call("gb_queue_of", stream, results=[runtime.i64]).result
         tokens = [value for value in op.operands if value.type == self._token]
         is_async = any(result.type == self._token for result in op.results)
         if not tokens and not is_async:
@@ -103,29 +114,20 @@ class _Lowerings:
         direct = [queue, self._runtime.int32(shared)]
         return [self._runtime.call("gb_mark", direct, results=[self._token]).result]
 
-    def _enqueue(self, op: ir.Operation, name: str, packed: list[ir.Value]) -> list[ir.Value]:
-        self._runtime.call_on_memrefs(name, [queue := self._queue(op)], packed)
-        return self._token_result(op, queue)
+    def _call(self, name: str, packed: list[ir.Value], *queue: ir.Value) -> None:
+        self._runtime.call_on_memrefs(name, queue, packed)
 
-    def _call(self, name: str, packed: list[ir.Value]) -> list[ir.Value]:
-        self._runtime.call_on_memrefs(name, [], packed)
-        return []
+    def _copy(self, name: str, memrefs: list[ir.Value], *queue: ir.Value) -> None:
+        """The runtime takes both memrefs ranked, or both unranked."""
+        if not all(isinstance(memref.type, ir.MemRefType) for memref in memrefs):
+            memrefs = list(map(_unranked, memrefs))
+        self._call(name, memrefs, *queue)
 
-    def _fill(self, op: ir.Operation) -> list[ir.Value]:
+    def _fill(self, op: ir.Operation, queue: ir.Value) -> None:
         memref, value = self._operands(op)
-        type = value.type
-        # A packed integer is sign-extended, which would make `true` 0xFF.
-        if isinstance(type, ir.IntegerType) and type.is_signless and type.width == 1:
+        if value.type == ir.IntegerType.get_signless(1):  # in a pack it would be sign-extended
             value = rewrite.cast("extui", value, ir.IntegerType.get_signless(8))
-        return self._enqueue(op, "gb_fill", [memref, value])
-
-    def _alloc(self, op: ir.Operation) -> list[ir.Value]:
-        queue = self._queue(op)
-        return [allocate(self._runtime, op, queue), *self._token_result(op, queue)]
-
-    def _sparse_op(self, op: ir.Operation) -> list[ir.Value]:
-        queue = self._queue(op)
-        return [*self._sparse.by_op[op.name](op, queue), *self._token_result(op, queue)]
+        self._call("gb_fill", [memref, value], queue)
 
     def _wait(self, op: ir.Operation) -> list[ir.Value]:
         if len(op.results):
@@ -136,33 +138,20 @@ class _Lowerings:
         self._runtime.call("gb_wait", [self._runtime.int64(len(tokens))], tokens)
         return []
 
-    def _set_device(self, op: ir.Operation) -> list[ir.Value]:
+    def _set_device(self, op: ir.Operation) -> None:
         self._runtime.call("gb_set_device", list(op.operands))
-        return []
 
-    def _launch(self, op: ir.Operation) -> list[ir.Value]:
-        runtime = self._runtime
-        _, *sizes, arguments, stream = rewrite.operand_groups(op)
-        if stream:
-            queue = runtime.call("gb_queue_of", stream, results=[runtime.i64]).result
-        else:
-            queue = self._queue(op)
-        kernel = runtime.address(kernel_symbol(self._path, op.attributes["kernel"].value[-1]))
-        index = ir.IndexType.get()
+    def _launch(self, op: ir.Operation, queue: ir.Value) -> None:
+        _, *sizes, arguments, _ = rewrite.operand_groups(op)
+        symbol = kernel_symbol(self._path, op.attributes["kernel"].value[-1])
+        kernel, index = self._runtime.address(symbol), ir.IndexType.get()
         words = [
             rewrite.cast("index_cast", group[0], index) if group else rewrite.constant(0)
             for group in sizes
         ]
-        runtime.call("gb_launch", [queue, kernel], [*words, *arguments])
-        return self._token_result(op, queue)
+        self._runtime.call("gb_launch", [queue, kernel], [*words, *arguments])
 
 
-def _same_kind(memrefs: list[ir.Value]) -> list[ir.Value]:
-    """The memrefs, all unranked if any is."""
-    if all(isinstance(value.type, ir.MemRefType) for value in memrefs):
-        return memrefs
-    types = [ir.UnrankedMemRefType.get(v.type.element_type, v.type.memory_space) for v in memrefs]
-    return [
-        value if value.type == type else rewrite.create("memref.cast", [value], [type]).result
-        for value, type in zip(memrefs, types, strict=True)
-    ]
+def _unranked(memref: ir.Value) -> ir.Value:
+    type = ir.UnrankedMemRefType.get(memref.type.element_type, memref.type.memory_space)
+    return memref if memref.type == type else rewrite.create("memref.cast", [memref], [type]).result

@@ -24,15 +24,15 @@ _TYPES = ("", *_REALS, "complex<f64>", "complex<f32>")
 _KINDS = ("spmv", "spmm", "sddmm")
 _PRUNINGS = ("NONE", "PRUNE_ONLY", "PRUNE_AND_CHECK", "as it is")
 
-Lowering = Callable[[ir.Operation, ir.Value], Sequence[ir.Value]]
-"""Takes an op and its queue, and returns the op's results without the token."""
+QueuedLowering = Callable[[ir.Operation, ir.Value], Sequence[ir.Value] | None]
+"""Takes an op and its queue, and returns the op's results but for its token, if it has any."""
 
 
 class SparseOps:
     def __init__(self, runtime: CallBuilder) -> None:
         self._runtime = runtime
         self.handles = [ir.Type.parse(f"!gpu.sparse.{name}_handle") for name in _HANDLES]
-        self.by_op: dict[str, Lowering] = {
+        self.by_op: dict[str, QueuedLowering] = {
             **dict.fromkeys(rules.CREATE_OPS, self._create),
             **{f"gpu.{kind}": self._multiply for kind in _KINDS},
             **{f"gpu.{kind}_buffer_size": _no_workspace for kind in _KINDS},
@@ -70,13 +70,11 @@ class SparseOps:
     def _type_code(self, type: ir.Type) -> ir.Value:
         return self._runtime.int32(_TYPES.index(rules.type_name(type).removeprefix("u")))
 
-    def _set_pointers(self, op: ir.Operation, queue: ir.Value) -> list[ir.Value]:
+    def _set_pointers(self, op: ir.Operation, queue: ir.Value) -> None:
         self._attach(handles_of(op)[0], memrefs_of(op))
-        return []
 
-    def _destroy(self, op: ir.Operation, queue: ir.Value) -> list[ir.Value]:
+    def _destroy(self, op: ir.Operation, queue: ir.Value) -> None:
         self._runtime.call("gb_sparse_destroy", handles_of(op))
-        return []
 
     def _sizes(self, op: ir.Operation, queue: ir.Value) -> list[ir.Value]:
         runtime, index = self._runtime, [ir.IndexType.get()]
@@ -88,10 +86,9 @@ class SparseOps:
         modes = (self._runtime.int32(rules.mode_of(op, operand)) for operand in "AB")
         return [*modes, self._type_code(rules.compute_type(op))]
 
-    def _multiply(self, op: ir.Operation, queue: ir.Value) -> list[ir.Value]:
+    def _multiply(self, op: ir.Operation, queue: ir.Value) -> None:
         kind = self._runtime.int32(_KINDS.index(rules.MATMULS[op.name]))
         self._runtime.call("gb_sparse_multiply", [queue, kind, *self._options(op), *handles_of(op)])
-        return []
 
     def _create_spgemm(self, op: ir.Operation, queue: ir.Value) -> list[ir.Value]:
         return [self._runtime.call("gb_spgemm_create", results=[op.results[0].type]).result]
@@ -103,9 +100,8 @@ class SparseOps:
         direct = [queue, spgemm, *self._options(op), *matrices, *indices_of(op)]
         return [self._runtime.call("gb_spgemm_compute", direct, None, [ir.IndexType.get()]).result]
 
-    def _copy(self, op: ir.Operation, queue: ir.Value) -> list[ir.Value]:
+    def _copy(self, op: ir.Operation, queue: ir.Value) -> None:
         self._runtime.call("gb_spgemm_copy", [queue, *handles_of(op)])
-        return []
 
 
 def _no_workspace(op: ir.Operation, queue: ir.Value) -> list[ir.Value]:

@@ -10,4 +10,5 @@ func.func @move(%a: memref<f32>, %b: memref<f32>) {
   return
 }
 
-// CHECK: func.func @move({{.*}} {gpubuild.restricted = array<i64: 1>}
+// CHECK: noalias[move][0] = 1
+// CHECK-NOT: noalias[
