@@ -144,6 +144,8 @@ def _device_work(
             elif callee in foreign:
                 if any(isinstance(value.type, ir.FunctionType) for value in op.operands):
                     worklist.append(op)  # C code may call it back
+                elif any(rewrite.is_memref(v.type) or _may_hold_pointer(v) for v in op.operands):
+                    worklist.append(op)  # C code may leave work for it on the default stream
             elif not is_runtime_call(op):
                 worklist.append(op)
         elif name == "memref.copy" or name.startswith(("gpu.", "async.")):

@@ -17,6 +17,8 @@ func.func @peek_pointer(%data: !llvm.ptr) -> i32 {
 func.func @after_c(%by_pointer: i1) -> i32 {
   %c0 = arith.constant 0 : index
   %shared = gpu.alloc host_shared () : memref<4xi32>
+  %zero = arith.constant 0 : i32
+  memref.store %zero, %shared[%c0] : memref<4xi32>
   scf.if %by_pointer {
     %index = memref.extract_aligned_pointer_as_index %shared : memref<4xi32> -> index
     %word = arith.index_cast %index : index to i64
