@@ -4,11 +4,18 @@ from pathlib import Path
 
 import pytest
 
+from support import fake_hip
+
 FILES = sorted(Path(__file__).parent.glob("plugins/*/steps/*.mlir"))
 EMPTY = "// STEP: outline:sink\nfunc.func @f() { return }\n"
 
 
-@pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parents[1].name}/{path.stem}")
+def case(path):
+    marks = [fake_hip.needs_linker] if "// REQUIRES: ld.lld" in path.read_text() else []
+    return pytest.param(path, marks=marks, id=f"{path.parents[1].name}/{path.stem}")
+
+
+@pytest.mark.parametrize("path", [*map(case, FILES)])
 def test_step(project, path):
     project.check_step(path)
 

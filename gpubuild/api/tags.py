@@ -56,7 +56,8 @@ HAS_2_TO_4_PATTERN = Tag("has_pattern", bool)
 FUSABLE = Tag("fusable", bool)
 """On a matmul or convolution of memrefs: it may share a kernel with its fill and its epilogue."""
 FUSED_MATMUL = Tag("product", str)
-"""On a generic that holds a matmul with its epilogue: the name of the op that it was."""
+"""On a matmul that `fuse` has rewritten, its initializer and its epilogue, which are to share a
+kernel: the name of the op that it was."""
 WAS_AFFINE = Tag("affine", bool)
 """On an `scf.for` that was an `affine.for`: it may become a kernel. Else it stays on the host."""
 IN_BLOCK = Tag("in_block", bool)

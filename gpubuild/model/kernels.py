@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 from gpubuild.model.diagnostics import Position, origin_of, position_of
 from gpubuild.model.interface import ValueType, identifier
@@ -53,6 +53,46 @@ class Shape:
     grid: tuple[Axis, Axis, Axis]
     block: tuple[int, int, int]
     dynamic_shared: int = 0
+
+
+Role = Literal["whole", "parts", "total", "rows"]
+
+
+@frozen
+class Derivation:
+    """A derived kernel's `Work` as plain data. A size that is None is known only at run time."""
+
+    role: Role
+    extents: tuple[int | None, ...]
+    lengths: tuple[int | None, ...]
+    shares: tuple[int | None, ...]
+    """The size of a reduction group, and the number of splits."""
+    arguments: tuple[int, ...]
+    """Those of the kernel that hold these sizes, in this order, and then its scratch buffers."""
+    is_ordered: bool = False
+    variant: str = ""
+
+    @property
+    def scratch(self) -> tuple[int, ...]:
+        """The arguments that are scratch buffers."""
+        return self.arguments[len(self.extents) + len(self.lengths) + len(self.shares) :]
+
+
+@frozen
+class Configuration:
+    """What a schedule chose for a kernel. With the target's features, it decides the code."""
+
+    schedule: str
+    """The schedule's name, such as "matmul"."""
+    threads: int
+    tile: tuple[int, ...] = ()
+    """What a block works on at a time: for a matmul, rows, columns and depth."""
+    subtile: tuple[int, ...] = ()
+    """What one warp or one thread does of that."""
+    stages: int = 1
+    """The depth of its pipeline through shared memory."""
+    instruction: str = ""
+    """What its main loop computes with, such as "mma" or "fma"."""
 
 
 @frozen
@@ -108,12 +148,15 @@ class Kernel:
     """Bytes of fixed-size buffers that each thread has to itself."""
     shape: Shape | None = None
     schedule: str = ""
-    """Which schedule a step chose for it, or why not, for `inspect`."""
+    """Its configuration in words, or why it has no better one, for `inspect`."""
     stack: Stack | None = None
     """None if its stack has a fixed size."""
     has_tiles: bool = False
     """Whether it loads or stores `subgroup_mma` tiles, whose memory must be aligned to 32 bytes."""
     may_print: bool = False
+    derivation: Derivation | None = None
+    """What a derived kernel has to do. None for one that was written by hand."""
+    configuration: Configuration | None = None
 
     def without_positions(self) -> Kernel:
         """The descriptor less all that changes when lines move, so that it can be in a key."""

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from gpubuild.model.diagnostics import BuildError, Diagnostic, position_of
 from gpubuild.model.interface import Export, Symbol
-from gpubuild.model.kernels import BuiltKernel, Kernel, Route, Usage
+from gpubuild.model.kernels import BuiltKernel, Derivation, Kernel, Route, Usage
 from gpubuild.model.targets import Target
 from gpubuild.model.values import frozen
 from gpubuild.model.weights import Weight, weights_file
@@ -74,6 +74,8 @@ class Source(ModuleUnit):
     """What it defines and needs, from `memref` on."""
     device_modules: list[DeviceModule] = field(default_factory=list)
     """Its kernels, once the step `detach` has taken them out of `module`."""
+    derivations: dict[str, Derivation] = field(default_factory=dict)
+    """By the name of each derived kernel, from the step `keep-markers` until `detach`."""
     routes: list[Route] = field(default_factory=list)
     """How each sparse product runs, for `inspect`."""
     weights: list[Weight] = field(default_factory=list)

@@ -1,4 +1,4 @@
-"""Tiling matrix products and convolutions through shared memory and registers.
+"""The schedule for matmuls and convolutions: tiles in shared memory and in registers.
 
 `outline` lets the host choose among kernels where sizes are dynamic, and `schedule` claims each
 derived kernel that is a sum of products. A build with no multiplication in a derived kernel
@@ -9,28 +9,36 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from gpubuild.api import DeviceCode, Source, Steps, hookimpl
-from gpubuild_matmul.marks import find_candidates
+from mlir import ir
+
+from gpubuild.api import DeviceCode, Source, Steps, hookimpl, rewrite
+from gpubuild.api.kernel import Work, derived_kernels, derived_launches
 from gpubuild_matmul.options import MatmulOptions
 
 
 def split_by_size(source: Source) -> None:
-    """Give a product of dynamic size a kernel for large sizes, one for small, and one for thin."""
-    if candidates := [c for c in find_candidates(source.module.operation) if c.is_dynamic]:
-        from gpubuild_matmul.size_variants import split
+    """Give a matmul of dynamic size a kernel for large sizes, one for small, and one for thin."""
+    for launch in derived_launches(source.module.operation):
+        work = launch.work
+        is_dynamic = any(size.known is None for size in work.extents + work.lengths)
+        if is_dynamic and work.role == "whole" and _may_be_matmul(launch.op, work):
+            from gpubuild_matmul.size_variants import add_variants
 
-        for candidate in candidates:
-            split(candidate)
+            add_variants(launch)
 
 
-def tile_products(code: DeviceCode, proceed: Callable[[], None], options: MatmulOptions) -> None:
-    """Tile matrix products and convolutions, on tensor cores where their types allow."""
-    if candidates := find_candidates(code.module.operation):
-        from gpubuild_matmul.schedule import claim
+def tile_matmuls(code: DeviceCode, proceed: Callable[[], None], options: MatmulOptions) -> None:
+    """Tile matmuls and convolutions, on tensor cores where their types allow."""
+    for kernel in derived_kernels(code):
+        if _may_be_matmul(kernel.op, kernel.work):
+            from gpubuild_matmul.schedule import schedule
 
-        for candidate in candidates:
-            claim(candidate, code, options)
+            schedule(kernel, code.targets, options)
     proceed()
+
+
+def _may_be_matmul(op: ir.Operation, work: Work) -> bool:
+    return bool(work.lengths and rewrite.find(op, "arith.mulf", "arith.muli", "math.fma"))
 
 
 @hookimpl
@@ -41,4 +49,4 @@ def gpubuild_outline(steps: Steps[Source]) -> None:
 @hookimpl
 def gpubuild_schedule(steps: Steps[DeviceCode]) -> None:
     # As a part of that step, so that whatever a user puts before it has the first claim.
-    steps.wrap("map-threads", tile_products, options=MatmulOptions, optional=True)
+    steps.wrap("map-threads", tile_matmuls, options=MatmulOptions, optional=True)

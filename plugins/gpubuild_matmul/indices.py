@@ -1,4 +1,4 @@
-"""Sizes, and positions in a group of loops."""
+"""Sizes, and positions in a group of dimensions."""
 
 from __future__ import annotations
 

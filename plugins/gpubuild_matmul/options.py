@@ -1,4 +1,4 @@
-"""The options for tiling products."""
+"""The options for tiling matmuls."""
 
 from __future__ import annotations
 
@@ -17,13 +17,14 @@ def _check_tile(tile: tuple[int, ...]) -> str | None:
 @frozen
 class MatmulOptions:
     matmul: Literal["auto", "fma", "untiled"] = option(
-        "auto", "Tile products on tensor cores where possible, or never on those, or not at all."
+        "auto", "Tile matmuls on tensor cores where possible, or never on those, or not at all."
     )
     matmul_tile: tuple[int, ...] = option(
         (),
-        "Rows, columns and depth of a block's tile, for every product; empty chooses for each.",
+        "Rows, columns and depth of a block's tile, for every matmul, thin and small ones too; "
+        "empty chooses for each. Columns are the output's contiguous dimension.",
         check=_check_tile,
     )
     tf32: bool = option(
-        False, "Multiply f32 on tensor cores, with factors rounded to 10 bits of mantissa."
+        False, "Multiply f32 on tensor cores, with operands rounded to 10 bits of mantissa."
     )

@@ -1,36 +1,31 @@
-"""A product of dynamic size gets several kernels, of which the host launches one."""
+"""A matmul of dynamic size gets several kernels, of which the host launches one."""
 
 from __future__ import annotations
 
 from mlir import ir
 
 from gpubuild.api import rewrite
-from gpubuild_matmul.configuration.heuristics import is_large, requirements
-from gpubuild_matmul.marks import Candidate, find_candidates
-from gpubuild_matmul.nests import nest_of
-from gpubuild_matmul.recognition.matmul import Product, find_product
+from gpubuild.api.kernel import DerivedLaunch
+from gpubuild_matmul.configuration.heuristics import is_large, tiling_conditions
+from gpubuild_matmul.recognition.matmul import Matmul, read_matmul
 
 
-def split(candidate: Candidate) -> None:
-    launch = candidate.marker.parent
-    with nest_of(candidate) as nest, rewrite.before(launch):
-        if not isinstance(product := find_product(candidate, nest), Product) or product.is_checked:
-            return
-        is_worth = rewrite.all_of(flag for flag, _ in requirements(product, candidate.team))
-        if is_worth is False:
-            return
-        fills = is_large(product)
+def add_variants(derived: DerivedLaunch) -> None:
+    matmul = read_matmul(derived.op, derived.work)
+    if not isinstance(matmul, Matmul) or matmul.is_checked:
+        return
 
-    def copy(sizes: str) -> list[ir.Value]:
-        new = launch.clone(ir.InsertionPoint.current).operation
-        find_candidates(new)[0].mark_sizes(sizes)
-        for key in ("module", "function") if sizes != "large" else ():
-            new.attributes[key] = ir.FlatSymbolRefAttr.get(f"{new.attributes[key].value}_{sizes}")
+    def variant(name: str) -> list[ir.Value]:
+        derived.copy(name, "" if name == "large" else f"_{name}")
         return []
 
     def tiled() -> list[ir.Value]:
-        return rewrite.branch(fills, [], lambda: copy("large"), lambda: copy("small"))
+        return rewrite.branch(fills, [], lambda: variant("large"), lambda: variant("small"))
 
-    with rewrite.before(launch):
-        rewrite.branch(is_worth, [], tiled, lambda: copy("thin"))
-    launch.erase()
+    with rewrite.before(derived.launch):
+        conditions = tiling_conditions(matmul, derived.work.group_size)
+        if (is_worth_tiling := rewrite.all_of(flag for flag, _ in conditions)) is False:
+            return
+        fills = is_large(matmul)
+        rewrite.branch(is_worth_tiling, [], tiled, lambda: variant("thin"))
+    derived.launch.erase()

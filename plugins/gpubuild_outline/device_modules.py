@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from mlir import ir
 
@@ -38,7 +39,9 @@ def detach(source: Source, options: StackOptions) -> None:
         symbols = rewrite.symbols_in(module)
         for members in _independent_parts(symbols, list(launches)):
             part = [symbols[member] for member in members]
-            source.device_modules.append(_device_module(part, launches, options.thread_stack))
+            made = _device_module(part, launches, options.thread_stack)
+            described = tuple(_with_derivation(kernel, source) for kernel in made.kernels)
+            source.device_modules.append(DeviceModule(made.module, described))
         for kernel, ops in launches.items():
             launched += [kernel] if ops else []
             for op in ops:
@@ -52,6 +55,15 @@ def detach(source: Source, options: StackOptions) -> None:
         if op.name == "memref.global" and _is_on_chip(op):
             op.attributes["sym_visibility"] = ir.StringAttr.get("private")
     rewrite.run_passes(host, "symbol-dce")
+
+
+def _with_derivation(kernel: Kernel, source: Source) -> Kernel:
+    if (derivation := source.derivations.pop(kernel.name, None)) is None:
+        return kernel
+    arguments = list(kernel.arguments)
+    for number in derivation.scratch:  # only its schedule will emit their accesses
+        arguments[number] = replace(arguments[number], reads=True, writes=True)
+    return replace(kernel, arguments=tuple(arguments), derivation=derivation)
 
 
 def _independent_parts(symbols: dict[str, ir.Operation], kernels: list[str]) -> list[list[str]]:

@@ -11,9 +11,9 @@ from collections.abc import Callable
 from mlir import ir
 
 from gpubuild.api import DeviceCode, Source, Steps, hookimpl, rewrite
-from gpubuild_parallel.markers import find_rewritten, keep_markers
+from gpubuild.api.kernel import IN_BLOCK, derived_kernels, record_work, rewritten_kernels
 from gpubuild_parallel.options import DeriveOptions, MapOptions
-from gpubuild_parallel.regions import IN_BLOCK, is_bulk_write, is_region
+from gpubuild_parallel.regions import is_bulk_write, is_region
 
 
 def open_softmaxes(source: Source) -> None:
@@ -37,7 +37,7 @@ def place_loops(source: Source) -> None:
 def _may_need_placing(op: ir.Operation) -> bool:
     if op.name == "scf.forall":
         return "mapping" in op.attributes
-    return any(is_bulk_write(each) or IN_BLOCK in each.attributes for each in rewrite.find(op))
+    return any(is_bulk_write(each) or IN_BLOCK.is_on(each) for each in rewrite.find(op))
 
 
 def derive_kernels(source: Source, options: DeriveOptions) -> None:
@@ -50,20 +50,21 @@ def derive_kernels(source: Source, options: DeriveOptions) -> None:
 
 def adopt_scripts(code: DeviceCode, proceed: Callable[[], None]) -> None:
     """Give a derived kernel that a script has mapped the launch that the script describes."""
-    if rewritten := find_rewritten(code):
+    if rewritten := rewritten_kernels(code):
         from gpubuild_parallel.mapping.scripts import adopt
 
-        for number, marker in rewritten:
-            adopt(code, number, marker)
+        for kernel in rewritten:
+            adopt(code, kernel)
     proceed()
 
 
 def map_threads(code: DeviceCode, options: MapOptions) -> None:
     """Give each iteration of a derived kernel to a thread, or to a team of them."""
-    if rewrite.find(code.module.operation, "scf.parallel", "linalg.yield"):
-        from gpubuild_parallel.mapping.threads import map_kernels
+    if kernels := derived_kernels(code):
+        from gpubuild_parallel.mapping.threads import map_kernel
 
-        map_kernels(code, options)
+        for kernel in kernels:
+            map_kernel(kernel, code.targets, options)
 
 
 @hookimpl
@@ -75,7 +76,7 @@ def gpubuild_memref(steps: Steps[Source]) -> None:
 @hookimpl
 def gpubuild_outline(steps: Steps[Source]) -> None:
     steps.add("derive-kernels", derive_kernels, options=DeriveOptions, before="sink", optional=True)
-    steps.add("keep-markers", keep_markers, after="place-private", before="detach")
+    steps.add("keep-markers", record_work, after="place-private", before="detach")
 
 
 @hookimpl

@@ -42,9 +42,3 @@ def either(first: Flag, second: Flag) -> Flag:
 
 def negated(flag: Flag) -> Flag:
     return not flag if isinstance(flag, bool) else rewrite.compute("xori", flag, 1)
-
-
-def register(name: str, axis: str) -> Number:
-    """Such as `thread_id` along `x`."""
-    op = rewrite.create(f"gpu.{name}", (), [ir.IndexType.get()], dimension=f"#gpu<dim {axis}>")
-    return Number(op.result)

@@ -6,9 +6,7 @@ from mlir import ir
 
 from gpubuild.api import analysis
 from gpubuild.api.analysis import Effect
-
-IN_BLOCK, IN_THREAD = "gpubuild.in_block", "gpubuild.in_thread"
-"""On the ops of a launch that a script has mapped, and on those that were in its loops."""
+from gpubuild.api.kernel import WAS_AFFINE, is_structured
 
 _PARALLEL = ("scf.parallel", "scf.forall", "affine.parallel", "linalg.softmax")
 
@@ -19,11 +17,7 @@ def is_region(op: ir.Operation) -> bool:
 
 def is_affine_for(op: ir.Operation) -> bool:
     """One that carried tensors has become an `scf.for`, which says what it was."""
-    return op.name == "affine.for" or (op.name == "scf.for" and "gpubuild.affine" in op.attributes)
-
-
-def is_structured(op: ir.Operation) -> bool:
-    return op.name.startswith("linalg.") and len(op.regions) == 1
+    return op.name == "affine.for" or (op.name == "scf.for" and WAS_AFFINE.is_on(op))
 
 
 def is_passable(op: ir.Operation, allowed: Effect) -> bool:

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from mlir import ir
 
 from gpubuild.api import analysis, rewrite
+from gpubuild.api.kernel import Nest
 from gpubuild.api.rewrite import is_inside
-from gpubuild_parallel.nests import Nest
 
 _FAR = 1024.0  # the guess for a size or a stride that is not known
 _APART = 32.0  # from this many elements on, each thread needs a memory transaction of its own

@@ -1,9 +1,23 @@
 """The kernel contract: what `outline`, `schedule` and `lower`, and their plugins, tell each other.
 
-A schedule asks a target for a `Feature`, and a step leaves a fact on an op as a `Tag`.
+`outline` wraps each op that is to become a kernel in a `DerivedLaunch`, which knows no target. In
+`schedule` that is a `DerivedKernel`: a schedule reads its op, asks the targets for a `Feature`,
+chooses a `Configuration`, emits code, and claims the kernel with the `Shape` of its launch. What a
+step leaves on an op for another plugin is a `Tag`.
 """
 
-from gpubuild.api.kernel.primitives import BALLOT, END_THREAD, READ_LANE
+from gpubuild.api.kernel.fused_matmuls import FusedMatmul, is_fused_matmul
+from gpubuild.api.kernel.nests import Nest
+from gpubuild.api.kernel.primitives import BALLOT, END_THREAD, READ_LANE, gpu_index
+from gpubuild.api.kernel.scheduling import DerivedKernel, derived_kernels, rewritten_kernels
+from gpubuild.api.kernel.structured_ops import StructuredOp, dimension_of, is_structured
+from gpubuild.api.kernel.work import (
+    DerivedLaunch,
+    Work,
+    derived_launches,
+    record_work,
+    single_thread,
+)
 from gpubuild.api.tags import (
     ASSERTION_FAILURE,
     COLLECTIVE_BUFFER,
@@ -23,6 +37,7 @@ from gpubuild.api.tags import (
     WORKSPACE,
     Tag,
 )
+from gpubuild.model.kernels import Configuration, Derivation
 from gpubuild.model.targets import Feature
 
 __all__ = [
@@ -45,6 +60,23 @@ __all__ = [
     "TENSOR_BUFFER",
     "WAS_AFFINE",
     "WORKSPACE",
+    "Configuration",
+    "Derivation",
+    "DerivedKernel",
+    "DerivedLaunch",
     "Feature",
+    "FusedMatmul",
+    "Nest",
+    "StructuredOp",
     "Tag",
+    "Work",
+    "derived_kernels",
+    "derived_launches",
+    "dimension_of",
+    "gpu_index",
+    "is_fused_matmul",
+    "is_structured",
+    "record_work",
+    "rewritten_kernels",
+    "single_thread",
 ]

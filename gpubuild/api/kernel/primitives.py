@@ -1,4 +1,8 @@
-"""The device functions that a step may declare and call, and that each back end defines."""
+"""What device code may use on every target: its indices, and functions that back ends define."""
+
+from mlir import ir
+
+from gpubuild.api import rewrite
 
 END_THREAD = "gpubuild_end_thread"
 """`() -> ()`: ends the thread that calls it."""
@@ -7,3 +11,9 @@ BALLOT = "gpubuild_ballot"
 subgroup, with a bit for each lane that makes the call."""
 READ_LANE = "gpubuild_read_lane"
 """`(lanes, word: i32, lane: i32) -> i32`: the word of that lane."""
+
+
+def gpu_index(name: str, axis: str) -> rewrite.Number:
+    """Emit `thread_id`, `block_id`, `block_dim` or `grid_dim` along `x`, `y` or `z`."""
+    op = rewrite.create(f"gpu.{name}", (), [ir.IndexType.get()], dimension=f"#gpu<dim {axis}>")
+    return rewrite.Number(op.result)

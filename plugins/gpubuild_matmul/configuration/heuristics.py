@@ -1,4 +1,7 @@
-"""Whether a product is worth tiling, and with which tile. Nothing here depends on the target."""
+"""Whether a matmul is worth tiling, and with which tile. Nothing here depends on the target.
+
+The tile sizes and thresholds come from reasoning: none has been timed on a GPU.
+"""
 
 from __future__ import annotations
 
@@ -7,58 +10,57 @@ from collections.abc import Iterator
 
 from gpubuild.api.rewrite import Flag, Number, all_of, any_of
 from gpubuild_matmul.indices import count_tiles, product_of
-from gpubuild_matmul.marks import Size
-from gpubuild_matmul.recognition.matmul import Group, Product
+from gpubuild_matmul.recognition.matmul import Group, Matmul
 
 _LARGEST, _SMALLEST = 128, 16
 _SMALL_TILE = (32, 64)
 _BUSY = 100  # blocks, about one for each multiprocessor of a large GPU
 
 
-def requirements(product: Product, team: Size) -> Iterator[tuple[Flag, str]]:
-    """What makes tiles faster than a thread or a team for each output, and what it is otherwise."""
-    batch, rows, columns, depth = product.batch, product.rows, product.columns, product.depth
-    least = 2 if product.is_half else 4
+def tiling_conditions(matmul: Matmul, group_size: Number) -> Iterator[tuple[Flag, str]]:
+    """What makes tiles faster than the general mapping, each with what it is otherwise."""
+    batch, rows, columns, depth = matmul.batch, matmul.rows, matmul.columns, matmul.depth
+    least = 2 if matmul.is_half else 4
     yield (
         all_of([_reaches(least, rows), _reaches(least, columns)]),
         f"it has fewer than {least} rows or columns",
     )
     yield _reaches(8, depth), "each sum has fewer than 8 terms"
     yield (
-        _reaches(1 << 9 if product.is_half else 1 << 15, batch, rows, columns, depth),
+        _reaches(1 << 9 if matmul.is_half else 1 << 15, batch, rows, columns, depth),
         "it is too small to gain",
     )
     yield (
         any_of([_reaches(256, rows, columns), batch.size().compare("sle", 4 * _BUSY)]),
         "its matrices are many and tiny",
     )
-    is_alone = Number(team.folded).equals(1)
+    is_alone = group_size.equals(1)
     yield (
         any_of([_reaches(4096, batch, rows, columns), depth.size().compare("sle", 128), is_alone]),
-        "it has few outputs and long sums, which teams of threads share better",
+        "it has few outputs and long sums, which groups of threads share better",
     )
 
 
-def is_large(product: Product) -> Flag:
+def is_large(matmul: Matmul) -> Flag:
     """Whether dynamic sizes fill enough of the largest tiles."""
-    groups = product.rows, product.columns
-    if all(group.known is not None for group in (product.batch, *groups)):
+    groups = matmul.rows, matmul.columns
+    if all(group.known is not None for group in (matmul.batch, *groups)):
         return True
-    tile = _fitted(product, (_LARGEST, _LARGEST))
+    tile = _fitted(matmul, (_LARGEST, _LARGEST))
     pairs = list(zip(groups, tile, strict=True))
-    if tile == _fitted(product, _SMALL_TILE):
+    if tile == _fitted(matmul, _SMALL_TILE):
         return True
     blocks = product_of(
-        [product.batch.size(), *(count_tiles(group.size(), n) for group, n in pairs)]
+        [matmul.batch.size(), *(count_tiles(group.size(), n) for group, n in pairs)]
     )
     filled = [group.known is not None or _reaches(n // 2 + 1, group) for group, n in pairs]
     return all_of([*filled, blocks.compare("sge", _BUSY // 2)])
 
 
-def block_tile(product: Product, is_small: bool) -> tuple[int, int]:
+def block_tile(matmul: Matmul, is_small: bool) -> tuple[int, int]:
     """The largest that leaves a block for each multiprocessor."""
-    rows, columns = _fitted(product, _SMALL_TILE if is_small else (_LARGEST, _LARGEST))
-    batch, height, width = product.batch.known, product.rows.known, product.columns.known
+    rows, columns = _fitted(matmul, _SMALL_TILE if is_small else (_LARGEST, _LARGEST))
+    batch, height, width = matmul.batch.known, matmul.rows.known, matmul.columns.known
     while batch is not None and height is not None and width is not None:
         blocks = batch * math.ceil(height / rows) * math.ceil(width / columns)
         enough = _BUSY if max(rows, columns) > 2 * _SMALLEST else _BUSY // 2
@@ -73,8 +75,8 @@ def fit(size: int | None, most: int) -> int:
     return most if size is None else max(_SMALLEST, min(most, 1 << (size - 1).bit_length()))
 
 
-def _fitted(product: Product, most: tuple[int, int]) -> tuple[int, int]:
-    return fit(product.rows.known, most[0]), fit(product.columns.known, most[1])
+def _fitted(matmul: Matmul, most: tuple[int, int]) -> tuple[int, int]:
+    return fit(matmul.rows.known, most[0]), fit(matmul.columns.known, most[1])
 
 
 def _reaches(least: int, *groups: Group) -> Flag:

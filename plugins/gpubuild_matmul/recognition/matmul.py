@@ -1,24 +1,34 @@
-"""Reading a nest as a batch of matrix products, whose operands are gathered by their subscripts.
+"""Reading a derived kernel's op as a batch of matmuls.
 
     for batch, rows, columns:
         … the sum over depth of left[batch, rows, depth] * right[batch, depth, columns] …
 
-Each of the four is a group of any number of loops. In a convolution, the image's rows are its
-pixels, and the depth is the window and the channels.
+Each of the four is a group of any number of the kernel's dimensions, which are numbered as in its
+`Work`: the parallel ones, and then the reduced ones. A convolution is the same with no copy of its
+image: the rows are its pixels, and the depth is the window and the channels.
+
+A structured op says all this in its indexing maps. Only loops that the user wrote are analysed.
 """
 
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 
 from mlir import ir
 
 from gpubuild.api import frozen, rewrite
 from gpubuild.api.analysis import Provenance
+from gpubuild.api.kernel import (
+    FusedMatmul,
+    Nest,
+    StructuredOp,
+    Work,
+    is_fused_matmul,
+    is_structured,
+)
 from gpubuild.api.rewrite import Number
 from gpubuild_matmul.indices import coordinates, product_of
-from gpubuild_matmul.marks import Candidate, Size
-from gpubuild_matmul.nests import Nest, arguments_of, ops_in
 from gpubuild_matmul.recognition.accesses import Access, is_plain_number
 
 # Each leaves a zero a zero, so that tiles can be padded.
@@ -28,163 +38,215 @@ _CASTS = tuple(
 _CHECKS = ("cf.assert", "func.call")  # once outlined, an assertion is a call
 _HARMLESS = ("arith.", "affine.apply", "math.fma", "memref.dim", "memref.load", "scf.", *_CHECKS)
 
+Point = dict[int, Number]
+
 
 @frozen
 class Group:
-    """Loops that count as one, the last of which runs fastest."""
+    """Dimensions that count as one, the last of which runs fastest."""
 
-    variables: list[ir.Value]
-    sizes: list[Size]
-
-    @property
-    def extents(self) -> list[Number]:
-        return [Number(size.folded) for size in self.sizes]
+    dimensions: list[int]
+    extents: list[Number]
 
     @property
     def known(self) -> int | None:
-        return None if any(size.known is None for size in self.sizes) else self.least
+        return None if any(size.known is None for size in self.extents) else self.least
 
     @property
     def least(self) -> int:
         """Its size, unless a dynamic extent is 0 or more than 1."""
-        return math.prod(1 if size.known is None else size.known for size in self.sizes)
+        return math.prod(1 if size.known is None else size.known for size in self.extents)
 
     def size(self) -> Number:
         return product_of(self.extents)
 
-    def is_covered_by(self, tile: int) -> bool:
-        """Whether its size is known to be a multiple of `tile`."""
+    def is_multiple_of(self, tile: int) -> bool:
+        """Whether its size is known to be."""
         return self.least % tile == 0
 
-    def at(self, position: Number) -> dict[ir.Value, Number]:
-        return dict(zip(self.variables, coordinates(position, self.extents), strict=True))
+    def at(self, position: Number) -> Point:
+        return dict(zip(self.dimensions, coordinates(position, self.extents), strict=True))
 
 
 @frozen
-class Factor:
-    load: ir.Operation
-    access: Access
-    casts: list[ir.Operation]
+class Conversion:
+    """The casts from an element in memory to what is multiplied: names, types and attributes."""
 
-    def convert(self, element: ir.Value, total: ir.Type) -> ir.Value:
-        """From what is in memory to what is multiplied."""
-        for op in self.casts:
-            element = rewrite.copy_here([op], {op.operands[0]: element})[0].result
-        return rewrite.cast("extf", element, total)
+    casts: list[tuple[str, ir.Type, dict[str, ir.Attribute]]]
+
+    def apply(self, element: ir.Value, accumulator: ir.Type) -> ir.Value:
+        for name, type, attributes in self.casts:
+            element = rewrite.create(name, [element], [type], regions=0, **attributes).result
+        return rewrite.cast("extf", element, accumulator)
 
     @property
     def is_exact(self) -> bool:
-        """Whether it multiplies the very number that is in memory."""
-        return all(op.name == "arith.extf" for op in self.casts)
+        """Whether it leaves the very number that is in memory."""
+        return all(name == "arith.extf" for name, _, _ in self.casts)
 
 
 @frozen
-class Product:
-    nest: Nest
-    left: Factor
-    right: Factor
+class Operand:
+    access: Access
+    conversion: Conversion
+
+
+@frozen
+class Matmul:
+    left: Operand
+    right: Operand
     batch: Group
     rows: Group
     columns: Group
-    """They hold the loop along which the output's elements lie closest."""
+    """They hold the dimension along which the output's elements lie closest."""
     depth: Group
-    units: list[ir.Value]
-    """The variables of the loops that have one turn."""
+    units: list[int]
+    """The dimensions of size 1."""
+    element: ir.Type
+    """The type of the sums, as written."""
+    is_checked: bool
+    """Whether assertions or calls come before its loads, which tiles would move past them."""
 
     @property
-    def total(self) -> ir.Type:
+    def accumulator(self) -> ir.Type:
         """The type in which it sums."""
-        type = self.nest.loops[0].result.type
-        return ir.F32Type.get() if isinstance(type, ir.F16Type | ir.BF16Type) else type
+        is_half = isinstance(self.element, ir.F16Type | ir.BF16Type)
+        return ir.F32Type.get() if is_half else self.element
 
     @property
     def is_half(self) -> bool:
         """Whether it is of the types that tensor cores multiply exactly."""
         return self.is_of(ir.F16Type.get()) or self.is_of(ir.BF16Type.get())
 
-    @property
-    def is_checked(self) -> bool:
-        """Whether assertions or calls come before its loads, which tiles would move past them.
+    def is_of(self, element: ir.Type) -> bool:
+        operands = self.left, self.right
+        alike = all(o.conversion.is_exact and o.access.element == element for o in operands)
+        return alike and isinstance(self.accumulator, ir.F32Type)
 
-        The check of a gathered initial value does not count, if no operand is gathered.
-        """
-        ops, is_data = ops_in(self.nest.root), Provenance().comes_from_data
-        gathers = any(map(is_data, (*self.left.load.operands, *self.right.load.operands)))
+
+@frozen
+class _Reduction:
+    """What a structured op and a nest have in common."""
+
+    body: ir.Operation
+    """Its block has the accumulator as its last argument, and yields the next value."""
+    is_element: Callable[[ir.Value], bool]
+    """Whether a value of the body is an element that is read from memory."""
+    access_of: Callable[[ir.Value], Access | None]
+    output: Access | None
+    is_checked: Callable[[list[ir.Value]], bool]
+    """Given the two elements."""
+
+
+def read_matmul(op: ir.Operation, work: Work) -> Matmul | str | None:
+    """None if it is no sum of products of two elements; or why it cannot be tiled if it is."""
+    is_loops = not is_structured(op) and not is_fused_matmul(op)
+    if (reduction := _of_nest(Nest(op)) if is_loops else _of_structured(op)) is None:
+        return None
+    *ops, end = rewrite.body_ops(reduction.body)
+    accumulator = rewrite.body_arguments(reduction.body)[-1]
+    chains = multiplicands(accumulator, end.operands[0])
+    if chains is None or not all(reduction.is_element(element) for element, _ in chains):
+        return None
+    if not all(inner.name.startswith(_HARMLESS) for op in ops for inner in rewrite.find(op)):
+        return None
+    if not is_plain_number(accumulator.type):
+        return f"it sums in {accumulator.type}"
+    if work.is_ordered:
+        return 'reduction-order is "written"'
+    operands = []
+    for element, conversion in chains:
+        if not is_plain_number(element.type):
+            return f"an operand is of {element.type}"
+        if (access := reduction.access_of(element)) is None:
+            return "an operand's subscripts are not linear"
+        operands.append(Operand(access, conversion))
+    left, right = operands
+
+    def group(dimensions: list[int]) -> Group:
+        return Group(dimensions, [sizes[n] for n in dimensions])
+
+    sizes = work.extents + work.lengths
+    units = [n for n, size in enumerate(sizes) if size.known == 1]
+    parallel = [n for n in range(len(work.extents)) if n not in units]
+    if (output := reduction.output) is not None:
+        parallel.sort(key=lambda n: -output.stride(n))
+    own = [n for n in parallel if left.access.uses(n) != right.access.uses(n)]
+    if own and left.access.uses(own[-1]):
+        left, right = right, left
+    rows, columns = ([n for n in own if operand.access.uses(n)] for operand in (left, right))
+    batch = [n for n in parallel if n not in own]
+    depth = [n for n in range(len(work.extents), len(sizes)) if n not in units]
+    groups = group(batch), group(rows), group(columns), group(depth)
+    is_checked = reduction.is_checked([element for element, _ in chains])
+    return Matmul(left, right, *groups, units, accumulator.type, is_checked)
+
+
+def multiplicands(
+    accumulator: ir.Value, next: ir.Value
+) -> list[tuple[ir.Value, Conversion]] | None:
+    """If `next` is the accumulator plus a product: each factor before its casts, and those."""
+    if (step := rewrite.defining_op(next)) is None or rewrite.users(accumulator) != [step]:
+        return None
+    values = [value for value in step.operands if value != accumulator]
+    if step.name in ("arith.addf", "arith.addi"):
+        if (times := rewrite.defining_op(values[0], "arith.mulf", "arith.muli")) is None:
+            return None
+        values = list(times.operands)
+    elif step.name != "math.fma" or step.operands[2] != accumulator:
+        return None
+    found = []
+    for value in values:
+        casts = []
+        while (op := rewrite.defining_op(value, *_CASTS)) is not None:
+            casts.append((op.name, value.type, {key: op.attributes[key] for key in op.attributes}))
+            value = op.operands[0]
+        found.append((value, Conversion(casts[::-1])))
+    return found
+
+
+def _of_structured(op: ir.Operation) -> _Reduction | None:
+    fused = FusedMatmul(op) if is_fused_matmul(op) else None
+    matmul = fused.matmul if fused else StructuredOp(op)
+    if len(matmul.outputs) != 1 or not matmul.parallel:
+        return None
+    loops, elements = matmul.parallel + matmul.reduced, rewrite.body_arguments(matmul.op)
+    writer, its_loops = (
+        (fused.epilogue, fused.loops_of(fused.epilogue)) if fused else (matmul, loops)
+    )
+    return _Reduction(
+        matmul.op,
+        lambda v: v in elements and rewrite.is_memref(matmul.op.operands[elements.index(v)].type),
+        lambda v: Access.of_operand(matmul, elements.index(v), loops),
+        Access.of_operand(writer, len(writer.op.operands) - 1, its_loops),
+        lambda _: bool(rewrite.find(matmul.op, *_CHECKS)),
+    )
+
+
+def _of_nest(nest: Nest) -> _Reduction | None:
+    loops, ops = nest.loops, nest.ops
+    if not loops or len(loops[0].results) != 1:
+        return None
+
+    def is_element(value: ir.Value) -> bool:
+        load = rewrite.defining_op(value, "memref.load")
+        return load is not None and load.parent == loops[-1]
+
+    def is_checked(elements: list[ir.Value]) -> bool:
+        """The check of a gathered initial value does not count, if no operand is gathered."""
+        is_data = Provenance().comes_from_data
+        gathers = any(is_data(index) for element in elements for index in element.owner.operands)
         return any(
             rewrite.find(op, *_CHECKS)
-            for op in ops[: ops.index(self.nest.loops[0]) + 1]
+            for op in ops[: ops.index(loops[0]) + 1]
             if gathers or op.name != "scf.if" or len(op.results) or not is_data(op.operands[0])
         )
 
-    def is_of(self, element: ir.Type) -> bool:
-        alike = all(f.is_exact and f.access.element == element for f in (self.left, self.right))
-        return alike and isinstance(self.total, ir.F32Type)
-
-
-def find_product(candidate: Candidate, nest: Nest | None) -> Product | str | None:
-    """None if it is no sum of products of two loads; or why it cannot be tiled although it is."""
-    if nest is None or not nest.loops or len(nest.loops[0].results) != 1:
-        return None
-    sizes = candidate.extents + candidate.lengths
-    if len(sizes) != len(nest.variables) or (chains := _multiplied(nest.loops[-1])) is None:
-        return None
-    if not all(op.name.startswith(_HARMLESS) for op in rewrite.find(nest.loops[-1])):
-        return None
-    if not is_plain_number(type := nest.loops[0].result.type):
-        return f"it sums in {type}"
-    if candidate.is_ordered:
-        return 'reduction-order is "written"'
-    factors = []
-    for load, *casts in chains:
-        if not is_plain_number(load.result.type):
-            return f"an operand is of {load.result.type}"
-        if (access := Access.of(load, nest.root, nest.variables)) is None:
-            return "an operand's subscripts are not linear"
-        factors.append(Factor(load, access, casts))
-    return _group(nest, dict(zip(nest.variables, sizes, strict=True)), *factors)
-
-
-def _multiplied(loop: ir.Operation) -> list[list[ir.Operation]] | None:
-    """For each factor, its load and then its casts."""
-    total, step = arguments_of(loop)[1], rewrite.defining_op(ops_in(loop)[-1].operands[0])
-    if step is None or rewrite.users(total) != [step]:
-        return None
-    values = [value for value in step.operands if value != total]
-    if step.name in ("arith.addf", "arith.addi"):
-        times = rewrite.defining_op(values[0])
-        if times is None or times.name not in ("arith.mulf", "arith.muli"):
-            return None
-        values = list(times.operands)
-    elif step.name != "math.fma" or step.operands[2] != total:
-        return None
-    chains = []
-    for value in values:
-        chain: list[ir.Operation] = []
-        while (op := rewrite.defining_op(value)) is not None and op.name in _CASTS:
-            chain.insert(0, op)
-            value = op.operands[0]
-        if op is None or op.name != "memref.load" or op.parent != loop:
-            return None
-        chains.append([op, *chain])
-    return chains
-
-
-def _group(nest: Nest, sizes: dict[ir.Value, Size], left: Factor, right: Factor) -> Product:
-    def group(variables: list[ir.Value]) -> Group:
-        return Group(variables, [sizes[variable] for variable in variables])
-
-    units = [variable for variable, size in sizes.items() if size.known == 1]
-    parallel = [variable for variable in arguments_of(nest.root) if variable not in units]
-    stores = (op for op in reversed(ops_in(nest.root)) if op.name == "memref.store")
-    outputs = (Access.of(op, nest.root, nest.variables) for op in stores)
-    if (output := next(filter(None, outputs), None)) is not None:
-        parallel.sort(key=lambda variable: -output.pace(variable))
-    own = [v for v in parallel if left.access.uses(v) != right.access.uses(v)]
-    if own and left.access.uses(own[-1]):
-        left, right = right, left
-    rows, columns = ([v for v in own if factor.access.uses(v)] for factor in (left, right))
-    batch = [variable for variable in parallel if variable not in own]
-    depth = [v for v in nest.variables[-len(nest.loops) :] if v not in units]
-    return Product(
-        nest, left, right, group(batch), group(rows), group(columns), group(depth), units
+    stores = (Access.of_op(op, nest) for op in reversed(ops) if op.name == "memref.store")
+    return _Reduction(
+        loops[-1],
+        is_element,
+        lambda value: Access.of_op(value.owner.operation, nest),
+        next(filter(None, stores), None),
+        is_checked,
     )

@@ -2,122 +2,117 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 
 from mlir import ir
 
-from gpubuild.api import Axis, Limits, Shape, rewrite
+from gpubuild.api import Limits, Shape, rewrite
+from gpubuild.api.kernel import PIPELINE_STAGES, SWIZZLE, DerivedKernel, gpu_index
 from gpubuild.api.rewrite import Number
-from gpubuild_matmul.configuration.choice import Plan
+from gpubuild_matmul.configuration.choice import Tiling
 from gpubuild_matmul.indices import count_tiles
-from gpubuild_matmul.recognition.accesses import Flat
-from gpubuild_matmul.recognition.matmul import Factor, Group, Product
-from gpubuild_matmul.tiling.copies import TOKEN, Copier, Tile
-from gpubuild_matmul.tiling.epilogue import Finisher
+from gpubuild_matmul.recognition.matmul import Group, Matmul, Operand
+from gpubuild_matmul.tiling.copies import TOKEN, Tile, TileCopy
+from gpubuild_matmul.tiling.epilogue import Epilogue
 from gpubuild_matmul.tiling.fma import Fma
 from gpubuild_matmul.tiling.loop_hints import COLD, hinted_loop
-from gpubuild_matmul.tiling.mma import Cores
+from gpubuild_matmul.tiling.memory import FlatAccess
+from gpubuild_matmul.tiling.mma import Mma
 
-_NAMEABLE = 64  # the arguments that a `Shape` can refer to
-_BAND = 8  # rows of tiles that blocks walk down together, so that they share operands in L2
+_BAND = 8  # rows of tiles that blocks go down together, so that they share operands in L2
 
 
-def tile(kernel: ir.Operation, product: Product, plan: Plan, limits: Sequence[Limits]) -> Shape:
+def emit_tiled(
+    kernel: DerivedKernel, matmul: Matmul, tiling: Tiling, limits: Sequence[Limits]
+) -> Shape:
     """Emit the kernel's work, and return how it is launched."""
-    thread = _register("thread_id", "x")
-    tiles = (
-        _new_tile(kernel, product, product.left, product.rows, plan.rows, plan.depth),
-        _new_tile(kernel, product, product.right, product.columns, plan.columns, plan.depth),
-    )
-    flats = [Flat(tile.factor.access, product.nest.variables) for tile in tiles]
-    unit = (Cores if plan.has_cores else Fma)(plan, *tiles, product.total, thread)
-    finisher = Finisher(product, plan)
-    down = count_tiles(product.rows.size(), plan.rows)
-    across = count_tiles(product.columns.size(), plan.columns)
+    nest = kernel.lower()  # for the scalar code of its initializer and its epilogue
+    sides = (matmul.columns, tiling.columns), (matmul.rows, tiling.rows), (matmul.batch, 1)
+    mosts = [min(limit.grid[n] for limit in limits) for n in range(3)]
+    mosts[0] = min(mosts[0], *(limit.span // tiling.threads for limit in limits))
+    x, y, z = (kernel.axis(g.extents, n, most) for (g, n), most in zip(sides, mosts, strict=True))
+    with rewrite.before(nest.root):
+        block = _Block(kernel, matmul, tiling, Epilogue(nest, matmul, tiling))
+        # Only the number of blocks matters: they count off, and each takes the tile of its number.
+        first, blocks = Number(0), Number(1)
+        for name in "xyz":
+            first += gpu_index("block_id", name) * blocks
+            blocks *= gpu_index("grid_dim", name)
+        if all(kernel.covers(a, g.extents) for a, (g, _) in zip((x, y, z), sides, strict=True)):
+            block.compute(first)
+        else:
+            bounds = first.folded, block.count().folded, blocks.folded
+            hinted_loop(COLD, bounds, [], lambda number, _: block.compute(Number(number)))
+    SWIZZLE.set(kernel.function)
+    return Shape((x, y, z), (tiling.threads, 1, 1))
 
-    def work(number: Number) -> list[ir.Value]:
+
+class _Block:
+    """What a block does for one tile of the output. It is made before any loop over those."""
+
+    def __init__(
+        self, kernel: DerivedKernel, matmul: Matmul, tiling: Tiling, epilogue: Epilogue
+    ) -> None:
+        def tile(operand: Operand, side: Group, length: int) -> Tile:
+            access = operand.access
+            k_major = access.stride(matmul.depth.dimensions[-1]) < access.stride(
+                side.dimensions[-1]
+            )
+            shape = [length, tiling.depth] if k_major else [tiling.depth, length]
+            buffer = kernel.add_shared_buffer(shape, access.element)
+            return Tile(operand, FlatAccess(access, dimensions), side, length, k_major, buffer)
+
+        dimensions = len(kernel.work.extents) + len(kernel.work.lengths)
+        self._matmul, self._tiling, self._epilogue = matmul, tiling, epilogue
+        self._thread = gpu_index("thread_id", "x")
+        self._left = tile(matmul.left, matmul.rows, tiling.rows)
+        self._right = tile(matmul.right, matmul.columns, tiling.columns)
+        kind = Mma if tiling.uses_mma else Fma
+        self._unit = kind(tiling, self._left, self._right, matmul.accumulator, self._thread)
+        self._down = count_tiles(matmul.rows.size(), tiling.rows)
+        self._across = count_tiles(matmul.columns.size(), tiling.columns)
+
+    def count(self) -> Number:
+        """The tiles of the output."""
+        return self._matmul.batch.size() * self._down * self._across
+
+    def compute(self, number: Number) -> list[ir.Value]:
+        """Emit the main loop and the epilogue for the tile with this number."""
+        matmul, tiling, unit = self._matmul, self._tiling, self._unit
         batch = {}
-        if product.batch.variables:
-            batch = product.batch.at(number // (down * across))
-            number %= down * across
-        band, rest = number // (across * _BAND) * _BAND, number % (across * _BAND)
+        if matmul.batch.dimensions:
+            batch = matmul.batch.at(number // (self._down * self._across))
+            number %= self._down * self._across
+        row, column = self._origin(number)
+        copies = [
+            TileCopy(self._left, matmul.depth, tiling, self._thread, batch, row, unit.row_at),
+            TileCopy(
+                self._right, matmul.depth, tiling, self._thread, batch, column, unit.column_at
+            ),
+        ]
+
+        def iteration(start: ir.Value, accumulators: list[ir.Value]) -> list[ir.Value]:
+            if sum(copy.emit(Number(start)) for copy in copies):
+                group = rewrite.create(
+                    "nvgpu.device_async_create_group", (), [ir.Type.parse(TOKEN)]
+                )
+                rewrite.create("nvgpu.device_async_wait", [group.result])
+            rewrite.create("gpu.barrier")
+            accumulators = unit.multiply(accumulators)
+            rewrite.create("gpu.barrier")
+            return accumulators
+
+        bounds = 0, matmul.depth.size().folded, tiling.depth
+        accumulators = rewrite.loop(bounds, unit.zeros(), iteration)
+        PIPELINE_STAGES.put(accumulators[0].owner.operation, tiling.stages)
+        self._epilogue.emit(unit.fragment(accumulators), batch, (row, column))
+        return []
+
+    def _origin(self, number: Number) -> tuple[Number, Number]:
+        """The first row and column of a matrix's tile with this number."""
+        down, in_band = self._down, self._across * _BAND
+        band, rest = number // in_band * _BAND, number % in_band
         height = (down - band).at_most(_BAND)
         if down.known is not None and (down.known < _BAND or not down.known % _BAND):
             height = Number(min(down.known, _BAND))
-        row, column = (band + rest % height) * plan.rows, rest // height * plan.columns
-        copiers = [
-            Copier(tiles[0], flats[0], product.depth, plan, thread, batch, row, unit.row_at),
-            Copier(tiles[1], flats[1], product.depth, plan, thread, batch, column, unit.column_at),
-        ]
-
-        def turn(start: ir.Value, sums: list[ir.Value]) -> list[ir.Value]:
-            if sum(copier.copy(Number(start)) for copier in copiers):
-                name, token = "nvgpu.device_async_create_group", ir.Type.parse(TOKEN)
-                rewrite.create(
-                    "nvgpu.device_async_wait", [rewrite.create(name, (), [token]).result]
-                )
-            rewrite.create("gpu.barrier")
-            sums = unit.multiply(sums)
-            rewrite.create("gpu.barrier")
-            return sums
-
-        sums = rewrite.loop((0, product.depth.size().folded, plan.depth), unit.zeros(), turn)
-        stages = ir.IntegerAttr.get(ir.IntegerType.get_signless(64), plan.stages)
-        sums[0].owner.attributes["gpubuild.stages"] = stages
-        finisher.finish(unit.share(sums), batch, (row, column))
-        return []
-
-    sides = (product.columns, plan.columns), (product.rows, plan.rows), (product.batch, 1)
-    mosts = [min(limit.grid[n] for limit in limits) for n in range(3)]
-    mosts[0] = min(mosts[0], *(limit.span // plan.threads for limit in limits))
-    x, y, z = (_axis(*side, most) for side, most in zip(sides, mosts, strict=True))
-    # Only the number of blocks matters: they count off, and each takes the tile of its number.
-    first, blocks = Number(0), Number(1)
-    for name in "xyz":
-        first += _register("block_id", name) * blocks
-        blocks *= _register("grid_dim", name)
-    if all(_has_room(group, axis) for (group, _), axis in zip(sides, (x, y, z), strict=True)):
-        work(first)
-    else:
-        count = product.batch.size() * down * across
-        hinted_loop(
-            COLD, (first.folded, count.folded, blocks.folded), [], lambda n, _: work(Number(n))
-        )
-    kernel.attributes["gpubuild.swizzle"] = ir.UnitAttr.get()
-    kernel.attributes["known_block_size"] = ir.DenseI32ArrayAttr.get([plan.threads, 1, 1])
-    if "known_grid_size" in kernel.attributes:
-        del kernel.attributes["known_grid_size"]
-    return Shape((x, y, z), (plan.threads, 1, 1))
-
-
-def _register(name: str, axis: str) -> Number:
-    op = rewrite.create(f"gpu.{name}", (), [ir.IndexType.get()], dimension=f"#gpu<dim {axis}>")
-    return Number(op.result)
-
-
-def _axis(group: Group, per_block: int, most: int) -> Axis:
-    numbers = (ir.BlockArgument(size.argument).arg_number for size in group.sizes)
-    return Axis(tuple(number for number in numbers if number < _NAMEABLE), per_block, most)
-
-
-def _has_room(group: Group, axis: Axis) -> bool:
-    size = math.inf if group.known is None else group.known
-    return len(axis.arguments) == len(group.sizes) and size <= axis.per_block * axis.most
-
-
-def _new_tile(
-    kernel: ir.Operation, product: Product, factor: Factor, side: Group, length: int, depth: int
-) -> Tile:
-    access = factor.access
-    runs_deep = access.pace(product.depth.variables[-1]) < access.pace(side.variables[-1])
-    space = ir.Attribute.parse("#gpu.address_space<workgroup>")
-    shape = [length, depth] if runs_deep else [depth, length]
-    type = ir.MemRefType.get(shape, access.element, memory_space=space)
-    entry = kernel.regions[0].blocks[0]
-    buffer = entry.add_argument(type, ir.Location.current)
-    count = len(entry.arguments) - len(kernel.attributes["function_type"].value.inputs)
-    kernel.attributes["workgroup_attributions"] = ir.IntegerAttr.get(
-        ir.IntegerType.get_signless(64), count
-    )
-    return Tile(factor, side, length, runs_deep, buffer)
+        return (band + rest % height) * self._tiling.rows, rest // height * self._tiling.columns

@@ -10,7 +10,7 @@ from gpubuild.api import rewrite
 from gpubuild.api.rewrite import Index
 
 COLD = "unroll = <disable = true>, licm = <disable = true>"
-"""For one that seldom turns. What LLVM hoisted from it would take registers that the sums need."""
+"""For one that seldom repeats. What LLVM hoisted would take the accumulators' registers."""
 UNROLLED = "unroll = <full = true>"
 """For one that is a loop only to keep the IR small on its way there."""
 
@@ -21,9 +21,9 @@ def hinted_loop(
     initial: Sequence[ir.Value],
     body: Callable[[ir.Value, list[ir.Value]], Sequence[ir.Value]],
 ) -> list[ir.Value]:
-    def turn(index: ir.Value, carried: list[ir.Value]) -> Sequence[ir.Value]:
+    def iteration(index: ir.Value, carried: list[ir.Value]) -> Sequence[ir.Value]:
         annotation = ir.Attribute.parse(f"#llvm.loop_annotation<{hints}>")
         index.owner.owner.attributes["loop_annotation"] = annotation
         return body(index, carried)
 
-    return rewrite.loop(bounds, initial, turn)
+    return rewrite.loop(bounds, initial, iteration)

@@ -10,12 +10,11 @@ from mlir import ir
 
 from gpubuild.api import analysis, rewrite
 from gpubuild.api.analysis import Polynomial, Quotient
+from gpubuild.api.kernel import StructuredOp, is_structured
 from gpubuild.api.rewrite import Number
 from gpubuild_parallel.builders import body_of, ops_of
 from gpubuild_parallel.indices import product, size_of
 from gpubuild_parallel.loops.scf import can_hoist, hoist
-from gpubuild_parallel.regions import is_structured
-from gpubuild_parallel.structured import Structured
 
 Bound = Number | None
 """None if there is none."""
@@ -47,7 +46,7 @@ class Estimates:
     def counts(self, op: ir.Operation, calls: Calls) -> list[Bound] | None:
         """Its iterations in each dimension, if it is a loop or works as one."""
         if is_structured(op):
-            structured = Structured(op)
+            structured = StructuredOp(op)
             if not all(
                 map.is_projected_permutation for map in structured.maps[structured.inputs :]
             ):

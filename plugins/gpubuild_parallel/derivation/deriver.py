@@ -8,12 +8,15 @@ from mlir import ir
 
 from gpubuild.api import BuildError, Source, rewrite
 from gpubuild.api.analysis import LOOPS, Effects
+from gpubuild.api.kernel import WAS_AFFINE, StructuredOp, is_structured
 from gpubuild_parallel.atomics import find_inexact_atomic
 from gpubuild_parallel.derivation.device_clones import Twins
 from gpubuild_parallel.derivation.host_loops import HostLoop, SmallWork, may_hold_small_work
 from gpubuild_parallel.derivation.launcher import Launcher
+from gpubuild_parallel.derivation.linalg_ops import LinalgLauncher, assumptions_of, kernel_word
+from gpubuild_parallel.derivation.loop_nests import LoopLauncher
 from gpubuild_parallel.derivation.softmax import expand_softmax
-from gpubuild_parallel.fusion.matmul import fused_name, partner_of
+from gpubuild_parallel.fusion.matmul import MatmulGroup, group_from
 from gpubuild_parallel.fusion.row_groups import as_chain, find_chains
 from gpubuild_parallel.fusion.rows import join
 from gpubuild_parallel.inliner import inline_accesses
@@ -21,8 +24,7 @@ from gpubuild_parallel.isolation import Isolated
 from gpubuild_parallel.loops.scalar_promotion import make_scratch_private
 from gpubuild_parallel.obstacles import Obstacles, starts_device_work
 from gpubuild_parallel.options import DeriveOptions
-from gpubuild_parallel.regions import is_affine_for, is_region, is_structured, work_in
-from gpubuild_parallel.structured import Structured
+from gpubuild_parallel.regions import is_affine_for, is_region, work_in
 
 _HELP = 'set stage.outline.host-work = "allow" if that is what you want'
 _Problems = list[tuple[ir.Location, str]]
@@ -63,9 +65,8 @@ class _Deriver:
     ) -> None:
         self._source, self._options, self._symbols = source, options, symbols
         self._effects, self._obstacles = Effects(), Obstacles(symbols)
-        self._launcher = Launcher(
-            self._effects, twins, self._name, self._warn_serial, source.keeps_order
-        )
+        launcher = Launcher(self._effects, twins, self._name, self._warn_serial, source.keeps_order)
+        self._linalg, self._loops = LinalgLauncher(launcher), LoopLauncher(launcher)
         warn = None if options.host_work == "allow" else self._warn_of_small_work
         self._small_work = SmallWork(
             self._effects, self._obstacles, twins, self._name, options.host_work != "error", warn
@@ -73,7 +74,7 @@ class _Deriver:
         self._names = set(symbols)
         self._counts: Counter[str] = Counter()
         self._function = ""
-        self._waiting: dict[ir.Operation, list[ir.Operation]] = {}  # by the op that they join
+        self._groups: dict[ir.Operation, MatmulGroup] = {}  # by each op that is yet to come
         # Functions change as kernels are derived, and what a kernel calls is the unchanged twin.
         for function in list(symbols.values()):
             for region in work_in(function) if function.name != "gpu.module" else ():
@@ -121,12 +122,7 @@ class _Deriver:
             if chain and join(chain, lambda: self._name("softmax"), keeps_order):
                 return [], None
             return [left for part in parts for left in self._derive(part, "softmax")[0]], None
-        partners, partner = [*self._waiting.pop(op, ()), op], partner_of(op)
-        if partner is not None and not any(map(self._obstacles.of, (op, partner))):
-            self._waiting[partner] = partners
-            return [], None
-        if len(partners) > 1:
-            self._launcher.partners(partners)
+        if self._is_fused(op):
             return [], None
         what = f"`{op.name}`" if is_structured(op) else "this loop"
         location = op.location
@@ -136,14 +132,13 @@ class _Deriver:
                 make_scratch_private(op)
             _hoist_globals(op)
             if is_structured(op):
-                structured = Structured(op)
-                assumptions = structured.assumptions(self._effects)
+                structured = StructuredOp(op)
+                assumptions = assumptions_of(structured, self._effects)
                 if assumptions is not None and structured.is_regular():
-                    word = word or fused_name(op) or op.name.removeprefix("linalg.")
-                    self._launcher.structured(structured, word, assumptions)
+                    self._linalg.launch(structured, word or kernel_word(op), assumptions)
                     return [], None
                 op = _as_affine_loops(op)
-            if (reason := self._launcher.loop(op)) is None:
+            if (reason := self._loops.launch(op)) is None:
                 return [], None
         is_sequential = is_affine_for(op)
         drives_device = self._drives_device(op)
@@ -153,6 +148,19 @@ class _Deriver:
         if drives_device or (is_sequential and len(self._names) > kernels):
             return inner, stayed
         return own + inner if len(self._names) > kernels else own, stayed
+
+    def _is_fused(self, op: ir.Operation) -> bool:
+        """Whether it shares a matmul's kernel. That is launched when its last op comes."""
+        if op not in self._groups:
+            group = group_from(op, self._effects) if is_structured(op) else None
+            if group is None or any(map(self._obstacles.of, group.ops)):
+                return False
+            self._groups |= dict.fromkeys(group.ops, group)
+        group = self._groups.pop(op)
+        _hoist_globals(op)
+        if op == group.ops[-1]:
+            self._linalg.launch_fused(group)
+        return True
 
     def _why_in_order(self, op: ir.Operation) -> str | None:
         if self._source.keeps_order and find_inexact_atomic(op, self._effects.symbols) is not None:
@@ -207,6 +215,10 @@ def _as_affine_loops(op: ir.Operation) -> ir.Operation:
     """For an op whose points may share an element, so that the dependence test can decide."""
     isolated = Isolated(op)
     isolated.run("convert-linalg-to-affine-loops")
+    if op.parent != rewrite.function_of(op):  # where what it uses may be no valid affine symbol
+        for loop in rewrite.find(isolated.function, "affine.for"):
+            WAS_AFFINE.set(loop)
+        rewrite.lower_affine(isolated.function)
     with rewrite.before(op):
         ops = isolated.copy_back()
     op.erase()

@@ -13,25 +13,25 @@ from typing import NamedTuple
 from mlir import ir
 
 from gpubuild.api import analysis, frozen, rewrite
+from gpubuild.api.kernel import HOST_REACHABLE, single_thread
 from gpubuild.api.rewrite import Flag, Number, all_of, branch
 from gpubuild_parallel import buffers
 from gpubuild_parallel.builders import Draft, Values, move_here, ops_of, store
 from gpubuild_parallel.derivation.cost_model import Bound, Calls, Estimates, times, total
 from gpubuild_parallel.derivation.device_clones import Twins
+from gpubuild_parallel.derivation.launcher import notice
 from gpubuild_parallel.derivation.output_copies import on_stack, outputs_to_stage, stage
 from gpubuild_parallel.derivation.softmax import is_in_parallel_code, softmax_as_loops
 from gpubuild_parallel.inliner import inline_calls
 from gpubuild_parallel.isolation import Isolated
 from gpubuild_parallel.obstacles import Obstacles
 from gpubuild_parallel.regions import is_region, work_in
-from gpubuild_parallel.work import notice, one_thread
 
 _DEEPEST = 16
 _MANY = 128  # launches
 _TOO_MANY_FOR_A_THREAD = 1 << 16  # which is tens of times slower than the host
 _SMALL_FOR_A_THREAD, _SMALL_FOR_THE_HOST = 256, 2048  # iterations, that take as long as a launch
 _LARGEST_BUFFER = 4096  # bytes, on a thread's stack
-_REACHABLE = "gpubuild.reachable"
 _WHY = "because each of its many kernels would have too little work"
 
 
@@ -201,7 +201,7 @@ class SmallWork:
                 move_here([nest])
                 return list(nest.results)
             results = [buffers.allocate([], type) for type in nest.results.types]
-            with one_thread(self.name("loop_in_order")):
+            with single_thread(self.name("loop_in_order")):
                 move_here([nest])
                 for value, buffer in zip(nest.results, results, strict=True):
                     store(value, buffer)
@@ -270,6 +270,6 @@ def _are_reachable(memrefs: Values) -> ir.Value:
     name, flags = "memref.extract_aligned_pointer_as_index", []
     for memref in memrefs:
         answer = rewrite.create(name, [memref], [ir.IndexType.get()])
-        answer.attributes[_REACHABLE] = ir.UnitAttr.get()
+        HOST_REACHABLE.set(answer)
         flags.append(rewrite.compare("ne", answer.result, 0))
     return functools.reduce(functools.partial(rewrite.compute, "andi"), flags)

@@ -5,18 +5,18 @@ from __future__ import annotations
 from mlir import ir
 
 from gpubuild.api import analysis, rewrite
+from gpubuild.api.kernel import StructuredOp, is_structured
 from gpubuild.api.rewrite import Number
+from gpubuild_parallel import buffers
 from gpubuild_parallel.indices import product, size_of
 from gpubuild_parallel.overlap import require_injective
-from gpubuild_parallel.regions import is_structured
-from gpubuild_parallel.structured import Structured
 
 
 def outputs_to_stage(op: ir.Operation, effects: analysis.Effects) -> list[int]:
     """The operands that it writes, and that may overlap what it reads elsewhere."""
     if op.name == "linalg.softmax":
         return [1] if analysis.may_overlap(*op.operands) else []
-    if not is_structured(op) or not (structured := Structured(op)).is_regular():
+    if not is_structured(op) or not (structured := StructuredOp(op)).is_regular():
         return []
     maps, reads = structured.maps, [access for access in effects.accesses(op) if access.reads]
 
@@ -52,10 +52,10 @@ def stage(op: ir.Operation, operand: int, most: int | None) -> None:
             copy = _allocate("memref.alloc", type, given)
         else:
             copy = on_stack(type, sizes, most)
-        _copy(output, copy)
+        buffers.copy_elements(output, copy)
     op.operands[operand] = copy
     with rewrite.after(op):
-        _copy(copy, output)
+        buffers.copy_elements(copy, output)
         if not type.has_static_shape and most is None:
             rewrite.create("memref.dealloc", [copy])
 
@@ -71,12 +71,3 @@ def on_stack(type: ir.Type, sizes: list[Number], most: int) -> ir.Value:
 
 def _allocate(name: str, type: ir.Type, sizes: list[ir.Value]) -> ir.Value:
     return rewrite.create(name, sizes, [type], operandSegmentSizes=[len(sizes), 0]).result
-
-
-def _copy(source: ir.Value, target: ir.Value) -> None:
-    """Unlike a `memref.copy`, it needs no call of the runtime."""
-    op = rewrite.create_generic(
-        [source], [target], [ir.AffineMap.get_identity(source.type.rank)] * 2
-    )
-    with ir.InsertionPoint(body := rewrite.add_body(op)):
-        rewrite.create("linalg.yield", [body.arguments[0]])

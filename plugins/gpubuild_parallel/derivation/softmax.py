@@ -7,11 +7,11 @@ from collections.abc import Callable, Sequence
 from mlir import ir
 
 from gpubuild.api import rewrite
+from gpubuild.api.kernel import Nest
 from gpubuild.api.rewrite import cast, compute
 from gpubuild_parallel.buffers import allocate, free
 from gpubuild_parallel.builders import Values
 from gpubuild_parallel.indices import size_of
-from gpubuild_parallel.nests import new_nest
 from gpubuild_parallel.reductions.folds import identity_of
 
 _PARALLEL = ("gpu.launch", "gpu.module", "scf.forall", "scf.parallel", "affine.parallel")
@@ -49,8 +49,8 @@ def softmax_as_loops(op: ir.Operation) -> None:
     """Replace the op with a parallel loop over its rows, which needs no buffers."""
     (source, result), axis, steps = op.operands, op.attributes["dimension"].value, _Steps(op)
     kept = [n for n in range(source.type.rank) if n != axis]
-    with rewrite.before(op), new_nest([size_of(source, n) for n in kept]) as nest:
-        row, bounds = nest.outputs[: len(kept)], (0, rewrite.size_of(source, axis), 1)
+    with rewrite.before(op), Nest.create([size_of(source, n) for n in kept]) as nest:
+        row, bounds = nest.parallel[: len(kept)], (0, rewrite.size_of(source, axis), 1)
 
         def element(position: ir.Value) -> ir.Value:
             return rewrite.load(source, [*row[:axis], position, *row[axis:]])

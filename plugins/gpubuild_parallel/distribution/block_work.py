@@ -12,6 +12,7 @@ from mlir import ir
 
 from gpubuild.api import BuildError, analysis, rewrite
 from gpubuild.api.analysis import Role
+from gpubuild.api.kernel import IN_BLOCK, IN_THREAD
 from gpubuild.api.rewrite import Number
 from gpubuild_parallel.atomics import ATOMICS
 from gpubuild_parallel.builders import body_of
@@ -20,15 +21,14 @@ from gpubuild_parallel.distribution.emission import fence, leave_to_first
 from gpubuild_parallel.distribution.kernels import known_sizes
 from gpubuild_parallel.distribution.levels import PER_LANE_OPS, number_in
 from gpubuild_parallel.distribution.ownership import Ownership, is_addressed_by, space_of
-from gpubuild_parallel.regions import IN_BLOCK, IN_THREAD
 
 
 def do_once_per_block(launch: ir.Operation, launches: Sequence[ir.Operation]) -> None:
-    noted = [op for op in rewrite.find(launch) if IN_BLOCK in op.attributes]
-    ops = [op for op in noted if IN_THREAD not in op.attributes]
+    noted = [op for op in rewrite.find(launch) if IN_BLOCK.is_on(op)]
+    ops = [op for op in noted if not IN_THREAD.is_on(op)]
     for op in noted:
-        for key in {IN_BLOCK, IN_THREAD} & set(op.attributes):
-            del op.attributes[key]
+        IN_BLOCK.remove(op)
+        IN_THREAD.remove(op)
     if not ops or (block := known_sizes(launches, "block")) == (1, 1, 1):
         return
     effects = analysis.Effects()

@@ -5,6 +5,7 @@ from __future__ import annotations
 from mlir import ir
 
 from gpubuild.api import ModuleUnit, rewrite
+from gpubuild.api.kernel import gpu_index
 from gpubuild.api.rewrite import Flag, Number, all_of, any_of, when
 from gpubuild_parallel.builders import body_of, coordinates, load, loop, move_here, ops_of, store
 from gpubuild_parallel.distribution import temporaries
@@ -25,7 +26,7 @@ from gpubuild_parallel.distribution.levels import (
     unmap,
 )
 from gpubuild_parallel.distribution.plans import Obstacle, Plan
-from gpubuild_parallel.indices import product, register
+from gpubuild_parallel.indices import product
 from gpubuild_parallel.loops.scf import Loop
 
 _MATCH = "give it as many iterations along each axis as there are {}s"
@@ -150,7 +151,7 @@ class Emitter:
                 _stride(op, Number(0), Number(1))
         elif known and known == sizes_of(op) and is_single and has_own_axes(op):
             for axis, dimension in by_axis(op):
-                dimension.enter(register("block_id" if is_block else "thread_id", axis).value)
+                dimension.enter(gpu_index("block_id" if is_block else "thread_id", axis).value)
             move_here(ops_of(body_of(op))[:-1])
         elif is_block:
             _stride(op, number_in("block", known), product(self._extents(op, None)))

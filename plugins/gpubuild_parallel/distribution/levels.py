@@ -8,9 +8,10 @@ import re
 from mlir import ir
 
 from gpubuild.api import BuildError, rewrite
+from gpubuild.api.kernel import gpu_index
 from gpubuild.api.rewrite import Number
 from gpubuild_parallel.builders import ops_of
-from gpubuild_parallel.indices import product, register
+from gpubuild_parallel.indices import product
 from gpubuild_parallel.loops.scf import Dimension, Loop
 
 Sizes = tuple[int, ...]
@@ -103,7 +104,7 @@ def block_for(loops: list[ir.Operation], multiple: int) -> Sizes:
 def extents_of(level: str, known: Sizes | None) -> list[Number]:
     """Emit the size of the grid for the level `block`, and else that of the block."""
     name = "grid_dim" if level == "block" else "block_dim"
-    return [Number(size) for size in known] if known else [register(name, axis) for axis in "xyz"]
+    return [Number(size) for size in known] if known else [gpu_index(name, axis) for axis in "xyz"]
 
 
 def number_in(level: str, known: Sizes | None) -> Number:
@@ -111,7 +112,7 @@ def number_in(level: str, known: Sizes | None) -> Number:
     name, number = "block_id" if level == "block" else "thread_id", Number(0)
     for axis, extent in reversed(list(zip("xyz", extents_of(level, known), strict=True))):
         if extent.known != 1:
-            number = number * extent + register(name, axis)
+            number = number * extent + gpu_index(name, axis)
     return number
 
 

@@ -13,13 +13,11 @@ from mlir import ir
 
 from gpubuild.api import frozen, rewrite
 from gpubuild.api.analysis import ALLOCATIONS, Effect, may_overlap
+from gpubuild.api.kernel import FUSED_MATMUL, StructuredOp, dimension_of, is_structured
 from gpubuild.api.rewrite import Number
+from gpubuild_parallel.buffers import RESHAPES
 from gpubuild_parallel.builders import body_of, ops_of
-from gpubuild_parallel.regions import is_passable, is_structured
-from gpubuild_parallel.structured import Structured, dimension_of
-
-RESHAPES = ("memref.collapse_shape", "memref.expand_shape")
-FREES = ("memref.dealloc", "gpu.dealloc")
+from gpubuild_parallel.regions import is_passable
 
 _BETWEEN = Effect.ALLOCATE | Effect.FREE | Effect.FAIL
 _MOST_PASSES, _MOST_STEPS = 4, 32  # each pass computes again what it needs of the steps before it
@@ -36,7 +34,7 @@ class Use:
 
 
 class Step:
-    def __init__(self, structured: Structured) -> None:
+    def __init__(self, structured: StructuredOp) -> None:
         self.structured, self.op = structured, structured.op
         operands = list(zip(self.op.operands, structured.maps, strict=True))
         shaped = {n: pair for n, pair in enumerate(operands) if rewrite.is_memref(pair[0].type)}
@@ -74,14 +72,14 @@ def buffer_of(memref: ir.Value) -> ir.Value:
 
 def find_chains(regions: Sequence[ir.Operation]) -> list[Chain]:
     """Those that start among these ops of the host."""
-    reducers = [op for op in regions if is_structured(op) and Structured(op).reduced]
+    reducers = [op for op in regions if is_structured(op) and StructuredOp(op).reduced]
     blocks = dict.fromkeys(op.block for op in reducers)
     return [chain for b in blocks for steps in _stretches(b) for chain in _chains_in(steps)]
 
 
 def as_chain(ops: Sequence[ir.Operation]) -> Chain | None:
     """The chain that these ops make, if it takes them all."""
-    structured = [*map(Structured, ops)]
+    structured = [*map(StructuredOp, ops)]
     steps = [*map(Step, structured)] if all(s.is_regular() for s in structured) else []
     return next((chain for chain in _chains_in(steps) if len(chain.steps) == len(ops)), None)
 
@@ -92,11 +90,12 @@ def _shape(memref: ir.Value) -> list[int]:
 
 def _stretches(block: ir.Block) -> Iterator[list[Step]]:
     """Ops that only compute, with nothing between them that touches memory."""
-    stretch: list[Structured] = []
+    stretch: list[StructuredOp] = []
     ops = ops_of(block)
     for op in ops:
-        if is_structured(op) and all(is_passable(o, Effect.NONE) for o in ops_of(body_of(op))):
-            structured = Structured(op)
+        is_free = is_structured(op) and not FUSED_MATMUL.is_on(op)
+        if is_free and all(is_passable(o, Effect.NONE) for o in ops_of(body_of(op))):
+            structured = StructuredOp(op)
             if structured.is_regular() and structured.inputs < len(op.operands):
                 stretch.append(structured)
                 continue

@@ -11,8 +11,10 @@ from collections.abc import Callable, Iterable
 from mlir import ir
 
 from gpubuild.api import analysis, rewrite
+from gpubuild.api.kernel import DerivedLaunch, Nest, Work
 from gpubuild.api.rewrite import Flag, Number, copy_here
 from gpubuild_parallel import overlap
+from gpubuild_parallel.buffers import FREES, erase_if_unused
 from gpubuild_parallel.builders import (
     Draft,
     Mapping,
@@ -24,12 +26,10 @@ from gpubuild_parallel.builders import (
     ops_of,
     store,
 )
-from gpubuild_parallel.fusion.row_groups import FREES, RESHAPES, Chain, Step, buffer_of
+from gpubuild_parallel.fusion.row_groups import Chain, Step, buffer_of
 from gpubuild_parallel.indices import either
-from gpubuild_parallel.nests import Nest, new_nest
 from gpubuild_parallel.reductions.recognition import find_reduction
 from gpubuild_parallel.reductions.strategy import row_team
-from gpubuild_parallel.work import Work, launch_unscheduled
 
 Version = tuple[Step, int]
 """What a step leaves in one of its outputs."""
@@ -43,15 +43,15 @@ def join(chain: Chain, name: Callable[[], str], keeps_order: bool) -> bool:
     between, draft = ops_between(chain.steps[0].op, last), Draft(last)
     with rewrite.before(last):
         *extents, length = _extents(next(step for step in chain.steps if step.reduced))
-        with new_nest(extents) as nest:
-            _Writer(flow, nest.outputs[: len(extents)], length).write()
+        with Nest.create(extents) as nest:
+            _Writer(flow, nest.parallel[: len(extents)], length).write()
         reductions = [find_reduction(op) for op in nest.ops if op.name == "scf.for"]
         if any(r is None or r.selects or (keeps_order and not r.is_exact) for r in reductions):
             draft.discard()
             return False
         overlap.require_injective(flow.stored)
         stand_ins = _separate(chain, nest, flow.stored)
-        launch_unscheduled(
+        DerivedLaunch.create(
             name(), nest.root, Work(extents, [length], row_team(length), role="rows")
         )
         nest.root.erase()
@@ -63,7 +63,7 @@ def join(chain: Chain, name: Callable[[], str], keeps_order: bool) -> bool:
     for step in chain.steps:
         step.op.erase()
     for buffer in flow.latest:
-        _drop_if_unused(buffer)
+        erase_if_unused(buffer)
     return True
 
 
@@ -145,7 +145,7 @@ class _Writer:
         known: dict[Version, ir.Value] = {}
         values = [self._result(version, at, known) for version in versions]
         for (step, n), value in zip(versions, values, strict=True):
-            store(value, step.op.operands[n], step.structured.indices(n, _point(step, at)))
+            store(value, step.op.operands[n], step.structured.subscripts(n, _point(step, at)))
 
     def _reduce(self, step: Step) -> Values:
         outputs = self._flow.needed[step]
@@ -179,7 +179,7 @@ class _Writer:
             return step.op.operands[n]
         if (source := self._flow.sources[step, n]) is not None:
             return self._result(source, at, known)
-        return load(step.op.operands[n], step.structured.indices(n, _point(step, at)))
+        return load(step.op.operands[n], step.structured.subscripts(n, _point(step, at)))
 
     def _result(self, version: Version, at: Values, known: dict[Version, ir.Value]) -> ir.Value:
         if version in self._of_row:
@@ -217,23 +217,3 @@ def _separate(chain: Chain, nest: Nest, stored: Iterable[ir.Value]) -> list[tupl
             for op in loads:
                 op.replace_uses_of_with(memref, twin)
     return stand_ins
-
-
-def _drop_if_unused(buffer: ir.Value) -> None:
-    if (maker := rewrite.defining_op(buffer)) is None or maker.name not in analysis.ALLOCATIONS:
-        return
-    ops, sizes = [maker], {}
-    for op in ops:
-        for user in (user for result in op.results for user in rewrite.users(result)):
-            is_own_size = user.name == "memref.dim" and op == maker
-            axis = rewrite.constant_of(user.operands[1]) if is_own_size else None
-            if axis is not None and buffer.type.is_dynamic_dim(axis):
-                sizes[user] = maker.operands[sum(map(buffer.type.is_dynamic_dim, range(axis)))]
-            elif user.name in RESHAPES or (user.name in FREES and not len(user.results)):
-                ops.append(user)
-            else:
-                return
-    for user, size in sizes.items():
-        rewrite.replace_op(user, [size])
-    for op in reversed(ops):
-        op.erase()

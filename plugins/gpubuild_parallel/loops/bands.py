@@ -10,8 +10,8 @@ from mlir import ir
 
 from gpubuild.api import rewrite
 from gpubuild.api.analysis import Disjoint, Effects
+from gpubuild.api.kernel import Nest
 from gpubuild.api.rewrite import Number
-from gpubuild_parallel import nests
 from gpubuild_parallel.builders import Values, body_of, move_here, open_loop, ops_of
 from gpubuild_parallel.loops.independence import verdict_of
 from gpubuild_parallel.loops.scf import Dimension, Loop, loop_of
@@ -125,7 +125,7 @@ def _reducing_loops(first: Loop, root: ir.Operation, effects: Effects) -> list[L
     return loops
 
 
-def build_nest(band: Band, finish: Callable[[Values], None]) -> nests.Nest:
+def build_nest(band: Band, finish: Callable[[Values], None]) -> Nest:
     """Emit the band as a nest, which hands the loop's results to `finish`, and erase the loop."""
     dimensions = [
         pair for loop, uses in band.levels for pair in zip(loop.dimensions, uses, strict=True)
@@ -140,9 +140,9 @@ def build_nest(band: Band, finish: Callable[[Values], None]) -> nests.Nest:
             if use != "kept"
         ]
         lengths = [d.extent(band.root) for loop in band.reduction for d in loop.dimensions]
-        with nests.new_nest(extents) as nest:
+        with Nest.create(extents) as nest:
             if band.levels:
-                _enter_levels(band, nest.outputs, extents)
+                _enter_levels(band, nest.parallel, extents)
             else:
                 finish(_reduce(band.reduction, lengths))
     if band.levels and band.reduction:
@@ -189,7 +189,7 @@ def _reduce(loops: Sequence[Loop], lengths: Sequence[Number]) -> Values:
             return [_inline(region.blocks[0], [old, new])[0] for region, old, new in steps]
         return _inline(block, [block.arguments[0], *carried])
 
-    return nests.reduce(lengths, loops[0].initial, element)
+    return Nest.reduce(lengths, loops[0].initial, element)
 
 
 def _inline(block: ir.Block, arguments: Values) -> Values:

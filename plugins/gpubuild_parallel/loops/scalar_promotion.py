@@ -8,8 +8,8 @@ from mlir import ir
 
 from gpubuild.api import frozen, rewrite
 from gpubuild.api.analysis import Access, Effects, overlaps_itself
+from gpubuild.api.kernel import Nest
 from gpubuild.api.rewrite import Flag, Number, branch, is_inside, select, when
-from gpubuild_parallel import nests
 from gpubuild_parallel.builders import Values, load, move_here, ops_of, store
 from gpubuild_parallel.indices import both, negated, size_of
 
@@ -81,7 +81,7 @@ def carry_cells(loop: ir.Operation, effects: Effects) -> tuple[ir.Operation, Fla
                     exist, both(Number(-1).below(at), at.below(size_of(cell.memref, axis)))
                 )
         is_missing = negated(exist)
-        with nests.new_nest([]) as nest:
+        with Nest.create([]) as nest:
             initial = {cell: load(cell.memref, cell.at) for cell in carried}
             for cell, value in _Carrier(cells).rebuild(loop, initial).items():
                 store(value, cell.memref, cell.at)

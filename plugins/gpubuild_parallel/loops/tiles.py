@@ -6,9 +6,8 @@ from mlir import ir
 
 from gpubuild.api import rewrite
 from gpubuild.api.analysis import Assumption, Disjoint, Effects, Injective, overlaps_itself
+from gpubuild.api.kernel import StructuredOp, is_structured
 from gpubuild_parallel.loops.scf import Loop, loop_of
-from gpubuild_parallel.regions import is_structured
-from gpubuild_parallel.structured import Structured
 
 
 def open_tiles(loop: Loop, root: ir.Operation, effects: Effects) -> list[Assumption]:
@@ -20,13 +19,13 @@ def open_tiles(loop: Loop, root: ir.Operation, effects: Effects) -> list[Assumpt
         elif is_structured(op) and (needed := _conditions(op, root, effects)) is not None:
             found += needed
             with rewrite.before(op):
-                Structured(op).as_nest().forget_reduction()
+                StructuredOp(op).as_nest().forget_reduction()
             op.erase()
     return found
 
 
 def _conditions(op: ir.Operation, root: ir.Operation, effects: Effects) -> list[Assumption] | None:
-    structured, accesses = Structured(op), effects.accesses(op)
+    structured, accesses = StructuredOp(op), effects.accesses(op)
     bases = {access.operand: access.base_in(root) for access in accesses}
     if not structured.is_regular() or any(
         access.op != op or bases[access.operand] is None or access.is_local_to(root)

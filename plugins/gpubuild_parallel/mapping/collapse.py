@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from mlir import ir
 
 from gpubuild.api import rewrite
+from gpubuild.api.kernel import Nest
 from gpubuild.api.rewrite import Number
 from gpubuild_parallel.indices import size_of
 from gpubuild_parallel.mapping.vectorization import MEMREF_AT, subscripts_of
-from gpubuild_parallel.nests import Nest
 
 
 def collapse(

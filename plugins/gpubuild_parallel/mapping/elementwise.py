@@ -5,6 +5,7 @@ from __future__ import annotations
 from mlir import ir
 
 from gpubuild.api import rewrite
+from gpubuild.api.kernel import Nest, Work
 from gpubuild.api.rewrite import Number, copy_here, when
 from gpubuild_parallel.builders import Mapping, Values, coordinates, loop, move_here
 from gpubuild_parallel.indices import SMALL, both, choose, negated, product
@@ -17,9 +18,7 @@ from gpubuild_parallel.mapping.vectorization import (
     find_runs,
     subscripts_of,
 )
-from gpubuild_parallel.nests import Nest
 from gpubuild_parallel.strides import Strides
-from gpubuild_parallel.work import Work
 
 _FEW = 64  # iterations, below which packs would only leave lanes of one warp idle
 
@@ -29,8 +28,8 @@ class Elementwise:
 
     def __init__(self, nest: Nest, work: Work, covers: bool) -> None:
         extents = work.extents or [Number(1)]
-        order = Strides(nest).order(nest.outputs, [extent.known for extent in extents])
-        self._nest, self._variables = nest, [nest.outputs[n] for n in order]
+        order = Strides(nest).order(nest.parallel, [extent.known for extent in extents])
+        self._nest, self._variables = nest, [nest.parallel[n] for n in order]
         self._extents = collapse(nest, self._variables, [extents[n] for n in order], covers)
         self._count = product(self._extents)
         self._packing = None

@@ -12,6 +12,7 @@ from functools import partial
 
 from mlir import ir
 
+from gpubuild.api.kernel import Nest, Work
 from gpubuild.api.rewrite import Flag, Number, branch, compare, compute, copy_here, when
 from gpubuild_parallel.builders import (
     Mapping,
@@ -28,12 +29,10 @@ from gpubuild_parallel.indices import SMALL, both, choose, either, negated, prod
 from gpubuild_parallel.mapping.collapse import collapse
 from gpubuild_parallel.mapping.reduction_groups import Block, combine_team
 from gpubuild_parallel.mapping.strided_loops import Copy, Sweeps
-from gpubuild_parallel.nests import Nest
 from gpubuild_parallel.reductions.folds import Fold
 from gpubuild_parallel.reductions.recognition import find_reduction
 from gpubuild_parallel.reductions.selections import Selection
 from gpubuild_parallel.strides import Strides
-from gpubuild_parallel.work import Work
 
 
 class Reducer:
@@ -42,15 +41,15 @@ class Reducer:
         assert reduction is not None, "the host shares only what is known to be a reduction"
         self._nest, self._work, self._reduction = nest, work, reduction
         strides = Strides(nest)
-        self._order = strides.order(nest.outputs, [size.known for size in work.extents])
+        self._order = strides.order(nest.parallel, [size.known for size in work.extents])
         # A selection breaks ties by position, so its positions must keep their order.
         self._inner_order = list(range(len(work.lengths)))
         if not reduction.selects:
             self._inner_order = strides.order(nest.reduced, [size.known for size in work.lengths])
         self._extents = [work.extents[n] for n in self._order]
         self._outputs, self._length = product(work.extents), product(work.lengths)
-        self._team = work.team.at_most(block_size)
-        self._parts = Number(1) if work.role == "total" else work.parts
+        self._team = work.group_size.at_most(block_size)
+        self._parts = Number(1) if work.role == "total" else work.splits
         self.width, self.threads = 1, self._parts * self._outputs * self._team
         self._variables = [nest.reduced[n] for n in self._inner_order]
         lengths = [work.lengths[n] for n in self._inner_order]
@@ -88,7 +87,7 @@ class Reducer:
             at = [part * self._outputs + output]
             return self._reduction.combine(state, [load(b, at) for b in self._work.scratch])
 
-        return loop(lane, self._work.parts, self._team, self._reduction.identity(), add)
+        return loop(lane, self._work.splits, self._team, self._reduction.identity(), add)
 
     def _gather_elements(self, at: Sequence[Number], first: Number) -> Values:
         mapping, initial = self._begin(at)
@@ -147,7 +146,7 @@ class Reducer:
         return loop(lower, upper, Number(1), initial, step)
 
     def _begin(self, at: Sequence[Number]) -> tuple[Mapping, Values]:
-        outputs = self._nest.outputs
+        outputs = self._nest.parallel
         mapping = {outputs[n]: index.value for n, index in zip(self._order, at, strict=True)}
         copy_here(self._prologue, mapping)
         return mapping, [mapping.get(v, v) for v in list(self._nest.loops[0].operands)[3:]]

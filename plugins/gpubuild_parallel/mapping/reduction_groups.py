@@ -7,8 +7,9 @@ from functools import partial
 from mlir import ir
 
 from gpubuild.api import frozen, rewrite
+from gpubuild.api.kernel import DerivedKernel
 from gpubuild.api.rewrite import Number, branch, cast, compute, when
-from gpubuild_parallel.builders import Values, body_of, load, loop, store
+from gpubuild_parallel.builders import Values, load, loop, store
 from gpubuild_parallel.reductions.recognition import Reduction
 
 
@@ -16,7 +17,7 @@ from gpubuild_parallel.reductions.recognition import Reduction
 class Block:
     """The threads of one block of a kernel."""
 
-    kernel: ir.Operation
+    kernel: DerivedKernel
     size: int
     subgroup: int
     thread: Number
@@ -47,7 +48,7 @@ def combine_team(
 def _across_subgroups(
     block: Block, team: Number, lane: Number, reduction: Reduction, state: Values, for_all: bool
 ) -> Values:
-    slots = [_shared(block.kernel, block.size // block.subgroup, value.type) for value in state]
+    slots = [block.kernel.add_shared_buffer([block.size // block.subgroup], v.type) for v in state]
     mine = block.thread // block.subgroup
     with when((mine * block.subgroup).equals(block.thread)):
         for value, slot in zip(state, slots, strict=True):
@@ -65,15 +66,6 @@ def _across_subgroups(
     total = branch(for_all or lane.equals(0), reduction.types, gather, state.copy)
     rewrite.create("gpu.barrier")  # the block may go on to further outputs
     return total
-
-
-def _shared(kernel: ir.Operation, size: int, element: ir.Type) -> ir.Value:
-    space = ir.Attribute.parse("#gpu.address_space<workgroup>")
-    key, word = "workgroup_attributions", ir.IntegerType.get_signless(64)
-    count = kernel.attributes[key].value if key in kernel.attributes else 0
-    kernel.attributes[key] = ir.IntegerAttr.get(word, count + 1)
-    type = ir.MemRefType.get([size], element, memory_space=space)
-    return body_of(kernel).add_argument(type, kernel.location)
 
 
 def _shuffle(value: ir.Value, distance: int, width: int) -> ir.Value:

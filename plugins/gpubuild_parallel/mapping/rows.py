@@ -9,21 +9,20 @@ from functools import partial
 
 from mlir import ir
 
+from gpubuild.api.kernel import Nest, Work
 from gpubuild.api.rewrite import Number, copy_here, when
 from gpubuild_parallel.builders import Mapping, Values, body_of, coordinates, ops_of
 from gpubuild_parallel.indices import SMALL, both, product
 from gpubuild_parallel.mapping.reduction_groups import Block, combine_team
 from gpubuild_parallel.mapping.strided_loops import Copy, Sweeps
-from gpubuild_parallel.nests import Nest
 from gpubuild_parallel.reductions.folds import Fold
 from gpubuild_parallel.reductions.recognition import find_reduction
-from gpubuild_parallel.work import Work
 
 
 class Rows:
     def __init__(self, nest: Nest, work: Work, block_size: int) -> None:
         self._nest, self._extents = nest, work.extents or [Number(1)]
-        self._team = work.team.at_most(block_size)
+        self._team = work.group_size.at_most(block_size)
         loops = {op: body_of(op).arguments[0] for op in nest.ops if op.name == "scf.for"}
         self._sweeps = Sweeps(nest.root, loops, work.lengths)
         self.registers = self._sweeps.registers
@@ -34,7 +33,7 @@ class Rows:
         is_busy = thread.below(self.threads)
         shape, is_small = [*self._extents, self._team], self.threads.below(SMALL)
         *at, lane = coordinates(thread.at_most(self.threads - 1), shape, is_small)
-        mapping = {v: index.value for v, index in zip(self._nest.outputs, at, strict=True)}
+        mapping = {v: index.value for v, index in zip(self._nest.parallel, at, strict=True)}
         self._sweeps.share(lane, self._team, is_busy)
         self._sweeps.keep(partial(_locate, mapping))
         for op in self._nest.ops:

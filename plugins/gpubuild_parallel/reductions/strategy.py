@@ -5,13 +5,12 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 
+from gpubuild.api.kernel import Nest, Work
 from gpubuild.api.rewrite import Number
 from gpubuild_parallel import buffers
 from gpubuild_parallel.indices import both, choose, product
-from gpubuild_parallel.nests import Nest
 from gpubuild_parallel.reductions.recognition import Reduction
 from gpubuild_parallel.strides import Strides
-from gpubuild_parallel.work import Work
 
 _FULL = 1 << 17  # threads that keep a large GPU busy
 _LARGEST_TEAM = 256
@@ -38,7 +37,7 @@ def share(nest: Nest, reduction: Reduction, has_reuse: bool) -> list[Work]:
         team = _spare_team(outputs, length, _LONG) if fewest < _FEW else Number(1)
     else:
         team = Number(1)
-    whole = replace(whole, team=team)
+    whole = replace(whole, group_size=team)
     if has_reuse or length.below(_LONG) is True or 2 * fewest * (team.known or 1) > _FULL:
         return [whole]
     parts = (length // (team * 16)).at_most(Number(_FULL) // (outputs * team).at_least(1))
@@ -47,8 +46,8 @@ def share(nest: Nest, reduction: Reduction, has_reuse: bool) -> list[Work]:
         return [whole]
     size = choose(parts.equals(1), 0, parts * outputs)
     scratch = [buffers.allocate([size], type) for type in reduction.types]
-    first = replace(whole, parts=parts, role="parts", scratch=scratch)
-    return [first, replace(first, team=_spare_team(outputs, parts, 32), role="total")]
+    first = replace(whole, splits=parts, role="parts", scratch=scratch)
+    return [first, replace(first, group_size=_spare_team(outputs, parts, 32), role="total")]
 
 
 def row_team(length: Number) -> Number:
@@ -60,7 +59,7 @@ def row_team(length: Number) -> Number:
 def _runs_along_memory(nest: Nest) -> bool:
     """Whether the elements of one output lie closer together than those of two outputs."""
     strides = Strides(nest)
-    outputs = zip(nest.outputs, nest.extents, strict=True)
+    outputs = zip(nest.parallel, nest.extents, strict=True)
     across = [strides.cost(variable) for variable, size in outputs if size.known != 1]
     reduced = zip(nest.reduced, nest.lengths, strict=True)
     along = [strides.cost(v) for v, size in reduced if size.below(_SHORT) is not True]

@@ -90,7 +90,7 @@ def read_at_source(tensor: ir.Value, at: _Point) -> ir.Value:
     if is_rearranged(source := under_views(tensor)):
         return element_of(source.owner.operation, through_views(tensor, at), read_at_source)
     if is_extended(tensor):
-        return rewrite.cast("extf", rewrite.load(_unextended(tensor), at), tensor.type.element_type)
+        return rewrite.cast("extf", rewrite.load(unextended(tensor), at), tensor.type.element_type)
     return rewrite.load(tensor, at)
 
 
@@ -106,10 +106,10 @@ def is_extended(tensor: ir.Value) -> bool:
     return len(rewrite.body_ops(op)) > 1 or is_extended(op.operands[0])
 
 
-def _unextended(tensor: ir.Value) -> ir.Value:
+def unextended(tensor: ir.Value) -> ir.Value:
     """A tensor that `is_extended`, rebuilt without the extension."""
     op = tensor.owner.operation
-    source = _unextended(op.operands[0]) if is_extended(op.operands[0]) else op.operands[0]
+    source = unextended(op.operands[0]) if is_extended(op.operands[0]) else op.operands[0]
     type = rewrite.with_element(tensor.type, source.type.element_type)
     with rewrite.before(op):
         if op.name in _RESHAPES_AND_SLICES:
@@ -128,20 +128,13 @@ def _unextended(tensor: ir.Value) -> ir.Value:
 def element_of(op: ir.Operation, at: _Point, read: _Reader) -> ir.Value:
     """Compute one element of an elementwise op's result."""
     loops = (result.position for result in rewrite.indexing_maps(op)[-1].results)
-    point = dict(zip(loops, at, strict=True))
-    return inline_body(op, [point[n] for n in sorted(point)], read)
-
-
-def inline_body(
-    op: ir.Operation, point: _Point, read: _Reader, accumulator: ir.Value | None = None
-) -> ir.Value:
-    """Emit a linalg op's body for one iteration. `accumulator` stands for its output's element."""
+    point = [index for _, index in sorted(zip(loops, at, strict=True), key=lambda pair: pair[0])]
     arguments, (*ops, end) = rewrite.body_arguments(op), rewrite.body_ops(op)
-    mapping = {} if accumulator is None else {arguments[-1]: accumulator}
+    mapping = {}
     for argument, operand, map in zip(
         arguments, op.operands, rewrite.indexing_maps(op), strict=True
     ):
-        if argument not in mapping and rewrite.users(argument):
+        if rewrite.users(argument):
             is_tensor = isinstance(operand.type, ir.RankedTensorType)
             mapping[argument] = read(operand, apply_map(map, point)) if is_tensor else operand
     for index in rewrite.find(op, "linalg.index"):

@@ -154,12 +154,31 @@ def test_a_pass_of_the_users_just_before_the_mapping_leaves_a_product_tiled(proj
     assert "tiles, FMA" in project.gpubuild("inspect", "--target=cpu").stdout
 
 
-def test_the_debug_profile_checks_a_fused_product_and_still_sums_in_f32(project):
+def test_the_debug_profile_tiles_a_fused_matmul_and_checks_loops_and_both_sum_in_f32(project):
     fill = """%zero = arith.constant 0.0 : f16
       linalg.fill ins(%zero : f16) outs(%c : memref<8x64xf16>)"""
     source = function("half", 8, 64, "?", "f16", "f16").replace("linalg.", f"{fill}\n linalg.")
+    a, b, c = "memref<8x?xf16>", "memref<?x64xf16>", "memref<8x64xf16>"
+    source += f"""func.func @loops(%a: {a}, %b: {b}, %c: {c}) {{
+      %one = arith.constant 1 : index
+      %depth = memref.dim %a, %one : {a}
+      %zero = arith.constant 0.0 : f16
+      affine.parallel (%i, %j) = (0, 0) to (8, 64) {{
+        %sum = affine.for %k = 0 to %depth iter_args(%old = %zero) -> f16 {{
+          %x = affine.load %a[%i, %k] : {a}
+          %y = affine.load %b[%k, %j] : {b}
+          %term = arith.mulf %x, %y : f16
+          %new = arith.addf %old, %term : f16
+          affine.yield %new : f16
+        }}
+        affine.store %sum, %c[%i, %j] : {c}
+      }}
+      return
+    }}"""
     a, b, c = operands(8, 64, 120, "f2", "f2")
-    (output,), _ = call(project, source, [("half", a, b, c)], "--profile=debug")
-    np.testing.assert_allclose(output, exact(a, b, 0), rtol=1e-3, atol=1e-3)
+    outputs, _ = call(project, source, [("half", a, b, c), ("loops", a, b, c)], "--profile=debug")
+    for output in outputs:
+        np.testing.assert_allclose(output, exact(a, b, 0), rtol=1e-3, atol=1e-3)
     kernels = inspect(project, "--target=cpu", "--profile=debug")
-    assert "checks assertions or bounds" in kernels["half_matmul"]["schedule"]
+    assert "tiles, tensor cores" in kernels["half_matmul"]["schedule"]
+    assert "checks assertions or bounds" in kernels["loops_loop"]["schedule"]

@@ -1,4 +1,4 @@
-"""A product shares its kernel with what comes before it and after it."""
+"""A matmul shares its kernel with what comes before it and after it."""
 
 import numpy as np
 import pytest
@@ -9,7 +9,7 @@ from support.products import MATMUL, counts, on_tensors, windows
 FILL = """%one = arith.constant 1.0 : f32
           linalg.fill ins(%one : f32) outs(%c : !c)
 """
-TAIL = """
+EPILOGUE = """
   linalg.generic {iterator_types = ["parallel", "parallel"],
       indexing_maps = [affine_map<(j, i) -> (j)>, affine_map<(j, i) -> (i, j)>]}
       ins(%d : !d) outs(%c : !c) {
@@ -21,6 +21,7 @@ ZEROS = """%zero = arith.constant 0.0 : f32
            %empty = tensor.empty() : {0}
            %zeros = linalg.fill ins(%zero : f32) outs(%empty : {0}) -> {0}
 """
+ANY3 = "tensor<?x?x?xf32>"
 WIDE, DEEP, IMAGE = "tensor<12x40xf32>", "tensor<4x6xf32>", "tensor<1x16x6x8xf32>"
 
 
@@ -29,7 +30,7 @@ def fill_and_multiply(a, b, c):
     c += a @ b
 
 
-def with_tail(a, b, c, bias):
+def with_epilogue(a, b, c, bias):
     fill_and_multiply(a, b, c)
     c[...] = np.maximum(c, bias)
 
@@ -47,14 +48,14 @@ def biased_convolution(image, filter, bias, out):
 CASES = {
     "on_memrefs": Case(
         [Array((5, 3)), Array((3, 4)), Array((5, 4)), Array((4,))],
-        FILL + MATMUL + TAIL,
-        with_tail,
+        FILL + MATMUL + EPILOGUE,
+        with_epilogue,
         launches=1,
     ),
     "on_memrefs_that_overlap": Case(
         [Array((4, 4))] * 2 + [Array((4, 4), offset=3, within=0), Array((4,), offset=5, within=0)],
-        FILL + MATMUL + TAIL,
-        with_tail,
+        FILL + MATMUL + EPILOGUE,
+        with_epilogue,
         launches=3,
     ),
     "widened_and_reshaped": on_tensors(
@@ -103,7 +104,7 @@ CASES = {
         biased_convolution,
         launches=1,
     ),
-    "tail_in_place_of_a_split_sum": on_tensors(
+    "epilogue_in_place_of_a_split_sum": on_tensors(
         [Array((3, 900)), Array((900,)), Array((3,)), Array((3,))],
         """%p = linalg.matvec ins(%ta, %tb : $a, $b) outs(%tc : $c) -> $c
           %r = linalg.generic {iterator_types = ["parallel"],
@@ -113,6 +114,84 @@ CASES = {
               linalg.yield %y : f32
           } -> $c""",
         lambda a, b, c, out: np.square(c + a @ b, out=out),
+    ),
+    "dynamic_reshapes_on_both_sides": on_tensors(
+        [
+            Array((24, 6), dynamic=True),
+            Array((4, 10), dynamic=True),
+            Array((2, 3, 6, 10), dynamic=True),
+        ],
+        f"""%k = tensor.dim %tb, %c0 : $b
+          %n = tensor.dim %tb, %c1 : $b
+          %m = tensor.dim %ta, %c1 : $a
+          %all = tensor.dim %ta, %c0 : $a
+          %batch = arith.divui %all, %k : index
+          %room = tensor.empty(%m, %all) : $a
+          %turned = linalg.transpose ins(%ta : $a) outs(%room : $a) permutation = [1, 0]
+          %x = tensor.expand_shape %turned [[0], [1, 2]] output_shape [%m, %batch, %k]
+            : $a into {ANY3}
+          %zero = arith.constant 0.0 : f32
+          %empty = tensor.empty(%m, %batch, %n) : {ANY3}
+          %zeros = linalg.fill ins(%zero : f32) outs(%empty : {ANY3}) -> {ANY3}
+          %p = linalg.contract indexing_maps = [affine_map<(m, b, n, k) -> (m, b, k)>,
+              affine_map<(m, b, n, k) -> (k, n)>, affine_map<(m, b, n, k) -> (m, b, n)>]
+            ins(%x, %tb : {ANY3}, $b) outs(%zeros : {ANY3}) -> {ANY3}
+          %half = arith.divui %m, %c2 : index
+          %two = arith.divui %m, %half : index
+          %split = tensor.expand_shape %p [[0, 1], [2], [3]] output_shape [%two, %half, %batch, %n]
+            : {ANY3} into $c
+          %r = arith.negf %split : $c""",
+        lambda a, b, out: np.negative((a.T.reshape(6, 6, 4) @ b).reshape(out.shape), out=out),
+        launches=1,
+    ),
+    "transposed_by_its_epilogue": on_tensors(
+        [Array((12, 24)), Array((24, 40)), Array((12, 40)), Array((40, 12))],
+        """%p = linalg.matmul ins(%ta, %tb : $a, $b) outs(%tc : $c) -> $c
+          %room = tensor.empty() : $d
+          %r = linalg.transpose ins(%p : $c) outs(%room : $d) permutation = [1, 0]""",
+        lambda a, b, c, out: np.copyto(out, (c + a @ b).T),
+        launches=1,
+    ),
+    "pixels_split_by_its_epilogue": on_tensors(
+        [Array((1, 8, 8, 10)), Array((16, 8, 3, 3)), Array((1, 16, 2, 3, 8))],
+        ZEROS.format(IMAGE)
+        + f"""%p = linalg.conv_2d_nchw_fchw ins(%ta, %tb : $a, $b) outs(%zeros : {IMAGE}) -> {IMAGE}
+          %split = tensor.expand_shape %p [[0], [1], [2, 3], [4]] output_shape [1, 16, 2, 3, 8]
+            : {IMAGE} into $c
+          %r = math.absf %split : $c""",
+        lambda a, b, out: biased_convolution(a, b, np.zeros(16), out.reshape(1, 16, 6, 8)),
+        launches=1,
+    ),
+    "both_operands_broadcast_along_the_depth": on_tensors(
+        [Array((4,)), Array((6,)), Array((4, 6))],
+        ZEROS.format(DEEP)
+        + """%e = tensor.empty() : tensor<4x5xf32>
+          %x = linalg.broadcast ins(%ta : $a) outs(%e : tensor<4x5xf32>) dimensions = [1]
+          %f = tensor.empty() : tensor<5x6xf32>
+          %y = linalg.broadcast ins(%tb : $b) outs(%f : tensor<5x6xf32>) dimensions = [0]
+          %r = linalg.matmul ins(%x, %y : tensor<4x5xf32>, tensor<5x6xf32>)
+            outs(%zeros : $c) -> $c""",
+        lambda a, b, out: np.multiply(np.outer(a, b), 5, out=out),
+    ),
+    "residual_that_is_its_operand": on_tensors(
+        [Array((12, 40)), Array((40, 40)), Array((12, 40))],
+        ZEROS.format(WIDE)
+        + """%x = arith.negf %ta : $a
+          %p = linalg.matmul ins(%x, %tb : $a, $b) outs(%zeros : $c) -> $c
+          %y = arith.addf %p, %x : $c
+          %r = linalg.matmul ins(%y, %tb : $a, $b) outs(%zeros : $c) -> $c""",
+        lambda a, b, out: np.matmul(-a @ b - a, b, out=out),
+        launches=3,
+    ),
+    "carried_by_a_loop": on_tensors(
+        [Array((4, 6)), Array((6, 6)), Array((4, 6))],
+        ZEROS.format(DEEP)
+        + """%r = scf.for %i = %c0 to %c3 step %c1 iter_args(%h = %ta) -> $c {
+            %p = linalg.matmul ins(%h, %tb : $a, $b) outs(%zeros : $c) -> $c
+            %n = arith.subf %h, %p : $c
+            scf.yield %n : $c
+          }""",
+        lambda a, b, out: np.copyto(out, a @ np.linalg.matrix_power(np.eye(6) - b, 3)),
     ),
     "read_twice": on_tensors(
         [Array((4, 5)), Array((5, 6)), Array((4, 6))],
@@ -128,7 +207,7 @@ CASES = {
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_fused_products_are_right(results, name):
+def test_fused_matmuls_are_right(results, name):
     results.check(name)
 
 

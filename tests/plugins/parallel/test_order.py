@@ -68,6 +68,25 @@ def rows(before, after):
 
 FUNCTIONS = FUNCTIONS.replace("{SUM}", row_sums("%sums", f"memref.load %same[%i] : {ROWS}"))
 CASES = {
+    "linalg_op_that_stays_on_the_host_in_an_affine_loop": (
+        """%size = arith.addi %late, %c3 : index
+        affine.for %i = 0 to 2 {
+          %m = memref.alloc(%size) : memref<?xi32>
+          linalg.fill ins(%k1 : i32) outs(%m : memref<?xi32>)
+          linalg.generic {indexing_maps = [affine_map<(j) -> (j)>], iterator_types = ["reduction"]}
+              outs(%m : memref<?xi32>) {
+          ^bb0(%old: i32):
+            %at = affine.apply affine_map<(i) -> (i + 1)>(%i)
+            %x = memref.load %m[%at] : memref<?xi32>
+            %sum = arith.addi %old, %x : i32
+            linalg.yield %sum : i32
+          }
+          %all = memref.cast %m : memref<?xi32> to memref<4xi32>
+          SHOW %all : memref<4xi32>
+          memref.dealloc %m : memref<?xi32>
+        }""",
+        [2, 2, 3, 3, 2, 2, 2, 3],
+    ),
     "else_branch": (
         f"""{RAMP} affine.for %i = 0 to 8 {{
           affine.if affine_set<(i) : (i == 0)>(%i) {{
