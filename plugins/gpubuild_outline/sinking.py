@@ -54,7 +54,7 @@ class _Sinker:
         self._captured = dict.fromkeys(value for value in used if value not in inside)
         self._start = launch.regions[0].blocks[0].operations[0]
         self._copies: dict[ir.Value, ir.Value] = {}
-        self._verdicts: dict[ir.Value, bool] = {}
+        self._sinkable: dict[ir.Value, bool] = {}
 
     def run(self) -> None:
         for value in self._captured:
@@ -69,9 +69,9 @@ class _Sinker:
                 value.owner.erase()
 
     def _can_sink(self, value: ir.Value, depth: int = 0) -> bool:
-        if value not in self._verdicts:
-            self._verdicts[value] = depth < _DEEPEST and self._judge(value, depth)
-        return self._verdicts[value]
+        if value not in self._sinkable:
+            self._sinkable[value] = depth < _DEEPEST and self._judge(value, depth)
+        return self._sinkable[value]
 
     def _judge(self, value: ir.Value, depth: int) -> bool:
         op = rewrite.defining_op(value)

@@ -17,7 +17,7 @@ from gpubuild_parallel.regions import is_bulk_write, is_region
 
 
 def open_softmaxes(source: Source) -> None:
-    """Spell as loops each `linalg.softmax` in a kernel or a parallel loop."""
+    """Lower to loops each `linalg.softmax` in a kernel or a parallel loop."""
     if ops := rewrite.find(source.module.operation, "linalg.softmax"):
         from gpubuild_parallel.derivation.softmax import is_in_parallel_code, softmax_as_loops
 
@@ -59,7 +59,7 @@ def adopt_scripts(code: DeviceCode, proceed: Callable[[], None]) -> None:
 
 
 def map_threads(code: DeviceCode, options: MapOptions) -> None:
-    """Give each iteration of a derived kernel to a thread, or to a team of them."""
+    """Give each iteration of a derived kernel to a thread, or to a group of them."""
     if kernels := derived_kernels(code):
         from gpubuild_parallel.mapping.threads import map_kernel
 
@@ -82,4 +82,4 @@ def gpubuild_outline(steps: Steps[Source]) -> None:
 @hookimpl
 def gpubuild_schedule(steps: Steps[DeviceCode]) -> None:
     steps.add("map-threads", map_threads, options=MapOptions, before="measure")
-    steps.wrap("map-threads", adopt_scripts)  # around the tiling of products too
+    steps.wrap("map-threads", adopt_scripts)  # around the tiling of matmuls too

@@ -9,7 +9,7 @@ from mlir import ir
 from gpubuild.api import rewrite
 from gpubuild.api.analysis import Effects, Symbols
 from gpubuild.api.rewrite import copy_here
-from gpubuild_parallel.builders import body_of, move_here, ops_of
+from gpubuild_parallel.builders import body_of, move_here
 from gpubuild_parallel.obstacles import starts_device_work
 from gpubuild_parallel.regions import is_region
 
@@ -22,7 +22,7 @@ def inline_accesses(loop: ir.Operation, symbols: dict[str, ir.Operation], effect
         callee = symbols[call.attributes["callee"].value]
         accesses = effects.accesses(call)
         if len(pending) <= _MOST_CALLS and accesses and _fits_in_a_loop(callee):
-            *ops, end = ops_of(body_of(callee))
+            *ops, end = rewrite.body_ops(callee)
             mapping = dict(zip(body_of(callee).arguments, call.operands, strict=True))
             with rewrite.before(call):
                 copies = copy_here(ops, mapping)
@@ -44,7 +44,7 @@ def inline_calls(
         if (count := count + 1) > _MOST_INLINED or len(copy.regions[0].blocks) > 1:
             copy.erase()
             return call
-        *ops, end = ops_of(body_of(copy))
+        *ops, end = rewrite.body_ops(copy)
         for argument, operand in zip(body_of(copy).arguments, call.operands, strict=True):
             argument.replace_all_uses_with(operand)
         with rewrite.before(call):

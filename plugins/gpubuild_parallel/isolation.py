@@ -6,7 +6,7 @@ from mlir import ir
 
 from gpubuild.api import rewrite
 from gpubuild.api.rewrite import captured_by, copy_here
-from gpubuild_parallel.builders import Mapping, Values, body_of, ops_of
+from gpubuild_parallel.builders import Mapping, Values, body_of
 
 
 class Isolated:
@@ -40,4 +40,6 @@ class Isolated:
         """Emit what the function now holds, on the values that the op had."""
         block = body_of(self.function)
         arguments: Values = list(block.arguments)
-        return copy_here(ops_of(block)[:-1], dict(zip(arguments, self._outer, strict=True)))
+        return copy_here(
+            rewrite.body_ops(block)[:-1], dict(zip(arguments, self._outer, strict=True))
+        )

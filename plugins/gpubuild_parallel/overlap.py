@@ -66,7 +66,7 @@ class _View:
         return rewrite.byte_size(self.memref.type.element_type) or 1
 
 
-def may_clash(first: ir.Value, second: ir.Value, in_step: bool) -> Flag:
+def may_share_memory(first: ir.Value, second: ir.Value, in_step: bool) -> Flag:
     """Emit a test for shared memory. If the two are used `in_step`, they may be the same view."""
     if not analysis.may_overlap(first, second) or (in_step and first == second):
         return False
@@ -74,15 +74,15 @@ def may_clash(first: ir.Value, second: ir.Value, in_step: bool) -> Flag:
         return True
     one, other = _View.of(first), _View.of(second)
     (start, low, high), (other_start, other_low, other_high) = one.addresses(), other.addresses()
-    clash = both(low.below(other_high), other_low.below(high))
+    overlaps = both(low.below(other_high), other_low.below(high))
     if one.is_strided and other.is_strided:
-        clash = both(clash, negated(_interleave(one, other, other_start - start)))
+        overlaps = both(overlaps, negated(_interleave(one, other, other_start - start)))
     if not in_step or (one.element_size, len(one.sizes)) != (other.element_size, len(other.sizes)):
-        return clash
+        return overlaps
     same = start.equals(other_start)
     for stride, other_stride in zip(one.strides, other.strides, strict=True):
         same = both(same, stride.equals(other_stride))
-    return both(clash, negated(same))
+    return both(overlaps, negated(same))
 
 
 def may_overlap_itself(memref: ir.Value) -> Flag:
@@ -103,7 +103,7 @@ def may_overlap_itself(memref: ir.Value) -> Flag:
 def may_fail(assumptions: Iterable[Assumption]) -> Flag:
     """Emit a test for any of them that does not hold."""
     return rewrite.any_of(
-        may_overlap_itself(*each) if isinstance(each, Injective) else may_clash(*each)
+        may_overlap_itself(*each) if isinstance(each, Injective) else may_share_memory(*each)
         for each in dict.fromkeys(assumptions)
     )
 
@@ -126,14 +126,14 @@ def _interleave(one: _View, other: _View, bytes_apart: Number) -> Flag:
     return both(apart, negated(period.below(gap + other_high - other_low)))
 
 
-def stand_in(memref: ir.Value, needed: Flag) -> ir.Value:
+def copy_if(memref: ir.Value, needed: Flag) -> ir.Value:
     """Emit a memref of the same type that is a copy of this one if `needed`, and else this one."""
 
     def copied() -> Values:
         view = _View.of(memref)
-        twin = buffers.allocate_as(memref.type, view.sizes) if view.is_plain else _strided(view)
-        buffers.copy(memref, twin)
-        return [twin]
+        copy = buffers.allocate_as(memref.type, view.sizes) if view.is_plain else _strided(view)
+        buffers.copy(memref, copy)
+        return [copy]
 
     return branch(needed, [memref.type], copied, lambda: [memref])[0]
 
@@ -150,9 +150,9 @@ def _strided(view: _View) -> ir.Value:
     return rewrite.reinterpret(memory, type, offset.folded, sizes, strides)
 
 
-def retire(twin: ir.Value, needed: Flag, copy_to: ir.Value | None) -> None:
-    """Emit the end of a stand-in."""
+def release(copy: ir.Value, needed: Flag, copy_to: ir.Value | None) -> None:
+    """Emit the end of what `copy_if` gave."""
     with when(needed):
         if copy_to is not None:
-            buffers.copy(twin, copy_to)
-        buffers.free(twin)
+            buffers.copy(copy, copy_to)
+        buffers.free(copy)

@@ -12,7 +12,7 @@ from gpubuild.api import analysis, rewrite
 from gpubuild.api.analysis import Polynomial, Quotient
 from gpubuild.api.kernel import StructuredOp, is_structured
 from gpubuild.api.rewrite import Number
-from gpubuild_parallel.builders import body_of, ops_of
+from gpubuild_parallel.builders import body_of
 from gpubuild_parallel.indices import product, size_of
 from gpubuild_parallel.loops.scf import can_hoist, hoist
 
@@ -38,7 +38,9 @@ class Estimates:
             callee = self._symbols.target_of(op)
             return None if callee is None or op in calls else self.work(callee, (*calls, op))
         blocks = (block for region in op.regions for block in region)
-        inner = total(self.work(each, calls) for block in blocks for each in ops_of(block))
+        inner = total(
+            self.work(each, calls) for block in blocks for each in rewrite.body_ops(block)
+        )
         if (counts := self.counts(op, calls)) is None:
             return inner
         return None if inner is None else times(n and n.at_least(1) for n in [*counts, inner])
@@ -60,7 +62,7 @@ class Estimates:
             return None
         if op.name == "scf.while":
             return [None]
-        variables = list(body_of(op).arguments)[: 1 if op.name.endswith(".for") else None]
+        variables = rewrite.body_arguments(op)[: 1 if op.name.endswith(".for") else None]
         return [self._iterations(variable, calls) for variable in variables]
 
     def elements(self, memref: ir.Value) -> Bound:

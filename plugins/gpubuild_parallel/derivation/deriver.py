@@ -10,18 +10,18 @@ from gpubuild.api import BuildError, Source, rewrite
 from gpubuild.api.analysis import LOOPS, Effects
 from gpubuild.api.kernel import WAS_AFFINE, StructuredOp, is_structured
 from gpubuild_parallel.atomics import find_inexact_atomic
-from gpubuild_parallel.derivation.device_clones import Twins
-from gpubuild_parallel.derivation.host_loops import HostLoop, SmallWork, may_hold_small_work
+from gpubuild_parallel.derivation.device_clones import DeviceClones
+from gpubuild_parallel.derivation.host_loops import HostLoop, HostLoops, may_hold_small_work
 from gpubuild_parallel.derivation.launcher import Launcher
 from gpubuild_parallel.derivation.linalg_ops import LinalgLauncher, assumptions_of, kernel_word
 from gpubuild_parallel.derivation.loop_nests import LoopLauncher
 from gpubuild_parallel.derivation.softmax import expand_softmax
 from gpubuild_parallel.fusion.matmul import MatmulGroup, group_from
-from gpubuild_parallel.fusion.row_groups import as_chain, find_chains
-from gpubuild_parallel.fusion.rows import join
+from gpubuild_parallel.fusion.row_groups import as_row_group, find_row_groups
+from gpubuild_parallel.fusion.rows import fuse_rows
 from gpubuild_parallel.inliner import inline_accesses
 from gpubuild_parallel.isolation import Isolated
-from gpubuild_parallel.loops.scalar_promotion import make_scratch_private
+from gpubuild_parallel.loops.scalar_promotion import privatize_scalars
 from gpubuild_parallel.obstacles import Obstacles, starts_device_work
 from gpubuild_parallel.options import DeriveOptions
 from gpubuild_parallel.regions import is_affine_for, is_region, work_in
@@ -40,10 +40,12 @@ def derive(source: Source, options: DeriveOptions) -> None:
         return
     launches = rewrite.find(module, "gpu.launch")
     loops = [op for function in functions.values() for op in work_in(function, *LOOPS)]
-    twins = Twins(symbols, loops + regions + launches, lambda function: bool(work_in(function)))
+    clones = DeviceClones(
+        symbols, loops + regions + launches, lambda function: bool(work_in(function))
+    )
     for launch in launches:
-        twins.use_in(launch)
-    deriver = _Deriver(source, options, symbols, twins)
+        clones.use_in(launch)
+    deriver = _Deriver(source, options, symbols, clones)
     # A private function is the host's only if code that stays on the host refers to it.
     reached = [name for name, op in functions.items() if not _is_private(op)]
     for name in reached:
@@ -51,7 +53,7 @@ def derive(source: Source, options: DeriveOptions) -> None:
         used = rewrite.symbols_used(functions[name])
         reached += [other for other in used if other in functions and other not in reached]
     source.diagnostics.sort(key=lambda each: (each.position and each.position.line) or 0)
-    if twins:
+    if clones:
         rewrite.run_passes(module, "symbol-dce")
 
 
@@ -61,21 +63,27 @@ def _is_private(op: ir.Operation) -> bool:
 
 class _Deriver:
     def __init__(
-        self, source: Source, options: DeriveOptions, symbols: dict[str, ir.Operation], twins: Twins
+        self,
+        source: Source,
+        options: DeriveOptions,
+        symbols: dict[str, ir.Operation],
+        clones: DeviceClones,
     ) -> None:
         self._source, self._options, self._symbols = source, options, symbols
         self._effects, self._obstacles = Effects(), Obstacles(symbols)
-        launcher = Launcher(self._effects, twins, self._name, self._warn_serial, source.keeps_order)
+        launcher = Launcher(
+            self._effects, clones, self._name, self._warn_serial, source.keeps_order
+        )
         self._linalg, self._loops = LinalgLauncher(launcher), LoopLauncher(launcher)
         warn = None if options.host_work == "allow" else self._warn_of_small_work
-        self._small_work = SmallWork(
-            self._effects, self._obstacles, twins, self._name, options.host_work != "error", warn
+        self._small_work = HostLoops(
+            self._effects, self._obstacles, clones, self._name, options.host_work != "error", warn
         )
         self._names = set(symbols)
         self._counts: Counter[str] = Counter()
         self._function = ""
         self._groups: dict[ir.Operation, MatmulGroup] = {}  # by each op that is yet to come
-        # Functions change as kernels are derived, and what a kernel calls is the unchanged twin.
+        # Functions change as kernels are derived, and what a kernel calls is the unchanged clone.
         for function in list(symbols.values()):
             for region in work_in(function) if function.name != "gpu.module" else ():
                 for call in rewrite.find(region, "func.call"):
@@ -94,9 +102,9 @@ class _Deriver:
 
     def _derive_in(self, outer: ir.Operation, *names: str) -> tuple[_Problems, _Loops]:
         """Loops with these names are taken one by one, and others looked through."""
-        for chain in find_chains(work_in(outer, *names)):
-            if not any(self._obstacles.of(step.op) for step in chain.steps):
-                join(chain, lambda: self._name("rows"), self._source.keeps_order)
+        for rows in find_row_groups(work_in(outer, *names)):
+            if not any(self._obstacles.of(member.op) for member in rows.members):
+                fuse_rows(rows, lambda: self._name("rows"), self._source.keeps_order)
         problems: _Problems = []
         loops: _Loops = []
         for op in work_in(outer, *names):
@@ -118,8 +126,8 @@ class _Deriver:
         """Returns what stays on the host and why, and the op itself if it does."""
         if op.name == "linalg.softmax":
             parts = expand_softmax(op)
-            chain, keeps_order = as_chain(parts), self._source.keeps_order
-            if chain and join(chain, lambda: self._name("softmax"), keeps_order):
+            rows, keeps_order = as_row_group(parts), self._source.keeps_order
+            if rows and fuse_rows(rows, lambda: self._name("softmax"), keeps_order):
                 return [], None
             return [left for part in parts for left in self._derive(part, "softmax")[0]], None
         if self._is_fused(op):
@@ -129,7 +137,7 @@ class _Deriver:
         if (reason := self._obstacles.of(op) or self._why_in_order(op)) is None:
             if is_affine_for(op):
                 inline_accesses(op, self._symbols, self._effects)
-                make_scratch_private(op)
+                privatize_scalars(op)
             _hoist_globals(op)
             if is_structured(op):
                 structured = StructuredOp(op)

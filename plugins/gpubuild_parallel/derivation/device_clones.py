@@ -1,4 +1,4 @@
-"""Device copies of the functions that kernels call, made before the host's own gain launches."""
+"""Device clones of the functions that kernels call, made before the host's own gain launches."""
 
 from __future__ import annotations
 
@@ -9,14 +9,14 @@ from mlir import ir
 from gpubuild.api import rewrite
 
 
-class Twins:
+class DeviceClones:
     def __init__(
         self,
         symbols: dict[str, ir.Operation],
         callers: Iterable[ir.Operation],
         will_change: Callable[[ir.Operation], bool],
     ) -> None:
-        """`callers` are the ops that are, or may become, device code. `symbols` gains the twins."""
+        """`callers` are, or may become, device code. `symbols` gains the clones."""
         calls: dict[str, list[str]] = {}
         pending = [name for op in callers for name in rewrite.symbols_used(op)]
         for name in pending:
@@ -31,10 +31,10 @@ class Twins:
             new = f"{name}.device"
             while new in symbols:
                 new += "_"
-            twin = symbols[name].clone(ir.InsertionPoint(symbols[name])).operation
-            twin.attributes["sym_name"] = ir.StringAttr.get(new)
-            twin.attributes["sym_visibility"] = ir.StringAttr.get("private")
-            self._names[name], symbols[new] = new, twin
+            clone = symbols[name].clone(ir.InsertionPoint(symbols[name])).operation
+            clone.attributes["sym_name"] = ir.StringAttr.get(new)
+            clone.attributes["sym_visibility"] = ir.StringAttr.get("private")
+            self._names[name], symbols[new] = new, clone
         for new in self._names.values():
             self.use_in(symbols[new])
 

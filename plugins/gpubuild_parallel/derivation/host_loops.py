@@ -16,9 +16,9 @@ from gpubuild.api import analysis, frozen, rewrite
 from gpubuild.api.kernel import HOST_REACHABLE, single_thread
 from gpubuild.api.rewrite import Flag, Number, all_of, branch
 from gpubuild_parallel import buffers
-from gpubuild_parallel.builders import Draft, Values, move_here, ops_of, store
+from gpubuild_parallel.builders import Draft, Values, move_here, store
 from gpubuild_parallel.derivation.cost_model import Bound, Calls, Estimates, times, total
-from gpubuild_parallel.derivation.device_clones import Twins
+from gpubuild_parallel.derivation.device_clones import DeviceClones
 from gpubuild_parallel.derivation.launcher import notice
 from gpubuild_parallel.derivation.output_copies import on_stack, outputs_to_stage, stage
 from gpubuild_parallel.derivation.softmax import is_in_parallel_code, softmax_as_loops
@@ -59,10 +59,10 @@ class _Unit(NamedTuple):
 
 
 @frozen
-class SmallWork:
+class HostLoops:
     effects: analysis.Effects
     obstacles: Obstacles
-    twins: Twins
+    clones: DeviceClones
     name: Callable[[str], str]
     may_use_host: bool
     warn: Callable[[ir.Location, str], None] | None
@@ -75,7 +75,7 @@ class SmallWork:
             draft = Draft(loop.op)
             with rewrite.before(loop.op):
                 nest = loop.written.copy_back()[-1]
-            self.twins.use_in(nest)
+            self.clones.use_in(nest)
             with rewrite.before(nest):
                 is_on_host, condition = self._choose(nest, loop)
             if condition is False:
@@ -221,7 +221,13 @@ def may_hold_small_work(loop: ir.Operation) -> bool:
     """Each such loop is copied, so a deep nest is left as it is."""
     level, has_work = [loop], False
     for _ in range(_DEEPEST):
-        level = [op for each in level for r in each.regions for block in r for op in ops_of(block)]
+        level = [
+            op
+            for each in level
+            for r in each.regions
+            for block in r
+            for op in rewrite.body_ops(block)
+        ]
         has_work |= any(is_region(op) or op.name == "func.call" for op in level)
     return has_work and not level
 
@@ -259,9 +265,9 @@ def _suits_the_host(unit: _Unit) -> Flag:
 def _may_be_on_device(value: ir.Value) -> bool:
     if not rewrite.is_memref(value.type):
         return False
-    makers = map(rewrite.defining_op, analysis.origins(value) or [value])
+    producers = map(rewrite.defining_op, analysis.origins(value) or [value])
     return not all(
-        op is not None and op.name.startswith(("memref.alloc", "memref.get_")) for op in makers
+        op is not None and op.name.startswith(("memref.alloc", "memref.get_")) for op in producers
     )
 
 

@@ -12,10 +12,10 @@ from gpubuild.api.kernel import NOTICE, DerivedLaunch, Nest, Work, single_thread
 from gpubuild.api.rewrite import Flag, Number, when
 from gpubuild_parallel import buffers
 from gpubuild_parallel.builders import Values
-from gpubuild_parallel.derivation.device_clones import Twins
+from gpubuild_parallel.derivation.device_clones import DeviceClones
 from gpubuild_parallel.indices import product
 from gpubuild_parallel.reductions.recognition import Reduction, find_reduction
-from gpubuild_parallel.reductions.strategy import share
+from gpubuild_parallel.reductions.strategy import choose_strategy
 
 _IN_ORDER = "this loop's buffers may overlap, so one thread runs it in order"
 _LONG = 256  # elements, below which nobody minds that one thread reduces them
@@ -24,7 +24,7 @@ _LONG = 256  # elements, below which nobody minds that one thread reduces them
 @frozen
 class Launcher:
     effects: Effects
-    twins: Twins
+    clones: DeviceClones
     name: Callable[[str], str]
     """A new kernel's name, from a word for what it does."""
     serial: Callable[[ir.Operation], None]
@@ -55,7 +55,7 @@ class Launcher:
         with when(condition):
             with single_thread(self.name(f"{word}_in_order")) as launch:
                 keep(list(op.clone(ir.InsertionPoint.current).results))
-            self.twins.use_in(launch)
+            self.clones.use_in(launch)
 
     def reduction_of(self, innermost: ir.Operation) -> Reduction | None:
         reduction = find_reduction(innermost)
@@ -74,7 +74,7 @@ class Launcher:
             if self.keeps_order and not reduction.is_exact:
                 return [Work(nest.extents, nest.lengths, is_ordered=True)]
             has_reuse = inputs > 1 and sum(size.known != 1 for size in nest.extents) > 1
-            return share(nest, reduction, has_reuse)
+            return choose_strategy(nest, reduction, has_reuse)
         is_alone = all(extent.known == 1 for extent in nest.extents)
         if is_alone and product(nest.lengths).below(_LONG) is not True:
             self.serial(nest.root)
@@ -88,7 +88,7 @@ class Launcher:
             is_total = work.role == "total"
             with when(Number(1).below(work.splits) if is_total else True):
                 name = self.name(f"{word}_total" if is_total else word)
-                self.twins.use_in(DerivedLaunch.create(name, op, work).launch)
+                self.clones.use_in(DerivedLaunch.create(name, op, work).launch)
         for buffer in works[0].scratch:
             buffers.free(buffer)
 

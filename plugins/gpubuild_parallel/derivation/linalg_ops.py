@@ -131,7 +131,7 @@ class LinalgLauncher:
         """Give the op, and the `readers` that share its kernel, a copy of whatever another thread
         might write while it is in use."""
         op, maps = structured.op, structured.maps
-        operands, stand_ins = list(op.operands), []
+        operands, copies = list(op.operands), []
         outputs = range(structured.inputs, len(operands))
 
         def replacement(memref: ir.Value, number: int | None) -> ir.Value:
@@ -139,11 +139,11 @@ class LinalgLauncher:
             needed: Flag = False
             for other in outputs[: number - outputs.start] if is_output and number else outputs:
                 in_step = number is not None and maps[number] == maps[other]
-                needed = either(needed, overlap.may_clash(memref, operands[other], in_step))
+                needed = either(needed, overlap.may_share_memory(memref, operands[other], in_step))
             if needed is False:
                 return memref
-            copy = overlap.stand_in(memref, needed)
-            stand_ins.append((copy, needed, memref if is_output else None))
+            copy = overlap.copy_if(memref, needed)
+            copies.append((copy, needed, memref if is_output else None))
             return copy
 
         accesses = self._effects.accesses(op)
@@ -163,5 +163,5 @@ class LinalgLauncher:
                     if user in readers or {op, *readers} & set(rewrite.ancestors(user)):
                         user.replace_uses_of_with(memref, copy)
         yield
-        for copy, needed, copy_to in stand_ins:
-            overlap.retire(copy, needed, copy_to)
+        for copy, needed, copy_to in copies:
+            overlap.release(copy, needed, copy_to)

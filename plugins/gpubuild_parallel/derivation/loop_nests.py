@@ -16,7 +16,7 @@ from gpubuild_parallel.indices import either, negated
 from gpubuild_parallel.loops.bands import Band, build_nest, find_band
 from gpubuild_parallel.loops.fission import split
 from gpubuild_parallel.loops.independence import judge_again, lower_loops, verdict_of
-from gpubuild_parallel.loops.scalar_promotion import carry_cell_in_place, carry_cells
+from gpubuild_parallel.loops.scalar_promotion import promote_in_place, promote_scalars
 from gpubuild_parallel.loops.scf import Loop, loop_of
 from gpubuild_parallel.loops.tiles import open_tiles
 
@@ -34,18 +34,18 @@ class LoopLauncher:
         assert loop is not None
         band = find_band(loop, self._effects)
         doubt = lowered.doubt if band is None else self._carried_dependence(band)
-        once = carry_cells(loop.op, self._effects) if band is None else None
-        if once is not None and self._reduce_cells(root, *once, lowered.assumptions):
+        once = promote_scalars(loop.op, self._effects) if band is None else None
+        if once is not None and self._reduce_promoted(root, *once, lowered.assumptions):
             return None
         if band is None or doubt is not None:
             draft.discard()
             return doubt
         assumptions = open_tiles(loop, loop.op, self._effects)
         pieces = [Loop(piece) for piece in split(loop, self._effects)]
-        carries = sum(map(self._carry_inner_cell, pieces))
+        promoted = sum(map(self._promote_inner, pieces))
         bands = [band for piece in pieces if (band := find_band(piece, self._effects))]
         assumptions += [pair for band in bands for pair in band.pairs]
-        if carries:
+        if promoted:
             assumptions += _out_of_step(lowered.assumptions)
         elif any(band.rests_on_analysis for band in bands):
             assumptions += lowered.assumptions
@@ -53,25 +53,25 @@ class LoopLauncher:
             self._replace(root, bands, assumptions)
         return None
 
-    def _carry_inner_cell(self, root: Loop) -> bool:
-        """Spell `y[i] += …` in an inner loop as the reduction that it is."""
+    def _promote_inner(self, root: Loop) -> bool:
+        """Rewrite `y[i] += …` in an inner loop as the reduction that it is."""
         band = find_band(root, self._effects)
         if band is None or not band.levels or band.reduction:
             return False
         inner = [op for op in band.levels[-1][0].ops if verdict_of(op) == "sequential"]
-        if len(inner) != 1 or not carry_cell_in_place(inner[0], root.op, self._effects):
+        if len(inner) != 1 or not promote_in_place(inner[0], root.op, self._effects):
             return False
         judge_again(rewrite.find(band.levels[-1][0].op, "scf.for"), root.op, self._effects)
         return True
 
-    def _reduce_cells(
+    def _reduce_promoted(
         self,
         root: ir.Operation,
         once: ir.Operation,
         is_unfit: Flag,
         assumptions: Sequence[Assumption],
     ) -> bool:
-        """Launch the result of `carry_cells`, if threads can share the loop in it."""
+        """Launch the result of `promote_scalars`, if threads can share the loop in it."""
         judge_again(rewrite.find(once, "scf.for"), once, self._effects)
         band = find_band(Loop(once), self._effects)
         if (

@@ -65,8 +65,8 @@ def on_stack(type: ir.Type, sizes: list[Number], most: int) -> ir.Value:
     flat = ir.MemRefType.get([most], type.element_type, memory_space=type.memory_space)
     strides = [product(sizes[axis + 1 :]).folded for axis in range(type.rank)]
     rewrite.require(product(sizes).compare("sle", most), "this buffer is larger than was foreseen")
-    room = _allocate("memref.alloca", flat, [])
-    return rewrite.reinterpret(room, type, 0, [size.folded for size in sizes], strides)
+    memory = _allocate("memref.alloca", flat, [])
+    return rewrite.reinterpret(memory, type, 0, [size.folded for size in sizes], strides)
 
 
 def _allocate(name: str, type: ir.Type, sizes: list[ir.Value]) -> ir.Value:

@@ -15,7 +15,6 @@ from gpubuild.api.analysis import Role
 from gpubuild.api.kernel import IN_BLOCK, IN_THREAD
 from gpubuild.api.rewrite import Number
 from gpubuild_parallel.atomics import ATOMICS
-from gpubuild_parallel.builders import body_of
 from gpubuild_parallel.distribution import temporaries
 from gpubuild_parallel.distribution.emission import fence, leave_to_first
 from gpubuild_parallel.distribution.kernels import known_sizes
@@ -24,15 +23,15 @@ from gpubuild_parallel.distribution.ownership import Ownership, is_addressed_by,
 
 
 def do_once_per_block(launch: ir.Operation, launches: Sequence[ir.Operation]) -> None:
-    noted = [op for op in rewrite.find(launch) if IN_BLOCK.is_on(op)]
-    ops = [op for op in noted if not IN_THREAD.is_on(op)]
-    for op in noted:
+    tagged = [op for op in rewrite.find(launch) if IN_BLOCK.is_on(op)]
+    ops = [op for op in tagged if not IN_THREAD.is_on(op)]
+    for op in tagged:
         IN_BLOCK.remove(op)
         IN_THREAD.remove(op)
     if not ops or (block := known_sizes(launches, "block")) == (1, 1, 1):
         return
     effects = analysis.Effects()
-    numbers = list(body_of(launch).arguments)[3:6] if launch.name == "gpu.launch" else []
+    numbers = rewrite.body_arguments(launch)[3:6] if launch.name == "gpu.launch" else []
     by_thread = analysis.Divergence(launch, effects, numbers, PER_LANE_OPS)
     ops = [op for op in ops if not by_thread.controls(op) and not by_thread.involves(op)]
     allocations = [op for op in ops if op.name in analysis.ALLOCATIONS]

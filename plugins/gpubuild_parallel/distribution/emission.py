@@ -7,7 +7,7 @@ from mlir import ir
 from gpubuild.api import ModuleUnit, rewrite
 from gpubuild.api.kernel import gpu_index
 from gpubuild.api.rewrite import Flag, Number, all_of, any_of, when
-from gpubuild_parallel.builders import body_of, coordinates, load, loop, move_here, ops_of, store
+from gpubuild_parallel.builders import coordinates, load, loop, move_here, store
 from gpubuild_parallel.distribution import temporaries
 from gpubuild_parallel.distribution.kernels import Kernel
 from gpubuild_parallel.distribution.levels import (
@@ -136,7 +136,7 @@ class Emitter:
         for inner in rewrite.find(op, "scf.forall")[:-1]:
             if level_of(inner):
                 unmap(inner)
-        *ops, end = ops_of(body_of(op))
+        *ops, end = rewrite.body_ops(op)
         with rewrite.before(end):
             mark = first_only(self._rank(size))
         for each in ops:
@@ -152,7 +152,7 @@ class Emitter:
         elif known and known == sizes_of(op) and is_single and has_own_axes(op):
             for axis, dimension in by_axis(op):
                 dimension.enter(gpu_index("block_id" if is_block else "thread_id", axis).value)
-            move_here(ops_of(body_of(op))[:-1])
+            move_here(rewrite.body_ops(op)[:-1])
         elif is_block:
             _stride(op, number_in("block", known), product(self._extents(op, None)))
         else:
@@ -211,7 +211,7 @@ def _stride(op: ir.Operation, first: Number, step: Number) -> None:
     def iteration(number: Number, _: list[ir.Value]) -> list[ir.Value]:
         for dimension, at in zip(dimensions, coordinates(number, counts, False), strict=True):
             dimension.enter(at.value)
-        move_here(ops_of(body_of(op))[:-1])
+        move_here(rewrite.body_ops(op)[:-1])
         if needs_barrier:
             rewrite.create("gpu.barrier")
         return []

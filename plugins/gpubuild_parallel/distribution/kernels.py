@@ -69,10 +69,10 @@ class Kernel:
         total = 0.0
         for value in (value for value in values if isinstance(value.type, ir.MemRefType)):
             if space_of(value) == "workgroup":
-                maker, bounds = rewrite.defining_op(value), value.type.shape
+                producer, bounds = rewrite.defining_op(value), value.type.shape
                 if not value.type.has_static_shape:
                     is_new = analysis.is_allocation(value)
-                    bounds = temporaries.bounds_of(maker, None) if is_new else []
+                    bounds = temporaries.bounds_of(producer, None) if is_new else []
                 total += temporaries.bytes_of(value.type, bounds or [])
         return total
 

@@ -1,4 +1,9 @@
-"""Finding the mapped loops, and making launches of those of the host that need their mapping."""
+"""Finding the mapped loops, and making launches of those of the host that need their mapping.
+
+A host loop over blocks becomes a launch if it has inner mapped loops, or uses barriers, lanes, or
+workgroup or private memory. It has a block for each iteration, and the threads of its largest inner
+loop. Any other becomes a derived kernel, whose mapping gpubuild chooses.
+"""
 
 from __future__ import annotations
 
@@ -7,7 +12,7 @@ from mlir import ir
 from gpubuild.api import BuildError, ModuleUnit, Source, analysis, rewrite
 from gpubuild.api.rewrite import Number
 from gpubuild_parallel.atomics import find_inexact_atomic
-from gpubuild_parallel.builders import body_of, move_here, ops_of
+from gpubuild_parallel.builders import move_here
 from gpubuild_parallel.distribution.emission import Emitter, warn_of
 from gpubuild_parallel.distribution.kernels import Kernel
 from gpubuild_parallel.distribution.levels import (
@@ -99,7 +104,7 @@ def _in_one_block(loop: ir.Operation) -> ir.Operation:
     with rewrite.before(loop):
         only = Dimension(rewrite.constant(0), Number(0), Number(1), Number(1))
         outer = create_forall([(("block", "x"), only)])
-    loop.move_before(ops_of(body_of(outer))[-1])
+    loop.move_before(rewrite.body_ops(outer)[-1])
     return outer
 
 
@@ -159,4 +164,4 @@ def _take_buffers(root: ir.Operation) -> None:
             if all(user.name == "memref.dealloc" for user in outside):
                 for user in outside:
                     user.erase()
-                value.owner.move_before(ops_of(body_of(root))[0])
+                value.owner.move_before(rewrite.body_ops(root)[0])

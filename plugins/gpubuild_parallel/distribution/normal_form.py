@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from mlir import ir
 
 from gpubuild.api import BuildError, analysis, rewrite
-from gpubuild_parallel.builders import body_of, move_here, ops_of
+from gpubuild_parallel.builders import body_of, move_here
 from gpubuild_parallel.distribution.levels import (
     BLOCK_IDS,
     LANE_OPS,
@@ -51,9 +51,9 @@ def _hides_work(call: ir.Operation, symbols: analysis.Symbols) -> bool:
 def split_levels(loop: ir.Operation) -> ir.Operation:
     """Make a nest of a loop that names several levels, and one loop of a nest that names one."""
     axes, body = _axes(loop), loop
-    while axes and (inner := _inner_twin(body, loop, axes)) is not None:
-        with rewrite.before(ops_of(body_of(inner))[0]):
-            move_here(ops_of(body_of(body))[:-2])
+    while axes and (inner := _continuation(body, loop, axes)) is not None:
+        with rewrite.before(rewrite.body_ops(inner)[0]):
+            move_here(rewrite.body_ops(body)[:-2])
         axes, body = axes + _axes(inner), inner
     levels = sorted({level for (level, _), _ in axes}, key=lambda level: -THREADS[level])
     if body == loop and len(levels) < 2:
@@ -64,7 +64,7 @@ def split_levels(loop: ir.Operation) -> ir.Operation:
             made.append(create_forall([axis for axis in axes if axis[0][0] == level]))
         place = ir.InsertionPoint.at_block_begin(body_of(made[-1]))
     with ir.InsertionPoint.at_block_terminator(body_of(made[-1])):
-        move_here(ops_of(body_of(body))[:-1])
+        move_here(rewrite.body_ops(body)[:-1])
     loop.erase()
     return made[0]
 
@@ -73,9 +73,9 @@ def _axes(loop: ir.Operation) -> list[_Axis]:
     return list(zip(mapping_of(loop), Loop(loop).dimensions, strict=False))
 
 
-def _inner_twin(loop: ir.Operation, root: ir.Operation, axes: list[_Axis]) -> ir.Operation | None:
+def _continuation(loop: ir.Operation, root: ir.Operation, axes: list[_Axis]) -> ir.Operation | None:
     """The loop that ends this one, if it goes on with other axes of the same level."""
-    *before, inner = ops_of(body_of(loop))[:-1] or [loop]
+    *before, inner = rewrite.body_ops(loop)[:-1] or [loop]
     if inner == loop or level_of(inner) != level_of(loop):
         return None
     is_new = set(mapping_of(inner)).isdisjoint(name for name, _ in axes)

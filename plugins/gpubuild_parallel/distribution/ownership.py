@@ -78,10 +78,10 @@ class Ownership:
 
     def find_race(self, buffer: ir.Value) -> ir.Operation | None:
         """A write by which all the iterations of some loop would overwrite the same elements."""
-        maker = buffer.owner.operation
+        producer = buffer.owner.operation
         for op, _, role in analysis.Uses(buffer).uses:
             if role in (Role.WRITE, Role.UPDATE) and op.name not in ATOMICS:
-                for loop in self._loops_between(op, maker):
+                for loop in self._loops_between(op, producer):
                     follows = self._following(loop)
                     is_apart = is_addressed_by(follows, op) or follows.controls(op)
                     if not is_apart and sizes_of(loop) != (1, 1, 1):
@@ -90,8 +90,8 @@ class Ownership:
 
     def _is_met(self, buffer: ir.Value) -> bool:
         """Whether a mapped loop beside it uses it, and for more than its own scratch."""
-        uses, maker = analysis.Uses(buffer), buffer.owner.operation
-        loops = [each[-1] for op in uses.users if (each := self._loops_between(op, maker))]
+        uses, producer = analysis.Uses(buffer), buffer.owner.operation
+        loops = [each[-1] for op in uses.users if (each := self._loops_between(op, producer))]
         if not loops or uses.escapes:
             return uses.escapes
         writes = any(buffer in buffers_of(a) for a in self._effects.accesses(loops[0]) if a.writes)
@@ -107,8 +107,8 @@ class Ownership:
         inner = around[: around.index(self._kernel) + 1] if self._kernel in around else []
         return [outer for outer in inner if level_of(outer)]
 
-    def _loops_between(self, op: ir.Operation, maker: ir.Operation) -> list[ir.Operation]:
-        return self._loops_around(op)[: -len(self._loops_around(maker))]
+    def _loops_between(self, op: ir.Operation, producer: ir.Operation) -> list[ir.Operation]:
+        return self._loops_around(op)[: -len(self._loops_around(producer))]
 
 
 def buffers_of(access: Access) -> Iterator[ir.Value | None]:

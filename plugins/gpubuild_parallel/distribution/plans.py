@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 from mlir import ir
 
 from gpubuild.api import BuildError, analysis, rewrite
-from gpubuild_parallel.builders import body_of, ops_of
 from gpubuild_parallel.distribution import temporaries
 from gpubuild_parallel.distribution.kernels import Kernel
 from gpubuild_parallel.distribution.levels import (
@@ -60,11 +59,11 @@ class Plan:
 class Planner:
     def __init__(self, kernel: Kernel) -> None:
         self._kernel, self._effects, self._ownership = kernel, kernel.effects, kernel.ownership
-        self._room = temporaries.SHARED_BUDGET - kernel.shared_bytes()
+        self._budget = temporaries.SHARED_BUDGET - kernel.shared_bytes()
 
     def plan(self, loop: ir.Operation) -> Plan:
         """Raises an `Obstacle` if the loop cannot be shared among the threads around it."""
-        kernel, body = self._kernel, ops_of(body_of(loop))
+        kernel, body = self._kernel, rewrite.body_ops(loop)
         if level_of(loop) != "block" and kernel.by_thread.controls(body[0]):
             raise BuildError(
                 "the threads that share this loop may not all reach it with the same bounds",
@@ -131,7 +130,9 @@ class Planner:
 
     def _units(self, outer: ir.Operation) -> Iterator[ir.Operation]:
         """The ops that are each done in one way as a whole."""
-        for op in (op for region in outer.regions for block in region for op in ops_of(block)):
+        for op in (
+            op for region in outer.regions for block in region for op in rewrite.body_ops(block)
+        ):
             if level_of(op) or not len(op.regions) or op.name == "scf.forall.in_parallel":
                 yield op
             elif not op.name.startswith(_CONTROL):
@@ -146,7 +147,7 @@ class Planner:
     def _must_open(self, op: ir.Operation) -> bool:
         if loops_in(op) or any(map(rewrite.is_memref, op.results.types)):
             return True
-        if self._kernel.by_thread.controls(ops_of(body_of(op))[0]):
+        if self._kernel.by_thread.controls(rewrite.body_ops(op)[0]):
             return False
         return not self._is_alike(op) or self._kernel.has_barrier(op)
 
@@ -210,8 +211,8 @@ class Planner:
         if bounds is None or copies is None or any(map(kernel.by_thread, op.operands)):
             raise Obstacle("this buffer has a layout, or a size with no known bound", op)
         size = temporaries.bytes_of(op.result.type, bounds) * copies * (1 + alternates)
-        if is_on_chip := size <= self._room:
-            self._room -= size
+        if is_on_chip := size <= self._budget:
+            self._budget -= size
         elif kernel.host_loop is None:
             raise Obstacle("this buffer does not fit in shared memory", op)
         return Temporary(op, bounds, is_on_chip, alternates)

@@ -9,7 +9,7 @@ from mlir import ir
 from gpubuild.api import analysis, frozen, rewrite
 from gpubuild.api.rewrite import Index, Number
 from gpubuild_parallel import buffers
-from gpubuild_parallel.builders import body_of, ops_of
+from gpubuild_parallel.builders import body_of
 from gpubuild_parallel.indices import product
 from gpubuild_parallel.loops.scf import can_hoist, hoist
 
@@ -63,7 +63,7 @@ def lasts_one_more_iteration(allocation: ir.Operation) -> bool:
     if any(len(op.successors) or op.parent in outer for op in ends):
         return False
     carried = [value for value in body_of(loop).arguments if value in uses.aliases]
-    return ops_of(body_of(loop))[-1] not in analysis.Uses(*carried).users
+    return rewrite.body_ops(loop)[-1] not in analysis.Uses(*carried).users
 
 
 def bytes_of(type: ir.Type, bounds: list[Index]) -> float:

@@ -8,7 +8,6 @@ from mlir import ir
 
 from gpubuild.api import BuildError, ModuleUnit, analysis, rewrite
 from gpubuild.api.analysis import Access
-from gpubuild_parallel.builders import body_of, ops_of
 from gpubuild_parallel.distribution.block_work import do_once_per_block
 from gpubuild_parallel.distribution.emission import Emitter, fence
 from gpubuild_parallel.distribution.kernels import Kernel, known_sizes
@@ -68,7 +67,7 @@ def _fault_of(
 ) -> tuple[str, str] | None:
     """Why the loop is wrong in a grid of several blocks, and what to do."""
     accesses, by_block = _across_blocks(kernel, loop), kernel.by_block
-    is_chosen = by_block.controls(ops_of(body_of(loop))[0])
+    is_chosen = by_block.controls(rewrite.body_ops(loop)[0])
     if loop not in over_blocks:
         reads, writes = [a for a in accesses if a.reads], [a for a in accesses if a.writes]
         if is_chosen or by_block.involves(loop) or not _clash(reads, writes):

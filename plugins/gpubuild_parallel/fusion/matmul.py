@@ -13,7 +13,7 @@ from gpubuild.api.analysis import Effect, Effects
 from gpubuild.api.kernel import FUSABLE, FUSED_MATMUL, FusedMatmul, StructuredOp, is_structured
 from gpubuild.api.rewrite import Flag
 from gpubuild_parallel import buffers
-from gpubuild_parallel.overlap import may_clash
+from gpubuild_parallel.overlap import may_share_memory
 from gpubuild_parallel.regions import is_passable
 
 
@@ -75,7 +75,7 @@ def may_disturb(op: ir.Operation) -> Flag:
     if not FUSABLE.is_on(op):
         inputs = [value for value in inputs if value != output]
     memrefs = (value for value in inputs if rewrite.is_memref(value.type))
-    return rewrite.any_of(may_clash(memref, output, False) for memref in memrefs)
+    return rewrite.any_of(may_share_memory(memref, output, False) for memref in memrefs)
 
 
 def _around_temporary(first: ir.Operation, effects: Effects) -> MatmulGroup | None:

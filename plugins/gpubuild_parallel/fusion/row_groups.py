@@ -1,7 +1,7 @@
-"""Finding chains: linalg ops in a row that reduce along rows and then use what they found.
+"""Finding row groups: consecutive linalg ops that reduce along rows and then use the results.
 
-A softmax is one, and so is a layer norm. Each row of a chain depends on no other, so one kernel can
-do it all, and nothing between its ops has to be in memory.
+A softmax is one, and so is a layer norm. No row of a group depends on another, so one kernel can do
+it all, and nothing between its ops has to be in memory.
 """
 
 from __future__ import annotations
@@ -16,12 +16,11 @@ from gpubuild.api.analysis import ALLOCATIONS, Effect, may_overlap
 from gpubuild.api.kernel import FUSED_MATMUL, StructuredOp, dimension_of, is_structured
 from gpubuild.api.rewrite import Number
 from gpubuild_parallel.buffers import RESHAPES
-from gpubuild_parallel.builders import body_of, ops_of
 from gpubuild_parallel.regions import is_passable
 
 _BETWEEN = Effect.ALLOCATE | Effect.FREE | Effect.FAIL
-_MOST_PASSES, _MOST_STEPS = 4, 32  # each pass computes again what it needs of the steps before it
-_FEW_ROWS, _LONG_ROW = 64, 1 << 16  # rows that are better spread over many blocks each
+_MOST_PASSES, _MOST_MEMBERS = 4, 32  # each pass recomputes what it needs of earlier members
+_FEW_ROWS, _LONG_ROW = 64, 1 << 16  # rows that are better distributed over many blocks each
 
 
 @frozen
@@ -30,10 +29,10 @@ class Use:
 
     buffer: ir.Value
     axes: tuple[int | None, ...]
-    """For each axis, which of the step's dimensions indexes it, if just one does."""
+    """For each axis, which of the member's dimensions indexes it, if just one does."""
 
 
-class Step:
+class Member:
     def __init__(self, structured: StructuredOp) -> None:
         self.structured, self.op = structured, structured.op
         operands = list(zip(self.op.operands, structured.maps, strict=True))
@@ -56,10 +55,10 @@ class Step:
 
 
 @frozen
-class Chain:
-    steps: Sequence[Step]
+class RowGroup:
+    members: Sequence[Member]
     rank: int
-    """The dimensions that number the rows. A step has these, and may have one along the row."""
+    """The dimensions that number the rows. A member has these, and may have one along the row."""
 
 
 def buffer_of(memref: ir.Value) -> ir.Value:
@@ -70,55 +69,55 @@ def buffer_of(memref: ir.Value) -> ir.Value:
     return memref
 
 
-def find_chains(regions: Sequence[ir.Operation]) -> list[Chain]:
+def find_row_groups(regions: Sequence[ir.Operation]) -> list[RowGroup]:
     """Those that start among these ops of the host."""
     reducers = [op for op in regions if is_structured(op) and StructuredOp(op).reduced]
     blocks = dict.fromkeys(op.block for op in reducers)
-    return [chain for b in blocks for steps in _stretches(b) for chain in _chains_in(steps)]
+    return [group for b in blocks for members in _fusable_runs(b) for group in _groups_in(members)]
 
 
-def as_chain(ops: Sequence[ir.Operation]) -> Chain | None:
-    """The chain that these ops make, if it takes them all."""
+def as_row_group(ops: Sequence[ir.Operation]) -> RowGroup | None:
+    """The group that these ops make, if it takes them all."""
     structured = [*map(StructuredOp, ops)]
-    steps = [*map(Step, structured)] if all(s.is_regular() for s in structured) else []
-    return next((chain for chain in _chains_in(steps) if len(chain.steps) == len(ops)), None)
+    members = [*map(Member, structured)] if all(s.is_regular() for s in structured) else []
+    return next((group for group in _groups_in(members) if len(group.members) == len(ops)), None)
 
 
 def _shape(memref: ir.Value) -> list[int]:
     return [size for size in memref.type.shape if size != 1]
 
 
-def _stretches(block: ir.Block) -> Iterator[list[Step]]:
+def _fusable_runs(block: ir.Block) -> Iterator[list[Member]]:
     """Ops that only compute, with nothing between them that touches memory."""
-    stretch: list[StructuredOp] = []
-    ops = ops_of(block)
+    run: list[StructuredOp] = []
+    ops = rewrite.body_ops(block)
     for op in ops:
         is_free = is_structured(op) and not FUSED_MATMUL.is_on(op)
-        if is_free and all(is_passable(o, Effect.NONE) for o in ops_of(body_of(op))):
+        if is_free and all(is_passable(o, Effect.NONE) for o in rewrite.body_ops(op)):
             structured = StructuredOp(op)
             if structured.is_regular() and structured.inputs < len(op.operands):
-                stretch.append(structured)
+                run.append(structured)
                 continue
         if op == ops[-1] or not is_passable(op, _BETWEEN):
-            if any(structured.reduced for structured in stretch[:-1]):
-                yield [*map(Step, stretch)]
-            stretch = []
+            if any(structured.reduced for structured in run[:-1]):
+                yield [*map(Member, run)]
+            run = []
 
 
 class _Sizes:
     """Which dimensions are as long as which, since linalg ops demand it of their operands."""
 
-    def __init__(self, steps: Sequence[Step]) -> None:
+    def __init__(self, members: Sequence[Member]) -> None:
         self._parents: dict[Hashable, Hashable] = {}
-        for step in steps:
-            for use in step.uses.values():
+        for member in members:
+            for use in member.uses.values():
                 for axis, role in enumerate(use.axes):
                     if role is not None:
                         size = self._find(_size_of(use.buffer, axis))
-                        self._parents[self._find((step, role))] = size
+                        self._parents[self._find((member, role))] = size
 
-    def of(self, step: Step) -> list[Hashable]:
-        return [self._find((step, role)) for role in range(len(step.dimensions))]
+    def of(self, member: Member) -> list[Hashable]:
+        return [self._find((member, role)) for role in range(len(member.dimensions))]
 
     def _find(self, key: Hashable) -> Hashable:
         while self._parents.get(key, key) != key:
@@ -140,50 +139,52 @@ def _size_of(buffer: ir.Value, axis: int) -> Hashable:
     return (size,)
 
 
-def _chains_in(steps: list[Step]) -> Iterator[Chain]:
-    sizes, taken = _Sizes(steps), 0
-    for seed, step in enumerate(steps):
-        if seed < taken or not _starts_a_chain(step):
+def _groups_in(members: list[Member]) -> Iterator[RowGroup]:
+    sizes, taken = _Sizes(members), 0
+    for seed, member in enumerate(members):
+        if seed < taken or not _starts_a_group(member):
             continue
-        whole = sizes.of(step)
-        first = max(taken, seed - _MOST_STEPS // 2)
+        whole = sizes.of(member)
+        first = max(taken, seed - _MOST_MEMBERS // 2)
         fits = {
-            n: other.reduced in ([], step.reduced) and sizes.of(other) in (whole, whole[:-1])
-            for n, other in enumerate(steps[first : seed + _MOST_STEPS], first)
+            n: other.reduced in ([], member.reduced) and sizes.of(other) in (whole, whole[:-1])
+            for n, other in enumerate(members[first : seed + _MOST_MEMBERS], first)
         }
         start, end = seed, None
         while (
-            start > first and fits[start - 1] and _feeds(steps[start - 1], steps[start : seed + 1])
+            start > first
+            and fits[start - 1]
+            and _feeds(members[start - 1], members[start : seed + 1])
         ):
             start -= 1
-        found, is_used = set(step.writes), False
-        for last in range(seed + 1, min(len(steps), start + _MOST_STEPS)):
-            passes = sum(bool(other.reduced) for other in steps[seed : last + 1])
+        found, is_used = set(member.writes), False
+        for last in range(seed + 1, min(len(members), start + _MOST_MEMBERS)):
+            passes = sum(bool(other.reduced) for other in members[seed : last + 1])
             if not fits[last] or passes > _MOST_PASSES:
                 break
-            if steps[last].reads & found:
-                is_used |= len(steps[last].dimensions) == len(whole)
-                end = last if is_used and _is_sound(steps[start : last + 1]) else end
-            if steps[last].reads & found or steps[last].reduced:
-                found |= steps[last].writes
+            if members[last].reads & found:
+                is_used |= len(members[last].dimensions) == len(whole)
+                end = last if is_used and _is_sound(members[start : last + 1]) else end
+            if members[last].reads & found or members[last].reduced:
+                found |= members[last].writes
             else:
-                found -= steps[last].writes
+                found -= members[last].writes
         if end is not None:
-            yield Chain(steps[start : end + 1], len(whole) - 1)
+            yield RowGroup(members[start : end + 1], len(whole) - 1)
             taken = end + 1
 
 
-def _feeds(step: Step, later: Sequence[Step]) -> bool:
-    is_needed = not step.reduced and any(step.writes & other.reads for other in later)
-    return is_needed and _is_sound([step, *later], is_whole=False)
+def _feeds(member: Member, later: Sequence[Member]) -> bool:
+    is_needed = not member.reduced and any(member.writes & other.reads for other in later)
+    return is_needed and _is_sound([member, *later], is_whole=False)
 
 
-def _starts_a_chain(step: Step) -> bool:
-    """Whether it reduces rows that lie along memory, and that one team each is enough for."""
-    rank = len(step.dimensions) - 1
-    inputs = (use for n, use in step.uses.items() if n not in step.outputs)
+def _starts_a_group(member: Member) -> bool:
+    """Whether it reduces rows that lie along memory, and that are short enough for one block."""
+    rank = len(member.dimensions) - 1
+    inputs = (use for n, use in member.uses.items() if n not in member.outputs)
     source = next((use.buffer for use in inputs if use.axes == tuple(range(rank + 1))), None)
-    if step.reduced != [rank] or source is None:
+    if member.reduced != [rank] or source is None:
         return False
     layout = rewrite.describe_type(source.type)
     axes = zip(layout.shape or (), layout.strides or [1] * source.type.rank, strict=True)
@@ -193,15 +194,15 @@ def _starts_a_chain(step: Step) -> bool:
     return stride in (1, None) and not is_long and count != 0 and length != 0
 
 
-def _is_sound(steps: Sequence[Step], is_whole: bool = True) -> bool:
+def _is_sound(members: Sequence[Member], is_whole: bool = True) -> bool:
     """Whether each element that is written belongs to one row, and to one place in it.
 
-    What only the last step uses may overlap what is only read: the host tests for that.
+    What only the last member uses may overlap what is only read: the host tests for that.
     """
-    written = set().union(*(step.writes for step in steps))
-    uses = {use for step in steps for use in step.uses.values()}
+    written = set().union(*(member.writes for member in members))
+    uses = {use for member in members for use in member.uses.values()}
     earlier = {
-        use.buffer for step in steps[: -1 if is_whole else None] for use in step.uses.values()
+        use.buffer for member in members[: -1 if is_whole else None] for use in member.uses.values()
     }
     for own in (use for use in uses if use.buffer in written):
         if None in own.axes:

@@ -12,11 +12,11 @@ from gpubuild.api import rewrite
 from gpubuild.api.analysis import Disjoint, Effects
 from gpubuild.api.kernel import Nest
 from gpubuild.api.rewrite import Number
-from gpubuild_parallel.builders import Values, body_of, move_here, open_loop, ops_of
+from gpubuild_parallel.builders import Values, body_of, move_here, open_loop
 from gpubuild_parallel.loops.independence import verdict_of
 from gpubuild_parallel.loops.scf import Dimension, Loop, loop_of
 
-_Use = Literal["spread", "ragged", "kept"]
+_Use = Literal["distributed", "ragged", "sequential"]
 """A thread for each iteration; a few threads that stride through it; or a loop in each thread."""
 
 # The threads that share a dimension whose bounds vary: the last such one, and any before it.
@@ -41,7 +41,7 @@ class Band:
 
 
 def find_band(root: Loop, effects: Effects) -> Band | None:
-    """None if nothing of `root` can be spread over threads."""
+    """None if nothing of `root` can be distributed over threads."""
     band = Band(root.op)
     if root.initial:
         band.reduction = _reducing_loops(root, root.op, effects)
@@ -54,8 +54,8 @@ def find_band(root: Loop, effects: Effects) -> Band | None:
     while True:
         uses = _uses(loop, root.op, is_ordered)
         band.levels.append((loop, uses))
-        is_ordered |= "kept" in uses
-        if "kept" not in uses:
+        is_ordered |= "sequential" in uses
+        if "sequential" not in uses:
             depth, band.pairs = len(band.levels), list(pairs)
         inner = loop_of(loop.ops[-1]) if loop.ops else None
         if inner is None or inner.initial or (is_ordered and inner.op.name != "scf.for"):
@@ -66,7 +66,7 @@ def find_band(root: Loop, effects: Effects) -> Band | None:
     del band.levels[depth:]
     if not band.levels:
         return None
-    if all(use == "spread" for _, uses in band.levels for use in uses):
+    if all(use == "distributed" for _, uses in band.levels for use in uses):
         band.reduction = _inner_reduction(band.levels[-1][0], root.op, effects)
     return band
 
@@ -74,10 +74,10 @@ def find_band(root: Loop, effects: Effects) -> Band | None:
 def _uses(loop: Loop, root: ir.Operation, is_ordered: bool) -> list[_Use]:
     if is_ordered:
         can_leave = verdict_of(loop.op) == "separable" and loop.is_fixed_in(root)
-        return ["spread" if can_leave else "kept"]
+        return ["distributed" if can_leave else "sequential"]
     if not loop.is_independent:
-        return ["kept"]
-    return ["spread" if d.is_fixed_in(root) else "ragged" for d in loop.dimensions]
+        return ["sequential"]
+    return ["distributed" if d.is_fixed_in(root) else "ragged" for d in loop.dimensions]
 
 
 def _repeatable(
@@ -110,7 +110,7 @@ def _reducing_loops(first: Loop, root: ir.Operation, effects: Effects) -> list[L
     loops = [first]
     while (outer := loops[-1]).op.name == "scf.for" and outer.ops:
         inner, (_, *carried) = loop_of(outer.ops[-1]), body_of(outer.op).arguments
-        yielded = list(ops_of(body_of(outer.op))[-1].operands)
+        yielded = list(rewrite.body_ops(outer.op)[-1].operands)
         if not (
             inner is not None
             and inner.is_independent
@@ -134,10 +134,10 @@ def build_nest(band: Band, finish: Callable[[Values], None]) -> Nest:
     with rewrite.before(band.root):
         extents = [
             dimension.extent(band.root)
-            if use == "spread"
+            if use == "distributed"
             else Number(_LANES if dimension is ragged[-1] else _OUTER_LANES)
             for dimension, use in dimensions
-            if use != "kept"
+            if use != "sequential"
         ]
         lengths = [d.extent(band.root) for loop in band.reduction for d in loop.dimensions]
         with Nest.create(extents) as nest:
@@ -158,7 +158,7 @@ def _enter_levels(band: Band, outputs: Values, extents: Sequence[Number]) -> Non
     for loop, uses in band.levels:
         for dimension, use in zip(loop.dimensions, uses, strict=True):
             with point:
-                if use == "spread":
+                if use == "distributed":
                     dimension.enter(next(threads)[0])
                 else:
                     lane, lanes = next(threads) if use == "ragged" else (0, Number(1))
@@ -183,7 +183,7 @@ def _reduce(loops: Sequence[Loop], lengths: Sequence[Number]) -> Values:
                 dimension.enter(next(remaining))
             move_here(loop.ops if loop is loops[-1] else loop.ops[:-1])
         block = body_of(loops[-1].op)
-        end = ops_of(block)[-1]
+        end = rewrite.body_ops(block)[-1]
         if end.name == "scf.reduce":
             steps = zip(end.regions, carried, end.operands, strict=True)
             return [_inline(region.blocks[0], [old, new])[0] for region, old, new in steps]
@@ -196,6 +196,6 @@ def _inline(block: ir.Block, arguments: Values) -> Values:
     for argument, value in zip(block.arguments, arguments, strict=True):
         if argument != value:
             argument.replace_all_uses_with(value)
-    *ops, end = ops_of(block)
+    *ops, end = rewrite.body_ops(block)
     move_here(ops)
     return list(end.operands)

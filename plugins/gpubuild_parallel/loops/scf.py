@@ -6,7 +6,7 @@ from mlir import ir
 
 from gpubuild.api import analysis, frozen, rewrite
 from gpubuild.api.rewrite import Number, is_inside
-from gpubuild_parallel.builders import Values, body_of, ops_of
+from gpubuild_parallel.builders import Values
 from gpubuild_parallel.loops.independence import verdict_of
 
 
@@ -56,7 +56,7 @@ class Loop:
 
     @property
     def ops(self) -> list[ir.Operation]:
-        return ops_of(body_of(self.op))[:-1]
+        return rewrite.body_ops(self.op)[:-1]
 
     @property
     def is_independent(self) -> bool:

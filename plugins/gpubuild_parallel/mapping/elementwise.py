@@ -1,4 +1,4 @@
-"""The body of a kernel whose iterations share nothing: each thread takes one, or a pack of them."""
+"""The body of a kernel whose iterations share nothing: each thread takes one, or a vector."""
 
 from __future__ import annotations
 
@@ -12,15 +12,15 @@ from gpubuild_parallel.indices import SMALL, both, choose, negated, product
 from gpubuild_parallel.mapping.collapse import collapse
 from gpubuild_parallel.mapping.reduction_groups import Block
 from gpubuild_parallel.mapping.vectorization import (
-    Packing,
-    choose_packing,
+    Vectorization,
+    choose_vectorization,
     element_of,
-    find_runs,
+    find_contiguous,
     subscripts_of,
 )
 from gpubuild_parallel.strides import Strides
 
-_FEW = 64  # iterations, below which packs would only leave lanes of one warp idle
+_FEW = 64  # iterations, below which vectors would only leave lanes of one warp idle
 
 
 class Elementwise:
@@ -32,64 +32,68 @@ class Elementwise:
         self._nest, self._variables = nest, [nest.parallel[n] for n in order]
         self._extents = collapse(nest, self._variables, [extents[n] for n in order], covers)
         self._count = product(self._extents)
-        self._packing = None
+        self._vectorization = None
         if self._count.below(_FEW) is not True:
-            runs = find_runs(nest.ops, self._variables[-1], nest.root)
-            self._runs = {run.op: run for run in runs}
-            if runs:
-                self._packing = choose_packing(runs, self._extents, len(rewrite.find(nest.root)))
-        self.width = self._packing.width if self._packing else 1
+            accesses = find_contiguous(nest.ops, self._variables[-1], nest.root)
+            self._accesses = {access.op: access for access in accesses}
+            if accesses:
+                self._vectorization = choose_vectorization(
+                    accesses, self._extents, len(rewrite.find(nest.root))
+                )
+        self.width = self._vectorization.width if self._vectorization else 1
         self.threads = (self._count + (self.width - 1)) // self.width
 
     def emit(self, block: Block, thread: Number) -> None:
         """What the thread with this number does. It may be past the last that has work."""
-        if self._packing is None:
-            self._one(thread)
+        if self._vectorization is None:
+            self._scalar(thread)
         else:
-            self._several(block, thread, self._packing)
+            self._vector_or_scalars(block, thread, self._vectorization)
 
-    def _several(self, block: Block, thread: Number, packing: Packing) -> None:
+    def _vector_or_scalars(
+        self, block: Block, thread: Number, vectorization: Vectorization
+    ) -> None:
         first = thread * self.width
-        is_whole = both(packing.is_aligned, (first + (self.width - 1)).below(self._count))
+        is_whole = both(vectorization.is_aligned, (first + (self.width - 1)).below(self._count))
         with when(is_whole):
-            self._pack(first)
+            self._vectorized(first)
         with when(negated(is_whole)):
-            # Without packs, neighbouring threads still take neighbouring elements of the block's.
+            # Without vectors, neighbouring threads still take neighbouring elements of the block's.
             own = (thread - block.thread) * self.width + block.thread
-            start = choose(packing.is_aligned, first, own)
-            step = choose(packing.is_aligned, 1, block.size)
+            start = choose(vectorization.is_aligned, first, own)
+            step = choose(vectorization.is_aligned, 1, block.size)
 
-            def turn(number: Number, _: Values) -> Values:
-                self._one(start + number * step)
+            def iteration(number: Number, _: Values) -> Values:
+                self._scalar(start + number * step)
                 return []
 
-            loop(Number(0), Number(self.width), Number(1), (), turn)
+            loop(Number(0), Number(self.width), Number(1), (), iteration)
 
     def _locate(self, position: Number) -> Mapping:
         at = coordinates(position, self._extents, self._count.below(SMALL))
         return {variable: index.value for variable, index in zip(self._variables, at, strict=True)}
 
-    def _one(self, position: Number) -> None:
+    def _scalar(self, position: Number) -> None:
         with when(position.below(self._count)):
             for variable, value in self._locate(position).items():
                 variable.replace_all_uses_with(value)
             move_here(self._nest.ops)
 
-    def _pack(self, position: Number) -> None:
-        """Each op for all lanes in turn, which is as good as any order of independent ones."""
+    def _vectorized(self, position: Number) -> None:
+        """Each op for all lanes before the next, since the iterations are independent."""
         first, fastest = self._locate(position), self._variables[-1]
         lanes = [first | {fastest: (Number(first[fastest]) + n).value} for n in range(self.width)]
         for op in self._nest.ops:
-            if (run := self._runs.get(op)) is None:
+            if (access := self._accesses.get(op)) is None:
                 _copy_for_each(op, lanes)
                 continue
             at = [lanes[0].get(value, value) for value in subscripts_of(op)]
             if op.name == "memref.store":
-                run.store([lane.get(op.operands[0], op.operands[0]) for lane in lanes], at)
+                access.store([lane.get(op.operands[0], op.operands[0]) for lane in lanes], at)
             else:
-                pack = run.load(at, self.width)
+                vector = access.load(at, self.width)
                 for number, lane in enumerate(lanes):
-                    lane[op.result] = element_of(pack, number)
+                    lane[op.result] = element_of(vector, number)
 
 
 def _copy_for_each(op: ir.Operation, lanes: list[Mapping]) -> None:

@@ -1,8 +1,8 @@
 """The body of a kernel whose threads share reductions.
 
-Threads are numbered by part, then output, then lane of the team. Those that share an output take
-its elements in turn, so neighbouring threads read neighbouring elements. Nothing is atomic, and the
-same sizes always give the same order of operations.
+Threads are numbered by split, then output, then lane of the group. Those that share an output take
+its elements round-robin, so neighbouring threads read neighbouring elements. Nothing is atomic, and
+the same sizes always give the same order of operations.
 """
 
 from __future__ import annotations
@@ -12,6 +12,7 @@ from functools import partial
 
 from mlir import ir
 
+from gpubuild.api import rewrite
 from gpubuild.api.kernel import Nest, Work
 from gpubuild.api.rewrite import Flag, Number, branch, compare, compute, copy_here, when
 from gpubuild_parallel.builders import (
@@ -22,13 +23,12 @@ from gpubuild_parallel.builders import (
     linearized,
     load,
     loop,
-    ops_of,
     store,
 )
 from gpubuild_parallel.indices import SMALL, both, choose, either, negated, product
 from gpubuild_parallel.mapping.collapse import collapse
-from gpubuild_parallel.mapping.reduction_groups import Block, combine_team
-from gpubuild_parallel.mapping.strided_loops import Copy, Sweeps
+from gpubuild_parallel.mapping.reduction_groups import Block, combine_group
+from gpubuild_parallel.mapping.strided_loops import Copy, StridedLoops
 from gpubuild_parallel.reductions.folds import Fold
 from gpubuild_parallel.reductions.recognition import find_reduction
 from gpubuild_parallel.reductions.selections import Selection
@@ -48,46 +48,46 @@ class Reducer:
             self._inner_order = strides.order(nest.reduced, [size.known for size in work.lengths])
         self._extents = [work.extents[n] for n in self._order]
         self._outputs, self._length = product(work.extents), product(work.lengths)
-        self._team = work.group_size.at_most(block_size)
-        self._parts = Number(1) if work.role == "total" else work.splits
-        self.width, self.threads = 1, self._parts * self._outputs * self._team
+        self._group_size = work.group_size.at_most(block_size)
+        self._splits = Number(1) if work.role == "total" else work.splits
+        self.width, self.threads = 1, self._splits * self._outputs * self._group_size
         self._variables = [nest.reduced[n] for n in self._inner_order]
         lengths = [work.lengths[n] for n in self._inner_order]
         self._lengths = collapse(nest, self._variables, lengths, covers)
-        self._sweeps = Sweeps(nest.root, {nest.loops[-1]: self._variables[-1]}, self._lengths)
-        self.registers = self._sweeps.registers
+        self._loops = StridedLoops(nest.root, {nest.loops[-1]: self._variables[-1]}, self._lengths)
+        self.registers = self._loops.registers
         ops = nest.ops
         middle = ops.index(nest.loops[0])
         self._prologue, self._epilogue = ops[:middle], ops[middle + 1 :]
 
     def emit(self, block: Block, thread: Number) -> None:
         """What the thread with this number does. It may be past the last that has work."""
-        shape = [self._parts, *self._extents, self._team]
-        part, *at, lane = coordinates(thread, shape, self.threads.below(SMALL))
+        shape = [self._splits, *self._extents, self._group_size]
+        split, *at, lane = coordinates(thread, shape, self.threads.below(SMALL))
         is_busy, reduction = thread.below(self.threads), self._reduction
         output = linearized(at, self._extents)
 
         def gather() -> Values:
             if self._work.role == "total":
                 return self._gather_states(output, lane)
-            return self._gather_elements(at, part * self._team + lane)
+            return self._gather_elements(at, split * self._group_size + lane)
 
         state = branch(is_busy, reduction.types, gather, reduction.identity)
-        state = combine_team(block, self._team, lane, reduction, state)
+        state = combine_group(block, self._group_size, lane, reduction, state)
         with when(both(is_busy, lane.equals(0))):
-            is_last = self._parts.equals(1)
+            is_last = self._splits.equals(1)
             with when(is_last):
                 self._finish(at, state)
             with when(negated(is_last)):
                 for value, buffer in zip(state, self._work.scratch, strict=False):
-                    store(value, buffer, [part * self._outputs + output])
+                    store(value, buffer, [split * self._outputs + output])
 
     def _gather_states(self, output: Number, lane: Number) -> Values:
-        def add(part: Number, state: Values) -> Values:
-            at = [part * self._outputs + output]
+        def add(split: Number, state: Values) -> Values:
+            at = [split * self._outputs + output]
             return self._reduction.combine(state, [load(b, at) for b in self._work.scratch])
 
-        return loop(lane, self._work.splits, self._team, self._reduction.identity(), add)
+        return loop(lane, self._work.splits, self._group_size, self._reduction.identity(), add)
 
     def _gather_elements(self, at: Sequence[Number], first: Number) -> Values:
         mapping, initial = self._begin(at)
@@ -107,9 +107,9 @@ class Reducer:
                     new += member.combine(held, [*keys, position.value])
             return new
 
-        self._sweeps.share(first, self._parts * self._team)
+        self._loops.assign(first, self._splits * self._group_size)
         locate = partial(self._locate, mapping)
-        return self._sweeps.run(self._nest.loops[-1], locate, self._reduction.identity(), add)
+        return self._loops.run(self._nest.loops[-1], locate, self._reduction.identity(), add)
 
     def _finish(self, at: Sequence[Number], state: Values) -> None:
         """Bring in the initial values, once, and do what follows the reduction."""
@@ -162,6 +162,6 @@ class Reducer:
         body: ir.Block = body_of(self._nest.loops[-1])
         mapping = self._locate(outer, position)
         mapping.update(zip(list(body.arguments)[1:], carried, strict=True))
-        *ops, end = ops_of(body)
+        *ops, end = rewrite.body_ops(body)
         copy(ops, mapping)
         return [mapping.get(value, value) for value in end.operands], mapping

@@ -1,4 +1,4 @@
-"""Combining the states of a team of threads: by shuffles, and then through shared memory."""
+"""Combining the states of a reduction group: by shuffles, and then through shared memory."""
 
 from __future__ import annotations
 
@@ -23,30 +23,35 @@ class Block:
     thread: Number
 
 
-def combine_team(
+def combine_group(
     block: Block,
-    team: Number,
+    group_size: Number,
     lane: Number,
     reduction: Reduction,
     state: Values,
     for_all: bool = False,
 ) -> Values:
-    """Leave each team's state with its lane 0, or `for_all`. The whole block must get here."""
+    """Leave each group's state with its lane 0, or `for_all`. The whole block must get here."""
 
     def exchanged(mine: Values, distance: int) -> Values:
         return reduction.combine(mine, [_shuffle(v, distance, block.subgroup) for v in mine])
 
     for level in range(block.subgroup.bit_length() - 1):
         exchange = partial(exchanged, state, 1 << level)
-        state = branch(Number(1 << level).below(team), reduction.types, exchange, state.copy)
+        state = branch(Number(1 << level).below(group_size), reduction.types, exchange, state.copy)
     if block.size <= block.subgroup:
         return state
-    gather = partial(_across_subgroups, block, team, lane, reduction, state, for_all)
-    return branch(Number(block.subgroup).below(team), reduction.types, gather, state.copy)
+    gather = partial(_across_subgroups, block, group_size, lane, reduction, state, for_all)
+    return branch(Number(block.subgroup).below(group_size), reduction.types, gather, state.copy)
 
 
 def _across_subgroups(
-    block: Block, team: Number, lane: Number, reduction: Reduction, state: Values, for_all: bool
+    block: Block,
+    group_size: Number,
+    lane: Number,
+    reduction: Reduction,
+    state: Values,
+    for_all: bool,
 ) -> Values:
     slots = [block.kernel.add_shared_buffer([block.size // block.subgroup], v.type) for v in state]
     mine = block.thread // block.subgroup
@@ -59,7 +64,7 @@ def _across_subgroups(
         return reduction.combine(total, [load(slot, [other]) for slot in slots])
 
     def gather() -> Values:
-        count = team // block.subgroup
+        count = group_size // block.subgroup
         first = Number(compute("andi", mine.value, (Number(0) - count).value))
         return loop(first + 1, first + count, Number(1), [load(s, [first]) for s in slots], add)
 

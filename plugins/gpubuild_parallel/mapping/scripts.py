@@ -6,7 +6,7 @@ from mlir import ir
 
 from gpubuild.api import BuildError, DeviceCode, Shape, analysis, rewrite
 from gpubuild.api.kernel import Configuration, DerivedKernel, gpu_index
-from gpubuild_parallel.builders import body_of, move_here, ops_of
+from gpubuild_parallel.builders import body_of, move_here
 from gpubuild_parallel.distribution.launches import launch_blocks
 from gpubuild_parallel.distribution.levels import level_of
 from gpubuild_parallel.distribution.normal_form import split_levels
@@ -42,7 +42,7 @@ def adopt(code: DeviceCode, kernel: DerivedKernel) -> None:
 
 def _launch_of(code: DeviceCode, kernel: ir.Operation) -> ir.Operation:
     effects = analysis.Effects()
-    busy = [op for op in ops_of(body_of(kernel)) if _is_busy(op, effects)]
+    busy = [op for op in rewrite.body_ops(kernel) if _is_busy(op, effects)]
     if len(busy) != 1 or not (busy[0].name == "gpu.launch" or level_of(busy[0]) == "block"):
         raise BuildError(
             "a script has rewritten this op, but not into one scf.forall that is mapped to blocks",
@@ -69,5 +69,5 @@ def _inline(launch: ir.Operation) -> None:
     with rewrite.before(launch):
         for argument, (name, axis) in zip(body_of(launch).arguments, registers, strict=True):
             argument.replace_all_uses_with(gpu_index(name, axis).value)
-        move_here(ops_of(body_of(launch))[:-1])
+        move_here(rewrite.body_ops(launch)[:-1])
     launch.erase()

@@ -20,7 +20,7 @@ from gpubuild_parallel.mapping.rows import Rows
 from gpubuild_parallel.options import MapOptions
 
 _REGISTERS, _RESIDENT_BLOCKS = 65536, 16  # what a multiprocessor of every NVIDIA chip can hold
-_ENDLESS = 1 << 38  # threads, whose packs would fill terabytes
+_ENDLESS = 1 << 38  # threads, whose vectors would fill terabytes
 
 
 def map_kernel(kernel: DerivedKernel, targets: Sequence[Target], options: MapOptions) -> None:
@@ -46,16 +46,16 @@ def map_kernel(kernel: DerivedKernel, targets: Sequence[Target], options: MapOpt
         while size > subgroup and size // 2 * body.width >= wanted:
             size //= 2
         axis = kernel.axis(factors, size * body.width, most)
-        has_room = kernel.covers(axis, factors)
+        is_covered = kernel.covers(axis, factors)
         is_wide = body.width > 1 or work.role == "rows"
         can_trap = all(Feature.TRAP in target.features for target in targets)
         if is_wide and can_trap and size * most >= _ENDLESS and len(axis.arguments) == len(factors):
             # A loop around the body would take up to half of its registers.
             with when(Number(size * most).below(body.threads)):
                 rewrite.create("llvm.intr.trap")
-            has_room = True
+            is_covered = True
         block = Block(kernel, size, subgroup, gpu_index("thread_id", "x"))
-        _cover(block, body.threads, has_room, partial(body.emit, block))
+        _cover(block, body.threads, is_covered, partial(body.emit, block))
     if body.registers and all(Feature.MIN_BLOCKS in target.features for target in targets):
         # Left alone, ptxas unrolls until too few threads fit to keep the memory busy.
         blocks = min(max(_REGISTERS // (body.registers * size), 1), _RESIDENT_BLOCKS)
@@ -65,15 +65,15 @@ def map_kernel(kernel: DerivedKernel, targets: Sequence[Target], options: MapOpt
     kernel.claim(Shape((axis, Axis(), Axis()), (size, 1, 1)), configuration)
 
 
-def _cover(block: Block, threads: Number, has_room: bool, emit: Callable[[Number], None]) -> None:
-    """Whole blocks go round together, so that their threads can meet."""
+def _cover(block: Block, threads: Number, is_covered: bool, emit: Callable[[Number], None]) -> None:
+    """A grid-stride loop. Whole blocks iterate together, so that their threads can meet."""
     start = gpu_index("block_id", "x") * block.size
-    if has_room:
+    if is_covered:
         emit(start + block.thread)
         return
 
-    def turn(first: Number, _: Values) -> Values:
+    def iteration(first: Number, _: Values) -> Values:
         emit(first + block.thread)
         return []
 
-    loop(start, threads, gpu_index("grid_dim", "x") * block.size, (), turn)
+    loop(start, threads, gpu_index("grid_dim", "x") * block.size, (), iteration)

@@ -1,4 +1,8 @@
-"""Packs: neighbouring elements that one thread loads or stores in one access of up to 128 bits."""
+"""Vectorization: a thread loads or stores neighbouring elements in one access of up to 128 bits.
+
+Bodies with loops, atomics, transposed or shifted accesses, or hundreds of ops are not vectorized.
+The kernel tests addresses and dynamic strides, and goes element by element if they forbid vectors.
+"""
 
 from __future__ import annotations
 
@@ -25,7 +29,7 @@ def subscripts_of(access: ir.Operation) -> Values:
 
 
 @frozen
-class Run:
+class ContiguousAccess:
     """An access that goes to the next element along `axis` in each iteration."""
 
     op: ir.Operation
@@ -42,8 +46,8 @@ class Run:
 
     def store(self, values: Values, at: Sequence[ir.Value]) -> None:
         width = len(values)
-        pack = rewrite.create("vector.from_elements", values, [self.vector(width)]).result
-        operands = [pack, self._view(at, width), rewrite.constant(0)]
+        vector = rewrite.create("vector.from_elements", values, [self.vector(width)]).result
+        operands = [vector, self._view(at, width), rewrite.constant(0)]
         rewrite.create("vector.store", operands, alignment=self._align(width))
 
     def vector(self, width: int) -> ir.Type:
@@ -64,18 +68,20 @@ class Run:
         return rewrite.reinterpret(self.memref, flat, offset.folded, [width], [1])
 
 
-def element_of(pack: ir.Value, lane: int) -> ir.Value:
-    place, type = ir.DenseI64ArrayAttr.get([lane]), pack.type.element_type
-    return rewrite.create("vector.extract", [pack], [type], static_position=place).result
+def element_of(vector: ir.Value, lane: int) -> ir.Value:
+    place, type = ir.DenseI64ArrayAttr.get([lane]), vector.type.element_type
+    return rewrite.create("vector.extract", [vector], [type], static_position=place).result
 
 
-def find_runs(ops: Sequence[ir.Operation], variable: ir.Value, root: ir.Operation) -> list[Run]:
-    """None at all if packs would spread the threads of some other access further apart."""
-    effects, runs = analysis.Effects(), []
+def find_contiguous(
+    ops: Sequence[ir.Operation], variable: ir.Value, root: ir.Operation
+) -> list[ContiguousAccess]:
+    """None at all if vectors would put the threads of some other access further apart."""
+    effects, accesses = analysis.Effects(), []
     varies = analysis.Variance.following({variable}, root, effects)
 
     def decides(value: ir.Value) -> bool | None:
-        """A subscript that is loaded is as scattered with packs as without."""
+        """A subscript that is loaded is as scattered with vectors as without."""
         op = rewrite.defining_op(value)
         is_plain = op is not None and op.name not in MEMREF_AT and rewrite.is_inside(value, root)
         return None if is_plain else bool(value == variable)
@@ -94,10 +100,10 @@ def find_runs(ops: Sequence[ir.Operation], variable: ir.Value, root: ir.Operatio
             if not (moves := [*filter(varies, at)]) or _is_own(memref):
                 continue
             if inner == op and moves == [variable] and not rewrite.is_inside(memref, root):
-                runs.append(Run(op, memref, at.index(variable)))
+                accesses.append(ContiguousAccess(op, memref, at.index(variable)))
             elif any(map(counts, at)):
                 return []
-    return runs if all(map(_can_pack, runs)) else []
+    return accesses if all(map(_can_vectorize, accesses)) else []
 
 
 def _is_own(memref: ir.Value) -> bool:
@@ -105,10 +111,12 @@ def _is_own(memref: ir.Value) -> bool:
     return rewrite.defining_op(analysis.root_of(memref)) is not None
 
 
-def _can_pack(run: Run) -> bool:
-    type = run.memref.type
-    element, stride = type.element_type, type.get_strides_and_offset()[0][run.axis]
-    is_open = stride == ir.ShapedType.get_dynamic_stride_or_offset() and run.axis == type.rank - 1
+def _can_vectorize(access: ContiguousAccess) -> bool:
+    type = access.memref.type
+    element, stride = type.element_type, type.get_strides_and_offset()[0][access.axis]
+    is_open = (
+        stride == ir.ShapedType.get_dynamic_stride_or_offset() and access.axis == type.rank - 1
+    )
     if isinstance(element, ir.IntegerType):
         is_plain = element.is_signless and element.width in (1, 8, 16, 32, 64)
     else:
@@ -117,29 +125,33 @@ def _can_pack(run: Run) -> bool:
 
 
 @frozen
-class Packing:
+class Vectorization:
     """The flags are the same in every thread."""
 
     width: int
     is_shaped: Flag
-    """Whether the sizes and strides allow packs."""
+    """Whether the sizes and strides allow vectors."""
     is_aligned: Flag
     """Whether the addresses do too."""
 
 
-def choose_packing(runs: Sequence[Run], extents: Sequence[Number], ops: int) -> Packing | None:
-    """Emit the tests. The last of `extents` is that of the runs, and the body has `ops` ops.
+def choose_vectorization(
+    accesses: Sequence[ContiguousAccess], extents: Sequence[Number], ops: int
+) -> Vectorization | None:
+    """Emit the tests. The last of `extents` is that of the accesses, and the body has `ops` ops.
 
     The widest elements fill 128 bits. More would leave gaps between the threads' accesses.
     """
-    width = _WIDEST // max((run.bytes for run in runs), default=_WIDEST)
+    width = _WIDEST // max((access.bytes for access in accesses), default=_WIDEST)
     while width * ops > MOST_OPS:
         width //= 2
     # Every bit that is set in the start of some row, counted in elements.
     starts = choose(product(extents[:-1]).equals(1), 0, extents[-1])
     is_dense: Flag = True
     layouts = {}
-    for memref, axis in dict.fromkeys((run.memref, run.axis) for run in runs if width > 1):
+    for memref, axis in dict.fromkeys(
+        (access.memref, access.axis) for access in accesses if width > 1
+    ):
         _, strides = layouts[memref] = rewrite.offset_and_strides(memref)
         is_dense = both(is_dense, Number(strides[axis]).equals(1))
         for other, stride in enumerate(strides):
@@ -151,10 +163,10 @@ def choose_packing(runs: Sequence[Run], extents: Sequence[Number], ops: int) -> 
     if width < 2:
         return None
     is_aligned = is_shaped = both(is_dense, _divides(width, starts))
-    for memref, size in dict.fromkeys((run.memref, run.bytes) for run in runs):
+    for memref, size in dict.fromkeys((access.memref, access.bytes) for access in accesses):
         address = rewrite.address_of(memref) + Number(layouts[memref][0]) * size
         is_aligned = both(is_aligned, _divides(width * size, address))
-    return Packing(width, is_shaped, is_aligned)
+    return Vectorization(width, is_shaped, is_aligned)
 
 
 def _divides(divisor: int, number: Number) -> Flag:

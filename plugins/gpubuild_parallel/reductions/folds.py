@@ -8,7 +8,7 @@ from mlir import ir
 
 from gpubuild.api import frozen, rewrite
 from gpubuild.api.rewrite import cast, compute
-from gpubuild_parallel.builders import Values, body_of, ops_of
+from gpubuild_parallel.builders import Values, body_of
 
 # Adding -0.0 keeps the sign of a zero, and `maxnumf` passes over a NaN.
 _FLOATS = {
@@ -113,7 +113,9 @@ def find_fold(loop: ir.Operation, number: int, derived: set[ir.Value]) -> Fold |
 
 def _carried(loop: ir.Operation, number: int, derived: set[ir.Value]) -> str | None:
     block = body_of(loop)
-    return _combiner(ops_of(block)[-1].operands[number], block.arguments[1 + number], derived)
+    return _combiner(
+        rewrite.body_ops(block)[-1].operands[number], block.arguments[1 + number], derived
+    )
 
 
 def _combiner(value: ir.Value, accumulator: ir.Value, derived: set[ir.Value]) -> str | None:
@@ -126,7 +128,9 @@ def _combiner(value: ir.Value, accumulator: ir.Value, derived: set[ir.Value]) ->
         operands, number = list(op.operands), list(op.results).index(value)
         places = [n for n, operand in enumerate(operands) if operand in derived]
         if op.name in ("arith.select", "scf.if") and 0 not in places:
-            sides = [ops_of(r.blocks[0])[-1].operands[number] for r in op.regions] or operands[1:]
+            sides = [
+                rewrite.body_ops(r.blocks[0])[-1].operands[number] for r in op.regions
+            ] or operands[1:]
             return _agreed([*combiners, *(_combiner(v, accumulator, derived) for v in sides)])
         if op.name == "scf.for" and places == [3 + number]:
             combiners.append(_carried(op, number, derived))

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from mlir import ir
 
-from gpubuild.api import frozen
-from gpubuild_parallel.builders import Values, body_of, ops_of
+from gpubuild.api import frozen, rewrite
+from gpubuild_parallel.builders import Values, body_of
 from gpubuild_parallel.reductions.folds import Fold, find_fold
 from gpubuild_parallel.reductions.selections import Selection, find_selection
 
@@ -49,7 +49,7 @@ class Reduction:
 def find_reduction(loop: ir.Operation) -> Reduction | None:
     """None unless every accumulator of the `scf.for` is in a fold or a selection."""
     block = body_of(loop)
-    accumulators, yielded = list(block.arguments)[1:], list(ops_of(block)[-1].operands)
+    accumulators, yielded = list(block.arguments)[1:], list(rewrite.body_ops(block)[-1].operands)
     derived = []
     for accumulator in accumulators:
         if not _can_shuffle(accumulator.type) or (values := _derived(accumulator, loop)) is None:

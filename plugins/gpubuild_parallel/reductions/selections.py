@@ -16,7 +16,7 @@ from mlir import ir
 
 from gpubuild.api import frozen, rewrite
 from gpubuild.api.rewrite import Flag, compare, predicate_of, select
-from gpubuild_parallel.builders import Values, body_of, ops_of
+from gpubuild_parallel.builders import Values, body_of
 from gpubuild_parallel.indices import both, either
 from gpubuild_parallel.reductions.folds import identity_of
 
@@ -118,7 +118,7 @@ class _Body:
     """Values are ranked: what an accumulator holds is 0, and its candidate is -1, 0 or 1."""
 
     def __init__(self, loop: ir.Operation, numbers: Sequence[int], derived: set[ir.Value]) -> None:
-        *ops, end = ops_of(body_of(loop))
+        *ops, end = rewrite.body_ops(loop)
         self._derived = derived
         self._accumulators = {body_of(loop).arguments[1 + n]: n for n in numbers}
         self._yielded = {n: end.operands[n] for n in numbers}
