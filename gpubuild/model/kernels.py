@@ -24,6 +24,8 @@ class Argument:
     writes: bool = False
     reaches_past: bool = False
     """Whether the kernel may use more of the buffer than this memref covers."""
+    needs_alignment: bool = False
+    """Whether tile ops or wide vectors reach it, which need an alignment of 32 bytes."""
 
 
 @frozen

@@ -9,6 +9,10 @@ from mlir import ir
 from gpubuild.api import Argument, BuildError, ValueType, analysis, codegen, rewrite
 from gpubuild_outline.launches import arguments_of
 
+TILE_ACCESSES = (
+    *("gpu.subgroup_mma_load_matrix", "gpu.subgroup_mma_store_matrix"),
+    *("nvvm.wmma.load", "nvvm.wmma.store"),
+)
 _TENSOR_MAP = "!nvgpu.tensormap.descriptor<"
 _READS_THROUGH_MAP = (
     *("nvgpu.tma.async.load", "nvgpu.tma.prefetch.descriptor", "nvgpu.tma.fence.descriptor"),
@@ -49,9 +53,20 @@ def _access(argument: ir.Value, symbols: analysis.Symbols) -> tuple[bool, ...]:
         return False, False
     found = analysis.Uses(argument, symbols=symbols)
     if not is_map:
-        return found.reads, found.writes, found.reaches_past
+        return (
+            found.reads,
+            found.writes,
+            found.reaches_past,
+            any(map(_needs_alignment, found.users)),
+        )
     names = {op.name for op, _, role in found.uses if role is not analysis.Role.FORWARD}
     return bool(names), not names.issubset(_READS_THROUGH_MAP)
+
+
+def _needs_alignment(user: ir.Operation) -> bool:
+    if user.name == "vector.type_cast":
+        return (rewrite.byte_size(user.result.type.element_type) or 1) % 32 == 0
+    return user.name in TILE_ACCESSES
 
 
 def _lowered_arguments(

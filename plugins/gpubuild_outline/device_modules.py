@@ -17,17 +17,13 @@ from gpubuild.api import (
     position_of,
     rewrite,
 )
-from gpubuild_outline.arguments import describe_arguments
+from gpubuild_outline.arguments import TILE_ACCESSES, describe_arguments
 from gpubuild_outline.assertions import record_assertions
 from gpubuild_outline.calls import reachable
 from gpubuild_outline.launches import describe_launch, device_modules, kernels_in, launches_in
 from gpubuild_outline.stack import StackOptions, bound_stacks
 
 _DECLARATIONS = "gpubuild.kernels"
-_TILE_ACCESSES = (
-    *("gpu.subgroup_mma_load_matrix", "gpu.subgroup_mma_store_matrix"),
-    *("nvvm.wmma.load", "nvvm.wmma.store"),
-)
 
 
 def detach(source: Source, options: StackOptions) -> None:
@@ -101,7 +97,7 @@ def _device_module(
     arguments = {n: describe_arguments(op, launches[n]) for n, op in functions.items()}
     stacks = bound_stacks(module, functions, stack)
     assertions = record_assertions(module)
-    kernels, has_tiles = [], bool(rewrite.find(module, *_TILE_ACCESSES))
+    kernels, has_tiles = [], bool(rewrite.find(module, *TILE_ACCESSES))
     prints = bool(rewrite.find(module, "gpu.printf", "vector.print"))
     for name, function in functions.items():
         described = tuple(map(describe_launch, launches[name]))
