@@ -13,7 +13,7 @@ PROMOTED = re.search(r"```mlir\n(.*?)```", MANUAL, re.DOTALL)[1]
 START = PROMOTED[: PROMOTED.index("%shared =")]
 END = "transform.yield } }"
 THREADS = f"""{START}
-    %thread, %threads = transform.structured.tile_using_forall %turn num_threads [8, 8]
+    %thread, %threads = transform.structured.tile_using_forall %tile num_threads [8, 8]
         (mapping = [#gpu.thread<y>, #gpu.thread<x>]) : (!op) -> (!op, !op)"""
 FUNCTION = '%f = transform.structured.match ops{["func.func", "gpu.func"]} in %root : (!op) -> !op'
 LAUNCHED = f"""{THREADS} {FUNCTION}
@@ -21,7 +21,7 @@ LAUNCHED = f"""{THREADS} {FUNCTION}
     %done = transform.gpu.map_nested_forall_to_threads %launch block_dims = [8, 8, 1] : (!op) -> !op
 """
 WARPS = f"""{START}
-    %warp, %warps = transform.structured.tile_using_forall %turn tile_sizes [16, 8]
+    %warp, %warps = transform.structured.tile_using_forall %tile tile_sizes [16, 8]
         (mapping = [#gpu.warp<y>, #gpu.warp<x>]) : (!op) -> (!op, !op)"""
 LANES = f"""{WARPS}
     %lane, %lanes = transform.structured.tile_using_forall %warp num_threads [4, 8]
