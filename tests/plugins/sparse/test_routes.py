@@ -103,3 +103,10 @@ def test_a_matrix_from_a_file_is_sorted_summed_and_printed(project):
     printed = project.execute(env={"TENSOR0": "a.mtx"}).stdout
     values = re.findall(r"values : \( (.*) \)", printed)
     assert values == ["3, 2, 6", "3, 6, 2", "3, 2, 6", "3, 2, 6"]
+
+
+def test_a_pass_that_rewrites_a_matmuls_placeholder_is_an_error_at_its_line(project):
+    step = 'name="loops",passes=["convert-linalg-to-loops"],after=["bufferize"]'
+    setting = f'--set=stage.memref.steps=[{{{step},before=["expand-products"]}}]'
+    message = project.refusal(product(Format("csr")), setting, output="main.o")
+    assert "a pass has rewritten this sparse computation" in message
