@@ -7,12 +7,12 @@ from mlir import ir
 from gpubuild.api import BuildError, Source, rewrite
 from gpubuild.api.rewrite import body_ops, is_linalg_on_tensors, is_sparse
 from gpubuild_sparse import preparation
-from gpubuild_sparse.builders.scalars import Array, Scalar
+from gpubuild_sparse.builders.scalars import Scalar
 from gpubuild_sparse.builders.tensors import is_empty, parse_constant
 from gpubuild_sparse.formats.construction import construct
 from gpubuild_sparse.formats.entries import NO_ENTRIES
-from gpubuild_sparse.formats.parts import has_parts, host_copies, parts_of, sizes_of
-from gpubuild_sparse.formats.storage import Storage
+from gpubuild_sparse.formats.parts import has_parts, sizes_of
+from gpubuild_sparse.formats.tensor import SparseTensor
 from gpubuild_sparse.formats.types import coo_type, dense_type, is_sparse_op, touches_sparse
 from gpubuild_sparse.formats.validation import validate_arguments
 from gpubuild_sparse.linalg.dispatch import lower_computation
@@ -62,7 +62,7 @@ class _Lowering:
 
     def __init__(self, router: Router) -> None:
         self._router = router
-        self._host_copies: dict[ir.Value, list[ir.Value]] = {}
+        self._host_copies: dict[ir.Value, SparseTensor] = {}
 
     def lower_inside(self, outer: ir.Operation) -> None:
         blocks = [block for region in outer.regions for block in region.blocks]
@@ -95,7 +95,7 @@ class _Lowering:
     def _replace(self, op: ir.Operation) -> list[ir.Operation]:
         """Gives the ops that it has made and that are still to be lowered."""
         if op.name in iterate.LOOPS:
-            return iterate.as_loops(op, self._host_parts)
+            return iterate.as_loops(op, self._on_host)
         if op.name == iterate.SPACE:  # its loops look at it
             return []
         if is_linalg_on_tensors(op):
@@ -139,20 +139,19 @@ class _Lowering:
             return [insert.inserted(op)]
         if name == "tensor.extract":
             tensor, *indices = op.operands
-            parts, place = self._host_parts(tensor), [*map(Scalar, indices)]
-            return [extract.element_at(Storage.of(tensor.type), parts, place).value]
+            return [extract.element_at(self._on_host(tensor), [*map(Scalar, indices)]).value]
         if name == "sparse_tensor.extract_value":
-            values = Array(self._host_parts(op.operands[0])[-1])
+            values = self._on_host(op.operands[0]).values
             return [iterate.value_at(op.operands[1], values).value]
         if data_movement.can_move(op):
             return [construct(*data_movement.move(op), op.result.type)]
         return None if (answer := queries.answer(op)) is None else [answer]
 
-    def _host_parts(self, tensor: ir.Value) -> list[ir.Value]:
+    def _on_host(self, tensor: ir.Value) -> SparseTensor:
         """Copies are made once, at the tensor's definition, however often it is read."""
         if tensor not in self._host_copies:
             with rewrite.after_definition(tensor):
-                self._host_copies[tensor] = host_copies(parts_of(tensor))
+                self._host_copies[tensor] = SparseTensor.of(tensor).on_host()
         return self._host_copies[tensor]
 
     def _on_dense_copies(self, op: ir.Operation) -> list[ir.Operation]:

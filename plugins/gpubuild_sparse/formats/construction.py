@@ -25,9 +25,9 @@ from gpubuild_sparse.builders.scalars import (
 )
 from gpubuild_sparse.builders.tensors import copied, sliced, volume
 from gpubuild_sparse.formats.entries import Entries
-from gpubuild_sparse.formats.levels import key_of, level_size
 from gpubuild_sparse.formats.parts import from_parts
 from gpubuild_sparse.formats.storage import Storage
+from gpubuild_sparse.formats.tensor import SparseTensor, key_of, size_of_level
 from gpubuild_sparse.formats.validation import require_whole_blocks, require_widths
 
 Merge = Callable[[Scalar, Scalar], Scalar]
@@ -53,7 +53,7 @@ def construct(
     count, segments = scalar(1), {segment[0]: segment for segment in storage.segments}
     for index, level in enumerate(storage.levels):
         if level.format in ("dense", "structured"):
-            size = level_size(storage, parts, index)
+            size = size_of_level(level, sizes)
             table.descend(index, size)
             count = volume([size], start=count)
         elif index in segments:
@@ -64,7 +64,7 @@ def construct(
             parts += arrays
     values = table.values_by_position(count, merge or Scalar.__add__)
     parts += _structured(storage, values) if storage.levels[-1].kept else [tensor_of(values)]
-    require_widths(storage, parts)
+    require_widths(SparseTensor(storage, parts))
     return from_parts(parts, type)
 
 

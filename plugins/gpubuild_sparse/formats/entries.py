@@ -11,9 +11,8 @@ from gpubuild.api import frozen, rewrite
 from gpubuild.api.rewrite import is_sparse
 from gpubuild_sparse.builders.scalars import Array, Scalar, Scalars, branch, loop, scalar
 from gpubuild_sparse.builders.tensors import copied, parse_constant
-from gpubuild_sparse.formats.levels import children_of, coordinate_of
-from gpubuild_sparse.formats.parts import host_copies, parts_of, sizes_of
-from gpubuild_sparse.formats.storage import Storage
+from gpubuild_sparse.formats.parts import sizes_of
+from gpubuild_sparse.formats.tensor import SparseTensor
 
 Visitor = Callable[[Scalars, Scalar, Scalars], Scalars]
 """From an entry's indices and value, and what the loops carry, to what they carry next."""
@@ -81,7 +80,7 @@ def nonzeros_of(tensor: ir.Value) -> Entries:
 def entries_of(tensor: ir.Value, order: Sequence[int] | None = None) -> Entries:
     """In the order that they are stored in. `order` has a dense tensor's axes, outermost first."""
     if is_sparse(tensor.type):
-        return _stored(Storage.of(tensor.type), host_copies(parts_of(tensor)))
+        return _stored(SparseTensor.of(tensor).on_host())
     order = range(tensor.type.rank) if order is None else order
     if literal := literal_of(tensor):
         return _listed(literal, order)
@@ -100,17 +99,17 @@ def literal_of(tensor: ir.Value) -> ir.Attribute | None:
     return value if is_listed else None
 
 
-def _stored(storage: Storage, parts: Sequence[ir.Value]) -> Entries:
-    levels, values = storage.levels, Array(parts[-1])
+def _stored(tensor: SparseTensor) -> Entries:
+    storage, levels, values = tensor.storage, tensor.levels, tensor.values
 
     def visit(visitor: Visitor, start: Scalars) -> Scalars:
         def descend(depth: int, parent: Scalar, indices: Scalars, carried: Scalars) -> Scalars:
             if depth == len(levels):
                 return visitor(indices, values.load(parent), carried)
-            level, (first, end) = levels[depth], children_of(storage, parts, depth, parent)
+            level, (first, end) = levels[depth], tensor.children(depth, parent)
 
             def step(at: Scalar, *carried: Scalar) -> Scalars:
-                own = at - first if level.format == "dense" else coordinate_of(parts, level, at)
+                own = at - first if level.format == "dense" else tensor.coordinate(level, at)
                 inner = list(indices)
                 inner[level.dimension] += own * level.divisor
                 return descend(depth + 1, at, inner, carried)

@@ -6,69 +6,51 @@ its outermost level: the rows of CSR, the columns of CSC. An *entry* is a stored
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
-from mlir import ir
-
-from gpubuild.api import frozen
 from gpubuild_sparse.builders.scalars import Array, Operand, Scalar, scalar
-from gpubuild_sparse.formats.levels import coordinate_of, parent_of
-from gpubuild_sparse.formats.storage import Storage
+from gpubuild_sparse.formats.tensor import SparseTensor, parent_of
 
 
-@frozen
-class Matrix:
-    storage: Storage
-    parts: Sequence[ir.Value]
-
+class Matrix(SparseTensor):
     @property
     def format(self) -> str:
         return self.storage.format
 
     @property
-    def sizes(self) -> tuple[Scalar, Scalar]:
-        """Major, then minor."""
-        major = self.storage.levels[0].dimension
-        return Scalar(self.parts[major]), Scalar(self.parts[1 - major])
+    def extents(self) -> tuple[Scalar, Scalar]:
+        """Its sizes: major, then minor."""
+        major = self.levels[0].dimension
+        return self.sizes[major], self.sizes[1 - major]
 
     @property
     def block(self) -> tuple[int, int]:
-        major, block = self.storage.levels[0].dimension, self.storage.about.block
+        major, block = self.levels[0].dimension, self.storage.about.block
         return block[major], block[1 - major]
 
     @property
-    def values(self) -> Array:
-        return Array(self.parts[-1])
-
-    @property
     def positions(self) -> Array:
-        return self.array(self.storage.levels[1].positions)
+        return self.array(self.levels[1].positions)
 
     @property
     def entries(self) -> Scalar:
         return self.values.size() // (self.block[0] * self.block[1])
 
-    def array(self, part: int | None) -> Array:
-        assert part is not None
-        return Array(self.parts[part])
-
     def major_of(self, entry: Scalar) -> Scalar:
         """In blocks, if it has them."""
         if self.format == "coo":
-            return coordinate_of(self.parts, self.storage.levels[0], entry)
+            return self.coordinate(self.levels[0], entry)
         if self.format == "2:4":
-            return entry // (self.sizes[1] // 2)
+            return entry // (self.extents[1] // 2)
         return self.search(entry, scalar(0), self.positions.size() - 2)
 
     def minor_of(self, entry: Scalar) -> Scalar:
         if self.format == "2:4":
-            group = entry % (self.sizes[1] // 2) // 2
-            return group * 4 + coordinate_of(self.parts, self.storage.levels[2], entry)
-        return coordinate_of(self.parts, self.storage.levels[1], entry)
+            group = entry % (self.extents[1] // 2) // 2
+            return group * 4 + self.coordinate(self.levels[2], entry)
+        return self.coordinate(self.levels[1], entry)
 
     def in_block(self, major: Operand, minor: Operand) -> Scalar:
         """Where an element is among the values of its block."""
-        levels, (height, width) = self.storage.levels, self.block
+        levels, (height, width) = self.levels, self.block
         if self.format == "bsr" and levels[2].dimension != levels[0].dimension:
             return scalar(minor) * height + major
         return scalar(major) * width + minor
@@ -77,7 +59,7 @@ class Matrix:
         """The major and minor index of one of `values`."""
         if self.format != "bsr":
             return self.major_of(element), self.minor_of(element)
-        levels, (height, width) = self.storage.levels, self.block
+        levels, (height, width) = self.levels, self.block
         entry, inside = element // (height * width), element % (height * width)
         if levels[2].dimension == levels[0].dimension:
             major, minor = inside // width, inside % width

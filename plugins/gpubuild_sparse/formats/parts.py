@@ -11,7 +11,7 @@ from mlir import ir
 
 from gpubuild.api import rewrite
 from gpubuild_sparse.builders.scalars import Array, Scalar, scalar
-from gpubuild_sparse.builders.tensors import copied, is_empty, zeroed
+from gpubuild_sparse.builders.tensors import is_empty, zeroed
 
 _CAST = "builtin.unrealized_conversion_cast"
 _PARTS = "gpubuild.parts"
@@ -53,13 +53,3 @@ def empty_like(tensor: ir.Value, type: ir.Type) -> ir.Value:
 
 def zeros_like(tensor: ir.Value, type: ir.Type) -> ir.Value:
     return zeroed(empty_like(tensor, type))
-
-
-def host_copies(parts: Sequence[ir.Value]) -> list[ir.Value]:
-    """Copies of the arrays that may be in device memory, which the host cannot read."""
-
-    def is_on_host(part: ir.Value) -> bool:
-        is_copy = rewrite.defining_op(part, "bufferization.alloc_tensor") is not None
-        return is_copy or isinstance(part.type, ir.IndexType)
-
-    return [part if is_on_host(part) else copied(part) for part in parts]

@@ -49,7 +49,7 @@ def compress(
 
 def expand(name: str, matrix: Matrix, dense: Array) -> None:
     """Write the matrix as it is stored to `dense`, zeros and all."""
-    inside, columns = matrix.array(matrix.storage.levels[2].coordinates), dense.size(1)
+    inside, columns = matrix.array(matrix.levels[2].coordinates), dense.size(1)
     with for_each(name, dense.size() * columns) as item:
         value = scalar(0, dense.element)
         for slot in range(2):

@@ -26,9 +26,8 @@ from gpubuild_sparse.builders.scalars import (
     select,
     when,
 )
-from gpubuild_sparse.formats.levels import coordinate_of, level_size, node_count, parent_of
-from gpubuild_sparse.formats.parts import parts_of
 from gpubuild_sparse.formats.storage import Storage
+from gpubuild_sparse.formats.tensor import SparseTensor, parent_of
 
 _IS_UNCHECKED = "gb_take_unchecked_indices"
 
@@ -41,16 +40,16 @@ def validate_arguments(arguments: Sequence[ir.Value], name: str) -> None:
     last = [*tensors.values()][-1].owner.operation
     with rewrite.after(last), when(call_runtime(_IS_UNCHECKED, [], [bits(32)])[0].differs(0)):
         for n, value in tensors.items():
-            validate(f"{name}{n}", Storage.of(value.type), parts_of(value), f"arg{n}: ")
+            validate(f"{name}{n}", SparseTensor.of(value), f"arg{n}: ")
         wait()
 
 
-def validate(name: str, storage: Storage, parts: Sequence[ir.Value], prefix: str = "") -> None:
-    for segment in storage.segments:
-        level = storage.levels[segment[0]]
-        count = node_count(parts, level)
-        positions = None if level.positions is None else Array(parts[level.positions])
-        checker = _Segment(storage, parts, segment, prefix)
+def validate(name: str, tensor: SparseTensor, prefix: str = "") -> None:
+    for segment in tensor.storage.segments:
+        level = tensor.levels[segment[0]]
+        count = tensor.node_count(level)
+        positions = None if level.positions is None else tensor.array(level.positions)
+        checker = _Segment(tensor, segment, prefix)
         if positions is not None and level.format == "loose":
             checker.check_spans(f"{name}_spans{segment[0]}", positions, count)
             continue
@@ -79,8 +78,7 @@ def _starts_parent(level: SparseLevel, positions: Array | None, entry: Scalar) -
 class _Segment:
     """A level with coordinates, and the singletons below it."""
 
-    storage: Storage
-    parts: Sequence[ir.Value]
+    tensor: SparseTensor
     indices: range
     prefix: str
 
@@ -113,19 +111,19 @@ class _Segment:
 
     def check_range(self, entry: Scalar) -> None:
         for index in self.indices:
-            coordinate = coordinate_of(self.parts, self.storage.levels[index], entry)
+            coordinate = self.tensor.coordinate(self.tensor.levels[index], entry)
             self._require(
-                coordinate.is_below(level_size(self.storage, self.parts, index)),
+                coordinate.is_below(self.tensor.level_size(index)),
                 f"a coordinate of level {index} is out of range",
             )
 
     def when_unsorted(self, entry: Scalar, end: Scalar) -> AbstractContextManager[None]:
         """If the next entry, which must be before `end`, may not follow `entry` in one parent."""
-        levels = (self.storage.levels[index] for index in self.indices)
+        levels = (self.tensor.levels[index] for index in self.indices)
         pair = [entry, (entry + 1).at_most(end - 1)]
         is_wrong = boolean(False)
         for level in reversed([*takewhile(lambda level: level.ordered, levels)]):
-            this, following = (coordinate_of(self.parts, level, each) for each in pair)
+            this, following = (self.tensor.coordinate(level, each) for each in pair)
             is_wrong |= boolean(level.unique)
             is_wrong = select(this.equals(following), is_wrong, following < this)
         return when(is_wrong & pair[0].differs(pair[1]))
@@ -145,10 +143,11 @@ def require_whole_blocks(storage: Storage, sizes: Sequence[Scalar]) -> None:
             require(is_whole, f"a size of the tensor is not a multiple of {level.modulus}")
 
 
-def require_widths(storage: Storage, parts: Sequence[ir.Value]) -> None:
+def require_widths(tensor: SparseTensor) -> None:
+    storage = tensor.storage
     for index, level in enumerate(storage.levels):
         if level.coordinates is not None:
-            size, count = level_size(storage, parts, index), node_count(parts, level)
+            size, count = tensor.level_size(index), tensor.node_count(level)
             require_width(size, storage.coordinate, "rows or columns for crdWidth")
             if level.format in ("compressed", "loose"):
                 require_width(count + 1, storage.position, "entries for posWidth")

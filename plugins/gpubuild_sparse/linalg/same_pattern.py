@@ -14,9 +14,9 @@ from gpubuild_sparse.analysis.semirings import REDUCE, UNARY, has_semiring, zero
 from gpubuild_sparse.analysis.structure import loops_of
 from gpubuild_sparse.builders.scalars import Array, Scalar
 from gpubuild_sparse.builders.tensors import empty, is_empty, projection, zeroed
-from gpubuild_sparse.formats.levels import stores_only_entries
 from gpubuild_sparse.formats.parts import from_parts, parts_of
 from gpubuild_sparse.formats.storage import Storage
+from gpubuild_sparse.formats.tensor import stores_only_entries
 from gpubuild_sparse.matmul.placeholders import Placeholder, create_placeholder
 
 

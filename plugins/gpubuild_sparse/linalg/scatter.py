@@ -19,9 +19,9 @@ from gpubuild_sparse.builders.buffers import tensor_of, writable
 from gpubuild_sparse.builders.launches import for_each
 from gpubuild_sparse.builders.scalars import Array, Scalar, Scalars, bits, emit, loop, scalar, when
 from gpubuild_sparse.builders.tensors import delinearize, empty, zeroed
-from gpubuild_sparse.formats.levels import indices_of, stores_only_entries
-from gpubuild_sparse.formats.parts import parts_of, size_of
+from gpubuild_sparse.formats.parts import size_of
 from gpubuild_sparse.formats.storage import Storage
+from gpubuild_sparse.formats.tensor import SparseTensor, stores_only_entries
 from gpubuild_sparse.ops.convert import can_densify, has_atomics
 
 # The `kind` of the `memref.atomic_rmw` that does the same.
@@ -71,7 +71,7 @@ def scatter(name: str, op: ir.Operation, iterated: int) -> None:
     loops, operands, found = loops_of(op) or [], list(op.operands), accumulation_of(op)
     assert found is not None
     combiner = found[0].name
-    storage, parts = Storage.of(operands[iterated].type), parts_of(operands[iterated])
+    tensor = SparseTensor.of(operands[iterated])
     lengths = {
         each: size_of(value, axis)
         for value, own in zip(operands, loops, strict=True)
@@ -79,13 +79,13 @@ def scatter(name: str, op: ir.Operation, iterated: int) -> None:
     }
     parallel = {each: lengths[each] for each in loops[-1] if each not in loops[iterated]}
     reduced = {each: n for each, n in lengths.items() if each not in (*loops[iterated], *loops[-1])}
-    out, values, width = writable(operands[-1]), Array(parts[-1]), _volume(parallel.values())
+    out, values, width = writable(operands[-1]), tensor.values, _volume(parallel.values())
     shape = {each: lengths[each] for each in loops[-1]}
     counts = writable(zeroed(empty([*shape.values()], bits(32)))) if combiner in _EXTREMES else None
 
     with for_each(name, values.size() * width) as item:
         at = item // width
-        indices = dict(zip(loops[iterated], indices_of(storage, parts, at), strict=True))
+        indices = dict(zip(loops[iterated], tensor.indices_of(at), strict=True))
         indices |= _loop_indices(item % width, parallel)
         place, value = [indices[each] for each in loops[-1]], values.load(at)
         if counts is None:

@@ -10,9 +10,9 @@ from gpubuild.api import rewrite
 from gpubuild_sparse.builders.launches import for_each
 from gpubuild_sparse.builders.scalars import Array, branch, when
 from gpubuild_sparse.formats import two_of_four
-from gpubuild_sparse.formats.levels import indices_of
 from gpubuild_sparse.formats.matrices import Matrix
 from gpubuild_sparse.formats.storage import Storage
+from gpubuild_sparse.formats.tensor import SparseTensor
 from gpubuild_sparse.matmul import kernels, library
 from gpubuild_sparse.matmul.placeholders import Placeholder, take_placeholders
 
@@ -31,7 +31,7 @@ def expand_placeholders(module: ir.Operation) -> None:
             matrix = Matrix(storage, [*operands[: count - 1], operands[-1]])
             _matmul(placeholder, matrix, [*map(Array, operands[count - 1 : -1])])
         elif placeholder.kind == "locate":
-            _locate(placeholder.name, storage, operands[:count], operands[count:])
+            _locate(placeholder.name, SparseTensor(storage, operands[:count]), operands[count:])
         else:
             _matmul(placeholder, Matrix(storage, operands[:count]), [*map(Array, operands[count:])])
     symbols = rewrite.symbols_in(module)
@@ -66,7 +66,7 @@ def _matmul(placeholder: Placeholder, matrix: Matrix, dense: list[Array]) -> Non
             branch(can_serve, partial(take, "library"), partial(take, "kernels"))
 
 
-def _locate(name: str, storage: Storage, parts: list[ir.Value], axes: list[ir.Value]) -> None:
-    with for_each(name, Array(parts[-1]).size()) as at:
-        for axis, index in zip(axes, indices_of(storage, parts, at), strict=True):
+def _locate(name: str, tensor: SparseTensor, axes: list[ir.Value]) -> None:
+    with for_each(name, tensor.values.size()) as at:
+        for axis, index in zip(axes, tensor.indices_of(at), strict=True):
             Array(axis).store(index, at)

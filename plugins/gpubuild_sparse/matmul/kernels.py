@@ -72,8 +72,8 @@ def _scatter(name: str, matrix: Matrix, dense: Array, out: Array, transposed: bo
 
 def _multiply_structured(name: str, matrix: Matrix, dense: Array, out: Array) -> None:
     """A thread for each element of the output, since all rows are equally long."""
-    width, length, type = _width(out), matrix.sizes[1] // 2, out.element
-    inside = matrix.array(matrix.storage.levels[2].coordinates)
+    width, length, type = _width(out), matrix.extents[1] // 2, out.element
+    inside = matrix.array(matrix.levels[2].coordinates)
     with for_each(name, out.size() * width) as item:
         row, column = item // width, [item % width][: out.rank - 1]
 

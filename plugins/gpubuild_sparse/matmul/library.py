@@ -85,7 +85,7 @@ def is_available(matrix: Matrix, dense: Sequence[Array]) -> Scalar:
     """Whether this call's device and machine have the library, and it takes these sizes."""
     which = scalar({"2:4": 1, "bsr": 2}.get(matrix.format, 0), bits(32))  # a gb_library
     answer = call_runtime("gb_sparse_has", [which], [bits(32)])[0].differs(0)
-    for size in (*matrix.sizes, dense[0].size(1)) if matrix.format == "2:4" else ():
+    for size in (*matrix.extents, dense[0].size(1)) if matrix.format == "2:4" else ():
         answer &= (size % _STRUCTURED_TILE).equals(0)
     return answer
 
@@ -123,8 +123,8 @@ def sddmm(name: str, matrix: Matrix, dense: list[Array], transposed: list[bool])
 
 def spgemm(name: str, left: Matrix, right: Matrix, result: Storage) -> list[ir.Value]:
     """The positions, coordinates and values of the product, as tensors. All is on buffers."""
-    rows, columns, element = left.sizes[0], right.sizes[1], left.values.element
-    for size in (*left.sizes, columns, left.entries, right.entries):
+    rows, columns, element = left.extents[0], right.extents[1], left.values.element
+    for size in (*left.extents, columns, left.entries, right.entries):
         require(size < 1 << 31, "cuSPARSE multiplies sparse matrices of sizes below 2^31 only")
 
     def fresh(count: Scalar) -> list[Array]:
@@ -196,9 +196,9 @@ def _sparse(
     """The handle of the matrix as it is stored, or with `as_columns` of its transpose."""
     with ExitStack() as stack:
         if matrix.format == "2:4":
-            whole = stack.enter_context(scratch(matrix.sizes, matrix.values.element))
+            whole = stack.enter_context(scratch(matrix.extents, matrix.values.element))
             two_of_four.expand(f"{name}_expand", matrix, whole)
-            operands = values_of(*matrix.sizes, whole)
+            operands = values_of(*matrix.extents, whole)
             flag = "#gpu<prune_2to4_spmat_flag NONE>"
             with _handle("gpu.create_2to4_spmat", operands, _SPARSE, pruneFlag=flag) as handle:
                 HAS_2_TO_4_PATTERN.set(handle.owner.operation)
@@ -212,7 +212,7 @@ def _sparse(
         ]
         values = contiguous(f"{name}_values", matrix.values, matrix.values.element, written=written)
         arrays.append(stack.enter_context(values))
-        (major, minor), (side, _), format = matrix.sizes, matrix.block, "csr"
+        (major, minor), (side, _), format = matrix.extents, matrix.block, "csr"
         sizes = [major, minor, matrix.entries]
         if matrix.format == "bsr":
             format, sizes = "bsr", [major // side, minor // side, sizes[2], *[scalar(side)] * 2]

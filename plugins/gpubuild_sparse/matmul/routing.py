@@ -48,9 +48,11 @@ def replace_matmul(router: Router, op: ir.Operation, matmul: Matmul) -> None:
     if matmul.kind == "spgemm":
         left, right = (_on_buffers(value) for value in (matmul.matrix, *matmul.others))
         result = Storage.of(matmul.out.type)
-        sizes = values_of(left.sizes[0], right.sizes[1])
+        sizes = values_of(left.extents[0], right.extents[1])
         if (width := getattr(result.coordinate, "width", 64)) < 32:
-            require(right.sizes[1] <= 1 << width, f"the product is too wide for crdWidth = {width}")
+            require(
+                right.extents[1] <= 1 << width, f"the product is too wide for crdWidth = {width}"
+            )
         arrays = library.spgemm(name, left, right, result)
         rewrite.replace_op(
             op,

@@ -8,12 +8,21 @@ from mlir import ir
 
 from gpubuild.api import rewrite
 from gpubuild_sparse.builders.buffers import tensor_of, writable, zeros
-from gpubuild_sparse.builders.scalars import Array, Scalar, Scalars, branch, loop, require, scalar
+from gpubuild_sparse.builders.scalars import (
+    Array,
+    Scalar,
+    Scalars,
+    branch,
+    loop,
+    require,
+    scalar,
+    values_of,
+)
 from gpubuild_sparse.builders.tensors import copied, flattened, sliced, volume
-from gpubuild_sparse.formats.levels import level_size
-from gpubuild_sparse.formats.mlir_layout import BatchRows, batch_count, fields_of
-from gpubuild_sparse.formats.parts import from_parts, host_copies, parts_of, sizes_of
+from gpubuild_sparse.formats.mlir_layout import BatchRows, fields_of
+from gpubuild_sparse.formats.parts import from_parts, sizes_of
 from gpubuild_sparse.formats.storage import Storage
+from gpubuild_sparse.formats.tensor import SparseTensor, size_of_level
 from gpubuild_sparse.formats.validation import require_whole_blocks, require_width, validate, wait
 
 _FROM_ZERO = "the positions must start at 0"
@@ -22,10 +31,10 @@ _FROM_ZERO = "the positions must start at 0"
 def assembled(op: ir.Operation, name: str) -> ir.Value:
     """Kernels check the arrays, since those are on the device or on their way there."""
     storage, sizes = Storage.of(op.result.type, op), [*map(scalar, op.result.type.shape)]
-    parts, arrays = [size.value for size in sizes], [Array(flattened(v)) for v in op.operands]
+    parts, arrays = values_of(*sizes), [Array(flattened(v)) for v in op.operands]
     require_whole_blocks(storage, sizes)
     if depth := op.operands[-1].type.rank - 1:
-        arrays = _concatenate_batches(storage, parts, arrays, depth)
+        arrays = _concatenate_batches(storage, sizes, arrays, depth)
     given, count = iter(arrays), scalar(1)
     for index, level in enumerate(storage.levels):
         if level.format in ("compressed", "loose"):
@@ -36,27 +45,29 @@ def assembled(op: ir.Operation, name: str) -> ir.Value:
             if level.positions is None:
                 require(_element(positions, scalar(0)).equals(0), _FROM_ZERO)
         elif level.format != "singleton":
-            count *= level.kept or level_size(storage, parts, index)
+            count *= level.kept or size_of_level(level, sizes)
         if level.coordinates is not None and not level.offset:
             what = f"coordinates of level {index}"
             parts.append(_first(next(given), count * level.stride, what).value)
     parts.append(_first(next(given), count, "values").value)
-    validate(name, storage, parts)
+    validate(name, SparseTensor(storage, parts))
     wait()
     return from_parts(parts, op.result.type)
 
 
 def disassembled(op: ir.Operation) -> list[ir.Value]:
-    tensor, *destinations = op.operands
-    storage, parts = Storage.of(tensor.type), host_copies(parts_of(tensor))
+    source, *destinations = op.operands
+    tensor = SparseTensor.of(source).on_host()
     arrays, lengths, depth = [], [], destinations[-1].type.rank - 1
     types = list(op.results.types)[len(destinations) :]
-    for field, destination, type in zip(fields_of(storage), destinations, types, strict=True):
-        rows, out = BatchRows(storage, parts, depth, *field), writable(destination)
+    for field, destination, type in zip(
+        fields_of(tensor.storage), destinations, types, strict=True
+    ):
+        rows, out = BatchRows(tensor, depth, *field), writable(destination)
         length, sizes = rows.width(), sizes_of(destination)
         fits = length <= volume(sizes[depth:])
         for axis in range(depth):
-            fits &= sizes[axis].equals(level_size(storage, parts, axis))
+            fits &= sizes[axis].equals(tensor.level_size(axis))
         require(fits, "an array is too small for the sparse tensor that is disassembled into it")
         rows.write(out, sizes)
         arrays.append(tensor_of(out))
@@ -68,10 +79,11 @@ def disassembled(op: ir.Operation) -> list[ir.Value]:
 
 
 def _concatenate_batches(
-    storage: Storage, parts: Sequence[ir.Value], arrays: Sequence[Array], depth: int
+    storage: Storage, sizes: Scalars, arrays: Sequence[Array], depth: int
 ) -> list[Array]:
     """The used part of each row of each array. Positions count on from the batch before."""
-    batches, given, concatenated = batch_count(storage, parts, depth), iter(arrays), []
+    batches = volume([size_of_level(level, sizes) for level in storage.levels[:depth]])
+    given, concatenated = iter(arrays), []
     counts = zeros([batches], batches.type)  # of each batch's nodes in the current level
 
     def scale(factor: Scalar) -> None:
@@ -107,12 +119,12 @@ def _concatenate_batches(
         concatenated.append(Array(tensor_of(out)))
 
     loop((0, batches, 1), lambda batch: counts.store(scalar(1), batch))
-    for index, level in list(enumerate(storage.levels))[depth:]:
+    for level in storage.levels[depth:]:
         if level.format in ("compressed", "loose"):
             is_loose = level.format == "loose"
             concatenate(1 + is_loose, is_positions=True, extra=int(not is_loose))
         elif level.format != "singleton":
-            scale(scalar(level.kept or level_size(storage, parts, index)))
+            scale(scalar(level.kept or size_of_level(level, sizes)))
         if level.coordinates is not None and not level.offset:
             concatenate(level.stride)
     concatenate(1)

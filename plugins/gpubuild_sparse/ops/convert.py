@@ -8,13 +8,13 @@ from gpubuild.api import rewrite
 from gpubuild.api.rewrite import is_sparse, with_element
 from gpubuild_sparse.builders.buffers import tensor_of, writable
 from gpubuild_sparse.builders.launches import for_each
-from gpubuild_sparse.builders.scalars import Array, Scalar, emit, scalar, values_of
+from gpubuild_sparse.builders.scalars import Scalar, emit, scalar, values_of
 from gpubuild_sparse.builders.tensors import empty, flattened, zeroed
 from gpubuild_sparse.formats.construction import construct
 from gpubuild_sparse.formats.entries import literal_of, nonzeros_of
-from gpubuild_sparse.formats.levels import indices_of, stores_only_entries
 from gpubuild_sparse.formats.parts import from_parts, parts_of, sizes_of
 from gpubuild_sparse.formats.storage import Storage
+from gpubuild_sparse.formats.tensor import SparseTensor, stores_only_entries
 from gpubuild_sparse.formats.types import compressed_type, dense_type
 from gpubuild_sparse.formats.validation import require_whole_blocks
 from gpubuild_sparse.matmul.placeholders import Placeholder, create_placeholder
@@ -79,11 +79,11 @@ def can_densify(type: ir.Type) -> bool:
 
 
 def _densified(name: str, value: ir.Value) -> ir.Value:
-    type, storage, parts = value.type, Storage.of(value.type), parts_of(value)
-    dense = writable(zeroed(empty([*map(Scalar, parts[: type.rank])], type.element_type)))
-    with for_each(name, (values := Array(parts[-1])).size()) as at:
-        write = dense.add_atomically if storage.has_repeats else dense.store
-        write(values.load(at), *indices_of(storage, parts, at))
+    type, tensor = value.type, SparseTensor.of(value)
+    dense = writable(zeroed(empty(tensor.sizes, type.element_type)))
+    with for_each(name, tensor.values.size()) as at:
+        write = dense.add_atomically if tensor.storage.has_repeats else dense.store
+        write(tensor.values.load(at), *tensor.indices_of(at))
     return rewrite.cast_tensor(tensor_of(dense), dense_type(type))
 
 

@@ -2,12 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
-from mlir import ir
-
 from gpubuild_sparse.builders.scalars import (
-    Array,
     Scalar,
     Scalars,
     branch,
@@ -17,20 +12,19 @@ from gpubuild_sparse.builders.scalars import (
     scalar,
     select,
 )
-from gpubuild_sparse.formats.levels import children_of, coordinate_of, key_of
-from gpubuild_sparse.formats.storage import Storage
+from gpubuild_sparse.formats.tensor import SparseTensor, key_of
 
 
-def element_at(storage: Storage, parts: Sequence[ir.Value], indices: Scalars) -> Scalar:
+def element_at(tensor: SparseTensor, indices: Scalars) -> Scalar:
     """By a binary search in each level that is ordered."""
-    for index, size in zip(indices, parts, strict=False):
-        require(index.is_below(Scalar(size)), "the index is out of the tensor's bounds")
-    levels, values = storage.levels, Array(parts[-1])
+    for index, size in zip(indices, tensor.sizes, strict=True):
+        require(index.is_below(size), "the index is out of the tensor's bounds")
+    storage, levels, values = tensor.storage, tensor.levels, tensor.values
 
     def descend(depth: int, parent: Scalar, total: Scalar) -> Scalar:
         if depth == len(levels):
             return total + values.load(parent) if storage.has_repeats else values.load(parent)
-        level, (first, end) = levels[depth], children_of(storage, parts, depth, parent)
+        level, (first, end) = levels[depth], tensor.children(depth, parent)
         key = key_of(level, indices)
         if level.format == "dense":
             return descend(depth + 1, first + key, total)
@@ -38,13 +32,13 @@ def element_at(storage: Storage, parts: Sequence[ir.Value], indices: Scalars) ->
         def first_from(key: Scalar) -> Scalar:
             def halve(low: Scalar, high: Scalar) -> Scalars:
                 middle = (low + high) // 2
-                is_early = coordinate_of(parts, level, middle) < key
+                is_early = tensor.coordinate(level, middle) < key
                 return [select(is_early, middle + 1, low), select(is_early, high, middle)]
 
             return repeat([first, end], lambda low, high: low < high, halve)[0]
 
         def step(at: Scalar, total: Scalar) -> Scalars:
-            is_match = coordinate_of(parts, level, at).equals(key)
+            is_match = tensor.coordinate(level, at).equals(key)
             return branch(
                 is_match, lambda: [descend(depth + 1, at, total)], lambda: [total], [total.type]
             )

@@ -29,9 +29,9 @@ from gpubuild_sparse.builders.scalars import (
 from gpubuild_sparse.builders.tensors import array_type, is_empty
 from gpubuild_sparse.formats.construction import construct
 from gpubuild_sparse.formats.entries import Entries, chained, entries_of
-from gpubuild_sparse.formats.levels import level_size
 from gpubuild_sparse.formats.parts import from_parts, sizes_of
 from gpubuild_sparse.formats.storage import Storage, is_slice
+from gpubuild_sparse.formats.tensor import size_of_level
 from gpubuild_sparse.formats.types import coo_type
 from gpubuild_sparse.sparsifier.bridge import from_sparsifier
 
@@ -43,8 +43,7 @@ def lower_expansions(function: ir.Operation) -> None:
     for op in rewrite.find(function, "sparse_tensor.expand"):
         storage, (values, filled, added, _) = Storage.of(op.operands[0].type, op), op.results
         with rewrite.before(op):
-            sizes = values_of(*sizes_of(op.operands[0]))
-            length = [level_size(storage, sizes, len(storage.levels) - 1)]
+            length = [size_of_level(storage.levels[-1], sizes_of(op.operands[0]))]
             arrays = [zeros(length, each.type.element_type) for each in (values, filled)]
             arrays.append(new_buffer(length, added.type.element_type))
             rewrite.replace_op(op, [*(array.value for array in arrays), scalar(0).value])

@@ -25,19 +25,18 @@ from gpubuild_sparse.builders.scalars import (
     values_of,
 )
 from gpubuild_sparse.formats.entries import entries_of
-from gpubuild_sparse.formats.levels import coordinate_of, descendants_of, level_size
 from gpubuild_sparse.formats.parts import from_parts
-from gpubuild_sparse.formats.storage import Storage
+from gpubuild_sparse.formats.tensor import SparseTensor
 
 LOOPS = ("sparse_tensor.foreach", "sparse_tensor.iterate", "sparse_tensor.coiterate")
 SPACE = "sparse_tensor.extract_iteration_space"
 _END_COORDINATE = (1 << 63) - 1
 
-PartsOf = Callable[[ir.Value], Sequence[ir.Value]]
-"""Gives the parts of a tensor, where the host can read them."""
+OnHost = Callable[[ir.Value], SparseTensor]
+"""Gives a tensor with arrays that the host can read."""
 
 
-def as_loops(op: ir.Operation, parts_of: PartsOf) -> list[ir.Operation]:
+def as_loops(op: ir.Operation, on_host: OnHost) -> list[ir.Operation]:
     """Replace one of `LOOPS`, and give the ops that are now in its place."""
     with rewrite.before(op):
         holder = rewrite.create("scf.execute_region", regions=1)
@@ -47,7 +46,7 @@ def as_loops(op: ir.Operation, parts_of: PartsOf) -> list[ir.Operation]:
         if op.name == LOOPS[0]:
             results = _foreach(op, start)
         else:
-            results = _iterate(op, [_Space.of(space, op, parts_of) for space in sources], start)
+            results = _iterate(op, [_Space.of(space, op, on_host) for space in sources], start)
     made = body_ops(holder)
     for each in made:
         each.move_before(holder)
@@ -74,29 +73,28 @@ def _foreach(op: ir.Operation, start: Scalars) -> Scalars:
 class _Space:
     """The nodes of a level that are below a span of the level before."""
 
-    storage: Storage
-    parts: Sequence[ir.Value]
+    tensor: SparseTensor
     levels: range
     """This one, and those that follow it in its iteration space."""
     parents: Scalars
 
     @classmethod
-    def of(cls, space: ir.Value, user: ir.Operation, parts_of: PartsOf) -> _Space:
+    def of(cls, space: ir.Value, user: ir.Operation, on_host: OnHost) -> _Space:
         if (op := rewrite.defining_op(space, SPACE)) is None:
             raise BuildError("an iteration space cannot be passed around", at=user)
         tensor, *outer = op.operands
         parents = [*map(Scalar, outer[0].owner.operands)] if outer else [scalar(0), scalar(1)]
         levels = range(op.attributes["loLvl"].value, op.attributes["hiLvl"].value)
-        return cls(Storage.of(tensor.type), parts_of(tensor), levels, parents)
+        return cls(on_host(tensor), levels, parents)
 
     def span(self) -> Scalars:
-        return descendants_of(self.storage, self.parts, self.levels[0], *self.parents)
+        return self.tensor.descendants(self.levels[0], *self.parents)
 
     def coordinate(self, at: Scalar, end: Scalar) -> Scalar:
         def stored() -> Scalars:
-            if (level := self.storage.levels[self.levels[0]]).format == "dense":
-                return [at % level_size(self.storage, self.parts, self.levels[0])]
-            return [coordinate_of(self.parts, level, at)]
+            if (level := self.tensor.levels[self.levels[0]]).format == "dense":
+                return [at % self.tensor.level_size(self.levels[0])]
+            return [self.tensor.coordinate(level, at)]
 
         return branch(at < end, stored, lambda: [scalar(_END_COORDINATE)], [at.type])[0]
 
@@ -110,7 +108,7 @@ def _iterate(
 ) -> Scalars:
     """Step through the coordinates that any space has. `outer` are those of earlier levels."""
     count, is_merged = len(spaces), len(spaces) > 1
-    is_sorted = all(s.storage.levels[s.levels[0]].ordered for s in spaces)
+    is_sorted = all(s.tensor.levels[s.levels[0]].ordered for s in spaces)
     if is_merged and (not is_sorted or len(spaces[0].levels) > 1):
         raise BuildError(f"`{op.name}` needs spaces of one level, which is ordered", at=op)
     firsts, ends = zip(*(space.span() for space in spaces), strict=True)
@@ -124,7 +122,7 @@ def _iterate(
             [at, s.past(key, at, end)] for s, at, end in zip(spaces, state, ends, strict=False)
         ]
         if len((space := spaces[0]).levels) > 1:
-            inner = _Space(space.storage, space.parts, space.levels[1:], spans[0])
+            inner = _Space(space.tensor, space.levels[1:], spans[0])
             carried = _iterate(op, [inner], state[count:], [*outer, key])
         else:
             carried = _run_case(op, [*outer, key], spans, state[count:])

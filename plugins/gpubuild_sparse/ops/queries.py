@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from mlir import ir
 
 from gpubuild.api import BuildError, rewrite
 from gpubuild.api.rewrite import is_sparse
 from gpubuild_sparse.builders.buffers import buffer_of
 from gpubuild_sparse.builders.scalars import Array, Scalar, require, scalar, select, values_of
-from gpubuild_sparse.formats.levels import level_size
 from gpubuild_sparse.formats.mlir_layout import by_batch, outermost_positions
-from gpubuild_sparse.formats.parts import from_parts, has_parts, host_copies, parts_of, sizes_of
+from gpubuild_sparse.formats.parts import from_parts, has_parts, parts_of, sizes_of
 from gpubuild_sparse.formats.storage import Storage, is_slice
+from gpubuild_sparse.formats.tensor import SparseTensor
 from gpubuild_sparse.formats.types import plain_type
 
 _ARRAYS = tuple(
@@ -31,66 +33,67 @@ def answer(op: ir.Operation) -> ir.Value | None:
     whole = next((value for value in op.operands if is_sparse(value.type)), None)
     if whole is None or not has_parts(whole):
         return None
-    storage, parts, rank = Storage.of(whole.type), parts_of(whole), whole.type.rank
+    tensor, rank = SparseTensor.of(whole), whole.type.rank
     if name in _CASTS and is_sparse(op.result.type):
         is_alike = plain_type(whole.type).encoding == plain_type(op.result.type).encoding
-        return _as_type(op, storage, parts) if is_alike else None
+        return _as_type(op, tensor) if is_alike else None
     if name == "sparse_tensor.reinterpret_map":
-        return _reinterpreted(storage, parts, op.result.type)
+        return _reinterpreted(tensor, op.result.type)
     if name in ("tensor.dim", "sparse_tensor.lvl"):
-        levels = (level_size(storage, parts, n) for n in range(len(storage.levels)))
+        levels = (tensor.level_size(n) for n in range(len(tensor.levels)))
         sizes = sizes_of(whole) if name == "tensor.dim" else [*levels]
         size = sizes[0]
         for index, other in enumerate(sizes):
             size = select(Scalar(op.operands[1]).equals(index), other, size)
         return size.value
     if name in SLICE_QUERIES:
-        return parts[rank * (1 + SLICE_QUERIES.index(name)) + op.attributes["dim"].value]
+        return tensor.parts[rank * (1 + SLICE_QUERIES.index(name)) + op.attributes["dim"].value]
     if name == "sparse_tensor.number_of_entries":
-        return Array(parts[-1]).size().value
+        return tensor.values.size().value
     if name not in _ARRAYS:
         return None
-    buffer = _array(op, whole, storage)
+    buffer = _array(op, tensor)
     if buffer.type != op.result.type:
         buffer = rewrite.create("memref.cast", [buffer], [op.result.type]).result
     return buffer
 
 
-def _as_type(op: ir.Operation, storage: Storage, parts: list[ir.Value]) -> ir.Value:
-    type, rank = op.result.type, storage.type.rank
-    bounds: list[ir.Value] = []
+def _as_type(op: ir.Operation, tensor: SparseTensor) -> ir.Value:
+    type, parts, first = op.result.type, tensor.parts, tensor.storage.first_array
+    rank = type.rank
+    bounds: Sequence[ir.Value] = []
     if is_slice(type):
         whole = [scalar(each).value for each in [0] * rank + [1] * rank]
-        bounds = list(op.operands)[1:] or parts[rank : storage.first_array] or whole
-    return from_parts([*parts[:rank], *bounds, *parts[storage.first_array :]], type)
+        bounds = list(op.operands)[1:] or parts[rank:first] or whole
+    return from_parts([*parts[:rank], *bounds, *parts[first:]], type)
 
 
-def _reinterpreted(storage: Storage, parts: list[ir.Value], type: ir.Type) -> ir.Value:
+def _reinterpreted(tensor: SparseTensor, type: ir.Type) -> ir.Value:
     new, sizes = Storage.of(type), [scalar(1)] * type.rank
     for index, level in enumerate(new.levels):
-        size = level_size(storage, parts, index)
+        size = tensor.level_size(index)
         sizes[level.dimension] *= size
         if level.modulus:
             require(size.equals(level.modulus), "a level does not have the size of its blocks")
-    return from_parts([*values_of(*sizes), *parts[storage.type.rank :]], type)
+    return from_parts([*values_of(*sizes), *tensor.parts[len(tensor.sizes) :]], type)
 
 
-def _array(op: ir.Operation, whole: ir.Value, storage: Storage) -> ir.Value:
-    parts, depth = parts_of(whole), op.result.type.rank - 1
+def _array(op: ir.Operation, tensor: SparseTensor) -> ir.Value:
+    parts, depth = tensor.parts, op.result.type.rank - 1
     is_positions, level = op.name.endswith("positions"), None
     if op.name.endswith("values"):
         part: int | None = len(parts) - 1
     elif op.name.endswith("buffer"):
-        part = next((each.coordinates for each in storage.levels if each.offset), None)
+        part = next((each.coordinates for each in tensor.levels if each.offset), None)
     else:
-        level = storage.levels[op.attributes["level"].value]
+        level = tensor.levels[op.attributes["level"].value]
         if is_positions and level.format == "compressed" and level.positions is None:
-            return buffer_of(outermost_positions(storage, parts))
+            return buffer_of(outermost_positions(tensor))
         part = level.positions if is_positions else level.coordinates
     if part is None:
         help = "a dense level has neither, and only compressed ones have positions"
         raise BuildError(f"this level has no array for `{op.name}` to give", at=op, help=help)
-    buffer = buffer_of(by_batch(storage, host_copies(parts), part, depth) if depth else parts[part])
+    buffer = buffer_of(by_batch(tensor.on_host(), part, depth) if depth else parts[part])
     if is_positions or level is None or level.stride == 1:
         return buffer
     sizes = [rewrite.size_of(buffer, axis) for axis in range(depth + 1)]

@@ -5,7 +5,6 @@ That value is buffers with spare capacity. A result is copied out of them, and t
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 from mlir import ir
@@ -15,10 +14,10 @@ from gpubuild.api.rewrite import is_sparse
 from gpubuild_sparse.builders.buffers import buffer_of
 from gpubuild_sparse.builders.scalars import Array
 from gpubuild_sparse.builders.tensors import copied
-from gpubuild_sparse.formats.levels import level_size
 from gpubuild_sparse.formats.mlir_layout import arrays_of, as_printed, fields_of
-from gpubuild_sparse.formats.parts import empty_like, from_parts, has_parts, host_copies, parts_of
+from gpubuild_sparse.formats.parts import empty_like, from_parts, has_parts
 from gpubuild_sparse.formats.storage import Storage
+from gpubuild_sparse.formats.tensor import SparseTensor
 from gpubuild_sparse.formats.validation import require_widths
 
 _GETTERS = {"pos": "positions", "crd": "coordinates", "val": "values"}
@@ -34,10 +33,9 @@ def bridge(op: ir.Operation, *, on_host: bool = True) -> None:
         for index, value in enumerate(op.operands):
             is_output = is_generic and index == len(op.operands) - 1
             if has_parts(value):
-                parts = host_copies(parts_of(value)) if on_host else parts_of(value)
-                storage = Storage.of(value.type)
-                parts = as_printed(storage, parts) if op.name == "sparse_tensor.print" else parts
-                op.operands[index] = _to_sparsifier(storage, parts, arrays_of(storage, parts))
+                tensor = SparseTensor.of(value).on_host() if on_host else SparseTensor.of(value)
+                is_print = op.name == "sparse_tensor.print"
+                op.operands[index] = _to_sparsifier(as_printed(tensor) if is_print else tensor)
             elif is_sparse(value.type):  # it is empty, and is filled in place
                 op.operands[index] = empty_like(value, value.type)
             elif is_generic and (on_host or is_output or not value.type.rank):
@@ -51,19 +49,17 @@ def bridge(op: ir.Operation, *, on_host: bool = True) -> None:
                     user.operands[index] = whole
 
 
-def _to_sparsifier(
-    storage: Storage, parts: Sequence[ir.Value], arrays: Sequence[ir.Value]
-) -> ir.Value:
-    """The sparsifier's value over the buffers of `arrays`, which has one for each of its fields.
+def _to_sparsifier(tensor: SparseTensor) -> ir.Value:
+    """The sparsifier's value over the buffers of the tensor's arrays.
 
     `sparse_tensor.assemble` takes only static shapes, and reads the arrays on the host. This is
     what `sparse-tensor-codegen` makes of a value, cast back, so the casts cancel.
     """
-    fields = fields_of(storage)
+    storage, arrays = tensor.storage, arrays_of(tensor)
     type = ir.Type.parse(f"!sparse_tensor.storage_specifier<{storage.type.encoding}>")
     specifier = rewrite.create("sparse_tensor.storage_specifier.init", (), [type]).result
-    sizes = [("lvl_sz", n, level_size(storage, parts, n)) for n in range(len(storage.levels))]
-    for (kind, level, _), array in zip(fields, arrays, strict=True):
+    sizes = [("lvl_sz", n, tensor.level_size(n)) for n in range(len(storage.levels))]
+    for (kind, level, _), array in zip(fields_of(storage), arrays, strict=True):
         sizes.append((f"{kind}_mem_sz", level, Array(array).size(array.type.rank - 1)))
     for kind, level, size in sizes:
         specifier = rewrite.create(
@@ -94,7 +90,7 @@ def from_sparsifier(value: ir.Value) -> list[ir.Value]:
         borrowed = rewrite.create("bufferization.to_tensor", [buffer], [type], restrict="unit")
         parts.append(copied(borrowed.result))
     rewrite.create("bufferization.dealloc_tensor", [value])
-    require_widths(storage, parts)
+    require_widths(SparseTensor(storage, parts))
     return parts
 
 
