@@ -8,6 +8,7 @@ from gpubuild.api.ir.arithmetic import (
     cast,
     compare,
     compute,
+    convert_number,
     predicate_of,
     select,
 )
@@ -140,6 +141,7 @@ __all__ = [
     "compute_index",
     "constant",
     "constant_of",
+    "convert_number",
     "copy_here",
     "create",
     "create_generic",

@@ -25,7 +25,7 @@ from gpubuild_sparse.ops import (
     iterate,
     queries,
 )
-from gpubuild_sparse.ops.convert import converted
+from gpubuild_sparse.ops.convert import compute_as, converted
 from gpubuild_sparse.options import Options
 from gpubuild_sparse.routes import Router
 from gpubuild_sparse.sparsifier import bounds_checks, passes
@@ -133,9 +133,8 @@ class _Lowering:
         if name == "sparse_tensor.load" and insert.is_list(op.operands[0].type):
             return [insert.from_list(op)]
         if name == "tensor.insert":
-            router.record_host(
-                op.location, "insert", "it copies all entries for each that it inserts"
-            )
+            obstacle = "it copies all entries for each that it inserts"
+            router.record_host(op.location, "insert", obstacle)
             return [insert.inserted(op)]
         if name == "tensor.extract":
             tensor, *indices = op.operands
@@ -161,13 +160,7 @@ class _Lowering:
                 if is_sparse(value.type):
                     op.operands[index] = converted(self._router, op, value, dense_type(value.type))
         sparse = [result for result in op.results if is_sparse(result.type)]
-        return [
-            op,
-            *(
-                rewrite.retype_value(result, dense_type(result.type), "sparse_tensor.convert")
-                for result in sparse
-            ),
-        ]
+        return [op, *(compute_as(result, dense_type(result.type)) for result in sparse)]
 
 
 def _is_lowered(op: ir.Operation) -> bool:
@@ -187,8 +180,4 @@ def _through_list(op: ir.Operation) -> list[ir.Operation]:
     if element not in (*_FILE_ELEMENTS, "complex<f32>", "complex<f64>"):
         help = "convert between this and a tensor of " + ", ".join(_FILE_ELEMENTS)
         raise BuildError(f"a file cannot hold a sparse tensor of {element}", at=op, help=help)
-    return (
-        [rewrite.retype_value(op.result, coo_type(type), "sparse_tensor.convert")]
-        if len(op.results)
-        else []
-    )
+    return [compute_as(op.result, coo_type(type))] if len(op.results) else []

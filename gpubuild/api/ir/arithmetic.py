@@ -55,6 +55,27 @@ def cast(name: str, value: ir.Value, element: ir.Type) -> ir.Value:
     return value if type == value.type else create(f"arith.{name}", [value], [type]).result
 
 
+def convert_number(value: ir.Value, element: ir.Type, *, signed: bool = True) -> ir.Value:
+    """Whichever casts lead from one integer, index or float type to another. A shape is kept."""
+    source = getattr(value.type, "element_type", value.type)
+    from_float, to_float = (isinstance(type, ir.FloatType) for type in (source, element))
+    if source == element:
+        return value
+    if ir.IndexType.get() in (source, element):
+        if from_float or to_float:
+            word = convert_number(value, ir.IntegerType.get_signless(64), signed=signed)
+            return convert_number(word, element, signed=signed)
+        return cast("index_cast" if signed else "index_castui", value, element)
+    sign = "s" if signed else "u"
+    if from_float != to_float:
+        return cast(f"{sign}itofp" if to_float else f"fpto{sign}i", value, element)
+    if not to_float:
+        return cast(f"ext{sign}i" if element.width > source.width else "trunci", value, element)
+    if source.width == element.width:  # such as f16 and bf16
+        return cast("truncf", cast("extf", value, ir.F32Type.get()), element)
+    return cast("extf" if element.width > source.width else "truncf", value, element)
+
+
 def _values(operands: Sequence[ir.Value | float]) -> list[ir.Value]:
     type = next(operand.type for operand in operands if isinstance(operand, ir.Value))
     return [each if isinstance(each, ir.Value) else constant(each, type) for each in operands]

@@ -7,6 +7,8 @@ from mlir import ir
 from gpubuild.api import analysis, rewrite
 from gpubuild.api.rewrite import body_arguments, body_ops
 from gpubuild_sparse.analysis.semirings import REDUCE
+from gpubuild_sparse.builders.scalars import Scalar
+from gpubuild_sparse.formats.parts import size_of
 
 Loops = tuple[int, ...]
 SUMS = ("arith.addf", "arith.addi", "arith.subf", "arith.subi")
@@ -22,6 +24,12 @@ def loops_of(op: ir.Operation) -> list[Loops] | None:
             return None
         found.append(loops)
     return found
+
+
+def trip_counts(op: ir.Operation) -> dict[int, Scalar]:
+    """For each loop of an op that `loops_of` can describe, in the order of the operands' axes."""
+    pairs = zip(op.operands, loops_of(op) or (), strict=True)
+    return {loop: size_of(value, axis) for value, own in pairs for axis, loop in enumerate(own)}
 
 
 def is_arithmetic(op: ir.Operation) -> bool:

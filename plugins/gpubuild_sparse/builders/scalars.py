@@ -83,16 +83,7 @@ class Scalar:
         return emit(f"arith.{name}", [self, scalar(other, self.type)], self.type)
 
     def to(self, type: ir.Type, *, signed: bool = False) -> Scalar:
-        """As another float type, or another integer type."""
-        if type == self.type:
-            return self
-        if isinstance(type, ir.IndexType) or isinstance(self.type, ir.IndexType):
-            return emit("arith.index_castui", [self], type)
-        if isinstance(type, ir.FloatType):
-            extend, truncate = "extf", "truncf"
-        else:
-            extend, truncate = "extsi" if signed else "extui", "trunci"
-        return emit(f"arith.{extend if type.width > self.type.width else truncate}", [self], type)
+        return Scalar(rewrite.convert_number(self.value, type, signed=signed))
 
     def _compare(self, predicate: str, other: Operand) -> Scalar:
         return Scalar(rewrite.compare(predicate, self.value, scalar(other, self.type).value))

@@ -57,10 +57,9 @@ def construct(
             table.descend(index, size)
             count = volume([size], start=count)
         elif index in segments:
-            keeps_repeats = not merges and segments[index][-1] == len(storage.levels) - 1
-            count, arrays = _compressed(
-                table, storage, segments[index], count, keeps_repeats=keeps_repeats
-            )
+            segment = segments[index]
+            keeps_repeats = not merges and segment[-1] == len(storage.levels) - 1
+            count, arrays = _compressed(table, storage, segment, count, keeps_repeats)
             parts += arrays
     values = table.values_by_position(count, merge or Scalar.__add__)
     parts += _structured(storage, values) if storage.levels[-1].kept else [tensor_of(values)]
@@ -83,10 +82,8 @@ class _Table:
 
     @classmethod
     def of(cls, entries: Entries, storage: Storage, *, keeps_order: bool) -> _Table:
-        capacity, index = (
-            entries.count() if entries.most is None else entries.most,
-            ir.IndexType.get(),
-        )
+        capacity = entries.count() if entries.most is None else entries.most
+        index = ir.IndexType.get()
         keys = new_buffer([capacity, scalar(len(storage.levels))], index)
         values = new_buffer([capacity], storage.type.element_type)
 
@@ -129,7 +126,7 @@ class _Table:
 
 
 def _compressed(
-    table: _Table, storage: Storage, segment: range, parents: Scalar, *, keeps_repeats: bool
+    table: _Table, storage: Storage, segment: range, parents: Scalar, keeps_repeats: bool
 ) -> tuple[Scalar, list[ir.Value]]:
     """The number of nodes in the levels of `segment`, and their arrays."""
     levels, index = [storage.levels[each] for each in segment], ir.IndexType.get()

@@ -25,24 +25,18 @@ def compress(
     with for_each(name, values.size() // 2) as group:
         line, first = group // groups, group % groups * 4
         four = [dense.load(*((line, first + k) if axis else (first + k, line))) for k in range(4)]
-        magnitudes, entry = [*map(_magnitude, four)], group * 2
+        keys, entry = [*map(_magnitude, four)], group * 2
         is_kept = []
-        for k, magnitude in enumerate(magnitudes):
-            beaten_by = [magnitude <= other for other in magnitudes[:k]] + [
-                magnitude < o for o in magnitudes[k + 1 :]
-            ]
-            is_kept.append(
-                sum((beaten.to(bits(32)) for beaten in beaten_by), scalar(0, bits(32))) < 2
-            )
+        for k, key in enumerate(keys):
+            losses = [key <= other for other in keys[:k]] + [key < other for other in keys[k + 1 :]]
+            is_kept.append(sum((loss.to(bits(32)) for loss in losses), scalar(0, bits(32))) < 2)
             if not prunes:
-                require(is_kept[k] | magnitude.equals(0), _TOO_DENSE)
+                require(is_kept[k] | key.equals(0), _TOO_DENSE)
         for slot, (fallback, *better) in enumerate([(2, 1, 0), (1, 2, 3)]):
             inside, value = scalar(fallback), four[fallback]
             for k in better:
-                inside, value = (
-                    select(is_kept[k], scalar(k), inside),
-                    select(is_kept[k], four[k], value),
-                )
+                inside = select(is_kept[k], scalar(k), inside)
+                value = select(is_kept[k], four[k], value)
             coordinates.store(inside.to(coordinates.element), entry + slot)
             values.store(value, entry + slot)
 

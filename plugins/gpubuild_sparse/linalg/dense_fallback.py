@@ -100,9 +100,8 @@ def _sparsified(values: ir.Value, mask: ir.Value | None, type: ir.Type) -> ir.Va
     if mask is None:
         return construct(entries.without_zeros(), sizes_of(values), type)
     flags = Array(copied(mask))
-    return construct(
-        entries.where(lambda at, _: flags.load(*at).differs(0)), sizes_of(values), type
-    )
+    stored = entries.where(lambda at, _: flags.load(*at).differs(0))
+    return construct(stored, sizes_of(values), type)
 
 
 class _Body:
@@ -120,9 +119,7 @@ class _Body:
     def move(self) -> list[tuple[Scalar, Scalar]]:
         """The new value of each output, and its flag."""
         *body, end = body_ops(self._op)
-        may_be_absent = [
-            rewrite.defining_op(v, *semirings.SEMIRING) is not None for v in end.operands
-        ]
+        semiring_ops = [rewrite.defining_op(value, *semirings.SEMIRING) for value in end.operands]
         for inner in body:
             if inner.name in semirings.SEMIRING:
                 self.define(inner.result, *self._semiring(inner))
@@ -130,9 +127,10 @@ class _Body:
                 ir.InsertionPoint.current.insert(inner.detach_from_parent())
                 self._plain(inner)
         ends, values = [], map(Scalar, end.operands)
-        for value, old, is_optional in zip(values, self._outputs, may_be_absent, strict=True):
+        for value, old, semiring in zip(values, self._outputs, semiring_ops, strict=True):
             flag = self._flag(value)
-            if is_optional and (old.value not in self._flags or reduction_loops(self._op)):
+            keeps_old = old.value not in self._flags or reduction_loops(self._op)
+            if semiring is not None and keeps_old:
                 value, flag = select(flag, value, old), flag | self._flag(old)
             ends.append((value, flag))
         return ends
@@ -169,9 +167,8 @@ class _Body:
                 return [arguments[0], boolean(True)]
             if not len(op.regions[index].blocks):
                 return nothing()
-            result = Scalar(
-                rewrite.inline_block(op.regions[index].blocks[0], values_of(*arguments))[0]
-            )
+            block = op.regions[index].blocks[0]
+            result = Scalar(rewrite.inline_block(block, values_of(*arguments))[0])
             if op.name == semirings.SELECT:
                 return [select(result, x, 0), result]
             return [result, boolean(True)]

@@ -25,7 +25,7 @@ from gpubuild_sparse.linalg import normalization, same_pattern, scatter
 from gpubuild_sparse.linalg.dense_fallback import compute_densely
 from gpubuild_sparse.matmul import routing
 from gpubuild_sparse.matmul.recognition import match_matmul, spgemm_types
-from gpubuild_sparse.ops.convert import converted
+from gpubuild_sparse.ops.convert import compute_as, converted
 from gpubuild_sparse.routes import Router
 from gpubuild_sparse.sparsifier import legality, passes
 from gpubuild_sparse.sparsifier.bridge import bridge
@@ -157,11 +157,7 @@ def _convert_operands(
                 op.operands[index] = empty_like(value, type)
             else:
                 op.operands[index] = zeros_like(value, type)
-    return (
-        [rewrite.retype_value(op.result, types[last], "sparse_tensor.convert")]
-        if last in types
-        else []
-    )
+    return [compute_as(op.result, types[last])] if last in types else []
 
 
 def _sum_repeats_of_output(op: ir.Operation, router: Router) -> list[ir.Operation]:

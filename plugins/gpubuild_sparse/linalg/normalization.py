@@ -146,9 +146,8 @@ def _operator_of(reduction: ir.Operation) -> str | None:
         return None
     half = 1 << getattr(reduction.result.type, "width", 64) - 1
     identities = _IDENTITIES | {"maxsi": -half, "minsi": half - 1}
-    is_neutral = (
-        identities.get(body[0].name.removeprefix("arith.")) == producer.attributes["value"].value
-    )
+    identity = identities.get(body[0].name.removeprefix("arith."))
+    is_neutral = identity == producer.attributes["value"].value
     return body[0].name if is_neutral and end.operands[0] == body[0].result else None
 
 

@@ -11,7 +11,7 @@ from mlir import ir
 from gpubuild.api import rewrite
 from gpubuild.api.rewrite import body_arguments, body_ops, is_sparse
 from gpubuild_sparse.analysis.semirings import REDUCE, UNARY, has_semiring, zeros_in
-from gpubuild_sparse.analysis.structure import loops_of
+from gpubuild_sparse.analysis.structure import loops_of, trip_counts
 from gpubuild_sparse.builders.scalars import Array, Scalar
 from gpubuild_sparse.builders.tensors import empty, is_empty, projection, zeroed
 from gpubuild_sparse.formats.parts import from_parts, parts_of
@@ -53,18 +53,12 @@ def rewrite_on_values(op: ir.Operation, source: int, name: str) -> None:
     storage, parts = Storage.of(operands[source].type), parts_of(operands[source])
     count, out = Array(parts[-1]).size(), operands[-1]
     coordinates = [empty([count], ir.IndexType.get()) for _ in loops[source]]
-    coordinates = create_placeholder(
-        Placeholder("locate", name, storage.about.text), parts, coordinates
-    )
+    locate = Placeholder("locate", name, storage.about.text)
+    coordinates = create_placeholder(locate, parts, coordinates)
 
     # Each further loop gets its length from a tensor that is never read.
-    lengths = {
-        loop: Array(value).size(axis)
-        for value, own in zip(operands, loops, strict=True)
-        for axis, loop in enumerate(own)
-        if loop not in loops[source]
-    }
-    lengths = dict(sorted(lengths.items(), key=lambda item: item[0]))
+    counts = trip_counts(op)
+    lengths = {loop: counts[loop] for loop in sorted(counts) if loop not in loops[source]}
     extents = [empty([length], out.type.element_type) for length in lengths.values()]
     is_used = bool(rewrite.find(op, "linalg.index")) or any(
         own for value, own in zip(operands, loops, strict=True) if not is_sparse(value.type)
@@ -92,10 +86,8 @@ def rewrite_on_values(op: ir.Operation, source: int, name: str) -> None:
     for inner in body_ops(op):
         if inner.name in (UNARY, REDUCE):
             with ir.InsertionPoint(block):
-                rewrite.replace_op(
-                    inner,
-                    rewrite.inline_block(inner.regions[0].blocks[0], list(inner.operands)[:2]),
-                )
+                region, values = inner.regions[0].blocks[0], list(inner.operands)[:2]
+                rewrite.replace_op(inner, rewrite.inline_block(region, values))
         else:
             block.append(inner)
     rewrite.replace_op(op, [from_parts([*parts[:-1], new.result], op.result.type)])

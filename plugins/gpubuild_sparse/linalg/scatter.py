@@ -14,12 +14,17 @@ from mlir import ir
 from gpubuild.api import rewrite
 from gpubuild.api.rewrite import body_arguments, body_ops, is_sparse
 from gpubuild_sparse.analysis.semirings import zeros_in
-from gpubuild_sparse.analysis.structure import SUMS, accumulation_of, is_arithmetic, loops_of
+from gpubuild_sparse.analysis.structure import (
+    SUMS,
+    accumulation_of,
+    is_arithmetic,
+    loops_of,
+    trip_counts,
+)
 from gpubuild_sparse.builders.buffers import tensor_of, writable
 from gpubuild_sparse.builders.launches import for_each
 from gpubuild_sparse.builders.scalars import Array, Scalar, Scalars, bits, emit, loop, scalar, when
 from gpubuild_sparse.builders.tensors import delinearize, empty, zeroed
-from gpubuild_sparse.formats.parts import size_of
 from gpubuild_sparse.formats.storage import Storage
 from gpubuild_sparse.formats.tensor import SparseTensor, stores_only_entries
 from gpubuild_sparse.ops.convert import can_densify, has_atomics
@@ -72,11 +77,7 @@ def scatter(name: str, op: ir.Operation, iterated: int) -> None:
     assert found is not None
     combiner = found[0].name
     tensor = SparseTensor.of(operands[iterated])
-    lengths = {
-        each: size_of(value, axis)
-        for value, own in zip(operands, loops, strict=True)
-        for axis, each in enumerate(own)
-    }
+    lengths = trip_counts(op)
     parallel = {each: lengths[each] for each in loops[-1] if each not in loops[iterated]}
     reduced = {each: n for each, n in lengths.items() if each not in (*loops[iterated], *loops[-1])}
     out, values, width = writable(operands[-1]), tensor.values, _volume(parallel.values())

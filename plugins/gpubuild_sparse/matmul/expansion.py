@@ -22,16 +22,14 @@ def expand_placeholders(module: ir.Operation) -> None:
     for placeholder, operands in take_placeholders(module):
         functions[_function_here()] = None
         storage = Storage.of(ir.Type.parse(placeholder.type))
-        count = len(storage.about.parts)
+        name, count = placeholder.name, len(storage.about.parts)
         if placeholder.kind == "compress":
-            two_of_four.compress(
-                placeholder.name, storage, *map(Array, operands), prunes=placeholder.prunes
-            )
+            two_of_four.compress(name, storage, *map(Array, operands), prunes=placeholder.prunes)
         elif placeholder.kind == "sddmm":  # its values are the output
             matrix = Matrix(storage, [*operands[: count - 1], operands[-1]])
             _matmul(placeholder, matrix, [*map(Array, operands[count - 1 : -1])])
         elif placeholder.kind == "locate":
-            _locate(placeholder.name, SparseTensor(storage, operands[:count]), operands[count:])
+            _locate(name, SparseTensor(storage, operands[:count]), operands[count:])
         else:
             _matmul(placeholder, Matrix(storage, operands[:count]), [*map(Array, operands[count:])])
     symbols = rewrite.symbols_in(module)
@@ -51,12 +49,11 @@ def _matmul(placeholder: Placeholder, matrix: Matrix, dense: list[Array]) -> Non
 
     def take(route: str) -> None:
         emitter = library if route == "library" else kernels
+        name, transposed = placeholder.name, list(placeholder.transposed)
         if placeholder.kind == "sddmm":
-            emitter.sddmm(placeholder.name, matrix, dense, list(placeholder.transposed))
+            emitter.sddmm(name, matrix, dense, transposed)
         else:
-            emitter.spmm(
-                placeholder.name, matrix, dense[0], dense[1], transposed=placeholder.transposed[0]
-            )
+            emitter.spmm(name, matrix, dense[0], dense[1], transposed=transposed[0])
 
     with when(has_work):
         if len(placeholder.routes) == 1:

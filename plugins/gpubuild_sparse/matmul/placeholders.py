@@ -55,11 +55,9 @@ def take_placeholders(module: ir.Operation) -> Iterator[tuple[Placeholder, list[
     """Each placeholder and its operands, with the insertion point in its place."""
     for op in rewrite.find(module, "linalg.generic"):
         if _PLACEHOLDER in op.attributes:
+            placeholder = Placeholder(**json.loads(op.attributes[_PLACEHOLDER].value))
             with rewrite.before(op):
-                yield (
-                    Placeholder(**json.loads(op.attributes[_PLACEHOLDER].value)),
-                    list(op.operands),
-                )
+                yield placeholder, list(op.operands)
             op.erase()
     for op in rewrite.find(module, _CAST):
         if _BODY in op.attributes:

@@ -46,35 +46,29 @@ def replace_matmul(router: Router, op: ir.Operation, matmul: Matmul) -> None:
     routes = _routes(router, op, matmul, storage)
     name, parts = router.name(op, matmul.kind), parts_of(matmul.matrix)
     if matmul.kind == "spgemm":
-        left, right = (_on_buffers(value) for value in (matmul.matrix, *matmul.others))
-        result = Storage.of(matmul.out.type)
-        sizes = values_of(left.extents[0], right.extents[1])
-        if (width := getattr(result.coordinate, "width", 64)) < 32:
-            require(
-                right.extents[1] <= 1 << width, f"the product is too wide for crdWidth = {width}"
-            )
-        arrays = library.spgemm(name, left, right, result)
-        rewrite.replace_op(
-            op,
-            [
-                from_parts(
-                    [*sizes[:: -1 if result.levels[0].dimension else 1], *arrays], op.result.type
-                )
-            ],
-        )
+        rewrite.replace_op(op, [from_parts(_spgemm(name, matmul), op.result.type)])
         return
     placeholder = Placeholder(matmul.kind, name, storage.about.text, routes, matmul.transposed)
     if matmul.kind == "sddmm":
         values = create_placeholder(placeholder, [*parts[:-1], *matmul.others], parts[-1:])
-        rewrite.replace_op(op, [from_parts([*parts[:-1], *values], op.result.type)])
-        return
-    # Both routes want the dense matrices row-major, to read and write whole rows.
-    _, is_dense_transposed, is_out_transposed = matmul.transposed
-    dense = transposed(matmul.others[0]) if is_dense_transposed else matmul.others[0]
-    (out,) = create_placeholder(
-        placeholder, [*parts, dense], [transposed(matmul.out) if is_out_transposed else matmul.out]
-    )
-    rewrite.replace_op(op, [transposed(out) if is_out_transposed else out])
+        result = from_parts([*parts[:-1], *values], op.result.type)
+    else:  # Both routes want the dense matrices row-major, to read and write whole rows.
+        _, transposes_dense, transposes_out = matmul.transposed
+        dense = transposed(matmul.others[0]) if transposes_dense else matmul.others[0]
+        out = transposed(matmul.out) if transposes_out else matmul.out
+        (out,) = create_placeholder(placeholder, [*parts, dense], [out])
+        result = transposed(out) if transposes_out else out
+    rewrite.replace_op(op, [result])
+
+
+def _spgemm(name: str, matmul: Matmul) -> list[ir.Value]:
+    """The parts of the result."""
+    left, right = (_on_buffers(value) for value in (matmul.matrix, *matmul.others))
+    result, major, minor = Storage.of(matmul.out.type), left.extents[0], right.extents[1]
+    if (width := getattr(result.coordinate, "width", 64)) < 32:
+        require(minor <= 1 << width, f"the product is too wide for crdWidth = {width}")
+    sizes = values_of(minor, major) if result.levels[0].dimension else values_of(major, minor)
+    return [*sizes, *library.spgemm(name, left, right, result)]
 
 
 def _routes(router: Router, op: ir.Operation, matmul: Matmul, storage: Storage) -> list[str]:

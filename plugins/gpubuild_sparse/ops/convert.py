@@ -5,7 +5,7 @@ from __future__ import annotations
 from mlir import ir
 
 from gpubuild.api import rewrite
-from gpubuild.api.rewrite import is_sparse, with_element
+from gpubuild.api.rewrite import cast_tensor, is_sparse, with_element
 from gpubuild_sparse.builders.buffers import tensor_of, writable
 from gpubuild_sparse.builders.launches import for_each
 from gpubuild_sparse.builders.scalars import Scalar, emit, scalar, values_of
@@ -19,6 +19,13 @@ from gpubuild_sparse.formats.types import compressed_type, dense_type
 from gpubuild_sparse.formats.validation import require_whole_blocks
 from gpubuild_sparse.matmul.placeholders import Placeholder, create_placeholder
 from gpubuild_sparse.routes import Router
+
+_HALVES = ("complex.re", "complex.im")
+
+
+def compute_as(result: ir.Value, type: ir.Type) -> ir.Operation:
+    """Give an op's result another type, and its users a conversion back, which is returned."""
+    return rewrite.retype_value(result, type, "sparse_tensor.convert")
 
 
 def converted(router: Router, op: ir.Operation, value: ir.Value, type: ir.Type) -> ir.Value:
@@ -38,15 +45,11 @@ def converted(router: Router, op: ir.Operation, value: ir.Value, type: ir.Type) 
 def _reformatted(router: Router, op: ir.Operation, value: ir.Value, type: ir.Type) -> ir.Value:
     source = value.type
     if str(source.encoding) == str(type.encoding):
-        return (
-            from_parts(parts_of(value), type)
-            if is_sparse(type)
-            else rewrite.cast_tensor(value, type)
-        )
+        return from_parts(parts_of(value), type) if is_sparse(type) else cast_tensor(value, type)
     if not is_sparse(type):
         is_ordered = router.keeps_order and Storage.of(source).has_repeats
         if can_densify(source) and not is_ordered:
-            return rewrite.cast_tensor(_densified(router.name(op, "densify"), value), type)
+            return cast_tensor(_densified(router.name(op, "densify"), value), type)
         return construct(nonzeros_of(value), sizes_of(value), type)
     storage = Storage.of(type, op)
     if storage.format == "2:4" and isinstance(type.element_type, ir.IntegerType | ir.FloatType):
@@ -65,9 +68,8 @@ def _compressed(router: Router, op: ir.Operation, dense: ir.Value, storage: Stor
     name, count = router.name(op, "compress"), sizes[0] * sizes[1] // 2
     placeholder = Placeholder("compress", name, storage.about.text, prunes=router.options.prune)
     arrays = [empty([count], type.element_type) for type in storage.part_types[2:]]
-    return from_parts(
-        [*values_of(*sizes), *create_placeholder(placeholder, [dense], arrays)], storage.type
-    )
+    arrays = create_placeholder(placeholder, [dense], arrays)
+    return from_parts([*values_of(*sizes), *arrays], storage.type)
 
 
 def has_atomics(type: ir.Type) -> bool:
@@ -84,7 +86,7 @@ def _densified(name: str, value: ir.Value) -> ir.Value:
     with for_each(name, tensor.values.size()) as at:
         write = dense.add_atomically if tensor.storage.has_repeats else dense.store
         write(tensor.values.load(at), *tensor.indices_of(at))
-    return rewrite.cast_tensor(tensor_of(dense), dense_type(type))
+    return cast_tensor(tensor_of(dense), dense_type(type))
 
 
 def _cast_elements(tensor: ir.Value, element: ir.Type) -> ir.Value:
@@ -97,25 +99,12 @@ def _as_element(value: Scalar, element: ir.Type) -> Scalar:
     if value.type == element:
         return value
     if isinstance(value.type, ir.ComplexType):
-        halves = [
-            emit(f"complex.{half}", [value], value.type.element_type) for half in ("re", "im")
-        ]
+        real, imaginary = (emit(name, [value], value.type.element_type) for name in _HALVES)
         if not isinstance(element, ir.ComplexType):
-            return _as_element(halves[0], element)
-        return emit(
-            "complex.create", [_as_element(h, element.element_type) for h in halves], element
-        )
+            return _as_element(real, element)
+        halves = [_as_element(half, element.element_type) for half in (real, imaginary)]
+        return emit("complex.create", halves, element)
     if isinstance(element, ir.ComplexType):
         real = _as_element(value, element.element_type)
         return emit("complex.create", [real, scalar(0, real.type)], element)
-    word = ir.IntegerType.get_signless(64)
-    if isinstance(value.type, ir.IndexType):
-        return _as_element(value.to(word), element)
-    if isinstance(element, ir.IndexType):
-        return _as_element(value, word).to(element)
-    from_float, to_float = (isinstance(each, ir.FloatType) for each in (value.type, element))
-    if from_float != to_float:
-        return emit("arith.sitofp" if to_float else "arith.fptosi", [value], element)
-    if to_float and value.type.width == element.width:  # f16 and bf16
-        value = value.to(ir.F32Type.get())
     return value.to(element, signed=True)

@@ -171,9 +171,7 @@ def _reshape(op: ir.Operation) -> Moved:
     source, shape = op.operands[0], Array(copied(op.operands[1]))
     old, sizes = sizes_of(source), [shape.index(axis) for axis in range(op.result.type.rank)]
     require(volume(old).equals(volume(sizes)), "the reshape changes the number of elements")
-    return nonzeros_of(source).moved(
-        lambda indices: delinearize(linearize(indices, old), sizes)
-    ), sizes
+    return nonzeros_of(source).moved(lambda at: delinearize(linearize(at, old), sizes)), sizes
 
 
 def _groups(op: ir.Operation) -> list[list[int]]:

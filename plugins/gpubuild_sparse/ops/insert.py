@@ -212,8 +212,7 @@ def _make_list(web: list[ir.Value]) -> None:
         if producer is not None and is_empty(value):
             with rewrite.before(producer):
                 sizes = values_of(*sizes_of(value))
-                rewrite.replace_op(
-                    producer, [rewrite.create("tensor.empty", sizes, [wrapped]).result]
-                )
+                empty = rewrite.create("tensor.empty", sizes, [wrapped])
+            rewrite.replace_op(producer, [empty.result])
         else:
             value.set_type(wrapped)

@@ -36,9 +36,7 @@ def try_loops(
             *arguments, size = block.arguments
             mapping = dict(zip([*op.operands, *captured], arguments, strict=True))
             producers = filter(None, map(rewrite.defining_op, captured))
-            rewrite.copy_here(
-                [each for each in producers if each.name.endswith(".constant")], mapping
-            )
+            rewrite.copy_here((p for p in producers if p.name.endswith(".constant")), mapping)
             if is_sparse(types[-1]):
                 arguments[len(types) - 1] = rewrite.empty_tensor(types[-1], lambda _: size)
             (copy,) = rewrite.copy_here([op], mapping)

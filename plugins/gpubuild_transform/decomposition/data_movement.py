@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from mlir import ir
 
 from gpubuild.api import rewrite
-from gpubuild.api.rewrite import Index, compute, create_slice, empty_tensor, generate, load, size_of
+from gpubuild.api.rewrite import compute, create_slice, empty_tensor, generate, load, size_of
 from gpubuild_transform.types import cast_signedness, signless
 
 
@@ -123,25 +123,10 @@ def _splat(op: ir.Operation) -> ir.Value:
     return generate(empty_tensor(op.result.type, lambda _: next(given)), lambda _: value)
 
 
-def _concat(op: ir.Operation) -> ir.Value:
-    """As inserted slices, so that bufferization can compute each operand in place."""
-    type, along = op.result.type, op.attributes["dim"].value
-    starts: list[Index] = [0]
-    for part in op.operands:
-        starts.append(rewrite.compute_index("addi", starts[-1], size_of(part, along)))
-    whole = empty_tensor(type, lambda a: starts[-1] if a == along else size_of(op.operands[0], a))
-    for part, start in zip(op.operands, starts, strict=False):
-        offsets = [start if axis == along else 0 for axis in range(type.rank)]
-        sizes = [size_of(part, axis) for axis in range(type.rank)]
-        whole = create_slice("tensor.insert_slice", [part, whole], [type], offsets, sizes).result
-    return whole
-
-
 REWRITES: dict[str, Callable[[ir.Operation], ir.Value]] = {
     "linalg.pack": _pack,
     "linalg.unpack": _unpack,
     "tensor.bitcast": _bitcast,
-    "tensor.concat": _concat,
     "tensor.gather": _gather,
     "tensor.scatter": _scatter,
     "tensor.splat": _splat,

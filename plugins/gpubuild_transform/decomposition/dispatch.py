@@ -39,6 +39,7 @@ def decompose(source: Source) -> None:
             widen_softmax(op)
         ops = [op for op in rewrite.find(module) if _may_decompose(op)]
     is_elementwise = any(op.name.startswith(_ELEMENTWISE) for op in ops)
+    rewrites = {**data_movement.REWRITES, **pad_concat.REWRITES}
     scripted: dict[str, None] = {}
     for op in ops:
         if is_sparse_op(op):
@@ -46,17 +47,12 @@ def decompose(source: Source) -> None:
         if op.name == "arith.select" and _selects_dynamic_shape(op):
             _as_conditional(op)
             continue
-        if op.name in ("tensor.pad", "tensor.concat"):
-            with rewrite.before(op):
-                chosen = pad_concat.as_generic(op)
-            if chosen is not None:
-                rewrite.replace_op(op, [chosen])
-                continue
         if "winograd" in op.name and not all(v.type.has_static_shape for v in op.operands):
             raise BuildError(f"`{op.name}` needs static shapes", at=op)
-        if op.name in data_movement.REWRITES:
-            with rewrite.before(op):
-                rewrite.replace_op(op, [data_movement.REWRITES[op.name](op)])
+        with rewrite.before(op):
+            result = rewrites[op.name](op) if op.name in rewrites else None
+        if result is not None:
+            rewrite.replace_op(op, [result])
         elif op.name in _TRANSFORMS:
             op.attributes[_MARKER] = ir.UnitAttr.get()
             scripted[op.name] = None

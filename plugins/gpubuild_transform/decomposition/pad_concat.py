@@ -12,6 +12,7 @@ from gpubuild.api.rewrite import (
     Index,
     compare_indices,
     compute_index,
+    create_slice,
     empty_tensor,
     generate,
     size_of,
@@ -20,21 +21,15 @@ from gpubuild.api.rewrite import (
 _MOST_PARTS = 16  # each is an argument of the kernel
 
 
-def as_generic(op: ir.Operation) -> ir.Value | None:
-    """The result of a `tensor.pad` or a `tensor.concat`; None if slices do as well."""
-    if op.name == "tensor.pad":
-        *others, end = rewrite.body_ops(op)
-        is_subscript = end.operands[0] in rewrite.body_arguments(op)
-        if is_subscript or any(other.name != "arith.constant" for other in others):
-            return None
-        for constant in others:
-            constant.move_before(op)
-        return _pad(op, end.operands[0])
-    parts = list(op.operands)
-    needs_no_copy = len(set(parts)) == len(parts) and all(map(_is_computed, parts))
-    if needs_no_copy or len(parts) > _MOST_PARTS:
+def _pad(op: ir.Operation) -> ir.Value | None:
+    """None unless the padding is one value."""
+    *others, end = rewrite.body_ops(op)
+    is_subscript = end.operands[0] in rewrite.body_arguments(op)
+    if is_subscript or any(other.name != "arith.constant" for other in others):
         return None
-    return _concat(parts, op.result.type, op.attributes["dim"].value)
+    for constant in others:
+        constant.move_before(op)
+    return _pad_with(op, end.operands[0])
 
 
 def _is_computed(part: ir.Value) -> bool:
@@ -43,7 +38,7 @@ def _is_computed(part: ir.Value) -> bool:
     return producer is not None and producer.name.startswith("linalg.")
 
 
-def _pad(op: ir.Operation, padding: ir.Value) -> ir.Value:
+def _pad_with(op: ir.Operation, padding: ir.Value) -> ir.Value:
     """A negative amount cuts the source short, as it does in PyTorch."""
     (source,), *groups = rewrite.operand_groups(op)
     lows, highs = (
@@ -56,27 +51,25 @@ def _pad(op: ir.Operation, padding: ir.Value) -> ir.Value:
         return compute_index("addi", sizes[axis], compute_index("addi", lows[axis], highs[axis]))
 
     def element(at: list[ir.Value]) -> ir.Value:
-        source_index = [
-            compute_index("subi", index, low) for index, low in zip(at, lows, strict=True)
-        ]
+        point = [compute_index("subi", index, low) for index, low in zip(at, lows, strict=True)]
         inside = rewrite.all_of(
             compare_indices("ult", index, size)
-            for index, size, *amounts in zip(source_index, sizes, lows, highs, strict=True)
+            for index, size, *amounts in zip(point, sizes, lows, highs, strict=True)
             if not all(isinstance(amount, int) and amount <= 0 for amount in amounts)
         )
-        sides = (lambda: [rewrite.load(source, source_index)], lambda: [padding])
+        sides = (lambda: [rewrite.load(source, point)], lambda: [padding])
         return rewrite.branch(inside, [padding.type], *sides)[0]
 
     return generate(empty_tensor(op.result.type, size), element)
 
 
-def _concat(parts: list[ir.Value], type: ir.Type, along: int) -> ir.Value:
+def _concat(op: ir.Operation) -> ir.Value:
+    """As inserted slices, if each operand can be computed in place or there are too many."""
+    parts, type, along = list(op.operands), op.result.type, op.attributes["dim"].value
     starts: list[Index] = [0]
     for part in parts:
         starts.append(compute_index("addi", starts[-1], size_of(part, along)))
-
-    def size(axis: int) -> Index:
-        return starts[-1] if axis == along else size_of(parts[0], axis)
+    whole = empty_tensor(type, lambda a: starts[-1] if a == along else size_of(parts[0], a))
 
     def search(low: int, high: int, at: list[ir.Value]) -> list[ir.Value]:
         if high - low == 1:
@@ -87,4 +80,14 @@ def _concat(parts: list[ir.Value], type: ir.Type, along: int) -> ir.Value:
         is_left = compare_indices("ult", at[along], starts[middle])
         return rewrite.branch(is_left, [type.element_type], *sides)
 
-    return generate(empty_tensor(type, size), lambda at: search(0, len(parts), at)[0])
+    needs_no_copy = len(set(parts)) == len(parts) and all(map(_is_computed, parts))
+    if not needs_no_copy and len(parts) <= _MOST_PARTS:
+        return generate(whole, lambda at: search(0, len(parts), at)[0])
+    for part, start in zip(parts, starts, strict=False):
+        offsets = [start if axis == along else 0 for axis in range(type.rank)]
+        sizes = [size_of(part, axis) for axis in range(type.rank)]
+        whole = create_slice("tensor.insert_slice", [part, whole], [type], offsets, sizes).result
+    return whole
+
+
+REWRITES = {"tensor.concat": _concat, "tensor.pad": _pad}

@@ -6,16 +6,13 @@ import math
 
 from mlir import ir
 
+from gpubuild.api import rewrite
 from gpubuild.api.rewrite import cast, compare, compute, constant, select
 from gpubuild_transform.types import signless
 
 
 def integer(width: int) -> ir.Type:
     return ir.IntegerType.get_signless(width)
-
-
-def is_float(value: ir.Value) -> bool:
-    return isinstance(value.type, ir.FloatType)
 
 
 def at_least_f32(type: ir.Type) -> ir.Type:
@@ -26,7 +23,7 @@ def at_least_f32(type: ir.Type) -> ir.Type:
 
 def arithmetic(name: str, left: ir.Value, right: ir.Value) -> ir.Value:
     """`add`, `sub` or `mul`."""
-    return compute(name + ("f" if is_float(left) else "i"), left, right)
+    return compute(name + ("f" if isinstance(left.type, ir.FloatType) else "i"), left, right)
 
 
 def limits(type: ir.Type, is_unsigned: bool) -> tuple[float, float]:
@@ -36,28 +33,9 @@ def limits(type: ir.Type, is_unsigned: bool) -> tuple[float, float]:
     return lowest, lowest + (1 << type.width) - 1
 
 
-def extremum(kind: str, type: ir.Type, is_unsigned: bool, ignores_nan: bool) -> str:
-    """The op of `arith` for `max` or `min`."""
-    if isinstance(type, ir.FloatType):
-        return kind + ("numf" if ignores_nan else "imumf")
-    return kind + ("ui" if is_unsigned else "si")
-
-
 def convert(value: ir.Value, type: ir.Type, is_unsigned: bool = False) -> ir.Value:
-    """Any conversion but that of a float to an integer. `is_unsigned` is said of `value`."""
-    type, source = signless(type), getattr(value.type, "element_type", value.type)
-    if source == type:
-        return value
-    if isinstance(source, ir.IndexType):
-        value, source = cast("index_cast", value, integer(64)), integer(64)
-    if not isinstance(type, ir.FloatType):
-        extension = "extui" if is_unsigned else "extsi"
-        return cast(extension if type.width > source.width else "trunci", value, type)
-    if not isinstance(source, ir.FloatType):
-        return cast("uitofp" if is_unsigned else "sitofp", value, type)
-    if source.width == type.width:
-        return cast("truncf", cast("extf", value, ir.F32Type.get()), type)
-    return cast("extf" if type.width > source.width else "truncf", value, type)
+    """Not for a float to an integer, which TOSA rounds. `is_unsigned` is said of `value`."""
+    return rewrite.convert_number(value, signless(type), signed=not is_unsigned)
 
 
 def round_to_integer(value: ir.Value, type: ir.Type) -> ir.Value:

@@ -94,3 +94,23 @@ def test_the_users_of_a_retyped_value_keep_their_type(module):
     assert rewrite.uses_of(tensor) == [(back, 0)]
     assert str(user.operands[0].type) == "tensor<?xf32>"
     assert rewrite.source_through(user.operands[0], "tensor.cast") == tensor
+
+
+@pytest.mark.parametrize(
+    ("source", "type", "signed", "casts"),
+    [
+        ("i8", "i32", True, "extsi"),
+        ("i8", "i32", False, "extui"),
+        ("i64", "i8", True, "trunci"),
+        ("i16", "index", False, "index_castui"),
+        ("index", "f32", True, "index_cast sitofp"),
+        ("f64", "index", False, "fptoui index_castui"),
+        ("vector<2xf16>", "bf16", True, "extf truncf"),
+        ("f32", "f32", True, ""),
+    ],
+)
+def test_a_number_is_converted_by_the_casts_for_its_types(module, source, type, signed, casts):
+    rewrite.convert_number(unknown(source), ir.Type.parse(type), signed=signed)
+    names = [op.name.removeprefix("arith.") for op in rewrite.body_ops(module.body)[1:]]
+    assert names == casts.split()
+    assert module.operation.verify()

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from mlir import ir
 
 from gpubuild.api import rewrite
+from gpubuild.api.rewrite import cast_tensor
 from gpubuild_transform.tosa.conversion import Op, Rule, as_declared, integers_of
 from gpubuild_transform.tosa.tensors import Tensor
 
@@ -34,9 +35,7 @@ def _ranked(declared: ir.Type, tensor: Tensor) -> ir.Type:
 
 def _cast(op: Op, tensors: Sequence[Tensor], types: Sequence[ir.Type]) -> list[ir.Value]:
     pairs = zip(tensors, types, strict=True)
-    return [
-        rewrite.cast_tensor(as_declared(t, type, op.operation).value, type) for t, type in pairs
-    ]
+    return [cast_tensor(as_declared(t, type, op.operation).value, type) for t, type in pairs]
 
 
 def _cond_if(op: Op) -> list[Tensor]:

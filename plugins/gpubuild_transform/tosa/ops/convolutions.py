@@ -99,11 +99,8 @@ def _depthwise(op: Op) -> list[Tensor]:
 
 def _transposed(op: Op) -> list[Tensor]:
     """Outputs that are a stride apart meet the same taps: a *phase*, and a plain convolution."""
-    (image, weights, zero), strides, pad = (
-        contraction_operands(op),
-        list(op["stride"]),
-        list(op["out_pad"]),
-    )
+    image, weights, zero = contraction_operands(op)
+    strides, pad = list(op["stride"]), list(op["out_pad"])
     outputs, *kernel, channels = map(Number, weights.sizes)
     taps = [(size + stride - 1) // stride for size, stride in zip(kernel, strides, strict=True)]
 
@@ -123,9 +120,8 @@ def _transposed(op: Op) -> list[Tensor]:
     shape = [n.folded for n in (outputs * strides[0] * strides[1], *taps, channels)]
     border = [(count - 1).folded for count in taps for _ in range(2)]
     window = Window(shape[1:3], [1, 1], [1, 1], border)
-    phases = _convolve(
-        op.name, image, tensors.generate(shape, weights.element, weight), zero, window
-    )
+    filters = tensors.generate(shape, weights.element, weight)
+    phases = _convolve(op.name, image, filters, zero, window)
     reach = [(Number(image.sizes[n + 1]) - 1) * strides[n] + kernel[n] for n in (0, 1)]
 
     def element(at: list[ir.Value]) -> ir.Value:
@@ -135,9 +131,8 @@ def _transposed(op: Op) -> list[Tensor]:
         return if_inside(place, reach, lambda: phases.at(subscripts), zero.type)
 
     sizes = [(reach[n] + pad[2 * n] + pad[2 * n + 1]).folded for n in (0, 1)]
-    return _with_bias(
-        op, tensors.generate([image.sizes[0], *sizes, outputs.folded], zero.type, element)
-    )
+    result = tensors.generate([image.sizes[0], *sizes, outputs.folded], zero.type, element)
+    return _with_bias(op, result)
 
 
 RULES: dict[str, Rule] = {

@@ -55,9 +55,8 @@ def _reshaped(tensor: Tensor, sizes: Sequence[Index]) -> Tensor:
         return [*sizes[:front], _product(sizes[front:end]), *sizes[end:]], groups
 
     between, groups = merged(sizes)
-    return tensors.reassociated(
-        tensors.reassociated(tensor, *merged(tensor.sizes)).sized(between), sizes, groups
-    )
+    collapsed = tensors.reassociated(tensor, *merged(tensor.sizes)).sized(between)
+    return tensors.reassociated(collapsed, sizes, groups)
 
 
 def _slice(op: Op) -> list[Tensor]:

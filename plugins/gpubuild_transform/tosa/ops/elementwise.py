@@ -63,10 +63,9 @@ def _compare(op: Op) -> list[Tensor]:
 
 def extremum(op: Op, kind: str) -> str:
     """The op of `arith` for the `max` or `min` of the elements of the first operand."""
-    first = op.tensors[0]
-    return scalars.extremum(
-        kind, first.element, first.is_unsigned, op.has_case("nan_mode", "IGNORE")
-    )
+    if op.tensors[0].is_float:
+        return kind + ("numf" if op.has_case("nan_mode", "IGNORE") else "imumf")
+    return kind + ("ui" if op.tensors[0].is_unsigned else "si")
 
 
 def _clamp(op: Op) -> list[Tensor]:

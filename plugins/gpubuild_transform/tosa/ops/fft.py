@@ -22,9 +22,8 @@ def _fourier(op: Op) -> list[Tensor]:
     tensors.require_equal(op.name, *zip(parts[0].sizes, parts[-1].sizes, strict=True))
     full_angle = 2 * math.pi * (1 if op.has_case("inverse", "true") else -1)
     _, height, width = parts[0].sizes
-    parts = _transform(
-        parts, 2, width if parts[1:] else (Number(width) // 2 + 1).folded, full_angle
-    )
+    count = width if parts[1:] else (Number(width) // 2 + 1).folded
+    parts = _transform(parts, 2, count, full_angle)
     return [converted(part, op.element) for part in _transform(parts, 1, height, full_angle)]
 
 
@@ -44,10 +43,8 @@ def _transform(parts: list[Tensor], axis: int, count: Index, full_angle: float) 
         terms = [compute("mulf", *pair) for pair in zip(values[:-1], twiddles, strict=False)]
         return compute("addf", accumulator, compute("addf", *terms) if terms[1:] else terms[0])
 
-    accumulators = (tensors.filled(sizes, zero_of(type)), kept)
-    return [
-        tensors.generic(inputs, accumulators, 4, functools.partial(body, b)) for b in (False, True)
-    ]
+    sums = (tensors.filled(sizes, zero_of(type)), kept)
+    return [tensors.generic(inputs, sums, 4, functools.partial(body, b)) for b in (False, True)]
 
 
 RULES: dict[str, Rule] = {"fft2d": _fourier, "rfft2d": _fourier}

@@ -47,10 +47,8 @@ def contraction_operands(op: Op) -> tuple[Tensor, Tensor, ir.Value]:
     type = op["acc_type"].value if "acc_type" in op.operation.attributes else op.element
     if left.is_float and not isinstance(type, ir.FloatType):
         raise op.error(f"cannot sum {left.element} as {type}")
-    left, right = (
-        without_zero_point(left, left_zero, type),
-        without_zero_point(right, right_zero, type),
-    )
+    left = without_zero_point(left, left_zero, type)
+    right = without_zero_point(right, right_zero, type)
     return left, right, zero_of(type)
 
 
