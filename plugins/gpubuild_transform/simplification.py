@@ -5,8 +5,9 @@ from __future__ import annotations
 from mlir import ir
 
 from gpubuild.api import Source, analysis, rewrite
+from gpubuild.api.kernel import Tag
 
-_PIN = "gpubuild.pin"
+_PIN = Tag("pin", bool)
 
 
 def simplify(source: Source) -> None:
@@ -20,7 +21,7 @@ def simplify(source: Source) -> None:
         _pin(launch)
     rewrite.run_passes(module, "canonicalize", "symbol-dce")
     for call in rewrite.find(module, "func.call_indirect") if launches else ():
-        if _PIN in call.attributes:
+        if _PIN.is_on(call):
             callee = call.operands[0]
             call.erase()
             if not rewrite.users(callee):
@@ -35,8 +36,7 @@ def _pin(launch: ir.Operation) -> None:
             with rewrite.before(op):
                 type = ir.FunctionType.get([value.type for value in kept], [])
                 callee = rewrite.create("ub.poison", (), [type]).result
-                call = rewrite.create("func.call_indirect", [callee, *kept])
-                call.attributes[_PIN] = ir.UnitAttr.get()
+                _PIN.set(rewrite.create("func.call_indirect", [callee, *kept]))
 
 
 def _is_allocation(memref: ir.Value) -> bool:

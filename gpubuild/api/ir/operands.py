@@ -33,36 +33,36 @@ class Role(enum.Enum):
     UNKNOWN = enum.auto()
 
 
-def _named(dialect: str, names: str) -> list[str]:
+def qualified(dialect: str, names: str) -> list[str]:
     return [f"{dialect}.{name}" for name in names.split()]
 
 
 _VIEWS = frozenset(
     [
-        *_named("memref", "assume_alignment cast collapse_shape expand_shape memory_space_cast"),
-        *_named("memref", "extract_strided_metadata reinterpret_cast reshape subview transpose"),
+        *qualified("memref", "assume_alignment cast collapse_shape expand_shape memory_space_cast"),
+        *qualified("memref", "extract_strided_metadata reinterpret_cast reshape subview transpose"),
         *("memref.view", "vector.type_cast"),
     ]
 )
 _OPS = {
-    Role.SHAPE: [*_named("memref", "dim rank prefetch"), "affine.prefetch"],
+    Role.SHAPE: [*qualified("memref", "dim rank prefetch"), "affine.prefetch"],
     Role.READ: [
         *("memref.load", "affine.load", "affine.vector_load", "nvgpu.ldmatrix"),
-        *_named("vector", "load maskedload gather expandload transfer_read"),
-        *_named("gpu", "subgroup_mma_load_matrix host_register host_unregister"),
-        *_named("bufferization", "clone to_tensor"),
+        *qualified("vector", "load maskedload gather expandload transfer_read"),
+        *qualified("gpu", "subgroup_mma_load_matrix host_register host_unregister"),
+        *qualified("bufferization", "clone to_tensor"),
     ],
     Role.WRITE: [
-        *_named("vector", "store maskedstore scatter compressstore transfer_write"),
+        *qualified("vector", "store maskedstore scatter compressstore transfer_write"),
         *("affine.vector_store", "gpu.subgroup_mma_store_matrix", "gpu.memset"),
         "bufferization.materialize_in_destination",
     ],
-    Role.UPDATE: _named("memref", "atomic_rmw generic_atomic_rmw"),
+    Role.UPDATE: qualified("memref", "atomic_rmw generic_atomic_rmw"),
     Role.FREE: ["memref.dealloc", "gpu.dealloc"],
     Role.FORWARD: [
         *("arith.select", "affine.for", "affine.yield", "memref.alloca_scope.return"),
-        *_named("scf", "for while condition yield"),
-        *_named("cf", "br cond_br switch"),
+        *qualified("scf", "for while condition yield"),
+        *qualified("cf", "br cond_br switch"),
     ],
     Role.CALL: ["func.call", "gpu.launch_func"],
     Role.RETURN: ["func.return", "gpu.return"],

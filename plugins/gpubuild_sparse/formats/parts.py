@@ -10,23 +10,24 @@ from collections.abc import Sequence
 from mlir import ir
 
 from gpubuild.api import rewrite
+from gpubuild.api.kernel import Tag
 from gpubuild_sparse.builders.scalars import Array, Scalar, scalar
 from gpubuild_sparse.builders.tensors import is_empty, zeroed
 
 _CAST = "builtin.unrealized_conversion_cast"
-_PARTS = "gpubuild.parts"
+_PARTS = Tag("parts", bool)
 
 
 def from_parts(parts: Sequence[ir.Value], type: ir.Type) -> ir.Value:
     """A sparse value that stands for `parts` until all of its users have been rewritten."""
     op = rewrite.create(_CAST, parts, [type])
-    op.attributes[_PARTS] = ir.UnitAttr.get()
+    _PARTS.set(op)
     return op.result
 
 
 def has_parts(value: ir.Value) -> bool:
     op = rewrite.defining_op(value, _CAST)
-    return op is not None and _PARTS in op.attributes
+    return op is not None and _PARTS.is_on(op)
 
 
 def parts_of(value: ir.Value) -> list[ir.Value]:

@@ -16,9 +16,10 @@ from typing import Literal
 from mlir import ir
 
 from gpubuild.api import BuildError, frozen, rewrite
+from gpubuild.api.kernel import Tag
 from gpubuild_sparse.builders.tensors import projection
 
-_PLACEHOLDER, _BODY = "gpubuild.sparse", "gpubuild.sparse_body"
+_PLACEHOLDER, _BODY = Tag("sparse", str), Tag("sparse_body", bool)
 _CAST = "builtin.unrealized_conversion_cast"
 
 
@@ -42,11 +43,11 @@ def create_placeholder(
     starts = list(itertools.accumulate(ranks, initial=0))
     maps = [projection(starts[-1], range(*span)) for span in itertools.pairwise(starts)]
     op = rewrite.create_generic(inputs, outputs, maps, range(starts[len(inputs)]))
-    op.attributes[_PLACEHOLDER] = ir.StringAttr.get(json.dumps(asdict(placeholder)))
+    _PLACEHOLDER.put(op, json.dumps(asdict(placeholder)))
     with ir.InsertionPoint(body := rewrite.add_body(op)):
         types = [output.type.element_type for output in outputs]
         reads_all = rewrite.create(_CAST, list(body.arguments), types)
-        reads_all.attributes[_BODY] = ir.UnitAttr.get()
+        _BODY.set(reads_all)
         rewrite.create("linalg.yield", list(reads_all.results))
     return list(op.results)
 
@@ -54,12 +55,11 @@ def create_placeholder(
 def take_placeholders(module: ir.Operation) -> Iterator[tuple[Placeholder, list[ir.Value]]]:
     """Each placeholder and its operands, with the insertion point in its place."""
     for op in rewrite.find(module, "linalg.generic"):
-        if _PLACEHOLDER in op.attributes:
-            placeholder = Placeholder(**json.loads(op.attributes[_PLACEHOLDER].value))
+        if (text := _PLACEHOLDER.get(op)) is not None:
             with rewrite.before(op):
-                yield placeholder, list(op.operands)
+                yield Placeholder(**json.loads(text)), list(op.operands)
             op.erase()
     for op in rewrite.find(module, _CAST):
-        if _BODY in op.attributes:
+        if _BODY.is_on(op):
             help = "order it before the `sparse` stage, or after the step `expand-products`"
             raise BuildError("a pass has rewritten this sparse computation", at=op, help=help)

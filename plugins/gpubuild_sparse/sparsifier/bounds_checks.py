@@ -8,21 +8,22 @@ from __future__ import annotations
 from mlir import ir
 
 from gpubuild.api import rewrite
+from gpubuild.api.kernel import Tag
 from gpubuild_sparse.builders.scalars import Scalar, require
 from gpubuild_sparse.formats.parts import sizes_of
 
-_GATHER = "gpubuild.gather"
+_GATHER = Tag("gather", bool)
 
 
 def mark(op: ir.Operation) -> None:
     for extract in rewrite.find(op, "tensor.extract"):
-        extract.attributes[_GATHER] = ir.UnitAttr.get()
+        _GATHER.set(extract)
 
 
 def check_marked(module: ir.Operation) -> None:
     for extract in rewrite.find(module, "tensor.extract"):
-        if _GATHER in extract.attributes:
-            del extract.attributes[_GATHER]
+        if _GATHER.is_on(extract):
+            _GATHER.remove(extract)
             tensor, *indices = extract.operands
             with rewrite.before(extract):
                 for index, size in zip(map(Scalar, indices), sizes_of(tensor), strict=True):

@@ -8,6 +8,7 @@ from typing import Literal
 from mlir import ir
 
 from gpubuild.api import BuildError, analysis, rewrite
+from gpubuild.api.kernel import Tag
 from gpubuild.api.rewrite import is_sparse
 from gpubuild_sparse.analysis.semirings import SEMIRING
 from gpubuild_sparse.builders.buffers import opaque_view
@@ -16,7 +17,7 @@ from gpubuild_sparse.formats.types import touches_sparse
 from gpubuild_sparse.sparsifier.parallel_loops import LOOPS, Nest
 
 _DIALECTS = ("affine", "bufferization", "complex", "linalg", "llvm", "math", "scf", "vector")
-_EXISTING, _CAPTURE = "gpubuild.existing", "gpubuild.capture"
+_EXISTING, _CAPTURE = Tag("existing", bool), Tag("capture", bool)
 _CAST = "builtin.unrealized_conversion_cast"
 _OPTIONS = "enable-runtime-library=false"
 
@@ -61,7 +62,7 @@ def sparsify(module: ir.Operation, *, keeps_order: bool) -> list[tuple[ir.Locati
     computations = _make_loops(module, keeps_order)
     _mark(module, "linalg.fill")
     for op in rewrite.find(module, "bufferization.to_tensor"):
-        if _EXISTING not in op.attributes and not is_sparse(op.result.type):  # of `bridge`'s copy
+        if not _EXISTING.is_on(op) and not is_sparse(op.result.type):  # of `bridge`'s copy
             op.attributes["restrict"] = op.attributes["writable"] = ir.UnitAttr.get()
             with rewrite.after_definition(buffer := op.operands[0]):
                 view = opaque_view(buffer)
@@ -79,8 +80,8 @@ def sparsify(module: ir.Operation, *, keeps_order: bool) -> list[tuple[ir.Locati
         "sparse-storage-specifier-to-llvm",
     )
     for op in rewrite.find(module):
-        if _EXISTING in op.attributes:
-            del op.attributes[_EXISTING]
+        if _EXISTING.is_on(op):
+            _EXISTING.remove(op)
         elif op.name == "bufferization.to_buffer" and not analysis.Uses(op.result).writes:
             op.attributes["read_only"] = ir.UnitAttr.get()
         elif op.name == "linalg.fill" and not len(op.results) and op.operands[1].type.rank == 1:
@@ -103,7 +104,7 @@ def _make_loops(module: ir.Operation, keeps_order: bool) -> list[tuple[ir.Locati
     nests = [(op.location, Nest.of(op, keeps_order=keeps_order)) for op in generics]
     rewrite.run_passes(module, f"sparsification{{{_OPTIONS}}}")
     for cast in rewrite.find(module, _CAST):
-        if _CAPTURE in cast.attributes:
+        if _CAPTURE.is_on(cast):
             rewrite.replace_op(cast, [cast.operands[0]])
     outermost: dict[str, list[ir.Operation]] = {}
     for op in rewrite.find(module, *LOOPS):
@@ -119,13 +120,13 @@ def _hide_captured_arguments(generic: ir.Operation) -> None:
             if isinstance(value.owner, ir.Block) and not rewrite.is_inside(value, generic):
                 with rewrite.before(generic):
                     cast = rewrite.create(_CAST, [value, value], [value.type])
-                cast.attributes[_CAPTURE] = ir.UnitAttr.get()
+                _CAPTURE.set(cast)
                 inner.operands[index] = cast.result
 
 
 def _mark(module: ir.Operation, *names: str) -> None:
     for op in rewrite.find(module, *names):
-        op.attributes[_EXISTING] = ir.UnitAttr.get()
+        _EXISTING.set(op)
 
 
 def _fill_on_host(fill: ir.Operation) -> None:

@@ -9,7 +9,7 @@ from __future__ import annotations
 from mlir import ir
 
 from gpubuild.api import rewrite
-from gpubuild.api.kernel import FUSED_MATMUL
+from gpubuild.api.kernel import FUSED_MATMUL, Tag
 from gpubuild_transform.fusion.memory_effects import aliases_memrefs, may_write
 from gpubuild_transform.fusion.op_kinds import (
     DIVISIONS,
@@ -22,7 +22,7 @@ from gpubuild_transform.types import is_sparse_op
 
 _GENERIC = "linalg.generic"
 _RESHAPES = ("tensor.expand_shape", "tensor.collapse_shape", "tensor.cast")
-_FENCE = "gpubuild.fence"
+_FENCE = Tag("fence", bool)
 
 # What a producer may cost and still be recomputed at each read: a load and a little arithmetic.
 _LOAD, _CHEAP, _EXPENSIVE = 4, 7, 100
@@ -64,7 +64,7 @@ def insert_fences(function: ir.Operation) -> None:
 def remove_fences(function: ir.Operation) -> None:
     fences = rewrite.find(function, "builtin.unrealized_conversion_cast", "vector.print")
     for op in reversed(fences):
-        if _FENCE in op.attributes:
+        if _FENCE.is_on(op):
             rewrite.replace_op(op, list(op.operands)[: len(op.results)])
 
 
@@ -115,7 +115,7 @@ def _pin_arguments(generic: ir.Operation) -> None:
 
 def _pin(scalar: ir.Value) -> None:
     """A use that no pass removes."""
-    rewrite.create("vector.print", [scalar]).attributes[_FENCE] = ir.UnitAttr.get()
+    _FENCE.set(rewrite.create("vector.print", [scalar]))
 
 
 def _fence_operand(op: ir.Operation, index: int) -> None:
@@ -127,5 +127,5 @@ def _fence(value: ir.Value, type: ir.Type | None = None) -> ir.Value:
     # With one operand, a cast to the same type would fold away.
     operands = [value, rewrite.constant(0)]
     fence = rewrite.create("builtin.unrealized_conversion_cast", operands, [type or value.type])
-    fence.attributes[_FENCE] = ir.UnitAttr.get()
+    _FENCE.set(fence)
     return fence.result

@@ -7,7 +7,7 @@ from functools import cache
 
 from mlir import ir
 
-from gpubuild.api.ir.operands import Role, role_of
+from gpubuild.api.ir.operands import Role, qualified, role_of
 from gpubuild.api.ir.queries import constant_of
 from gpubuild.api.ir.types import is_memref
 
@@ -29,10 +29,6 @@ class Effect(enum.Flag):
     """It may do anything, to any memory. An op that is not known has this."""
 
 
-def _named(dialect: str, names: str) -> tuple[str, ...]:
-    return tuple(f"{dialect}.{name}" for name in names.split())
-
-
 # By prefix, and the first match decides. What an op does to its memref operands comes on top.
 _PREFIXES: tuple[tuple[Effect, tuple[str, ...]], ...] = (
     (Effect.NONE, ("memref.alloca_scope", "gpu.subgroup_id", "gpu.subgroup_size")),
@@ -42,16 +38,16 @@ _PREFIXES: tuple[tuple[Effect, tuple[str, ...]], ...] = (
     (
         Effect.SYNCHRONIZE,
         (
-            *_named("gpu", "barrier shuffle rotate subgroup_ all_reduce warp_execute_on_lane_0"),
-            *_named("nvgpu", "mma. ldmatrix"),
-            *_named("nvvm", "mma. shfl. vote."),
+            *qualified("gpu", "barrier shuffle rotate subgroup_ all_reduce warp_execute_on_lane_0"),
+            *qualified("nvgpu", "mma. ldmatrix"),
+            *qualified("nvvm", "mma. shfl. vote."),
         ),
     ),
     (
         Effect.UNKNOWN,
         (
-            *_named("memref", "realloc dma_ distinct_objects"),
-            *_named("tosa", "variable custom"),
+            *qualified("memref", "realloc dma_ distinct_objects"),
+            *qualified("tosa", "variable custom"),
             *("llvm.intr.experimental.", "affine.dma_", "func.call_indirect", "gpu.launch_func"),
         ),
     ),
@@ -61,22 +57,26 @@ _PREFIXES: tuple[tuple[Effect, tuple[str, ...]], ...] = (
             *("arith.", "math.", "index.", "complex.", "ub.", "shape.", "tensor.", "tosa."),
             *("affine.", "scf.", "cf.", "func.", "linalg.", "memref.", "vector."),
             *("builtin.unrealized_conversion_cast", "nvgpu.device_async_", "nvgpu.rcp"),
-            *_named("bufferization", "alloc_tensor dealloc_tensor to_ materialize_in_destination"),
-            *_named("gpu", "thread_id block_ grid_dim global_id lane_id num_subgroups cluster_"),
-            *_named("gpu", "dynamic_shared_memory yield return terminator launch func"),
-            *_named("gpu", "memcpy memset dealloc"),
-            *_named("nvvm.read.ptx.sreg", "tid ntid ctaid nctaid laneid warpsize"),
-            *_named("sparse_tensor", "yield unary binary reduce select"),
-            *_named("llvm", "mlir. extract insert shufflevector getelementptr select freeze"),
-            *_named("llvm", "add sub mul udiv sdiv urem srem and or xor shl lshr ashr icmp fcmp"),
-            *_named("llvm", "fadd fsub fmul fdiv frem fneg fpext fpt sitofp uitofp bitcast"),
-            *_named("llvm", "sext zext trunc"),
-            *_named("llvm.intr", "abs fabs fma fmuladd sqrt exp log pow sin cos floor ceil"),
-            *_named("llvm.intr", "trunc round rint copysign max min smax smin umax umin"),
-            *_named("llvm.intr", "ctlz cttz ctpop bitreverse bswap fsh vector. stepvector"),
-            *_named("llvm.intr", "tan asin acos atan ldexp frexp nearbyint lrint llrint lround"),
-            *_named("llvm.intr", "llround is. sadd. uadd. ssub. usub. smul. umul. sshl. ushl."),
-            *_named("llvm.intr", "scmp ucmp matrix.multiply matrix.transpose get.active."),
+            *qualified(
+                "bufferization", "alloc_tensor dealloc_tensor to_ materialize_in_destination"
+            ),
+            *qualified("gpu", "thread_id block_ grid_dim global_id lane_id num_subgroups cluster_"),
+            *qualified("gpu", "dynamic_shared_memory yield return terminator launch func"),
+            *qualified("gpu", "memcpy memset dealloc"),
+            *qualified("nvvm.read.ptx.sreg", "tid ntid ctaid nctaid laneid warpsize"),
+            *qualified("sparse_tensor", "yield unary binary reduce select"),
+            *qualified("llvm", "mlir. extract insert shufflevector getelementptr select freeze"),
+            *qualified(
+                "llvm", "add sub mul udiv sdiv urem srem and or xor shl lshr ashr icmp fcmp"
+            ),
+            *qualified("llvm", "fadd fsub fmul fdiv frem fneg fpext fpt sitofp uitofp bitcast"),
+            *qualified("llvm", "sext zext trunc"),
+            *qualified("llvm.intr", "abs fabs fma fmuladd sqrt exp log pow sin cos floor ceil"),
+            *qualified("llvm.intr", "trunc round rint copysign max min smax smin umax umin"),
+            *qualified("llvm.intr", "ctlz cttz ctpop bitreverse bswap fsh vector. stepvector"),
+            *qualified("llvm.intr", "tan asin acos atan ldexp frexp nearbyint lrint llrint lround"),
+            *qualified("llvm.intr", "llround is. sadd. uadd. ssub. usub. smul. umul. sshl. ushl."),
+            *qualified("llvm.intr", "scmp ucmp matrix.multiply matrix.transpose get.active."),
         ),
     ),
 )
@@ -88,13 +88,13 @@ _OF_ROLES = {
     Role.UNKNOWN: Effect.UNKNOWN,
 }
 _DIVISIONS = (
-    *_named("arith", "divsi divui remsi remui ceildivsi ceildivui floordivsi"),
-    *_named("index", "divs divu rems remu ceildivs ceildivu floordivs"),
+    *qualified("arith", "divsi divui remsi remui ceildivsi ceildivui floordivsi"),
+    *qualified("index", "divs divu rems remu ceildivs ceildivu floordivs"),
 )
 _THROUGH_POINTERS = (
-    *_named("llvm", "load store atomicrmw cmpxchg inline_asm call_intrinsic"),
-    *_named("llvm.intr", "mem masked. matrix.column vp.load vp.store experimental.vp.strided"),
-    *_named("ptr", "load store masked_ gather scatter"),
+    *qualified("llvm", "load store atomicrmw cmpxchg inline_asm call_intrinsic"),
+    *qualified("llvm.intr", "mem masked. matrix.column vp.load vp.store experimental.vp.strided"),
+    *qualified("ptr", "load store masked_ gather scatter"),
 )
 _TOTAL = ("arith.", "index.", "math.", "complex.", "linalg.index", "linalg.yield")
 
