@@ -75,7 +75,7 @@ def _place(source: Source, ops: list[ir.Operation]) -> None:
                 buffers.align(new.owner.operation, _alignment(new.type, buffers.alignment_of(op)))
                 _replace_with(op, new)
         elif op.name == "memref.alloc":
-            help = "give it a static size, or bound its size with arith.minsi or afis_valid.min"
+            help = "give it a static size, or bound its size with arith.minsi or affine.min"
             source.warn(
                 f"each thread calls malloc for this buffer, which {reason}", at=op, help=help
             )

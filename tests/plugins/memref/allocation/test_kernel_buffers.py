@@ -33,6 +33,7 @@ def test_kernels_allocate_copy_and_view_in_every_space(project, profile):
     program = Path(__file__).with_name("kernel_buffers.mlir")
     done = project.gpubuild("test", program, "--target=sm_80", f"--profile={profile}")
     assert done.stderr.count("warning: each thread calls malloc") == 1
+    assert "bound its size with arith.minsi or affine.min" in done.stderr
 
 
 def test_narrow_integers_take_a_byte_each(project):
