@@ -8,6 +8,8 @@ from collections.abc import Iterable
 
 from gpubuild.api import BuildError
 from gpubuild_read.parser.bindings import ParseFailure
+from gpubuild_read.parser.lexer import strip_strings_and_comments
+from gpubuild_read.parser.verifier_faults import computed_pad
 
 MLIR = "MLIR 22"
 
@@ -54,6 +56,8 @@ _REPLACEMENTS = {
 def explain(failure: ParseFailure, text: bytes = b"") -> BuildError:
     """The error to show for a failure to parse `text`."""
     message, at = failure.message, failure.position
+    if at and not at.line and (error := computed_pad(at.path, strip_strings_and_comments(text))):
+        return error
     excerpt = _text_at(failure, text)
     dialect = _first_match(_UNKNOWN_DIALECT, message)
     if dialect is None and "being parsed with an unregistered dialect" in message:

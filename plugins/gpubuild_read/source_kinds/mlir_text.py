@@ -11,6 +11,7 @@ from gpubuild_read.parser.affine_workaround import without_grouped_sums
 from gpubuild_read.parser.lexer import STRING_OR_COMMENT, strip_strings_and_comments
 from gpubuild_read.parser.nesting_limits import check_nesting
 from gpubuild_read.parser.split_input import parse_split_input
+from gpubuild_read.parser.verifier_faults import refuse_sparse_gathers
 from gpubuild_read.source_kinds import generated_mlir, unsupported
 
 _LONG_HEX = rb'"0x[0-9A-Fa-f]{4096}[^"]*+"'
@@ -32,6 +33,8 @@ def read(source: Source) -> ir.Module:
             help="write a `func.func` in it, or leave it out of the build",
         )
     check_nesting(path, code)
+    if b"sparse_tensor.encoding" in code:
+        refuse_sparse_gathers(path, code)
     if b"floordiv" in code:
         text = without_grouped_sums(text)
     if generated_mlir.is_generated(source, text):
