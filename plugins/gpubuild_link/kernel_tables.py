@@ -81,6 +81,11 @@ def _sized_array(type: str, items: list[str]) -> str:
     return f"{len(items)}, {c_syntax.array(type, items)}"
 
 
-def _access(argument: Argument) -> int:
-    """GB_READS, GB_WRITES and GB_REACHES_PAST."""
-    return argument.reads + 2 * argument.writes + 128 * argument.reaches_past
+def _access(argument: Argument) -> str:
+    flags = {
+        "GB_READS": argument.reads,
+        "GB_WRITES": argument.writes,
+        "GB_NEEDS_ALIGNMENT": argument.needs_alignment,
+        "GB_REACHES_PAST": argument.reaches_past,
+    }
+    return " | ".join(name for name, is_set in flags.items() if is_set) or "0"
