@@ -84,7 +84,8 @@ def _concat(op: ir.Operation) -> ir.Value:
     if not needs_no_copy and len(parts) <= _MOST_PARTS:
         return generate(whole, lambda at: search(0, len(parts), at)[0])
     for part, start in zip(parts, starts, strict=False):
-        offsets = [start if axis == along else 0 for axis in range(type.rank)]
+        # Not static: MLIR refuses a static offset at the very end, where an empty part may be.
+        offsets = [rewrite.index_value(start) if axis == along else 0 for axis in range(type.rank)]
         sizes = [size_of(part, axis) for axis in range(type.rank)]
         whole = create_slice("tensor.insert_slice", [part, whole], [type], offsets, sizes).result
     return whole

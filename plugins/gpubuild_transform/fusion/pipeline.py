@@ -90,9 +90,12 @@ def _fuse_in(function: ir.Operation) -> None:
 
 def _erase_fused_producers(function: ir.Operation) -> bool:
     """The pass leaves behind those with an assertion, which their consumer now makes too."""
-    erased = False
-    for op in reversed(rewrite.find(function, _GENERIC)):
+    erased, pending = False, rewrite.find(function, _GENERIC)
+    while pending:
+        op = pending.pop()
         if not any(map(rewrite.users, op.results)) and is_pure(op):
+            for _ in rewrite.find(op, _GENERIC)[:-1]:  # those in it come next, and go with it
+                pending.pop()
             op.erase()
             erased = True
     return erased

@@ -223,3 +223,25 @@ def computed(request, tmp_path_factory):
 def test_an_op_gives_numpys_result(computed, name):
     assert computed[name].shape == CASES[name].expected.shape
     np.testing.assert_allclose(computed[name], CASES[name].expected, rtol=1e-4, atol=1e-5)
+
+
+def test_an_empty_operand_may_end_a_concatenation(project):
+    four, any = "tensor<4xf32>", "tensor<?xf32>"
+    done = project.run(f"""
+        func.func @f(%a: {four}, %b: {any}) -> {four} {{
+          %x = linalg.negf ins(%a : {four}) outs(%a : {four}) -> {four}
+          %y = linalg.negf ins(%b : {any}) outs(%b : {any}) -> {any}
+          %r = tensor.concat dim(0) %x, %y : ({four}, {any}) -> {four}
+          return %r : {four}
+        }}
+        func.func @main() {{
+          %c0 = arith.constant 0 : index
+          %c3 = arith.constant 3 : index
+          %a = arith.constant dense<[1.0, 2.0, 3.0, 4.0]> : {four}
+          %b = tensor.empty(%c0) : {any}
+          %r = call @f(%a, %b) : ({four}, {any}) -> {four}
+          %last = tensor.extract %r[%c3] : {four}
+          vector.print %last : f32
+          return
+        }}""")
+    assert done.stdout == "-4\n"

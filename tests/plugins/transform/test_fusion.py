@@ -3,7 +3,10 @@
 import re
 
 import pytest
+from mlir import ir
 
+from gpubuild.api import rewrite
+from gpubuild_transform.fusion.pipeline import _erase_fused_producers
 from support.projects import Project
 
 M, V = "tensor<8x16xf32>", "tensor<16xf32>"
@@ -171,3 +174,23 @@ def test_a_tensor_over_a_memref_whose_only_linalg_op_folds_away(project):
           return
         }""")
     assert done.stdout == "3\n"
+
+
+def test_a_dead_generic_is_erased_with_the_generics_in_it():
+    maps = "indexing_maps = [affine_map<(i) -> (i)>]"
+    head = f'linalg.generic {{{maps}, iterator_types = ["parallel"]}}'
+    with ir.Context(), ir.Location.unknown():
+        module = ir.Module.parse(f"""
+            func.func @f(%a: {V}) {{
+              %outer = {head} outs(%a : {V}) {{
+              ^bb0(%x: f32):
+                %inner = {head} outs(%a : {V}) {{
+                ^bb0(%y: f32):
+                  linalg.yield %x : f32
+                }} -> {V}
+                linalg.yield %x : f32
+              }} -> {V}
+              return
+            }}""")
+        assert _erase_fused_producers(module.operation)
+        assert not rewrite.find(module.operation, "linalg.generic")
