@@ -26,6 +26,11 @@ TOPICS = {
         "Commands": ("Command",),
         "Text and values": ("decode_text", "frozen"),
     },
+    "gpubuild.api.kernel": {
+        "Scheduling a kernel": ("DerivedKernel", "Configuration", "Feature", "gpu_index"),
+        "The op in a kernel": ("StructuredOp", "FusedMatmul", "Nest", "Work"),
+        "Tags": ("Tag",),
+    },
     "gpubuild.api.rewrite": {
         "Reading IR": ("find", "sparse_entries"),
         "Building IR": ("create", "compute", "when", "run_passes"),
@@ -87,9 +92,9 @@ Most plugins need only these names. The [tutorial](plugin-tutorial.md) shows the
 | [`DeviceCode`](#devicecode) | change kernels, in `schedule` and `lower` |
 | [`BuildError`](#builderror) | fail the build at the user's line |
 | [`rewrite.find`](#reading-ir) | find ops by name |
-| [`rewrite.before`](#building-ir) | choose where new ops go |
-| [`rewrite.create`](#building-ir) | make an op |
+| [`rewrite.create`](#building-ir) | make an op, within `rewrite.before(op)` |
 | [`rewrite.replace_op`](#building-ir) | put new values in the place of an op |
+| [`kernel.derived_kernels`](#scheduling-a-kernel) | schedule one kind of op yourself |
 | [`Project`](#project) | test a plugin, or one step with `check_step` |
 
 ## The rest, by topic

@@ -11,6 +11,10 @@ def use_the_plugin(project):
     project.plugins = [str(ROOT / "example.py")]
 
 
+def test_the_step_multiplies_by_the_reciprocal(project):
+    project.check_step(ROOT / "tests/reciprocals.mlir")
+
+
 def test_an_exact_reciprocal_changes_no_result(project):
     assert project.run(DEMO, "--emit=transform").stdout == "( 1067450368, 1070945621 )\n"
     emitted = (project / "build/release/emit/main.mlir.transform.mlir").read_text()
