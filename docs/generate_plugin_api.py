@@ -132,6 +132,7 @@ def entries(body: list[ast.stmt]) -> dict[str, Entry]:
     return found
 
 
+@cache
 def definition(module: str, name: str) -> Entry | None:
     """Follows the imports of gpubuild's own names."""
     if entry := entries(parsed(module).body).get(name):
@@ -143,6 +144,7 @@ def definition(module: str, name: str) -> Entry | None:
     return None
 
 
+@cache
 def public(module: str) -> list[Entry]:
     names = ast.literal_eval(entries(parsed(module).body)["__all__"].node.value)
     return [definition(module, name) for name in names]
