@@ -1,4 +1,4 @@
-"""CallBuilder-call emission: the host's `gpu` ops become calls, and the rest of it an object file.
+"""Runtime-call emission: the host's `gpu` ops become calls, and the rest of it an object file.
 
 The functions that emitted code calls are declared in `gpubuild/calls.h`.
 """
