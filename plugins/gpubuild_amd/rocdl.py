@@ -69,8 +69,7 @@ def _is_supplied(name: str) -> bool:
 
 
 def _mark_kernel(function: ir.Operation, most_threads: int) -> None:
-    attributes = function.attributes
-    names = [attributes[index].name for index in range(len(attributes))]
+    attributes, names = function.attributes, list(function.attributes)
     for name in (name for name in names if name.startswith("nvvm.")):
         del attributes[name]
     attributes["rocdl.kernel"] = ir.UnitAttr.get()

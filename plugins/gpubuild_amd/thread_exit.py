@@ -62,19 +62,12 @@ def _add_flag(function: ir.Operation) -> ir.Value:
 
 
 def _pass_flag(call: ir.Operation, flag: ir.Value) -> ir.Operation:
-    named = {"callee": call.attributes["callee"]} if "callee" in call.attributes else {}
+    callee = call.attributes["callee"].value if "callee" in call.attributes else None
     with rewrite.before(call):
-        if named and named["callee"].value == END_THREAD:
+        if callee == END_THREAD:
             new = _store(True, flag)
         else:
-            new = rewrite.create(
-                "llvm.call",
-                [*call.operands, flag],
-                [result.type for result in call.results],
-                operandSegmentSizes=[len(call.operands) + 1, 0],
-                op_bundle_sizes=ir.DenseI32ArrayAttr.get([]),
-                **named,
-            )
+            new = codegen.llvm_call(callee, [*call.operands, flag], list(call.results.types))
     rewrite.replace_op(call, new.results)
     return new
 

@@ -67,10 +67,8 @@ def _record(bytes: int | str, width: int, access: _Access, request: str = "%a") 
 
 
 def _is_private(pointer: ir.Value) -> bool:
-    op = rewrite.defining_op(pointer)
-    while op is not None and op.name in ("llvm.getelementptr", "llvm.addrspacecast"):
-        op = rewrite.defining_op(op.operands[0])
-    is_variable = op is not None and op.name == "llvm.alloca"
+    base = rewrite.source_through(pointer, "llvm.getelementptr", "llvm.addrspacecast")
+    is_variable = rewrite.defining_op(base, "llvm.alloca") is not None
     return is_variable or llvm_type(pointer.type) in _UNCOUNTED_SPACES
 
 

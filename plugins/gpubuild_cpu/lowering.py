@@ -116,7 +116,7 @@ def _fit_symbols_to_host(program: Program) -> None:
     for name, symbol in program.symbols.items():
         attributes = symbol.attributes
         if name in program.bodies:
-            for key in [attributes[index].name for index in range(len(attributes))]:
+            for key in list(attributes):
                 # Among the arguments' is `noalias`, which would let accesses cross a barrier.
                 if "." in key or key in ("arg_attrs", "target_cpu", "target_features"):
                     del attributes[key]

@@ -85,12 +85,15 @@ def _call_mma(
     op: ir.Operation,
     counts: Sequence[int],
     shape: Sequence[int],
-    factors: Sequence[str],
+    operand_types: Sequence[str],
     flags: dict[str, bool],
 ) -> None:
     """`counts` are of the registers of A, B and C. Metadata and its selector may follow them."""
     a, b, c = counts[0], sum(counts[:2]), sum(counts[:3])
-    types = (*factors, *map(_element_of, (op.operands[b].type, _registers(op.result.type)[0])))
+    types = (
+        *operand_types,
+        *map(_element_of, (op.operands[b].type, _registers(op.result.type)[0])),
+    )
     if not set(types) <= set(_ELEMENTS):
         return
     bits = sum(1 << _FLAGS.index(flag) for flag, holds in flags.items() if holds)
@@ -107,18 +110,18 @@ def _mma(routines: Routines, op: ir.Operation) -> None:
     if "kind" in op.attributes:
         return
     plain = _element_of(op.operands[0].type)
-    factors = [_case(op, f"multiplicand{side}PtxType", plain) for side in "AB"]
+    operand_types = [_case(op, f"multiplicand{side}PtxType", plain) for side in "AB"]
     shape = _shape(op)
     flags = {
         "saturate": _case(op, "intOverflowBehavior") == "satfinite",
-        "xor": factors[0] == "b1" and _case(op, "b1Op", "xor_popc") == "xor_popc",
+        "xor": operand_types[0] == "b1" and _case(op, "b1Op", "xor_popc") == "xor_popc",
         "sparse": op.name == "nvvm.mma.sp.sync",
         "ordered": "orderedMetadata" in op.attributes,
-        "quarters": factors[0] == "f16" and shape == [8, 8, 4],
+        "quarters": operand_types[0] == "f16" and shape == [8, 8, 4],
         "a by column": _case(op, "layoutA") == "col",
         "b by row": _case(op, "layoutB") == "row",
     }
-    _call_mma(routines, op, list(op.attributes["operandSegmentSizes"]), shape, factors, flags)
+    _call_mma(routines, op, list(op.attributes["operandSegmentSizes"]), shape, operand_types, flags)
 
 
 def _wmma(routines: Routines, op: ir.Operation) -> None:

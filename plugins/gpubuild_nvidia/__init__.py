@@ -14,11 +14,10 @@ from gpubuild.api import (
     hookimpl,
     package_tool,
 )
-from gpubuild_nvidia.assembler import AssembleOptions, assemble
+from gpubuild_nvidia.assembler import AssembleOptions, assemble, warm_up_assembler
 from gpubuild_nvidia.nvvm import inline_ptx, to_nvvm
 from gpubuild_nvidia.platform import PLATFORM
-from gpubuild_nvidia.ptx import emit_ptx
-from gpubuild_nvidia.warm_up import warm_up_assembler, warm_up_llvm
+from gpubuild_nvidia.ptx import emit_ptx, warm_up_llvm
 
 
 @hookimpl

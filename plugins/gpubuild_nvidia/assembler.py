@@ -10,6 +10,7 @@ from gpubuild.api import BuildError, Image, Kernel, Usage, codegen, frozen, opti
 from gpubuild_nvidia.chips import ARCHITECTURES, Architecture, occupancy
 
 _DEFAULT_STACK = 1024  # which serves printf and the like
+_EMPTY_KERNEL = b".version 8.0\n.target sm_80\n.address_size 64\n.visible .entry k() { ret; }\n\0"
 
 
 @frozen
@@ -39,6 +40,16 @@ def assemble(image: Image, options: AssembleOptions) -> None:
     image.data = ptx if architecture.virtual else cubin
     for kernel in image.kernels:
         image.usage[kernel.name] = _usage(image, kernel, log)
+
+
+def warm_up_assembler() -> None:
+    """Its first use costs more than a small job."""
+    codegen.cuda_library("nvfatbin").version()
+    nvjitlink = codegen.cuda_library("nvjitlink")
+    handle = nvjitlink.create(2, ["-arch=sm_80", "-no-cache"])
+    nvjitlink.add_data(handle, nvjitlink.InputType.PTX, _EMPTY_KERNEL, len(_EMPTY_KERNEL), "k")
+    nvjitlink.complete(handle)
+    nvjitlink.destroy(handle)
 
 
 def _retarget(ptx: bytes, architecture: Architecture) -> bytes:
@@ -92,10 +103,9 @@ def _usage(image: Image, kernel: Kernel, log: str) -> Usage:
 
     registers, shared = figure(r"Used (\d+) registers"), figure(r"(\d+) bytes smem")
     chip = ARCHITECTURES[image.target.chip].chip
-    launches = [kernel.shape] if kernel.shape else kernel.launches
     shares = [
         occupancy(chip, threads, registers, shared + launch.dynamic_shared)
-        for launch in launches
+        for launch in ([kernel.shape] if kernel.shape else kernel.launches)
         if (threads := math.prod(size or 0 for size in launch.block))
         and launch.dynamic_shared is not None
     ]

@@ -22,19 +22,10 @@ def declare_dynamic_shared(symbols: Iterable[ir.Operation], present: Collection[
         attributes = variable.attributes
         is_shared = "addr_space" in attributes and attributes["addr_space"].value == 3
         if is_shared and str(attributes["global_type"]).startswith("!llvm.array<0 x"):
-            attributes["linkage"] = ir.Attribute.parse("#llvm.linkage<external>")
             asked = attributes["alignment"].value if "alignment" in attributes else 1
-            alignment = max(asked, _SWIZZLE_PERIOD if is_swizzled else least)
-            attributes["alignment"] = ir.IntegerAttr.get(ir.IntegerType.get_signless(64), alignment)
-            _drop_initializer(variable)
-
-
-def _drop_initializer(variable: ir.Operation) -> None:
-    if "value" in variable.attributes:
-        del variable.attributes["value"]
-    if len(variable.regions[0].blocks):
-        entries = (variable.attributes[index] for index in range(len(variable.attributes)))
-        attributes = {entry.name: entry.attr for entry in entries}
-        with rewrite.before(variable):
-            ir.Operation.create(variable.name, attributes=attributes, regions=1)
-        variable.erase()
+            kept = {key: value for key, value in attributes.items() if key != "value"}
+            kept["alignment"] = f"{max(asked, _SWIZZLE_PERIOD if is_swizzled else least)} : i64"
+            kept["linkage"] = "#llvm.linkage<external>"
+            with rewrite.before(variable):
+                rewrite.create(variable.name, regions=1, **kept)
+            variable.erase()

@@ -125,9 +125,8 @@ def _first_unmet(
     ops: list[ir.Operation], unmet: list[tuple[_Requirement, Target]]
 ) -> tuple[ir.Operation, _Requirement, Target] | None:
     for op in ops:
-        attributes = (op.attributes[index].attr for index in range(len(op.attributes)))
         types = (value.type for value in (*op.operands, *op.results))
-        text = " ".join(map(str, (op.name, *attributes, *types)))
+        text = " ".join(map(str, (op.name, *op.attributes.values(), *types)))
         for requirement, target in unmet:
             if requirement.applies(text):
                 return op, requirement, target

@@ -47,6 +47,10 @@ def _version_for(kernels: Iterable[Kernel], llvm_ir: str) -> int:
     return max(versions, default=0)
 
 
+def warm_up_llvm() -> None:
+    codegen.target_machine(_TRIPLE, "sm_80", "", 3)
+
+
 def emit_ptx(code: DeviceCode, options: codegen.KernelOptions) -> None:
     """Link libdevice, optimize, and write PTX for the family's oldest chip."""
     from llvmlite import binding as llvm

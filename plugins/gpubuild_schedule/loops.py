@@ -70,8 +70,8 @@ class Loop:
         with rewrite.before(old):
             operands, results = [*old.operands, *initial], [*old.results.types, *types]
             self.op = rewrite.create("scf.for", operands, results, regions=1)
-        for number in range(len(old.attributes)):
-            self.op.attributes[old.attributes[number].name] = old.attributes[number].attr
+        for name, attribute in old.attributes.items():
+            self.op.attributes[name] = attribute
         body.append_to(self.op.regions[0])
         rewrite.replace_op(old, list(self.op.results)[: len(old.results)])
         carried = [self.body.add_argument(type, self.op.location) for type in types]

@@ -78,7 +78,7 @@ def _renew_build_id(binary: bytearray) -> None:
 def _patch(binary: bytearray, at: int, name: str, data: bytes | bytearray) -> None:
     if at < 0 or binary[at : at + _PLACEHOLDER_BYTES] != _placeholder(name):
         help = "remove the flag that compresses or folds read-only data from `link-flags` or $CC"
-        raise BuildError(f"the linker has left no room for the kernels in {name}", help=help)
+        raise BuildError(f"the linker has left no space for the kernels in {name}", help=help)
     binary[at : at + len(data)] = data
 
 

@@ -1,7 +1,7 @@
 """From MLIR's `llvm` dialect to machine code, through llvmlite."""
 
 from gpubuild.api.codegen.argument_packs import define_packer, define_unpacker, signature_of
-from gpubuild.api.codegen.conversion import case_of, plain_errors, swap_floats_as_bits
+from gpubuild.api.codegen.conversion import case_of, llvm_call, plain_errors, swap_floats_as_bits
 from gpubuild.api.codegen.cuda_libraries import cuda_library, cuda_library_tool
 from gpubuild.api.codegen.kernels import convert_kernels, resolve_declarations, undefined_function
 from gpubuild.api.codegen.libraries import link_library
@@ -28,6 +28,7 @@ __all__ = [
     "define_unpacker",
     "host_object",
     "link_library",
+    "llvm_call",
     "optimize",
     "parameter_types",
     "parse_llvm_ir",

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from mlir import ir
 
+from gpubuild.api.codegen.conversion import llvm_call
 from gpubuild.api.rewrite import byte_size, create, symbol_name
 from gpubuild.model.diagnostics import BuildError
 
@@ -40,7 +41,7 @@ def define_unpacker(
         block = wrapper.regions[0].blocks.append(pointer, pointer)
         with ir.InsertionPoint(block):
             source, destination = map(_Cursor, block.arguments)
-            call = _call(symbol_name(function), [source.load(t) for t in parameters], results)
+            call = llvm_call(symbol_name(function), list(map(source.load, parameters)), results)
             for result in call.results:
                 destination.store(result, split=result_count > 1)
             create("llvm.return")
@@ -65,7 +66,8 @@ def define_packer(declaration: ir.Operation, callee: str, direct: int) -> None:
             pack, arguments = _Cursor(memory), list(block.arguments)
             for argument in arguments[direct:]:
                 pack.store(argument)
-            create("llvm.return", _call(callee, [*arguments[:direct], memory], results).results)
+            call = llvm_call(callee, [*arguments[:direct], memory], results)
+            create("llvm.return", call.results)
 
 
 def _leave_unoptimized(function: ir.Operation) -> None:
@@ -105,17 +107,6 @@ class _Cursor:
                 extension = "llvm.zext" if field.width == 1 else "llvm.sext"
                 member = create(extension, [member], [ir.IntegerType.get_signless(bits)]).result
             create("llvm.store", [member, self._next(field)], alignment="8")
-
-
-def _call(callee: str, arguments: Sequence[ir.Value], results: Sequence[ir.Type]) -> ir.Operation:
-    return create(
-        "llvm.call",
-        arguments,
-        results,
-        callee=ir.FlatSymbolRefAttr.get(callee),
-        operandSegmentSizes=[len(arguments), 0],
-        op_bundle_sizes=ir.DenseI32ArrayAttr.get([]),
-    )
 
 
 def _fields(

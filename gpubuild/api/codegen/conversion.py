@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 from mlir import ir
 
@@ -58,6 +59,17 @@ def _first_function(unit: ModuleUnit) -> Position | None:
 def case_of(op: ir.Operation, name: str) -> str:
     """The case of an enum attribute, which prints as `#gpu<dim x>` or `#nvvm.mma_layout<row>`."""
     return str(op.attributes[name]).rstrip(">").replace("<", " ").split()[-1]
+
+
+def llvm_call(
+    callee: str | None, operands: Sequence[ir.Value], results: Sequence[ir.Type], **attributes: Any
+) -> ir.Operation:
+    """An `llvm.call`. With no `callee`, it calls its first operand."""
+    if callee is not None:
+        attributes["callee"] = ir.FlatSymbolRefAttr.get(callee)
+    attributes["operandSegmentSizes"] = [len(operands), 0]
+    attributes["op_bundle_sizes"] = ir.DenseI32ArrayAttr.get([])
+    return create("llvm.call", operands, results, **attributes)
 
 
 def swap_floats_as_bits(module: ir.Operation) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from mlir import ir
 
 from gpubuild.api import rewrite
+from gpubuild_lower import values
 
 _EPSILON = {"bf16": 2**-7, "f16": 2**-10, "f32": 2**-23, "f64": 2**-52}
 _SUMS = ("arith.addf", "arith.subf")
@@ -32,17 +33,15 @@ def round_towards(module: ir.Operation, sign: int) -> None:
 
 
 def _epsilon(value: ir.Value) -> float | None:
-    is_vector = isinstance(value.type, ir.VectorType)
-    return _EPSILON.get(str(value.type.element_type if is_vector else value.type))
+    return _EPSILON.get(str(values.element_of(value.type)))
 
 
 def _perturbed(value: ir.Value, sign: int) -> ir.Value:
     """By a multiplication, which leaves zeros and infinities as they are."""
     step = sign * (_epsilon(value) or 0)
     factors = (rewrite.constant(1 + one, value.type) for one in (step, -step))
-    return rewrite.compute(
-        "mulf", value, rewrite.select(rewrite.compare("ogt", value, 0), *factors)
-    )
+    factor = rewrite.select(rewrite.compare("ogt", value, 0), *factors)
+    return rewrite.compute("mulf", value, factor)
 
 
 def _error(op: ir.Operation) -> ir.Value:

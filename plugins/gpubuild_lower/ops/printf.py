@@ -96,13 +96,7 @@ def print_on_host(host: HostCode) -> None:
             values.call("gb_settle", [], [])  # Earlier kernels print first.
             pointer = ir.Type.parse("!llvm.ptr")
             address = rewrite.create("llvm.mlir.addressof", (), [pointer], global_name=name).result
-            rewrite.create(
-                "llvm.call",
-                [address, *op.operands],
-                [integer(32)],
-                callee="@printf",
-                var_callee_type="!llvm.func<i32 (ptr, ...)>",
-                operandSegmentSizes=[1 + len(op.operands), 0],
-                op_bundle_sizes=ir.DenseI32ArrayAttr.get([]),
-            )
+            signature = "!llvm.func<i32 (ptr, ...)>"
+            operands = [address, *op.operands]
+            codegen.llvm_call("printf", operands, [integer(32)], var_callee_type=signature)
         op.erase()

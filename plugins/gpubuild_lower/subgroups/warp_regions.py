@@ -66,25 +66,16 @@ def _tile_offsets(whole: ir.Type, tile: ir.Type) -> list[str]:
 
 def expand(op: ir.Operation, size: int, target: str) -> None:
     block, count = op.regions[0].blocks[0], op.attributes["warp_size"].value
-    *body, end = rewrite.body_ops(block)
     arguments = list(zip(list(op.operands)[1:], block.arguments, strict=True))
     if count > size and (len(op.results) or any(a.type != b.type for a, b in arguments)):
         message = f"`{op.name}` moves values among {count} lanes, but a warp of {target} has {size}"
         raise BuildError(message, at=op, help=f"distribute over {size} lanes, or fewer")
 
-    def on_lane_0() -> list[ir.Value]:
-        for inner in body:
-            ir.InsertionPoint.current.block.append(inner)
-        return list(end.operands)
-
-    def elsewhere() -> list[ir.Value]:
-        return [_zero(type) for type in types]
-
     with rewrite.before(op):
-        warp, types = _Warp(op, size), [value.type for value in end.operands]
-        for tile, argument in arguments:
-            argument.replace_all_uses_with(warp.gather(tile, argument.type))
-        wholes = rewrite.branch(compare("eq", warp.lane, 0), types, on_lane_0, elsewhere)
+        warp, types = _Warp(op, size), [v.type for v in rewrite.body_ops(block)[-1].operands]
+        inputs = [warp.gather(tile, argument.type) for tile, argument in arguments]
+        arms = (lambda: rewrite.inline_block(block, inputs)), (lambda: list(map(_zero, types)))
+        wholes = rewrite.branch(compare("eq", warp.lane, 0), types, *arms)
         results = [warp.distribute(*pair) for pair in zip(wholes, op.results.types, strict=True)]
     rewrite.replace_op(op, results)
 

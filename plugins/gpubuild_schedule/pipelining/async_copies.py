@@ -75,7 +75,7 @@ def _copy_for(
     if load is not None and load.name == "scf.if" and len(load.results) == 1:
         then, otherwise = (rewrite.body_ops(region.blocks[0]) for region in load.regions)
         load, guard = rewrite.defining_op(then[-1].operands[0]), load
-        is_plain = load is not None and all(op == load or _cannot_fail(op) for op in then[:-1])
+        is_plain = all(op == load or analysis.can_speculate(op) for op in then[:-1])
         if not is_plain or not _is_zero(otherwise[-1].operands[0]):
             return None
     if load is None or load not in loads or load.name not in ("memref.load", "vector.load"):
@@ -95,10 +95,6 @@ def _copy_for(
         if alignment_of(op, first) < size:
             return None
     return load, guard
-
-
-def _cannot_fail(op: ir.Operation) -> bool:
-    return op.name.startswith("arith.") and "div" not in op.name and "rem" not in op.name
 
 
 def _is_zero(value: ir.Value) -> bool:

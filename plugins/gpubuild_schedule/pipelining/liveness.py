@@ -107,7 +107,7 @@ class _WrittenElements:
             key: Hashable = value
             op = rewrite.defining_op(value)
             if op is not None and op.name.startswith(("arith.", "memref.reinterpret_cast")):
-                attributes = tuple(op.attributes[n].attr for n in range(len(op.attributes)))
+                attributes = tuple(op.attributes.values())
                 operands = tuple(map(self._number, op.operands))
                 key = (op.name, value.type, attributes, operands, list(op.results).index(value))
             self._known[value] = self._numbers.setdefault(key, len(self._numbers))

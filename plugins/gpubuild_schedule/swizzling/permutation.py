@@ -195,8 +195,7 @@ def _redirect(op: ir.Operation, operand: int, place: list[ir.Value], width: int)
     """The same access at another place, which is aligned to `width` bytes and no more."""
     name, operands = op.name, list(op.operands)
     operands[operand : operand + 1 + operands[operand].type.rank] = place
-    named = (op.attributes[number] for number in range(len(op.attributes)))
-    attributes = {each.name: each.attr for each in named}
+    attributes = dict(op.attributes)
     if "operandSegmentSizes" in attributes:
         sizes = list(attributes["operandSegmentSizes"])
         sizes[operand + 1] = 1

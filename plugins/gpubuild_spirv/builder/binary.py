@@ -9,7 +9,7 @@ Word = int | str | bytes
 
 
 class Op(IntEnum):
-    SourceExtension, Name, ExtInstImport, ExtInst, MemoryModel = 4, 5, 11, 12, 14
+    SourceExtension, ExtInstImport, ExtInst, MemoryModel = 4, 11, 12, 14
     EntryPoint, ExecutionMode, Capability = 15, 16, 17
     TypeVoid, TypeBool, TypeInt, TypeFloat, TypeVector = 19, 20, 21, 22, 23
     TypeArray, TypeStruct, TypePointer, TypeFunction = 28, 30, 32, 33

@@ -193,13 +193,13 @@ class Shader(EntryPoint):
         return self.read(place, type)
 
     def arguments(self, kernel: Kernel, types: Sequence[str]) -> list[Scalars]:
-        pack, offset, rows = self._pushed(0), 0, list[Scalars]()
+        pack, offset, values = self._pushed(0), 0, list[Scalars]()
         sizes = (t.size if t.kind == "scalar" else 8 for t in codegen.parameter_types(kernel))
         for layout in map(layout_of, types):
             leaves = layout.leaves
-            rows.append([self._argument(pack + (offset + at), type) for at, type in leaves])
+            values.append([self._argument(pack + (offset + at), type) for at, type in leaves])
             offset += -(-next(sizes, 8) // 8) * 8  # assertions add two words at the end
-        return rows
+        return values
 
     def _argument(self, address: Scalar, type: str) -> Scalar:
         if bytes_of(type) >= 4:

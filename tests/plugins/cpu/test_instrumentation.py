@@ -40,9 +40,9 @@ def when(condition, code):
     return f"affine.if affine_set<(t, i) : ({condition})>(%t, %i) {{\n{code}}}\n"
 
 
-def loop(turns, code):
+def loop(count, code):
     """The loop's variable is `%i` inside, by way of renaming."""
-    head = f"affine.for %j = 0 to affine_map<()[t] -> ({turns})>()[%t]"
+    head = f"affine.for %j = 0 to affine_map<()[t] -> ({count})>()[%t]"
     return f"{head} {{\n{code.replace('%i)', '%j)')}}}\n"
 
 
@@ -109,7 +109,7 @@ COUNTS = {
     "one_address": (write("data", "0"), (2, 2, 0, 0)),
     "wide": (write("data", "t * 4", 4), (32, 32, 0, 0)),
     "wide_but_unaligned": (write("data", "t * 4", 4, alignment=4), (128, 32, 0, 0)),
-    # Eight lanes a turn, which lie together only if the turns are kept apart.
+    # Eight lanes an iteration, which lie together only if iterations are kept apart.
     "divergent": (
         loop("4", when("t mod 4 - i == 0", write("data", "i * 64 + t floordiv 4"))),
         (8, 8, 0, 0),

@@ -6,11 +6,11 @@ import pytest
 from support.fragments import BITS, a_place, as_words, b_place, c_place, sparsify, spread
 from support.warps import build_library, kernel
 
-# The types of the factors and of the sum, m, k, and the selector of a sparse one.
+# The types of the operands and of the accumulator, m, k, and the selector of a sparse one.
 CASES = {
-    f"mma_{factor}_{total}_{m}_{k}_{selector}": (factor, total, m, k, selector)
-    for factor, total, m, k, selector in (
-        *(("f16", total, 16, k, None) for total in ("f16", "f32") for k in (8, 16)),
+    f"mma_{operand}_{accumulator}_{m}_{k}_{selector}": (operand, accumulator, m, k, selector)
+    for operand, accumulator, m, k, selector in (
+        *(("f16", accumulator, 16, k, None) for accumulator in ("f16", "f32") for k in (8, 16)),
         *(("bf16", "f32", 16, k, None) for k in (8, 16)),
         *(("f32", "f32", 16, k, None) for k in (4, 8)),
         ("f64", "f64", 8, 4, None),
@@ -24,14 +24,14 @@ CASES = {
 }
 
 
-def mma(name, factor, total, m, k, selector):
+def mma(name, operand, accumulator, m, k, selector):
     stored = k if selector is None else k // 2
-    run = max(32 // BITS[factor], 1)
+    run = max(32 // BITS[operand], 1)
     arguments, body, types = [], "", []
     for x, element, size, row in (
-        ("a", factor, m * stored, run),
-        ("b", factor, 8 * k, run),
-        ("c", total, 8 * m, 2),
+        ("a", operand, m * stored, run),
+        ("b", operand, 8 * k, run),
+        ("c", accumulator, 8 * m, 2),
     ):
         count = size // 32
         words = count * BITS[element] // 32
@@ -42,7 +42,7 @@ def mma(name, factor, total, m, k, selector):
         body += f"""%{x}.raw = vector.load %{x}[%t, %c0] : {memref}, {raw}
             %{x}.flat = vector.bitcast %{x}.raw : {raw} to {flat}
             %{x}.in = vector.shape_cast %{x}.flat : {flat} to {shaped}\n"""
-    attributes = f"mmaShape = [{m}, 8, {k}]" + ", tf32Enabled" * (factor == "f32")
+    attributes = f"mmaShape = [{m}, 8, {k}]" + ", tf32Enabled" * (operand == "f32")
     op = "nvgpu.mma.sync(%a.in, %b.in, %c.in)"
     if selector is not None:
         arguments.append("%e: memref<32x2xi16>")
@@ -62,22 +62,22 @@ def library(tmp_path_factory):
 
 
 def run(library, name, a, b, c, *metadata):
-    factor, total = CASES[name][:2]
-    parts = ((a, a_place, factor), (b, b_place, factor), (c, c_place, total))
+    operand, accumulator = CASES[name][:2]
+    parts = ((a, a_place, operand), (b, b_place, operand), (c, c_place, accumulator))
     words = [as_words(spread(*part), part[2]) for part in parts]
     getattr(library, name)(*words, *(m.view(np.int16).reshape(32, 2) for m in metadata))
-    return words[2].view(f"{total[0]}{BITS[total] // 8}")
+    return words[2].view(f"{accumulator[0]}{BITS[accumulator] // 8}")
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_a_product_matches_numpy(library, name):
-    factor, total, m, k, selector = CASES[name]
+def test_an_mma_matches_numpy(library, name):
+    operand, accumulator, m, k, selector = CASES[name]
     rng = np.random.default_rng(k)
-    most = 128 if factor == "i8" else 8
+    most = 128 if operand == "i8" else 8
     shapes = ((m, k if selector is None else k // 2), (k, 8), (m, 8))
     a, b, c = (rng.integers(-most, most, shape) for shape in shapes)
-    dense, *metadata = (a,) if selector is None else sparsify(rng, a, factor, selector)
-    expected = spread(dense @ b + c, c_place, total)
+    dense, *metadata = (a,) if selector is None else sparsify(rng, a, operand, selector)
+    expected = spread(dense @ b + c, c_place, accumulator)
     np.testing.assert_array_equal(run(library, name, a, b, c, *metadata), expected)
 
 

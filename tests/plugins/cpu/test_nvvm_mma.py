@@ -1,4 +1,4 @@
-"""The products that only `nvvm.mma.sync` can spell."""
+"""The forms of mma that only `nvvm.mma.sync` has."""
 
 from itertools import product
 
@@ -12,20 +12,20 @@ PAIR = "vector<2xf16>"
 WORDS = "memref<32x8xi32>"
 
 
-def mma(name, shape, factors, sums, attributes, layouts=("row", "col")):
-    """`factors` has the registers' type and how many A and B have; `sums`, those of C.
+def mma(name, shape, operands, sums, attributes, layouts=("row", "col")):
+    """`operands` has the registers' type and how many A and B have; `sums`, those of C.
 
     Without `layouts` it is sparse, and its metadata follows A.
     """
-    (factor, *counts), (total, count) = factors, sums
+    (operand, *counts), (accumulator, count) = operands, sums
     body, lists = "", []
-    for x, type, size in zip("abc", (factor, factor, total), (*counts, count), strict=True):
+    for x, type, size in zip("abc", (operand, operand, accumulator), (*counts, count), strict=True):
         for i in range(size):
             body += f"""%{x}{i}.at = arith.constant {i} : index
                 %{x}{i}.word = memref.load %{x}[%t, %{x}{i}.at] : {WORDS}
                 %{x}{i}.in = llvm.bitcast %{x}{i}.word : i32 to {type}\n"""
         lists.append(f"{x.upper()}[{', '.join(f'%{x}{i}.in' for i in range(size))}]")
-    result = f"!llvm.struct<({', '.join([total] * count)})>"
+    result = f"!llvm.struct<({', '.join([accumulator] * count)})>"
     if layouts:
         attributes += f"layoutA = #nvvm.mma_layout<{layouts[0]}>, "
         attributes += f"layoutB = #nvvm.mma_layout<{layouts[1]}>,"
@@ -34,10 +34,10 @@ def mma(name, shape, factors, sums, attributes, layouts=("row", "col")):
         lists.append("sparseMetadata[%e] selector[%zero]")
     body += f"""%d = nvvm.mma{"" if layouts else ".sp"}.sync {" ".join(lists)} {{{attributes}
         shape = #nvvm.shape<m = {shape[0]}, n = 8, k = {shape[1]}>}}
-        : ({factor}, {factor}, {total}) -> {result}\n"""
+        : ({operand}, {operand}, {accumulator}) -> {result}\n"""
     for i in range(count):
         body += f"""%d{i} = llvm.extractvalue %d[{i}] : {result}
-            %d{i}.word = llvm.bitcast %d{i} : {total} to i32
+            %d{i}.word = llvm.bitcast %d{i} : {accumulator} to i32
             memref.store %d{i}.word, %c[%t, %c{i}.at] : {WORDS}\n"""
     return kernel(name, ", ".join(f"%{x}: {WORDS}" for x in "abc"), body)
 
@@ -74,9 +74,9 @@ KERNELS = [
         for attribute in [f"b1Op = #nvvm.mma_b1op<{op}>,"]
     ),
     *(
-        mma(f"{a}_{b}_{total}", (8, 4), (PAIR, 2, 2), sums, "", (a, b))
-        for a, b, total in QUARTERS
-        for sums in [(PAIR, 4) if total == "f16" else ("f32", 8)]
+        mma(f"{a}_{b}_{accumulator}", (8, 4), (PAIR, 2, 2), sums, "", (a, b))
+        for a, b, accumulator in QUARTERS
+        for sums in [(PAIR, 4) if accumulator == "f16" else ("f32", 8)]
     ),
 ]
 
@@ -92,7 +92,7 @@ def run(function, *registers):
     return buffers[2][:, : registers[2].shape[1]].copy()
 
 
-def test_factors_may_differ_in_sign_and_sums_may_wrap(library):
+def test_operands_may_differ_in_sign_and_sums_may_wrap(library):
     rng = np.random.default_rng(0)
     a, b = rng.integers(0, 256, (16, 16)), rng.integers(-128, 128, (16, 8))
     c = np.full((16, 8), 2**31 - 1)
@@ -102,7 +102,7 @@ def test_factors_may_differ_in_sign_and_sums_may_wrap(library):
 
 
 @pytest.mark.parametrize(("name", "op"), [("xor_popc", np.not_equal), ("and_popc", np.multiply)])
-def test_products_of_bits_count(library, name, op):
+def test_an_mma_of_bits_counts(library, name, op):
     a, b = np.split(np.random.default_rng(0).integers(0, 2, (24, 128), np.uint8), [16])
     words = (np.packbits(x, axis=1, bitorder="little").view(np.int32).ravel() for x in (a, b))
     of_a, of_b = (x.reshape(-1, 32).T.copy() for x in words)
@@ -110,8 +110,8 @@ def test_products_of_bits_count(library, name, op):
     np.testing.assert_array_equal(found, spread(op(a[:, None], b).sum(2), c_place, "i32"))
 
 
-@pytest.mark.parametrize(("of_a", "of_b", "total"), QUARTERS)
-def test_m8n8k4_of_f16_is_four_products(library, of_a, of_b, total):
+@pytest.mark.parametrize(("of_a", "of_b", "accumulator"), QUARTERS)
+def test_m8n8k4_of_f16_is_four_matmuls(library, of_a, of_b, accumulator):
     rng = np.random.default_rng(0)
     a, b, c = (rng.integers(-8, 8, (4, *shape)) for shape in ((8, 4), (4, 8), (8, 8)))
     lane, i, j = np.arange(32)[:, None], np.arange(4), np.arange(8)
@@ -119,13 +119,13 @@ def test_m8n8k4_of_f16_is_four_products(library, of_a, of_b, total):
     in_a = (which, own + half, i) if of_a == "row" else (which, i + half, own)
     in_b = (which, own, i + half) if of_b == "row" else (which, i, own + half)
     in_c = (which, (lane & 1) + (j & 2) + half, (j & 4) + (lane & 2) + (j & 1))
-    in_c = (which, own + half, j) if total == "f16" else in_c
-    registers = (as_words(a[in_a], "f16"), as_words(b[in_b], "f16"), as_words(c[in_c], total))
-    found = run(getattr(library, f"{of_a}_{of_b}_{total}"), *registers)
-    np.testing.assert_array_equal(found, as_words((a @ b + c)[in_c], total))
+    in_c = (which, own + half, j) if accumulator == "f16" else in_c
+    registers = (as_words(a[in_a], "f16"), as_words(b[in_b], "f16"), as_words(c[in_c], accumulator))
+    found = run(getattr(library, f"{of_a}_{of_b}_{accumulator}"), *registers)
+    np.testing.assert_array_equal(found, as_words((a @ b + c)[in_c], accumulator))
 
 
-def test_a_sparse_product_may_be_unsigned(library):
+def test_a_sparse_mma_may_be_unsigned(library):
     rng = np.random.default_rng(0)
     a, b = rng.integers(0, 256, (16, 32)), rng.integers(-128, 128, (64, 8))
     dense, metadata = sparsify(rng, a, "i8", 0)

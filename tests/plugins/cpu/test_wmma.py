@@ -8,12 +8,12 @@ from support.warps import build_library, kernel
 SHAPES = ((16, 16, 16), (32, 8, 16), (8, 32, 16))
 DTYPES = {"f16": "f2", "f32": "f4", "f64": "f8", "si8": "i1", "ui8": "u1", "i32": "i4"}
 PADDING = 16
-PRODUCTS = {
-    f"product{number}": (*case, number % 2 == 1)
+MMAS = {
+    f"mma{number}": (*case, number % 2 == 1)
     for number, case in enumerate(
         (
-            *(("f16", total, shape) for total in ("f16", "f32") for shape in SHAPES),
-            *((factor, "i32", shape) for factor in ("si8", "ui8") for shape in SHAPES),
+            *(("f16", accumulator, shape) for accumulator in ("f16", "f32") for shape in SHAPES),
+            *((operand, "i32", shape) for operand in ("si8", "ui8") for shape in SHAPES),
             *2 * [("f32", "f32", (16, 16, 8))],
             *2 * [("f64", "f64", (8, 8, 4))],
         )
@@ -45,10 +45,10 @@ def padded(shape, transposed):
     return rows, columns + PADDING
 
 
-def product(name, factor, total, shape, transposed):
+def mma(name, operand, accumulator, shape, transposed):
     """c += a b, twice over, so that a fragment passes through a loop."""
     m, n, k = shape
-    parts = {"a": ((m, k), factor), "b": ((k, n), factor), "c": ((m, n), total)}
+    parts = {"a": ((m, k), operand), "b": ((k, n), operand), "c": ((m, n), accumulator)}
     arguments, body, types = [], "", []
     for x, (size, element) in parts.items():
         stored = padded(size, transposed)
@@ -83,12 +83,16 @@ def elementwise(name, element, operand, shape, ops):
     return kernel(name, f"%in: {source}, %scalar: {element}, %out: {results}", body)
 
 
-def scaled(name, element, total, shape):
-    """c = (a * scalar) (a matrix of the scalar): elementwise ops on the factors."""
+def scaled(name, element, accumulator, shape):
+    """c = (a * scalar) (a matrix of the scalar): elementwise ops on the operands."""
     m, n, k = shape
     a, b = matrix((m, k), element, "AOp"), matrix((k, n), element, "BOp")
-    c, source, result = matrix((m, n), total, "COp"), memref((m, k), element), memref((m, n), total)
-    body = f"""%zero = arith.constant 0.0 : {total}
+    c, source, result = (
+        matrix((m, n), accumulator, "COp"),
+        memref((m, k), element),
+        memref((m, n), accumulator),
+    )
+    body = f"""%zero = arith.constant 0.0 : {accumulator}
         %x = gpu.subgroup_mma_load_matrix %in[%c0, %c0] {{leadDimension = {k} : index}}
             : {source} -> {a}
         %s = gpu.subgroup_mma_constant_matrix %scalar : {a}
@@ -120,19 +124,19 @@ SHIFTED = kernel(
 
 @pytest.fixture(scope="module")
 def library(tmp_path_factory):
-    kinds = ((product, PRODUCTS), (elementwise, ELEMENTWISE), (scaled, SCALED))
+    kinds = ((mma, MMAS), (elementwise, ELEMENTWISE), (scaled, SCALED))
     kernels = [make(name, *case) for make, cases in kinds for name, case in cases.items()]
     return build_library(tmp_path_factory.mktemp("wmma"), [*kernels, SHIFTED])
 
 
-@pytest.mark.parametrize("name", PRODUCTS)
-def test_a_product_matches_numpy(library, name):
-    factor, total, (m, n, k), transposed = PRODUCTS[name]
+@pytest.mark.parametrize("name", MMAS)
+def test_an_mma_matches_numpy(library, name):
+    operand, accumulator, (m, n, k), transposed = MMAS[name]
     rng = np.random.default_rng(0)
-    low, high = {"si8": (-128, 128), "ui8": (0, 256)}.get(factor, (-5, 6))
+    low, high = {"si8": (-128, 128), "ui8": (0, 256)}.get(operand, (-5, 6))
     buffers = [
         rng.integers(low, high, padded(size, transposed)).astype(DTYPES[element])
-        for size, element in (((m, k), factor), ((k, n), factor), ((m, n), total))
+        for size, element in (((m, k), operand), ((k, n), operand), ((m, n), accumulator))
     ]
     copies = [buffer.astype(np.int64) for buffer in buffers]
     a, b, c = (x[:, :-PADDING].T if transposed else x[:, :-PADDING] for x in copies)
@@ -153,10 +157,10 @@ def test_elementwise_ops_match_numpy(library, name):
 
 
 @pytest.mark.parametrize("name", SCALED)
-def test_factors_can_be_constant_or_computed(library, name):
-    element, total, (m, n, k) = SCALED[name]
+def test_operands_can_be_constant_or_computed(library, name):
+    element, accumulator, (m, n, k) = SCALED[name]
     x = np.random.default_rng(0).integers(-9, 9, (m, k)).astype(DTYPES[element])
-    out = np.zeros((m, n), DTYPES[total])
+    out = np.zeros((m, n), DTYPES[accumulator])
     getattr(library, name)(x, 3, out)
     np.testing.assert_array_equal(out, 3 * x @ np.full((k, n), 3))
 

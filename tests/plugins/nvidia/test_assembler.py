@@ -44,24 +44,24 @@ def test_occupancy_is_bounded_by_the_scarcest_resource(chip, threads, registers,
 
 def test_the_register_limit_holds_for_a_kernel_with_launch_bounds(project):
     project.write(
-        "product.mlir",
+        "matmul.mlir",
         """
         !m = memref<512x512xf32>
-        func.func @product(%a: !m, %b: !m, %c: !m) {
+        func.func @matmul(%a: !m, %b: !m, %c: !m) {
           linalg.matmul ins(%a, %b : !m, !m) outs(%c : !m)
           return
         }
         """,
     )
     flags = "--target=sm_80", "--set=stage.serialize.max-registers=40", "--message-format=json"
-    lines = project.gpubuild("inspect", "product.mlir", *flags).stdout.splitlines()
+    lines = project.gpubuild("inspect", "matmul.mlir", *flags).stdout.splitlines()
     assert [row["registers"] for row in map(json.loads, lines) if "registers" in row] == [40]
 
 
 def test_the_assembler_loads_without_a_search_that_still_works_afterwards(project):
     script = """
 import sys
-from gpubuild_nvidia.warm_up import warm_up_assembler
+from gpubuild_nvidia.assembler import warm_up_assembler
 warm_up_assembler()
 print("cuda.pathfinder" in sys.modules)
 from cuda.pathfinder import load_nvidia_dynamic_lib
@@ -70,7 +70,7 @@ print(load_nvidia_dynamic_lib("nvJitLink").was_already_loaded_from_elsewhere)
     assert project.call(sys.executable, "-c", script).stdout.split() == ["False", "True"]
 
 
-def test_a_softmax_of_halves_whose_rows_end_inside_a_team_compiles(project):
+def test_a_softmax_of_halves_whose_rows_end_inside_a_reduction_group_compiles(project):
     source = """
     !T = tensor<?x136xf16>
     func.func @softmax(%a: !T) -> !T {

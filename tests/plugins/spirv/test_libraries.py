@@ -18,7 +18,7 @@ print(kernels.spmv(a, np.float32([1, 10]), np.float32([100, 200])).tolist())
 """
 
 
-def test_a_sparse_product_runs_as_kernels_where_the_platform_has_no_library(vulkan, project):
+def test_a_sparse_matmul_runs_as_kernels_where_the_platform_has_no_library(vulkan, project):
     project.write("main.mlir", SPMV)
     project.gpubuild(
         "compile", "main.mlir", "--target=vulkan", "-o", "libkernels.so", "--python=kernels.py"

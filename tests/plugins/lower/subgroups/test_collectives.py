@@ -94,7 +94,7 @@ def reductions(block, known, lanes=32):
           return %r : i32
         }}""")
     sheet.add("jumps", jumps, "i32", np.where(x % 2, by_group(np.add, x * (x % 2), warp), x))
-    turns = f"""{given}{sheet.value("n", x % 4, "index")}
+    loop = f"""{given}{sheet.value("n", x % 4, "index")}
         %r = scf.for %k = %c0 to %n step %c1 iter_args(%v = %x) -> i32 {{
           %sum = {total.format("")}
           scf.yield %sum : i32
@@ -103,7 +103,7 @@ def reductions(block, known, lanes=32):
         x[(warp == w) & (x % 4 >= v % 4)].sum() if v % 4 else v
         for w, v in zip(warp, x, strict=True)
     ]
-    sheet.add("uneven loop", turns, "i32", last)
+    sheet.add("uneven loop", loop, "i32", last)
     until = f"""{given} %limit = arith.constant 4 : i32
         %one = arith.constant 1 : i32
         %start = arith.remui %x, %limit : i32
