@@ -1,0 +1,43 @@
+"""Schedules ask a target for its features, so one that a plugin adds is built as its model is."""
+
+import pytest
+
+from gpubuild.api.kernel import Feature
+from gpubuild_nvidia.platform import PLATFORM
+from support import staged
+from support.projects import CUOBJDUMP
+
+MATMUL = """
+!in = memref<128x128xf16>
+func.func @matmul(%a: !in, %b: !in, %c: memref<128x128xf32>) {
+  linalg.matmul ins(%a, %b : !in, !in) outs(%c : memref<128x128xf32>)
+  return
+}"""
+BOARD = """
+from gpubuild.api import hookimpl
+
+@hookimpl
+def gpubuild_register(registry):
+    registry.add_target("board", like="{}")
+"""
+
+
+@pytest.mark.parametrize(("model", "is_ampere"), [("sm_75", False), ("sm_80", True)])
+def test_an_added_target_gets_the_matmuls_and_pipelines_of_its_model(project, model, is_ampere):
+    project.plugins = [project.write("board.py", BOARD.format(model)).name]
+    source, flags = MATMUL + staged.function("staged", staged.loop()), staged.settings(pipeline=3)
+    for target in (model, "board"):
+        done = project.compile(source, *flags, output=f"{target}.cubin", targets=[target])
+        assert "warning" not in done.stderr
+    cubin = (project / "board.cubin").read_bytes()
+    assert cubin == (project / f"{model}.cubin").read_bytes()
+    usage = project.call(CUOBJDUMP, "-res-usage", "board.cubin").stdout
+    assert "SHARED:0" not in usage and ("SHARED:768" in usage) == is_ampere
+
+
+def test_a_newer_chip_has_all_the_features_of_an_older_one_in_its_family():
+    oldest = {}
+    for target in PLATFORM.targets:
+        assert oldest.setdefault(target.family, target).features in target.features
+    with_wgmma = [target.name for target in PLATFORM.targets if Feature.WGMMA in target.features]
+    assert with_wgmma == ["sm_90a", "compute_90a"]
