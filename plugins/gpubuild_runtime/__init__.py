@@ -19,18 +19,18 @@ from pathlib import Path
 
 from gpubuild.api import Registry, RuntimeSources, hookimpl
 
+ON_DEMAND = {
+    "mlir/async": "mlirAsync",
+    "mlir/mgpu": "mgpu",
+    "mlir/testing": "verifyMemRef stdSort rtsrand rtrand rtdrand shuffle",
+    # Files of sparse tensors are read and written with c/sparse/numbers.c.
+    "sparse": "gb_sparse_ gb_spgemm_ SparseEnv SparseLtEnv SparseTensor TensorFilename",
+}
+"""The folders that only some artifacts need, each with parts of the names that it defines."""
+
 
 @hookimpl
 def gpubuild_register(registry: Registry) -> None:
     here = Path(__file__).parent
-    # Files of sparse tensors are read and written with c/sparse/numbers.c.
-    names = (
-        "gb_sparse_",
-        "gb_spgemm_",
-        "SparseEnv",
-        "SparseLtEnv",
-        "SparseTensor",
-        "TensorFilename",
-    )
-    on_demand = (("sparse", names),)
+    on_demand = tuple((folder, tuple(names.split())) for folder, names in ON_DEMAND.items())
     registry.add_runtime(RuntimeSources(here / "c", include=here / "include", on_demand=on_demand))

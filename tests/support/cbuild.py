@@ -33,8 +33,9 @@ SANITIZERS = tuple(SANITIZER_FLAGS)
 
 def sources_of(folder, mlir=False):
     """A part of the runtime, without sparse products; with `mlir`, with MLIR's own names too."""
-    left_out = ("sparse",) if mlir else ("sparse", "mlir")
-    return sorted(path for path in folder.rglob("*.c") if path.parent.name not in left_out)
+    left_out = {"sparse"} if mlir else {"sparse", "mlir"}
+    found = sorted(folder.rglob("*.c"))
+    return [path for path in found if left_out.isdisjoint(path.relative_to(folder).parts)]
 
 
 def build(sources, *, sanitizer=None, flags=(), runtime=True, mlir=False, shared=False):
@@ -48,7 +49,7 @@ def build(sources, *, sanitizer=None, flags=(), runtime=True, mlir=False, shared
     if runtime:
         units += [(source, ()) for source in sources_of(RUNTIME / "c", mlir)]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        objects = tuple(pool.map(lambda unit: _compile(*unit, sanitizer), units))
+        objects = tuple(pool.map(lambda unit: compile_object(*unit, sanitizer), units))
     return _link(objects, flags, sanitizer, shared)
 
 
@@ -87,7 +88,7 @@ def _cc(*arguments):
 
 
 @functools.cache
-def _compile(source, flags, sanitizer):
+def compile_object(source, flags, sanitizer):
     output = _output(f"{source.stem}.o")
     options = (*FLAGS, *WARNINGS, *SANITIZER_FLAGS[sanitizer], "-I", INCLUDE, *flags)
     _cc(*options, "-c", source, "-o", output)

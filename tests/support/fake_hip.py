@@ -70,23 +70,23 @@ def machine(*chips, lacks=(), version="6.4", fail=None, error=999):
     return named | {"LD_LIBRARY_PATH": str(library().parent)}
 
 
-def build_twins(project, source, chip, *flags):
+def build_host_kernels(project, source, chip, *flags):
     """Compile `program`, and return the environment in which it runs on the chip."""
     project.compile(source, "--emit=lower", "--emit=serialize", *flags, targets=[chip])
     objects = []
     for path in sorted(project.root.glob(f"build/*/emit/*.{chip}.lower.ll")):
         image = path.with_name(path.name.replace(".lower.ll", ".serialize.bin")).read_bytes()
-        twins = _for_host(path.read_text(), hsaco.metadata(image)["amdhsa.kernels"])
-        objects.append(project.write(f"twins{len(objects)}.o", twins))
+        compiled = _for_host(path.read_text(), hsaco.metadata(image)["amdhsa.kernels"])
+        objects.append(project.write(f"host{len(objects)}.o", compiled))
     halves = [cbuild.RUNTIME / "c" / name for name in ("mlir/half.c", "base/floats.c")]
     halves += [*cbuild.FLAGS, "-I", cbuild.INCLUDE]
-    project.call("cc", "-shared", *objects, *halves, library(), "-lm", "-o", "twins.so")
-    kernels = {"FAKE_HIP_KERNELS": str(project / "twins.so"), "GPUBUILD_DEVICE": "rocm"}
+    project.call("cc", "-shared", *objects, *halves, library(), "-lm", "-o", "host_kernels.so")
+    kernels = {"FAKE_HIP_KERNELS": str(project / "host_kernels.so"), "GPUBUILD_DEVICE": "rocm"}
     return machine(chip) | kernels
 
 
 def simulate(project, source, chip, *flags, status=0):
-    return project.execute(status=status, env=build_twins(project, source, chip, *flags))
+    return project.execute(status=status, env=build_host_kernels(project, source, chip, *flags))
 
 
 def _for_host(text, kernels):
@@ -103,12 +103,12 @@ def _for_host(text, kernels):
         text = re.sub(pattern, replacement, text)
     host = codegen.target_machine(llvm.get_process_triple(), "", "", 0)
     module = codegen.parse_llvm_ir(text, host, llvm.create_context())
-    text += "".join(_twin(module.get_function(facts[".name"]), facts) for facts in kernels)
+    text += "".join(_host_kernel(module.get_function(facts[".name"]), facts) for facts in kernels)
     return host.emit_object(codegen.parse_llvm_ir(text, host, llvm.create_context()))
 
 
-def _twin(kernel, facts):
-    """The `twin` of libhip/waves.h."""
+def _host_kernel(kernel, facts):
+    """The `host_kernel` of libhip/waves.h."""
     name, types = kernel.name, [str(argument.type) for argument in kernel.arguments]
     arguments = facts.get(".args", ())
     given = [one for one in arguments if not one[".value_kind"].startswith("hidden")]
@@ -130,6 +130,6 @@ def _twin(kernel, facts):
         }}
         @places_{name} = internal constant [{len(places)} x i32]
             [{", ".join(f"i32 {place}" for place in places)}]
-        @twin_{name} = constant {{ptr, ptr{", i32" * len(numbers)}}}
+        @host_kernel_{name} = constant {{ptr, ptr{", i32" * len(numbers)}}}
             {{ptr @enter_{name}, ptr @places_{name}, {", ".join(f"i32 {int(n)}" for n in numbers)}}}
     """

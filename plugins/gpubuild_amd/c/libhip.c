@@ -3,9 +3,9 @@
 #include <dlfcn.h>
 #include <limits.h>
 #include <pthread.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
+
+#include "gpubuild/support.h"
 
 gb_libhip gb_hip;
 
@@ -102,10 +102,7 @@ gb_status gb_hip_fail(gb_error *error, hip_result result, const char *call, cons
   size_t row = 0;
   while (meanings[row].result != result && meanings[row].result != GB_hipSuccess) row++;
   char purpose[512];
-  va_list values;
-  va_start(values, format);
-  vsnprintf(purpose, sizeof purpose, format, values);
-  va_end(values);
+  GB_FORMAT(purpose, format);
   return gb_error_set(error, meanings[row].status, "%s failed%s: %s%s", call, purpose,
                       gb_hip.hipGetErrorName(result), meanings[row].advice);
 }

@@ -6,17 +6,15 @@
 
 #include "stream.h"
 
+/* The functions of a table take what it says, whether they need it or not. */
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+
 typedef struct loaded_module {
   const gb_cpu_module *module;
   gb_cpu_function functions[];
 } loaded_module;
 
-static gb_cpu_stream *stream_of(void *device, void *stream) {
-  return stream ? stream : ((gb_cpu_device *)device)->default_stream;
-}
-
 static gb_status count_devices(int *count, gb_error *error) {
-  (void)error;
   *count = 1;
   return GB_OK;
 }
@@ -70,15 +68,11 @@ static gb_status open_device(int ordinal, void **opened, gb_error *error) {
   return GB_OK;
 }
 
-static gb_status enter(void *device, gb_error *error) {
-  (void)device, (void)error;
-  return GB_OK;
-}
+static gb_status enter(void *device, gb_error *error) { return GB_OK; }
 
-static void leave(void *device) { (void)device; }
+static void leave(void *device) {}
 
 static gb_status load(void *device, const gb_blob *blob, void **handle, gb_error *error) {
-  (void)device;
   const gb_cpu_module *module = blob->data;
   loaded_module *loaded = malloc(sizeof *loaded + module->kernel_count * sizeof(gb_cpu_function));
   if (!loaded) return gb_cpu_no_memory(error);
@@ -91,14 +85,10 @@ static gb_status load(void *device, const gb_blob *blob, void **handle, gb_error
 }
 
 /* For a module or an event. */
-static void free_handle(void *device, void *handle) {
-  (void)device;
-  free(handle);
-}
+static void free_handle(void *device, void *handle) { free(handle); }
 
 static gb_status find(void *device, void *handle, const char *name, void **function,
                       gb_error *error) {
-  (void)device;
   loaded_module *loaded = handle;
   for (uint32_t index = 0; index < loaded->module->kernel_count; index++) {
     if (strcmp(loaded->module->kernels[index].name, name) != 0) continue;
@@ -132,7 +122,7 @@ static gb_status launch(void *device, void *stream, const gb_dispatch *dispatch,
                         work.grid.name, threads, function->kernel->max_threads);
   }
   work.grid.id = ((gb_cpu_device *)device)->launches++ % INT32_MAX + 1;
-  return gb_cpu_enqueue(stream_of(device, stream), &work, dispatch->pack_size, error);
+  return gb_cpu_enqueue(gb_cpu_stream_of(device, stream), &work, dispatch->pack_size, error);
 }
 
 static gb_status stream_create(void *device, void **stream, gb_error *error) {
@@ -140,30 +130,26 @@ static gb_status stream_create(void *device, void **stream, gb_error *error) {
   return *stream ? GB_OK : gb_cpu_no_memory(error);
 }
 
-static void stream_destroy(void *device, void *stream) {
-  (void)device;
-  gb_cpu_stream_close(stream);
-}
+static void stream_destroy(void *device, void *stream) { gb_cpu_stream_close(stream); }
 
 static gb_status stream_finish(void *device, void *stream, gb_error *error) {
-  return gb_cpu_finish(stream_of(device, stream), error);
+  return gb_cpu_finish(gb_cpu_stream_of(device, stream), error);
 }
 
 static gb_status event_create(void *device, void **event, gb_error *error) {
-  (void)device;
   *event = calloc(1, sizeof(gb_cpu_event));
   return *event ? GB_OK : gb_cpu_no_memory(error);
 }
 
 static gb_status event_record(void *device, void *event, void *stream, gb_error *error) {
-  (void)error;
-  gb_cpu_record(stream_of(device, stream), event);
+  gb_cpu_record(gb_cpu_stream_of(device, stream), event);
   return GB_OK;
 }
 
 static gb_status event_wait(void *device, void *event, void *stream, gb_error *error) {
   gb_cpu_work work = {.kind = GB_CPU_AWAIT, .target = gb_cpu_event_snapshot(device, event)};
-  return work.target.count ? gb_cpu_enqueue(stream_of(device, stream), &work, 0, error) : GB_OK;
+  return work.target.count ? gb_cpu_enqueue(gb_cpu_stream_of(device, stream), &work, 0, error)
+                           : GB_OK;
 }
 
 static gb_status event_finish(void *device, void *event, gb_error *error) {
@@ -172,7 +158,6 @@ static gb_status event_finish(void *device, void *event, gb_error *error) {
 
 static gb_status allocate(void *device, void *stream, gb_memory kind, size_t bytes, void **data,
                           gb_error *error) {
-  (void)device, (void)stream;
   *data = gb_cpu_allocate(kind, GB_CPU_ALLOCATED, bytes);
   if (*data) return GB_OK;
   return gb_error_set(error, GB_OUT_OF_MEMORY,
@@ -185,19 +170,18 @@ static gb_status release(void *device, void *stream, gb_memory kind, void *data,
     return gb_error_set(error, GB_DEVICE_ERROR,
                         "cannot free %p: it is already freed, or no allocation starts there", data);
   }
-  if (kind == GB_MEMORY_DEVICE) return gb_cpu_enqueue(stream_of(device, stream), &work, 0, error);
+  if (kind == GB_MEMORY_DEVICE)
+    return gb_cpu_enqueue(gb_cpu_stream_of(device, stream), &work, 0, error);
   gb_cpu_remove(work.region);
   return GB_OK;
 }
 
 static gb_status pin(void *device, void *data, size_t bytes, void **mapped, gb_error *error) {
-  (void)device;
   *mapped = data;
   return gb_cpu_register(data, bytes, error);
 }
 
 static gb_status unpin(void *device, void *data, gb_error *error) {
-  (void)device;
   gb_cpu_region *region = gb_cpu_claim(data, GB_CPU_REGISTERED);
   if (!region) {
     return gb_error_set(error, GB_DEVICE_ERROR, "cannot unregister %p: it is not registered", data);
@@ -206,14 +190,11 @@ static gb_status unpin(void *device, void *data, gb_error *error) {
   return GB_OK;
 }
 
-static gb_memory locate(void *device, const void *data) {
-  (void)device;
-  return gb_cpu_locate((uintptr_t)data);
-}
+static gb_memory locate(void *device, const void *data) { return gb_cpu_locate((uintptr_t)data); }
 
 static gb_status copy(void *device, void *stream, const gb_transfer *transfer, gb_error *error) {
   gb_cpu_work work = {.kind = GB_CPU_COPY, .transfer = *transfer};
-  return gb_cpu_enqueue(stream_of(device, stream), &work, 0, error);
+  return gb_cpu_enqueue(gb_cpu_stream_of(device, stream), &work, 0, error);
 }
 
 static gb_status fill(void *device, void *stream, const gb_transfer *transfer, size_t size,
@@ -222,7 +203,7 @@ static gb_status fill(void *device, void *stream, const gb_transfer *transfer, s
   for (size_t at = 0; at < sizeof work.word; at += size) {
     memcpy((char *)&work.word + at, transfer->from, size);
   }
-  return gb_cpu_enqueue(stream_of(device, stream), &work, 0, error);
+  return gb_cpu_enqueue(gb_cpu_stream_of(device, stream), &work, 0, error);
 }
 
 const gb_driver gb_driver_cpu = {

@@ -36,6 +36,10 @@ typedef struct gb_cpu_work {
   };
 } gb_cpu_work;
 
+static inline gb_cpu_stream *gb_cpu_stream_of(void *device, void *stream) {
+  return stream ? stream : ((gb_cpu_device *)device)->default_stream;
+}
+
 gb_cpu_stream *gb_cpu_stream_open(gb_cpu_device *device);
 void gb_cpu_stream_close(gb_cpu_stream *stream);
 void gb_cpu_streams_destroy(gb_cpu_device *device);

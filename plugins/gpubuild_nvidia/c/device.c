@@ -137,8 +137,7 @@ static gb_status open_locked(int ordinal, void **opened, gb_error *error) {
   gb_cuda_device *device = devices;
   while (device && device->ordinal != ordinal) device = device->next;
   if (!device) {
-    if (!(device = calloc(1, sizeof *device)))
-      return gb_error_set(error, GB_OUT_OF_MEMORY, "out of host memory");
+    if (!(device = calloc(1, sizeof *device))) return gb_cuda_no_host_memory(error);
     device->ordinal = ordinal;
     gb_status status = attach(device, error);
     if (status != GB_OK) {

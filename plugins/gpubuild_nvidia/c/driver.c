@@ -1,27 +1,24 @@
 /* The CUDA driver's table, and its streams and events, which are CUDA's own. */
 #include "device.h"
 
+/* The functions of a table take what it says, whether they need it or not. */
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+
 /* A blocking stream would wait for whatever the rest of the process puts on the default one. */
 static gb_status stream_create(void *device, void **stream, gb_error *error) {
-  (void)device;
   cu_stream new;
   GB_CUDA_TRY(GB_CUDA(error, cuStreamCreate, &new, GB_CU_STREAM_NON_BLOCKING));
   *stream = new;
   return GB_OK;
 }
 
-static void stream_destroy(void *device, void *stream) {
-  (void)device;
-  gb_cuda.cuStreamDestroy(stream);
-}
+static void stream_destroy(void *device, void *stream) { gb_cuda.cuStreamDestroy(stream); }
 
 static gb_status stream_finish(void *device, void *stream, gb_error *error) {
-  (void)device;
   return GB_CUDA(error, cuStreamSynchronize, stream);
 }
 
 static gb_status is_captured(void *device, void *stream, bool *captured, gb_error *error) {
-  (void)device;
   cu_enum status;
   GB_CUDA_TRY(GB_CUDA(error, cuStreamIsCapturing, stream, &status));
   *captured = status != GB_CU_STREAM_CAPTURE_STATUS_NONE;
@@ -29,12 +26,10 @@ static gb_status is_captured(void *device, void *stream, bool *captured, gb_erro
 }
 
 static gb_status finish(void *device, gb_error *error) {
-  (void)device;
   return gb_cuda_check(error, gb_cuda.cuCtxSynchronize(), "cuCtxSynchronize");
 }
 
 static gb_status finish_owner(void *device, const void *data, gb_error *error) {
-  (void)device;
   gb_cuda_device owner;
   GB_CUDA_TRY(GB_CUDA(error, cuDeviceGet, &owner.handle, gb_cuda_owner(data)));
   GB_CUDA_TRY(GB_CUDA(error, cuDevicePrimaryCtxRetain, &owner.context, owner.handle));
@@ -48,30 +43,23 @@ static gb_status finish_owner(void *device, const void *data, gb_error *error) {
 }
 
 static gb_status event_create(void *device, void **event, gb_error *error) {
-  (void)device;
   cu_event new;
   GB_CUDA_TRY(GB_CUDA(error, cuEventCreate, &new, GB_CU_EVENT_DISABLE_TIMING));
   *event = new;
   return GB_OK;
 }
 
-static void event_destroy(void *device, void *event) {
-  (void)device;
-  gb_cuda.cuEventDestroy(event);
-}
+static void event_destroy(void *device, void *event) { gb_cuda.cuEventDestroy(event); }
 
 static gb_status event_record(void *device, void *event, void *stream, gb_error *error) {
-  (void)device;
   return GB_CUDA(error, cuEventRecord, event, stream);
 }
 
 static gb_status event_wait(void *device, void *event, void *stream, gb_error *error) {
-  (void)device;
   return GB_CUDA(error, cuStreamWaitEvent, stream, event, 0);
 }
 
 static gb_status event_finish(void *device, void *event, gb_error *error) {
-  (void)device;
   return GB_CUDA(error, cuEventSynchronize, event);
 }
 

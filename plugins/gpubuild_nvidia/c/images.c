@@ -88,7 +88,7 @@ gb_status gb_cuda_single_image(const gb_blob *blob, void **fatbin, gb_error *err
     bytes = image->bytes + image->payload_bytes;
     if (!is_for(image, wanted)) continue;
     header *single = *fatbin = malloc(all->bytes + bytes);
-    if (!single) return gb_error_set(error, GB_OUT_OF_MEMORY, "out of host memory");
+    if (!single) return gb_cuda_no_host_memory(error);
     memcpy(single, all, all->bytes);
     memcpy((char *)single + all->bytes, image, bytes);
     single->entries_bytes = bytes;

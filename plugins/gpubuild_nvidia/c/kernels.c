@@ -28,7 +28,7 @@ gb_status gb_cuda_load(void *device, const gb_blob *blob, void **loaded, gb_erro
   module *new = calloc(1, sizeof *new);
   if (!new) {
     free(fatbin);
-    return gb_error_set(error, GB_OUT_OF_MEMORY, "out of host memory");
+    return gb_cuda_no_host_memory(error);
   }
   new->fatbin = fatbin;
   char log[400] = "";
@@ -74,7 +74,7 @@ gb_status gb_cuda_find(void *device, void *loaded, const char *name, void **foun
                       GB_CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, info.handle));
 
   function *new = malloc(sizeof *new);
-  if (!new) return gb_error_set(error, GB_OUT_OF_MEMORY, "out of host memory");
+  if (!new) return gb_cuda_no_host_memory(error);
   *new = info;
   new->next = atomic_exchange(&owner->functions, new);
   *found = new;

@@ -2,8 +2,8 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
-#include <stdarg.h>
-#include <stdio.h>
+
+#include "gpubuild/support.h"
 
 gb_libcuda gb_cuda;
 
@@ -77,18 +77,12 @@ static gb_status status_of(cu_result result) {
 gb_status gb_cuda_fail(gb_error *error, cu_result result, const char *call, const char *format,
                        ...) {
   char purpose[600] = "", cause[200];
-  if (format) {
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(purpose, sizeof purpose, format, arguments);
-    va_end(arguments);
-  }
+  if (format) GB_FORMAT(purpose, format);
   const char *name, *meaning, *help = advice(result);
   if (gb_cuda.cuGetErrorName(result, &name) == GB_CUDA_SUCCESS &&
       gb_cuda.cuGetErrorString(result, &meaning) == GB_CUDA_SUCCESS)
     snprintf(cause, sizeof cause, "%s (%s)", name, meaning);
-  else
-    snprintf(cause, sizeof cause, "CUDA error %u", result);
+  else snprintf(cause, sizeof cause, "CUDA error %u", result);
   return gb_error_set(error, status_of(result), "%s failed%s%s: %s%s%s", call, format ? " " : "",
                       purpose, cause, help ? "; " : "", help ? help : "");
 }

@@ -31,6 +31,10 @@ static inline gb_status gb_cuda_check(gb_error *error, cu_result result, const c
   return result == GB_CUDA_SUCCESS ? GB_OK : gb_cuda_fail(error, result, call, NULL);
 }
 
+static inline gb_status gb_cuda_no_host_memory(gb_error *error) {
+  return gb_error_set(error, GB_OUT_OF_MEMORY, "out of host memory");
+}
+
 /* Calls a function of the library, and gives a gb_status. */
 #define GB_CUDA(error, call, ...) gb_cuda_check(error, gb_cuda.call(__VA_ARGS__), #call)
 

@@ -13,7 +13,7 @@ static void destroy(void *device, void *timer) {
 
 static gb_status create(void *device, void **timer, gb_error *error) {
   cu_event *events = calloc(2, sizeof *events);
-  if (!events) return gb_error_set(error, GB_OUT_OF_MEMORY, "out of host memory");
+  if (!events) return gb_cuda_no_host_memory(error);
   gb_status status = GB_OK;
   for (int end = 0; end < 2 && status == GB_OK; end++)
     status = GB_CUDA(error, cuEventCreate, &events[end], GB_CU_EVENT_DEFAULT);

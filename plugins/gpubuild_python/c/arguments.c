@@ -70,7 +70,7 @@ static void use_stream(gb_py_placement *placement, void *stream) {
   placement->stream = stream;
 }
 
-/* DLPack's quick way, which serves if the call can run on the stream that the producer is using.
+/* DLPack's fast path, which serves if the call can run on the stream that the producer is using.
  * It raises nothing: `__dlpack__` is tried next, and says what is wrong. */
 static bool exchange(py_object *value, gb_py_placement *placement, gb_py_loan *loan) {
   py_object *capsule = gb_py.PyObject_GetAttr(gb_py_type(value), gb_py.exchange_name);

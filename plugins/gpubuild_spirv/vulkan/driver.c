@@ -8,6 +8,9 @@
 
 #include "device.h"
 
+/* The functions of a table take what it says, whether they need it or not. */
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+
 static gb_status describe(int ordinal, gb_device_info *info, gb_error *error) {
   int count;
   GB_TRY(gb_vk_count(&count, error));
@@ -45,10 +48,8 @@ static gb_status unlock(void *device, gb_status status) {
   return status;
 }
 
-#define UNUSED __attribute__((unused))
-
-static gb_status enter(UNUSED void *device, UNUSED gb_error *error) { return GB_OK; }
-static void leave(UNUSED void *device) {}
+static gb_status enter(void *device, gb_error *error) { return GB_OK; }
+static void leave(void *device) {}
 
 static gb_status load(void *device, const gb_blob *blob, void **module, gb_error *error) {
   return unlock(device, gb_vk_load(lock(device), blob, module, error));
@@ -59,7 +60,7 @@ static void unload(void *device, void *module) {
   unlock(device, GB_OK);
 }
 
-static gb_status find(UNUSED void *device, void *module, const char *name, void **function,
+static gb_status find(void *device, void *module, const char *name, void **function,
                       gb_error *error) {
   return gb_vk_find(module, name, function, error);
 }
@@ -110,21 +111,20 @@ static gb_status stream_finish(void *device, void *stream, gb_error *error) {
 }
 
 /* An event is only the stream that it was recorded on, and no stream ever waits for another. */
-static gb_status event_create(UNUSED void *device, void **event, gb_error *error) {
+static gb_status event_create(void *device, void **event, gb_error *error) {
   *event = calloc(1, sizeof(void *));
   return *event ? GB_OK : gb_vk_no_host_memory(error);
 }
 
-static void event_destroy(UNUSED void *device, void *event) { free(event); }
+static void event_destroy(void *device, void *event) { free(event); }
 
-static gb_status event_record(void *device, void *event, void *stream, UNUSED gb_error *error) {
+static gb_status event_record(void *device, void *event, void *stream, gb_error *error) {
   lock(device);
   *(void **)event = stream;
   return unlock(device, GB_OK);
 }
 
-static gb_status event_wait(UNUSED void *device, UNUSED void *event, UNUSED void *stream,
-                            UNUSED gb_error *error) {
+static gb_status event_wait(void *device, void *event, void *stream, gb_error *error) {
   return GB_OK;
 }
 
@@ -135,8 +135,8 @@ static gb_status event_finish(void *device, void *event, gb_error *error) {
   return finish(device, stream, false, error);
 }
 
-static gb_status allocate(void *device, UNUSED void *stream, gb_memory kind, size_t bytes,
-                          void **data, gb_error *error) {
+static gb_status allocate(void *device, void *stream, gb_memory kind, size_t bytes, void **data,
+                          gb_error *error) {
   return unlock(device, gb_vk_allocate(lock(device), kind, bytes, data, error));
 }
 
@@ -144,8 +144,7 @@ static gb_status unpin(void *device, void *data, gb_error *error) {
   return unlock(device, gb_vk_release(lock(device), data, error));
 }
 
-static gb_status release(void *device, UNUSED void *stream, UNUSED gb_memory kind, void *data,
-                         gb_error *error) {
+static gb_status release(void *device, void *stream, gb_memory kind, void *data, gb_error *error) {
   return unpin(device, data, error);
 }
 
@@ -167,12 +166,11 @@ static gb_memory locate(void *device, const void *data) {
   return !region && data && is_reserved(data) ? GB_MEMORY_OTHER_DEVICE : kind;
 }
 
-static gb_status copy(void *device, UNUSED void *stream, const gb_transfer *transfer,
-                      gb_error *error) {
+static gb_status copy(void *device, void *stream, const gb_transfer *transfer, gb_error *error) {
   return unlock(device, gb_vk_copy(lock(device), transfer, error));
 }
 
-static gb_status fill(void *device, UNUSED void *stream, const gb_transfer *transfer, size_t size,
+static gb_status fill(void *device, void *stream, const gb_transfer *transfer, size_t size,
                       gb_error *error) {
   return unlock(device, gb_vk_fill(lock(device), transfer, size, error));
 }

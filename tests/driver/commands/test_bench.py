@@ -152,7 +152,7 @@ def test_a_program_is_timed_by_its_main_with_cuda_events(project, tmp_path):
 @fake_hip.needs_linker
 @fake_hip.needs_headers
 def test_hip_events_time_it_on_rocm(project):
-    machine = fake_hip.build_twins(project, prints(7), "gfx90a")
+    machine = fake_hip.build_host_kernels(project, prints(7), "gfx90a")
     (timing,) = bench(project, "main.mlir", "--entry=set", "--target=gfx90a", env=machine)["timing"]
     assert (timing["clock"], timing["median"]) == ("HIP events", 0.001)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from support import arrays
-from support.fake_hip import build_twins, machine, needs_headers, needs_linker, simulate
+from support.fake_hip import build_host_kernels, machine, needs_headers, needs_linker, simulate
 from support.programs import prints
 
 pytestmark = [needs_linker, needs_headers]
@@ -22,7 +22,7 @@ def borrowed(path):
 @pytest.mark.parametrize(("chip", "profile"), [("gfx90a", "release"), ("gfx1100", "debug")])
 def test_arguments_memory_spaces_and_assertions(project, chip, profile):
     flags = [f"--profile={profile}", "--set=stage.outline.check-bounds=false"]
-    twins = build_twins(project, (HERE / "program.mlir").read_text(), chip, *flags)
+    twins = build_host_kernels(project, (HERE / "program.mlir").read_text(), chip, *flags)
     done = project.execute(status=1, env=twins | machine(chip, lacks=["atomics"]))
     rest = -3 + 500 + 7 + 4000
     rows = [(2 * (n - 1) + 20 + rest, 2 * (n - 2) + 40 + rest) for n in range(2, 600, 71)]
@@ -53,7 +53,7 @@ def test_derived_reductions_are_right_for_64_lanes(project):
 
 
 def test_one_executable_picks_the_code_for_the_gpu_that_it_meets(project):
-    twins = build_twins(project, prints(5), "gfx1201")["FAKE_HIP_KERNELS"]
+    twins = build_host_kernels(project, prints(5), "gfx1201")["FAKE_HIP_KERNELS"]
     project.compile(prints(5), targets=["sm_80", "gfx90a", "gfx1201", "cpu"])
 
     def run(device, *chips, status=0):
@@ -68,7 +68,7 @@ def test_one_executable_picks_the_code_for_the_gpu_that_it_meets(project):
 
 
 def test_no_failure_of_hip_leads_to_misuse_or_a_wrong_result(project):
-    healthy = build_twins(project, prints(5), "gfx90a")
+    healthy = build_host_kernels(project, prints(5), "gfx90a")
     for call in range(1, 200):
         done = project.execute(status=None, env=healthy | machine("gfx90a", fail=call))
         if "injected" not in done.stderr:

@@ -42,7 +42,7 @@ def test_the_cpu_device_has_the_stack_that_cuda_is_asked_for(project, tmp_path):
 @fake_hip.needs_headers
 @pytest.mark.parametrize("profile", ["release", "debug"])
 def test_so_has_hip(project, profile):
-    twins = fake_hip.build_twins(project, SOURCE, "gfx90a", f"--profile={profile}")
+    twins = fake_hip.build_host_kernels(project, SOURCE, "gfx90a", f"--profile={profile}")
     check_bounds_of(project, twins | fake_hip.machine("gfx90a", version="7.0"))
 
 

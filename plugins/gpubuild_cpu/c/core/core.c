@@ -1,9 +1,9 @@
 #include "core.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
+
+#include "gpubuild/support.h"
 
 _Thread_local gb_cpu_core *gb_cpu_this_core;
 
@@ -37,10 +37,7 @@ _Noreturn void gb_cpu_abandon(gb_cpu_core *core) {
 
 void gb_cpu_fail(const gb_cpu_thread *thread, const char *format, ...) {
   char what[sizeof(gb_error)];
-  va_list arguments;
-  va_start(arguments, format);
-  vsnprintf(what, sizeof what, format, arguments);
-  va_end(arguments);
+  GB_FORMAT(what, format);
   gb_cpu_core *core = thread->core;
   const uint32_t *block = thread->block->registers.ctaid;
   const uint16_t *tid = core->tids[thread->context.index].axes;

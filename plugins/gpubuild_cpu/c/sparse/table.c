@@ -5,6 +5,9 @@
 #include "../stream.h"
 #include "matrix.h"
 
+/* The functions of a table take what it says, whether they need it or not. */
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+
 typedef struct job {
   gb_status (*body)(const gb_product *product, void *data, gb_error *error);
   void *data;
@@ -21,57 +24,44 @@ static gb_status run_job(const void *pack, gb_error *error) {
   return gb_error_set(error, status, "%s: %s", gb_product_name(&work->product), error->message);
 }
 
-static gb_cpu_stream *stream_of(void *session, void *stream) {
-  return stream ? stream : ((gb_cpu_device *)session)->default_stream;
-}
-
 static gb_status enqueue(void *session, void *stream, const job *added, gb_error *error) {
   gb_cpu_work work = {.kind = GB_CPU_CALL, .call = {run_job, added}};
-  return gb_cpu_enqueue(stream_of(session, stream), &work, sizeof *added, error);
+  return gb_cpu_enqueue(gb_cpu_stream_of(session, stream), &work, sizeof *added, error);
 }
 
 static gb_status open_session(void *device, void **session, gb_error *error) {
-  (void)error;
   *session = device;
   return GB_OK;
 }
 
-static gb_status load(void *session, gb_library library, gb_error *error) {
-  (void)session, (void)library, (void)error;
-  return GB_OK;
-}
+static gb_status load(void *session, gb_library library, gb_error *error) { return GB_OK; }
 
-static void close_session(void *session) { (void)session; }
+static void close_session(void *session) {}
 
 static gb_status plan(void *session, void *stream, const gb_product *product, void **planned,
                       size_t *workspace, gb_error *error) {
-  (void)session, (void)stream, (void)product, (void)error;
   *planned = NULL;
   *workspace = 0;
   return GB_OK;
 }
 
 static gb_status multiply_now(const gb_product *product, void *unused, gb_error *error) {
-  (void)unused;
   gb_status status = product->kind == GB_SPMM_2TO4 ? gb_cpu_check_2to4(product, error) : GB_OK;
   return status ? status : gb_cpu_sparse_multiply(product, error);
 }
 
 static gb_status multiply(void *session, void *stream, const gb_product *product, void *planned,
                           void *workspace, gb_error *error) {
-  (void)planned, (void)workspace;
   return enqueue(session, stream, &(job){multiply_now, NULL, *product}, error);
 }
 
 static gb_status prune_now(const gb_product *product, void *unused, gb_error *error) {
-  (void)unused, (void)error;
   gb_cpu_prune(product);
   return GB_OK;
 }
 
 static gb_status prune(void *session, void *stream, const gb_product *product, void *planned,
                        gb_error *error) {
-  (void)planned;
   return enqueue(session, stream, &(job){prune_now, NULL, *product}, error);
 }
 
@@ -82,7 +72,6 @@ static gb_status check_now(const gb_product *product, void *verdict, gb_error *e
 
 static gb_status check(void *session, void *stream, const gb_product *product, void *planned,
                        int32_t *verdict, gb_error *error) {
-  (void)planned;
   return enqueue(session, stream, &(job){check_now, verdict, *product}, error);
 }
 
@@ -95,13 +84,12 @@ static gb_status compute(void *session, void *stream, const gb_product *product,
   gb_matrix *matrix = *result = calloc(1, sizeof *matrix);
   if (!matrix) return gb_cpu_no_memory(error);
   gb_status status = enqueue(session, stream, &(job){compute_now, matrix, *product}, error);
-  if (!status) status = gb_cpu_finish(stream_of(session, stream), error);
+  if (!status) status = gb_cpu_finish(gb_cpu_stream_of(session, stream), error);
   *entries = matrix->entries;
   return status;
 }
 
 static gb_status copy_now(const gb_product *product, void *data, gb_error *error) {
-  (void)error;
   const gb_matrix *result = data;
   size_t index = gb_number_size(result->index_type), entries = (size_t)result->entries;
   size_t bytes[] = {((size_t)result->rows + 1) * index, entries * index,
@@ -122,7 +110,7 @@ static void discard(void *session, void *stream, void *data) {
   gb_matrix *result = data;
   gb_cpu_event end;
   gb_error ignored;
-  gb_cpu_record(stream_of(session, stream), &end);
+  gb_cpu_record(gb_cpu_stream_of(session, stream), &end);
   gb_cpu_await(end, &ignored);
   for (int array = 0; array < GB_ARRAY_COUNT; array++) free(result->arrays[array]);
   free(result);

@@ -32,7 +32,7 @@ gb_status gb_cusparse_compute(void *opened, void *stream, const gb_product *prod
                               int64_t *entries, gb_error *error) {
   gb_cusparse_session *session = opened;
   result *state = *kept = calloc(1, sizeof *state);
-  if (!state) return gb_error_set(error, GB_OUT_OF_MEMORY, "out of host memory");
+  if (!state) return gb_cuda_no_host_memory(error);
   gb_number_store(product->compute, state->one, 0, (gb_number){1, 0});
   void **buffers = state->buffers;
   GB_CUDA_TRY(gb_cusparse_use_stream(session, stream, error));

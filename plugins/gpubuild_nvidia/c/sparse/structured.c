@@ -34,7 +34,7 @@ gb_status gb_structured_plan(gb_cusparse_session *session, const gb_product *pro
                              gb_error *error) {
   const lt_object *handle = session->structured_handle;
   struct gb_structured_plan *state = plan->structured = calloc(1, sizeof *state);
-  if (!state) return gb_error_set(error, GB_OUT_OF_MEMORY, "out of host memory");
+  if (!state) return gb_cuda_no_host_memory(error);
   GB_CUDA_TRY(describe(handle, state, &product->a, error));
   GB_CUDA_TRY(describe(handle, state, &product->b, error));
   GB_CUDA_TRY(describe(handle, state, &product->c, error));

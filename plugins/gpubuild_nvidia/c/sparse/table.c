@@ -6,7 +6,7 @@
 
 static gb_status open_session(void *device, void **opened, gb_error *error) {
   gb_cusparse_session *session = *opened = calloc(1, sizeof *session);
-  if (!session) return gb_error_set(error, GB_OUT_OF_MEMORY, "out of host memory");
+  if (!session) return gb_cuda_no_host_memory(error);
   session->device = device;
   return GB_OK;
 }
@@ -20,7 +20,7 @@ static gb_status create_handle(gb_cusparse_session *session, gb_error *error) {
 
 static gb_status create_structured_handle(gb_cusparse_session *session, gb_error *error) {
   lt_object *handle = calloc(1, sizeof *handle);
-  if (!handle) return gb_error_set(error, GB_OUT_OF_MEMORY, "out of host memory");
+  if (!handle) return gb_cuda_no_host_memory(error);
   gb_status status = GB_CUSPARSE(error, cusparseLtInit, handle);
   if (status == GB_OK) session->structured_handle = handle;
   else free(handle);

@@ -2,8 +2,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "../ops/alloc.h"
-#include "../ops/copy.h"
 #include "request.h"
 
 /* Well above any real array's rank, and small enough for its descriptor to go on the stack. */

@@ -1,9 +1,7 @@
 /* The calls with which a caller manages the device and its memory. */
 #include <stdlib.h>
 
-#include "../memory/residency.h"
-#include "../ops/alloc.h"
-#include "../ops/copy.h"
+#include "../ops/ops.h"
 #include "invocation.h"
 
 gb_status gb_use_device(const char *name) {

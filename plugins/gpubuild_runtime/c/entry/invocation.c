@@ -9,7 +9,7 @@
 #include "../memory/mirror.h"
 #include "../memory/pin.h"
 #include "../memory/workspace.h"
-#include "../ops/state.h"
+#include "../ops/ops.h"
 
 /* Enough for a line about each of a kernel's recorded faults. */
 static _Thread_local char last_error[1024 * (GB_FAULT_CAPACITY + 1)];

@@ -1,7 +1,7 @@
 /* How the values of gb_call become a pack of arguments, and a pack of results becomes values. */
 #pragma once
 
-#include "../memory/residency.h"
+#include "../ops/ops.h"
 
 static inline bool gb_is_unranked(const gb_parameter *parameter) {
   return parameter->kind == GB_MEMREF && parameter->rank == GB_UNRANKED;

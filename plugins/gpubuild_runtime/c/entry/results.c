@@ -4,8 +4,6 @@
 #include "../core/span_set.h"
 #include "../memory/mirror.h"
 #include "../memref/overlap.h"
-#include "../ops/alloc.h"
-#include "../ops/copy.h"
 #include "request.h"
 
 /* Whether results that the caller does not supply go to the device. */

@@ -1,7 +1,6 @@
 /* The f16 and bf16 conversions that LLVM's code calls, and that libgcc has only since GCC 12 and
  * 13. All round to nearest, ties to even. */
-#include <string.h>
-
+#include "../base/floats.h"
 #include "names.h"
 
 /* A 16-bit float travels in the low bits of a floating-point register. Older compilers have no
@@ -20,35 +19,8 @@ static uint32_t bits_of(half value) {
   return bits & 0xffff;
 }
 
-/* Rounds once from a double, since rounding to f32 first would break some ties wrongly. */
-static inline half narrow(double value, int fraction_bits) {
-  const int bias = (1 << (14 - fraction_bits)) - 1;
-  const uint32_t infinity = 0x7fffu >> fraction_bits << fraction_bits;
-  const uint64_t one = (uint64_t)1 << 52;
-  uint64_t bits;
-  memcpy(&bits, &value, sizeof bits);
-  uint32_t sign = (uint32_t)(bits >> 48) & 0x8000;
-  uint64_t fraction = bits & (one - 1);
-  int exponent = (int)(bits >> 52 & 0x7ff) - 1023 + bias;
-  int dropped = 52 - fraction_bits;
-
-  if (value != value)
-    return float_of(sign | infinity | 1u << (fraction_bits - 1) | (uint32_t)(fraction >> dropped));
-  if (exponent > 2 * bias) return float_of(sign | infinity);
-  if (exponent < -fraction_bits) return float_of(sign);
-  if (exponent < 1) {
-    dropped += 1 - exponent;
-    exponent = 1;
-  }
-  uint64_t significand = one | fraction;
-  significand += ((uint64_t)1 << (dropped - 1)) - 1 + (significand >> dropped & 1);
-  /* The leading one, and any carry from rounding, add to the exponent. */
-  uint32_t rounded = (uint32_t)(significand >> dropped);
-  return float_of(sign | (((uint32_t)(exponent - 1) << fraction_bits) + rounded));
-}
-
-static half to_f16(double value) { return narrow(value, 10); }
-static half to_bf16(double value) { return narrow(value, 7); }
+static half to_f16(double value) { return float_of(gb_half_bits(value, 10)); }
+static half to_bf16(double value) { return float_of(gb_half_bits(value, 7)); }
 
 static float from_f16(half value) {
   uint32_t sign = (bits_of(value) & 0x8000) << 16, rest = bits_of(value) & 0x7fff;

@@ -1,9 +1,8 @@
-#include "alloc.h"
-
+/* gpu.alloc, memref.alloc and their deallocs. */
 #include <malloc.h>
 #include <stdlib.h>
 
-#include "host_access.h"
+#include "ops.h"
 
 void gb_deallocate(gb_queue queue, gb_block *block) {
   if (block->memory == GB_MEMORY_HOST) gb_forget_span(block->range.span);

@@ -1,5 +1,4 @@
-#include "copy.h"
-
+/* Copies and fills that the program asks for. */
 #include <string.h>
 
 #include "../core/trace.h"
@@ -7,8 +6,7 @@
 #include "../memory/mirror.h"
 #include "../memory/reorder.h"
 #include "../memref/overlap.h"
-#include "alloc.h"
-#include "host_access.h"
+#include "ops.h"
 
 static void check_shapes(const char *op, const gb_view *to, const gb_view *from) {
   if (to->rank != from->rank || memcmp(to->sizes, from->sizes, (size_t)to->rank * sizeof(int64_t)))

@@ -1,10 +1,9 @@
-#include "host_access.h"
-
+/* The host's own use of memory. */
 #include "../core/span_set.h"
 #include "../memory/constant.h"
 #include "../memory/mirror.h"
 #include "../memory/pin.h"
-#include "root_buffers.h"
+#include "ops.h"
 
 static uint64_t version_of(gb_context *context) {
   return atomic_load_explicit(&context->call->version, memory_order_relaxed);

@@ -5,9 +5,8 @@
 #include "../core/modules.h"
 #include "../core/trace.h"
 #include "../memory/layout.h"
-#include "../memory/residency.h"
 #include "../memref/tensor_map.h"
-#include "root_buffers.h"
+#include "ops.h"
 
 /* How many descriptors of unranked memrefs a stream may have staged. */
 enum { MAX_STAGING_BUFFERS = 1024 };

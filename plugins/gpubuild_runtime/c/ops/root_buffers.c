@@ -1,6 +1,6 @@
-#include "root_buffers.h"
-
+/* The buffers that views of host memory lie in, for kernels that reach past a view. */
 #include "../memory/constant.h"
+#include "ops.h"
 
 static const gb_span *root_around(const gb_invocation *call, gb_span span) {
   for (size_t index = call->buffer_count; index-- > 0;)

@@ -1,7 +1,8 @@
-#include "state.h"
-
+/* The mutable globals of models. Calls use them one at a time, and those that only kernels use stay
+ * on the device. */
 #include "../memory/constant.h"
 #include "../memref/view.h"
+#include "ops.h"
 
 /* Not a mutex alone, since a task may take it for its call. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;

@@ -1,7 +1,5 @@
 #include "gpubuild/numbers.h"
 
-#include <math.h>
-
 #include "../base/floats.h"
 
 size_t gb_number_size(gb_number_type type) {
@@ -47,18 +45,6 @@ gb_number gb_number_load(gb_number_type type, const void *array, int64_t index) 
   }
 }
 
-/* The leading bit of the rounded significand, and any carry out of it, add to the exponent. */
-static uint16_t half_of(double value, int fraction_bits) {
-  int bias = (1 << (14 - fraction_bits)) - 1, infinity = (2 * bias + 1) << fraction_bits;
-  int sign = signbit(value) ? 0x8000 : 0;
-  if (isnan(value)) return (uint16_t)(sign | infinity | 1 << (fraction_bits - 1));
-  int exponent = ilogb(value);
-  if (exponent > bias) return (uint16_t)(sign | infinity);
-  if (exponent < 1 - bias) exponent = 1 - bias;
-  int significand = (int)nearbyint(ldexp(fabs(value), fraction_bits - exponent));
-  return (uint16_t)(sign | (((exponent + bias - 1) << fraction_bits) + significand));
-}
-
 void gb_number_store(gb_number_type type, void *array, int64_t index, gb_number value) {
   double *doubles = array;
   float *floats = array;
@@ -66,8 +52,8 @@ void gb_number_store(gb_number_type type, void *array, int64_t index, gb_number 
   switch (type) {
   case GB_F64: doubles[index] = value.real; break;
   case GB_F32: floats[index] = (float)value.real; break;
-  case GB_F16: halves[index] = half_of(value.real, 10); break;
-  case GB_BF16: halves[index] = half_of(value.real, 7); break;
+  case GB_F16: halves[index] = (uint16_t)gb_half_bits(value.real, 10); break;
+  case GB_BF16: halves[index] = (uint16_t)gb_half_bits(value.real, 7); break;
   case GB_COMPLEX_F64:
     doubles[2 * index] = value.real;
     doubles[2 * index + 1] = value.imaginary;

@@ -83,8 +83,8 @@ enum {
   GB_FOREIGN = 8, /* C code gets the buffer: it may expect device memory, keep it, or free it */
 };
 
-/* The host is about to use this memref. Waits for the blocking ops that matter, brings the newest
- * data home, and fails if it is device memory, or with GB_PERHAPS returns 0. */
+/* The host is about to use this memref. Waits for the blocking ops that matter, writes back the newest
+ * data, and fails if it is device memory, or with GB_PERHAPS returns 0. */
 int32_t gb_touch(int32_t access, int64_t size, int64_t rank, const void *pack);
 
 /* The host is about to use memory through a bare pointer: touches every buffer. */

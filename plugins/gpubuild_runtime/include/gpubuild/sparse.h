@@ -90,7 +90,7 @@ typedef struct gb_matrix {
 } gb_matrix;
 
 /* It keeps the rules of c/sparse/rules.c, and no operand is empty. It has no padding, and in a
- * sampling of blocks the factors' common size is a whole number of them. */
+ * sampling of blocks the operands' common size is a whole number of them. */
 typedef struct gb_product {
   gb_product_kind kind;
   gb_mode mode_a, mode_b;

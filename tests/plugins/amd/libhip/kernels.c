@@ -1,4 +1,4 @@
-/* Modules and launches. The bundle must be real, but what runs is the kernel's twin for the host,
+/* Modules and launches. The bundle must be real, but what runs is the kernel compiled for the host,
  * from the library that FAKE_HIP_KERNELS names. */
 #include <dlfcn.h>
 #include <elf.h>
@@ -14,7 +14,7 @@ struct ihipModule_t {
 struct ihipModuleSymbol_t {
   handle handle;
   hipModule_t module;
-  const twin *twin;
+  const host_kernel *kernel;
 };
 
 static uint64_t next_number(const char **at) {
@@ -55,13 +55,13 @@ hipError_t hipModuleGetFunction(hipFunction_t *function, hipModule_t module, con
   char symbol[256];
   size_t length = (size_t)snprintf(symbol, sizeof symbol, "%s.kd", name);
   REQUIRE(here(module, "module") && memmem(module->code, module->size, symbol, length + 1));
-  void *twins = dlopen(getenv("FAKE_HIP_KERNELS"), RTLD_LAZY);
-  if (!twins) misuse(__func__, dlerror());
-  snprintf(symbol, sizeof symbol, "twin_%s", name);
+  void *library = dlopen(getenv("FAKE_HIP_KERNELS"), RTLD_LAZY);
+  if (!library) misuse(__func__, dlerror());
+  snprintf(symbol, sizeof symbol, "host_kernel_%s", name);
   *function = make("function", sizeof **function);
-  **function = (struct ihipModuleSymbol_t){(*function)->handle, module, dlsym(twins, symbol)};
+  **function = (struct ihipModuleSymbol_t){(*function)->handle, module, dlsym(library, symbol)};
   (*function)->handle.alive = false; /* it lives as long as its module */
-  REQUIRE((*function)->twin);
+  REQUIRE((*function)->kernel);
   return hipSuccess;
 }
 
@@ -69,7 +69,7 @@ hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned x, unsigned y,
                                  unsigned width, unsigned height, unsigned depth, unsigned shared,
                                  hipStream_t stream, void **parameters, void **extra) {
   CALL;
-  const twin *kernel = function->twin;
+  const host_kernel *kernel = function->kernel;
   REQUIRE(here(function->module, "module") && !extra && x && y && z && width && height && depth);
   REQUIRE(width * height * depth <= kernel->most_threads && kernel->shared + shared <= 65536);
   if (kernel->calls_host && lacks("atomics")) return refuse(hipErrorIllegalState);

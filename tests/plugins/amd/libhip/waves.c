@@ -17,10 +17,10 @@ typedef struct thread {
   uint64_t given, got;
 } thread;
 
-enum { MOST_THREADS = 1024, STACK = 1 << 17 };
+enum { MAX_THREADS = 1024, STACK = 1 << 17 };
 
-static thread threads[MOST_THREADS], *me;
-static char stacks[MOST_THREADS][STACK];
+static thread threads[MAX_THREADS], *me;
+static char stacks[MAX_THREADS][STACK];
 static ucontext_t scheduler;
 static const launch *now;
 static uint32_t block[3];

@@ -98,11 +98,11 @@ TEST(events_order_streams_and_carry_failures) {
   DO(stream_create, &b);
   DO(event_create, &event);
   DO(event_finish, event);
-  for (int turn = 0; turn < 200; turn++) {
-    launch(turn % 2 ? a : b, turn % 2 ? twice : increment, ONE, data);
-    expected = turn % 2 ? expected * 2 : expected + 1;
-    DO(event_record, event, turn % 2 ? a : b);
-    DO(event_wait, event, turn % 2 ? b : a);
+  for (int step = 0; step < 200; step++) {
+    launch(step % 2 ? a : b, step % 2 ? twice : increment, ONE, data);
+    expected = step % 2 ? expected * 2 : expected + 1;
+    DO(event_record, event, step % 2 ? a : b);
+    DO(event_wait, event, step % 2 ? b : a);
   }
   DO(event_finish, event);
   CHECK(*data == expected);

@@ -148,18 +148,18 @@ SCENARIO(random_programs_agree_with_a_model) {
   }
 }
 
-enum { MOST_RANK = 4, ROOM = 1 << 18 };
+enum { MAX_RANK = 4, CAPACITY = 1 << 18 };
 
 typedef struct strided {
   void *allocated, *aligned;
-  int64_t offset, shape[2 * MOST_RANK];
+  int64_t offset, shape[2 * MAX_RANK];
 } strided;
 
 /* Lays the dimensions out in a random order, with gaps, flips and, if `repeats`, zero strides. */
 static strided lay_out(void *data, int rank, const int64_t *sizes, bool repeats) {
   strided made = {data, data, 0, {0}};
   int64_t stride = 1 + pick(2);
-  for (int step = 0, start = pick(MOST_RANK); step < rank; step++) {
+  for (int step = 0, start = pick(MAX_RANK); step < rank; step++) {
     int axis = (start + step) % rank;
     int64_t sign = repeats && pick(4) == 0 ? 0 : pick(3) ? 1 : -1;
     made.shape[axis] = sizes[axis];
@@ -183,13 +183,13 @@ static void copy_unranked(int64_t size, int rank, strided to, strided from) {
 }
 
 CALL_SCENARIO(copies_take_any_rank_strides_and_width) {
-  static char source[ROOM], target[ROOM];
-  matrix first = gpu_matrix(GB_CALL_QUEUE, false, 1, ROOM / 4);
-  matrix all = matrix_at(target, 1, ROOM / 4);
-  for (int at = 0; at < ROOM; at++) source[at] = (char)pick(256);
+  static char source[CAPACITY], target[CAPACITY];
+  matrix first = gpu_matrix(GB_CALL_QUEUE, false, 1, CAPACITY / 4);
+  matrix all = matrix_at(target, 1, CAPACITY / 4);
+  for (int at = 0; at < CAPACITY; at++) source[at] = (char)pick(256);
   for (int round = 0; round < 150; round++) {
-    int rank = pick(MOST_RANK + 1), long_axis = pick(MOST_RANK);
-    int64_t size = 1 + pick(8), sizes[MOST_RANK], count = 1;
+    int rank = pick(MAX_RANK + 1), long_axis = pick(MAX_RANK);
+    int64_t size = 1 + pick(8), sizes[MAX_RANK], count = 1;
     for (int axis = 0; axis < rank; axis++)
       count *= sizes[axis] = axis == long_axis ? 60 + pick(300) : 1 + pick(3);
     strided from = lay_out(source, rank, sizes, true), to = lay_out(target, rank, sizes, false);

@@ -5,7 +5,7 @@
 
 /* Device addresses are host addresses with a bit set that no host access survives. */
 #define DEVICE_BIT ((uintptr_t)1 << 60)
-enum { MOST_PENDING = 512, MOST_BYTES = 1 << 28 };
+enum { MAX_PENDING = 512, MAX_BYTES = 1 << 28 };
 
 typedef struct region {
   struct region *next;
@@ -140,7 +140,7 @@ static gb_status enqueue(void *device, void *handle, work item, const void *pack
   on->last = added;
   on->enqueued++;
   if (on == &graph) return end();
-  if (on->enqueued - on->done > MOST_PENDING || (unsigned)rand_r(&seed) % 100 < strict.hurry)
+  if (on->enqueued - on->done > MAX_PENDING || (unsigned)rand_r(&seed) % 100 < strict.hurry)
     run_until((point){on, on->enqueued});
   return end();
 }
@@ -293,7 +293,7 @@ static void add_region(region added) {
 static gb_status allocate(void *device, void *on, gb_memory kind, size_t bytes, void **data,
                           gb_error *error) {
   EXPECT(bytes && (kind == GB_MEMORY_DEVICE || !captured));
-  if (bytes > MOST_BYTES) return gb_error_set(error, GB_OUT_OF_MEMORY, "out of memory");
+  if (bytes > MAX_BYTES) return gb_error_set(error, GB_OUT_OF_MEMORY, "out of memory");
   BEGIN();
   bytes = (bytes + 255) / 256 * 256;
   uintptr_t address = (uintptr_t)memset(aligned_alloc(256, bytes), 0xab, bytes);

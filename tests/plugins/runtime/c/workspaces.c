@@ -79,9 +79,9 @@ SCENARIO(unfinished_calls_on_many_streams_neither_wait_nor_mix) {
   for (int n = 0; n < STREAMS; n++) arrays[n] = counting_from(100 * n);
   succeeds(make_streams);
   strict.waits = 0, strict.hurry = 30;
-  for (int turn = 0; turn < 5 * STREAMS; turn++) {
-    gb_use_stream(streams[turn % STREAMS], true);
-    in = out = arrays[turn % STREAMS];
+  for (int step = 0; step < 5 * STREAMS; step++) {
+    gb_use_stream(streams[step % STREAMS], true);
+    in = out = arrays[step % STREAMS];
     succeeds(chain);
   }
   EXPECT(!strict.waits);

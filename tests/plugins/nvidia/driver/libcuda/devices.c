@@ -1,13 +1,13 @@
 /* Devices and their primary contexts. */
 #include "fake.h"
 
-static int device_count, capabilities[MOST_DEVICES];
+static int device_count, capabilities[MAX_DEVICES];
 
 static struct {
   CUcontext context;
   int retains;
   size_t stack;
-} primaries[MOST_DEVICES];
+} primaries[MAX_DEVICES];
 
 enum { DEEPEST = 64, DEFAULT_STACK = 1024, LARGEST_STACK = 512 * 1024 };
 static _Thread_local CUcontext stack[DEEPEST];
@@ -54,7 +54,7 @@ CUresult cuInit(unsigned flags) {
   CALL(NOTHING);
   REQUIRE(flags == 0, "the flags must be 0");
   char *text = getenv("FAKE_CUDA_DEVICES");
-  for (device_count = 0; text && *text && device_count < MOST_DEVICES;)
+  for (device_count = 0; text && *text && device_count < MAX_DEVICES;)
     capabilities[device_count++] = (int)strtol(text, &text, 10);
   initialized = device_count > 0;
   return initialized ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;

@@ -64,7 +64,7 @@ const char *kind_name(kind kind);
 
 /* devices.c */
 
-enum { MOST_DEVICES = 8, MAX_PITCH = INT32_MAX };
+enum { MAX_DEVICES = 8, MAX_PITCH = INT32_MAX };
 bool has_context(void);
 int current_device(void);
 int capability(int device); /* 10 * major + minor */
@@ -106,12 +106,12 @@ typedef struct image {
   size_t size;
 } image;
 
-enum { MOST_PARAMETERS = 1024 };
+enum { MAX_PARAMETERS = 1024 };
 typedef struct kernel {
   char *name;
   const object *module;
   int parameter_count;
-  int parameter_sizes[MOST_PARAMETERS];
+  int parameter_sizes[MAX_PARAMETERS];
   int static_shared, max_threads, max_dynamic_shared;
   bool large_clusters;
 } kernel;

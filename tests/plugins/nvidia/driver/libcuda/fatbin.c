@@ -106,7 +106,7 @@ static bool read_cubin(const image *cubin, const char *name, int gpu, kernel *fa
     unsigned format = *at & 255, attribute = *at >> 8 & 255;
     if (attribute == MAX_THREADS) facts->max_threads = (int)(at[1] * at[2] * at[3]);
     if (attribute == PARAMETER) {
-      REQUIRE((at[2] & 0xffff) < MOST_PARAMETERS, "too many parameters");
+      REQUIRE((at[2] & 0xffff) < MAX_PARAMETERS, "too many parameters");
       facts->parameter_sizes[at[2] & 0xffff] = (int)(at[3] >> 18);
       facts->parameter_count++;
     }
@@ -127,7 +127,7 @@ static bool read_ptx(const image *ptx, const char *name, kernel *facts) {
     while (!strchr("bfsu", at[1]));
     int bytes = atoi(at + 2) / 8;
     at += strcspn(at, "[,)");
-    REQUIRE(facts->parameter_count < MOST_PARAMETERS, "too many parameters");
+    REQUIRE(facts->parameter_count < MAX_PARAMETERS, "too many parameters");
     facts->parameter_sizes[facts->parameter_count++] = bytes * (*at == '[' ? atoi(at + 1) : 1);
   }
   return true;

@@ -149,7 +149,7 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *launch, CUfunction function, voi
     return CUDA_ERROR_INVALID_VALUE;
   CUresult result = launch->numAttrs ? check_cluster(launch, facts) : CUDA_SUCCESS;
   if (result != CUDA_SUCCESS) return result;
-  CUdeviceptr addresses[MOST_PARAMETERS + 1] = {0};
+  CUdeviceptr addresses[MAX_PARAMETERS + 1] = {0};
   size_t count = note_parameters(facts, parameters, addresses);
   enqueue(launch->hStream, check_addresses, addresses, (count + 1) * sizeof *addresses);
   return CUDA_SUCCESS;

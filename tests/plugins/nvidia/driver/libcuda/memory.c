@@ -17,7 +17,7 @@ typedef struct block {
   bool in_graph; /* each launch of a graph allocates and frees it */
 } block;
 
-enum { PAGE = 4096, STALE = 0xa5, MOST_STALE = 1 << 20 };
+enum { PAGE = 4096, STALE = 0xa5, MAX_STALE = 1 << 20 };
 static const size_t ADDRESSES = (size_t)1 << 37;
 
 static block *blocks;
@@ -66,7 +66,7 @@ static CUresult allocate(origin origin, size_t bytes, CUdeviceptr *address) {
   block *new = add(origin, *address, *address, bytes);
   if (on_device(new)) new->host = map(bytes, PROT_READ | PROT_WRITE);
   else mprotect((void *)new->host, bytes, PROT_READ | PROT_WRITE);
-  memset((void *)new->host, STALE, bytes < MOST_STALE ? bytes : MOST_STALE);
+  memset((void *)new->host, STALE, bytes < MAX_STALE ? bytes : MAX_STALE);
   return CUDA_SUCCESS;
 }
 

@@ -1,8 +1,8 @@
 #include "fake.h"
 
-enum { MOST_OBJECTS = 1 << 20 };
+enum { MAX_OBJECTS = 1 << 20 };
 
-static object objects[MOST_OBJECTS];
+static object objects[MAX_OBJECTS];
 static size_t count;
 static int numbers[POOL + 1];
 
@@ -11,7 +11,7 @@ const char *kind_name(kind kind) {
 }
 
 void *create(kind kind, int device, size_t state_bytes) {
-  REQUIRE(count < MOST_OBJECTS, "too many handles have been made");
+  REQUIRE(count < MAX_OBJECTS, "too many handles have been made");
   objects[count] = (object){kind, true, device, ++numbers[kind], calloc(1, state_bytes + 1)};
   return &objects[count++];
 }

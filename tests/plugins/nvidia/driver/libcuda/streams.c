@@ -20,7 +20,7 @@ typedef struct point {
   bool timed;
 } point;
 
-static queue default_queues[MOST_DEVICES];
+static queue default_queues[MAX_DEVICES];
 
 static queue graph;
 static CUstream captured;
@@ -66,7 +66,7 @@ void enqueue(CUstream stream, work run, const void *data, size_t bytes) {
 }
 
 void finish_everything(void) {
-  for (int device = 0; device < MOST_DEVICES; device++) finish(&default_queues[device]);
+  for (int device = 0; device < MAX_DEVICES; device++) finish(&default_queues[device]);
   for (object *at = NULL; (at = next_live(at, STREAM));) finish(at->state);
 }
 

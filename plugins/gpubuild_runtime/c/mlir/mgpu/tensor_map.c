@@ -3,10 +3,10 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "../memory/layout.h"
-#include "../memory/residency.h"
-#include "../memref/tensor_map.h"
-#include "names.h"
+#include "../../memory/layout.h"
+#include "../../memory/residency.h"
+#include "../../memref/tensor_map.h"
+#include "../names.h"
 
 static void free_map(void *block) {
   gb_lock_unchecked();

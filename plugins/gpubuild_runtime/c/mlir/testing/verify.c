@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "elements.h"
+#include "../elements.h"
 
 enum { MAX_REPORTED = 10 };
 

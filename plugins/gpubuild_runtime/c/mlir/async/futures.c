@@ -3,7 +3,7 @@
  * nothing to wake but the threads that sleep in it, and its end frees the rest. */
 #include <stdio.h>
 
-#include "names.h"
+#include "../names.h"
 #include "thread_pool.h"
 
 typedef void (*resume_function)(void *handle);

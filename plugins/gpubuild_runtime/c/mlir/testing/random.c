@@ -1,8 +1,8 @@
 /* The runner's random numbers. A seed gives those that it gives with GCC's C++ library. */
 #include <stdlib.h>
 
-#include "../core/failure.h"
-#include "elements.h"
+#include "../../core/failure.h"
+#include "../elements.h"
 
 /* The Mersenne Twister MT19937, which renews one word of its state for each number. */
 enum { WORDS = 624, MIDDLE = 397 };

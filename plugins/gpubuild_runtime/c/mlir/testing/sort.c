@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "elements.h"
+#include "../elements.h"
 
 static void sort(uint64_t count, gb_memref *memref, size_t size,
                  int (*compare)(const void *, const void *)) {

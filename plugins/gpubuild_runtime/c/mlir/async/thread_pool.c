@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "../core/cleanup.h"
+#include "../../core/cleanup.h"
 
 /* Tasks mostly wait for a device, so even a small machine runs this many at once. */
 enum { MIN_WIDTH = 32 };

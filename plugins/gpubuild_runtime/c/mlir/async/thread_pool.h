@@ -2,7 +2,7 @@
  * is left to outlive gb_unload, dlclose or a fork. */
 #pragma once
 
-#include "../streams/task.h"
+#include "../../streams/task.h"
 
 /* Its memory must last until `body` starts, or to the end of the call if that fails first. */
 typedef struct gb_job {

@@ -1,7 +1,7 @@
 /* The mgpu* names that programs call by hand. Their streams and events last to the end of the call
  * at most. */
-#include "../streams/queue.h"
-#include "names.h"
+#include "../../streams/queue.h"
+#include "../names.h"
 
 GB_WEAK void *mgpuStreamCreate(void) { return gb_stream_hold(); }
 GB_WEAK void mgpuStreamDestroy(void *stream) { gb_stream_drop(stream); }
