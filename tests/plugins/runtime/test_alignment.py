@@ -43,6 +43,17 @@ func.func @pinned(%from: {MATRIX}, %to: {MATRIX}) {{
   func.call @tile(%from, %to) : ({MATRIX}, {MATRIX}) -> ()
   return
 }}
+func.func @cast(%from: memref<256xf32>, %to: memref<256xf32>) {{
+  {NUMBERS}
+  {WARP} {{
+    %source = vector.type_cast %from : memref<256xf32> to memref<vector<256xf32>>
+    %destination = vector.type_cast %to : memref<256xf32> to memref<vector<256xf32>>
+    %all = memref.load %source[] : memref<vector<256xf32>>
+    memref.store %all, %destination[] : memref<vector<256xf32>>
+    gpu.terminator
+  }}
+  return
+}}
 func.func @wide(%from: {ROWS}, %to: {ROWS}) {{
   {NUMBERS}
   {WARP} {{
@@ -69,11 +80,15 @@ int main(void) {
   TRY(k_tile, 16, 16, 16, 1);
   TRY(k_own, 16, 16, 16, 1);
   TRY(k_pinned, 16, 16, 16, 1);
+  TRY(k_cast, 256, 1);
   TRY(k_wide, 32, 1);
   float *device;
   k_rt_allocate(sizeof to, (void **)&device);
   struct array skewed = {device + 4, {32, 1}};
   k_wide((void *)&(struct array){from, {32, 1}}, (void *)&skewed);
+  puts(k_rt_error());
+  struct array tile = {device + 4, {16, 16, 16, 1}};
+  k_tile((void *)&(struct array){from, {16, 16, 16, 1}}, (void *)&tile);
   puts(k_rt_error());
 }
 """
@@ -82,9 +97,10 @@ int main(void) {
 def test_host_arrays_are_copied_to_aligned_places_and_device_arrays_are_checked(project):
     project.compile(SOURCE, "--header=k.h", output="libk.a", targets=["cpu"])
     project.call("cc", project.write("main.c", CALLER), "libk.a", "-lm", "-o", "program")
-    *results, refusal = project.execute().stdout.splitlines()
-    assert results == ["0 4 259"] * 4
+    *results, refusal, tile_refusal = project.execute().stdout.splitlines()
+    assert results == ["0 4 259"] * 5
     assert "argument 1 has elements of 32 bytes, and must be aligned to 32 on cpu" in refusal
+    assert "tiles or wide vectors of argument 1, which must be aligned to 32" in tile_refusal
 
 
 def test_dynamic_shared_memory_is_aligned_for_tiles(project):
