@@ -49,12 +49,26 @@ class Axis:
 
 
 @frozen
+class TensorMap:
+    """A TMA descriptor that each launch makes of a memref argument. It is passed after all else."""
+
+    argument: int
+    box: tuple[int, ...]
+    """The elements that one copy moves along each axis. Those past an edge load as zeros."""
+    swizzle: Literal[0, 32, 64, 128] = 0
+    """The bytes of a box's row that are swizzled together in shared memory."""
+
+
+@frozen
 class Shape:
     """How a launch follows from the problem size. It replaces the sizes that the host gives."""
 
     grid: tuple[Axis, Axis, Axis]
     block: tuple[int, int, int]
     dynamic_shared: int = 0
+    cluster: tuple[int, int, int] | None = None
+    """The blocks of a cluster. The grid is rounded up to whole ones."""
+    tensor_maps: tuple[TensorMap, ...] = ()
 
 
 Role = Literal["whole", "parts", "total", "rows"]
@@ -159,6 +173,11 @@ class Kernel:
     derivation: Derivation | None = None
     """What a derived kernel has to do. None for one that was written by hand."""
     configuration: Configuration | None = None
+
+    @property
+    def tensor_maps(self) -> tuple[TensorMap, ...]:
+        """Those that its schedule has added."""
+        return self.shape.tensor_maps if self.shape else ()
 
     def without_positions(self) -> Kernel:
         """The descriptor less all that changes when lines move, so that it can be in a key."""

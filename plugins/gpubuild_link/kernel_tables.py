@@ -73,8 +73,13 @@ def _shape(shape: Shape | None) -> str:
         f"{{{sum(1 << index for index in axis.arguments)}u, {axis.per_block}, {axis.most}}}"
         for axis in shape.grid
     )
-    block = ", ".join(map(str, shape.block))
-    return f"&(const gb_shape){{{{{axes}}}, {{{block}}}, {shape.dynamic_shared}}}"
+    maps = [f"{{{m.argument}, {m.swizzle}, {_braced(m.box)}}}" for m in shape.tensor_maps]
+    sizes = f"{_braced(shape.block)}, {shape.dynamic_shared}, {_braced(shape.cluster or (0,))}"
+    return f"&(const gb_shape){{{{{axes}}}, {sizes}, {_sized_array('gb_derived_map', maps)}}}"
+
+
+def _braced(numbers: tuple[int, ...]) -> str:
+    return f"{{{', '.join(map(str, numbers))}}}"
 
 
 def _sized_array(type: str, items: list[str]) -> str:

@@ -40,7 +40,8 @@ def _converted(type: ir.Type) -> ir.Type:
 
 
 def takes_tensor_maps(kernel: Kernel) -> bool:
-    return any(argument.type.kind == "tensor-map" for argument in kernel.arguments)
+    kinds = (argument.type.kind for argument in kernel.arguments)
+    return bool(kernel.tensor_maps) or "tensor-map" in kinds
 
 
 def pass_tensor_maps(kernel: Kernel, function: ir.Operation) -> None:
@@ -51,7 +52,7 @@ def pass_tensor_maps(kernel: Kernel, function: ir.Operation) -> None:
     attributes, count = function.attributes, len(rewrite.body_arguments(function))
     empty = [ir.DictAttr.get({})] * count
     tables = list(attributes["arg_attrs"]) if "arg_attrs" in attributes else empty
-    for position, type in enumerate(codegen.parameter_types(kernel)):
-        if type.kind == "tensor-map":
-            tables[position] = ir.Attribute.parse(by_value)
+    own = (n for n, type in enumerate(codegen.parameter_types(kernel)) if type.kind == "tensor-map")
+    for position in (*own, *range(count - len(kernel.tensor_maps), count)):
+        tables[position] = ir.Attribute.parse(by_value)
     attributes["arg_attrs"] = ir.ArrayAttr.get(tables)

@@ -26,7 +26,8 @@ def _parameter_bytes(kernel: Kernel) -> int:
     """No fewer than it has, with their padding and the two for assertions."""
     sizes = {"memref": 8, "tensor-map": 256}
     types = codegen.parameter_types(kernel)
-    return 16 + sum(sizes.get(type.kind) or max(8, 2 * type.size) for type in types)
+    added = 16 + len(kernel.tensor_maps) * sizes["tensor-map"]
+    return added + sum(sizes.get(type.kind) or max(8, 2 * type.size) for type in types)
 
 
 def _read_libdevice() -> bytes:

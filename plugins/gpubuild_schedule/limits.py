@@ -7,7 +7,8 @@ from collections.abc import Iterator
 
 from mlir import ir
 
-from gpubuild.api import BuildError, DeviceCode, Extents, Kernel, Launch, Target
+from gpubuild.api import BuildError, DeviceCode, Extents, Kernel, Launch, Shape, Target
+from gpubuild.api.kernel import Feature
 from gpubuild_schedule.kernels import kernels_of
 
 _Problem = tuple[str, str]
@@ -18,7 +19,11 @@ def check_limits(code: DeviceCode) -> None:
     """Check each kernel and each launch against the limits of every target."""
     for kernel, function in kernels_of(code):
         found = [(kernel.position, [p for t in code.targets for p in _footprint(kernel, t)])]
-        for launch in kernel.launches if kernel.shape is None else ():
+        if shape := kernel.shape:
+            found.append(
+                (kernel.position, [p for t in code.targets for p in _shape(kernel, shape, t)])
+            )
+        for launch in kernel.launches if shape is None else ():
             problems = [p for target in code.targets for p in _launch(kernel, launch, target)]
             found.append((launch.position, [*problems, *_known_size_mismatches(function, launch)]))
         for position, problems in found:
@@ -42,6 +47,16 @@ def _footprint(kernel: Kernel, target: Target) -> Iterator[_Problem]:
             f"{name} allows {limits.private:,}",
             "allocate the buffer with gpu.alloc, and give each thread a slice of it",
         )
+
+
+def _shape(kernel: Kernel, shape: Shape, target: Target) -> Iterator[_Problem]:
+    """A schedule's launch, with the largest grid that it can have."""
+    yield from _launch(kernel, Launch((None,) * 3, shape.block, None, shape.dynamic_shared), target)
+    if shape.cluster:
+        x, y, z = (axis.most if axis.arguments else None for axis in shape.grid)
+        yield from _cluster(shape.cluster, (x, y, z), target)
+    if shape.tensor_maps and Feature.TMA not in target.features:
+        yield f"takes tensor maps, which {target.name} does not have", "ask for `Feature.TMA` first"
 
 
 def _launch(kernel: Kernel, launch: Launch, target: Target) -> Iterator[_Problem]:

@@ -37,7 +37,7 @@ from gpubuild.api.tags import (
     WORKSPACE,
     Tag,
 )
-from gpubuild.model.kernels import Configuration, Derivation
+from gpubuild.model.kernels import Configuration, Derivation, TensorMap
 from gpubuild.model.targets import Feature
 
 __all__ = [
@@ -69,6 +69,7 @@ __all__ = [
     "Nest",
     "StructuredOp",
     "Tag",
+    "TensorMap",
     "Work",
     "derived_kernels",
     "derived_launches",

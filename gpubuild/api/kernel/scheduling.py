@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Literal
 
 from mlir import ir
 
@@ -14,10 +15,11 @@ from gpubuild.api.kernel.structured_ops import StructuredOp, is_structured
 from gpubuild.api.kernel.work import WORK, Work, marker_in, work_in
 from gpubuild.api.rewrite import Number
 from gpubuild.model.diagnostics import BuildError
-from gpubuild.model.kernels import Axis, Configuration, Shape
+from gpubuild.model.kernels import Axis, Configuration, Shape, TensorMap
 from gpubuild.model.units import DeviceCode
 
 _NAMEABLE = 64  # the arguments that an `Axis` can refer to
+_MOST_MAP_RANK = 5
 
 
 class DerivedKernel:
@@ -38,6 +40,7 @@ class DerivedKernel:
         arguments = rewrite.body_arguments(function)
         self.work = Work.of(derivation, [arguments[n] for n in derivation.arguments])
         self._arguments = dict(zip(self.work.sizes, derivation.arguments, strict=False))
+        self._tensor_maps: list[TensorMap] = []
         if (op := work_in(function)) is not None:
             self._normalize(op)
 
@@ -79,12 +82,34 @@ class DerivedKernel:
 
     def add_shared_buffer(self, shape: Sequence[int], element: ir.Type) -> ir.Value:
         """A new buffer in the block's shared memory."""
-        space = ir.Attribute.parse("#gpu.address_space<workgroup>")
         key, attributes = "workgroup_attributions", self.function.attributes
         count = attributes[key].value if key in attributes else 0
         attributes[key] = ir.IntegerAttr.get(ir.IntegerType.get_signless(64), count + 1)
-        type = ir.MemRefType.get(list(shape), element, memory_space=space)
+        type = ir.MemRefType.get(list(shape), element, memory_space=_shared_space())
         return self.function.regions[0].blocks[0].add_argument(type, self.function.location)
+
+    def add_tensor_map(
+        self, memref: ir.Value, box: Sequence[int], swizzle: Literal[0, 32, 64, 128] = 0
+    ) -> ir.Value:
+        """A new argument: a TMA descriptor of one of the op's operands, for `nvgpu.tma.*`.
+
+        The target needs `Feature.TMA`. A launch fails if the memref breaks a rule of TMA, such as
+        rows that start at multiples of 16 bytes. Call this before `add_shared_buffer`.
+        """
+        arguments = rewrite.body_arguments(self.function)
+        if len(arguments) > len(self.function.attributes["function_type"].value.inputs):
+            raise BuildError("tensor maps must be added before shared buffers", at=self.function)
+        if memref not in arguments or not 0 < len(box) == memref.type.rank <= _MOST_MAP_RANK:
+            message = "a tensor map needs a kernel argument of rank 1 to 5, and a box of that rank"
+            raise BuildError(message, at=self.function)
+        if rewrite.byte_size(memref.type.element_type) not in (1, 2, 4, 8):
+            raise BuildError("TMA copies only elements of 1, 2, 4 or 8 bytes", at=self.function)
+        self._tensor_maps.append(TensorMap(arguments.index(memref), tuple(box), swizzle))
+        tile = ir.MemRefType.get(list(box), memref.type.element_type, memory_space=_shared_space())
+        mode = f"swizzle_{swizzle}b" if swizzle else "none"
+        modes = f"swizzle = {mode}, l2promo = none, oob = zero, interleave = none"
+        type = ir.Type.parse(f"!nvgpu.tensormap.descriptor<tensor = {tile}, {modes}>")
+        return rewrite.add_arguments(self.function, [type])[0]
 
     def explain(self, schedule: str) -> None:
         """Tell `inspect` in words which schedule it has, or why it has no better one."""
@@ -101,6 +126,7 @@ class DerivedKernel:
         attributes["known_block_size"] = ir.DenseI32ArrayAttr.get(shape.block)
         if "known_grid_size" in attributes:
             del attributes["known_grid_size"]
+        shape = replace(shape, tensor_maps=tuple(self._tensor_maps))
         self._update(shape=shape, configuration=configuration)
 
     def _update(self, **changes: object) -> None:
@@ -130,6 +156,10 @@ def derived_kernels(code: DeviceCode) -> list[DerivedKernel]:
 def rewritten_kernels(code: DeviceCode) -> list[DerivedKernel]:
     """Those that no schedule has claimed, and whose op a script or a pass has replaced."""
     return [DerivedKernel(*k) for k in _unclaimed(code) if work_in(k[2]) is None]
+
+
+def _shared_space() -> ir.Attribute:
+    return ir.Attribute.parse("#gpu.address_space<workgroup>")
 
 
 def _unclaimed(code: DeviceCode) -> list[tuple[DeviceCode, int, ir.Operation]]:

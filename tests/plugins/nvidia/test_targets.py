@@ -41,3 +41,16 @@ def test_a_newer_chip_has_all_the_features_of_an_older_one_in_its_family():
         assert oldest.setdefault(target.family, target).features in target.features
     with_wgmma = [target.name for target in PLATFORM.targets if Feature.WGMMA in target.features]
     assert with_wgmma == ["sm_90a", "compute_90a"]
+
+
+def test_an_added_target_is_not_swapped_for_its_models_ptx(project):
+    plugin = """
+    from gpubuild.api import hookimpl
+
+    @hookimpl
+    def gpubuild_register(registry):
+        registry.add_target("board", like="sm_87", static_shared=1024)
+    """
+    project.plugins = [project.write("board.py", plugin).name]
+    done = project.compile("func.func @f() { return }", output="k.ptx", targets=["board"], status=2)
+    assert "a .ptx file cannot hold code for board" in done.stderr

@@ -17,6 +17,20 @@ gb_view gb_view_of_map(const gb_tensor_map *map) {
   return view;
 }
 
+gb_tensor_map gb_map_of_view(const gb_view *view, const gb_derived_map *derived) {
+  int64_t size = (int64_t)view->size;
+  gb_tensor_map map = {
+      .size = size,
+      .rank = view->rank,
+      .element = size / 2, /* CUDA numbers the unsigned integers of 1 to 8 bytes 0, 1, 2 and 4 */
+      .swizzle = derived->swizzle == 128 ? 3 : derived->swizzle / 32,
+  };
+  memcpy(map.sizes, view->sizes, (size_t)view->rank * sizeof *map.sizes);
+  memcpy(map.strides, view->strides, (size_t)view->rank * sizeof *map.strides);
+  memcpy(map.box, derived->box, sizeof map.box);
+  return map;
+}
+
 void gb_encode_map(gb_device *device, const char *user, gb_tensor_map *map, void *first) {
   if (!device->driver->encode_map)
     gb_fail(GB_DEVICE_ERROR, "%s: %s has no tensor maps", user, device->name);

@@ -42,6 +42,8 @@ static gb_launch_size derive(const gb_kernel *kernel, const gb_shape *shape, con
   for (int axis = 0; axis < 3; axis++) {
     size.grid[axis] = derive_axis(kernel, &shape->grid[axis], pack);
     size.block[axis] = shape->block[axis];
+    int64_t cluster = size.cluster[axis] = shape->cluster[axis];
+    if (cluster) size.grid[axis] = (size.grid[axis] + cluster - 1) / cluster * cluster;
   }
   return size;
 }
@@ -187,15 +189,28 @@ static void translate_arguments(gb_stream *stream, const gb_kernel *kernel, char
   if (descriptors) gb_copy_bytes(stream, (uintptr_t)descriptors->data, (uintptr_t)staged, offset);
 }
 
-/* A memref has a parameter in each 8 bytes; all else is one, however wide. */
-static void list_parameters(const gb_kernel *kernel, char *pack, size_t bytes, void **parameters) {
+/* Encodes the shape's tensor maps, of memrefs that have been translated. */
+static void derive_maps(gb_device *device, const gb_kernel *kernel, const gb_shape *shape,
+                        const gb_use *uses, gb_tensor_map *maps) {
+  for (uint32_t index = 0; index < shape->map_count; index++) {
+    const gb_derived_map *derived = &shape->maps[index];
+    const gb_use *use = &uses[derived->argument];
+    maps[index] = gb_map_of_view(&use->view, derived);
+    gb_encode_map(device, kernel->name, &maps[index], (void *)(use->view.first + use->shift));
+  }
+}
+
+/* A memref has a parameter in each 8 bytes; all else is one, however wide. The pack ends with the
+ * words for assertions, and from `maps` on with derived tensor maps. */
+static void list_parameters(const gb_kernel *kernel, char *pack, size_t maps, size_t bytes,
+                            void **parameters) {
   char *at = pack;
   for (uint32_t index = 0; index < kernel->argument_count; index++) {
     const gb_argument *argument = &kernel->arguments[index];
     char *end = at + packed_bytes(argument);
     for (; at < end; at = argument->kind == GB_MEMREF ? at + 8 : end) *parameters++ = at;
   }
-  for (; at < pack + bytes; at += 8) *parameters++ = at;
+  for (; at < pack + bytes; at += at < pack + maps ? 8 : sizeof(gb_tensor_map)) *parameters++ = at;
 }
 
 static void dispatch(gb_stream *stream, const gb_kernel *kernel, const gb_loaded_kernel *code,
@@ -204,7 +219,9 @@ static void dispatch(gb_stream *stream, const gb_kernel *kernel, const gb_loaded
   size_t bytes = 0;
   for (uint32_t index = 0; index < kernel->argument_count; index++)
     bytes += packed_bytes(&kernel->arguments[index]);
-  char *pack = __builtin_alloca(bytes + 2 * sizeof(void *));
+  const gb_shape *shape = code->variant->shape;
+  size_t map_bytes = shape ? shape->map_count * sizeof(gb_tensor_map) : 0;
+  char *pack = __builtin_alloca(bytes + 2 * sizeof(void *) + map_bytes);
   memcpy(pack, arguments, bytes);
   if (kernel->assertion_count) {
     const void *extra[] = {gb_faults_of(device), kernel};
@@ -219,9 +236,11 @@ static void dispatch(gb_stream *stream, const gb_kernel *kernel, const gb_loaded
                               : NULL;
   if (kernel->argument_count) gb_make_resident(stream, uses, kernel->argument_count);
   translate_arguments(stream, kernel, pack, uses, descriptors);
+  if (map_bytes) derive_maps(device, kernel, shape, uses, (gb_tensor_map *)(pack + bytes));
+  bytes += map_bytes;
 
   void *parameters[bytes / 8 + 1];
-  list_parameters(kernel, pack, bytes, parameters);
+  list_parameters(kernel, pack, bytes - map_bytes, bytes, parameters);
   gb_dispatch request = {
       .kernel = kernel,
       .function = code->function,

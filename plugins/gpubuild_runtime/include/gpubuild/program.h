@@ -75,11 +75,21 @@ typedef struct gb_axis {
   int64_t most;
 } gb_axis;
 
+/* A tensor map that each launch makes of a memref argument. */
+typedef struct gb_derived_map {
+  uint32_t argument;
+  uint32_t swizzle; /* 0, 32, 64 or 128 bytes */
+  int64_t box[GB_MOST_MAP_RANK];
+} gb_derived_map;
+
 /* How a scheduled kernel's launch follows from its problem size. It overrides the host's. */
 typedef struct gb_shape {
   gb_axis grid[3];
   uint32_t block[3];
   uint32_t dynamic_shared;
+  uint32_t cluster[3]; /* zeros if it has none; else the grid is rounded up to whole clusters */
+  uint32_t map_count;
+  const gb_derived_map *maps; /* its last parameters, after those for assertions */
 } gb_shape;
 
 /* A kernel as built for one target. */

@@ -55,8 +55,8 @@ static const strict_kernel second_group[] = {
     {"scheduled", run_nothing}, {"poke", run_poke}, {"sum", run_sum}};
 static const gb_blob_place blobs[] = {{first_group, 0, 0}, {second_group, 0, 0}};
 
-static const gb_shape narrow = {{{1, 32, 9}, {0, 1, 1}, {0, 1, 1}}, {32, 1, 1}, 0};
-static const gb_shape wide = {{{5, 256, 1000}, {4, 1, 3}, {0, 1, 1}}, {256, 1, 1}, 64};
+static const gb_shape narrow = {{{1, 32, 9}, {0, 1, 1}, {0, 1, 1}}, .block = {32, 1, 1}};
+static const gb_shape wide = {{{5, 256, 1000}, {4, 1, 3}, {0, 1, 1}}, .block = {256, 1, 1}, 64};
 static const gb_variant first[] = {{"cuda", "sm_80", .shared = 1024}, {"cpu", "cpu", .blob = 0}};
 static const gb_variant second[] = {{"cuda", "sm_80", .blob = 1}};
 static const gb_variant shaped[] = {
