@@ -92,7 +92,7 @@ def gpubuild_commands() -> Iterable[Command] | None:
 def gpubuild_reporter() -> Callable[[Event], object] | None:
     """Return a function to call with each event, from the start of a build to the command's end.
 
-    A build with nothing to do has no jobs to tell of, but has its other events. For that build this
+    A build with nothing to do has no jobs to report, but has its other events. For that build this
     plugin alone is loaded. The function must start no thread, since workers are forked later.
     """
 

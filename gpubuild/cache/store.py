@@ -95,9 +95,6 @@ class Store:
         self._write("holds", key, " ".join(name[:SHORT_NAME] for name in self._touched).encode())
         self._touched = {key}
 
-    def flush(self) -> None:
-        """Write what waits to be written. Here nothing does."""
-
     def tally(self, size: int) -> None:
         """Count a new file. The tally's length is the cache's size in blocks, or a little more.
 

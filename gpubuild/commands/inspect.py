@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import asdict
 from typing import Any
 
 from gpubuild.commands.cli.context import Context
@@ -58,6 +59,7 @@ def _place(built: BuiltKernel) -> tuple[str, int]:
 def kernel_rows(built: BuiltKernel, exact: bool) -> Iterator[dict[str, Any]]:
     for variant in built.variants:
         kernel, usage = variant.kernel, variant.usage
+        configuration = kernel.configuration
         occupancy = usage.occupancy if usage else None
         yield {
             "kernel": kernel.name,
@@ -69,7 +71,7 @@ def kernel_rows(built: BuiltKernel, exact: bool) -> Iterator[dict[str, Any]]:
             "private": usage.stack if usage else kernel.private,
             "occupancy": occupancy if exact or occupancy is None else f"{occupancy:.0%}",
             "source": str(built.kernel.position),
-        }
+        } | ({"configuration": configuration and asdict(configuration)} if exact else {})
 
 
 def _block(kernel: Kernel) -> str | None:

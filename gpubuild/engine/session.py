@@ -79,7 +79,7 @@ class Session:
             if jobserver := find_jobserver():
                 stack.callback(jobserver.close)
             remotes = self._connect(report, stack)
-            self._pool = self._pool or Pool(self._jobs, plan, store, request.job_timeout)
+            self._pool = self._pool or Pool(self._jobs, plan, store)
             scheduler = Scheduler(
                 self._pool, store, request.root, history, report, jobserver, *remotes
             )
@@ -158,7 +158,6 @@ class Session:
         if path := self._changed_code():
             from gpubuild.cache.eviction import forget_since
 
-            self._store.flush()
             forget_since(self._store, began - 2)  # some file systems round their times down
             self.catalog.installed[path] = [-1]  # no file has this stamp, so the record is stale
             message = f"{path} changed during the build, which may have used either version"

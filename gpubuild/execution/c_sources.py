@@ -6,12 +6,11 @@ import os
 import re
 from pathlib import Path
 
-from gpubuild.model.diagnostics import BuildError, Diagnostic, Position
+from gpubuild.model.diagnostics import BuildError, Diagnostic
 from gpubuild.planning.jobs import CTask
 from gpubuild.toolchain.cc import SystemCompiler
+from gpubuild.toolchain.diagnostics import parse_diagnostics
 from gpubuild.tracing.tracer import Tracer
-
-_MESSAGE = re.compile(r"(.+?):(\d+):(?:(\d+):)? (?:fatal )?(error|warning|note): (.*)")
 
 
 def compile_user_source(
@@ -62,18 +61,4 @@ def _prerequisites(rule: str) -> list[str]:
 
 
 def _diagnostics(printed: str, folder: Path) -> list[Diagnostic]:
-    messages: list[tuple[re.Match[str], list[str]]] = []
-    for line in printed.replace(f"{folder}/include/", "").splitlines():
-        if (match := _MESSAGE.fullmatch(line)) and match[4] != "note":
-            messages.append((match, []))
-        elif match and messages:
-            messages[-1][1].append(line.replace(" note:", "", 1))
-    return [
-        Diagnostic(
-            "error" if match[4] == "error" else "warning",
-            match[5],
-            Position(match[1], int(match[2]), int(match[3] or 0)),
-            notes=tuple(notes),
-        )
-        for match, notes in messages
-    ]
+    return parse_diagnostics(printed.replace(f"{folder}/include/", ""))

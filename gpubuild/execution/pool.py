@@ -36,7 +36,7 @@ class Finished(NamedTuple):
 class _Slot:
     """A worker, and the step that it is in."""
 
-    def __init__(self, number: int, plan: Plan, store: Store, timeout: int, scratch: str) -> None:
+    def __init__(self, number: int, plan: Plan, store: Store, scratch: str) -> None:
         from gpubuild.execution.tasks import TaskRunner  # imports MLIR
 
         self.number = number
@@ -50,7 +50,7 @@ class _Slot:
             if has_source and isinstance(task := job.task, OutlineTask):
                 job = replace(job, task=task._replace(source=plan.sources[task.path]))
             os.environ["TMPDIR"] = tempfile.tempdir = scratch
-            signal.alarm(timeout)
+            signal.alarm(plan.request.job_timeout)
             outcome = runner.run(job)
             signal.alarm(0)
             return outcome
@@ -72,8 +72,8 @@ class _Slot:
 
 
 class Pool:
-    def __init__(self, size: int, plan: Plan, store: Store, timeout: int) -> None:
-        self._plan, self._store, self._timeout = plan, store, timeout
+    def __init__(self, size: int, plan: Plan, store: Store) -> None:
+        self._plan, self._store, self._timeout = plan, store, plan.request.job_timeout
         # A worker that is killed cannot remove its temporary files, nor its C compiler's.
         self._scratch = Scratch()
         self._unused = list(range(min(size, _MOST_WORKERS)))
@@ -123,7 +123,7 @@ class Pool:
 
     def _fork(self) -> None:
         number, scratch = self._unused.pop(0), self._scratch.name
-        self._idle.append(_Slot(number, self._plan, self._store, self._timeout, scratch))
+        self._idle.append(_Slot(number, self._plan, self._store, scratch))
 
     def _finish(self, slot: _Slot) -> Finished:
         outcome = slot.worker.receive()
@@ -148,6 +148,6 @@ class Pool:
             stage=stage or None,
             step=step or None,
         )
-        request = self._plan.catalog.request
+        request = self._plan.request
         diagnostic = with_reproducer(diagnostic, job, state, output, request, self._store)
         return Outcome(None, (diagnostic,), {})

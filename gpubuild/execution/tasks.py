@@ -120,30 +120,12 @@ class _RunningJob:
         return host.object
 
     def _link_unit(self, task: jobs.InterfaceTask | jobs.LinkTask) -> LinkUnit:
-        cc = self._cc(task.headers)
+        fields = task._asdict()
+        fields["cc"] = self._cc(fields.pop("headers"))
         if isinstance(task, jobs.InterfaceTask):
-            return Interface(
-                name=task.name,
-                kind=task.kind,
-                file_name=task.file_name,
-                cc=cc,
-                entry=task.entry,
-                exports=task.exports,
-                names=task.names,
-                has_c=task.has_c,
-                symbols=task.symbols,
-            )
-        return Artifact(
-            name=task.name,
-            kind=task.kind,
-            cc=cc,
-            objects=task.interface.objects | task.runtime,
-            outputs=task.interface.outputs,
-            file_name=task.file_name,
-            targets=task.targets,
-            sources=task.sources,
-            user_code=task.user_code,
-        )
+            return Interface(**fields)
+        interface, runtime = fields.pop("interface"), fields.pop("runtime")
+        return Artifact(objects=interface.objects | runtime, outputs=interface.outputs, **fields)
 
     def _cc(self, headers: dict[str, bytes]) -> SystemCompiler:
         return SystemCompiler(headers, self.store, self.job.tools["tool cc"])

@@ -40,6 +40,10 @@ class Document:
     overrides: dict[Key, Any] = field(default_factory=dict)
     data: bytes = b""
 
+    def table_at(self, key: Key) -> Table:
+        """Empty if the manifest has none there."""
+        return _at(self.table, key) or {}
+
     def override(self, assignment: str) -> None:
         """Apply one `--set KEY=VALUE`. A value that is not TOML is a string."""
         name, equals, text = assignment.partition("=")

@@ -112,7 +112,7 @@ class Project:
         libraries: Sequence[Goal] = (),
     ) -> Goal:
         """A goal with the settings of the table at `key`."""
-        table = self._table(key)
+        table = self.document.table_at(key)
         exports = table.get("exports")
         mlir = tuple(source for source in sources if not language_of(source))
         header = files["header"].name if "header" in files else f"{name}.h"
@@ -174,23 +174,15 @@ class Project:
                 found.setdefault(os.path.realpath(self.root / match), name)
         return list(found.values())
 
-    def _table(self, key: Key) -> dict[str, Any]:
-        table = self.document.table
-        for part in key:
-            table = table.get(part, {})
-        return table
-
     def layers(self, *keys: Key) -> tuple[Layer, ...]:
         """Tables of options, the weakest first: project, each of `keys`, profiles, `--set`."""
-        top = self.document.table
-        stages = top.get("stage", {})
+        at = self.document.table_at
+        stages = at(("stage",))
         shared = {s: {k: v for k, v in t.items() if k != "steps"} for s, t in stages.items()}
         layers = [Layer(("stage",), shared)]
-        layers += [Layer((*key, "stage"), self._table(key).get("stage", {})) for key in keys if key]
+        layers += [Layer((*key, "stage"), at((*key, "stage"))) for key in keys if key]
         owners = [layer.key for layer in layers]
-        for name in self._profiles:
-            profile = top.get("profile", {}).get(name, {})
-            layers.append(Layer(("profile", name, "stage"), profile.get("stage", {})))
+        layers += [Layer(key, at(key)) for key in (("profile", p, "stage") for p in self._profiles)]
         for assigned, value in self.document.overrides.items():
             owner, stage, option = assigned[:-2], *("", "", *assigned)[-2:]
             if owner in owners and option != "steps":
@@ -200,7 +192,7 @@ class Project:
     def _budgets(self, key: Key) -> tuple[Key, ...]:
         """Budgets are for artifacts, and not for tests or other files that run in the project."""
         top = self.document.table
-        profiles = [top.get("profile", {}).get(name, {}) for name in reversed(self._profiles)]
+        profiles = [self.document.table_at(("profile", name)) for name in reversed(self._profiles)]
         enabled = next((table["budgets"] for table in profiles if "budgets" in table), True)
         if enabled and len(key) == 2:
             wanted = "budget" in top or "budget" in top[key[0]][key[1]]

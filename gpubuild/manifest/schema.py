@@ -53,7 +53,7 @@ Node = Value | Keys | Named | Keyed | Listed
 _STEP = Keys(
     {
         "name": Value(str, "The step's name.", required=True),
-        "passes": Value(Strings, "MLIR passes, spelled as for `mlir-opt`."),
+        "passes": Value(Strings, "MLIR passes, written as for `mlir-opt`."),
         "script": Value(str, "A file with a transform script, in the place of `passes`."),
         "command": Value(
             Strings, "A program and its arguments, in the place of `passes`. It filters the IR."

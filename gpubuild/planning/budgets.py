@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import reduce
-from typing import Any
 
 from gpubuild.manifest.document import Key
 from gpubuild.manifest.project import DEFAULT_TARGETS
@@ -51,17 +49,13 @@ def check_budget_names(request: Request, kernels: Sequence[BuiltKernel]) -> Iter
         yield from _unknown_names(request, ("budget",), kernels, "the project")
 
 
-def _table(request: Request, key: Key) -> dict[str, Any]:
-    return reduce(lambda table, part: table.get(part, {}), key, request.document.table)
-
-
 def _limits(request: Request, goal: Goal, kernel: str) -> dict[str, tuple[Key, int]]:
     """For each resource, the key and the value of the narrowest budget."""
     keys = [*goal.budgets, *((*key, "kernel", kernel) for key in goal.budgets)]
     return {
         resource: ((*key, resource), limit)
         for key in keys
-        for resource, limit in _table(request, key).items()
+        for resource, limit in request.document.table_at(key).items()
         if resource in _USAGE_TEXTS
     }
 
@@ -99,7 +93,7 @@ def _unmeasured(request: Request, key: Key, built: BuiltKernel) -> Diagnostic:
     help = "only code that is assembled for a chip has one; add a target such as sm_80"
     error = request.document.error(key, message, help=help).diagnostic
     # Whoever narrows a project to `--target cpu` for a while still wants their build.
-    usual = _table(request, ("project",)).get("targets", DEFAULT_TARGETS)
+    usual = request.document.table_at(("project",)).get("targets", DEFAULT_TARGETS)
     narrowed = request.document.name and set(request.targets) != set(usual)
     return replace(error, severity="warning") if narrowed else error
 
@@ -108,7 +102,7 @@ def _unknown_names(
     request: Request, key: Key, kernels: Sequence[BuiltKernel], owner: str
 ) -> Iterator[Diagnostic]:
     known = sorted({built.kernel.name for built in kernels})
-    for name in _table(request, (*key, "kernel")):
+    for name in request.document.table_at((*key, "kernel")):
         if name not in known:
             message = f"this budget is for the kernel `{name}`, which {owner} does not have"
             help = suggest(name, known)

@@ -17,7 +17,7 @@ async def build_user_code(
     plan: Plan, journal: Journal, parts: Sequence[tuple[CCode, Linked]]
 ) -> UserCode:
     """The first part is the artifact's own, and it may link objects of the others."""
-    if plan.check_only:
+    if plan.request.check_only:
         return UserCode()
     objects: list[list[bytes]] = []
     for code, interface in parts:
@@ -30,7 +30,7 @@ async def build_user_code(
     flags = [flag for code in codes for flag in code.link_flags]
     # A program that links them is in a temporary folder, from which no relative path leads back.
     for path in (path for code in codes[1:] for path in code.libraries):
-        flags += ["-Xlinker", f"-rpath={(plan.root / path).parent}"]
+        flags += ["-Xlinker", f"-rpath={(plan.request.root / path).parent}"]
     has_cxx = any(code.has_cxx for code in codes)
     linker = plan.catalog.cxx_tools.values() if has_cxx else ()
     return UserCode(
@@ -48,11 +48,11 @@ async def _compile(
 ) -> bytes:
     language = "c++" if language_of(path) == "c++" else "cc"
     flags = (
-        *(("-O0", "-g") if plan.debug else ("-O2",)),
+        *(("-O0", "-g") if plan.request.debug else ("-O2",)),
         *(f"-I{folder}" for folder in code.include),
         *(code.cxx_flags if language == "c++" else code.c_flags),
     )
     header = (code.header, interface.outputs["header"])
-    task = CTask(str(plan.root), path, plan.sources[path], language, flags, header)
+    task = CTask(str(plan.request.root), path, plan.sources[path], language, flags, header)
     tools = plan.catalog.fingerprints(()) | (plan.catalog.cxx_tools if language == "c++" else {})
     return await journal.result(Job(f"compile {path}", task, (), tools), bytes)

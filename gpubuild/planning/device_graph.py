@@ -42,7 +42,9 @@ async def build_group(
 ) -> BuiltGroup:
     group = _Group(plan, journal, goal, path, modules)
     built = await group.compile()
-    platforms = [] if plan.check_only else _split(goal.targets, lambda target: target.platform)
+    platforms = (
+        [] if plan.request.check_only else _split(goal.targets, lambda target: target.platform)
+    )
     blobs = await gather(group.pack([built[t] for t in targets]) for targets in platforms)
     return BuiltGroup(group.describe(built.values()), tuple(complete(blobs)))
 
@@ -87,7 +89,7 @@ class _Group(NamedTuple):
         lowered = await self._lower(limiting_targets(targets))
         if not fit_shared_memory(targets, lowered.kernels):
             lowered = await self._lower(targets)
-        if self.plan.check_only:
+        if self.plan.request.check_only:
             return [_Built(target, lowered, None) for target in targets]
         return complete(await gather(self._serialize(lowered, t, t == targets[0]) for t in targets))
 

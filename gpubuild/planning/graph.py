@@ -80,9 +80,10 @@ class Graph:
         )
         kernels = tuple(kernel for source in sources for kernel in source.kernels)
         routes = tuple(route for member in members for route in member.outlined.routes)
-        if self._plan.check_only:
+        if self._plan.request.check_only:
             return Product({}, kernels, routes)
         callers = [*objects, *user_code.objects, *user_code.spare_objects]
+        callers += [data for _, data in user_code.libraries]
         demanded = await self._runtime(planned, callers)
         task = LinkTask(
             name=goal.name,
@@ -118,7 +119,7 @@ class Graph:
             keys.append(plan.job("", task, _DEVICE_PHASES, owner.settings, target).key)
         sections = [plan.catalog.platforms[target.platform].section for target in owner.targets]
         located = plan.needs_locations(owner.settings, "schedule", "lower")
-        inputs = (keys, owner.targets, sections, located, plan.check_only)
+        inputs = (keys, owner.targets, sections, located, plan.request.check_only)
         work = partial(self._compile_kernels, path, owner)
         read = self._journal.dependencies
         return await self._batched(f"kernels {path}", inputs, BuiltGroup, work, read)
@@ -139,7 +140,9 @@ class Graph:
         if (known := await Wait(Batch(label, key))) is not None:
             return decode(known.result, type)
         result = await work()
-        if not self._journal.has_diagnostics and not self._plan.emit:  # a batch would lose them
+        if (
+            not self._journal.has_diagnostics and not self._plan.request.emit
+        ):  # a batch would lose them
             await Wait(Batch(label, key, Outcome(encode(result), (), {}).with_dependencies(read)))
         return result
 
@@ -245,7 +248,7 @@ class Graph:
         self, planned: PlannedGoal, callers: Sequence[bytes] | None = None
     ) -> dict[str, bytes]:
         """The objects that every artifact needs, or else the others that `callers` demand."""
-        if self._plan.check_only:
+        if self._plan.request.check_only:
             return {}
         catalog = self._plan.catalog
         platforms = (None, *dict.fromkeys(target.platform for target in planned.targets))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import NamedTuple
 
 from gpubuild.loading.catalog import Catalog
@@ -26,16 +25,11 @@ class PlannedGoal(NamedTuple):
 
 
 class Plan(NamedTuple):
+    request: Request
     catalog: Catalog
     goals: tuple[PlannedGoal, ...]
     sources: Mapping[str, bytes]
     """Each source as it was when the build began."""
-    emit: tuple[str, ...]
-    check_only: bool
-    root: Path
-    debug: bool
-    plain: tuple[str, ...] = ()
-    borrowed: tuple[str, ...] = ()
 
     @property
     def platforms(self) -> list[str]:
@@ -50,11 +44,12 @@ class Plan(NamedTuple):
         target: Target | None = None,
     ) -> Job:
         """A job that runs the steps of these phases that apply to the source and the target."""
+        request = self.request
 
         def applies(step: Step, phase: str) -> bool:
             if step.only and step.only.startswith("."):
                 return not isinstance(task, OutlineTask) or task.path.endswith(step.only)
-            return target is None or step.is_for(target) or step.identity(phase) in self.borrowed
+            return target is None or step.is_for(target) or step.identity(phase) in request.borrowed
 
         planned, used = [], []
         for phase in phases:
@@ -63,12 +58,12 @@ class Plan(NamedTuple):
             layers = [layer for step in steps for layer in step.layers()]
             keys = sorted({option.key for step in layers for option in options_of(step.options)})
             options = {key: settings[stage][key] for key in keys}
-            plain = [layer for layer in layers if layer.identity(phase) in self.plain]
+            plain = [layer for layer in layers if layer.identity(phase) in request.plain]
             names, identities = (
                 tuple(s.name for s in steps),
                 tuple(s.identity(phase) for s in plain),
             )
-            planned.append(Phase(phase, names, options, stage in self.emit, identities))
+            planned.append(Phase(phase, names, options, stage in request.emit, identities))
             layers += [layer.replaced for layer in plain if layer.replaced]
             used += [(phase, layer) for layer in layers]
         optional = self.catalog.optional_tools.fingerprints([s for p in planned for s in p.steps])
@@ -95,6 +90,4 @@ def make_plan(
         settings = resolve_settings(request, catalog, goal)
         return PlannedGoal(goal, settings, chosen, format, tuple(map(planned, goal.libraries)))
 
-    goals = tuple(map(planned, request.goals))
-    choices = request.emit, request.check_only, request.root, request.debug
-    return Plan(catalog, goals, sources, *choices, request.plain, request.borrowed)
+    return Plan(request, catalog, tuple(map(planned, request.goals)), sources)

@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from gpubuild.loading.catalog import Catalog
-from gpubuild.manifest.request import Goal, Layer, Request
+from gpubuild.manifest.document import Key
+from gpubuild.manifest.request import Goal, Request
 from gpubuild.manifest.schema import wrong_value
 from gpubuild.model.diagnostics import suggest
 
@@ -26,20 +27,18 @@ def resolve_settings(request: Request, catalog: Catalog, goal: Goal) -> Settings
 
 def check_settings(request: Request, catalog: Catalog) -> None:
     """Check every table of options in the manifest, also those that this build does not use."""
-    top = request.document.table
-    layers = [Layer(("stage",), top.get("stage", {}))]
-    layers.append(Layer(("test", "stage"), top.get("test", {}).get("stage", {})))
+    document = request.document
+    owners: list[Key] = [("stage",), ("test", "stage")]
     for kind in ("library", "executable", "profile"):
-        for name, table in top.get(kind, {}).items():
-            layers.append(Layer((kind, name, "stage"), table.get("stage", {})))
-    for owner, stages in layers:
-        for stage, table in stages.items():
+        owners += [(kind, name, "stage") for name in document.table_at((kind,))]
+    for owner in owners:
+        for stage, table in document.table_at(owner).items():
             for name, value in table.items():
                 if (*owner, name) != ("stage", "steps"):
                     _check_option(request, catalog, (*owner, stage, name), value)
 
 
-def _check_option(request: Request, catalog: Catalog, key: tuple[str, ...], value: Any) -> None:
+def _check_option(request: Request, catalog: Catalog, key: Key, value: Any) -> None:
     stage, name = key[-2:]
     options = catalog.options[stage]
     if name not in options:

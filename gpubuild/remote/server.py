@@ -78,13 +78,13 @@ def _load(code: str, packed: bytes, mirror: str) -> Catalog:
 
 def _serve(channel: Connection[Any, Any], catalog: Catalog, work: bytes, folder: str) -> None:
     request, store = catalog.request, Store(f"{folder}/cache")
-    plan = Plan(catalog, (), {}, (), False, request.root, request.debug)
+    plan = Plan(request, catalog, (), {})
     installed = catalog.installed
     try:
         limit = chosen_limit()
     except BuildError as error:
         raise _Refused(f"on the worker, {error}") from None
-    with contextlib.closing(Pool(1, plan, store, request.job_timeout)) as pool:
+    with contextlib.closing(Pool(1, plan, store)) as pool:
         while True:
             job: Job = pickle.loads(work)
             own = catalog.optional_tools.fingerprints([s for p in job.phases for s in p.steps])
@@ -99,8 +99,8 @@ def _serve(channel: Connection[Any, Any], catalog: Catalog, work: bytes, folder:
             if not channel.poll(_IDLE_SECONDS):
                 return
             work = channel.recv_bytes()
-            seen = installed | catalog.optional_tools.files
-            if stamps(seen) != seen:
+            loaded = installed | catalog.optional_tools.files
+            if stamps(loaded) != loaded:
                 return
 
 

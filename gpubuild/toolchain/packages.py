@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import os
 import re
 import sys
@@ -16,16 +15,11 @@ def find_metadata(name: str) -> Path | None:
     """A distribution's `.dist-info`. Importing `importlib.metadata` would add 35 ms to a build."""
     prefix = re.sub(r"[-_.]+", "_", name).lower() + "-"
     for folder in sys.path:
-        for entry in _listing(folder):
-            if entry.lower().startswith(prefix):
-                return Path(folder, entry).absolute()
+        entries = os.listdir(folder or ".") if os.path.isdir(folder or ".") else []
+        entries = [entry for entry in entries if entry.endswith(".dist-info")]
+        if found := [entry for entry in entries if entry.lower().startswith(prefix)]:
+            return Path(folder, min(found)).absolute()
     return None
-
-
-@functools.cache
-def _listing(folder: str) -> list[str]:
-    entries = os.listdir(folder or ".") if os.path.isdir(folder or ".") else []
-    return sorted(entry for entry in entries if entry.endswith(".dist-info"))
 
 
 def package_tool(name: str, *patterns: str) -> Tool:

@@ -44,8 +44,8 @@ def run(context: Context) -> int:
     kind = _KINDS.get(binary.suffix, "kernels")
     outputs = {role: Path(path).absolute() for role, path in named.items() if path is not None}
     _check_kind(kind, files, outputs)
-    paths = [path for path in (*named.values(), depfile) if path is not None]
-    context.engine.reserve([depfile], files, [path for path in named.values() if path is not None])
+    paths = [path for path in named.values() if path is not None]
+    context.engine.reserve([depfile], files, paths)
 
     name = binary.stem.removeprefix("lib") if kind in ("shared", "static") else binary.stem
     # The artifact has a table as in a manifest, so that --set reaches its keys.
@@ -61,9 +61,8 @@ def run(context: Context) -> int:
 
     def make_rule(built: Built) -> None:
         if depfile and built.status == ExitStatus.DONE:
-            rules.append(
-                depfile_text(paths, [*files, *goal.c.libraries], built.record.dependencies)
-            )
+            sources = [*files, *goal.c.libraries]
+            rules.append(depfile_text([*paths, depfile], sources, built.record.dependencies))
 
     built = context.engine.build(project.request([goal]), approve=make_rule)
     if built.status == ExitStatus.DONE:

@@ -44,9 +44,8 @@ class Verification:
         chosen = distinct(built, goals, variants) if is_file else variants
         binaries = [Binary(goal, built.of_goal(goals.index(goal))) for _, goal in chosen]
         functions = [function for binary in binaries for function in binary.functions]
-        if names_a_call(self._flags) or not (
-            functions or any(g.kind == "executable" for g in goals)
-        ):
+        has_program = any(goal.kind == "executable" for goal in goals)
+        if names_a_call(self._flags) or not (functions or has_program):
             owner = self._flags.name or "the project"
             functions = choose_function(functions, self._flags.entry, owner)
         for number, ((artifact, goal), binary) in enumerate(zip(chosen, binaries, strict=True)):

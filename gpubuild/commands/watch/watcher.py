@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from gpubuild.cache.write_back import WriteBackStore
 from gpubuild.commands.cli.context import Context
 from gpubuild.commands.goals.artifacts import require_artifacts
 from gpubuild.commands.watch.files import WatchedFiles
@@ -30,7 +29,6 @@ class StaleCode(Exception):
 class Watcher:
     def __init__(self, context: Context, root: Path) -> None:
         self._context, self._root = context, root
-        self._store = context.engine.store = WriteBackStore(context.engine.store.folder)
         self._watched = WatchedFiles(root)
         self._session: Session | None = None
         self._has_loaded = False
@@ -48,7 +46,6 @@ class Watcher:
                 self._watch_cause(error.diagnostic)
                 self._context.report(from_here(error.diagnostic, self._root))
                 status = error.status
-            self._store.flush()
             self._context.report(Watching(int(status)))
             gc.collect()  # the driver's collector is off, and here nobody waits for it
             first, *others = self._watched.wait()
@@ -58,7 +55,6 @@ class Watcher:
     def close(self) -> None:
         if self._session:
             self._session.close(wait=True)
-        self._store.flush()
 
     def _build(self) -> ExitStatus:
         project = self._context.project()

@@ -7,7 +7,6 @@ import shlex
 import subprocess
 import sys
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -15,13 +14,13 @@ from typing import NamedTuple
 from mlir import ir
 
 from gpubuild.api import rewrite
-from gpubuild.model.diagnostics import Diagnostic, Position, message_of, position_of
+from gpubuild.model.diagnostics import Position, message_of, position_of
 from gpubuild.model.failures import ProcessExit, StepFailure
 from gpubuild.model.units import ModuleUnit, Source
+from gpubuild.toolchain.diagnostics import parse_diagnostics
 
 _STDIN = ("<stdin>", "-")
 _BYTECODE = b"ML\xefR"
-_DIAGNOSTIC = re.compile(r"(?:(.+?):(\d+)(?::(\d+))?: )?(error|warning|note): (.*)")
 _FILE_LOCATION = re.compile(rb'"((?:[^"\\]|\\.)*)":(\d+):(\d+)')
 _KEEP_LOCATIONS = "an `*-opt` prints them with --mlir-print-debuginfo"
 _Locate = Callable[[int, int], Position | None]
@@ -87,7 +86,10 @@ class Program(NamedTuple):
         except OSError as error:
             raise StepFailure(f"cannot start `{self.command[0]}`: {error.strerror}") from None
         stderr = done.stderr.decode(errors="replace")
-        unit.diagnostics += (found := _diagnostics(stderr, locate))
+        found = parse_diagnostics(
+            stderr, lambda path, *at: locate(*at) if path in _STDIN else Position(path, *at)
+        )
+        unit.diagnostics += found
         if done.returncode >= 0 and any(one.severity == "error" for one in found):
             return None
         if done.returncode or not done.stdout:
@@ -123,25 +125,6 @@ class Program(NamedTuple):
 
 def _has_locations(module: ir.Module) -> bool:
     return any(map(position_of, module.body.operations))
-
-
-def _diagnostics(stderr: str, locate: _Locate) -> list[Diagnostic]:
-    """The lines of the form `path:line:column: error: what`. MLIR's excerpts are left out."""
-    found: list[Diagnostic] = []
-    for match in filter(None, map(_DIAGNOSTIC.fullmatch, stderr.splitlines())):
-        path, line, column, severity, message = match.groups()
-        position = None
-        if path in _STDIN:
-            position = locate(int(line), int(column or 0))
-        elif path and path != "<unknown>":
-            position = Position(path, int(line), int(column or 0))
-        if severity != "note":
-            is_error = severity == "error"
-            found.append(Diagnostic("error" if is_error else "warning", message, position))
-        elif found and not message.startswith("see current operation"):
-            note = f"{position}: {message}" if position else message
-            found[-1] = replace(found[-1], notes=(*found[-1].notes, note))
-    return found
 
 
 def _position_in(text: bytes, line: int, _: int) -> Position | None:

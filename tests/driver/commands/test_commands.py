@@ -83,6 +83,19 @@ def test_check_writes_nothing_and_inspect_lists_each_kernel_for_each_target(proj
     assert not (project / "build").exists()
 
 
+def test_inspect_gives_the_configuration_of_a_derived_kernel_as_data(project):
+    project.write("a.mlir", setter("by_hand") + """
+        func.func @derived(%x: memref<4096xf32>, %y: memref<4096xf32>) {
+          linalg.exp ins(%x : memref<4096xf32>) outs(%y : memref<4096xf32>)
+          return
+        }""")  # fmt: skip
+    done = project.gpubuild("inspect", "a.mlir", "--target=cpu", "--message-format=json")
+    by_hand, derived = (r for r in map(json.loads, done.stdout.splitlines()) if "block" in r)
+    assert by_hand["configuration"] is None
+    assert derived["block"] == f"{derived['configuration']['threads']}x1x1"
+    assert "configuration" not in project.gpubuild("inspect", "a.mlir", "--target=cpu").stdout
+
+
 def test_check_takes_files_that_are_each_a_program(project):
     project.write("a.mlir", prints(1))
     project.write("b.mlir", prints(2))
