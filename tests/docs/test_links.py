@@ -30,5 +30,12 @@ def test_each_link_leads_to_a_file_and_its_heading():
     assert not broken
 
 
+def test_each_path_that_a_page_names_exists():
+    pattern = r"`((?:gpubuild/|plugins/|benchmarks/|tests/plugins|tests/\w*programs)[\w./]*)`"
+    named = {path for page in PAGES for path in re.findall(pattern, prose(page))}
+    assert "gpubuild/api/kernel/" in named
+    assert not [path for path in named if not (ROOT / path).exists()]
+
+
 def test_the_readme_lists_each_page():
     assert set(PAGES) <= {target for target, _ in links(README)}
