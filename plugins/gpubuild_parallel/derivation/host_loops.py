@@ -20,7 +20,7 @@ from gpubuild_parallel.builders import Draft, Values, move_here, store
 from gpubuild_parallel.derivation.cost_model import Bound, Calls, Estimates, times, total
 from gpubuild_parallel.derivation.device_clones import DeviceClones
 from gpubuild_parallel.derivation.launcher import notice
-from gpubuild_parallel.derivation.output_copies import on_stack, outputs_to_stage, stage
+from gpubuild_parallel.derivation.output_copies import on_stack, stage_outputs
 from gpubuild_parallel.derivation.softmax import is_in_parallel_code, softmax_as_loops
 from gpubuild_parallel.inliner import inline_calls
 from gpubuild_parallel.isolation import Isolated
@@ -188,8 +188,7 @@ class HostLoops:
             if len(op.operands):
                 _move_to_stack(op)
         for op in (op for op in rewrite.find(nest) if not is_in_parallel_code(op)):
-            for output in outputs_to_stage(op, self.effects):
-                stage(op, output, None if on_host else _SMALL_FOR_A_THREAD)
+            stage_outputs(op, self.effects, None if on_host else _SMALL_FOR_A_THREAD)
         for op in rewrite.find(nest, "linalg.softmax"):
             softmax_as_loops(op)
         is_told = self.warn is None or when is True

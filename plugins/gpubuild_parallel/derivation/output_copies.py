@@ -8,11 +8,34 @@ from gpubuild.api import analysis, rewrite
 from gpubuild.api.kernel import StructuredOp, is_structured
 from gpubuild.api.rewrite import Number
 from gpubuild_parallel import buffers
+from gpubuild_parallel.builders import move_here
+from gpubuild_parallel.derivation.linalg_ops import assumptions_of
 from gpubuild_parallel.indices import product, size_of
-from gpubuild_parallel.overlap import require_injective
+from gpubuild_parallel.overlap import may_fail, require_injective
 
 
-def outputs_to_stage(op: ir.Operation, effects: analysis.Effects) -> list[int]:
+def stage_outputs(op: ir.Operation, effects: analysis.Effects, most: int | None) -> None:
+    """Have it work on copies, of at most so many elements, unless its body meets its operands in
+    memory. Then it runs in order and in place, as it does when it is launched."""
+    if not (outputs := _outputs_to_stage(op, effects)):
+        return
+    assumptions = assumptions_of(StructuredOp(op), effects) if is_structured(op) else []
+    if assumptions is None:
+        return
+    with rewrite.before(op):
+        meets = may_fail(each for each in assumptions if isinstance(each, analysis.Disjoint))
+        if meets is True:
+            return
+        if meets is not False:
+            with rewrite.when(meets):
+                op.clone(ir.InsertionPoint.current)
+            with rewrite.unless(meets):
+                move_here([op])
+    for output in outputs:
+        _stage(op, output, most)
+
+
+def _outputs_to_stage(op: ir.Operation, effects: analysis.Effects) -> list[int]:
     """The operands that it writes, and that may overlap what it reads elsewhere."""
     if op.name == "linalg.softmax":
         return [1] if analysis.may_overlap(*op.operands) else []
@@ -38,8 +61,7 @@ def outputs_to_stage(op: ir.Operation, effects: analysis.Effects) -> list[int]:
     ]
 
 
-def stage(op: ir.Operation, operand: int, most: int | None) -> None:
-    """Have it work on a copy of that output, of at most so many elements if that is known."""
+def _stage(op: ir.Operation, operand: int, most: int | None) -> None:
     output = op.operands[operand]
     type = ir.MemRefType.get(output.type.shape, output.type.element_type)
     with rewrite.before(op):

@@ -164,3 +164,46 @@ def test_an_argument_on_the_device_is_not_given_to_the_host(project):
         return
       }}"""
     assert project.run(re.sub("![ab]", "memref<?xi32>", source)).stdout == "4\n"
+
+
+@pytest.mark.parametrize("seen, total", [("%cell", 1401), ("%alias", 1401), ("%other", 4201)])
+def test_a_body_that_loads_its_own_output_sees_each_update(project, seen, total):
+    """Of three points, the first reads 5 and the others the 1 that it left; `%other` holds 7."""
+    source = f"""func.func @f(%n: index, %x: memref<3xi32>, %cell: !c, %alias: !c, %other: !c,
+                              %sum: !c) {{
+        %c0 = arith.constant 0 : index
+        %c1 = arith.constant 1 : index
+        %one = arith.constant 1 : i32
+        %five = arith.constant 5 : i32
+        scf.for %i = %c0 to %n step %c1 {{
+          linalg.fill ins(%five : i32) outs(%cell : !c)
+          linalg.generic {{iterator_types = ["reduction"], indexing_maps = [
+              affine_map<(k) -> (k)>, affine_map<(k) -> ()>, affine_map<(k) -> ()>]}}
+              ins(%x : memref<3xi32>) outs(%cell, %sum : !c, !c) {{
+          ^bb0(%factor: i32, %unused: i32, %old: i32):
+            %seen = memref.load {seen}[] : !c
+            %term = arith.muli %seen, %factor : i32
+            %new = arith.addi %old, %term : i32
+            linalg.yield %one, %new : i32, i32
+          }}
+        }}
+        return
+      }}
+      func.func @main() {{
+        %n = arith.constant 200 : index
+        %one = arith.constant 1 : i32
+        %seven = arith.constant 7 : i32
+        %x = memref.alloc() : memref<3xi32>
+        %cell = memref.alloc() : !c
+        %other = memref.alloc() : !c
+        %sum = memref.alloc() : !c
+        linalg.fill ins(%one : i32) outs(%x : memref<3xi32>)
+        memref.store %seven, %other[] : !c
+        memref.store %one, %sum[] : !c
+        func.call @f(%n, %x, %cell, %cell, %other, %sum)
+            : (index, memref<3xi32>, !c, !c, !c, !c) -> ()
+        %total = memref.load %sum[] : !c
+        vector.print %total : i32
+        return
+      }}"""
+    assert project.run(source.replace("!c", "memref<i32>")).stdout == f"{total}\n"
