@@ -5,8 +5,11 @@ from __future__ import annotations
 import dataclasses
 import functools
 import json
+import os
+import sys
 import typing
 from collections.abc import Callable, Mapping
+from types import FrameType
 from typing import Any, Literal, TypeVar
 
 from gpubuild.model.values import frozen
@@ -33,7 +36,14 @@ def option(
     built-in one, declare it with the same type and defaults, and as `shared`.
     """
     about = {"help": help, "debug": debug, "check": check, "needs_locations": needs_locations}
-    return dataclasses.field(default=default, metadata={**about, "shared": shared})
+    about |= {"shared": shared, "declaration": _declaration(sys._getframe(1))}
+    return dataclasses.field(default=default, metadata=about)
+
+
+def _declaration(body: FrameType) -> object:
+    """A top-level class is known by its place, since each plugin that imports a file has a copy."""
+    is_top_level = body.f_back is not None and body.f_back.f_code.co_name == "<module>"
+    return (os.path.abspath(body.f_code.co_filename), body.f_lineno) if is_top_level else object()
 
 
 @frozen
@@ -47,7 +57,7 @@ class Option:
     needs_locations: bool
     shared: bool = dataclasses.field(compare=False)
     declaration: object = dataclasses.field(compare=False)
-    """Its field, which is one object in a dataclass and in all that inherit from it."""
+    """The same for a dataclass and for all that inherit from it."""
 
     def fault(self, value: object) -> str | None:
         """What the value must be, if it is not that."""
@@ -80,7 +90,6 @@ def options_of(options: type | None) -> list[Option]:
             type=types[field.name],
             default=field.default,
             debug=field.default if field.metadata["debug"] is None else field.metadata["debug"],
-            declaration=field,
             **{key: value for key, value in field.metadata.items() if key != "debug"},
         )
         for field in dataclasses.fields(options)
