@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import PurePath
 
 from gpubuild.loading.catalog import Catalog
@@ -54,9 +55,8 @@ def kernel_format(
         )
     found: list[tuple[KernelFormat, tuple[Target, ...]]] = []
     for platform, format in formats:
-        ours = (target for target in targets if target.platform == platform.name)
-        names = set(map(format.target_for, ours)) if format.suffix == suffix else set()
-        chosen = tuple(target for target in platform.targets if target.name in names)
+        ours = [t for t in targets if t.platform == platform.name and format.suffix == suffix]
+        chosen = tuple(dict.fromkeys(filter(None, (_held(format, t, catalog) for t in ours))))
         if (len(chosen) > 1 and not format.packed) or (chosen and found):
             raise UsageError(f"a {suffix} file is for one target", help="choose it with --target")
         if chosen:
@@ -65,6 +65,15 @@ def kernel_format(
         return found[0]
     listed = ", ".join(target.name for target in targets)
     raise UsageError(f"a {suffix} file cannot hold code for {listed}", help="choose with --target")
+
+
+def _held(format: KernelFormat, target: Target, catalog: Catalog) -> Target | None:
+    """The target that a file of this format holds in the place of `target`."""
+    if (name := format.target_for(target)) is None:
+        return None
+    held = catalog.targets[name]
+    # One that a plugin has added keeps its own steps and limits.
+    return held if target.name == target.chip else replace(target, chip=held.chip)
 
 
 def _platform_of(device: str, catalog: Catalog) -> tuple[Platform, int]:

@@ -51,13 +51,6 @@ def _devices() -> list[Device]:
     return found
 
 
-def _ptx_target(target: Target) -> str | None:
-    """A target that a plugin has added has steps and limits of its own, and no `compute_` form."""
-    if target.chip.startswith("compute_"):
-        return target.name
-    return target.chip.replace("sm_", "compute_") if target.name == target.chip else None
-
-
 PLATFORM = Platform(
     name="cuda",
     targets=tuple(_target(*entry) for entry in ARCHITECTURES.items()),
@@ -66,6 +59,6 @@ PLATFORM = Platform(
     formats=(
         KernelFormat(".fatbin", True, lambda target: target.name),
         KernelFormat(".cubin", False, lambda t: None if ARCHITECTURES[t.chip].virtual else t.name),
-        KernelFormat(".ptx", False, _ptx_target),
+        KernelFormat(".ptx", False, lambda target: target.chip.replace("sm_", "compute_")),
     ),
 )

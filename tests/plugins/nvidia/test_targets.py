@@ -5,6 +5,7 @@ import pytest
 from gpubuild.api.kernel import Feature
 from gpubuild_nvidia.platform import PLATFORM
 from support import staged
+from support.programs import prints
 from support.projects import CUOBJDUMP
 
 MATMUL = """
@@ -49,8 +50,16 @@ def test_an_added_target_is_not_swapped_for_its_models_ptx(project):
 
     @hookimpl
     def gpubuild_register(registry):
-        registry.add_target("board", like="sm_87", static_shared=1024)
+        registry.add_target("board", like="sm_87", threads=16)
+
+    @hookimpl
+    def gpubuild_schedule(steps):
+        steps.add("note", lambda code: code.warn("for the board"), only="board")
     """
     project.plugins = [project.write("board.py", plugin).name]
-    done = project.compile("func.func @f() { return }", output="k.ptx", targets=["board"], status=2)
-    assert "a .ptx file cannot hold code for board" in done.stderr
+    done = project.compile(prints(7), output="k.ptx", targets=["board"])
+    assert "for the board" in done.stderr and ".target sm_87" in (project / "k.ptx").read_text()
+    wide = prints(7).replace("%sx = %c1", "%sx = %c32")
+    wide = wide.replace("  %value =", "  %c32 = arith.constant 32 : index\n  %value =", 1)
+    done = project.compile(wide, output="k.ptx", targets=["board"], status=1)
+    assert "board allows" in done.stderr
