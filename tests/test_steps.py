@@ -4,7 +4,12 @@ from pathlib import Path
 
 import pytest
 
+from gpubuild.loading.catalog import Catalog
+from gpubuild.manifest.document import Document
+from gpubuild.manifest.project import Choices, Project
+from gpubuild.testing.step_tests import StepTest
 from support import fake_hip
+from support.projects import ROOT
 
 FILES = sorted(Path(__file__).parent.glob("plugins/*/steps/*.mlir"))
 EMPTY = "// STEP: outline:sink\nfunc.func @f() { return }\n"
@@ -18,6 +23,14 @@ def case(path):
 @pytest.mark.parametrize("path", [*map(case, FILES)])
 def test_step(project, path):
     project.check_step(path)
+
+
+def test_every_built_in_step_has_a_file_in_its_plugins_folder():
+    catalog = Catalog(Project(Document(ROOT), Choices()).request([]))
+    steps = {(step.plugin.replace("-", "_"), phase, step.name) for phase, step in catalog.layers}
+    shown = {(path.parents[1].name, (t := StepTest(path)).phase, t.step) for path in FILES}
+    # A file sees each device module by itself, so plugins/lower/test_groups.py shows this one.
+    assert steps - shown == {("lower", "lower", "merge")}
 
 
 def test_checks_that_the_output_lacks_fail(project):
