@@ -30,7 +30,7 @@ def direct_rounding(unit: ModuleUnit, options: RoundingOptions) -> None:
 @hookimpl
 def gpubuild_schedule(steps: Steps[DeviceCode]) -> None:
     # Here and not in `lower`, so that their shared memory is measured.
-    steps.add("expand-collectives", expand_collectives, before="measure")
+    steps.add("expand-collectives", expand_collectives, before="swizzle")
 
 
 @hookimpl

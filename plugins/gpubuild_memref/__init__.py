@@ -139,7 +139,7 @@ def verify(source: Source) -> None:
 @hookimpl
 def gpubuild_transform(steps: Steps[Source]) -> None:
     steps.add("check-sizes", check_sizes, options=SizeOptions, after="legalize")
-    steps.add("note-equal-sizes", record_equal_sizes, after="check-sizes", before="simplify")
+    steps.add("note-equal-sizes", record_equal_sizes, after="check-sizes")
     steps.add("drop-unreachable", drop_unreachable, after="simplify", before="demote")
     steps.add(
         "check-decomposed", check_decomposed, options=SizeOptions, after="decompose", before="fuse"
@@ -187,7 +187,7 @@ def gpubuild_outline(steps: Steps[Source]) -> None:
 
 @hookimpl
 def gpubuild_schedule(steps: Steps[DeviceCode]) -> None:
-    steps.add("place-shared", kernel_buffers.place_shared_buffers, before="measure")
+    steps.add("place-shared", kernel_buffers.place_shared_buffers, before="swizzle")
 
 
 @hookimpl

@@ -81,5 +81,5 @@ def gpubuild_outline(steps: Steps[Source]) -> None:
 
 @hookimpl
 def gpubuild_schedule(steps: Steps[DeviceCode]) -> None:
-    steps.add("map-threads", map_threads, options=MapOptions, before="measure")
+    steps.add("map-threads", map_threads, options=MapOptions, before="swizzle")
     steps.wrap("map-threads", adopt_scripts)  # around the tiling of matmuls too

@@ -77,9 +77,8 @@ def gpubuild_memref(steps: Steps[Source]) -> None:
 
 @hookimpl
 def gpubuild_schedule(steps: Steps[DeviceCode]) -> None:
-    # Each of these makes shared buffers, or accesses to them.
-    placed = ("map-threads", "expand-collectives", "place-shared")
-    steps.add("swizzle", swizzle, options=SwizzleOptions, after=placed, optional=True)
+    # A step that makes shared buffers, or accesses to them, goes before this one.
+    steps.add("swizzle", swizzle, options=SwizzleOptions, optional=True)
     steps.add("pipeline", pipeline, options=PipelineOptions, after="swizzle", optional=True)
     steps.add(
         "multi-buffer",
