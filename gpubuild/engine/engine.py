@@ -7,7 +7,7 @@ import os
 import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 from gpubuild.cache.dependencies import files_read, of_kind
 from gpubuild.cache.history import history_key, set_history
@@ -31,6 +31,11 @@ if TYPE_CHECKING:  # a recorded build imports none of these
     from gpubuild.loading.catalog import Catalog
 
 
+class Observer(Protocol):
+    def before_build(self, request: Request) -> None: ...
+    def after_build(self, built: Built) -> None: ...
+
+
 class Engine:
     def __init__(self, store: Store, report: Reporters, jobs: int | None = None) -> None:
         """With no number of `jobs`, it runs one a core, as far as Make's jobserver allows."""
@@ -38,6 +43,7 @@ class Engine:
         self.jobs, self._obeys_make = jobs or usable_cores(), not jobs
         self.outputs: list[str] = []
         """The files that the caller writes itself. No build may read or write one."""
+        self.observer: Observer | None = None
         self._inputs: list[str] = []
         self._session: Session | None = None
 
@@ -67,7 +73,11 @@ class Engine:
         """
         for _ in range(len(request.goals) + 1):
             began, limit = time.perf_counter(), chosen_limit()
+            if self.observer:
+                self.observer.before_build(request)
             built, ran = self._make(request)
+            if self.observer:
+                self.observer.after_build(built)
             read = (*built.sources, *files_read(built.record.dependencies))
             inputs = [request.root / path for path in read]
             self._refuse_overwriting(request, built, inputs)

@@ -16,7 +16,7 @@ COMMANDS = {
     "verify": "compare code as built with a plain reference, and name the step at fault",
     "compile": "build one artifact from files, with no manifest",
     "check": "find errors without assembling, linking or writing anything",
-    "watch": "build, and build again whenever a file changes",
+    "watch": "build or test, and do so again whenever a file changes",
     "inspect": "list kernels with their registers, spills, memory and occupancy",
     "bench": "time functions, and show what their kernels take",
     "plugins": "list the plugins, with their steps, options and commands",

@@ -13,6 +13,7 @@ from gpubuild.commands.goals.artifacts import program_goals
 from gpubuild.commands.goals.variants import distinct, variants_of
 from gpubuild.commands.test.bundles import bundle_files, check_bundle_folder, write_bundle
 from gpubuild.commands.test.calls import TEST, call_cases, call_goals, find_calls
+from gpubuild.commands.test.selection import select, wanted
 from gpubuild.engine.outputs import Output, write_output
 from gpubuild.engine.results import Built
 from gpubuild.execution.jobserver import free_jobs
@@ -29,9 +30,16 @@ _IGNORED = re.compile(r"\s*//+\s*(RUN|COM):")
 
 def add_flags(parser: Parser) -> None:
     parser.add_argument("files", nargs="*", metavar="FILE.mlir", help="default: those of [test]")
+    add_run_flags(parser)
+    parser.add_argument("--bundle", metavar="DIR", help="write a folder that runs them elsewhere")
+
+
+def add_run_flags(parser: Parser) -> None:
+    """Those that `watch test` has too."""
+    help = "only the tests whose names hold TEXT; repeats"
+    parser.add_argument("-k", dest="texts", action="append", default=[], metavar="TEXT", help=help)
     add_device(parser)
     parser.add_argument("--junit", metavar="FILE", help="write the results as JUnit XML")
-    parser.add_argument("--bundle", metavar="DIR", help="write a folder that runs them elsewhere")
     data = "a .npz: call the function on in0, in1… and compare with out0, out1…; repeats"
     add_call_flags(parser, "the only public one", data)
 
@@ -55,6 +63,7 @@ def run(context: Context) -> int:
     if junit:
         _check_report(Path(junit))
     file_check, timeout = find_file_check(), project.setting("test", "timeout", 120)
+    sources, calls = select(context, project, sources, calls)
 
     with Scratch() as folder:
         plain = program_goals(project, sources, Path(folder), TEST)
@@ -72,6 +81,7 @@ def run(context: Context) -> int:
         for number, call in enumerate(calls):
             stem = Path(folder, f"call{number}")
             cases += call_cases(call, built, goals, libraries[call.source], stem)
+        cases = wanted(flags.texts, cases)
         if bundle:
             return built.status or write_bundle(context, built, cases, timeout)
         results = _run_cases(context, built, cases, timeout, file_check)

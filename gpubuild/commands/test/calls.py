@@ -35,6 +35,10 @@ class Call(NamedTuple):
     rtol: float | None
     atol: float | None
 
+    @property
+    def name(self) -> str:
+        return " ".join(filter(None, [self.source, self.entry and f"@{self.entry}", self.data]))
+
 
 def find_calls(project: Project, sources: Sequence[str], flags: Namespace) -> list[Call]:
     """Those of the command line, or else the manifest's that its files and flags select."""
@@ -92,7 +96,7 @@ def call_cases(
     """One for each library that has the function. If that did not build, no job is written."""
 
     def case(entry: str | None, number: int, artifact: str) -> Case:
-        name = " ".join(filter(None, [call.source, entry and f"@{entry}", call.data]))
+        name = call._replace(entry=entry).name
         return Case(name, Path(f"{stem}-{number}.json"), "", HARNESS, artifact)
 
     own = distinct(built, goals, own) if call.source else own

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import gc
+import glob
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from gpubuild.commands.cli.context import Context
-from gpubuild.commands.goals.artifacts import require_artifacts
 from gpubuild.commands.watch.files import WatchedFiles
+from gpubuild.engine.results import Built
 from gpubuild.manifest.document import MANIFESTS
 from gpubuild.manifest.request import Request
-from gpubuild.model.diagnostics import BuildError, Diagnostic, ExitStatus
+from gpubuild.model.diagnostics import BuildError, Diagnostic
 from gpubuild.model.events import Notice, Watching
 from gpubuild.reporting.diagnostics import from_here
 from gpubuild.tracing.tracer import plugin_tracer
@@ -27,8 +28,18 @@ class StaleCode(Exception):
 
 
 class Watcher:
-    def __init__(self, context: Context, root: Path) -> None:
-        self._context, self._root = context, root
+    def __init__(
+        self,
+        context: Context,
+        root: Path,
+        command: Callable[[Context], int],
+        *,
+        test_files: Sequence[str] | None = None,
+    ) -> None:
+        """With `test_files`, it watches those and the manifest's tests too."""
+        self._context, self._root, self._command = context, root, command
+        self._test_files, self._outputs = test_files, list(context.engine.outputs)
+        context.engine.observer = self
         self._watched = WatchedFiles(root)
         self._session: Session | None = None
         self._has_loaded = False
@@ -37,7 +48,7 @@ class Watcher:
         while True:
             self._watched.add(MANIFESTS)
             try:
-                status = self._build()
+                status = self._run_command()
             except BrokenPipeError:
                 raise
             except (BuildError, OSError) as raised:
@@ -56,18 +67,24 @@ class Watcher:
         if self._session:
             self._session.close(wait=True)
 
-    def _build(self) -> ExitStatus:
-        project = self._context.project()
-        table = project.document.table
-        self._watched.add(_sources({k: v for k, v in table.items() if k != "test"}))
-        request = project.request(require_artifacts(project, self._context.flags.names))
-        self._watched.add(path for goal in request.goals for path in goal.all_sources())
+    def before_build(self, request: Request) -> None:
+        self._watched.add(
+            glob.escape(path) for goal in request.goals for path in goal.all_sources()
+        )
         self._load(request)
-        built = self._context.engine.build(request)
+
+    def after_build(self, built: Built) -> None:
         self._watched.add_dependencies(built.record.dependencies)
         for diagnostic in built.record.diagnostics:
             self._watch_cause(diagnostic)
-        return built.status
+
+    def _run_command(self) -> int:
+        files = self._test_files
+        self._watched.add(glob.escape(os.path.relpath(file, self._root)) for file in files or ())
+        table = self._context.project(required=not files).document.table
+        self._watched.add(_patterns(table if files is not None else table | {"test": {}}))
+        self._context.engine.outputs = list(self._outputs)  # the command reserves its own anew
+        return self._command(self._context)
 
     def _load(self, request: Request) -> None:
         if self._session and self._session.serves(request):
@@ -91,9 +108,12 @@ class Watcher:
             self._watched.add([diagnostic.position.path], since_build=True)
 
 
-def _sources(table: dict[str, Any]) -> Iterator[str]:
-    for key, value in table.items():
-        if isinstance(value, dict):
-            yield from _sources(value)
-        elif key == "sources":
-            yield from value
+def _patterns(value: Any, key: str = "") -> Iterator[str]:
+    if isinstance(value, dict):
+        for name, item in value.items():
+            yield from _patterns(item, name)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _patterns(item, key)
+    elif isinstance(value, str) and key in ("sources", "source", "data", "inputs"):
+        yield value

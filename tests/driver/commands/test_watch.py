@@ -4,9 +4,10 @@ import signal
 import subprocess
 import threading
 
+import numpy as np
 import pytest
 
-from support.programs import library, setter, unique
+from support.programs import library, printer, setter, unique
 from support.projects import GPUBUILD
 
 PLUGIN = """
@@ -25,9 +26,11 @@ def watching(project):
     command = [GPUBUILD, "watch", "-C", project.root.name, "--message-format=json"]
     started = []
 
-    def until_idle():
+    def until_idle(*arguments):
         if not started:
-            process = subprocess.Popen(command, cwd=project.root.parent, stdout=subprocess.PIPE)
+            process = subprocess.Popen(
+                [*command, *arguments], cwd=project.root.parent, stdout=subprocess.PIPE
+            )
             started.extend([process, threading.Timer(200, process.terminate)])
             started[1].start()
         events = []
@@ -125,3 +128,31 @@ def test_it_follows_what_a_plugin_has_read_and_keeps_in_memory(project, watching
     assert "two\n" in of(watching(), "job-finished", "output")
     save(project, "words/b", "three")
     assert "two three\n" in of(watching(), "job-finished", "output")
+
+
+def test_it_tests_again_when_the_code_a_test_or_its_data_changes(project, watching):
+    tests = '[test]\nsources = ["t/*.mlir"]\ncases = [{ entry = "a", data = "t/*.npz" }]'
+    library(project, tests, targets='["cpu"]')
+    project.write("src/a.mlir", setter("a", 1))
+    project.write("t/one.mlir", printer("a") + "// CHECK: 1")
+    project.write("t/other.mlir", "wrong")
+    np.savez(project / "t/one.npz", in0=np.int32(0), out0=np.int32(1))
+    events = watching("test", "-k", "one", "--device=cpu", "--junit=report.xml")
+    assert of(events, "test-finished", "name") == ["t/one.mlir", "@a t/one.npz"]
+    assert events[-1]["status"] == 0
+
+    save(project, "src/a.mlir", setter("a", 2))
+    events = watching()
+    assert (of(events, "test-finished", "status"), events[-1]["status"]) == (["failed"] * 2, 1)
+    save(project, "t/one.mlir", printer("a") + "// CHECK: 2")
+    assert of(watching(), "test-finished", "status") == ["passed", "failed"]
+    np.savez(project / "new.npz", in0=np.int32(0), out0=np.int32(2))
+    os.replace(project / "new.npz", project / "t/one.npz")
+    assert of(watching(), "test-finished", "status") == ["passed", "passed"]
+    save(project, "t/one_more.mlir", printer("a") + "// CHECK: 2")
+    assert of(watching(), "test-finished", "status") == ["passed"] * 3
+    assert 'tests="3"' in (project / "report.xml").read_text()
+
+
+def test_the_flags_of_tests_are_refused_for_builds(project):
+    assert "-k is for `gpubuild watch test`" in project.gpubuild("watch", "-ka", status=2).stderr
