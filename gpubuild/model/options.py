@@ -36,8 +36,8 @@ def option(
     built-in one, declare it with the same type and defaults, and as `shared`.
     """
     about = {"help": help, "debug": debug, "check": check, "needs_locations": needs_locations}
-    about |= {"shared": shared, "declaration": _declaration(sys._getframe(1))}
-    return dataclasses.field(default=default, metadata=about)
+    sharing = {"shared": shared, "declaration": _declaration(sys._getframe(1))}
+    return dataclasses.field(default=default, metadata={**about, **sharing})
 
 
 def _declaration(body: FrameType) -> object:
