@@ -64,6 +64,8 @@ def group_from(op: ir.Operation, effects: Effects) -> MatmulGroup | None:
         fill, matmul = op, after
     if not FUSABLE.is_on(matmul) or not _is_reduction(StructuredOp(matmul)):
         return None
+    if any(access.op != matmul for access in effects.accesses(matmul)):
+        return None  # A convolution may have any body, which could meet the other two in memory.
     epilogue = _next_on_same_output(matmul)
     epilogue = epilogue if epilogue is not None and _is_in_place(epilogue) else None
     return None if fill is None and epilogue is None else MatmulGroup(fill, matmul, epilogue)

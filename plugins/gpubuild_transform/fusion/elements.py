@@ -43,7 +43,7 @@ def under_views(value: ir.Value) -> ir.Value:
 def is_rearranged(value: ir.Value) -> bool:
     """Whether it is a transpose, a broadcast or a copy of another tensor, perhaps extended."""
     op = rewrite.defining_op(value, "linalg.generic")
-    if op is None or len(op.operands) != 2:
+    if op is None or (len(op.operands), len(op.results)) != (2, 1):
         return False
     if not is_elementwise(op) or not isinstance(op.operands[0].type, ir.RankedTensorType):
         return False

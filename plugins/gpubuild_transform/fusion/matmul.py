@@ -28,7 +28,7 @@ from gpubuild_transform.fusion.elements import (
     under_views,
     views_of,
 )
-from gpubuild_transform.fusion.op_kinds import is_contraction, is_elementwise, rereads
+from gpubuild_transform.fusion.op_kinds import is_contraction, is_elementwise, is_pure, rereads
 from gpubuild_transform.fusion.operand_maps import Digit, Read, Subscript, compose, trace, unview
 from gpubuild_transform.types import is_sparse_op
 
@@ -66,6 +66,8 @@ def _can_fuse(op: ir.Operation) -> bool:
     if not all(isinstance(value.type, ir.RankedTensorType) for value in op.operands):
         return False
     if not is_contraction(op) or is_sparse_op(op) or rewrite.find(op, "linalg.index"):
+        return False
+    if not is_pure(op):  # MLIR takes any body with the right maps for a convolution
         return False
     is_on_host = all(outer.name in _SEQUENTIAL for outer in rewrite.ancestors(op))
     parallel = rewrite.indexing_maps(op)[-1]
@@ -127,7 +129,7 @@ def _emit_copy(source: ir.Value, target: ir.Value) -> ir.Operation:
 
 
 def _fuse(matmul: ir.Operation, epilogue: ir.Operation, number: int, inlines_init: bool) -> bool:
-    """False if the epilogue splits a loop that the matmul's subscripts cannot follow."""
+    """False if the matmul's subscripts cannot be given in the epilogue's loops."""
     operand, maps = epilogue.operands[number], rewrite.indexing_maps(epilogue)
     views, own, rank = views_of(operand), rewrite.indexing_maps(matmul)[-1], maps[0].n_dims
     at = unview(operand, [[Digit(result)] for result in maps[number].results])
@@ -153,8 +155,8 @@ def _reads(
 ) -> list[Read] | None:
     """Its inputs, for new loops in which its own are `loops`, from as far back as can be."""
     direct = []
-    for operand, map in zip(matmul.operands[:-1], rewrite.indexing_maps(matmul), strict=False):
-        if (subscripts := compose(map, loops)) is None:
+    for number, operand in enumerate(matmul.operands[:-1]):
+        if (subscripts := compose(matmul, number, loops)) is None:
             return None
         direct.append(Read(operand, subscripts))
     elements = zip(direct, rewrite.body_arguments(matmul), strict=False)

@@ -79,10 +79,9 @@ def trace(read: Read) -> Read:
     tensor, subscripts, extensions = read
     if is_rearranged(source := under_views(tensor)):
         op = source.owner.operation
-        input_map, output_map = rewrite.indexing_maps(op)
-        positions = (result.position for result in output_map.results)
+        positions = (result.position for result in rewrite.indexing_maps(op)[-1].results)
         loops = dict(zip(positions, unview(tensor, subscripts), strict=True))
-        if (composed := compose(input_map, [loops[n] for n in sorted(loops)])) is not None:
+        if (composed := compose(op, 0, [loops[n] for n in sorted(loops)])) is not None:
             casts = [(cast.name, cast.result.type) for cast in rewrite.body_ops(op)[:-1]]
             return trace(Read(op.operands[0], composed, (*casts, *extensions)))
     if is_extended(tensor):
@@ -109,20 +108,35 @@ def unview(tensor: ir.Value, at: list[Subscript]) -> list[Subscript]:
     return at
 
 
-def compose(map: ir.AffineMap, loops: Sequence[Subscript]) -> list[Subscript] | None:
-    """The map's results at these values. None if one would multiply by a dynamic size."""
-    found = []
-    for result in map.results:
+def compose(op: ir.Operation, operand: int, loops: Sequence[Subscript]) -> list[Subscript] | None:
+    """An operand's subscripts at these values of the op's loops. None if no map can give them."""
+    found, shape = [], op.operands[operand].type.shape
+    for result, size in zip(rewrite.indexing_maps(op)[operand].results, shape, strict=True):
         if isinstance(result, ir.AffineDimExpr):
             found.append(loops[result.position])
-        elif (expression := _substitute(result, loops)) is None:
+            continue
+        if (expression := _substitute(result, loops)) is None:
             return None
-        else:
-            found.append([Digit(expression)])
+        # `row + window` at row 0 is a bare loop, which linalg takes to be as long as the axis.
+        is_bare = isinstance(expression.maybe_downcast(), ir.AffineDimExpr)
+        if is_bare and size != _static_range(op, loops, expression):
+            return None
+        found.append([Digit(expression)])
     return found
 
 
+def _static_range(op: ir.Operation, loops: Sequence[Subscript], loop: ir.AffineExpr) -> int | None:
+    """The size of a new loop, if it is one of the op's own and an operand's type gives that."""
+    for operand, map in zip(op.operands, rewrite.indexing_maps(op), strict=True):
+        for axis, result in enumerate(map.results):
+            digits = loops[result.position] if isinstance(result, ir.AffineDimExpr) else ()
+            if [d.expression for d in digits] == [loop] and not operand.type.is_dynamic_dim(axis):
+                return int(operand.type.shape[axis])
+    return None
+
+
 def _substitute(expression: ir.AffineExpr, loops: Sequence[Subscript]) -> ir.AffineExpr | None:
+    """None if it would multiply by a dynamic size."""
     expression = expression.maybe_downcast()
     if isinstance(expression, ir.AffineConstantExpr):
         return expression

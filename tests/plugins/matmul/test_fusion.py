@@ -23,6 +23,16 @@ ZEROS = """%zero = arith.constant 0.0 : f32
 """
 ANY3 = "tensor<?x?x?xf32>"
 WIDE, DEEP, IMAGE = "tensor<12x40xf32>", "tensor<4x6xf32>", "tensor<1x16x6x8xf32>"
+ROW = "tensor<6xf32>"
+WINDOWED = """linalg.generic {{iterator_types = ["parallel", "reduction"], indexing_maps = [
+    affine_map<(i, k) -> (i + k)>, affine_map<(i, k) -> (k)>, affine_map<(i, k) -> (i)>]}} {} {{
+  ^bb0(%x: f32, %y: f32, %sum: f32):
+    {}
+    %scaled = arith.mulf %x, %scale : f32
+    %term = arith.mulf %scaled, %y : f32
+    %next = arith.addf %sum, %term : f32
+    linalg.yield %next : f32
+}}"""
 
 
 def fill_and_multiply(a, b, c):
@@ -43,6 +53,33 @@ def layer(x, weights, bias, residual, out):
 def biased_convolution(image, filter, bias, out):
     sums = np.einsum("nchwuv,fcuv->nfhw", windows(image, (3, 3), (1, 1), (1, 1)), filter)
     out[...] = abs(sums + bias[:, None, None])
+
+
+def first_pixel(size, **more):
+    """A convolution of stride 2, of whose result the epilogue reads one row and column."""
+    pixel = "tensor<2x1x1x5xf32>"
+    return on_tensors(
+        [Array((2, size, size, 4)), Array((3, 3, 4, 5)), Array((2, 5))],
+        ZEROS.format(pixel)
+        + f"""%p = linalg.conv_2d_nhwc_hwcf {{strides = dense<2> : tensor<2xi64>}}
+            ins(%ta, %tb : $a, $b) outs(%zeros : {pixel}) -> {pixel}
+          %room = tensor.empty() : $c
+          %r = linalg.generic {{iterator_types = ["parallel", "parallel"], indexing_maps = [
+              affine_map<(n, f) -> (n, 0, 0, f)>, affine_map<(n, f) -> (n, f)>]}}
+              ins(%p : {pixel}) outs(%room : $c) {{
+            ^bb0(%x: f32, %_: f32):
+              %y = arith.negf %x : f32
+              linalg.yield %y : f32
+          }} -> $c""",
+        lambda a, b, out: np.negative(np.einsum("nuvc,uvcf->nf", a[:, :3, :3], b), out=out),
+        **more,
+    )
+
+
+def scaled_by_its_first(signal, weights, out):
+    out[...] = 1
+    for i, k in np.ndindex(6, 3):
+        out[i] += signal[i + k] * out[0] * weights[k]
 
 
 CASES = {
@@ -161,6 +198,61 @@ CASES = {
           %r = math.absf %split : $c""",
         lambda a, b, out: biased_convolution(a, b, np.zeros(16), out.reshape(1, 16, 6, 8)),
         launches=1,
+    ),
+    "window_as_large_as_its_image": first_pixel(3, launches=1),
+    "window_smaller_than_its_image": first_pixel(4),
+    "operand_that_is_the_start_of_a_signal": on_tensors(
+        [Array((9,)), Array((5, 6)), Array((6,))],
+        ZEROS.format(ROW)
+        + """%room = tensor.empty() : tensor<1x5xf32>
+          %frames = linalg.generic {iterator_types = ["parallel", "parallel"],
+              indexing_maps = [affine_map<(i, k) -> (i + k)>, affine_map<(i, k) -> (i, k)>]}
+              ins(%ta : $a) outs(%room : tensor<1x5xf32>) {
+            ^bb0(%x: f32, %_: f32):
+              linalg.yield %x : f32
+          } -> tensor<1x5xf32>
+          %frame = tensor.collapse_shape %frames [[0, 1]] : tensor<1x5xf32> into tensor<5xf32>
+          %r = linalg.vecmat ins(%frame, %tb : tensor<5xf32>, $b) outs(%zeros : $c) -> $c""",
+        lambda a, b, out: np.matmul(a[:5], b, out=out),
+    ),
+    "operand_from_an_op_with_two_outputs": on_tensors(
+        [Array((4, 5)), Array((5, 6)), Array((4, 6))],
+        ZEROS.format(DEEP)
+        + """%room = tensor.empty() : $a
+          %both:2 = linalg.generic {iterator_types = ["parallel", "parallel"],
+              indexing_maps = [affine_map<(i, k) -> (i, k)>, affine_map<(i, k) -> (i, k)>]}
+              outs(%ta, %room : $a, $a) {
+            ^bb0(%x: f32, %_: f32):
+              linalg.yield %x, %zero : f32, f32
+          } -> ($a, $a)
+          %p = linalg.matmul ins(%both#0, %tb : $a, $b) outs(%zeros : $c) -> $c
+          %r = linalg.matmul ins(%both#1, %tb : $a, $b) outs(%p : $c) -> $c""",
+        np.matmul,
+    ),
+    "body_that_loads_what_is_stored_before_the_epilogue": Case(
+        [Array((6,))],
+        f"""%signal = arith.constant dense<[1., 2., 3., 4., 5., 6., 7., 8.]> : tensor<8xf32>
+          %weights = arith.constant dense<[1., 0., 2.]> : tensor<3xf32>
+          {ZEROS.format(ROW)}
+          %p = """
+        + WINDOWED.format(
+            f"ins(%signal, %weights : tensor<8xf32>, tensor<3xf32>) outs(%zeros : {ROW})",
+            "%scale = memref.load %a[%c0] : !a",
+        )
+        + f""" -> {ROW}
+          %big = arith.constant 1000.0 : f32
+          memref.store %big, %a[%c0] : !a
+          %r = arith.negf %p : {ROW}
+          bufferization.materialize_in_destination %r in writable %a : ({ROW}, !a) -> ()""",
+        lambda a: np.multiply(np.arange(7, 25, 3), -a[0], out=a),
+    ),
+    "body_that_loads_its_filled_output": Case(
+        [Array((8,)), Array((3,)), Array((6,))],
+        FILL
+        + WINDOWED.format(
+            "ins(%a, %b : !a, !b) outs(%c : !c)", "%scale = memref.load %c[%c0] : !c"
+        ),
+        scaled_by_its_first,
     ),
     "both_operands_broadcast_along_the_depth": on_tensors(
         [Array((4,)), Array((6,)), Array((4, 6))],
