@@ -23,17 +23,15 @@ def schedule(kernel: DerivedKernel, targets: Sequence[Target], options: MatmulOp
         return
     with rewrite.before(kernel.op):
         reason = _why_untiled(matmul, kernel.work, options)
-    if reason is not None:
-        kernel.explain(f"untiled: {reason}")
+    features, limits = targets[0].features, [target.limits for target in targets]
+    is_small = kernel.work.variant == "small"
+    if reason or not (chosen := choose_configuration(matmul, features, limits, options, is_small)):
+        kernel.explain(f"untiled: {reason or 'the target allows no block as large as a tile'}")
         if kernel.work.role == "whole" and matmul.accumulator != matmul.element:
             _widen_accumulator(kernel.lower(), matmul.accumulator)
         return
-    features = targets[0].features
-    configuration = choose_configuration(matmul, features, options, kernel.work.variant == "small")
-    kernel.explain(describe(configuration, matmul, features, options))
-    limits = [target.limits for target in targets]
-    shape = emit_tiled(kernel, matmul, Tiling(configuration, features), limits)
-    kernel.claim(shape, configuration)
+    kernel.explain(describe(chosen, matmul, features, options))
+    kernel.claim(emit_tiled(kernel, matmul, Tiling(chosen, features), limits), chosen)
 
 
 def _why_untiled(matmul: Matmul, work: Work, options: MatmulOptions) -> str | None:

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from mlir import ir
 
+from gpubuild.api import Limits
 from gpubuild.api.kernel import Configuration, Feature
-from gpubuild_matmul.configuration.heuristics import block_tile, fit
+from gpubuild_matmul.configuration.heuristics import block_tile, fit, smaller_tiles
 from gpubuild_matmul.options import MatmulOptions
 from gpubuild_matmul.recognition.matmul import Matmul
 
@@ -30,18 +33,43 @@ class Tiling:
 
 
 def choose_configuration(
-    matmul: Matmul, features: Feature, options: MatmulOptions, is_small: bool
+    matmul: Matmul,
+    features: Feature,
+    limits: Sequence[Limits],
+    options: MatmulOptions,
+    is_small: bool,
+) -> Configuration | None:
+    """With the tile that is asked for, or else the best within the limits. None if none is."""
+    if options.matmul_tile:
+        return _configure(matmul, features, options, *options.matmul_tile)
+    rows, columns = block_tile(matmul, is_small)
+    tiles = smaller_tiles(rows, min(columns, 64) if matmul.accumulator.width > 32 else columns)
+    candidates = (_configure(matmul, features, options, *tile) for tile in tiles)
+    return next((c for c in candidates if all(_fits(c, matmul, limit) for limit in limits)), None)
+
+
+def _fits(configuration: Configuration, matmul: Matmul, limits: Limits) -> bool:
+    """With one stage: the pipeliner adds only those that there is memory for."""
+    rows, columns, depth = configuration.tile
+    left, right = matmul.left.access.element_size, matmul.right.access.element_size
+    has_threads = configuration.threads <= min(limits.threads, limits.block[0])
+    return has_threads and (rows * left + columns * right) * depth <= limits.shared
+
+
+def _configure(
+    matmul: Matmul,
+    features: Feature,
+    options: MatmulOptions,
+    rows: int,
+    columns: int,
+    depth: int | None = None,
 ) -> Configuration:
     uses_mma = _suits_mma(matmul, options) and Feature.MMA in features and options.matmul == "auto"
     is_async = Feature.ASYNC_COPY in features
     sizes = [operand.access.element_size for operand in (matmul.left, matmul.right)]
     is_wide = matmul.accumulator.width > 32
 
-    if options.matmul_tile:
-        rows, columns, depth = options.matmul_tile
-    else:
-        rows, columns = block_tile(matmul, is_small)
-        columns = min(columns, 64) if is_wide else columns
+    if depth is None:
         # Without async copies, the next tiles wait in registers, and Vulkan may allow only 32 KiB.
         budget = _STAGE if is_async else _STAGE // 2
         most = min(64 if uses_mma else 32, budget // ((rows + columns) * max(*sizes, 2)))

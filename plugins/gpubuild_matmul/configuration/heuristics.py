@@ -59,15 +59,23 @@ def is_large(matmul: Matmul) -> Flag:
 
 def block_tile(matmul: Matmul, is_small: bool) -> tuple[int, int]:
     """The largest that leaves a block for each multiprocessor."""
-    rows, columns = _fitted(matmul, _SMALL_TILE if is_small else (_LARGEST, _LARGEST))
+    largest = _fitted(matmul, _SMALL_TILE if is_small else (_LARGEST, _LARGEST))
     batch, height, width = matmul.batch.known, matmul.rows.known, matmul.columns.known
-    while batch is not None and height is not None and width is not None:
+    if batch is None or height is None or width is None:
+        return largest
+    for rows, columns in smaller_tiles(*largest):
         blocks = batch * math.ceil(height / rows) * math.ceil(width / columns)
-        enough = _BUSY if max(rows, columns) > 2 * _SMALLEST else _BUSY // 2
-        if blocks >= enough or max(rows, columns) == _SMALLEST:
+        if blocks >= (_BUSY if max(rows, columns) > 2 * _SMALLEST else _BUSY // 2):
             break
-        rows, columns = (rows // 2, columns) if rows >= columns else (rows, columns // 2)
     return rows, columns
+
+
+def smaller_tiles(rows: int, columns: int) -> Iterator[tuple[int, int]]:
+    """This tile, and then each half of the one before."""
+    yield rows, columns
+    while max(rows, columns) > _SMALLEST:
+        rows, columns = (rows // 2, columns) if rows >= columns else (rows, columns // 2)
+        yield rows, columns
 
 
 def fit(size: int | None, most: int) -> int:

@@ -30,9 +30,9 @@ def inspect(project, *flags):
     return kernels
 
 
-def call(project, source, calls, *flags):
+def call(project, source, calls, *flags, **more):
     """Call functions of a library on the cpu device. Returns each call's output, and the trace."""
-    project.compile(source, "--python=kernels.py", *flags, output="libkernels.so")
+    project.compile(source, "--python=kernels.py", *flags, output="libkernels.so", **more)
     np.savez(project / "in.npz", *(array for _, *arrays in calls for array in arrays))
     script = f"""
 import kernels, numpy as np
@@ -182,3 +182,27 @@ def test_the_debug_profile_tiles_a_fused_matmul_and_checks_loops_and_both_sum_in
     kernels = inspect(project, "--target=cpu", "--profile=debug")
     assert "tiles, tensor cores" in kernels["half_matmul"]["schedule"]
     assert "checks assertions or bounds" in kernels["loops_loop"]["schedule"]
+
+
+@pytest.mark.parametrize(
+    ("limits", "schedule"),
+    [
+        ("threads=64", "16x16x32 tiles"),
+        ("static_shared=4096, shared=4096", "16x16x32 tiles"),
+        ("threads=32", "untiled: the target allows"),
+    ],
+)
+def test_a_tile_stays_within_the_limits_of_an_added_target(project, limits, schedule):
+    plugin = f"""
+        from gpubuild.api import hookimpl
+
+        @hookimpl
+        def gpubuild_register(registry):
+            registry.add_target("board", like="cpu", {limits})
+    """
+    project.plugins = [project.write("board.py", plugin).name]
+    a, b, c = operands(250, 256, 24, "f4")
+    source = function("layer", 250, 256, 24, "f32")
+    (output,), _ = call(project, source, [("layer", a, b, c)], targets=["board"])
+    np.testing.assert_allclose(output, exact(a, b, c), atol=1e-4)
+    assert schedule in inspect(project, "--target=board")["layer_matmul"]["schedule"]
