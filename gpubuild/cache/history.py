@@ -26,6 +26,7 @@ class History:
 
         blob = store.get((store.recall(key) or b"").decode())
         self._before: dict[str, dict[str, str]] = json.decode(blob or b"{}")
+        self._is_distrusted = store.is_distrusted
         self._now: dict[str, dict[str, str]] = {}
         self._stale: dict[str, Sequence[str]] = {}
 
@@ -38,6 +39,8 @@ class History:
 
     def why(self, label: str) -> str:
         """Why a job that has just been noted is not in the cache."""
+        if self._is_distrusted:
+            return "--no-cache"
         now, before = self._now[label], self._before.get(label)
         if not (changed := self._stale.get(label, ())[:_MOST_NAMED]):
             if before is None:

@@ -66,6 +66,15 @@ class Store:
         self.failure: OSError | None = None
         """The first write that failed. A build goes on without the cache, and says so."""
         self._touched: set[str] = set()
+        self._trusted: set[str] | None = None
+
+    @property
+    def is_distrusted(self) -> bool:
+        return self._trusted is not None
+
+    def distrust(self) -> None:
+        """Recall only the keys that are remembered from now on."""
+        self._trusted = set()
 
     def get(self, name: str) -> bytes | None:
         data = self._read("blobs", name)
@@ -79,12 +88,16 @@ class Store:
         return name
 
     def recall(self, key: str) -> bytes | None:
+        if self._trusted is not None and key not in self._trusted:
+            return None
         name = blob_of(key, self._read("keys", key) or b"")
         self._touched.update((key, name))
         return self.get(name)
 
     def remember(self, key: str, data: bytes) -> None:
         self._touched.add(key)
+        if self._trusted is not None:
+            self._trusted.add(key)
         self._write("keys", key, f"{self.put(data)} {key}".encode())
 
     def hold(self, key: str) -> None:

@@ -37,7 +37,8 @@ def run(context: Context) -> int:
     project, flags = context.project(), context.flags
     request = project.request(require_artifacts(project, flags.names))
     built = context.engine.build(request)
-    if context.receipt_key and flags.message_format == "human" and not flags.timings:
+    is_plain = flags.message_format == "human" and not flags.timings and not flags.no_cache
+    if context.receipt_key and is_plain:
         _save_receipt(context, context.receipt_key, project, request, built)
     return built.status
 

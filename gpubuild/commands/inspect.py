@@ -2,47 +2,111 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import asdict
-from typing import Any
+import mmap
+import os
+import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from gpubuild.commands.cli.context import Context
 from gpubuild.commands.cli.flags import Parser, add_names
-from gpubuild.commands.goals.artifacts import unwritten_goals
-from gpubuild.model.kernels import BuiltKernel, Kernel, Route, dynamic_shared_of
+from gpubuild.commands.goals.artifacts import is_file_name, unwritten_goals
+from gpubuild.model.diagnostics import BuildError, Diagnostic, ExitStatus, Position, UsageError
+from gpubuild.model.inventory import Row, find_inventories, kernel_rows, schedule_rows
+from gpubuild.model.kernels import BuiltKernel, Route
 from gpubuild.planning.jobs import decode
+
+_BINARIES = (b"\x7fELF", b"!<arch>\n")
+_KERNELS_ALONE = (".fatbin", ".cubin", ".hsaco", ".spv")
+_KERNEL_SYMBOL = re.compile(rb"\0gb_kernel_[0-9a-f]{10}_(\w+)(?=\0)")
+
+
+class _Tables(NamedTuple):
+    kernel: list[Row]
+    schedule: list[Row]
+    route: list[Row]
 
 
 def add_flags(parser: Parser) -> None:
-    add_names(parser, "NAME|FILE.mlir")
+    help = "artifacts, sources, or libraries and programs that are built; default: every artifact"
+    add_names(parser, "NAME|FILE", help)
 
 
 def run(context: Context) -> int:
-    project, goals = unwritten_goals(context.choices, context.flags.names)
+    names, tables, status = context.flags.names, _Tables([], [], []), ExitStatus.DONE
+    files = [name for name in names if _is_built_file(context, name)]
+    for file in files:
+        _read_file(context, file, tables)
+    if (others := [name for name in names if name not in files]) or not files:
+        status = _build(context, others, tables)
+    context.show("kernel", for_display(tables.kernel, context.json))
+    context.show("schedule", tables.schedule)
+    context.show("route", tables.route)
+    return status
+
+
+def for_display(rows: Iterable[Row], exact: bool) -> list[Row]:
+    """Rows of kernels, as they are or for a table."""
+
+    def rounded(row: Row) -> Row:
+        kept = {name: value for name, value in row.items() if name != "configuration"}
+        return kept if row["occupancy"] is None else kept | {"occupancy": f"{row['occupancy']:.0%}"}
+
+    return list(rows if exact else map(rounded, rows))
+
+
+def _build(context: Context, names: Sequence[str], tables: _Tables) -> ExitStatus:
+    project, goals = unwritten_goals(context.choices, names)
     built = context.engine.build(project.request(goals))
-    rows: list[dict[str, Any]] = []
-    routes: list[dict[str, Any]] = []
-    schedules: list[dict[str, Any]] = []
     for index, goal in enumerate(goals):
         artifact = {"artifact": goal.name}
         for kernel in sorted(built.kernels(index), key=_place):
-            rows += [artifact | row for row in kernel_rows(kernel, context.json)]
-            schedules += [artifact | row for row in _schedules(kernel)]
+            tables.kernel.extend(artifact | row for row in kernel_rows(kernel))
+            tables.schedule.extend(artifact | row for row in schedule_rows(kernel))
         if data := built.output(index, "routes"):
-            routes += [artifact | _route(route) for route in decode(data, list[Route])]
-    context.show("kernel", rows)
-    context.show("schedule", schedules)
-    context.show("route", routes)
+            tables.route.extend(artifact | _route(route) for route in decode(data, list[Route]))
     return built.status
 
 
-def _schedules(built: BuiltKernel) -> Iterator[dict[str, Any]]:
-    for variant in built.variants:
-        if schedule := variant.kernel.schedule:
-            yield {"kernel": built.kernel.name, "target": variant.target, "schedule": schedule}
+def _is_built_file(context: Context, name: str) -> bool:
+    if not os.path.isfile(name):
+        return False
+    with open(name, "rb") as file:
+        is_binary = file.read(8).startswith(_BINARIES) or name.endswith(_KERNELS_ALONE)
+    if not is_binary or is_file_name(name):
+        return is_binary
+    table = context.project(required=False).document.table
+    return not any(name in table.get(kind, {}) for kind in ("library", "executable"))
 
 
-def _route(route: Route) -> dict[str, Any]:
+def _read_file(context: Context, name: str, tables: _Tables) -> None:
+    if name.endswith(_KERNELS_ALONE):
+        help = "inspect its source with the same --target, or read it with the vendor's tools"
+        raise UsageError(f"{name} holds kernels alone, with no list of them", help=help)
+    with open(name, "rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data:
+        try:
+            inventories = list(find_inventories(data))
+        except ValueError:
+            raise BuildError(f"{name} is damaged or cut short", help="build it again") from None
+        symbols = [] if inventories else _KERNEL_SYMBOL.findall(data)
+    for one in inventories:
+        artifact = {"artifact": one["artifact"]}
+        tables.kernel.extend(artifact | row for row in one["kernels"])
+        tables.schedule.extend(artifact | row for row in one["schedules"])
+    if inventories:
+        return
+    help = "if an older gpubuild built it, build it again; or inspect its sources"
+    if not symbols:
+        raise BuildError(f"{name} has no list of kernels that gpubuild wrote", help=help)
+    message = "this file has no list of its kernels, so only their names are known"
+    context.report(Diagnostic("warning", message, Position(name), help))
+    figures = ("target", "block", "registers", "spills", "shared", "private", "occupancy", "source")
+    unknown = dict.fromkeys((*figures, "configuration"))
+    for symbol in sorted(set(symbols)):
+        tables.kernel.append({"artifact": name, "kernel": symbol.decode(), **unknown})
+
+
+def _route(route: Route) -> Row:
     return {
         "operation": route.operation,
         "route": route.route,
@@ -54,28 +118,3 @@ def _route(route: Route) -> dict[str, Any]:
 def _place(built: BuiltKernel) -> tuple[str, int]:
     position = built.kernel.position
     return (position.path, position.line) if position else ("", 0)
-
-
-def kernel_rows(built: BuiltKernel, exact: bool) -> Iterator[dict[str, Any]]:
-    for variant in built.variants:
-        kernel, usage = variant.kernel, variant.usage
-        configuration = kernel.configuration
-        occupancy = usage.occupancy if usage else None
-        yield {
-            "kernel": kernel.name,
-            "target": variant.target,
-            "block": _block(kernel),
-            "registers": usage.registers if usage else None,
-            "spills": usage.spills if usage else None,
-            "shared": (usage.shared if usage else kernel.shared) + dynamic_shared_of(kernel),
-            "private": usage.stack if usage else kernel.private,
-            "occupancy": occupancy if exact or occupancy is None else f"{occupancy:.0%}",
-            "source": str(built.kernel.position),
-        } | ({"configuration": configuration and asdict(configuration)} if exact else {})
-
-
-def _block(kernel: Kernel) -> str | None:
-    blocks = {kernel.shape.block} if kernel.shape else {one.block for one in kernel.launches}
-    if len(blocks) != 1:
-        return None
-    return "x".join("?" if extent is None else str(extent) for extent in blocks.pop())

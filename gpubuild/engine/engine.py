@@ -16,7 +16,7 @@ from gpubuild.cache.store import Store, digest
 from gpubuild.engine.clashes import File, identity, project_files, refuse_clashes
 from gpubuild.engine.outputs import BuildFolder, Output, write_together
 from gpubuild.engine.records import Record, load_record, record_key, save_record
-from gpubuild.engine.results import Built
+from gpubuild.engine.results import Built, warnings_denied
 from gpubuild.execution.cores import usable_cores
 from gpubuild.manifest.request import Request
 from gpubuild.model.diagnostics import BuildError, Diagnostic, ExitStatus, UsageError
@@ -44,6 +44,7 @@ class Engine:
         self.outputs: list[str] = []
         """The files that the caller writes itself. No build may read or write one."""
         self.observer: Observer | None = None
+        self.denies_warnings = False
         self._inputs: list[str] = []
         self._session: Session | None = None
 
@@ -78,6 +79,9 @@ class Engine:
             built, ran = self._make(request)
             if self.observer:
                 self.observer.after_build(built)
+            if self.denies_warnings and (denial := warnings_denied(built.record.diagnostics)):
+                self.report(denial)
+                built = built.failed_by(denial)
             read = (*built.sources, *files_read(built.record.dependencies))
             inputs = [request.root / path for path in read]
             self._refuse_overwriting(request, built, inputs)
@@ -107,7 +111,7 @@ class Engine:
     def silent(self) -> Engine:
         """The same engine with no reporter, for builds that are only tried."""
         silent = copy.copy(self)
-        silent.report = Reporters([], plugins=[])
+        silent.report, silent.denies_warnings = Reporters([], plugins=[]), False
         return silent
 
     def jobserver(self) -> Jobserver | None:
@@ -172,6 +176,8 @@ class Engine:
         folder, written = BuildFolder(request.root), []
         for name, blob in built.record.emitted.items():
             folder.write(_emitted_path(request, name), built.contents(blob) or b"")
+        if "all" in request.emit:
+            folder.remove_other_steps({_emitted_path(request, n) for n in built.record.emitted})
         for index, goal in enumerate(request.goals):
             made = goal.files.keys() & (built.record.outputs[index] or {}).keys()
             runs = goal.kind in ("executable", "shared")

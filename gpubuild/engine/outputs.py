@@ -7,12 +7,14 @@ import fcntl
 import json
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from gpubuild.cache.store import PLAIN_FILE, TEMPORARY, digest, temporary_name
 from gpubuild.model.diagnostics import BuildError
+
+_STEP_FILE = re.compile(r"\d{3}-")
 
 
 class Output(NamedTuple):
@@ -140,6 +142,13 @@ class BuildFolder:
                 with open(os.open(self._index, flags, 0o666), "w") as index:
                     index.write("".join(f"\n{json.dumps(name)}" for name in sorted(new)))
             self._claimed = known | new
+
+    def remove_other_steps(self, kept: Collection[Path]) -> None:
+        """Remove what an earlier `--emit all` has left in the folders that this one has filled."""
+        folders = {path.parent for path in kept if _STEP_FILE.match(path.name)}
+        for path in (self.path / name for name in self._names()) if folders else ():
+            if path.parent in folders and _STEP_FILE.match(path.name) and path not in kept:
+                _discard(path)
 
     def clean(self) -> int:
         """Remove our files, and the folders that are then empty. Returns how many files."""

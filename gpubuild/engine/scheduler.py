@@ -152,14 +152,14 @@ class Scheduler:
             then(outcome)
 
         if batch.outcome is None:
-            return self._find(batch, answer)
+            return then(None) if self._store.is_distrusted else self._find(batch, answer)
         self._store.remember(batch.key, data := encode(batch.outcome))
         self._upload(batch, data, is_new=True)
         return then(None)
 
     def _find(self, wanted: Job | Batch, then: Callable[[bytes | None, str], None]) -> None:
         """Call `then` with what a cache has, if any, and the name of that cache if it is shared."""
-        shared_cache = self._shared_cache
+        shared_cache = None if self._store.is_distrusted else self._shared_cache
         if (data := self._store.recall(wanted.key)) is not None:
             self._upload(wanted, data, is_new=False)
         if data is not None or shared_cache is None:

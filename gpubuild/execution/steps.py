@@ -17,6 +17,7 @@ from mlir._mlir_libs import _mlir as _cext
 from gpubuild.cache.dependencies import Dependencies, changed, merge
 from gpubuild.cache.store import Store, digest
 from gpubuild.execution.reproducer import StepState, with_reproducer
+from gpubuild.execution.step_dumps import StepDumps, module_text
 from gpubuild.loading.catalog import Catalog
 from gpubuild.loading.discovery import describe_exception, raised_at
 from gpubuild.model.diagnostics import BuildError, Diagnostic, ExitStatus, message_of, position_of
@@ -34,7 +35,6 @@ _PRELOADED_DIALECTS = ("arith", "cf", "func", "gpu", "memref", "scf")
 _DIALECT_PACKAGES = tuple(_cext.globals.dialect_search_modules)
 _STRING = "-"  # what MLIR calls text that came from no file
 _MOST_FRAMES = 5000  # a step may take several for each of the 500 levels that a source may nest
-_LARGE_SOURCE = 16 << 20
 _PRODUCTS = {"module": ir.Module, "data": bytes, "code": bytes, "object": bytes}
 
 
@@ -81,12 +81,16 @@ class StepRunner:
             if tracer:
                 merge(self.dependencies, tracer.resolve(self._catalog.request.root, known))
 
-    def run(self, phase: Phase, unit: Unit) -> None:
+    def run(self, phase: Phase, unit: Unit, emitted: dict[str, bytes]) -> None:
+        """What `--emit all` keeps goes into `emitted`, also if a later step fails."""
+        dumps = StepDumps(phase, unit, emitted) if phase.emits_steps else None
         stage = PHASES[phase.name][0]
         steps = [step for step in self._catalog.steps[phase.name] if step.name in phase.steps]
         unit.cached = self._cached
         for step in steps:
             self._run(stage, step, unit, phase, is_last=step is steps[-1])
+            if dumps:
+                dumps.after(step.name)
 
     def _run(
         self, stage: str, step: Step, unit: Unit, phase: Phase, *, is_last: bool = False
@@ -270,13 +274,7 @@ def _snapshot(unit: Unit) -> tuple[str, bytes]:
         return "before.txt", unit.code
     if not isinstance(unit, ModuleUnit):
         return "", b""
-    devices = unit.device_modules if isinstance(unit, Source) else []
-    modules = (unit.module, *(device.module for device in devices))
-    # This is printed before each step of a plugin, and a model's weights would take seconds.
-    is_large = isinstance(unit, Source) and len(unit.original) > _LARGE_SOURCE
-    limits = {"large_elements_limit": 1 << 10, "use_local_scope": True} if is_large else {}
-    texts = (m.operation.get_asm(binary=True, enable_debug_info=True, **limits) for m in modules)
-    return "before.mlir", b"// -----\n".join(texts)
+    return "before.mlir", module_text(unit, with_locations=True)
 
 
 def _any_error(diagnostics: list[Diagnostic]) -> bool:

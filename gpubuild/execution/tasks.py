@@ -135,7 +135,7 @@ class _RunningJob:
             self._run_phase(phase, unit)
 
     def _run_phase(self, phase: Phase, unit: Unit) -> None:
-        self.steps.run(phase, unit)
+        self.steps.run(phase, unit, self.emitted)
         if not phase.emit:
             return
         if isinstance(unit, ModuleUnit):

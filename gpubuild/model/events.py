@@ -7,6 +7,9 @@ from typing import Any, NamedTuple
 
 from gpubuild.model.diagnostics import Diagnostic
 
+DOES_NOT_BUILD = "it does not build"
+"""How the `detail` of such a test starts."""
+
 
 class JobQueued(NamedTuple):
     """A job is needed. Its name is a verb and then its subject, like `outline src/a.mlir`."""

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from gpubuild.model.diagnostics import BuildError, Diagnostic, position_of
 from gpubuild.model.interface import Export, Symbol
+from gpubuild.model.inventory import encode_inventory
 from gpubuild.model.kernels import BuiltKernel, Derivation, Kernel, Route, Usage
 from gpubuild.model.targets import Target
 from gpubuild.model.values import frozen
@@ -246,6 +247,12 @@ class Artifact(LinkUnit):
     def blobs(self) -> list[BuiltBlob]:
         """Those of all its sources, in the order of the table `gb_blobs`."""
         return [blob for source in self.sources for blob in source.blobs]
+
+    @property
+    def inventory(self) -> bytes:
+        """The list of its kernels that `gpubuild inspect` looks for anywhere in the binary."""
+        kernels = [(source.path, kernel) for source in self.sources for kernel in source.kernels]
+        return encode_inventory(self.name, kernels)
 
     @property
     def weights_file(self) -> str:

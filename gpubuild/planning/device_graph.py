@@ -109,7 +109,13 @@ class _Group(NamedTuple):
         if outcome.diagnostics:
             # Each module again, alone and with its locations, says which line is at fault.
             alone = (
-                self.journal.result(job([m], located=True), Lowered, about=m.kernels)
+                self.journal.result(
+                    job([m], located=True),
+                    Lowered,
+                    about=m.kernels,
+                    emit_as=self.path if outcome.result is None else "",
+                    emit_for=f"{name_of(m)}.{family}",
+                )
                 for m in self.modules
             )
             complete(await gather(alone))
@@ -117,7 +123,8 @@ class _Group(NamedTuple):
             whole,
             Lowered,
             about=self.kernels,
-            emit_as=f"{self.path}.{self.name}.{family}",
+            emit_as=self.path,
+            emit_for=f"{self.name}.{family}",
             warnings=False,
         )
 

@@ -160,6 +160,7 @@ class Phase(NamedTuple):
     emit: bool
     plain: tuple[str, ...] = ()
     """As in a request."""
+    emits_steps: bool = False
 
 
 @frozen
@@ -178,7 +179,7 @@ class Job:
         for phase in self.phases:
             named[f"steps of {phase.name}"] = phase.steps
             named[f"plain steps of {phase.name}"] = phase.plain
-            named[f"--emit {phase.name}"] = phase.emit
+            named[f"--emit {phase.name}"] = phase.emit, phase.emits_steps
             named |= {f"option {phase.name}.{key}": value for key, value in phase.options.items()}
         return {name: _summary(encode(value)) for name, value in named.items()} | dict(self.tools)
 
@@ -192,7 +193,7 @@ class Outcome(NamedTuple):
     """The encoded result, or None if the job failed."""
     diagnostics: tuple[Diagnostic, ...]
     emitted: dict[str, bytes]
-    """What --emit keeps, by the end of its file name."""
+    """What --emit keeps, by the end of its file name; for a step's IR, by `/` and its name."""
     encoded_dependencies: bytes = b"{}"
     """What it has read besides its inputs, as JSON, which can hold a name that is not UTF-8."""
 

@@ -24,15 +24,16 @@ class Journal:
         """Those that have been reported."""
         self.dependencies: Dependencies = {}
         """Those of steps, and not of the C compiler."""
-        self._emitted: list[tuple[Order, str, bytes]] = []
+        self._emitted: list[tuple[Order, object, dict[str, bytes]]] = []
         self._pending: list[tuple[Order, Diagnostic, str]] = []
         self._report = report
         self._first_jobs: dict[object, str] = {}
 
     @property
     def emitted(self) -> dict[str, bytes]:
-        """Of two with one name, the later stands."""
-        return {name: data for _, name, data in sorted(self._emitted, key=itemgetter(0))}
+        """Of two jobs that do the same with other options, the later's files stand."""
+        last = {subject: files for _, subject, files in sorted(self._emitted, key=itemgetter(0))}
+        return {name: data for files in last.values() for name, data in files.items()}
 
     @property
     def has_diagnostics(self) -> bool:
@@ -45,9 +46,13 @@ class Journal:
         *,
         about: Sequence[Kernel] = (),
         emit_as: str = "",
+        emit_for: str = "",
         warnings: bool = True,
     ) -> T:
-        """Wait for a job, and keep what it leaves. `about` are the kernels that it compiles."""
+        """Wait for a job, and keep what it leaves. `about` are the kernels that it compiles.
+
+        Its files are named for the source or artifact `emit_as`, and for its part `emit_for`.
+        """
         outcome, order = await outcome_of(job), await current_order()
         if job.phases:
             merge(self.dependencies, outcome.dependencies)
@@ -56,8 +61,9 @@ class Journal:
                 position = diagnostic.position or _fallback(diagnostic, job, about)
                 label = job.label if about else ""
                 self._pending.append((order, replace(diagnostic, position=position), label))
-        if emit_as:
-            self._emitted += [(order, emit_as + end, data) for end, data in outcome.emitted.items()]
+        if emit_as and outcome.emitted:
+            files = {_name(emit_as, emit_for, end): data for end, data in outcome.emitted.items()}
+            self._emitted.append((order, (emit_as, emit_for, job.task.__class__), files))
         if outcome.result is None:
             raise Failed
         return decode(outcome.result, type)
@@ -81,6 +87,15 @@ class Journal:
         if diagnostic not in self.diagnostics:
             self.diagnostics.append(diagnostic)
             self._report(diagnostic)
+
+
+def _name(owner: str, part: str, end: str) -> str:
+    """The steps of a source and of its kernels share a folder, whose listing gives their order."""
+    part = part and f".{part}"
+    if not end.startswith("/"):
+        return owner + part + end
+    step, dot, suffix = end.partition(".")
+    return owner + step + part + dot + suffix
 
 
 def _fallback(diagnostic: Diagnostic, job: Job, about: Sequence[Kernel]) -> Position | None:

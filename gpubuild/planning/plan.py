@@ -63,7 +63,8 @@ class Plan(NamedTuple):
                 tuple(s.name for s in steps),
                 tuple(s.identity(phase) for s in plain),
             )
-            planned.append(Phase(phase, names, options, stage in request.emit, identities))
+            emits, emits_steps = stage in request.emit, "all" in request.emit
+            planned.append(Phase(phase, names, options, emits, identities, emits_steps))
             layers += [layer.replaced for layer in plain if layer.replaced]
             used += [(phase, layer) for layer in layers]
         optional = self.catalog.optional_tools.fingerprints([s for p in planned for s in p.steps])

@@ -16,18 +16,19 @@ _ALIGNMENT = 8
 _PLACEHOLDER_BYTES = 16
 _ENTRY_BYTES = 24  # a gb_blob_place
 _NT_GNU_BUILD_ID = 3
+_INVENTORY = ".gpubuild.kernels"  # it is never loaded, and so no linker collects it as garbage
 
 
 def embed_blobs(artifact: Artifact) -> None:
     """Reserve space in the artifact for the blobs, which are written there once it is linked."""
     objects = tuple(blob.data for blob in artifact.blobs if blob.section is None)
-    pools = _Pools(artifact.blobs)
+    pools = _Pools(artifact.blobs, artifact.inventory)
     artifact.embedding = Embedding(objects, pools.assembly(), pools.fill)
 
 
 class _Pools:
-    def __init__(self, blobs: Sequence[BuiltBlob]) -> None:
-        self._blobs = blobs
+    def __init__(self, blobs: Sequence[BuiltBlob], inventory: bytes) -> None:
+        self._blobs, self._inventory = blobs, inventory
         self._pools: dict[str, bytearray] = {}
         self._extents: list[bytes] = []
         for blob in blobs:
@@ -46,6 +47,8 @@ class _Pools:
             lines += [f'.section {section},"a",%progbits', f".balign {_ALIGNMENT}"]
             lines += [f"{labels[section]}:", _placeholder_directive(section)]
             lines.append(f".zero {_capacity(len(pool)) - _PLACEHOLDER_BYTES}")
+        lines += [f'.section {_INVENTORY},"",%progbits', _placeholder_directive(_INVENTORY)]
+        lines.append(f".zero {_capacity(len(self._inventory)) - _PLACEHOLDER_BYTES}")
         lines += ['.section .data.rel.ro,"aw",%progbits', ".balign 8"]
         lines += [".globl gb_blobs", ".hidden gb_blobs", "gb_blobs:"]
         for blob in self._blobs:
@@ -55,10 +58,12 @@ class _Pools:
 
     def fill(self, linked: bytes) -> bytes:
         """The artifact, from what the linker made of `assembly`."""
+        binary = bytearray(linked)
+        if (at := linked.rfind(_placeholder(_INVENTORY))) >= 0:  # a linker script may discard it
+            _patch(binary, at, _INVENTORY, self._inventory)
         table = linked.find(_placeholder("gb_blobs"))
         if table < 0:  # the linker has dropped them all, since nothing launches a kernel
-            return linked
-        binary = bytearray(linked)
+            return bytes(binary)
         for index, extent in enumerate(self._extents):
             _patch(binary, table + index * _ENTRY_BYTES, "gb_blobs", extent)
         for section, pool in self._pools.items():

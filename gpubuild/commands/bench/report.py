@@ -8,8 +8,9 @@ from typing import Any
 
 from gpubuild.commands.bench.runs import KernelCounts, Run
 from gpubuild.commands.cli.context import Context
-from gpubuild.commands.inspect import kernel_rows
+from gpubuild.commands.inspect import for_display
 from gpubuild.model.diagnostics import Diagnostic
+from gpubuild.model.inventory import kernel_rows
 from gpubuild.model.kernels import BuiltKernel
 from gpubuild.reporting.text import count
 
@@ -44,7 +45,8 @@ def _usage(run: Run, built: Sequence[BuiltKernel], exact: bool) -> Iterator[dict
     if run.kernels is not None:
         launches = {one.kernel: one.launches for one in run.kernels}
     for name, times in launches.items():
-        rows = [row for one in built if one.kernel.name == name for row in kernel_rows(one, exact)]
+        own = (one for one in built if one.kernel.name == name)
+        rows = for_display((row for one in own for row in kernel_rows(one)), exact)
         if run.device == "cpu":
             chosen = [row for row in rows if row["registers"] is not None]
         else:

@@ -17,6 +17,7 @@ from gpubuild.commands.cli.flags import reporting_flags
 from gpubuild.commands.cli.parser import COMMANDS, command_parser
 from gpubuild.engine.engine import Engine
 from gpubuild.engine.outputs import BuildFolder
+from gpubuild.engine.results import warnings_denied
 from gpubuild.execution.signals import status_after, unwind_on_termination
 from gpubuild.manifest.document import find_document
 from gpubuild.model.diagnostics import BuildError, Diagnostic, ExitStatus, UsageError
@@ -77,7 +78,19 @@ def _attempt(
         if refusal:
             raise refusal
         context = Context(flags, engine, _change_folder(flags.directory), receipt_key)
-        return _run_timed(context) if flags.timings else int(flags.gpubuild_run(context))
+        engine.denies_warnings = flags.deny_warnings
+        if flags.no_cache:
+            engine.store.distrust()
+        status = _run_timed(context) if flags.timings else int(flags.gpubuild_run(context))
+        # Commands and caches warn too, outside any build.
+        if (
+            flags.deny_warnings
+            and not status
+            and (denial := warnings_denied(engine.report.warnings))
+        ):
+            engine.report(denial)
+            return denial.status
+        return status
     except BuildError as error:
         engine.report(from_here(error.diagnostic, _manifest_folder(error.diagnostic)))
         return error.status

@@ -29,8 +29,10 @@ def add_shared_flags(parser: Parser) -> None:
     add("--target", action="append", default=[], metavar="T", help=help)
     help = "set a manifest key; a value that is not TOML is a string"
     add("--set", action="append", default=[], metavar="KEY=VALUE", help=help)
-    help = "keep that stage's IR in build/PROFILE/emit/; repeats"
-    add("--emit", action="append", default=[], choices=STAGES, metavar="STAGE", help=help)
+    help = "keep that stage's IR in build/PROFILE/emit/, or with `all` each step's; repeats"
+    add("--emit", action="append", default=[], choices=(*STAGES, "all"), metavar="STAGE", help=help)
+    add("--deny-warnings", action="store_true", help="fail on a warning, and write no artifact")
+    add("--no-cache", action="store_true", help="run every job again, and renew the cache")
     add("--explain", action="store_true", help="say why each job ran")
     add("--timings", action="store_true", help="write build/PROFILE/timings.json, for Perfetto")
     help = "human (default); json, a line for each event; github, which adds annotations"
@@ -54,8 +56,8 @@ def reporting_flags(arguments: Sequence[str]) -> argparse.Namespace:
     return options
 
 
-def add_names(parser: Parser, metavar: str = "NAME") -> None:
-    parser.add_argument("names", nargs="*", metavar=metavar, help="default: every artifact")
+def add_names(parser: Parser, metavar: str = "NAME", help: str = "default: every artifact") -> None:
+    parser.add_argument("names", nargs="*", metavar=metavar, help=help)
 
 
 def add_device(parser: Parser) -> None:

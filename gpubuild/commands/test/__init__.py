@@ -21,7 +21,7 @@ from gpubuild.execution.scratch import Scratch
 from gpubuild.harness import runner
 from gpubuild.harness.runner import Case, Result
 from gpubuild.model.diagnostics import BuildError, Position, UsageError
-from gpubuild.model.events import Notice, TestFinished
+from gpubuild.model.events import DOES_NOT_BUILD, Notice, TestFinished
 from gpubuild.model.text import SAVE_AS_UTF8, UNDECODED, lines_of
 from gpubuild.toolchain.file_check import find_file_check
 
@@ -130,7 +130,7 @@ def _checks(root: Path, source: str) -> str:
 def _build_failure(built: Built, case: Case) -> str:
     errors = [d for d in built.record.diagnostics if d.severity == "error"]
     own = [d for d in errors if d.position and d.position.path == case.name] or errors
-    return "\n".join(["it does not build", *(f"{d.position or 'error'}: {d.message}" for d in own)])
+    return "\n".join([DOES_NOT_BUILD, *(f"{d.position or 'error'}: {d.message}" for d in own)])
 
 
 def _check_report(path: Path) -> None:

@@ -4,10 +4,11 @@ import pty
 import re
 import subprocess
 
+import numpy as np
 import pytest
 
 from gpubuild.commands.cli.parser import COMMANDS
-from support.programs import prints
+from support.programs import prints, setter
 from support.projects import GPUBUILD, ROOT
 
 MANIFEST = """
@@ -85,9 +86,23 @@ def test_annotations_name_files_from_the_top_of_the_repository(project):
     project.write("gpu/gpubuild.toml", '[project]\ntargets = ["cpu"]\n[test]\nsources = ["t/*"]')
     project.write("gpu/t/broken.mlir", "// Two.\n  wrong")
     project.write("gpu/t/unequal.mlir", "// Eight.\n// CHECK: 8" + prints(7))
-    printed = project.gpubuild("test", "-C", "gpu/t", "--message-format=github", status=1).stdout
-    assert "::error file=gpu/t/broken.mlir,line=2,col=3::" in printed
-    assert "::error file=gpu/t/unequal.mlir,line=2,col=11::" in printed
+    failing = '%no = arith.constant false\n  cf.assert %no, "oh dear"\n  return'
+    project.write("gpu/t/asserts.mlir", f"// Three.\nfunc.func @main() {{\n{failing}\n}}")
+    exits = "func.func @main() -> i32 {\n%s = arith.constant 4 : i32\nreturn %s : i32\n}"
+    project.write("gpu/t/exits.mlir", f"// Four.\n\n{exits}")
+    project.write("gpu/f.mlir", "// One.\n// Two.\n" + setter("f"))
+    np.savez(project / "gpu/f.npz", in0=np.int32(0), out0=np.int32(2))
+    case = '--set=test.cases=[{source = "f.mlir", data = "f.npz"}]'
+    done = project.gpubuild("test", "-C", "gpu/t", case, "--message-format=github", status=1)
+    assert sorted(line.split("::")[1] for line in done.stdout.splitlines()) == [
+        "error file=gpu/f.mlir,line=4",
+        "error file=gpu/t/asserts.mlir,line=4",
+        "error file=gpu/t/broken.mlir,line=2,col=3",
+        "error file=gpu/t/exits.mlir,line=3",
+        "error file=gpu/t/unequal.mlir,line=2,col=11",
+    ]
+    done = project.gpubuild("build", "-C", "gpu", "no", "--message-format=github", status=2)
+    assert done.stdout.startswith("::error file=gpu/gpubuild.toml,line=1::")
 
 
 @pytest.mark.parametrize(

@@ -3,5 +3,5 @@
 
 #include "gpubuild/support.h"
 
-/* One line for stderr or the caller's log. */
+/* One line for stderr or the caller's log, unless that has had it before. */
 void gb_notice(const char *format, ...) GB_PRINTF(1);
