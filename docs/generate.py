@@ -81,7 +81,9 @@ def keys():
         if name.startswith("budget.kernel."):  # the same keys as `budget`, which the page says
             continue
         owner = ", ".join(tables).replace("`[library.NAME]`, `[executable.NAME]`", "an artifact")
+        owner = re.sub(r"library\.NAME(\..*), .*", r"ARTIFACT\1", owner)
         kind = type_name(value.type) + ("; required" if value.required else "")
+        kind += f" without `{value.unless}`" if value.unless else ""
         yield "" if owner == above else owner, f"`{name}`", kind, value.help
         above = owner
 

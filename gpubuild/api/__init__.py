@@ -38,6 +38,7 @@ from gpubuild.model.kernels import (
     Variant,
     kernel_symbol,
 )
+from gpubuild.model.linkage import Definition, Linkage, Part, Summary
 from gpubuild.model.options import option
 from gpubuild.model.registry import Registry
 from gpubuild.model.steps import Steps
@@ -86,6 +87,7 @@ __all__ = [
     "BuiltSource",
     "CCompiler",
     "Command",
+    "Definition",
     "Device",
     "DeviceCode",
     "DeviceModule",
@@ -100,9 +102,11 @@ __all__ = [
     "KernelFormat",
     "Launch",
     "Limits",
+    "Linkage",
     "MissingError",
     "ModuleUnit",
     "OptionalTool",
+    "Part",
     "Platform",
     "Position",
     "Registry",
@@ -114,6 +118,7 @@ __all__ = [
     "SparseType",
     "Stack",
     "Steps",
+    "Summary",
     "Symbol",
     "Target",
     "Tool",

@@ -51,6 +51,8 @@ DECLARED_TYPE = Tag("declared", str)
 """On a function or a global: its type as the user wrote it, for messages. Else its present type."""
 LINK_SYMBOL = Tag("symbol", str)
 """On the declaration of a global: the symbol by which `link` defines it. Else the link fails."""
+IMPORT_OBSTACLE = Tag("obstacle", str)
+"""On the declaration of another source's function: why no kernel can have a copy, for warnings."""
 HAS_2_TO_4_PATTERN = Tag("has_pattern", bool)
 """On a `gpu.create_2to4_spmat`: its matrix is known to be 2:4. Else that is checked at run time."""
 FUSABLE = Tag("fusable", bool)

@@ -165,7 +165,7 @@ class Engine:
         everything = list(flagged)
         for goal, outputs in zip(request.goals, built.record.outputs, strict=True):
             files = [path for role, path in goal.files.items() if role in (outputs or ())]
-            own = [root / path for path in (*goal.sources, *goal.c.sources, *goal.c.libraries)]
+            own = [root / path for path in goal.own_files()]
             refuse_clashes(files, own if name else theirs)
             everything += files
         refuse_clashes(everything, ())

@@ -110,12 +110,12 @@ def _commands(request: Request) -> list[object]:
 
 
 def _has_c(request: Request) -> bool:
-    codes = (each.c for goal in request.goals for each in (goal, *goal.libraries))
+    codes = (each.c for goal in request.goals for each in goal.with_providers())
     return any(code.sources or code.link_flags for code in codes)
 
 
 def has_cxx(request: Request) -> bool:
-    return any(each.c.has_cxx for goal in request.goals for each in (goal, *goal.libraries))
+    return any(each.c.has_cxx for goal in request.goals for each in goal.with_providers())
 
 
 def _cxx_facts() -> object:

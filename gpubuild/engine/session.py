@@ -70,7 +70,7 @@ class Session:
         if report.plugins is None:
             report.plugins = catalog.hooks.reporters()
         plan = make_plan(request, catalog, sources, probe)
-        journal = Journal(lambda diagnostic: report(from_here(diagnostic, request.root)))
+        journal = Journal(lambda found: report(from_here(found, request.root)), plan.in_file)
         history = History(store, history_key(request.root, request.profile))
         with ExitStack() as stack:
             stack.callback(self._discard_if_upgraded, journal, began)

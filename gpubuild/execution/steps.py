@@ -91,6 +91,8 @@ class StepRunner:
             self._run(stage, step, unit, phase, is_last=step is steps[-1])
             if dumps:
                 dumps.after(step.name)
+            if isinstance(unit, Source) and unit.is_stopped:
+                return
 
     def _run(
         self, stage: str, step: Step, unit: Unit, phase: Phase, *, is_last: bool = False

@@ -20,6 +20,7 @@ from gpubuild.model.units import (
     Artifact,
     Blob,
     DeviceCode,
+    DeviceModule,
     HostCode,
     Image,
     Interface,
@@ -89,16 +90,17 @@ class _RunningJob:
 
     def _outline(self, task: jobs.OutlineTask) -> jobs.Outlined:
         module = ir.Module.create()
-        source = Source(module=module, path=task.path, data=task.source, renames=task.renames)
-        self._run(source)
-        modules = tuple(
-            jobs.OutlinedModule(_bytecode(device.module), device.kernels)
-            for device in source.device_modules
-        )
+        path, data, renames, linkage = task[:4]
+        source = Source(module=module, path=path, data=data, renames=renames, linkage=linkage)
+        for phase in self.job.phases:
+            self._run_phase(phase, source)
+            if source.is_stopped:
+                return jobs.Outlined(jobs.Bytecode(b"", b""), (), (), (), (), source.summary, True)
+        others = {one.source for one in (linkage.imports or {}).values()}
+        modules = tuple(_outlined(device, others) for device in source.device_modules)
         host = _bytecode(source.module)
-        return jobs.Outlined(
-            host, tuple(source.symbols), modules, tuple(source.routes), tuple(source.weights)
-        )
+        routes, weights = tuple(source.routes), tuple(source.weights)
+        return jobs.Outlined(host, tuple(source.symbols), modules, routes, weights, source.summary)
 
     def _lower(self, task: jobs.LowerTask) -> jobs.Lowered:
         schedule, lower = self.job.phases
@@ -150,6 +152,13 @@ class _RunningJob:
             self.emitted[f".{phase.name}.bin"] = unit.data
         if isinstance(unit, LinkUnit):
             self.emitted |= {f".link.{name}": text for name, text in unit.cc.sources.items()}
+
+
+def _outlined(device: DeviceModule, imported_from: set[str]) -> jobs.OutlinedModule:
+    """Imported code may have been inlined, but its locations name its source."""
+    code = _bytecode(device.module)
+    has_imports = any(path.encode() in code.located for path in imported_from)
+    return jobs.OutlinedModule(code, device.kernels, has_imports)
 
 
 def _bytecode(module: ir.Module) -> jobs.Bytecode:

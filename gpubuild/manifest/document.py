@@ -39,6 +39,14 @@ class Document:
     table: Table = field(default_factory=dict)
     overrides: dict[Key, Any] = field(default_factory=dict)
     data: bytes = b""
+    folder: str = ""
+    """For a dependency, its `root` as a path from that of the project that is being built."""
+    user_root: Path | None = None
+
+    @property
+    def top(self) -> Path:
+        """The root of the project that is being built, from which every source is named."""
+        return self.user_root or self.root
 
     def table_at(self, key: Key) -> Table:
         """Empty if the manifest has none there."""

@@ -7,10 +7,11 @@ from collections.abc import Mapping
 from typing import Any, Literal
 
 from gpubuild.manifest import schema
-from gpubuild.model.options import Option
+from gpubuild.model.options import Option, Scalar
 
 Json = dict[str, Any]
-_TYPES = {bool: "boolean", int: "integer", float: "number", str: "string"}
+_TYPES: dict[object, object] = {bool: "boolean", int: "integer", float: "number", str: "string"}
+_TYPES[Scalar] = ["string", "number", "boolean"]
 # Editors read patterns as JavaScript does, where `\w` is ASCII alone.
 _NAME = r"[\w\u0080-\uffff][\w\u0080-\uffff.+-]{0,99}"
 
@@ -34,7 +35,7 @@ def _node(node: schema.Node, name: str, options: Mapping[str, Mapping[str, Optio
         described = {"description": node.help, **_type(node.type)}
         if node.type is int:
             described |= {"minimum": node.least, "maximum": schema.LARGEST_INTEGER}
-        if node.required and described.get("type") == "array":
+        if node.required and not node.unless and described.get("type") == "array":
             described["minItems"] = 1
         return described
     if isinstance(node, schema.Listed):
@@ -51,8 +52,14 @@ def _node(node: schema.Node, name: str, options: Mapping[str, Mapping[str, Optio
         if not properties:
             return {"$ref": place}
         properties |= {key: {"$ref": f"{place}/properties/{key}"} for key in options[name]}
-    required = [k for k, v in node.keys.items() if isinstance(v, schema.Value) and v.required]
-    return _table(properties) | ({"required": required} if required else {})
+    needed = {k: v for k, v in node.keys.items() if isinstance(v, schema.Value) and v.required}
+    required = [key for key, value in needed.items() if not value.unless]
+    choices = (
+        name for key, value in needed.items() if value.unless for name in (key, value.unless)
+    )
+    either = [{"required": [key], "properties": {key: {"minItems": 1}}} for key in choices]
+    demands = {"required": required, "anyOf": either}
+    return _table(properties) | {key: listed for key, listed in demands.items() if listed}
 
 
 def _table(properties: Json) -> Json:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from gpubuild.manifest.document import Document, Key
 from gpubuild.manifest.request import CCode, language_of
+from gpubuild.manifest.variants import SourceVariant
 from gpubuild.model.diagnostics import suggest
 
 _IDENTIFIER = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
@@ -26,27 +27,38 @@ def read_renames(
     key: Key,
     table: dict[str, Any],
     sources: Sequence[str],
-    from_root: Callable[[str], str],
+    variants: Mapping[str, SourceVariant],
+    place_of: Callable[[str], str],
 ) -> dict[str, dict[str, str]]:
-    """The new names of functions, by their source."""
-    known = {from_root(str(document.root / source)): source for source in sources}
+    """The new names of functions, by their source. `place_of` names a path as sources are named."""
+    files = {source: variants[source].file if source in variants else source for source in sources}
     renames: dict[str, dict[str, str]] = {}
     for path, names in table.get("rename", {}).items():
-        here = (*key, "rename", path)
-        if (source := known.get(from_root(str(document.root / path)))) is None:
+        here, place = (*key, "rename", path), _real(document, place_of(path))
+        if not (chosen := [s for s, file in files.items() if _real(document, file) == place]):
             message = f"`{path}` is not one of the MLIR sources"
-            raise document.error(here, message, help=suggest(path, sources))
+            raise document.error(here, message, help=suggest(path, files.values()))
         for old in (old for old, new in names.items() if not new):
             raise document.error((*here, old), f"the new name of `{old}` is empty")
-        renames.setdefault(source, {}).update(names)
+        for source in chosen:
+            fill: Callable[[str], str] = variants[source].fill if source in variants else str
+            renames.setdefault(source, {}).update({fill(k): fill(v) for k, v in names.items()})
     return renames
+
+
+def _real(document: Document, source: str) -> str:
+    folder, name = os.path.split(document.top / source)
+    return os.path.join(os.path.realpath(folder), name)
 
 
 def read_names(
     document: Document, key: Key, table: dict[str, Any]
 ) -> dict[str, dict[str, tuple[str, ...]]]:
     """The names of each function's `arguments` and `results`."""
-    functions = table.get("function", {})
+    functions = {
+        function: {side: names for side, names in keys.items() if side != "stage"}
+        for function, keys in table.get("function", {}).items()
+    }
     for function, sides in functions.items():
         names = [(side, name) for side, listed in sides.items() for name in listed]
         for index, (side, name) in enumerate(names):

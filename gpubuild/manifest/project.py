@@ -13,6 +13,7 @@ from gpubuild.cache import states
 from gpubuild.manifest import linkage, schema
 from gpubuild.manifest.document import MANIFEST, Document, Key, find_document
 from gpubuild.manifest.request import Goal, GoalKind, Layer, Request, language_of
+from gpubuild.manifest.variants import SourceVariant, combinations
 from gpubuild.model.diagnostics import UsageError, suggest
 from gpubuild.model.weights import weights_file
 
@@ -48,6 +49,7 @@ class Project:
         self.matched: dict[str, list[str]] = {}
         """The files that each pattern has given."""
         self._profiles = self._lineage(choices.profile)
+        self._variants: dict[str, SourceVariant] = {}
 
     @classmethod
     def find(cls, choices: Choices, *, required: bool = True) -> Project:
@@ -84,8 +86,7 @@ class Project:
 
     def artifacts(self, names: Sequence[str] = (), table: str | None = None) -> list[Goal]:
         """The libraries and executables with these names, or all of them."""
-        tables = [table] if table else ["library", "executable"]
-        keys = [(kind, name) for kind in tables for name in self.document.table.get(kind, {})]
+        keys = [key for key in self._artifact_keys() if table in (None, key[0])]
         known = [name for _, name in keys]
         for name in names:
             if name not in known:
@@ -115,6 +116,7 @@ class Project:
         table = self.document.table_at(key)
         exports = table.get("exports")
         mlir = tuple(source for source in sources if not language_of(source))
+        variants = {source: self._variants[source] for source in mlir if source in self._variants}
         header = files["header"].name if "header" in files else f"{name}.h"
         binary = files["binary"]
         return Goal(
@@ -125,14 +127,36 @@ class Project:
             files=files | {"weights": binary.parent / weights_file(binary.name)},
             entry=table.get("entry", "main"),
             exports=None if exports is None else tuple(exports),
-            renames=linkage.read_renames(self.document, key, table, mlir, self._from_root),
+            renames=linkage.read_renames(self.document, key, table, mlir, variants, self._place),
             names=linkage.read_names(self.document, key, table),
             c=linkage.read_c_code(self.document, key, table, sources, binary, header),
             layers=self.layers(key),
             libraries=tuple(libraries),
             budgets=self._budgets(key),
             key=key,
+            variants=variants,
         )
+
+    def owners_of(self, file: str) -> list[Goal]:
+        """The artifacts that list the file. Another's fault is no concern of this file's."""
+
+        def lists(key: Key) -> bool:
+            table = self.document.table_at(key)
+            patterns = [
+                *table.get("sources", ()),
+                *(v["source"] for v in table.get("variants", ())),
+            ]
+            found = (match for one in patterns for match in states.matches(str(self.root), one))
+            return file in map(self._place, found)
+
+        return [self._artifact(key) for key in self._artifact_keys() if lists(key)]
+
+    def sources_of(self, file: str) -> list[str]:
+        """A file that is built by itself: its variants, if an artifact gives it any."""
+        for key in self._artifact_keys():
+            if found := [one.name for one in self._variants_at(key) if one.file == file]:
+                return found
+        return [file]
 
     def source(self, file: str) -> str:
         """A file named on the command line, as sources are named: by its path from the root."""
@@ -141,11 +165,42 @@ class Project:
 
     def _from_root(self, path: str) -> str:
         folder, name = os.path.split(path)
-        return os.path.relpath(os.path.join(os.path.realpath(folder), name), self.root)
+        return os.path.relpath(os.path.join(os.path.realpath(folder), name), self.document.top)
+
+    def _place(self, path: str) -> str:
+        """A path of the manifest, as sources are named."""
+        if os.path.isabs(path) or ".." in Path(path).parts:
+            return self._from_root(str(self.root / path))
+        return os.path.normpath(os.path.join(self.document.folder, path))
+
+    def _artifact_keys(self) -> list[tuple[str, str]]:
+        tables = ("library", "executable")
+        return [(kind, name) for kind in tables for name in self.document.table.get(kind, {})]
+
+    def _variants_at(self, key: Key) -> list[SourceVariant]:
+        found = []
+        for index, table in enumerate(self.document.table_at(key).get("variants", ())):
+            here = (*key, "variants", str(index))
+            matrix = combinations(self.document, (*here, "matrix"), table.get("matrix", {}))
+            for file in self.expand((*here, "source"), [table["source"]]):
+                if language_of(file):
+                    message, help = f"{file} cannot have variants", "C and C++ have macros"
+                    raise self.document.error((*here, "source"), message, help=help)
+                found += [SourceVariant(file, values) for values in matrix]
+        self._variants |= {variant.name: variant for variant in found}
+        return found
+
+    def _sources(self, key: Key) -> list[str]:
+        """A file with variants is not built by itself."""
+        files = self.expand((*key, "sources"), self.document.table_at(key).get("sources", ()))
+        variants = self._variants_at(key)
+        if varied := {os.path.realpath(self.document.top / one.file) for one in variants}:
+            files = [f for f in files if os.path.realpath(self.document.top / f) not in varied]
+        return [*files, *dict.fromkeys(variant.name for variant in variants)]
 
     def _artifact(self, key: tuple[str, str]) -> Goal:
         table, name = self.document.table[key[0]][key[1]], key[1]
-        sources = self.expand((*key, "sources"), table["sources"])
+        sources = self._sources(key)
         if key[0] == "executable":
             if name in _KEPT_NAMES:
                 help = f"{_KEPT_NAMES[name]} writes build/PROFILE/{name}; choose another name"
@@ -169,24 +224,29 @@ class Project:
                 message = f"`{pattern}` matches no file"
                 raise self.document.error(key, message, help=help, value=pattern)
             for match in matches:
-                plain = not os.path.isabs(match) and ".." not in Path(match).parts
-                name = os.path.normpath(match) if plain else self._from_root(str(self.root / match))
-                found.setdefault(os.path.realpath(self.root / match), name)
+                found.setdefault(os.path.realpath(self.root / match), self._place(match))
         return list(found.values())
 
     def layers(self, *keys: Key) -> tuple[Layer, ...]:
-        """Tables of options, the weakest first: project, each of `keys`, profiles, `--set`."""
+        """Tables of options, the weakest first: project, each of `keys`, profiles, `--set`.
+
+        Those of a function come right after those of its artifact.
+        """
         at = self.document.table_at
         stages = at(("stage",))
         shared = {s: {k: v for k, v in t.items() if k != "steps"} for s, t in stages.items()}
         layers = [Layer(("stage",), shared)]
-        layers += [Layer((*key, "stage"), at((*key, "stage"))) for key in keys if key]
-        owners = [layer.key for layer in layers]
+        for key in filter(None, keys):
+            layers.append(Layer((*key, "stage"), at((*key, "stage"))))
+            for function, table in at((*key, "function")).items():
+                if stages := table.get("stage"):
+                    layers.append(Layer((*key, "function", function, "stage"), stages, function))
+        owners = {layer.key: layer.function for layer in layers}
         layers += [Layer(key, at(key)) for key in (("profile", p, "stage") for p in self._profiles)]
         for assigned, value in self.document.overrides.items():
             owner, stage, option = assigned[:-2], *("", "", *assigned)[-2:]
             if owner in owners and option != "steps":
-                layers.append(Layer(owner, {stage: {option: value}}))
+                layers.append(Layer(owner, {stage: {option: value}}, owners[owner]))
         return tuple(layers)
 
     def _budgets(self, key: Key) -> tuple[Key, ...]:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from gpubuild.manifest.document import Document, Key
+from gpubuild.manifest.variants import SourceVariant
 from gpubuild.model.values import frozen
 
 GoalKind = Literal["executable", "shared", "static", "object", "kernels"]
@@ -18,6 +20,8 @@ class Layer(NamedTuple):
 
     key: Key
     stages: Mapping[str, Mapping[str, Any]]
+    function: str | None = None
+    """The only one that they are for."""
 
 
 def language_of(path: str) -> Literal["c", "c++"] | None:
@@ -69,10 +73,22 @@ class Goal:
     """The manifest's tables of budgets that hold for it, the widest first."""
     key: Key = ()
     """The manifest's table that has its settings."""
+    variants: Mapping[str, SourceVariant] = field(default_factory=dict)
+    """Those of `sources` that are variants."""
+    depends: tuple[Goal, ...] = ()
+    """The libraries that it depends on, however indirectly. They list none themselves."""
+
+    def with_providers(self) -> Iterator[Goal]:
+        """Itself, and each goal whose sources may join it."""
+        for goal in (self, *self.libraries):
+            yield from (goal, *goal.depends)
+
+    def own_files(self) -> Iterator[str]:
+        yield from (self.variants[s].file if s in self.variants else s for s in self.sources)
+        yield from (*self.c.sources, *self.c.libraries)
 
     def all_sources(self) -> Iterator[str]:
-        for goal in (self, *self.libraries):
-            yield from (*goal.sources, *goal.c.sources, *goal.c.libraries)
+        return (file for goal in self.with_providers() for file in goal.own_files())
 
 
 @frozen
@@ -100,6 +116,11 @@ class Request:
     @property
     def root(self) -> Path:
         return self.document.root
+
+    @cached_property
+    def variants(self) -> dict[str, SourceVariant]:
+        goals = (each for goal in self.goals for each in goal.with_providers())
+        return {name: variant for goal in goals for name, variant in goal.variants.items()}
 
     @property
     def depends_on_devices(self) -> bool:

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from gpubuild.manifest.document import Document, Key
 from gpubuild.model.diagnostics import suggest
-from gpubuild.model.options import has_type, type_name
+from gpubuild.model.options import Scalar, has_type, type_name
 from gpubuild.model.stages import STAGES
 
 Strings = tuple[str, ...]
@@ -20,6 +20,8 @@ class Value(NamedTuple):
     required: bool = False
     least: int = 1
     """The smallest value of an integer."""
+    unless: str = ""
+    """A key beside it, with which it is not required."""
 
 
 class Keys(NamedTuple):
@@ -76,7 +78,18 @@ _CASE = Keys(
 )
 _OPTIONS = Keys({stage: Keys({}, open=True) for stage in STAGES})
 _SOURCES = Value(
-    Strings, "Files or glob patterns of MLIR, C and C++, from the manifest's folder.", required=True
+    Strings,
+    "Files or glob patterns of MLIR, C and C++, from the manifest's folder.",
+    required=True,
+    unless="variants",
+)
+_VARIANTS = Keys(
+    {
+        "source": Value(str, "A file with `${NAME}` in it, or a glob pattern.", required=True),
+        "matrix": Keyed(
+            "NAME", Value(tuple[Scalar, ...], "Its values. Each combination is built once.")
+        ),
+    }
 )
 _LIMITS: dict[str, Node] = {
     "registers": Value(int, "The most registers that a thread of a kernel may use."),
@@ -88,9 +101,11 @@ _NAMES = Keys(
     {
         "arguments": Value(Strings, "A name for each argument. Default: arg0, arg1 and so on."),
         "results": Value(Strings, "A name for each result. Default: out, or out0, out1 and so on."),
+        "stage": Keys({stage: Keys({}, open=True) for stage in STAGES if stage != "link"}),
     }
 )
 _BOUNDARY: dict[str, Node] = {
+    "variants": Listed(_VARIANTS),
     "rename": Keyed("SOURCE", Keyed("FUNCTION", Value(str, "Its new name, in that source alone."))),
     "function": Keyed("FUNCTION", _NAMES),
     "include": Value(Strings, "Folders of headers, for the C and C++ among the sources."),
@@ -204,7 +219,8 @@ def _check_keys(document: Document, table: dict[str, Any], node: Keys, key: Key)
             message = f"unknown key `{name}` in {where}"
             raise document.error((*key, name), message, help=suggest(name, node.keys))
     for name, child in node.keys.items():
-        if isinstance(child, Value) and child.required and table.get(name) in (None, []):
+        is_required = isinstance(child, Value) and child.required and not table.get(child.unless)
+        if is_required and table.get(name) in (None, []):
             raise document.error(key, f"{where} needs `{name}`")
 
 

@@ -86,7 +86,8 @@ class Symbol:
     """A public function or global that a source defines, or one that it declares."""
 
     name: str
-    kind: Literal["function", "global"]
+    kind: Literal["function", "global", "device function"]
+    """A `device function` is in no object file: only kernels can run it, or they have a copy."""
     declared: str
     """Its type as the source gave it. A declaration and its definition must agree on this."""
     defined: bool

@@ -15,6 +15,7 @@ from typing import Any, Literal, TypeVar
 from gpubuild.model.values import frozen
 
 T = TypeVar("T")
+Scalar = str | int | float | bool
 
 
 def option(
@@ -107,7 +108,8 @@ def type_name(expected: Any) -> str:
         return "one of " + ", ".join(map(json.dumps, typing.get_args(expected)))
     if typing.get_origin(expected) is tuple:
         item = typing.get_args(expected)[0]
-        plural = {int: "integers", float: "numbers", str: "strings"}.get(item)
+        plurals = {int: "integers", float: "numbers", str: "strings", Scalar: "strings or numbers"}
+        plural = plurals.get(item)
         return f"a list of {plural}" if plural else f"a list, each item {type_name(item)}"
     return {bool: "true or false", int: "an integer", float: "a number", str: "a string"}[expected]
 
@@ -118,4 +120,6 @@ def has_type(value: object, expected: Any) -> bool:
         return any(value == choice and type(value) is type(choice) for choice in arguments)
     if typing.get_origin(expected) is tuple:
         return isinstance(value, list | tuple) and all(has_type(v, arguments[0]) for v in value)
+    if expected == Scalar:
+        return type(value) in arguments
     return type(value) is expected or (expected is float and type(value) is int)

@@ -10,6 +10,7 @@ from gpubuild.model.diagnostics import BuildError, Diagnostic, position_of
 from gpubuild.model.interface import Export, Symbol
 from gpubuild.model.inventory import encode_inventory
 from gpubuild.model.kernels import BuiltKernel, Derivation, Kernel, Route, Usage
+from gpubuild.model.linkage import Linkage, Summary
 from gpubuild.model.targets import Target
 from gpubuild.model.values import frozen
 from gpubuild.model.weights import Weight, weights_file
@@ -63,7 +64,7 @@ class Source(ModuleUnit):
     """One source file, from `read` to `outline`. `module` is empty until `read` parses `data`."""
 
     path: str
-    """From the project's root."""
+    """From the project's root. A variant's has its values in front, as in `[T=f16] axpy.mlir`."""
     data: bytes
     """What is left to parse. A step before `parse` can put MLIR text here, in which `loc(…)` gives
     the lines of `path`. Or it can build `module` itself."""
@@ -86,6 +87,12 @@ class Source(ModuleUnit):
     keeps_order: bool = False
     """Whether floating-point sums and products must give a sequential loop's bits, from the step
     `order-reductions` on: no reassociation, no atomics in parallel, and no fma of our own."""
+    linkage: Linkage = field(default=Linkage(), repr=False)
+    """What the step `link-modules` knows of the artifact's other sources."""
+    summary: Summary = field(default=Summary(), repr=False)
+    """What that step tells them."""
+    is_stopped: bool = False
+    """Whether the job is to end with its `summary`, and run no further step."""
 
     def __post_init__(self) -> None:
         self.original = self.data
@@ -227,6 +234,8 @@ class Interface(LinkUnit):
     """The names that the manifest gives to `arguments` and `results`, by function."""
     has_c: bool
     """Whether it has C or C++ sources, which can call it and can define `main`."""
+    borrowed: tuple[str, ...] = ()
+    """The sources that come from its `depends`. Only `exports` exports their functions."""
     exported: list[Export] = field(default_factory=list)
     """What the step `choose-exports` makes of the above."""
     c_code: list[str] = field(default_factory=list)

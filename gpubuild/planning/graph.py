@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
@@ -10,10 +10,9 @@ from typing import Any, NamedTuple, TypeVar
 from gpubuild.cache.dependencies import Dependencies
 from gpubuild.cache.store import digest
 from gpubuild.manifest.request import CCode
-from gpubuild.model.diagnostics import BuildError
+from gpubuild.model.diagnostics import BuildError, suggest
 from gpubuild.model.interface import Symbol
 from gpubuild.model.kernels import BuiltKernel, Route
-from gpubuild.model.stages import SOURCE_STAGES
 from gpubuild.model.units import ArtifactKind, BuiltSource, UserCode
 from gpubuild.planning.c_graph import build_user_code
 from gpubuild.planning.coroutines import Batch, Failed, Wait, Work, complete, gather, outcome_of
@@ -26,13 +25,13 @@ from gpubuild.planning.jobs import (
     Linked,
     LinkTask,
     Outcome,
-    Outlined,
     OutlineTask,
     RuntimeTask,
     decode,
     encode,
 )
 from gpubuild.planning.journal import Journal
+from gpubuild.planning.members import Member, Origin, Outliner, origins_of
 from gpubuild.planning.plan import Plan, PlannedGoal
 
 T = TypeVar("T")
@@ -45,37 +44,29 @@ class Product(NamedTuple):
     routes: tuple[Route, ...] = ()
 
 
-class _Member(NamedTuple):
-    """An outlined source, and the goal whose settings it is built with."""
-
-    path: str
-    owner: PlannedGoal
-    outlined: Outlined
-
-
 class Graph:
     def __init__(self, plan: Plan, journal: Journal) -> None:
         self._plan = plan
         self._journal = journal
-        self._outline_jobs: dict[tuple[str, int], Job] = {}
+        self._outliner = Outliner(plan, journal)
 
     async def build_all(self) -> list[Product | None]:
         return await gather(map(self._build, self._plan.goals))
 
     async def _build(self, planned: PlannedGoal) -> Product:
         goal = planned.goal
+        await self._check_functions(planned)
         if goal.kind == "kernels":
-            found = await gather(self._outline(path, planned) for path in goal.sources)
-            return await self._kernels_alone(planned, complete(found))
+            return await self._kernels_alone(planned, await self._outline([planned], planned))
 
-        # A source's kernels need nothing from other sources, so they go ahead even if one fails.
+        # A source's kernels go ahead even if another source fails, unless they import from it.
         works: list[Work[Any]] = [self._host_side(planned, goal.kind), self._runtime(planned)]
-        works += [self._device_side(path, planned) for path in goal.sources]
-        (members, (interface, user_code), objects), runtime, *groups = complete(await gather(works))
-        borrowed = members[len(goal.sources) :]
-        groups += complete(await gather(self._device_side(m.path, m.owner) for m in borrowed))
+        works += [self._device_sides(origin, planned) for origin in origins_of([planned])]
+        (members, (interface, user_code), objects), runtime, *own = complete(await gather(works))
+        groups = [group for listed in own for group in listed]
+        groups += complete(await gather(map(self._device_side, members[len(groups) :])))
         sources = tuple(
-            BuiltSource(m.path, m.outlined.symbols, object, kernels, blobs, m.outlined.weights)
+            BuiltSource(m.name, m.outlined.symbols, object, kernels, blobs, m.outlined.weights)
             for m, object, (kernels, blobs) in zip(members, objects, groups, strict=True)
         )
         kernels = tuple(kernel for source in sources for kernel in source.kernels)
@@ -100,27 +91,39 @@ class Graph:
         linked = await self._journal.result(job, Linked, emit_as=goal.name)
         return Product(linked.outputs, kernels, routes)
 
-    def _outline_job(self, path: str, owner: PlannedGoal) -> Job:
-        """Made once, since its key is a digest of what may be gigabytes of weights."""
-        if (key := (path, id(owner))) not in self._outline_jobs:
-            task = OutlineTask(path, self._plan.sources[path], owner.goal.renames.get(path, {}))
-            job = self._plan.job(f"outline {path}", task, SOURCE_STAGES, owner.settings)
-            self._outline_jobs[key] = job
-        return self._outline_jobs[key]
+    async def _check_functions(self, planned: PlannedGoal) -> None:
+        """Options for a function that the artifact's own sources lack would go unused."""
+        goal, document = planned.goal, self._plan.request.document
+        layers = [one for one in goal.layers if one.function and one.key[:2] == goal.key]
+        if not layers:
+            return
+        if goal.kind == "kernels":
+            message = "a file of kernels alone has one set of options for all its functions"
+            await self._journal.fail(document.error(layers[0].key, message))
+        works = (self._outliner.defined(origin, planned) for origin in origins_of([planned]))
+        known = [name for names in complete(await gather(works)) for name in names]
+        for key, _, name in (layer for layer in layers if layer.function not in known):
+            message = f"the sources of {goal.name} have no public function `{name}`"
+            error = document.error(key[:-1], message, help=suggest(str(name), known))
+            await self._journal.fail(error)
 
-    async def _outline(self, path: str, owner: PlannedGoal) -> _Member:
-        job = self._outline_job(path, owner)
-        return _Member(path, owner, await self._journal.result(job, Outlined, emit_as=path))
+    async def _outline(self, goals: Sequence[PlannedGoal], artifact: PlannedGoal) -> list[Member]:
+        works = (self._outliner.members(origin, artifact) for origin in origins_of(goals))
+        return [member for members in complete(await gather(works)) for member in members]
 
-    async def _device_side(self, path: str, owner: PlannedGoal) -> BuiltGroup:
-        plan = self._plan
-        keys, task = [self._outline_job(path, owner).key], OutlineTask(path, b"", {})
+    async def _device_sides(self, origin: Origin, artifact: PlannedGoal) -> list[BuiltGroup]:
+        members = await self._outliner.members(origin, artifact)
+        return complete(await gather(map(self._device_side, members)))
+
+    async def _device_side(self, member: Member) -> BuiltGroup:
+        plan, path, owner = self._plan, member.name, member.owner._replace(settings=member.settings)
+        keys, task = [member.key], OutlineTask(member.path, b"", {})
         for target in {target.family: target for target in owner.targets}.values():
             keys.append(plan.job("", task, _DEVICE_PHASES, owner.settings, target).key)
         sections = [plan.catalog.platforms[target.platform].section for target in owner.targets]
         located = plan.needs_locations(owner.settings, "schedule", "lower")
         inputs = (keys, owner.targets, sections, located, plan.request.check_only)
-        work = partial(self._compile_kernels, path, owner)
+        work = partial(self._compile_kernels, member, owner)
         read = self._journal.dependencies
         return await self._batched(f"kernels {path}", inputs, BuiltGroup, work, read)
 
@@ -146,100 +149,135 @@ class Graph:
             await Wait(Batch(label, key, Outcome(encode(result), (), {}).with_dependencies(read)))
         return result
 
-    async def _compile_kernels(self, path: str, owner: PlannedGoal) -> BuiltGroup:
-        modules = (await self._outline(path, owner)).outlined.modules
-        works = (
-            build_group(self._plan, self._journal, owner, path, g) for g in group_modules(modules)
-        )
+    async def _compile_kernels(self, member: Member, owner: PlannedGoal) -> BuiltGroup:
+        grouped = group_modules(member.outlined.modules)
+        works = (build_group(self._plan, self._journal, owner, member.name, g) for g in grouped)
         groups = complete(await gather(works))
         kernels = tuple(kernel for group in groups for kernel in group.kernels)
         return BuiltGroup(kernels, tuple(blob for group in groups for blob in group.blobs))
 
     async def _host_side(
         self, planned: PlannedGoal, kind: ArtifactKind
-    ) -> tuple[list[_Member], tuple[Linked, UserCode], list[bytes]]:
+    ) -> tuple[list[Member], tuple[Linked, UserCode], list[bytes]]:
         """The artifact's sources, its interface, and each source's object file."""
-        found = await gather(self._outline(path, planned) for path in planned.goal.sources)
-        members = [member for member in found if member]
-        members += await self._needed(planned, members)
-        providers = await self._c_providers(planned, members)
+        works: list[Work[Any]] = [self._outliner.members(o, planned) for o in origins_of([planned])]
+        *found, offered = await gather([*works, self._outline(planned.depends, planned)])
+        members = [member for listed in found for member in listed or ()]
+        if is_whole := None not in (*found, offered):
+            members += await self._needed(planned, members, offered or [])
+        providers = await self._c_providers(planned, members) if is_whole else []
         defined = _defined(members)
-        works: list[Work[Any]] = [self._host(member, defined) for member in members]
-        if not all(found):
+        works = [self._host(member, defined) for member in members]
+        if not is_whole:
             await gather(works)
             raise Failed
-        works.insert(0, self._c_side(planned, kind, members, providers))
+        works.insert(0, self._c_side(planned, kind, members, offered or [], providers))
         interface, *objects = complete(await gather(works))
         return members, interface, objects
 
-    async def _needed(self, planned: PlannedGoal, members: list[_Member]) -> list[_Member]:
+    async def _needed(
+        self, planned: PlannedGoal, members: list[Member], offered: list[Member]
+    ) -> list[Member]:
         """The libraries' sources that define what `members` lack, as a linker reads an archive."""
-        if not _undefined(members):
-            return []
-        works = (self._outline(path, one) for one in planned.libraries for path in one.goal.sources)
-        offered, linked = complete(await gather(works)), list(members)
-        for member in linked:  # which grows
-            # What a library's source calls comes from that library, as it does in what ships.
-            for other in sorted(offered, key=lambda other: other.owner is not member.owner):
-                names = _defined([other]).intersection(s.name for s in member.outlined.symbols)
-                if names and names - _defined(linked) and all(other.path != m.path for m in linked):
+        goal, linked = planned.goal, list(members)
+        roots = [*(goal.exports or ()), *([goal.entry] if goal.kind == "executable" else [])]
+        roots = [name for name in roots if name in _defined(offered)]
+        if _undefined(members):
+            others = planned.providers[len(planned.depends) :]
+            offered = [*offered, *await self._outline(others, planned)]
+        homes: dict[str, list[Member]] = {}
+        for other in offered:
+            for name in _defined([other]):
+                homes.setdefault(name, []).append(other)
+        defined, names = _defined(linked), {member.name for member in linked}
+
+        def link(symbols: Iterable[str], user: PlannedGoal) -> None:
+            for symbol in (symbol for symbol in symbols if symbol not in defined):
+                # What a library's source calls comes from that library, as it does in what ships.
+                nearest = [user.goal.sources, *(one.goal.sources for one in user.depends)]
+                choices = [other for other in homes.get(symbol, ()) if other.name not in names]
+                choices.sort(key=lambda other: other.owner is not user)
+                choices.sort(key=lambda other: all(other.path not in paths for paths in nearest))
+                for other in choices[:1]:
                     linked.append(other)
+                    names.add(other.name)
+                    defined.update(_defined([other]))
+
+        link(roots, planned)
+        for member in linked:  # which grows
+            link([symbol.name for symbol in member.outlined.symbols], member.owner)
         return linked[len(members) :]
 
     async def _c_providers(
-        self, planned: PlannedGoal, members: list[_Member]
+        self, planned: PlannedGoal, members: list[Member]
     ) -> list[tuple[CCode, Linked]]:
         """The libraries whose C may define what `members` lack. What that can call joins them."""
-        providers = []
-        for library in planned.libraries if _undefined(members) else ():
+        providers: list[tuple[CCode, Linked]] = []
+        for library in planned.providers if _undefined(members) else planned.depends:
             goal, c = library.goal, library.goal.c
-            if goal.kind != "kernels" and (c.sources or c.libraries or c.link_flags):
-                own = complete(await gather(self._outline(path, library) for path in goal.sources))
-                providers.append((c, await self._interface(library, goal.kind, own)))
-                for member in own if c.sources else ():
-                    is_new = all(member.path != other.path for other in members)
-                    if is_new and not _defined([member]) & _defined(members):
-                        members.append(member)
+            is_known = any(c == other for other, _ in providers)
+            if goal.kind == "kernels" or is_known or not (c.sources or c.libraries or c.link_flags):
+                continue
+            own = await self._outline([library], planned)
+            alone = _alone(library, _defined(own))
+            own = [member._replace(owner=alone) for member in own]
+            providers.append((c, await self._interface(alone, goal.kind, own)))
+            for member in own if c.sources else ():
+                is_new = all(member.name != other.name for other in members)
+                if is_new and not _defined([member]) & _defined(members):
+                    members.append(member)
+            if c.sources:
+                offered = await self._outline(planned.depends, planned)
+                members += await self._needed(planned, members, offered)
         return providers
 
     async def _c_side(
         self,
         planned: PlannedGoal,
         kind: ArtifactKind,
-        members: list[_Member],
+        members: list[Member],
+        offered: list[Member],
         providers: list[tuple[CCode, Linked]],
     ) -> tuple[Linked, UserCode]:
-        interface = await self._interface(planned, kind, members)
+        """The interface has all that is `offered`, so that a clash shows before it matters."""
+        interface = await self._interface(planned, kind, [*members, *offered])
         parts = [(planned.goal.c, interface), *providers]
         return interface, await build_user_code(self._plan, self._journal, parts)
 
-    async def _host(self, member: _Member, defined: set[str]) -> bytes:
-        path, outlined, settings = member.path, member.outlined, member.owner.settings
-        symbols = _without_positions(outlined.symbols)
+    async def _host(self, member: Member, defined: set[str]) -> bytes:
+        name, outlined, settings = member.name, member.outlined, member.settings
+        symbols = _without_positions(s for s in outlined.symbols if s.kind != "device function")
         foreign = tuple(sorted({symbol.name for symbol in symbols} - defined))
 
         def job(code: bytes) -> Job:
-            task = HostTask(path, code, symbols, foreign)
-            return self._plan.job(f"compile {path}", task, ["runtime-calls"], settings)
+            task = HostTask(name, code, symbols, foreign, member.path)
+            return self._plan.job(f"compile {name}", task, ["runtime-calls"], settings)
 
         chosen = job(outlined.host.located)
         if not self._plan.needs_locations(settings, "runtime-calls"):
             chosen = await _bare_unless_diagnosed(job(outlined.host.bare), chosen)
-        return await self._journal.result(chosen, bytes, emit_as=path)
+        return await self._journal.result(chosen, bytes, emit_as=name)
 
     async def _interface(
-        self, planned: PlannedGoal, kind: ArtifactKind, members: list[_Member]
+        self, planned: PlannedGoal, kind: ArtifactKind, members: list[Member]
     ) -> Linked:
         goal, headers = planned.goal, self._plan.catalog.runtime_headers
+        located: dict[str, tuple[Symbol, ...]] = {}
+        owners: dict[str, PlannedGoal] = {}
+        for member in {(m.name, id(m.owner)): m for m in members}.values():
+            if owners.setdefault(member.path, member.owner) is member.owner:
+                located[member.path] = (*located.get(member.path, ()), *member.outlined.symbols)
+        borrowed = tuple(path for path, owner in owners.items() if owner is not planned)
 
         def job(symbols: dict[str, tuple[Symbol, ...]]) -> Job:
             chosen = goal.entry, goal.exports, goal.names, bool(goal.c.sources)
-            task = InterfaceTask(goal.name, kind, goal.file_name, *chosen, symbols, headers)
+            task = InterfaceTask(
+                goal.name, kind, goal.file_name, *chosen, symbols, headers, borrowed
+            )
             return self._plan.job(
                 f"declare {goal.file_name}", task, ["interface"], planned.settings
             )
 
-        located = {member.path: member.outlined.symbols for member in members}
         bare = {path: _without_positions(symbols) for path, symbols in located.items()}
         chosen = await _bare_unless_diagnosed(job(bare), job(located))
         return await self._journal.result(chosen, Linked, emit_as=goal.name)
@@ -274,7 +312,7 @@ class Graph:
             "runtime", (files, catalog.c_tools), dict[str, bytes], compile_all, {}
         )
 
-    async def _kernels_alone(self, planned: PlannedGoal, members: list[_Member]) -> Product:
+    async def _kernels_alone(self, planned: PlannedGoal, members: list[Member]) -> Product:
         modules = [module for member in members for module in member.outlined.modules]
         seen: dict[str, str] = {}
         for kernel in (kernel for module in modules for kernel in module.kernels):
@@ -290,15 +328,23 @@ class Graph:
         return Product({"binary": data}, kernels)
 
 
-def _defined(members: list[_Member]) -> set[str]:
+def _defined(members: list[Member]) -> set[str]:
     return {s.name for member in members for s in member.outlined.symbols if s.defined}
 
 
-def _undefined(members: list[_Member]) -> set[str]:
+def _undefined(members: list[Member]) -> set[str]:
     return {s.name for member in members for s in member.outlined.symbols} - _defined(members)
 
 
-def _without_positions(symbols: tuple[Symbol, ...]) -> tuple[Symbol, ...]:
+def _alone(library: PlannedGoal, defined: set[str]) -> PlannedGoal:
+    """Less the functions of its own dependencies that it exports."""
+    goal = library.goal
+    exports = goal.exports and tuple(name for name in goal.exports if name in defined)
+    names = {name: sides for name, sides in goal.names.items() if name in defined}
+    return library._replace(goal=replace(goal, exports=exports, names=names))
+
+
+def _without_positions(symbols: Iterable[Symbol]) -> tuple[Symbol, ...]:
     return tuple(replace(symbol, position=None) for symbol in symbols)
 
 

@@ -14,7 +14,13 @@ _BUCKET = 12
 
 
 def group_modules(modules: Sequence[OutlinedModule], bit: int = 0) -> list[list[OutlinedModule]]:
-    """Split into buckets by the hash of each name, so that a new kernel disturbs only one."""
+    """Split into buckets by the hash of each name, so that a new kernel disturbs only one.
+
+    A module with imported code stays alone, so that an edit to that recompiles no other kernel.
+    """
+    if alone := sorted((module for module in modules if module.has_imports), key=name_of):
+        others = [module for module in modules if not module.has_imports]
+        return [*group_modules(others), *([module] for module in alone)]
     if len(modules) <= _BUCKET:
         ordered = sorted(modules, key=name_of)
         return [ordered[start : start + _GROUP] for start in range(0, len(ordered), _GROUP)]

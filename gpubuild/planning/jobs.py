@@ -18,6 +18,7 @@ from gpubuild.cache.store import digest
 from gpubuild.model.diagnostics import Diagnostic
 from gpubuild.model.interface import Symbol
 from gpubuild.model.kernels import Kernel, Route, Usage
+from gpubuild.model.linkage import Linkage, Summary
 from gpubuild.model.targets import Target
 from gpubuild.model.units import ArtifactKind, BuiltSource, UserCode
 from gpubuild.model.values import frozen
@@ -37,6 +38,8 @@ class Bytecode(NamedTuple):
 class OutlinedModule(NamedTuple):
     code: Bytecode
     kernels: tuple[Kernel, ...]
+    has_imports: bool = False
+    """Whether it has code from another source."""
 
 
 class Outlined(NamedTuple):
@@ -45,6 +48,9 @@ class Outlined(NamedTuple):
     modules: tuple[OutlinedModule, ...]
     routes: tuple[Route, ...]
     weights: tuple[Weight, ...]
+    summary: Summary = Summary()
+    is_stopped: bool = False
+    """Then it has only its summary."""
 
 
 class Lowered(NamedTuple):
@@ -66,6 +72,7 @@ class OutlineTask(NamedTuple):
     path: str
     source: bytes
     renames: dict[str, str]
+    linkage: Linkage = Linkage()
 
 
 class LowerTask(NamedTuple):
@@ -91,6 +98,8 @@ class HostTask(NamedTuple):
     code: bytes
     symbols: tuple[Symbol, ...]
     foreign: tuple[str, ...]
+    source: str
+    """It differs from `path`, which scopes its symbols, in a part of a source."""
 
 
 class RuntimeTask(NamedTuple):
@@ -118,6 +127,7 @@ class InterfaceTask(NamedTuple):
     has_c: bool
     symbols: dict[str, tuple[Symbol, ...]]
     headers: dict[str, bytes]
+    borrowed: tuple[str, ...]
 
 
 class LinkTask(NamedTuple):

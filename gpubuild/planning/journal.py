@@ -19,14 +19,19 @@ T = TypeVar("T")
 class Journal:
     """Its order is that of the graph, whichever job finishes first."""
 
-    def __init__(self, report: Callable[[Diagnostic], None]) -> None:
+    def __init__(
+        self,
+        report: Callable[[Diagnostic], None],
+        locate: Callable[[Diagnostic], Diagnostic] = lambda diagnostic: diagnostic,
+    ) -> None:
+        """`locate` moves a diagnostic from a variant to its file."""
         self.diagnostics: list[Diagnostic] = []
         """Those that have been reported."""
         self.dependencies: Dependencies = {}
         """Those of steps, and not of the C compiler."""
         self._emitted: list[tuple[Order, object, dict[str, bytes]]] = []
         self._pending: list[tuple[Order, Diagnostic, str]] = []
-        self._report = report
+        self._report, self._locate = report, locate
         self._first_jobs: dict[object, str] = {}
 
     @property
@@ -53,6 +58,18 @@ class Journal:
 
         Its files are named for the source or artifact `emit_as`, and for its part `emit_for`.
         """
+        data = await self.encoded_result(job, about, emit_as, emit_for, warnings=warnings)
+        return decode(data, type)
+
+    async def encoded_result(
+        self,
+        job: Job,
+        about: Sequence[Kernel] = (),
+        emit_as: str = "",
+        emit_for: str = "",
+        *,
+        warnings: bool = True,
+    ) -> bytes:
         outcome, order = await outcome_of(job), await current_order()
         if job.phases:
             merge(self.dependencies, outcome.dependencies)
@@ -66,7 +83,7 @@ class Journal:
             self._emitted.append((order, (emit_as, emit_for, job.task.__class__), files))
         if outcome.result is None:
             raise Failed
-        return decode(outcome.result, type)
+        return outcome.result
 
     async def fail(self, error: BuildError) -> NoReturn:
         self._pending.append((await current_order(), error.diagnostic, ""))
@@ -84,7 +101,7 @@ class Journal:
         subject = (diagnostic.position, diagnostic.severity, diagnostic.step)
         if label and self._first_jobs.setdefault(subject, label) != label:
             return
-        if diagnostic not in self.diagnostics:
+        if (diagnostic := self._locate(diagnostic)) not in self.diagnostics:
             self.diagnostics.append(diagnostic)
             self._report(diagnostic)
 
@@ -99,7 +116,9 @@ def _name(owner: str, part: str, end: str) -> str:
 
 
 def _fallback(diagnostic: Diagnostic, job: Job, about: Sequence[Kernel]) -> Position | None:
-    if isinstance(job.task, OutlineTask | HostTask | CTask):
+    if isinstance(job.task, HostTask):
+        return Position(job.task.source)
+    if isinstance(job.task, OutlineTask | CTask):
         return Position(job.task.path)
     named = [kernel for kernel in about if kernel.name == diagnostic.kernel]
     return next((kernel.position for kernel in [*named, *about]), None)

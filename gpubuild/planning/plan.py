@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 from gpubuild.loading.catalog import Catalog
 from gpubuild.manifest.request import Goal, Request
+from gpubuild.model.diagnostics import Diagnostic
 from gpubuild.model.options import options_of
 from gpubuild.model.stages import PHASES
 from gpubuild.model.steps import Step
@@ -22,6 +24,14 @@ class PlannedGoal(NamedTuple):
     targets: tuple[Target, ...]
     format: KernelFormat | None
     libraries: tuple[PlannedGoal, ...]
+    depends: tuple[PlannedGoal, ...]
+    function_settings: Mapping[str, Settings]
+    """Those of each function that has options of its own."""
+
+    @property
+    def providers(self) -> list[PlannedGoal]:
+        """The goals whose sources may join it, the preferred first."""
+        return [*self.depends, *(one for each in self.libraries for one in (each, *each.depends))]
 
 
 class Plan(NamedTuple):
@@ -29,7 +39,7 @@ class Plan(NamedTuple):
     catalog: Catalog
     goals: tuple[PlannedGoal, ...]
     sources: Mapping[str, bytes]
-    """Each source as it was when the build began."""
+    """Each source as it was when the build began, and each variant."""
 
     @property
     def platforms(self) -> list[str]:
@@ -70,6 +80,16 @@ class Plan(NamedTuple):
         optional = self.catalog.optional_tools.fingerprints([s for p in planned for s in p.steps])
         return Job(label, task, tuple(planned), self.catalog.fingerprints(used) | optional)
 
+    def in_file(self, diagnostic: Diagnostic) -> Diagnostic:
+        """One that is in a variant moves to the variant's file, and says which it was."""
+        at = diagnostic.position
+        if at is None or (variant := self.request.variants.get(at.path)) is None:
+            return diagnostic
+        values = ", ".join(f"{name} = {value}" for name, value in variant.values)
+        position = variant.in_file(at, self.sources[variant.file])
+        notes = (f"in the variant {values}", *diagnostic.notes)
+        return replace(diagnostic, position=position, notes=notes)
+
     def needs_locations(self, settings: Settings, *stages: str) -> bool:
         return any(
             option.needs_locations and settings[stage][key]
@@ -89,6 +109,10 @@ def make_plan(
         if goal.kind == "kernels":
             format, chosen = kernel_format(goal.file_name, targets, catalog)
         settings = resolve_settings(request, catalog, goal)
-        return PlannedGoal(goal, settings, chosen, format, tuple(map(planned, goal.libraries)))
+        names = dict.fromkeys(layer.function for layer in goal.layers if layer.function)
+        functions = {name: resolve_settings(request, catalog, goal, name) for name in names}
+        libraries, depends = (tuple(map(planned, some)) for some in (goal.libraries, goal.depends))
+        return PlannedGoal(goal, settings, chosen, format, libraries, depends, functions)
 
-    return Plan(request, catalog, tuple(map(planned, request.goals)), sources)
+    variants = {name: one.instantiate(sources[one.file]) for name, one in request.variants.items()}
+    return Plan(request, catalog, tuple(map(planned, request.goals)), {**sources, **variants})

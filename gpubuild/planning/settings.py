@@ -14,12 +14,14 @@ Settings = dict[str, dict[str, Any]]
 """The value of every option, by stage and key."""
 
 
-def resolve_settings(request: Request, catalog: Catalog, goal: Goal) -> Settings:
+def resolve_settings(
+    request: Request, catalog: Catalog, goal: Goal, function: str | None = None
+) -> Settings:
     settings = {
         stage: {key: o.debug if request.debug else o.default for key, o in options.items()}
         for stage, options in catalog.options.items()
     }
-    for layer in goal.layers:
+    for layer in (layer for layer in goal.layers if layer.function in (None, function)):
         for stage, table in layer.stages.items():
             settings[stage].update(table)
     return settings
@@ -31,6 +33,9 @@ def check_settings(request: Request, catalog: Catalog) -> None:
     owners: list[Key] = [("stage",), ("test", "stage")]
     for kind in ("library", "executable", "profile"):
         owners += [(kind, name, "stage") for name in document.table_at((kind,))]
+        for name in document.table_at((kind,)):
+            key = (kind, name, "function")
+            owners += [(*key, function, "stage") for function in document.table_at(key)]
     for owner in owners:
         for stage, table in document.table_at(owner).items():
             for name, value in table.items():

@@ -8,9 +8,16 @@ from gpubuild_link.exports import choose_exports
 from gpubuild_link.imports import check_imports
 from gpubuild_link.kernel_tables import compile_tables
 from gpubuild_link.linker import LinkOptions, link
+from gpubuild_link.modules import link_modules
 from gpubuild_link.noalias_arguments import find_noalias_arguments, record_noalias_arguments
 from gpubuild_link.renames import rename
 from gpubuild_link.symbols import check_symbols
+
+
+@hookimpl
+def gpubuild_transform(steps: Steps[Source]) -> None:
+    # A source's script must not see imported code, and every later step must.
+    steps.add("link-modules", link_modules, after="apply-script", before="legalize")
 
 
 @hookimpl

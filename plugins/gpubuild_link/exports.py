@@ -9,6 +9,7 @@ from gpubuild_link import c_syntax
 
 # After the library's prefix, these belong to the header's own functions and types.
 _RESERVED = ("rt_", "memref_")
+_ON_DEVICE = "outside any `gpu.launch`, it uses what only a kernel has"
 
 
 def entry_of(interface: Interface) -> Symbol | None:
@@ -22,6 +23,10 @@ def entry_of(interface: Interface) -> Symbol | None:
             f"{interface.name} has no public function `{interface.entry}` to start in",
             at=next(map(Position, interface.symbols), None),
             help=f"define it, or set `entry`; {suggest(interface.entry, functions)}",
+        )
+    if entry.kind == "device function":
+        raise BuildError(
+            f"an executable cannot start in `{entry.name}`: {_ON_DEVICE}", at=entry.position
         )
     if not _is_valid_entry(entry):
         raise BuildError(
@@ -52,7 +57,7 @@ def choose_exports(interface: Interface) -> None:
     if c_syntax.sanitize(interface.name) == "gb":
         raise BuildError("a library cannot be called gb: its runtime's own names start with `gb_`")
     chosen = []
-    for name in functions if interface.exports is None else dict.fromkeys(interface.exports):
+    for name in _own(interface) if interface.exports is None else dict.fromkeys(interface.exports):
         if (symbol := functions.get(name)) is None:
             message = f"the library {interface.name} has no public function `{name}` to export"
             raise BuildError(message, help=suggest(name, functions))
@@ -96,10 +101,24 @@ def _names(interface: Interface, function: Symbol) -> tuple[tuple[str, ...], tup
 
 def _public_functions(interface: Interface) -> dict[str, Symbol]:
     symbols = (symbol for listed in interface.symbols.values() for symbol in listed)
-    return {s.name: s for s in symbols if s.defined and s.kind == "function"}
+    return {s.name: s for s in symbols if s.defined and s.kind != "global"}
+
+
+def _own(interface: Interface) -> list[str]:
+    """The public functions, but for its dependencies' and the device functions that kernels use."""
+    symbols = [(path, s) for path, listed in interface.symbols.items() for s in listed]
+    called = {s.name for _, s in symbols if s.kind == "device function" and not s.defined}
+    return [
+        s.name
+        for path, s in symbols
+        if s.defined and path not in interface.borrowed
+        if s.kind == "function" or (s.kind == "device function" and s.name not in called)
+    ]
 
 
 def _why_not_exportable(symbol: Symbol, library: str) -> str | None:
+    if symbol.kind == "device function":
+        return _ON_DEVICE
     for type in (*symbol.arguments, *symbol.results):
         if type.kind == "opaque":
             return f"C has no type for {type.text}"

@@ -5,6 +5,7 @@ from __future__ import annotations
 from mlir import ir
 
 from gpubuild.api import analysis, rewrite
+from gpubuild.api.kernel import IMPORT_OBSTACLE
 
 _HOST_ONLY = (
     *("async.", "memref.realloc", "memref.extract_aligned_pointer_as_index"),
@@ -51,8 +52,8 @@ class Obstacles:
             function = self._symbols[name]
             self._obstacles[name] = "is recursive"
             is_foreign = rewrite.is_declaration(function) and not analysis.is_device_math(function)
-            reason = "is not defined in this file" if is_foreign else self._obstacle_in(function)
-            self._obstacles[name] = reason
+            missing = IMPORT_OBSTACLE.get(function) or "no source defines"
+            self._obstacles[name] = missing if is_foreign else self._obstacle_in(function)
         return self._obstacles[name]
 
 

@@ -14,7 +14,10 @@ _ALIGNMENT = 64  # a cache line, and the widest vector
 
 
 def extract(source: Source, constants: Sequence[Constant]) -> None:
-    owner = hashlib.sha256(source.path.encode()).hexdigest()[:16]
+    part = source.linkage.part
+    owner = hashlib.sha256(f"{source.path}{part.functions if part else ''}".encode()).hexdigest()[
+        :16
+    ]
     for constant in constants:
         op = constant.op
         name, type = rewrite.symbol_name(op), op.attributes["type"].value

@@ -43,7 +43,8 @@ def unwritten_goals(choices: Choices, names: Sequence[str]) -> tuple[Project, li
         if language_of(source):
             raise UsageError(f"{source} is not MLIR", help="`gpubuild build` compiles C and C++")
         name = Path(source).stem
-        goal = project.goal(name, "object", [source], {"binary": Path(f"{name}.o")})
+        sources, binary = project.sources_of(source), {"binary": Path(f"{name}.o")}
+        goal = project.goal(name, "object", sources, binary, libraries=project.owners_of(source))
         goals.append(replace(goal, exports=()))
     return project, [replace(goal, files={}) for goal in goals]
 
@@ -55,7 +56,6 @@ def program_goals(project: Project, sources: Sequence[str], folder: Path, key: K
     for index, source in enumerate(sources):
         name = Path(source).stem
         files = {"binary": folder / str(index) / name}
-        goals.append(
-            project.goal(name, "executable", [source], files, key=key, libraries=libraries)
-        )
+        own = project.sources_of(source)
+        goals.append(project.goal(name, "executable", own, files, key=key, libraries=libraries))
     return goals

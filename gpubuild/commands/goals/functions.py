@@ -45,7 +45,8 @@ def file_library(project: Project, source: str, folder: Path, key: Key) -> Goal:
     if language_of(source):
         raise UsageError(f"{source} is not MLIR")
     files = _files(folder, Path(source).stem)
-    goal = project.goal("file", "shared", [source], files, key=key, libraries=project.artifacts())
+    sources = project.sources_of(source)
+    goal = project.goal("file", "shared", sources, files, key=key, libraries=project.artifacts())
     return replace(goal, budgets=())
 
 

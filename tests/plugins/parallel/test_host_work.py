@@ -43,7 +43,7 @@ func.func @work(%m: memref<8xf32>, %at: memref<8xindex>, %big: memref<999xf32>) 
   scf.parallel (%i) = (%c0) to (%c8) step (%c1) { // it calls show, which prints
     func.call @show(%i) : (index) -> ()
   }
-  scf.forall (%i) in (8) { // it calls elsewhere, which is not defined in this file
+  scf.forall (%i) in (8) { // it calls elsewhere, which no source defines
     func.call @elsewhere(%i) : (index) -> ()
   }
   linalg.map outs(%m : memref<8xf32>) (%x: f32) { // map` runs on the host, because it prints
