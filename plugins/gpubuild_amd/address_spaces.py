@@ -13,21 +13,18 @@ def allocate_private_buffers(module: ir.Operation) -> None:
     """Make each private attribution a `memref.alloca`, since its type no longer says `private`."""
     for function in (op for op in rewrite.symbols_in(module).values() if op.name == "gpu.func"):
         attributes, entry = function.attributes, function.regions[0].blocks[0]
-        first = len(attributes["function_type"].value.inputs)
-        if "workgroup_attributions" in attributes:
-            first += attributes["workgroup_attributions"].value
+        first = len(entry.arguments) - len(rewrite.attributions_of(function)[1])
         key, tables = "private_attrib_attrs", []
         if key in attributes:
             tables = list(attributes[key])
             del attributes[key]
         while len(entry.arguments) > first:
             buffer, table = entry.arguments[first], tables.pop(0) if tables else {}
-            kept = {"alignment": table["llvm.align"]} if "llvm.align" in table else {}
             with rewrite.at_start(entry):
-                new = rewrite.create(
-                    "memref.alloca", (), [buffer.type], operandSegmentSizes=[0, 0], **kept
-                )
-            buffer.replace_all_uses_with(new.result)
+                new = rewrite.allocate("memref.alloca", buffer.type)
+            if "llvm.align" in table:
+                new.owner.attributes["alignment"] = table["llvm.align"]
+            buffer.replace_all_uses_with(new)
             entry.erase_argument(first)
 
 

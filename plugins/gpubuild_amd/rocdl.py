@@ -84,9 +84,7 @@ def _declare_unused_features(kernel: Kernel, symbols: dict[str, ir.Operation]) -
     Without PCIe atomics, HIP launches no kernel that may use hostcall. And it gives one that may
     recurse at most 16 KiB of stack, whatever it is known to need.
     """
-    names = [kernel.name]
-    for name in names:
-        names += [used for used in rewrite.symbols_used(symbols[name]) if used not in names]
+    names = list(rewrite.symbols_reached(symbols, [kernel.name]))
     if not any(map(_HOST_SERVICES.match, names)):
         unused = ("hostcall-ptr", "heap-ptr", "default-queue", "completion-action")
         _pass_through(symbols[kernel.name], [f"amdgpu-no-{name}" for name in unused])

@@ -7,25 +7,12 @@ from collections.abc import Sequence
 
 from mlir import ir
 
-from gpubuild.api.rewrite import Flag, Number, cast, compute
+from gpubuild.api.rewrite import Number, cast, compute
 
 
 def word_of(number: Number) -> ir.Value:
     """As an `i32`, which takes half the registers."""
     return cast("index_cast", number.value, ir.IntegerType.get_signless(32))
-
-
-def divides(factor: int, number: Number) -> Flag:
-    return (number % factor).equals(0)
-
-
-def count_tiles(length: Number, size: int) -> Number:
-    """How many tiles of this size cover it."""
-    return (length + (size - 1)) // size
-
-
-def product_of(numbers: Sequence[Number]) -> Number:
-    return math.prod(numbers, start=Number(1))
 
 
 def coordinates(position: Number, extents: Sequence[Number]) -> list[Number]:

@@ -17,17 +17,15 @@ _VIEWS = (*RESHAPES, "memref.cast")
 
 
 def allocate(sizes: Sequence[Number], element: ir.Type) -> ir.Value:
-    unknown = ir.ShapedType.get_dynamic_size()
-    shape = [unknown if size.known is None else size.known for size in sizes]
+    shape = rewrite.static_entries(size.folded for size in sizes)
     return allocate_as(ir.MemRefType.get(shape, element), sizes)
 
 
 def allocate_as(type: ir.Type, sizes: Sequence[Number]) -> ir.Value:
     dynamic = [size.value for n, size in enumerate(sizes) if type.is_dynamic_dim(n)]
-    segments = [0, len(dynamic), 0]
-    alloc = rewrite.create("gpu.alloc", dynamic, [type], operandSegmentSizes=segments)
-    WORKSPACE.set(alloc)
-    return alloc.result
+    buffer = rewrite.allocate("gpu.alloc", type, dynamic)
+    WORKSPACE.set(buffer.owner.operation)
+    return buffer
 
 
 def copy(source: ir.Value, destination: ir.Value) -> None:
@@ -49,7 +47,7 @@ def free(buffer: ir.Value) -> None:
 
 def take(buffer: ir.Value) -> ir.Value:
     """Bring the value of a rank-0 buffer to the host, and free the buffer."""
-    home = rewrite.create("memref.alloc", (), [buffer.type], operandSegmentSizes=[0, 0]).result
+    home = rewrite.allocate("memref.alloc", buffer.type)
     copy(buffer, home)
     value = load(home)
     rewrite.create("memref.dealloc", [home])

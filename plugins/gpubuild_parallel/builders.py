@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 
 from mlir import ir
 
@@ -34,11 +34,6 @@ def open_loop(bounds: Sequence[ir.Value], initial: Sequence[ir.Value] = ()) -> i
     op = rewrite.create("scf.for", [*bounds, *initial], types, regions=1)
     op.regions[0].blocks.append(ir.IndexType.get(), *types)
     return op
-
-
-def move_here(ops: Iterable[ir.Operation]) -> None:
-    for op in ops:
-        ir.InsertionPoint.current.insert(op.detach_from_parent())
 
 
 def load(memref: ir.Value, indices: Sequence[Number] = ()) -> ir.Value:

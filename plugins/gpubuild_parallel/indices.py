@@ -2,10 +2,6 @@
 
 from __future__ import annotations
 
-import functools
-import operator
-from collections.abc import Iterable
-
 from mlir import ir
 
 from gpubuild.api import rewrite
@@ -13,10 +9,6 @@ from gpubuild.api.rewrite import Flag, Number
 
 SMALL = 2**31
 """Positions below this leave room in 32 bits for the threads that overshoot them."""
-
-
-def product(factors: Iterable[Number]) -> Number:
-    return functools.reduce(operator.mul, factors, Number(1))
 
 
 def size_of(memref: ir.Value, dimension: int) -> Number:

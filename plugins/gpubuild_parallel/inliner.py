@@ -9,7 +9,7 @@ from mlir import ir
 from gpubuild.api import rewrite
 from gpubuild.api.analysis import Effects, Symbols
 from gpubuild.api.rewrite import copy_here
-from gpubuild_parallel.builders import body_of, move_here
+from gpubuild_parallel.builders import body_of
 from gpubuild_parallel.obstacles import starts_device_work
 from gpubuild_parallel.regions import is_region
 
@@ -44,12 +44,9 @@ def inline_calls(
         if (count := count + 1) > _MOST_INLINED or len(copy.regions[0].blocks) > 1:
             copy.erase()
             return call
-        *ops, end = rewrite.body_ops(copy)
-        for argument, operand in zip(body_of(copy).arguments, call.operands, strict=True):
-            argument.replace_all_uses_with(operand)
+        ops = rewrite.body_ops(copy)[:-1]
         with rewrite.before(call):
-            move_here(ops)
-        rewrite.replace_op(call, list(end.operands))
+            rewrite.replace_op(call, rewrite.inline_block(body_of(copy), list(call.operands)))
         copy.erase()
         pending += [inner for op in ops for inner in rewrite.find(op, "func.call")]
     return None

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 from mlir import ir
 
 from gpubuild.api import analysis, frozen, rewrite
 from gpubuild.api.analysis import Assumption, Injective
-from gpubuild.api.rewrite import Flag, Number, branch, compute, when
+from gpubuild.api.rewrite import Flag, Number, branch, compute, product, when
 from gpubuild_parallel import buffers
 from gpubuild_parallel.builders import Values
-from gpubuild_parallel.indices import both, choose, negated, product, size_of
+from gpubuild_parallel.indices import both, choose, negated, size_of
 
 
 @frozen
@@ -39,11 +38,7 @@ class _View:
         """From its lowest element to past its highest, counted from its first."""
         if self.is_plain:
             return Number(0), product(self.sizes)
-        low, high = Number(0), Number(1)
-        for size, stride in zip(self.sizes, self.strides, strict=True):
-            distance = (size - 1).at_least(0) * stride
-            low, high = low + distance.at_most(0), high + distance.at_least(0)
-        return low, high
+        return rewrite.reach_of(self.sizes, self.strides)
 
     @property
     def is_strided(self) -> bool:
@@ -51,7 +46,7 @@ class _View:
 
     def row_bytes(self) -> tuple[Number, Number]:
         """The reach of one step along its first axis."""
-        low, high = replace(self, sizes=self.sizes[1:], strides=self.strides[1:]).reach()
+        low, high = rewrite.reach_of(self.sizes[1:], self.strides[1:])
         return low * self.element_size, high * self.element_size
 
     def addresses(self) -> tuple[Number, Number, Number]:

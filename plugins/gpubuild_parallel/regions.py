@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from mlir import ir
 
-from gpubuild.api import analysis
+from gpubuild.api import analysis, rewrite
 from gpubuild.api.analysis import Effect
 from gpubuild.api.kernel import WAS_AFFINE, is_structured
 
@@ -40,6 +40,5 @@ def work_in(outer: ir.Operation, *names: str) -> list[ir.Operation]:
         if op != outer and (is_region(op) or op.name in names):
             found.append(op)
         elif op.name != "gpu.launch":
-            blocks = [block for region in op.regions for block in region.blocks]
-            pending += reversed([inner.operation for block in blocks for inner in block.operations])
+            pending += reversed(rewrite.child_ops(op))
     return found

@@ -33,13 +33,12 @@ def skip_long_sequences(host: HostCode) -> None:
 def _host_loops(outer: ir.Operation) -> list[ir.Operation]:
     """The outermost loops and linalg ops that start no device work."""
     found = []
-    for block in (block for region in outer.regions for block in region.blocks):
-        for op in (view.operation for view in block.operations if len(view.regions)):
-            is_loop = op.name in analysis.LOOPS or op.name.startswith("linalg.")
-            if is_loop and not any(name in rewrite.op_names(op) for name in _DEVICE_WORK):
-                found.append(op)
-            else:
-                found += _host_loops(op)
+    for op in (op for op in rewrite.child_ops(outer) if len(op.regions)):
+        is_loop = op.name in analysis.LOOPS or op.name.startswith("linalg.")
+        if is_loop and not any(name in rewrite.op_names(op) for name in _DEVICE_WORK):
+            found.append(op)
+        else:
+            found += _host_loops(op)
     return found
 
 

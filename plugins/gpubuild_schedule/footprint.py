@@ -10,7 +10,6 @@ from dataclasses import replace
 from mlir import ir
 
 from gpubuild.api import DeviceCode, rewrite
-from gpubuild_schedule.kernels import attributions_of
 
 _Buffer = tuple[bool, int, int]
 """Whether it is shared, its bytes, and its alignment."""
@@ -22,11 +21,8 @@ def measure(code: DeviceCode) -> None:
     """Record each kernel's static shared memory and its private buffers."""
     symbols = rewrite.symbols_in(code.module.body.operations[0].operation)
     for index, kernel in enumerate(code.kernels):
-        names = [kernel.name]
-        buffers: list[_Buffer] = []
-        for name in names:
-            names += [used for used in rewrite.symbols_used(symbols[name]) if used not in names]
-            buffers += _buffers(symbols[name])
+        names = rewrite.symbols_reached(symbols, [kernel.name])
+        buffers = [buffer for name in names for buffer in _buffers(symbols[name])]
         totals = {True: 0, False: 0}
         for is_shared, size, alignment in buffers:
             if size:
@@ -56,7 +52,8 @@ def _buffers(symbol: ir.Operation) -> Iterator[_Buffer]:
 
 
 def _attributions(function: ir.Operation) -> Iterator[_Buffer]:
-    for kind, values in zip(("workgroup", "private"), attributions_of(function), strict=True):
+    shared, private = rewrite.attributions_of(function)
+    for kind, values in (("workgroup", shared), ("private", private)):
         key = f"{kind}_attrib_attrs"
         tables = list(function.attributes[key]) if key in function.attributes else []
         for index, value in enumerate(values):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from mlir import ir
 
 from gpubuild.api import BuildError, Source, rewrite
-from gpubuild.api.rewrite import body_ops, is_linalg_on_tensors, is_sparse
+from gpubuild.api.rewrite import is_linalg_on_tensors, is_sparse
 from gpubuild_sparse import preparation
 from gpubuild_sparse.builders.scalars import Scalar
 from gpubuild_sparse.builders.tensors import is_empty, parse_constant
@@ -65,8 +65,7 @@ class _Lowering:
         self._host_copies: dict[ir.Value, SparseTensor] = {}
 
     def lower_inside(self, outer: ir.Operation) -> None:
-        blocks = [block for region in outer.regions for block in region.blocks]
-        for op in [op for block in blocks for op in body_ops(block)]:
+        for op in rewrite.child_ops(outer):
             self._lower(op)
 
     def _lower(self, op: ir.Operation) -> None:

@@ -102,12 +102,10 @@ def _to_function(function: ir.Operation, root: ir.Operation) -> None:
         for number, value in enumerate(attributions):
             if rewrite.space_of(value.type) == "workgroup":
                 name = f"{rewrite.symbol_name(function)}$attribution${number}"
-                buffer = _shared(root, name, value.type)
+                buffer = _shared(root, name, value.type).result
             else:
-                buffer = rewrite.create(
-                    "memref.alloca", (), [value.type], operandSegmentSizes=[0, 0]
-                )
-            value.replace_all_uses_with(buffer.result)
+                buffer = rewrite.allocate("memref.alloca", value.type)
+            value.replace_all_uses_with(buffer)
             entry.erase_argument(len(type.inputs))
     _function(function, list(type.inputs), list(type.results))
 

@@ -77,6 +77,22 @@ def constant(value: float, type: ir.Type | None = None) -> ir.Value:
     return create("arith.constant", (), [type], value=attribute).result
 
 
+def allocate(name: str, type: ir.Type, sizes: Sequence[ir.Value] = ()) -> ir.Value:
+    """By `memref.alloc`, `memref.alloca`, `gpu.alloc` or `bufferization.alloc_tensor`.
+
+    `sizes` are those of the dynamic axes.
+    """
+    count = len(sizes)
+    segments = {"gpu.alloc": [0, count, 0], "bufferization.alloc_tensor": [count, 0, 0]}
+    return create(name, sizes, [type], operandSegmentSizes=segments.get(name, [count, 0])).result
+
+
+def move_here(ops: Iterable[ir.Operation]) -> None:
+    """Move `ops` to the insertion point, in order."""
+    for op in ops:
+        ir.InsertionPoint.current.insert(op.detach_from_parent())
+
+
 def copy_here(ops: Iterable[ir.Operation], mapping: dict[ir.Value, ir.Value]) -> list[ir.Operation]:
     """Clone `ops` with the operands that `mapping` gives, and add their results to it."""
     copies = []
@@ -94,10 +110,10 @@ def copy_here(ops: Iterable[ir.Operation], mapping: dict[ir.Value, ir.Value]) ->
 def inline_block(block: ir.Block, arguments: Sequence[ir.Value]) -> list[ir.Value]:
     """Move a block's ops here, with values for its arguments, and give what it yields."""
     for old, new in zip(block.arguments, arguments, strict=True):
-        old.replace_all_uses_with(new)
+        if old != new:
+            old.replace_all_uses_with(new)
     *body, end = body_ops(block)
-    for op in body:
-        ir.InsertionPoint.current.insert(op.detach_from_parent())
+    move_here(body)
     return list(end.operands)
 
 

@@ -1,4 +1,4 @@
-"""Branches, loops and assertions. A body is a function that emits ops and gives what to yield."""
+"""Branches, loops, launches and assertions. A body function emits ops and gives what to yield."""
 
 from __future__ import annotations
 
@@ -78,6 +78,27 @@ def repeat(
     with ir.InsertionPoint(body):
         create("scf.yield", step(*body.arguments))
     return list(op.results)
+
+
+@contextmanager
+def launch(
+    sizes: Sequence[Index],
+    *,
+    shared: Sequence[ir.Type] = (),
+    after: Sequence[ir.Value] = (),
+    results: Sequence[ir.Type] = (),
+) -> Iterator[ir.Operation]:
+    """Build the body of a `gpu.launch`, from the three sizes of its grid and those of its block.
+
+    `shared` are its workgroup buffers. It follows the tokens `after`, and may give one.
+    """
+    operands, segments = [*after, *map(index_value, sizes)], [len(after), *[1] * 6, *[0] * 4]
+    op = create("gpu.launch", operands, results, regions=1, operandSegmentSizes=segments)
+    if shared:
+        op.attributes["workgroup_attributions"] = ir.Attribute.parse(f"{len(shared)} : i64")
+    with ir.InsertionPoint(op.regions[0].blocks.append(*[ir.IndexType.get()] * 12, *shared)):
+        yield op
+        create("gpu.terminator")
 
 
 def require(condition: Flag, message: str) -> None:

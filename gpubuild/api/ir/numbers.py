@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Iterable, Sequence
+
 from mlir import ir
 
 from gpubuild.api.ir.builders import create
@@ -61,6 +64,14 @@ class Number:
     def __or__(self, other: Number | Index) -> Number:
         return self._apply("ori", other)
 
+    def ceil_div(self, other: Number | Index) -> Number:
+        """The quotient, rounded up."""
+        return (self + (Number(other) - 1)) // other
+
+    def is_multiple_of(self, other: Number | Index) -> Flag:
+        """Whether it leaves no remainder."""
+        return (self % other).equals(0)
+
     def at_least(self, other: Number | Index) -> Number:
         """The greater of the two."""
         return self._apply("maxsi", other)
@@ -85,6 +96,20 @@ class Number:
         return Number(compute_index(name, self.folded, Number(other).folded))
 
 
+def product(factors: Iterable[Number]) -> Number:
+    """It is 1 for no factors."""
+    return math.prod(factors, start=Number(1))
+
+
+def reach_of(sizes: Sequence[Number], strides: Sequence[Number]) -> tuple[Number, Number]:
+    """From a strided view's lowest element to past its highest, in elements from its first."""
+    low, high = Number(0), Number(1)
+    for size, stride in zip(sizes, strides, strict=True):
+        distance = (size - 1).at_least(0) * stride
+        low, high = low + distance.at_most(0), high + distance.at_least(0)
+    return low, high
+
+
 def address_of(memref: ir.Value) -> Number:
     """A memref's aligned pointer, from which its offset counts."""
     name = "memref.extract_aligned_pointer_as_index"
@@ -94,14 +119,9 @@ def address_of(memref: ir.Value) -> Number:
 def address_span(memref: ir.Value) -> tuple[Number, Number]:
     """The lowest address of a strided memref's elements, and the one past the highest."""
     offset, strides = offset_and_strides(memref)
-    low, high = Number(offset), Number(offset) + 1
     sizes = [Number(size_of(memref, axis)) for axis in range(len(strides))]
-    for size, stride in zip(sizes, strides, strict=True):
-        extent = (size - 1).at_least(0) * stride
-        low, high = low + extent.at_most(0), high + extent.at_least(0)
-    length = high - low
-    for size in sizes:
-        length *= size.at_most(1)
+    low, high = reach_of(sizes, [*map(Number, strides)])
+    length = product([high - low, *(size.at_most(1) for size in sizes)])
     element = byte_size(memref.type.element_type) or 1
-    first = address_of(memref) + low * element
+    first = address_of(memref) + (low + offset) * element
     return first, first + length * element

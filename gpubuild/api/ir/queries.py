@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice
 
 from mlir import ir
@@ -52,6 +52,23 @@ def body_ops(holder: ir.Operation | ir.Block) -> list[ir.Operation]:
     """The ops of a block, or of an op's first block, with its terminator."""
     block = holder if isinstance(holder, ir.Block) else holder.regions[0].blocks[0]
     return [view.operation for view in block.operations]
+
+
+def child_ops(op: ir.Operation) -> list[ir.Operation]:
+    """The ops of every block of every region of `op`, but not those inside them."""
+    return [inner for region in op.regions for block in region for inner in body_ops(block)]
+
+
+def attributions_of(kernel: ir.Operation) -> tuple[list[ir.Value], list[ir.Value]]:
+    """The workgroup buffers and the private buffers of a `gpu.func` or a `gpu.launch`."""
+    attributes, key = kernel.attributes, "workgroup_attributions"
+    if kernel.name == "gpu.func":
+        first = len(attributes["function_type"].value.inputs)
+    else:  # after the ids and sizes of the grid, the block and any cluster
+        first = 18 if operand_groups(kernel)[7] else 12
+    values = body_arguments(kernel)[first:]
+    count = attributes[key].value if key in attributes else 0
+    return values[:count], values[count:]
 
 
 def body_arguments(op: ir.Operation) -> list[ir.Value]:
@@ -165,6 +182,17 @@ def symbols_used(root: ir.Operation) -> dict[str, list[ir.Operation]]:
         if (key := reference_key(op)) is not None:
             used.setdefault(op.attributes[key].value, []).append(op)
     return used
+
+
+def symbols_reached(symbols: Mapping[str, ir.Operation], names: Iterable[str]) -> Iterator[str]:
+    """Those of `symbols` with these names, and all that they refer to in turn, each once.
+
+    A symbol is read only after it has been yielded, so the caller may change it meanwhile.
+    """
+    reached = [name for name in dict.fromkeys(names) if name in symbols]
+    for name in reached:  # the list grows
+        yield name
+        reached += [n for n in symbols_used(symbols[name]) if n in symbols and n not in reached]
 
 
 def reference_key(op: ir.Operation) -> str | None:

@@ -101,10 +101,6 @@ class Nest:
         for op, value in zip(self.loops, lengths, strict=False):
             op.operands[1] = value
 
-    def mark_reduction(self, loops: Sequence[ir.Operation]) -> None:
-        """Make these its reduction loops."""
-        _REDUCTION.put(loops[0], len(loops))
-
     def forget_reduction(self) -> None:
         """Leave plain loops, which may become part of another nest."""
         for op in self.loops[:1]:

@@ -134,17 +134,10 @@ def record_work(source: Source) -> None:
 @contextmanager
 def single_thread(name: str) -> Iterator[ir.Operation]:
     """Build the body of a `gpu.launch` of one thread, whose kernel gets this name."""
-    launch = rewrite.create(
-        "gpu.launch",
-        [rewrite.constant(1)] * 6,
-        regions=1,
-        operandSegmentSizes=[0, *[1] * 6, 0, 0, 0, 0],
-        module=ir.FlatSymbolRefAttr.get(name),
-        function=ir.FlatSymbolRefAttr.get(name),
-    )
-    with ir.InsertionPoint(launch.regions[0].blocks.append(*[ir.IndexType.get()] * 12)):
+    with rewrite.launch([rewrite.constant(1)] * 6) as launch:
+        for key in ("module", "function"):
+            launch.attributes[key] = ir.FlatSymbolRefAttr.get(name)
         yield launch
-        rewrite.create("gpu.terminator")
 
 
 def marker_in(kernel: ir.Operation) -> ir.Operation | None:

@@ -119,7 +119,7 @@ def widen_shape(reshape: ir.Operation) -> None:
     with rewrite.before(reshape):
         rank = rewrite.index_value(rewrite.size_of(shape, 0))
         type = ir.MemRefType.get([ir.ShapedType.get_dynamic_size()], index)
-        wide = rewrite.create("memref.alloca", [rank], [type], operandSegmentSizes=[1, 0]).result
+        wide = rewrite.allocate("memref.alloca", type, [rank])
         rewrite.loop((0, rank, 1), [], copy)
     reshape.operands[1] = wide
 

@@ -156,8 +156,7 @@ class ActiveLanes:
     def _carry(self, loop: ir.Operation, first: ir.Value, blocks: list[ir.Block]) -> ir.Value:
         """A variable for the lanes that are still in a loop. LLVM keeps it in a register."""
         with ir.InsertionPoint.at_block_begin(rewrite.function_of(loop).regions[0].blocks[0]):
-            type = ir.MemRefType.get([], first.type)
-            slot = rewrite.create("memref.alloca", (), [type], operandSegmentSizes=[0, 0]).result
+            slot = rewrite.allocate("memref.alloca", ir.MemRefType.get([], first.type))
         rewrite.create("memref.store", [first, slot])
         for block in blocks:
             with ir.InsertionPoint.at_block_begin(block):

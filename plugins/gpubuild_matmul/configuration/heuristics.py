@@ -8,8 +8,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 
-from gpubuild.api.rewrite import Flag, Number, all_of, any_of
-from gpubuild_matmul.indices import count_tiles, product_of
+from gpubuild.api.rewrite import Flag, Number, all_of, any_of, product
 from gpubuild_matmul.recognition.matmul import Group, Matmul
 
 _LARGEST, _SMALLEST = 128, 16
@@ -50,9 +49,7 @@ def is_large(matmul: Matmul) -> Flag:
     pairs = list(zip(groups, tile, strict=True))
     if tile == _fitted(matmul, _SMALL_TILE):
         return True
-    blocks = product_of(
-        [matmul.batch.size(), *(count_tiles(group.size(), n) for group, n in pairs)]
-    )
+    blocks = product([matmul.batch.size(), *(group.size().ceil_div(n) for group, n in pairs)])
     filled = [group.known is not None or _reaches(n // 2 + 1, group) for group, n in pairs]
     return all_of([*filled, blocks.compare("sge", _BUSY // 2)])
 
@@ -91,4 +88,4 @@ def _reaches(least: int, *groups: Group) -> Flag:
     """Whether their sizes multiply to that. Any kernel will do for a size of 0."""
     if math.prod(group.least for group in groups) >= least:
         return True
-    return product_of([group.size() for group in groups]).compare("sge", least)
+    return product([group.size() for group in groups]).compare("sge", least)

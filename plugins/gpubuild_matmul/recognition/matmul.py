@@ -27,8 +27,8 @@ from gpubuild.api.kernel import (
     is_fused_matmul,
     is_structured,
 )
-from gpubuild.api.rewrite import Number
-from gpubuild_matmul.indices import coordinates, product_of
+from gpubuild.api.rewrite import Number, product
+from gpubuild_matmul.indices import coordinates
 from gpubuild_matmul.recognition.accesses import Access, is_plain_number
 
 # Each leaves a zero a zero, so that tiles can be padded.
@@ -58,7 +58,7 @@ class Group:
         return math.prod(1 if size.known is None else size.known for size in self.extents)
 
     def size(self) -> Number:
-        return product_of(self.extents)
+        return product(self.extents)
 
     def is_multiple_of(self, tile: int) -> bool:
         """Whether its size is known to be."""

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from mlir import ir
 
-from gpubuild.api import rewrite
-from gpubuild.api.rewrite import Flag, Number, all_of
-from gpubuild_matmul.indices import coordinates, divides, word_of
+from gpubuild.api.rewrite import Flag, Number, all_of, any_of
+from gpubuild_matmul.indices import coordinates, word_of
 from gpubuild_matmul.recognition.matmul import Group
 from gpubuild_matmul.tiling.memory import FlatAccess
 
@@ -39,15 +38,15 @@ class AccessPattern:
 
     def is_contiguous(self, width: int) -> Flag:
         """Whether the elements from each multiple of `width` on lie side by side."""
-        is_whole = len(self._extents) == 1 or divides(width, self._extents[-1])
+        is_whole = len(self._extents) == 1 or self._extents[-1].is_multiple_of(width)
         return all_of([self._strides[-1].equals(1), is_whole])
 
     def keeps_alignment(self, width: int) -> Flag:
         """Whether moving on by a tile moves by a multiple of `width`."""
         if len(self._strides) == 1:
             return True
-        last = rewrite.any_of(divides(width, n) for n in (self._strides[-1], self._extents[-1]))
-        return all_of([last, *(divides(width, stride) for stride in self._strides[:-1])])
+        last = any_of(n.is_multiple_of(width) for n in (self._strides[-1], self._extents[-1]))
+        return all_of([last, *(stride.is_multiple_of(width) for stride in self._strides[:-1])])
 
     def ends_with_vector(self, width: int) -> Flag:
-        return self._group.is_multiple_of(width) or divides(width, self._size)
+        return self._group.is_multiple_of(width) or self._size.is_multiple_of(width)

@@ -10,7 +10,6 @@ from gpubuild.api import Limits, Shape, rewrite
 from gpubuild.api.kernel import PIPELINE_STAGES, SWIZZLE, DerivedKernel, gpu_index
 from gpubuild.api.rewrite import Number
 from gpubuild_matmul.configuration.choice import Tiling
-from gpubuild_matmul.indices import count_tiles
 from gpubuild_matmul.recognition.matmul import Group, Matmul, Operand
 from gpubuild_matmul.tiling.copies import TOKEN, Tile, TileCopy
 from gpubuild_matmul.tiling.epilogue import Epilogue
@@ -69,8 +68,8 @@ class _Block:
         self._right = tile(matmul.right, matmul.columns, tiling.columns)
         kind = Mma if tiling.uses_mma else Fma
         self._unit = kind(tiling, self._left, self._right, matmul.accumulator, self._thread)
-        self._down = count_tiles(matmul.rows.size(), tiling.rows)
-        self._across = count_tiles(matmul.columns.size(), tiling.columns)
+        self._down = matmul.rows.size().ceil_div(tiling.rows)
+        self._across = matmul.columns.size().ceil_div(tiling.columns)
 
     def count(self) -> Number:
         """The tiles of the output."""

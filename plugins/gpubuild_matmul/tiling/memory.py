@@ -7,8 +7,7 @@ from collections.abc import Mapping, Sequence
 from mlir import ir
 
 from gpubuild.api import rewrite
-from gpubuild.api.rewrite import Flag, Number
-from gpubuild_matmul.indices import divides, product_of
+from gpubuild.api.rewrite import Flag, Number, product
 from gpubuild_matmul.recognition.accesses import Access
 
 
@@ -29,7 +28,7 @@ class FlatAccess:
             total = Number(0)
             for terms, stride in zip(access.subscripts, strides, strict=True):
                 for term in (term for term in terms if term.dimension == dimension):
-                    total += product_of([*map(Number, term.symbols), stride]) * term.factor
+                    total += product([*map(Number, term.symbols), stride]) * term.factor
             return total
 
         self.start = coefficient(None) - low
@@ -46,7 +45,7 @@ class FlatAccess:
 
     def is_aligned(self, offset: Number, count: int) -> Flag:
         """Whether one access can move `count` elements there."""
-        return divides(count * self._size, self._address + offset * self._size)
+        return (self._address + offset * self._size).is_multiple_of(count * self._size)
 
 
 def load_vector(memref: ir.Value, at: Sequence[Number], count: int) -> ir.Value:

@@ -71,7 +71,7 @@ def _place(source: Source, ops: list[ir.Operation]) -> None:
     for op, reason in reasons:
         if not reason:
             with rewrite.before(op):
-                new = buffers.allocate(_bounding_type(op), name="memref.alloca")
+                new = rewrite.allocate("memref.alloca", _bounding_type(op))
                 buffers.align(new.owner.operation, _alignment(new.type, buffers.alignment_of(op)))
                 _replace_with(op, new)
         elif op.name == "memref.alloc":
@@ -188,8 +188,7 @@ def _share(module: ir.Operation, op: ir.Operation, name: str, wanted: int) -> No
 
 
 def _align_attributions(function: ir.Operation, wanted: int) -> None:
-    values, shared = buffers.attributions(function), buffers.workgroup_count(function)
-    for key, group in (("workgroup", values[:shared]), ("private", values[shared:])):
+    for key, group in zip(("workgroup", "private"), rewrite.attributions_of(function), strict=True):
         name = f"{key}_attrib_attrs"
         given = list(function.attributes[name]) if name in function.attributes else []
         tables = [{entry.name: entry.attr for entry in table} for table in given]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from mlir import ir
 
 from gpubuild.api import BuildError, rewrite
-from gpubuild_memref.ir import buffers, indices
+from gpubuild_memref.ir import indices
 
 
 def clone_buffer(buffer: ir.Value, user: ir.Operation) -> ir.Value:
@@ -25,7 +25,7 @@ def clone_buffer(buffer: ir.Value, user: ir.Operation) -> ir.Value:
         sizes = [
             rewrite.size_of(buffer, axis) for axis in range(type.rank) if type.is_dynamic_dim(axis)
         ]
-        copy = buffers.allocate(plain, sizes)
+        copy = rewrite.allocate("memref.alloc", plain, sizes)
     else:
         copy = _allocate_strided(buffer)
     rewrite.create("memref.copy", [buffer, copy])
@@ -51,5 +51,5 @@ def _allocate_strided(like: ir.Value) -> ir.Value:
     length = indices.total([offset, 1, *map(indices.multiply, sizes, strides)])
     unknown = ir.ShapedType.get_dynamic_size()
     flat = ir.MemRefType.get([unknown], type.element_type, None, type.memory_space)
-    memory = buffers.allocate(flat, [rewrite.index_value(length)])
+    memory = rewrite.allocate("memref.alloc", flat, [rewrite.index_value(length)])
     return rewrite.reinterpret(memory, type, offset, sizes, strides)

@@ -15,7 +15,7 @@ from gpubuild_memref.bufferization.borrowed_memrefs import Writes
 from gpubuild_memref.bufferization.clones import can_cast
 from gpubuild_memref.bufferization.partial_bufferization import sink_to_first_use
 from gpubuild_memref.bufferization.tensors import copy_of, to_buffer
-from gpubuild_memref.ir.buffers import MATERIALIZE, allocate, has_layout
+from gpubuild_memref.ir.buffers import MATERIALIZE, has_layout
 
 MANAGED = Tag("frees", bool)
 """On the op that fills a new buffer, if gpubuild is to free that buffer."""
@@ -123,7 +123,7 @@ def _copy_to_buffer(op: ir.Operation, *, is_managed: bool) -> None:
     with rewrite.before(op):
         axes = (axis for axis in range(type.rank) if type.is_dynamic_dim(axis))
         sizes = [rewrite.index_value(rewrite.size_of(tensor, axis)) for axis in axes]
-        buffer = allocate(type, sizes)
+        buffer = rewrite.allocate("memref.alloc", type, sizes)
         copy = rewrite.create(MATERIALIZE, [tensor, buffer], writable="unit")
         if is_managed and _spans_blocks(op):
             _free_previous_instance(buffer, op.parent)
@@ -153,9 +153,9 @@ def _free_previous_instance(buffer: ir.Value, function: ir.Operation) -> None:
     """
     type = buffer.type
     with rewrite.at_start(function.regions[0].blocks[0]):
-        slot = allocate(ir.MemRefType.get([], type), name="memref.alloca")
+        slot = rewrite.allocate("memref.alloca", ir.MemRefType.get([], type))
         zeros = [rewrite.constant(0) for axis in range(type.rank) if type.is_dynamic_dim(axis)]
-        rewrite.store(allocate(type, zeros), slot)
+        rewrite.store(rewrite.allocate("memref.alloc", type, zeros), slot)
     rewrite.create("memref.dealloc", [rewrite.load(slot)])
     rewrite.store(buffer, slot)
     for end in rewrite.find(function, "func.return"):

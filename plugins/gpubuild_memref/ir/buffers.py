@@ -1,4 +1,4 @@
-"""Allocations, attributions and their alignment, and tests on tensor and memref types."""
+"""Allocations and their alignment, and tests on tensor and memref types."""
 
 from __future__ import annotations
 
@@ -44,19 +44,6 @@ def recreate(
     return new
 
 
-def allocate(type: ir.Type, sizes: Sequence[ir.Value] = (), name: str = "memref.alloc") -> ir.Value:
-    return rewrite.create(name, sizes, [type], operandSegmentSizes=[len(sizes), 0]).result
-
-
-def attributions(op: ir.Operation) -> list[ir.Value]:
-    """The workgroup and private buffers of a `gpu.launch` or a `gpu.func`."""
-    if op.name == "gpu.func":
-        first = len(op.attributes["function_type"].value.inputs)
-    else:
-        first = 18 if rewrite.operand_groups(op)[7] else 12
-    return rewrite.body_arguments(op)[first:]
-
-
 def alignment_of(op: ir.Operation) -> int:
     return int(op.attributes["alignment"].value) if "alignment" in op.attributes else 1
 
@@ -68,9 +55,3 @@ def align(op: ir.Operation, least: int) -> None:
 
 def is_on_device(op: ir.Operation) -> bool:
     return any(outer.name in ("gpu.launch", "gpu.module") for outer in rewrite.ancestors(op))
-
-
-def workgroup_count(op: ir.Operation) -> int:
-    """How many of its attributions are in workgroup memory. They come first."""
-    key = "workgroup_attributions"
-    return int(op.attributes[key].value) if key in op.attributes else 0

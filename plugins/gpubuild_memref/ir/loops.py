@@ -42,25 +42,15 @@ def launch(
     """A `gpu.launch` over a shape. It follows the tokens `after`, and may give one."""
     threads, max_blocks, count = 256, 65535, indices.product(sizes)
     blocks = indices.minimum(indices.add(indices.divide(count, threads), 1), max_blocks)
-    op = rewrite.create(
-        "gpu.launch",
-        [*after, *map(rewrite.index_value, (blocks, 1, 1, threads, 1, 1))],
-        results,
-        regions=1,
-        operandSegmentSizes=[len(after), *[1] * 6, *[0] * 4],
-        workgroup_attributions="0 : i64",
-    )
-    block = op.regions[0].blocks.append(*[ir.IndexType.get()] * 12)
-    block_id, thread_id, grid_size = (block.arguments[at] for at in (0, 3, 6))
 
     def step(number: ir.Value, _: list[ir.Value]) -> list[ir.Value]:
         body(delinearize(number, sizes))
         return []
 
-    with ir.InsertionPoint(block):
+    with rewrite.launch((blocks, 1, 1, threads, 1, 1), after=after, results=results) as op:
+        block_id, thread_id, grid_size = rewrite.body_arguments(op)[:7:3]
         first = indices.add(indices.multiply(block_id, threads), thread_id)
         rewrite.loop((first, count, indices.multiply(grid_size, threads)), [], step)
-        rewrite.create("gpu.terminator")
     return list(op.results)
 
 

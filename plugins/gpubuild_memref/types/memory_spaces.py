@@ -30,8 +30,9 @@ def check_spaces(source: Source) -> None:
 
 
 def _check_attributions(op: ir.Operation) -> None:
-    for index, value in enumerate(buffers.attributions(op) if len(op.regions[0].blocks) else ()):
-        kind, type = "workgroup" if index < buffers.workgroup_count(op) else "private", value.type
+    shared, private = rewrite.attributions_of(op) if len(op.regions[0].blocks) else ([], [])
+    for value in (*shared, *private):
+        kind, type = "workgroup" if value in shared else "private", value.type
         if not isinstance(type, ir.MemRefType) or not type.has_static_shape:
             raise BuildError(f"a {kind} attribution must have a static shape: {type}", at=op)
         if type.memory_space and rewrite.space_of(type) != kind:
@@ -39,8 +40,8 @@ def _check_attributions(op: ir.Operation) -> None:
             raise BuildError(message, at=op, help=f"write #gpu.address_space<{kind}>")
         if not type.memory_space and kind == "workgroup":
             space = ir.Attribute.parse("#gpu.address_space<workgroup>")
-            shared = rewrite.memref_like(type, memory_space=space)
-            rewrite.retype_value(value, shared, "memref.memory_space_cast")
+            spaced = rewrite.memref_like(type, memory_space=space)
+            rewrite.retype_value(value, spaced, "memref.memory_space_cast")
 
 
 def _misuses(module: ir.Operation) -> Iterator[BuildError]:
@@ -75,10 +76,8 @@ def _host_uses(module: ir.Operation) -> Iterator[BuildError]:
         if function.name in ("func.func", "async.func")
     }
     launches = rewrite.find(module, "gpu.launch")
-    on_device = [name for launch in launches for name in rewrite.symbols_used(launch)]
-    for name in on_device:
-        used = rewrite.symbols_used(symbols[name]) if name in symbols else ()
-        on_device += [callee for callee in used if callee not in on_device]
+    called = (name for launch in launches for name in rewrite.symbols_used(launch))
+    on_device = set(rewrite.symbols_reached(symbols, called))
     running = [name for name in host_ops if name not in on_device]
     for name in running:
         calls = (op.attributes["callee"].value for op in host_ops[name] if op.name == "func.call")

@@ -67,8 +67,8 @@ def _origins(
             if (type := op.attributes["type"].value) in layouts:
                 found.append((op, None, layouts[type]))
         else:
-            values = [op.results[0]] if op.name in allocations else buffers.attributions(op)
-            found += [(op, v, layouts[v.type]) for v in values if v.type in layouts]
+            groups = [[op.results[0]]] if op.name in allocations else rewrite.attributions_of(op)
+            found += [(op, v, layouts[v.type]) for g in groups for v in g if v.type in layouts]
     return found
 
 

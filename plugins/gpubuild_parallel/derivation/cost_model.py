@@ -11,9 +11,9 @@ from mlir import ir
 from gpubuild.api import analysis, rewrite
 from gpubuild.api.analysis import Polynomial, Quotient
 from gpubuild.api.kernel import StructuredOp, is_structured
-from gpubuild.api.rewrite import Number
+from gpubuild.api.rewrite import Number, product
 from gpubuild_parallel.builders import body_of
-from gpubuild_parallel.indices import product, size_of
+from gpubuild_parallel.indices import size_of
 from gpubuild_parallel.loops.scf import can_hoist, hoist
 
 Bound = Number | None
@@ -37,10 +37,7 @@ class Estimates:
         if op.name == "func.call":
             callee = self._symbols.target_of(op)
             return None if callee is None or op in calls else self.work(callee, (*calls, op))
-        blocks = (block for region in op.regions for block in region)
-        inner = total(
-            self.work(each, calls) for block in blocks for each in rewrite.body_ops(block)
-        )
+        inner = total(self.work(each, calls) for each in rewrite.child_ops(op))
         if (counts := self.counts(op, calls)) is None:
             return inner
         return None if inner is None else times(n and n.at_least(1) for n in [*counts, inner])

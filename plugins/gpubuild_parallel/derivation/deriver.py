@@ -47,11 +47,9 @@ def derive(source: Source, options: DeriveOptions) -> None:
         clones.use_in(launch)
     deriver = _Deriver(source, options, symbols, clones)
     # A private function is the host's only if code that stays on the host refers to it.
-    reached = [name for name, op in functions.items() if not _is_private(op)]
-    for name in reached:
+    public = (name for name, op in functions.items() if not _is_private(op))
+    for name in rewrite.symbols_reached(functions, public):
         deriver.run(name)
-        used = rewrite.symbols_used(functions[name])
-        reached += [other for other in used if other in functions and other not in reached]
     source.diagnostics.sort(key=lambda each: (each.position and each.position.line) or 0)
     if clones:
         rewrite.run_passes(module, "symbol-dce")

@@ -14,9 +14,9 @@ from mlir import ir
 
 from gpubuild.api import analysis, frozen, rewrite
 from gpubuild.api.kernel import HOST_REACHABLE, single_thread
-from gpubuild.api.rewrite import Flag, Number, all_of, branch
+from gpubuild.api.rewrite import Flag, Number, all_of, branch, move_here
 from gpubuild_parallel import buffers
-from gpubuild_parallel.builders import Draft, Values, move_here, store
+from gpubuild_parallel.builders import Draft, Values, store
 from gpubuild_parallel.derivation.cost_model import Bound, Calls, Estimates, times, total
 from gpubuild_parallel.derivation.device_clones import DeviceClones
 from gpubuild_parallel.derivation.launcher import notice
@@ -220,13 +220,7 @@ def may_hold_small_work(loop: ir.Operation) -> bool:
     """Each such loop is copied, so a deep nest is left as it is."""
     level, has_work = [loop], False
     for _ in range(_DEEPEST):
-        level = [
-            op
-            for each in level
-            for r in each.regions
-            for block in r
-            for op in rewrite.body_ops(block)
-        ]
+        level = [op for each in level for op in rewrite.child_ops(each)]
         has_work |= any(is_region(op) or op.name == "func.call" for op in level)
     return has_work and not level
 

@@ -9,11 +9,10 @@ from mlir import ir
 from gpubuild.api import frozen, rewrite
 from gpubuild.api.analysis import Effects
 from gpubuild.api.kernel import NOTICE, DerivedLaunch, Nest, Work, single_thread
-from gpubuild.api.rewrite import Flag, Number, when
+from gpubuild.api.rewrite import Flag, Number, product, when
 from gpubuild_parallel import buffers
 from gpubuild_parallel.builders import Values
 from gpubuild_parallel.derivation.device_clones import DeviceClones
-from gpubuild_parallel.indices import product
 from gpubuild_parallel.reductions.recognition import Reduction, find_reduction
 from gpubuild_parallel.reductions.strategy import choose_strategy
 

@@ -10,9 +10,9 @@ from mlir import ir
 from gpubuild.api import analysis, rewrite
 from gpubuild.api.analysis import Assumption, Disjoint, Effects, Injective
 from gpubuild.api.kernel import FUSED_MATMUL, FusedMatmul, Nest, StructuredOp, Work
-from gpubuild.api.rewrite import Flag, when
+from gpubuild.api.rewrite import Flag, move_here, when
 from gpubuild_parallel import buffers, overlap
-from gpubuild_parallel.builders import move_here, ops_between
+from gpubuild_parallel.builders import ops_between
 from gpubuild_parallel.derivation.launcher import Launcher
 from gpubuild_parallel.fusion.matmul import MatmulGroup, may_disturb
 from gpubuild_parallel.indices import either

@@ -8,9 +8,9 @@ from mlir import ir
 
 from gpubuild.api import rewrite
 from gpubuild.api.analysis import Assumption, Disjoint
-from gpubuild.api.rewrite import Flag, when
+from gpubuild.api.rewrite import Flag, move_here, when
 from gpubuild_parallel import buffers, overlap
-from gpubuild_parallel.builders import Draft, Values, move_here, store
+from gpubuild_parallel.builders import Draft, Values, store
 from gpubuild_parallel.derivation.launcher import Launcher
 from gpubuild_parallel.indices import either, negated
 from gpubuild_parallel.loops.bands import Band, build_nest, find_band

@@ -6,11 +6,10 @@ from mlir import ir
 
 from gpubuild.api import analysis, rewrite
 from gpubuild.api.kernel import StructuredOp, is_structured
-from gpubuild.api.rewrite import Number
+from gpubuild.api.rewrite import Number, move_here, product
 from gpubuild_parallel import buffers
-from gpubuild_parallel.builders import move_here
 from gpubuild_parallel.derivation.linalg_ops import assumptions_of
-from gpubuild_parallel.indices import product, size_of
+from gpubuild_parallel.indices import size_of
 from gpubuild_parallel.overlap import may_fail, require_injective
 
 
@@ -68,10 +67,10 @@ def _stage(op: ir.Operation, operand: int, most: int | None) -> None:
         require_injective([output] if analysis.overlaps_itself(output) is None else [])
         sizes = [size_of(output, axis) for axis in range(type.rank)]
         if type.has_static_shape:
-            copy = _allocate("memref.alloca", type, [])
+            copy = rewrite.allocate("memref.alloca", type)
         elif most is None:
             given = [size.value for axis, size in enumerate(sizes) if type.is_dynamic_dim(axis)]
-            copy = _allocate("memref.alloc", type, given)
+            copy = rewrite.allocate("memref.alloc", type, given)
         else:
             copy = on_stack(type, sizes, most)
         buffers.copy_elements(output, copy)
@@ -87,9 +86,5 @@ def on_stack(type: ir.Type, sizes: list[Number], most: int) -> ir.Value:
     flat = ir.MemRefType.get([most], type.element_type, memory_space=type.memory_space)
     strides = [product(sizes[axis + 1 :]).folded for axis in range(type.rank)]
     rewrite.require(product(sizes).compare("sle", most), "this buffer is larger than was foreseen")
-    memory = _allocate("memref.alloca", flat, [])
+    memory = rewrite.allocate("memref.alloca", flat)
     return rewrite.reinterpret(memory, type, 0, [size.folded for size in sizes], strides)
-
-
-def _allocate(name: str, type: ir.Type, sizes: list[ir.Value]) -> ir.Value:
-    return rewrite.create(name, sizes, [type], operandSegmentSizes=[len(sizes), 0]).result

@@ -6,8 +6,8 @@ from mlir import ir
 
 from gpubuild.api import ModuleUnit, rewrite
 from gpubuild.api.kernel import gpu_index
-from gpubuild.api.rewrite import Flag, Number, all_of, any_of, when
-from gpubuild_parallel.builders import coordinates, load, loop, move_here, store
+from gpubuild.api.rewrite import Flag, Number, all_of, any_of, move_here, product, when
+from gpubuild_parallel.builders import coordinates, load, loop, store
 from gpubuild_parallel.distribution import temporaries
 from gpubuild_parallel.distribution.kernels import Kernel
 from gpubuild_parallel.distribution.levels import (
@@ -26,7 +26,6 @@ from gpubuild_parallel.distribution.levels import (
     unmap,
 )
 from gpubuild_parallel.distribution.plans import Obstacle, Plan
-from gpubuild_parallel.indices import product
 from gpubuild_parallel.loops.scf import Loop
 
 _MATCH = "give it as many iterations along each axis as there are {}s"

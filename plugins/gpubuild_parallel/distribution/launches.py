@@ -10,9 +10,8 @@ from __future__ import annotations
 from mlir import ir
 
 from gpubuild.api import BuildError, ModuleUnit, Source, analysis, rewrite
-from gpubuild.api.rewrite import Number
+from gpubuild.api.rewrite import Number, move_here, product
 from gpubuild_parallel.atomics import find_inexact_atomic
-from gpubuild_parallel.builders import move_here
 from gpubuild_parallel.distribution.emission import Emitter, warn_of
 from gpubuild_parallel.distribution.kernels import Kernel
 from gpubuild_parallel.distribution.levels import (
@@ -32,7 +31,6 @@ from gpubuild_parallel.distribution.normal_form import (
 )
 from gpubuild_parallel.distribution.plans import Plan, Planner
 from gpubuild_parallel.distribution.written_kernels import distribute_in
-from gpubuild_parallel.indices import product
 from gpubuild_parallel.loops.scf import Dimension, Loop
 from gpubuild_parallel.obstacles import Obstacles
 
@@ -51,13 +49,9 @@ def distribute(source: Source) -> None:
         distribute_in(source, op, launches)
     # A private function is the host's only if code that stays on the host refers to it.
     table = rewrite.symbols_in(module)
-    reached = [
-        name for name, op in table.items() if op.name != "gpu.module" and rewrite.is_public(op)
-    ]
-    for name in reached:  # the list grows
+    public = (n for n, op in table.items() if op.name != "gpu.module" and rewrite.is_public(op))
+    for name in rewrite.symbols_reached(table, public):
         _launch_loops_in(source, table[name], table)
-        used = rewrite.symbols_used(table[name])
-        reached += [other for other in used if other in table and other not in reached]
     rewrite.run_passes(module, "symbol-dce")
 
 
@@ -141,19 +135,9 @@ def _launch(kernel: Kernel, plan: Plan) -> None:
         kernel.grid = grid
     with rewrite.before(root):
         blocks = product(d.extent(root) for d in Loop(root).dimensions)
-        sizes = [
-            *(kernel.grid or (blocks.at_least(1).at_most(most[0]), 1, 1)),
-            *(kernel.block or ()),
-        ]
-        launch = rewrite.create(
-            "gpu.launch",
-            [Number(size).value for size in sizes],
-            regions=1,
-            operandSegmentSizes=[0, *[1] * 6, 0, 0, 0, 0],
-        )
-        with ir.InsertionPoint(launch.regions[0].blocks.append(*[ir.IndexType.get()] * 12)):
+        sizes = kernel.grid or (blocks.at_least(1).at_most(most[0]).folded, 1, 1)
+        with rewrite.launch([*sizes, *(kernel.block or ())]):
             move_here([root])
-            rewrite.create("gpu.terminator")
 
 
 def _take_buffers(root: ir.Operation) -> None:

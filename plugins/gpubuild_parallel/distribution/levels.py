@@ -9,8 +9,7 @@ from mlir import ir
 
 from gpubuild.api import BuildError, rewrite
 from gpubuild.api.kernel import gpu_index
-from gpubuild.api.rewrite import Number
-from gpubuild_parallel.indices import product
+from gpubuild.api.rewrite import Number, product
 from gpubuild_parallel.loops.scf import Dimension, Loop
 
 Sizes = tuple[int, ...]
@@ -56,7 +55,7 @@ def unmap(loop: ir.Operation) -> None:
 
 def loops_in(outer: ir.Operation) -> list[ir.Operation]:
     """The outermost mapped loops inside it."""
-    ops = (op for region in outer.regions for block in region for op in rewrite.body_ops(block))
+    ops = rewrite.child_ops(outer)
     return [loop for op in ops for loop in ([op] if level_of(op) else loops_in(op))]
 
 

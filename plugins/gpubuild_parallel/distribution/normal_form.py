@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from mlir import ir
 
 from gpubuild.api import BuildError, analysis, rewrite
-from gpubuild_parallel.builders import body_of, move_here
+from gpubuild.api.rewrite import move_here
+from gpubuild_parallel.builders import body_of
 from gpubuild_parallel.distribution.levels import (
     BLOCK_IDS,
     LANE_OPS,

@@ -123,14 +123,11 @@ def buffers_of(access: Access) -> Iterator[ir.Value | None]:
 def space_of(buffer: ir.Value) -> rewrite.Space:
     """An attribution need not name its space in its type."""
     if rewrite.defining_op(buffer) is None:
-        kernel, arguments = buffer.owner.owner.operation, list(buffer.owner.arguments)
-        if kernel.name == "gpu.func":
-            arguments = arguments[len(kernel.attributes["function_type"].value.inputs) :]
-        memrefs = [value for value in arguments if rewrite.is_memref(value.type)]
-        if kernel.name in ("gpu.func", "gpu.launch") and buffer in memrefs:
-            key = "workgroup_attributions"
-            count = kernel.attributes[key].value if key in kernel.attributes else 0
-            return "workgroup" if memrefs.index(buffer) < count else "private"
+        kernel = buffer.owner.owner.operation
+        if kernel.name in ("gpu.func", "gpu.launch"):
+            shared, private = rewrite.attributions_of(kernel)
+            if buffer in (*shared, *private):
+                return "workgroup" if buffer in shared else "private"
     return rewrite.space_of(buffer.type)
 
 

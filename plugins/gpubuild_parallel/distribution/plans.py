@@ -130,9 +130,7 @@ class Planner:
 
     def _units(self, outer: ir.Operation) -> Iterator[ir.Operation]:
         """The ops that are each done in one way as a whole."""
-        for op in (
-            op for region in outer.regions for block in region for op in rewrite.body_ops(block)
-        ):
+        for op in rewrite.child_ops(outer):
             if level_of(op) or not len(op.regions) or op.name == "scf.forall.in_parallel":
                 yield op
             elif not op.name.startswith(_CONTROL):

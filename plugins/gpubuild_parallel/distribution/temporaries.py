@@ -7,10 +7,9 @@ import math
 from mlir import ir
 
 from gpubuild.api import analysis, frozen, rewrite
-from gpubuild.api.rewrite import Index, Number
+from gpubuild.api.rewrite import Index, Number, product
 from gpubuild_parallel import buffers
 from gpubuild_parallel.builders import body_of
-from gpubuild_parallel.indices import product
 from gpubuild_parallel.loops.scf import can_hoist, hoist
 
 SHARED_BUDGET = 32 * 1024
@@ -78,7 +77,7 @@ def shared_memory(shape: list[int], element: ir.Type, user: ir.Operation) -> ir.
     space = ir.Attribute.parse("#gpu.address_space<workgroup>")
     type = ir.MemRefType.get(shape, element, memory_space=space)
     with ir.InsertionPoint.at_block_begin(body_of(kernel)):
-        return rewrite.create("memref.alloc", (), [type], operandSegmentSizes=[0, 0]).result
+        return rewrite.allocate("memref.alloc", type)
 
 
 def place_on_chip(temporary: Temporary, index: Number, copies: int) -> None:
@@ -117,7 +116,7 @@ def _padded(temporary: Temporary) -> Number:
     element = rewrite.byte_size(temporary.op.result.type.element_type) or 8
     size = product(Number(bound).at_least(0) for bound in temporary.bounds) * element
     alignment = _alignment_of(temporary.op)
-    return (size + (alignment - 1)) // alignment * alignment
+    return size.ceil_div(alignment) * alignment
 
 
 def _view(op: ir.Operation, buffer: ir.Value, offset: Number) -> ir.Value:

@@ -8,6 +8,7 @@ from mlir import ir
 
 from gpubuild.api import BuildError, ModuleUnit, analysis, rewrite
 from gpubuild.api.analysis import Access
+from gpubuild.api.rewrite import product
 from gpubuild_parallel.distribution.block_work import do_once_per_block
 from gpubuild_parallel.distribution.emission import Emitter, fence
 from gpubuild_parallel.distribution.kernels import Kernel, known_sizes
@@ -16,7 +17,6 @@ from gpubuild_parallel.distribution.normal_form import has_mapped_loops, normali
 from gpubuild_parallel.distribution.ownership import buffers_of
 from gpubuild_parallel.distribution.plans import Obstacle, Planner, refusal
 from gpubuild_parallel.distribution.repetition import remove_repetition
-from gpubuild_parallel.indices import product
 from gpubuild_parallel.regions import is_bulk_write
 
 _OWN_LAUNCH = "blocks cannot wait for each other, so give it a launch of its own"

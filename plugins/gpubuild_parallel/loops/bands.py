@@ -11,8 +11,8 @@ from mlir import ir
 from gpubuild.api import rewrite
 from gpubuild.api.analysis import Disjoint, Effects
 from gpubuild.api.kernel import Nest
-from gpubuild.api.rewrite import Number
-from gpubuild_parallel.builders import Values, body_of, move_here, open_loop
+from gpubuild.api.rewrite import Number, inline_block, move_here
+from gpubuild_parallel.builders import Values, body_of, open_loop
 from gpubuild_parallel.loops.independence import verdict_of
 from gpubuild_parallel.loops.scf import Dimension, Loop, loop_of
 
@@ -186,16 +186,7 @@ def _reduce(loops: Sequence[Loop], lengths: Sequence[Number]) -> Values:
         end = rewrite.body_ops(block)[-1]
         if end.name == "scf.reduce":
             steps = zip(end.regions, carried, end.operands, strict=True)
-            return [_inline(region.blocks[0], [old, new])[0] for region, old, new in steps]
-        return _inline(block, [block.arguments[0], *carried])
+            return [inline_block(region.blocks[0], [old, new])[0] for region, old, new in steps]
+        return inline_block(block, [block.arguments[0], *carried])
 
     return Nest.reduce(lengths, loops[0].initial, element)
-
-
-def _inline(block: ir.Block, arguments: Values) -> Values:
-    for argument, value in zip(block.arguments, arguments, strict=True):
-        if argument != value:
-            argument.replace_all_uses_with(value)
-    *ops, end = rewrite.body_ops(block)
-    move_here(ops)
-    return list(end.operands)

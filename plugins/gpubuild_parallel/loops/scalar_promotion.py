@@ -9,8 +9,8 @@ from mlir import ir
 from gpubuild.api import frozen, rewrite
 from gpubuild.api.analysis import Access, Effects, overlaps_itself
 from gpubuild.api.kernel import Nest
-from gpubuild.api.rewrite import Flag, Number, branch, is_inside, select, when
-from gpubuild_parallel.builders import Values, load, move_here, store
+from gpubuild.api.rewrite import Flag, Number, branch, is_inside, move_here, select, when
+from gpubuild_parallel.builders import Values, load, store
 from gpubuild_parallel.indices import both, negated, size_of
 
 _STORES = ("memref.store", "affine.store")
@@ -36,9 +36,9 @@ def privatize_scalars(root: ir.Operation) -> None:
             and all(rewrite.op_in(first.block, op) is not None for op in uses)
         ):
             with rewrite.before(first):
-                own = rewrite.create("memref.alloca", (), [memref.type], operandSegmentSizes=[0, 0])
+                own = rewrite.allocate("memref.alloca", memref.type)
             for op in uses:
-                op.replace_uses_of_with(memref, own.result)
+                op.replace_uses_of_with(memref, own)
 
 
 def _goes_to(op: ir.Operation, memref: ir.Value, names: Sequence[str] = _ACCESSES) -> bool:

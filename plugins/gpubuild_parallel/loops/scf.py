@@ -30,7 +30,7 @@ class Dimension:
     @property
     def count(self) -> Number:
         """Emit its number of iterations."""
-        return ((self.upper - self.lower).at_least(0) + (self.step - 1)) // self.step
+        return (self.upper - self.lower).at_least(0).ceil_div(self.step)
 
     def enter(self, iteration: ir.Value) -> None:
         """Make its body see that iteration."""

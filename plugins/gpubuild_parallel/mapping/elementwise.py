@@ -6,9 +6,9 @@ from mlir import ir
 
 from gpubuild.api import rewrite
 from gpubuild.api.kernel import Nest, Work
-from gpubuild.api.rewrite import Number, copy_here, when
-from gpubuild_parallel.builders import Mapping, Values, coordinates, loop, move_here
-from gpubuild_parallel.indices import SMALL, both, choose, negated, product
+from gpubuild.api.rewrite import Number, copy_here, move_here, product, when
+from gpubuild_parallel.builders import Mapping, Values, coordinates, loop
+from gpubuild_parallel.indices import SMALL, both, choose, negated
 from gpubuild_parallel.mapping.collapse import collapse
 from gpubuild_parallel.mapping.reduction_groups import Block
 from gpubuild_parallel.mapping.vectorization import (
@@ -41,7 +41,7 @@ class Elementwise:
                     accesses, self._extents, len(rewrite.find(nest.root))
                 )
         self.width = self._vectorization.width if self._vectorization else 1
-        self.threads = (self._count + (self.width - 1)) // self.width
+        self.threads = self._count.ceil_div(self.width)
 
     def emit(self, block: Block, thread: Number) -> None:
         """What the thread with this number does. It may be past the last that has work."""

@@ -14,7 +14,7 @@ from mlir import ir
 
 from gpubuild.api import rewrite
 from gpubuild.api.kernel import Nest, Work
-from gpubuild.api.rewrite import Flag, Number, branch, compare, compute, copy_here, when
+from gpubuild.api.rewrite import Flag, Number, branch, compare, compute, copy_here, product, when
 from gpubuild_parallel.builders import (
     Mapping,
     Values,
@@ -25,7 +25,7 @@ from gpubuild_parallel.builders import (
     loop,
     store,
 )
-from gpubuild_parallel.indices import SMALL, both, choose, either, negated, product
+from gpubuild_parallel.indices import SMALL, both, choose, either, negated
 from gpubuild_parallel.mapping.collapse import collapse
 from gpubuild_parallel.mapping.reduction_groups import Block, combine_group
 from gpubuild_parallel.mapping.strided_loops import Copy, StridedLoops

@@ -74,7 +74,7 @@ def _across_subgroups(
 
 
 def _shuffle(value: ir.Value, distance: int, width: int) -> ir.Value:
-    """The value of the lane at that XOR distance, moved as the 32-bit words that all GPUs can."""
+    """The value of the lane at that XOR distance. The step `expand` splits it into 32-bit words."""
     type = value.type
     if isinstance(type, ir.ComplexType):
         halves = (
@@ -82,21 +82,8 @@ def _shuffle(value: ir.Value, distance: int, width: int) -> ir.Value:
         )
         moved = [_shuffle(half.result, distance, width) for half in halves]
         return rewrite.create("complex.create", moved, [type]).result
-    word, bit = ir.IntegerType.get_signless(32), ir.IntegerType.get_signless(1)
-    bits = ir.IntegerType.get_signless(getattr(type, "width", 64))
-    convert = "index_cast" if isinstance(type, ir.IndexType) else "bitcast"
-
-    def move(part: ir.Value) -> ir.Value:
-        operands = [part, rewrite.constant(distance, word), rewrite.constant(width, word)]
-        op = rewrite.create("gpu.shuffle", operands, [word, bit], mode="#gpu<shuffle_mode xor>")
-        return op.results[0]
-
-    raw = cast(convert, value, bits)
-    if bits.width <= 32:
-        return cast(convert, cast("trunci", move(cast("extui", raw, word)), bits), type)
-    shift = rewrite.constant(32, bits)
-    low, high = (
-        cast("extui", move(cast("trunci", part, word)), bits)
-        for part in (raw, compute("shrui", raw, shift))
-    )
-    return cast(convert, compute("ori", low, compute("shli", high, shift)), type)
+    word, bit, long = map(ir.IntegerType.get_signless, (32, 1, 64))
+    sent = cast("index_cast", value, long) if isinstance(type, ir.IndexType) else value
+    operands = [sent, rewrite.constant(distance, word), rewrite.constant(width, word)]
+    op = rewrite.create("gpu.shuffle", operands, [sent.type, bit], mode="#gpu<shuffle_mode xor>")
+    return cast("index_cast", op.results[0], type)

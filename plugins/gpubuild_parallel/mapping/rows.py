@@ -11,9 +11,9 @@ from mlir import ir
 
 from gpubuild.api import rewrite
 from gpubuild.api.kernel import Nest, Work
-from gpubuild.api.rewrite import Number, copy_here, when
+from gpubuild.api.rewrite import Number, copy_here, product, when
 from gpubuild_parallel.builders import Mapping, Values, body_of, coordinates
-from gpubuild_parallel.indices import SMALL, both, product
+from gpubuild_parallel.indices import SMALL, both
 from gpubuild_parallel.mapping.reduction_groups import Block, combine_group
 from gpubuild_parallel.mapping.strided_loops import Copy, StridedLoops
 from gpubuild_parallel.reductions.folds import Fold

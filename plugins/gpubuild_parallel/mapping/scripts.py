@@ -6,7 +6,8 @@ from mlir import ir
 
 from gpubuild.api import BuildError, DeviceCode, Shape, analysis, rewrite
 from gpubuild.api.kernel import Configuration, DerivedKernel, gpu_index
-from gpubuild_parallel.builders import body_of, move_here
+from gpubuild.api.rewrite import move_here
+from gpubuild_parallel.builders import body_of
 from gpubuild_parallel.distribution.launches import launch_blocks
 from gpubuild_parallel.distribution.levels import level_of
 from gpubuild_parallel.distribution.normal_form import split_levels

@@ -14,9 +14,9 @@ from functools import partial
 from mlir import ir
 
 from gpubuild.api import rewrite
-from gpubuild.api.rewrite import Flag, Number, branch, copy_here
+from gpubuild.api.rewrite import Flag, Number, branch, copy_here, product
 from gpubuild_parallel.builders import Mapping, Values, loop
-from gpubuild_parallel.indices import choose, product
+from gpubuild_parallel.indices import choose
 from gpubuild_parallel.mapping.vectorization import (
     MOST_OPS,
     ContiguousAccess,

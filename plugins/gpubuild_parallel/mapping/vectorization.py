@@ -11,9 +11,9 @@ from collections.abc import Sequence
 from mlir import ir
 
 from gpubuild.api import analysis, frozen, rewrite
-from gpubuild.api.rewrite import Flag, Number
+from gpubuild.api.rewrite import Flag, Number, product
 from gpubuild_parallel.builders import Values
-from gpubuild_parallel.indices import both, choose, product, size_of
+from gpubuild_parallel.indices import both, choose, size_of
 
 MEMREF_AT = {"memref.load": 0, "memref.store": 1}
 MOST_OPS = 512
@@ -162,12 +162,8 @@ def choose_vectorization(
         width //= 2
     if width < 2:
         return None
-    is_aligned = is_shaped = both(is_dense, _divides(width, starts))
+    is_aligned = is_shaped = both(is_dense, starts.is_multiple_of(width))
     for memref, size in dict.fromkeys((access.memref, access.bytes) for access in accesses):
         address = rewrite.address_of(memref) + Number(layouts[memref][0]) * size
-        is_aligned = both(is_aligned, _divides(width * size, address))
+        is_aligned = both(is_aligned, address.is_multiple_of(width * size))
     return Vectorization(width, is_shaped, is_aligned)
-
-
-def _divides(divisor: int, number: Number) -> Flag:
-    return (number % divisor).equals(0)

@@ -9,9 +9,9 @@ import math
 from dataclasses import replace
 
 from gpubuild.api.kernel import Nest, Work
-from gpubuild.api.rewrite import Number
+from gpubuild.api.rewrite import Number, product
 from gpubuild_parallel import buffers
-from gpubuild_parallel.indices import both, choose, product
+from gpubuild_parallel.indices import both, choose
 from gpubuild_parallel.reductions.recognition import Reduction
 from gpubuild_parallel.strides import Strides
 

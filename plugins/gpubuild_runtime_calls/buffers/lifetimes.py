@@ -62,7 +62,7 @@ def _forget_every_instance(
 
     def words(*numbers: rewrite.Index) -> ir.Value:
         type = ir.MemRefType.get([len(numbers)], ir.IndexType.get())
-        buffer = rewrite.create("memref.alloca", (), [type], operandSegmentSizes=[0, 0]).result
+        buffer = rewrite.allocate("memref.alloca", type)
         for position, number in enumerate(numbers):
             rewrite.store(rewrite.index_value(number), buffer, [position])
         return buffer

@@ -82,10 +82,9 @@ def _place_allocation(
     returns = [user for user in users if user.name == "func.return"]
     if frees and not returns and any(user.name == "gpu.launch_func" for user in users):
         with ir.InsertionPoint(_first_user(alloc)), alloc.location:
-            sizes, type = list(alloc.operands), alloc.result.type
-            new = rewrite.create("gpu.alloc", sizes, [type], operandSegmentSizes=[0, len(sizes), 0])
-            WORKSPACE.set(new)
-        rewrite.replace_op(alloc, [new.result])
+            new = rewrite.allocate("gpu.alloc", alloc.result.type, list(alloc.operands))
+            WORKSPACE.set(new.owner.operation)
+        rewrite.replace_op(alloc, [new])
         for free in frees:
             with rewrite.before(free):
                 rewrite.create("gpu.dealloc", list(free.operands))

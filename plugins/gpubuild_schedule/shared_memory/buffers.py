@@ -8,7 +8,6 @@ from mlir import ir
 
 from gpubuild.api import analysis, frozen, rewrite
 from gpubuild.api.kernel import Tag
-from gpubuild_schedule.kernels import attributions_of
 
 BANK_ROW = 128
 """The bytes that span all banks. Slots start at multiples of it, so they conflict alike."""
@@ -62,7 +61,7 @@ class SharedBuffer:
 
 
 def buffers_of(function: ir.Operation) -> list[SharedBuffer]:
-    buffers = [SharedBuffer((argument,)) for argument in attributions_of(function)[0]]
+    buffers = [SharedBuffer((argument,)) for argument in rewrite.attributions_of(function)[0]]
     symbols = rewrite.symbols_in(function.parent)
     for name, users in rewrite.symbols_used(function.parent).items():
         own = [op for op in users if op.name == "memref.get_global"]

@@ -28,11 +28,9 @@ def opaque_view(buffer: ir.Value) -> ir.Value:
 
 def new_buffer(sizes: Sequence[Scalar], element: ir.Type) -> Array:
     """A buffer that bufferization owns, so that it is freed or returned as any tensor's is."""
-    type, segments = array_type(element, len(sizes)), [len(sizes), 0, 0]
-    op = rewrite.create(
-        "bufferization.alloc_tensor", values_of(*sizes), [type], operandSegmentSizes=segments
-    )
-    return Array(buffer_of(op.result, read_only=False))
+    type = array_type(element, len(sizes))
+    tensor = rewrite.allocate("bufferization.alloc_tensor", type, values_of(*sizes))
+    return Array(buffer_of(tensor, read_only=False))
 
 
 def writable(tensor: ir.Value) -> Array:

@@ -32,22 +32,13 @@ def launch(
     name: str, blocks: Scalar, shared: tuple[int, ir.Type] | None = None
 ) -> Iterator[Thread]:
     """A kernel, unless `blocks` is 0. `shared` is the length and element of a block's buffer."""
-    with when(blocks.differs(0)):
-        sizes = [scalar(size).value for size in (blocks, 1, 1, THREADS, 1, 1)]
-        buffers = [] if shared is None else [_workgroup_buffer(*shared)]
-        op = rewrite.create(
-            "gpu.launch",
-            sizes,
-            regions=1,
-            operandSegmentSizes=[0, *[1] * 6, 0, 0, 0, 0],
-            workgroup_attributions=f"{len(buffers)} : i64",
-            function=ir.FlatSymbolRefAttr.get(name),
-        )
-        body = op.regions[0].blocks.append(*[ir.IndexType.get()] * 12, *buffers)
-        with ir.InsertionPoint(body):
-            buffer = Array(body.arguments[12]) if buffers else None
-            yield Thread(Scalar(body.arguments[0]), Scalar(body.arguments[3]), buffer)
-            rewrite.create("gpu.terminator")
+    buffers = [] if shared is None else [_workgroup_buffer(*shared)]
+    sizes = blocks.value, 1, 1, THREADS, 1, 1
+    with when(blocks.differs(0)), rewrite.launch(sizes, shared=buffers) as op:
+        op.attributes["function"] = ir.FlatSymbolRefAttr.get(name)
+        arguments = rewrite.body_arguments(op)
+        buffer = Array(arguments[12]) if buffers else None
+        yield Thread(Scalar(arguments[0]), Scalar(arguments[3]), buffer)
 
 
 @contextmanager
@@ -61,10 +52,9 @@ def for_each(name: str, count: Scalar) -> Iterator[Scalar]:
 def scratch(sizes: Sequence[Scalar], element: ir.Type) -> Iterator[Array]:
     """Device memory, from the runtime's pool."""
     type = ir.MemRefType.get([ir.ShapedType.get_dynamic_size()] * len(sizes), element)
-    operands = [size.value for size in sizes]
-    buffer = rewrite.create("gpu.alloc", operands, [type], operandSegmentSizes=[0, len(sizes), 0])
-    yield Array(buffer.result)
-    rewrite.create("gpu.dealloc", [buffer.result])
+    buffer = rewrite.allocate("gpu.alloc", type, [size.value for size in sizes])
+    yield Array(buffer)
+    rewrite.create("gpu.dealloc", [buffer])
 
 
 @contextmanager

@@ -124,7 +124,7 @@ class _Body:
             if inner.name in semirings.SEMIRING:
                 self.define(inner.result, *self._semiring(inner))
             else:
-                ir.InsertionPoint.current.insert(inner.detach_from_parent())
+                rewrite.move_here([inner])
                 self._plain(inner)
         ends, values = [], map(Scalar, end.operands)
         for value, old, semiring in zip(values, self._outputs, semiring_ops, strict=True):

@@ -127,7 +127,7 @@ def _term(op: ir.Operation, stored: Scalar, indices: Mapping[int, Scalar]) -> Sc
         if inner.name == "linalg.index":
             rewrite.replace_op(inner, [indices[inner.attributes["dim"].value].value])
         elif inner != combiner:
-            ir.InsertionPoint.current.insert(inner.detach_from_parent())
+            rewrite.move_here([inner])
     return Scalar(combiner.operands[side])
 
 

@@ -255,8 +255,7 @@ def _handle(
 
 def _no_workspace() -> ir.Value:
     """The runtime keeps its own."""
-    type = ir.MemRefType.get([0], bits(8))
-    return rewrite.create("memref.alloca", (), [type], operandSegmentSizes=[0, 0]).result
+    return rewrite.allocate("memref.alloca", ir.MemRefType.get([0], bits(8)))
 
 
 def _mode(transposed: bool) -> str:

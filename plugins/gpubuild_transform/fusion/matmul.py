@@ -193,11 +193,7 @@ def _emit_initializer(
     order = [axes.index(loop) for loop in range(len(axes))]
     sizes = [rewrite.size_of(init if output == matmul.result else output, n) for n in order]
     type = ir.RankedTensorType.get(rewrite.static_entries(sizes), init.type.element_type)
-    dynamic = rewrite.dynamic_entries(sizes)
-    segments = [len(dynamic), 0, 0]
-    new = rewrite.create(
-        "bufferization.alloc_tensor", dynamic, [type], operandSegmentSizes=segments
-    )
+    new = rewrite.allocate("bufferization.alloc_tensor", type, rewrite.dynamic_entries(sizes))
 
     def element(point: list[ir.Value]) -> ir.Value:
         at = through_views(operand, apply_map(maps[number], point))
@@ -206,7 +202,7 @@ def _emit_initializer(
             return rewrite.load(init, at)
         return element_of(source, through_views(init, at), read_at_source)
 
-    return rewrite.generate(new.result, element)
+    return rewrite.generate(new, element)
 
 
 def _read_accumulator(
