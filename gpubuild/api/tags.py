@@ -57,7 +57,7 @@ HAS_2_TO_4_PATTERN = Tag("has_pattern", bool)
 """On a `gpu.create_2to4_spmat`: its matrix is known to be 2:4. Else that is checked at run time."""
 FUSABLE = Tag("fusable", bool)
 """On a matmul or convolution of memrefs: it may share a kernel with its fill and its epilogue."""
-FUSED_MATMUL = Tag("product", str)
+FUSED_MATMUL = Tag("fused_matmul", str)
 """On a matmul that `fuse` has rewritten, its initializer and its epilogue, which are to share a
 kernel: the name of the op that it was."""
 WAS_AFFINE = Tag("affine", bool)

@@ -56,7 +56,7 @@ def _widen_accumulator(nest: Nest, wide: ir.Type) -> None:
     loops = nest.loops
     outer, inner, narrow = loops[0], loops[-1], loops[0].result.type
     accumulator, end = rewrite.body_arguments(inner)[1], rewrite.body_ops(inner)[-1]
-    chains = multiplicands(accumulator, end.operands[0]) or ()
+    multiplied = multiplicands(accumulator, end.operands[0]) or ()
     with rewrite.before(outer):
         outer.operands[3] = rewrite.cast("extf", outer.operands[3], wide)
     for loop in loops:
@@ -64,7 +64,7 @@ def _widen_accumulator(nest: Nest, wide: ir.Type) -> None:
             value.set_type(wide)
     step = end.operands[0].owner.operation
     with rewrite.before(end):
-        left, right = (conversion.apply(source, wide) for source, conversion in chains)
+        left, right = (conversion.apply(source, wide) for source, conversion in multiplied)
         end.operands[0] = rewrite.compute("math.fma", left, right, accumulator)
     step.erase()
     with rewrite.after(outer):

@@ -145,8 +145,8 @@ def read_matmul(op: ir.Operation, work: Work) -> Matmul | str | None:
         return None
     *ops, end = rewrite.body_ops(reduction.body)
     accumulator = rewrite.body_arguments(reduction.body)[-1]
-    chains = multiplicands(accumulator, end.operands[0])
-    if chains is None or not all(reduction.is_element(element) for element, _ in chains):
+    multiplied = multiplicands(accumulator, end.operands[0])
+    if multiplied is None or not all(reduction.is_element(element) for element, _ in multiplied):
         return None
     if not all(inner.name.startswith(_HARMLESS) for op in ops for inner in rewrite.find(op)):
         return None
@@ -155,7 +155,7 @@ def read_matmul(op: ir.Operation, work: Work) -> Matmul | str | None:
     if work.is_ordered:
         return 'reduction-order is "written"'
     operands = []
-    for element, conversion in chains:
+    for element, conversion in multiplied:
         if not is_plain_number(element.type):
             return f"an operand is of {element.type}"
         if (access := reduction.access_of(element)) is None:
@@ -178,7 +178,7 @@ def read_matmul(op: ir.Operation, work: Work) -> Matmul | str | None:
     batch = [n for n in parallel if n not in own]
     depth = [n for n in range(len(work.extents), len(sizes)) if n not in units]
     groups = group(batch), group(rows), group(columns), group(depth)
-    is_checked = reduction.is_checked([element for element, _ in chains])
+    is_checked = reduction.is_checked([element for element, _ in multiplied])
     return Matmul(left, right, *groups, units, accumulator.type, is_checked)
 
 
