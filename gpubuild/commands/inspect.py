@@ -40,6 +40,8 @@ def run(context: Context) -> int:
     if (others := [name for name in names if name not in files]) or not files:
         status = _build(context, others, tables)
     context.show("kernel", for_display(tables.kernel, context.json))
+    if not context.json:  # where it is a field of each kernel
+        context.show("kernel", [_configured(row) for row in tables.kernel if row["configuration"]])
     context.show("schedule", tables.schedule)
     context.show("route", tables.route)
     return status
@@ -104,6 +106,13 @@ def _read_file(context: Context, name: str, tables: _Tables) -> None:
     unknown = dict.fromkeys((*figures, "configuration"))
     for symbol in sorted(set(symbols)):
         tables.kernel.append({"artifact": name, "kernel": symbol.decode(), **unknown})
+
+
+def _configured(row: Row) -> Row:
+    chosen = row["configuration"]
+    tiles = {key: "x".join(map(str, chosen[key])) for key in ("tile", "subtile")}
+    named = {key: row[key] for key in ("artifact", "kernel", "target")}
+    return named | {key: value or None for key, value in (chosen | tiles).items()}
 
 
 def _route(route: Route) -> Row:

@@ -93,7 +93,11 @@ def test_inspect_gives_the_configuration_of_a_derived_kernel_as_data(project):
     by_hand, derived = (r for r in map(json.loads, done.stdout.splitlines()) if "block" in r)
     assert by_hand["configuration"] is None
     assert derived["block"] == f"{derived['configuration']['threads']}x1x1"
-    assert "configuration" not in project.gpubuild("inspect", "a.mlir", "--target=cpu").stdout
+    shown = project.gpubuild("inspect", "a.mlir", "--target=cpu").stdout
+    assert "configuration" not in shown
+    head, row = (line.split() for line in shown.split("\n\n")[1].splitlines())
+    assert head[3:] == ["schedule", "threads", "tile", "subtile", "stages", "instruction"]
+    assert row[1:] == ["derived_exp", "cpu", "elementwise", "256", "1024", "4", "1", "-"]
 
 
 def test_check_takes_files_that_are_each_a_program(project):
