@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import glob
 import os
+import sys
 from collections.abc import Callable, Iterable
 
 from gpubuild.cache.store import digest
@@ -42,7 +43,11 @@ def state_of(root: str, dependency: str) -> str:
     if kind == "variable":  # its value may be a secret
         return digest(os.fsencode(os.environ[subject])) if subject in os.environ else ""
     if kind == "folder":
+        if subject == "python":
+            return sys.prefix
         return root if subject == "root" else os.getcwd()
+    if kind == "pattern":
+        return digest(ascii(matches(root, subject)).encode())
     if kind == "program":
         return (which(subject) or "").removeprefix(root)
     path = os.path.join(root, subject)

@@ -87,6 +87,8 @@ class StepRunner:
         stage = PHASES[phase.name][0]
         steps = [step for step in self._catalog.steps[phase.name] if step.name in phase.steps]
         unit.cached = self._cached
+        if isinstance(unit, Source):
+            unit.root = self._catalog.request.root
         for step in steps:
             self._run(stage, step, unit, phase, is_last=step is steps[-1])
             if dumps:
@@ -122,7 +124,9 @@ class StepRunner:
         def run() -> None:
             plugin = self._catalog.plugins.get(step.plugin)
             known = (*step.inputs, *(plugin.files if plugin and not ours else ()))
-            with self.traced(self._tracer_for(step, unit), known):
+            if (tracer := self._tracer_for(step, unit)) and step.runs_python:
+                tracer.runs_python()
+            with self.traced(tracer, known):
                 step.run(unit, *arguments)
 
         arguments: list[object] = [partial(proceed, step.inner)] if step.inner else []
@@ -145,13 +149,13 @@ class StepRunner:
             self._run(stage, old, unit, phase._replace(plain=(old.identity(phase.name),)))
 
     def _tracer_for(self, step: Step, unit: Unit) -> Tracer | None:
-        """Our own steps read nothing that their keys lack, but for the user's part of a link."""
+        """Our own steps read nothing that their keys lack, but in the user's code and link."""
         if step.definition is not None:
             return Tracer()
         if not self._catalog.is_builtin(step.plugin):
             return plugin_tracer()
         if not isinstance(unit, Artifact):
-            return None
+            return Tracer() if step.runs_python else None
         user = unit.user_code
         is_open = user.link_flags or user.libraries or os.environ.get("LIBRARY_PATH")
         return Tracer(traces_system=True) if is_open else None

@@ -71,6 +71,7 @@ class Catalog:
         for phase, steps in offered.items():
             for step in steps:
                 _check_only(PHASES[phase][0], step)
+        offered["read"] = self._users_readers_first(offered["read"])
         self.steps = {phase: order_steps(PHASES[phase][0], offered[phase]) for phase in PHASES}
         self.layers = [
             (phase, one) for phase, steps in self.steps.items() for s in steps for one in s.layers()
@@ -80,7 +81,8 @@ class Catalog:
         self.inputs = Inputs(request.root, (step for _, step in self.layers), store)
         theirs = [file for p in self.plugins.values() if not p.builtin for file in p.files]
         self.dependencies = dict(plugin_tracer().resolve(request.root, theirs)) if theirs else {}
-        """What the plugins have read as they loaded."""
+        """What the plugins have read as they loaded, and what the steps' patterns have matched."""
+        self.dependencies |= {name: state for _, s in self.layers for name, state in s.patterns}
 
     @cached_property
     def python_tools(self) -> list[Tool]:
@@ -108,7 +110,7 @@ class Catalog:
                 found[f"step {phase}.{step.name}"] = step.definition
             elif (key := f"plugin {step.plugin}") not in found:
                 found[key] = self._digests[step.plugin]
-            if step.inputs:
+            if step.inputs or step.runs_python:
                 key = f"files of step {phase}.{step.name}"
                 found[key] = found.get(key, "") + self.inputs.digest(step)
         return self._shared_fingerprints | dict(sorted(found.items()))
@@ -168,6 +170,16 @@ class Catalog:
             files = [file for part in parts for file in _c_files(part, self.runtime_headers)]
             self._runtime_files[platform] = files
         return self._runtime_files[platform]
+
+    def _users_readers_first(self, steps: Sequence[Step]) -> list[Step]:
+        """A step for a suffix that we also read gets the file itself, unless it has `after`."""
+        ours = [step for step in steps if self.is_builtin(step.plugin) and step.only]
+        return [
+            step._replace(before=(*step.before, *(o.name for o in ours if o.only == step.only)))
+            if not self.is_builtin(step.plugin) and "parse" in step.before and not step.after
+            else step
+            for step in steps
+        ]
 
     def _manifest_steps(self, stage: str, offered: Sequence[Step]) -> list[Step]:
         from gpubuild.loading.manifest_steps.tables import manifest_steps

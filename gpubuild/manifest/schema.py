@@ -60,7 +60,7 @@ _STEP = Keys(
         "command": Value(
             Strings, "A program and its arguments, in the place of `passes`. It filters the IR."
         ),
-        "inputs": Value(Strings, "Other files that it reads. Editing one makes it run again."),
+        "inputs": Value(Strings, "Other files that it reads, or glob patterns of them."),
         "replace": Value(bool, "Whether it takes the place of the step that has its name."),
         "only": Value(str, "The suffix of the sources, or the platform or trait, that it is for."),
         "before": Value(Strings, "Steps that it runs before."),

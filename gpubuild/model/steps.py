@@ -36,6 +36,9 @@ class Step(NamedTuple):
     plain: Callable[..., None] | None = None
     replaced: Step | None = None
     """The step whose place this one has taken."""
+    runs_python: bool = False
+    patterns: tuple[tuple[str, str], ...] = ()
+    """The name and the state of the dependency on each pattern that gave some of `inputs`."""
 
     def identity(self, phase: str) -> str:
         return f"{phase} {self.name} {self.plugin}"
@@ -88,6 +91,7 @@ class Steps(Generic[U]):
         inputs: Paths = (),
         optional: bool = False,
         plain: Callable[[U], None] | None = None,
+        runs_python: bool = False,
     ) -> None: ...
 
     @overload
@@ -103,6 +107,7 @@ class Steps(Generic[U]):
         inputs: Paths = (),
         optional: bool = False,
         plain: Callable[[U, Options], None] | None = None,
+        runs_python: bool = False,
     ) -> None: ...
 
     def add(
@@ -117,6 +122,7 @@ class Steps(Generic[U]):
         inputs: Paths = (),
         optional: bool = False,
         plain: Callable[..., None] | None = None,
+        runs_python: bool = False,
     ) -> None:
         """Add the step `run(unit)`, or `run(unit, options)` if `options` is a dataclass of them.
 
@@ -127,12 +133,14 @@ class Steps(Generic[U]):
         `schedule` to `serialize`, to the targets of a platform or with a trait, such as "cuda".
 
         Editing a file that it reads or runs makes it run again. List in `inputs` those that native
-        code opens in this process, which gpubuild cannot see.
+        code opens in this process, which gpubuild cannot see. One that `runs_python` starts the
+        user's code with `sys.executable`: it stays on this machine, and depends on that Python.
 
         The reference of `gpubuild verify` runs `plain` in its place, if that is given. Else it
         leaves out a step that is `optional`, as every step is that is not built in.
         """
-        step = self._step(name, run, options, inputs)._replace(optional=optional, plain=plain)
+        step = self._step(name, run, options, inputs)
+        step = step._replace(optional=optional, plain=plain, runs_python=runs_python)
         self._asked.append(step._replace(before=_names(before), after=_names(after), only=only))
 
     def replace(

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import os
+import re
+import sys
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from gpubuild.model.diagnostics import BuildError, Diagnostic, position_of
@@ -39,6 +43,14 @@ class Unit:
         """Warn the user, also each time that the result comes from the cache."""
         self.diagnostics.append(Diagnostic("warning", message, position_of(at), help, tuple(notes)))
 
+    def reads_file(self, path: str | os.PathLike[str]) -> None:
+        """Have the step run again once this file changes, though gpubuild saw nothing open it."""
+        sys.audit("gpubuild.file", os.fspath(path))
+
+    def reads_variable(self, name: str) -> None:
+        """The same for an environment variable, such as one that a program has read."""
+        sys.audit("gpubuild.variable", name)
+
     def report(self, error: BuildError) -> None:
         """Fail the build once this step ends, so that the step can go on to find more errors."""
         self.diagnostics.append(error.diagnostic)
@@ -70,6 +82,8 @@ class Source(ModuleUnit):
     the lines of `path`. Or it can build `module` itself."""
     original: bytes = field(init=False, repr=False)
     """The file as the user wrote it."""
+    root: Path = field(default=Path(), repr=False)
+    """The project's folder. A result that holds it would differ between checkouts."""
     renames: Mapping[str, str] = field(default_factory=dict)
     """The new names that the manifest gives its functions. They take effect in `memref`."""
     symbols: list[Symbol] = field(default_factory=list)
@@ -96,6 +110,14 @@ class Source(ModuleUnit):
 
     def __post_init__(self) -> None:
         self.original = self.data
+
+    @property
+    def file(self) -> Path:
+        """Its whole path; for a variant, that of the file with the placeholders."""
+        whole = self.root / self.path
+        ends = [found.end() for found in re.finditer(r"\] ", self.path) if self.path[0] == "["]
+        files = (whole, *(self.root / self.path[end:] for end in ends))
+        return Path(os.path.normpath(next((file for file in files if file.is_file()), whole)))
 
     @property
     def is_parsed(self) -> bool:

@@ -98,8 +98,10 @@ def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
     elif event == "gpubuild.argument":
         with listening(None):
             listener.takes_argument(*arguments)
-    elif event == "gpubuild.parseFile":
+    elif event in ("gpubuild.parseFile", "gpubuild.file"):
         listener.reads(_text(arguments[0]))
+    elif event == "gpubuild.variable":
+        listener.reads_variable(arguments[0])
     elif listener.traces_python:
         _on_python_event(listener, event, arguments)
 

@@ -31,6 +31,7 @@ _VARIABLE = re.compile(
     r"([A-Za-z_]\w*)"
 )
 """How shells, Python and the like write the use of an environment variable."""
+_OUR_VARIABLES = ("TMPDIR", "GPUBUILD_READS")
 # Each shell sets these anew.
 _SHELLS_OWN = ("_", "PWD", "OLDPWD", "SHLVL")
 _SCRIPTS = (".sh", ".bash", ".py", ".pl", ".rb", ".js", ".awk")
@@ -90,8 +91,12 @@ class Tracer:
         (self._rewritten if existed and not self._traces_system else self._written).add(plain)
 
     def reads_variable(self, variable: str) -> None:
-        if variable != "TMPDIR" and variable not in self._exported:  # which are ours
+        if variable not in _OUR_VARIABLES and variable not in self._exported:
             self._accesses["variable", variable] = None
+
+    def runs_python(self) -> None:
+        """Another interpreter has other packages, though the files of this one's stay the same."""
+        self._accesses["folder", "python"] = None
 
     def runs_script(self, script: str) -> None:
         """A program takes in its whole environment, so only its text tells what it uses of that."""

@@ -13,6 +13,13 @@ from gpubuild_read.nested_modules import flatten
 from gpubuild_read.source_kinds import mlir_bytecode, mlir_text, unsupported
 
 
+def run_generator(source: Source) -> None:
+    """Run a Python source, and take what it prints for the source's text."""
+    from gpubuild_read.source_kinds.python_generator import generate
+
+    generate(source)
+
+
 def parse(source: Source) -> None:
     """Parse MLIR text or bytecode, and flatten its modules into one."""
     if not source.is_parsed:
@@ -32,4 +39,5 @@ def _read(source: Source) -> ir.Module:
 
 @hookimpl
 def gpubuild_read(steps: Steps[Source]) -> None:
-    steps.add("parse", parse)
+    steps.add("run-generator", run_generator, only=".py", runs_python=True)
+    steps.add("parse", parse, after="run-generator")

@@ -23,7 +23,8 @@ def depfile_text(
     target = outputs[0]
     if "=" in target:
         raise UsageError(f"a depfile cannot have the target {target}: Make takes `=` to assign")
-    folders = _searched_folders(dependencies, [*outputs, *sources])
+    folders = [*_searched_folders(dependencies, [*outputs, *sources])]
+    folders += [one for pattern in of_kind(dependencies, "pattern") for one in _matched(pattern)]
     needs = list({os.path.abspath(p): p for p in [*files_read(dependencies), *folders]}.items())
     given = set(map(os.path.abspath, sources))
     paths = [*dict.fromkeys(sources), *(path for place, path in needs if place not in given)]
@@ -56,6 +57,16 @@ def _searched_folders(dependencies: Dependencies, busy: Collection[str]) -> Iter
             and not any(f"{p}/".startswith(f"{place}/") for p in places)
         ):
             yield folder
+
+
+def _matched(pattern: str) -> Iterator[str]:
+    """The folders whose times change when a file that the pattern matches comes or goes."""
+    while glob.escape(pattern) != pattern:
+        folder, name = os.path.split(pattern)
+        wanted = os.path.join(pattern if name == "**" else folder or ".", "")
+        found = (os.path.normpath(one) for one in glob.glob(wanted, recursive=True))
+        yield from sorted(one for one in found if one.partition(os.sep)[0] != "build")
+        pattern = folder
 
 
 def _escape(path: str) -> str:

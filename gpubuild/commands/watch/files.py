@@ -41,6 +41,7 @@ class WatchedFiles:
     def add_dependencies(self, dependencies: Dependencies) -> None:
         """Watch what a build has read, looked for and listed, from when the last `wait` ended."""
         self.add(map(glob.escape, of_kind(dependencies, "file")), since_build=True)
+        self.add(of_kind(dependencies, "pattern"), since_build=True)
         for folder, listing in of_kind(dependencies, "listing").items():
             self._listed.add(folder)
             self._stamps[f"{folder}/"] = (0, hash(listing))

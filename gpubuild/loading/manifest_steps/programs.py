@@ -6,6 +6,7 @@ import re
 import shlex
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -14,11 +15,13 @@ from typing import NamedTuple
 from mlir import ir
 
 from gpubuild.api import rewrite
+from gpubuild.loading.manifest_steps.depfiles import prerequisites
 from gpubuild.model.diagnostics import Position, message_of, position_of
 from gpubuild.model.failures import ProcessExit, StepFailure
 from gpubuild.model.units import ModuleUnit, Source
 from gpubuild.toolchain.diagnostics import parse_diagnostics
 
+_DEPFILE = "{depfile}"
 _STDIN = ("<stdin>", "-")
 _BYTECODE = b"ML\xefR"
 _FILE_LOCATION = re.compile(rb'"((?:[^"\\]|\\.)*)":(\d+):(\d+)')
@@ -75,16 +78,20 @@ class Program(NamedTuple):
         """What it prints; None if it has reported an error."""
         for word in self.command[1:]:  # a static program cannot be traced
             sys.audit("gpubuild.argument", word, self.root)
-        try:
-            done = subprocess.run(
-                self.command,
-                executable=self.root / self.path,
-                input=text,
-                capture_output=True,
-                cwd=self.root,
-            )
-        except OSError as error:
-            raise StepFailure(f"cannot start `{self.command[0]}`: {error.strerror}") from None
+        with tempfile.TemporaryDirectory(prefix="gpubuild-") as folder:
+            depfile = Path(folder, "step.d")
+            try:
+                done = subprocess.run(
+                    [word.replace(_DEPFILE, str(depfile)) for word in self.command],
+                    executable=self.root / self.path,
+                    input=text,
+                    capture_output=True,
+                    cwd=self.root,
+                )
+            except OSError as error:
+                raise StepFailure(f"cannot start `{self.command[0]}`: {error.strerror}") from None
+            if any(_DEPFILE in word for word in self.command):
+                self._follow(unit, depfile, has_failed=bool(done.returncode))
         stderr = done.stderr.decode(errors="replace")
         found = parse_diagnostics(
             stderr, lambda path, *at: locate(*at) if path in _STDIN else Position(path, *at)
@@ -99,6 +106,14 @@ class Program(NamedTuple):
         if not found:
             print(stderr, end="", file=sys.stderr)
         return done.stdout
+
+    def _follow(self, unit: ModuleUnit, depfile: Path, *, has_failed: bool) -> None:
+        files = prerequisites(depfile.read_bytes()) if depfile.is_file() else None
+        if files is None and not has_failed:
+            what = "a depfile that is not `TARGET: FILE…`" if depfile.is_file() else "no depfile"
+            raise StepFailure(f"failed: `{shlex.join(self.command)}` wrote {what}")
+        for file in files or ():
+            unit.reads_file(self.root / file)
 
     def _parse(self, output: bytes) -> ir.Module:
         errors: list[str] = []

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import glob
 import os
 import re
 import shlex
@@ -14,6 +15,7 @@ from mlir import ir
 from mlir.passmanager import PassManager
 
 from gpubuild.api.pipelines import run_passes
+from gpubuild.cache.states import matches, state_of
 from gpubuild.cache.store import digest
 from gpubuild.loading.manifest_steps.programs import Program
 from gpubuild.loading.manifest_steps.scripts import apply_script
@@ -97,7 +99,8 @@ class _Table(NamedTuple):
         run, summary, inputs = getattr(self, f"_{kinds[0]}")()
         run = partial(run)
         run.__doc__ = summary
-        inputs += [self._file("inputs", name) for name in table.get("inputs", ())]
+        patterns, listed = self._inputs()
+        inputs += listed
         return Step(
             table["name"],
             PLUGIN,
@@ -107,8 +110,22 @@ class _Table(NamedTuple):
             only=table.get("only"),
             inputs=tuple(dict.fromkeys(inputs)),
             action="replace" if table.get("replace") else "add",
-            definition=digest(repr((kinds, table[kinds[0]], table.get("only"))).encode()),
+            definition=digest(repr((kinds, table[kinds[0]], table.get("only"), patterns)).encode()),
+            patterns=patterns,
         )
+
+    def _inputs(self) -> tuple[tuple[tuple[str, str], ...], list[str]]:
+        """The state of each pattern, and the files."""
+        root, patterns, files = str(self.document.root), [], []
+        for name in self.table.get("inputs", ()):
+            if os.path.isfile(self.document.root / name) or glob.escape(name) == name:
+                files.append(self._file("inputs", name))
+                continue
+            patterns.append((f"pattern {name}", state_of(root, f"pattern {name}")))
+            if not (found := matches(root, name)):
+                raise self.error("inputs", f"`{name}` matches no file", value=name)
+            files += found
+        return tuple(patterns), files
 
     def _passes(self) -> tuple[Callable[[ModuleUnit], None], str, list[str]]:
         pipeline = self.table["passes"]

@@ -12,6 +12,7 @@ from gpubuild_read.parser.errors import explain
 
 _NAME = "generated.mlir"
 _LONGEST_LINE = 200
+_MADE = "an earlier step made this of the source"
 
 
 def is_generated(source: Source, text: bytes) -> bool:
@@ -32,10 +33,19 @@ def read(source: Source, text: bytes) -> ir.Module:
     for op in rewrite.find(module.operation):
         if op.location.is_a_file() and op.location.filename == name:
             start = (op.location.start_line, op.location.start_col) if keeps_lines else (0, 0)
-            op.location = ir.Location.file(file, *start)
+            own = ir.Location.file(file, *start)
+            if _is_printed(source) and not keeps_lines:
+                place = op.location.start_line, op.location.start_col
+                own = with_origin(own, ir.Location.file(f"output of {file}", *place))
+            op.location = own
         elif not (position := position_of(op)) or position.path != file:
             op.location = with_origin(ir.Location.file(file, 0, 0), op.location)
     return module
+
+
+def _is_printed(source: Source) -> bool:
+    """The user can run a generator, and so see the lines of its output."""
+    return source.path.endswith(".py")
 
 
 def _error(source: Source, failure: ParseFailure, name: str, text: bytes) -> BuildError:
@@ -47,6 +57,7 @@ def _error(source: Source, failure: ParseFailure, name: str, text: bytes) -> Bui
     notes = [note.replace(name, shown, 1) for note in found.notes]
     if at.line:
         line = text.split(b"\n")[at.line - 1].decode(errors="replace").strip()
-        notes.append(f"an earlier step made this of the source: {line[:_LONGEST_LINE]}")
+        what = f"line {at.line} of its output is" if _is_printed(source) else _MADE
+        notes.append(f"{what}: {line[:_LONGEST_LINE]}")
     at = replace(at, path=source.path) if source.keeps_lines else Position(source.path)
     return BuildError(found.message, at=at, notes=notes, help=found.help)
