@@ -8,10 +8,20 @@ import numpy as np
 from ..builder import need
 from ..memory import contents
 from ..values import PRECISION, defined, fit, listed, require
-from .arrays import any_kind, array, destination, fill, update, with_dims
+from .arrays import (
+    any_kind,
+    array,
+    collapse,
+    destination,
+    expand,
+    fill,
+    uninitialized,
+    update,
+    with_dims,
+)
 from .generics import map_or_reduce
 from .registry import rule
-from .scalars import arith_name, combiner, meaning, pointwise, summable
+from .scalars import arith_name, combiner, convert, meaning, pointwise, summable
 
 CONTRACTIONS = {
     "matmul": "mk,kn->mn",
@@ -68,6 +78,34 @@ def contraction(b):
     made = update(b, f"{name} {maps}", [x, y], out, compute)
     if b.chance(0.3):
         map_or_reduce(b, made)
+
+
+@rule(2)
+def layer(b):
+    """A matmul on tensors with what fuses into it, and perhaps a reshape before its epilogue."""
+    m, n, k = (b.choice((16, 32, 33)) if b.chance(0.3) else b.size() for _ in "mnk")
+    narrow = b.element()
+    element = WIDER.get(narrow, narrow)
+
+    def matrix(element, shape):
+        if b.chance(0.5):
+            return array(b, "tensor", element, shape)
+        if b.chance(0.6):
+            return transpose(b, array(b, "tensor", element, shape[::-1]), [1, 0])
+        return broadcast(b, array(b, "tensor", element, shape[1:]), 0, shape[0])
+
+    x, y = (matrix(narrow, shape) for shape in ((m, k), (k, n)))
+    x, y = (convert(b, z, element) if b.chance(0.5) else z for z in (x, y))
+    fresh = b.chance(0.6) and uninitialized(b, "tensor", element, b.bounded((m, n)))
+    out = fill(b, fresh) if fresh else matrix(element, (m, n))
+
+    def compute(v):
+        return contracted("mk,kn->mn", *values(v, x, y, out), element)
+
+    made = update(b, "matmul", [x, y], out, compute)
+    for change in b.rng.choices((expand, expand, collapse, transpose), k=b.between(0, 2)):
+        made = change(b, made)
+    map_or_reduce(b, made)
 
 
 @rule()
@@ -128,9 +166,9 @@ def conformed(b, source, shape, dims, read=False):
 
 
 @rule(1.5)
-def transpose(b):
-    x = array(b, any_kind(b))
-    order = b.permutation(need(x.rank))
+def transpose(b, x=None, order=None):
+    x = x or array(b, any_kind(b))
+    order = order or b.permutation(need(x.rank))
     out = conformed(b, x, *([sizes[axis] for axis in order] for sizes in (x.shape, x.type.dims)))
 
     def compute(v):
@@ -138,13 +176,14 @@ def transpose(b):
         require(result.shape == v[out].shape)
         return result
 
-    update(b, "transpose", [x], out, compute, f"permutation = {order}")
+    return update(b, "transpose", [x], out, compute, f"permutation = {order}")
 
 
 @rule()
-def broadcast(b):
-    x = array(b, any_kind(b), rank=b.between(0, 2))
-    axis, size = b.between(0, x.rank), b.size()
+def broadcast(b, x=None, axis=None, size=None):
+    if x is None:
+        x = array(b, any_kind(b), rank=b.between(0, 2))
+        axis, size = b.between(0, x.rank), b.size()
     pairs = (x.shape, size), (x.type.dims, b.dims([size])[0])
     out = conformed(b, x, *([*sizes[:axis], new, *sizes[axis:]] for sizes, new in pairs))
 
@@ -153,7 +192,7 @@ def broadcast(b):
         require(result.shape == v[out].shape)
         return result
 
-    update(b, "broadcast", [x], out, compute, f"dimensions = [{axis}]")
+    return update(b, "broadcast", [x], out, compute, f"dimensions = [{axis}]")
 
 
 @rule(2)
