@@ -86,7 +86,8 @@ class BuildHook(BuildHookInterface):  # type: ignore[type-arg]  # its parameters
 
     def _files_of(self, library: Goal, root: Path) -> dict[str, Path]:
         module = library.files["python"]
-        linked = [root / file for file in library.c.libraries if not file.endswith((".a", ".o"))]
+        named = (file for one in library.with_providers() for file in one.c.libraries)
+        linked = [root / file for file in named if not file.endswith((".a", ".o"))]
         files = {
             path.name: path for path in (library.files["binary"], library.files["weights"], *linked)
         }

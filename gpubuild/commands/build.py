@@ -49,7 +49,8 @@ def _save_receipt(
     """A build that has more to report or to check leaves none. Its record serves it."""
     record, store = built.record, context.engine.store
     has_more_to_report = record.diagnostics or record.reporters or record.emitted
-    has_more_to_check = request.steps or request.depends_on_devices or has_cxx(request)
+    has_steps = any(one.steps for one in request.projects)
+    has_more_to_check = has_steps or request.depends_on_devices or has_cxx(request)
     if has_more_to_report or has_more_to_check or str(request.root) != os.getcwd():
         return
     report = human_reporter(context.flags, animate=False)
@@ -69,17 +70,22 @@ def _observations(
     project: Project, request: Request, built: Built
 ) -> Iterator[tuple[Callable[..., object], tuple[str, ...], object]]:
     """Each state is the one that the build itself read, so that a change meanwhile is noticed."""
-    root, record, document = str(request.root), built.record, request.document
+    root, record = str(request.root), built.record
 
     def at(path: str) -> tuple[str]:
         return (os.path.join(root, path),)
 
-    manifests = {MANIFEST: "", str(document.name): digest(document.data)}
-    yield from ((contents, at(path), was) for path, was in {**manifests, **built.sources}.items())
+    files: dict[str, str] = {}
+    for folder, document in project.dependencies.documents.items():
+        files |= {os.path.join(folder, MANIFEST): "", document.path: digest(document.data)}
+    yield from ((contents, at(path), was) for path, was in {**files, **built.sources}.items())
+    yield from ((realpath, at(path), was) for path, was in project.dependencies.paths.items())
     yield from ((state_of, (root, name), was) for name, was in record.dependencies.items())
-    for pattern, found in project.matched.items():
-        yield matches, (root, pattern), found
-        yield from ((realpath, at(path), realpath(*at(path))) for path in found)
+    for one in project.projects.values():
+        for pattern, found in one.matched.items():
+            yield matches, (str(one.root), pattern), found
+            paths = [os.path.join(one.root, path) for path in found]
+            yield from ((realpath, (path,), realpath(path)) for path in paths)
     for goal, outputs in zip(request.goals, record.outputs, strict=True):
         for role in goal.files.keys() & (outputs or {}).keys():
             yield contents, (str(goal.files[role]),), (outputs or {})[role]

@@ -44,14 +44,16 @@ class Record(NamedTuple):
 
 def record_key(request: Request, sources: Mapping[str, str]) -> str:
     """`sources` gives the digest of each."""
+    projects = request.projects
+    has_code = any(one.plugins or one.steps for one in projects)
     facts = [
-        *(_FORMAT, request, request.document.table, __file__, sys.path[1:]),
+        *(_FORMAT, request, [one.document.table for one in projects], __file__, sys.path[1:]),
         *(os.environ.get("CC"), [which(name) for name in c_programs()], cc_environment()),
         list(sources.values()),
         _cxx_facts() if has_cxx(request) else None,
-        _commands(request),
+        [_commands(one) for one in projects],
         # Or two projects that differ only in what they read would keep replacing one record.
-        request.root if request.plugins or request.steps or _has_c(request) else None,
+        request.root if has_code or _has_c(request) else None,
         _device_facts() if request.depends_on_devices else None,
     ]
     return digest(repr(facts).encode(errors="backslashreplace"))

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING
 
-from gpubuild.cache.dependencies import changed, merge, on_files
+from gpubuild.cache.dependencies import Dependencies, changed, merge, on_files
 from gpubuild.cache.history import History, history_key
 from gpubuild.cache.states import stamps
 from gpubuild.cache.store import Store
@@ -39,9 +39,14 @@ class Session:
         began = time.time_ns()
         self.catalog = catalog = Catalog(request, store)
         # Taken before any job, so that a change during a build makes its record stale.
-        self.dependencies = on_files(request.root, catalog.local_files()) | catalog.dependencies
-        local = (plugin for plugin in catalog.plugins.values() if plugin.origin == "local")
-        self._code = catalog.installed | stamps(file for plugin in local for file in plugin.files)
+        self.dependencies: Dependencies = {}
+        self._installed: dict[str, list[int]] = {}
+        self._code: dict[str, list[int]] = {}
+        for one in catalog.family:
+            self.dependencies |= on_files(request.root, one.local_files()) | one.dependencies
+            self._installed |= one.installed
+            local = (plugin for plugin in one.plugins.values() if plugin.origin == "local")
+            self._code |= one.installed | stamps(file for plugin in local for file in plugin.files)
         self._loading = range(began, time.time_ns())
         self._store, self._jobs, self._keeps_workers = store, jobs, keeps_workers
         self._pool: Pool | None = None
@@ -49,9 +54,12 @@ class Session:
 
     def serves(self, request: Request) -> bool:
         """Whether a new session would load the same code, and so do the same."""
-        names = ("root", "plugins", "steps", "job_timeout")
+
+        def code_of(whole: Request) -> list[object]:
+            return [(one.root, one.plugins, one.steps, one.job_timeout) for one in whole.projects]
+
         return (
-            all(getattr(request, name) == getattr(self.catalog.request, name) for name in names)
+            code_of(request) == code_of(self.catalog.request)
             and not changed(request.root, self.dependencies)
             and stamps(self._code) == self._code
             and not self._is_mixed
@@ -66,6 +74,7 @@ class Session:
     ) -> tuple[Record, dict[str, bytes], int]:
         """The build's record, the contents that it names, and how many jobs ran."""
         catalog, store = self.catalog, self._store
+        assert request.dependencies.keys() <= catalog.request.dependencies.keys()
         began = time.time() if self._keeps_workers else self._loading.start / 1e9
         if report.plugins is None:
             report.plugins = catalog.hooks.reporters()
@@ -86,7 +95,7 @@ class Session:
             stack.callback(journal.release)
             products = scheduler.run(Graph(plan, journal).build_all(), journal.release)
         merge(dependencies := dict(self.dependencies), scheduler.dependencies)
-        has_plugins = not all(plugin.builtin for plugin in catalog.plugins.values())
+        has_plugins = any(one.request.plugins for one in catalog.family)
         if has_plugins and journal.dependencies.items() - self.dependencies.items():
             self.close(wait=True)  # a plugin may hold what it has read in a worker's memory
         if any(goal.budgets for goal in request.goals):
@@ -115,9 +124,12 @@ class Session:
             history=store.put(history.encode()),
             dependencies=dependencies,
             reporters=[plugin.written for plugin in catalog.hooks.implementers("reporter")],
-            installed_files=catalog.installed | catalog.optional_tools.files,
+            installed_files=self._installed | self._optional_files(),
             # A build that may write has results to upload, even if an equal one has been done.
-            variables=catalog.optional_tools.variables | {_WRITE: os.environ.get(_WRITE)},
+            variables={
+                k: v for one in catalog.family for k, v in one.optional_tools.variables.items()
+            }
+            | {_WRITE: os.environ.get(_WRITE)},
         )
         return record, contents, scheduler.ran
 
@@ -143,9 +155,12 @@ class Session:
             stack.enter_context(closing(cluster))
         return shared, cluster
 
+    def _optional_files(self) -> dict[str, list[int]]:
+        return {k: v for one in self.catalog.family for k, v in one.optional_tools.files.items()}
+
     def _changed_code(self) -> str | None:
         """A file of a tool or a plugin of which the jobs may have run another version."""
-        known = self._code | self.catalog.optional_tools.files
+        known = self._code | self._optional_files()
         for path, now in stamps(known).items():
             is_changed = now != known[path] or (now and now[-1] in self._loading)
             if is_changed and not os.path.isdir(path):  # Python adds its __pycache__ to folders
@@ -159,7 +174,7 @@ class Session:
             from gpubuild.cache.eviction import forget_since
 
             forget_since(self._store, began - 2)  # some file systems round their times down
-            self.catalog.installed[path] = [-1]  # no file has this stamp, so the record is stale
+            self._installed[path] = [-1]  # no file has this stamp, so the record is stale
             message = f"{path} changed during the build, which may have used either version"
             journal.report(Diagnostic("warning", message, help="build again"))
 

@@ -6,7 +6,7 @@ import os
 import re
 from pathlib import Path
 
-from gpubuild.model.diagnostics import BuildError, Diagnostic
+from gpubuild.model.diagnostics import BuildError, Diagnostic, Position
 from gpubuild.planning.jobs import CTask
 from gpubuild.toolchain.cc import SystemCompiler
 from gpubuild.toolchain.diagnostics import parse_diagnostics
@@ -16,7 +16,9 @@ from gpubuild.tracing.tracer import Tracer
 def compile_user_source(
     task: CTask, cc: SystemCompiler, diagnostics: list[Diagnostic], tracer: Tracer
 ) -> bytes:
-    root = Path(task.root)
+    root, own = Path(task.root, task.folder), task.path
+    if task.folder:
+        root, own = Path(os.path.normpath(root)), os.path.relpath(Path(task.root, own), root)
     name, text = task.header
     with cc.folder({f"include/{name}": text}) as folder:
         # `-include` would look in the root first, where an earlier build may have left it.
@@ -24,24 +26,24 @@ def compile_user_source(
         flags = ["-fPIC", "-pipe", f"-I{folder}/include", *given]
         flags += [f"-ffile-prefix-map={place}=." for place in (root, folder)]
         # The compiler looks beside the source first, where an earlier build may have left it.
-        beside = root / os.path.dirname(task.path) / name
+        beside = root / os.path.dirname(own) / name
         is_leftover = beside.is_file() and _first_line(beside.read_bytes()) == _first_line(text)
         if is_leftover:
             tracer.writes(str(beside))
             flags += ["-include", f"{folder}/include/{name}"]
         flags += ["-MD", "-MT", "object", "-MF", f"{folder}/object.d", "-o", f"{folder}/object.o"]
-        path = f"./{task.path}" if task.path.startswith(("-", "@")) else task.path
+        path = f"./{own}" if own.startswith(("-", "@")) else own
         try:
             printed = cc.run(root, task.language, *flags, "-c", path)
         except BuildError as error:
-            found = _diagnostics("\n".join(error.diagnostic.notes), folder)
+            found = _diagnostics("\n".join(error.diagnostic.notes), folder, task.folder)
             errors = [index for index, each in enumerate(found) if each.severity == "error"]
             if not errors:
                 raise
             last = found.pop(errors[-1])
             diagnostics += found
             raise BuildError(last.message, at=last.position, notes=last.notes) from None
-        diagnostics += _diagnostics(printed, folder)
+        diagnostics += _diagnostics(printed, folder, task.folder)
         # A compiler may be linked statically, or leave the work to a server.
         for path in _prerequisites(os.fsdecode((folder / "object.d").read_bytes())):
             tracer.program_reads(str(root / path))
@@ -60,5 +62,8 @@ def _prerequisites(rule: str) -> list[str]:
     return [re.sub(r"\\([ \t#:])", r"\1", word).replace("$$", "$") for word in words]
 
 
-def _diagnostics(printed: str, folder: Path) -> list[Diagnostic]:
-    return parse_diagnostics(printed.replace(f"{folder}/include/", ""))
+def _diagnostics(printed: str, folder: Path, project: str) -> list[Diagnostic]:
+    def place(path: str, line: int, column: int) -> Position:
+        return Position(os.path.join(project, path), line, column)
+
+    return parse_diagnostics(printed.replace(f"{folder}/include/", ""), place)

@@ -148,6 +148,6 @@ class Pool:
             stage=stage or None,
             step=step or None,
         )
-        request = self._plan.request
+        request = self._plan.catalog.of_project(job.project).request
         diagnostic = with_reproducer(diagnostic, job, state, output, request, self._store)
         return Outcome(None, (diagnostic,), {})

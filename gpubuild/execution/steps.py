@@ -79,7 +79,8 @@ class StepRunner:
         finally:
             self._tracer = outer
             if tracer:
-                merge(self.dependencies, tracer.resolve(self._catalog.request.root, known))
+                document = self._catalog.request.document
+                merge(self.dependencies, tracer.resolve(document.top, known, document.root))
 
     def run(self, phase: Phase, unit: Unit, emitted: dict[str, bytes]) -> None:
         """What `--emit all` keeps goes into `emitted`, also if a later step fails."""
@@ -88,7 +89,7 @@ class StepRunner:
         steps = [step for step in self._catalog.steps[phase.name] if step.name in phase.steps]
         unit.cached = self._cached
         if isinstance(unit, Source):
-            unit.root = self._catalog.request.root
+            unit.root = self._catalog.request.document.top
         for step in steps:
             self._run(stage, step, unit, phase, is_last=step is steps[-1])
             if dumps:
@@ -123,7 +124,8 @@ class StepRunner:
 
         def run() -> None:
             plugin = self._catalog.plugins.get(step.plugin)
-            known = (*step.inputs, *(plugin.files if plugin and not ours else ()))
+            inputs = (str(self._catalog.request.root / name) for name in step.inputs)
+            known = (*inputs, *(plugin.files if plugin and not ours else ()))
             if (tracer := self._tracer_for(step, unit)) and step.runs_python:
                 tracer.runs_python()
             with self.traced(tracer, known):
@@ -168,7 +170,7 @@ class StepRunner:
 
     def _cached(self, name: str, compute: Callable[[], bytes]) -> bytes:
         key = digest(repr((name, self._job.tools)).encode())
-        root = self._catalog.request.root
+        root = self._catalog.request.document.top
         with listening(None), suppress(ValueError, AttributeError):
             heading, _, data = (self._store.recall(key) or b"").partition(b"\n")
             if not changed(root, dependencies := json.loads(heading)):

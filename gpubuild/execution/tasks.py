@@ -42,7 +42,7 @@ class TaskRunner(NamedTuple):
     """None when a reproducer runs."""
 
     def run(self, job: Job) -> Outcome:
-        steps = StepRunner(job, self.catalog, self.store, self.track)
+        steps = StepRunner(job, self.catalog.of_project(job.project), self.store, self.track)
         running = _RunningJob(job, steps, self.store)
         try:
             result = jobs.encode(running.result())

@@ -13,6 +13,7 @@ import gpubuild
 from gpubuild.cache.states import stamps
 from gpubuild.cache.store import Store, digest
 from gpubuild.loading.discovery import (
+    Plugin,
     code_digest,
     core_files,
     entry_points_file,
@@ -45,9 +46,12 @@ class RuntimeFile(NamedTuple):
 
 
 class Catalog:
-    def __init__(self, request: Request, store: Store | None = None) -> None:
+    def __init__(
+        self, request: Request, store: Store | None = None, inherited: Sequence[Plugin] = ()
+    ) -> None:
+        """A dependency's catalog has `inherited` the plugins that add its user's targets."""
         self.request = request
-        self.hooks = hooks = Hooks(load_plugins(request.document, request.plugins))
+        self.hooks = hooks = Hooks(load_plugins(request.document, request.plugins, inherited))
         self.plugins = hooks.plugins
         self._core_files = core_files()
         self._store = store
@@ -80,9 +84,27 @@ class Catalog:
         self.options = stage_options(self.layers, self.is_builtin)
         self.inputs = Inputs(request.root, (step for _, step in self.layers), store)
         theirs = [file for p in self.plugins.values() if not p.builtin for file in p.files]
-        self.dependencies = dict(plugin_tracer().resolve(request.root, theirs)) if theirs else {}
+        top = request.document.top
+        self.dependencies = dict(plugin_tracer().resolve(top, theirs)) if theirs else {}
         """What the plugins have read as they loaded, and what the steps' patterns have matched."""
         self.dependencies |= {name: state for _, s in self.layers for name, state in s.patterns}
+
+        owners = {plugin for plugin, *_ in (*self._registered.platforms, *self._registered.derived)}
+        shared = [p for p in self.plugins.values() if p.name in owners and not p.builtin]
+        self._of_projects = {
+            one.document.folder: Catalog(one, store, shared)
+            for one in request.projects[1:]
+            if one.plugins or one.steps or request.plugins or request.steps
+        }
+
+    def of_project(self, folder: str) -> Catalog:
+        """The steps for a project's sources. A project with none of its own may share ours."""
+        return self._of_projects.get(folder, self)
+
+    @property
+    def family(self) -> list[Catalog]:
+        """Itself, and those of its dependencies."""
+        return [self, *self._of_projects.values()]
 
     @cached_property
     def python_tools(self) -> list[Tool]:

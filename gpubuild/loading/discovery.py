@@ -8,7 +8,7 @@ import os
 import re
 import sys
 import traceback
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple
@@ -40,11 +40,16 @@ class Plugin(NamedTuple):
         return self.origin == "built-in"
 
 
-def load_plugins(document: Document, names: Iterable[str]) -> list[Plugin]:
-    """The built-in plugins, and then those with these names."""
+def load_plugins(
+    document: Document, names: Iterable[str], inherited: Sequence[Plugin] = ()
+) -> list[Plugin]:
+    """The built-in plugins, the `inherited` ones, and then those with these names."""
     _import_mlir()
     plugins = [_installed(name, module, "built-in") for name, module in _builtin_entry_points()]
-    return plugins + load_named(document, names)
+    known = {os.path.realpath(one.module.__file__ or "") for one in inherited}
+    own = load_named(document, names)
+    own = [one for one in own if os.path.realpath(one.module.__file__ or "") not in known]
+    return [*plugins, *inherited, *own]
 
 
 def load_remote() -> list[Plugin]:
@@ -200,6 +205,7 @@ def _local(document: Document, name: str) -> Plugin:
     path = document.root / name
     if not path.is_file():
         raise document.error(_KEY, f"the plugin file {name} does not exist", value=name)
+    name = os.path.join(document.folder, name)
     module = ModuleType(f"gpubuild_local_{digest(name.encode())[:12]}")
     module.__file__ = str(path)
 

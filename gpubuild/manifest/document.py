@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import bisect
 import contextlib
+import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from gpubuild.model.text import (
     decode_text,
     name_character,
     read_limited,
+    without_credentials,
 )
 
 Key = tuple[str, ...]
@@ -48,6 +50,20 @@ class Document:
         """The root of the project that is being built, from which every source is named."""
         return self.user_root or self.root
 
+    @property
+    def path(self) -> str:
+        """That of the file, from `top`."""
+        return os.path.join(self.folder, self.name or "")
+
+    @property
+    def plugins(self) -> tuple[str, ...]:
+        return tuple(self.table_at(("project",)).get("plugins", ()))
+
+    @property
+    def steps(self) -> dict[str, list[Table]]:
+        stages = self.table_at(("stage",))
+        return {stage: table["steps"] for stage, table in stages.items() if "steps" in table}
+
     def table_at(self, key: Key) -> Table:
         """Empty if the manifest has none there."""
         return _at(self.table, key) or {}
@@ -61,7 +77,7 @@ class Document:
             key = ()
         if not key:
             raise UsageError(
-                f"--set takes KEY=VALUE, not `{assignment}`",
+                f"--set takes KEY=VALUE, not `{without_credentials(assignment)}`",
                 help="for example, --set stage.lower.opt-level=1",
             )
         try:
@@ -79,12 +95,13 @@ class Document:
         self, key: Key, message: str, *, help: str | None = None, value: str | None = None
     ) -> UsageError:
         """An error at `key`, or at the string `value` in it."""
+        message = without_credentials(message)
         for overridden in self.overrides:
             if overridden[: len(key)] == key or key[: len(overridden)] == overridden:
                 return UsageError(f"--set {'.'.join(overridden)}: {message}", help=help)
-        return UsageError(message, at=self._position(key, value), help=help)
+        return UsageError(message, at=self.position(key, value), help=help)
 
-    def _position(self, key: Key, value: str | None) -> Position | None:
+    def position(self, key: Key, value: str | None = None) -> Position | None:
         # tomli keeps no positions. A key is on the line after the longest valid start without it.
         if self.name is None:
             return None
@@ -102,31 +119,36 @@ class Document:
 
         end = bisect.bisect_left(range(len(lines) + 1), True, lo=1, key=has_key)
         if end > len(lines):
-            return self._position(key[:-1], None) if key else Position(self.name)
+            return self.position(key[:-1], None) if key else Position(self.path)
         start = valid_start(end - 1)[0]
         for needle in filter(None, (value, *key[-1:])):
             for number in range(start, end):
                 if (column := lines[number].find(needle)) >= 0:
-                    return Position(self.name, number + 1, column + 1)
-        return Position(self.name, start + 1, 1)
+                    return Position(self.path, number + 1, column + 1)
+        return Position(self.path, start + 1, 1)
 
 
 def find_document(folder: Path) -> Document | None:
     """The manifest of `folder`, or of the nearest folder above it that has one."""
-    for root in (folder, *folder.parents):
-        if (root / MANIFEST).is_file():
-            return _read(root, MANIFEST, ())
-        pyproject = root / "pyproject.toml"
-        mentions_us = pyproject.is_file() and "gpubuild" in decode_text(_data(pyproject), "replace")
-        if mentions_us and (document := _read(root, pyproject.name, _PYPROJECT_PREFIX)):
-            return document
+    return next(filter(None, map(read_document, (folder, *folder.parents))), None)
+
+
+def read_document(root: Path, folder: str = "", user_root: Path | None = None) -> Document | None:
+    """The manifest in `root` itself."""
+    if os.path.isfile(root / MANIFEST):
+        return _read(Document(root, MANIFEST, folder=folder, user_root=user_root))
+    pyproject = root / "pyproject.toml"
+    if os.path.isfile(pyproject) and "gpubuild" in decode_text(_data(pyproject), "replace"):
+        found = Document(root, pyproject.name, "", _PYPROJECT_PREFIX)
+        return _read(replace(found, folder=folder, user_root=user_root))
     return None
 
 
-def _read(root: Path, name: str, prefix: Key) -> Document | None:
-    text = decode_text(data := _data(root / name), "replace")
+def _read(unread: Document) -> Document | None:
+    name = unread.path
+    text = decode_text(data := _data(unread.root / str(unread.name)), "replace")
     try:
-        table = _at(tomli.loads(text), prefix)
+        table = _at(tomli.loads(text), unread.prefix)
     except tomli.TOMLDecodeError as error:
         position = Position(name, error.lineno, error.colno)
         help = _cause(text[error.pos : error.pos + 3], error.msg)
@@ -135,7 +157,7 @@ def _read(root: Path, name: str, prefix: Key) -> Document | None:
         raise UsageError("this is nested too deeply", at=Position(name)) from None
     if not isinstance(table, dict):
         return None
-    document = Document(root, name, text, prefix, table, {}, data)
+    document = replace(unread, text=text, table=table, data=data)
     # A comment may be in any encoding. In a key or a value, a guess could name another file.
     if text.count(UNDECODED) > data.count(UNDECODED.encode()):
         for key in _undecoded(table, ()):

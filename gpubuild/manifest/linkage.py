@@ -103,8 +103,9 @@ def read_c_code(
         include=tuple(table.get("include", ())),
         c_flags=tuple(table.get("c-flags", ())),
         cxx_flags=tuple(table.get("cxx-flags", ())),
-        libraries=tuple(files),
+        libraries=tuple(os.path.join(document.folder, file) for file in files),
         link_flags=tuple(flags),
+        folder=document.folder,
     )
 
 

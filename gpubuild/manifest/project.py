@@ -5,16 +5,19 @@ from __future__ import annotations
 import glob
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from gpubuild.cache import states
 from gpubuild.manifest import linkage, schema
+from gpubuild.manifest.dependencies import Dependencies
 from gpubuild.manifest.document import MANIFEST, Document, Key, find_document
 from gpubuild.manifest.request import Goal, GoalKind, Layer, Request, language_of
 from gpubuild.manifest.variants import SourceVariant, combinations
 from gpubuild.model.diagnostics import UsageError, suggest
+from gpubuild.model.events import Notice
 from gpubuild.model.weights import weights_file
 
 DEFAULT_TARGETS = ("sm_80", "compute_80", "cpu")
@@ -29,6 +32,8 @@ class Choices(NamedTuple):
     targets: tuple[str, ...] = ()
     assignments: tuple[str, ...] = ()
     emit: tuple[str, ...] = ()
+    report: Callable[[Notice], None] | None = None
+    """Is told of each dependency that has to be fetched."""
 
 
 def require_files(files: Sequence[str]) -> None:
@@ -38,18 +43,25 @@ def require_files(files: Sequence[str]) -> None:
 
 
 class Project:
-    def __init__(self, document: Document, choices: Choices) -> None:
-        for assignment in choices.assignments:
-            document.override(assignment)
-        schema.check(document, document.table)
+    def __init__(self, document: Document, choices: Choices, user: Project | None = None) -> None:
+        """A dependency has a `user`, the project that is being built, and gets its profile."""
+        if user is None:
+            for assignment in choices.assignments:
+                document.override(assignment)
+            schema.check(document, document.table)
         self.document = document
         self.choices = choices
         self.root = document.root
-        self.folder = self.root / "build" / choices.profile
+        self.folder = document.top / "build" / choices.profile
         self.matched: dict[str, list[str]] = {}
         """The files that each pattern has given."""
-        self._profiles = self._lineage(choices.profile)
+        self.dependencies = Dependencies(document, choices.report)
+        self.projects: dict[str, Project] = {"": self}
+        """Itself, and each dependency that a goal has come from, by its folder."""
+        self._user = user
+        self._profiles: list[str] = user._profiles if user else self._lineage(choices.profile)
         self._variants: dict[str, SourceVariant] = {}
+        self._libraries: dict[Key, Goal] = {}
 
     @classmethod
     def find(cls, choices: Choices, *, required: bool = True) -> Project:
@@ -69,7 +81,7 @@ class Project:
         targets = self.choices.targets or tuple(self.setting("project", "targets", DEFAULT_TARGETS))
         if not targets:
             raise self.document.error(("project", "targets"), "`targets` is empty")
-        stages = self.document.table.get("stage", {})
+        used = {each.project for goal in goals for each in goal.with_providers()} - {""}
         return Request(
             document=self.document,
             profile=self.choices.profile,
@@ -77,11 +89,12 @@ class Project:
             targets=targets,
             targets_key=None if self.choices.targets else ("project", "targets"),
             device=device,
-            plugins=tuple(self.setting("project", "plugins", ())),
-            steps={stage: table["steps"] for stage, table in stages.items() if "steps" in table},
+            plugins=self.document.plugins,
+            steps=self.document.steps,
             goals=tuple(goals),
             emit=self.choices.emit,
             job_timeout=self.setting("project", "job-timeout", 600),
+            dependencies={folder: self.projects[folder].document for folder in sorted(used)},
         )
 
     def artifacts(self, names: Sequence[str] = (), table: str | None = None) -> list[Goal]:
@@ -111,6 +124,7 @@ class Project:
         *,
         key: Key = (),
         libraries: Sequence[Goal] = (),
+        is_depended_on: bool = False,
     ) -> Goal:
         """A goal with the settings of the table at `key`."""
         table = self.document.table_at(key)
@@ -135,7 +149,18 @@ class Project:
             budgets=self._budgets(key),
             key=key,
             variants=variants,
+            depends=() if is_depended_on or len(key) != 2 else self._depends(key),
+            project=self.document.folder,
         )
+
+    def with_options(self, goal: Goal, key: Key) -> Goal:
+        """An artifact and its `depends`, with the options of our table at `key` on their own."""
+        owner = self.projects[goal.project]
+        layers = owner.layers(goal.key, key) if owner is self else owner.layers(goal.key)
+        if owner is not self and key:
+            layers += (Layer((*key, "stage"), self.document.table_at((*key, "stage"))),)
+        depends = tuple(self.with_options(one, key) for one in goal.depends)
+        return replace(goal, layers=layers, depends=depends)
 
     def owners_of(self, file: str) -> list[Goal]:
         """The artifacts that list the file. Another's fault is no concern of this file's."""
@@ -172,6 +197,24 @@ class Project:
         if os.path.isabs(path) or ".." in Path(path).parts:
             return self._from_root(str(self.root / path))
         return os.path.normpath(os.path.join(self.document.folder, path))
+
+    def _depends(self, key: Key) -> tuple[Goal, ...]:
+        goals = []
+        for folder, library in self.dependencies.libraries(key):
+            if folder not in self.projects:
+                document = self.dependencies.documents[folder]
+                self.projects[folder] = Project(document, self.choices, self)
+            if library not in (owner := self.projects[folder])._libraries:
+                sources, files = (
+                    owner._sources(library),
+                    {"binary": self.folder / f"lib{library[1]}.a"},
+                )
+                goal = owner.goal(
+                    library[1], "static", sources, files, key=library, is_depended_on=True
+                )
+                owner._libraries[library] = replace(goal, files={}, budgets=())
+            goals.append(owner._libraries[library])
+        return tuple(goals)
 
     def _artifact_keys(self) -> list[tuple[str, str]]:
         tables = ("library", "executable")
@@ -243,6 +286,8 @@ class Project:
                     layers.append(Layer((*key, "function", function, "stage"), stages, function))
         owners = {layer.key: layer.function for layer in layers}
         layers += [Layer(key, at(key)) for key in (("profile", p, "stage") for p in self._profiles)]
+        if user := self._user:
+            layers += [layer for layer in user.layers() if layer.key[0] == "profile"]
         for assigned, value in self.document.overrides.items():
             owner, stage, option = assigned[:-2], *("", "", *assigned)[-2:]
             if owner in owners and option != "steps":

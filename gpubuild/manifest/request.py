@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import field
+from dataclasses import field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -43,6 +43,8 @@ class CCode(NamedTuple):
     libraries: tuple[str, ...]
     """Files. Those that the linker finds by name are among `link_flags`."""
     link_flags: tuple[str, ...]
+    folder: str = ""
+    """Where it is compiled, and where `include` starts: the root of its project."""
 
     @property
     def has_cxx(self) -> bool:
@@ -78,6 +80,9 @@ class Goal:
     depends: tuple[Goal, ...] = ()
     """The libraries that it depends on, however indirectly. They list none themselves."""
 
+    project: str = ""
+    """The folder of the dependency that it belongs to."""
+
     def with_providers(self) -> Iterator[Goal]:
         """Itself, and each goal whose sources may join it."""
         for goal in (self, *self.libraries):
@@ -112,6 +117,19 @@ class Request:
     """For `verify`, the identities of the steps that are left out or run in their plainest form."""
     borrowed: tuple[str, ...] = ()
     """And of those that run whatever their `only` says."""
+    dependencies: Mapping[str, Document] = field(default_factory=dict, repr=False)
+    """The manifests of the other projects that the goals use, by their folders."""
+
+    def of_project(self, folder: str) -> Request:
+        """With that project's manifest, plugins and steps."""
+        if not folder:
+            return self
+        its = self.dependencies[folder]
+        return replace(self, document=its, plugins=its.plugins, steps=its.steps, dependencies={})
+
+    @property
+    def projects(self) -> list[Request]:
+        return [self.of_project(folder) for folder in ("", *self.dependencies)]
 
     @property
     def root(self) -> Path:

@@ -105,6 +105,10 @@ _NAMES = Keys(
     }
 )
 _BOUNDARY: dict[str, Node] = {
+    "depends": Value(
+        Strings,
+        "Libraries whose functions it calls: ours, a dependency's only one, or DEP.LIBRARY.",
+    ),
     "variants": Listed(_VARIANTS),
     "rename": Keyed("SOURCE", Keyed("FUNCTION", Value(str, "Its new name, in that source alone."))),
     "function": Keyed("FUNCTION", _NAMES),
@@ -124,6 +128,15 @@ MANIFEST = Keys(
                 "plugins": Value(Strings, "Installed plugins by name, or local `.py` files."),
                 "job-timeout": Value(int, "Seconds that one job may take. Default: 600."),
             }
+        ),
+        "dependencies": Named(
+            Keys(
+                {
+                    "path": Value(str, "The folder of another project."),
+                    "git": Value(str, "Or the address of its repository."),
+                    "rev": Value(str, "With `git`, the full id of a commit."),
+                }
+            )
         ),
         "library": Named(
             Keys(
@@ -204,7 +217,11 @@ def check(document: Document, value: Any, node: Node = MANIFEST, key: Key = ()) 
                 raise document.error(key, f"[{dotted}] needs a name", help=f"write [{dotted}.NAME]")
             if not NAME.fullmatch(name):
                 help = "use up to 100 letters, digits and `_.+-`, and start with a letter or digit"
-                raise document.error((*key, name), f"`{name}` cannot name a {dotted}", help=help)
+                raise document.error(
+                    (*key, name),
+                    f"`{name}` cannot name a {dotted.replace('dependencies', 'dependency')}",
+                    help=help,
+                )
             check(document, item, node.each, (*key, name))
     else:
         _check_keys(document, value, node, key)

@@ -13,6 +13,18 @@ LARGEST_SOURCE = 2 << 30
 LARGEST_MANIFEST = 1 << 20
 UNDECODED = "\ufffd"
 SAVE_AS_UTF8 = "it may be in a code page such as Latin-1; save it as UTF-8"
+_CREDENTIALS = "|".join(
+    (
+        r"(?<=://).{1,2000}(?=@)",
+        r"""(?<![^\s"'=])[\w.%-]+:(?!//)\S{1,2000}(?=@)""",  # as scp writes an address
+        r"""(?<=[\w/]\?)\w+=[^\s"']+""",
+    )
+)
+
+
+def without_credentials(text: str, *, keeps_length: bool = False) -> str:
+    """With stars for the user, the password and the query of each address in it."""
+    return re.sub(_CREDENTIALS, lambda found: "*" * (len(found[0]) if keeps_length else 3), text)
 
 
 def read_limited(path: Path, name: str, most: int, error: type[BuildError] = BuildError) -> bytes:

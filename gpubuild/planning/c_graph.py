@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from gpubuild.manifest.request import CCode, language_of
 from gpubuild.model.units import UserCode
@@ -13,19 +15,28 @@ from gpubuild.planning.journal import Journal
 from gpubuild.planning.plan import Plan
 
 
-async def build_user_code(
-    plan: Plan, journal: Journal, parts: Sequence[tuple[CCode, Linked]]
-) -> UserCode:
-    """The first part is the artifact's own, and it may link objects of the others."""
+class CPart(NamedTuple):
+    """The C of an artifact or of another library, with the header that it includes."""
+
+    code: CCode
+    interface: Linked
+    is_spare: bool = False
+    """Whether each of its objects is linked only if it is needed, as by a test."""
+
+
+async def build_user_code(plan: Plan, journal: Journal, parts: Sequence[CPart]) -> UserCode:
+    """The first part is the artifact's own."""
     if plan.request.check_only:
         return UserCode()
-    objects: list[list[bytes]] = []
-    for code, interface in parts:
+    objects, spare = list[bytes](), list[bytes]()
+    for number, (code, interface, is_spare) in enumerate(parts):
         works = (_compile(plan, journal, path, code, interface) for path in code.sources)
-        objects.append(complete(await gather(works)))
-        if len(objects) > 1 and code.sources:
-            objects[-1] += interface.objects.values()
-    codes = [code for code, _ in parts]
+        compiled = complete(await gather(works))
+        (spare if is_spare else objects).extend(compiled)
+        prefix = re.sub(r"\W", "_", code.header.removesuffix(".h"), flags=re.ASCII) + "_"
+        if number and any(is_spare or prefix.encode() in data for data in compiled):
+            spare += interface.objects.values()  # which define what its header declares
+    codes = [part.code for part in parts]
     files = dict.fromkeys(path for code in codes for path in code.libraries)
     flags = [flag for code in codes for flag in code.link_flags]
     # A program that links them is in a temporary folder, from which no relative path leads back.
@@ -34,8 +45,8 @@ async def build_user_code(
     has_cxx = any(code.has_cxx for code in codes)
     linker = plan.catalog.cxx_tools.values() if has_cxx else ()
     return UserCode(
-        objects=tuple(objects[0]),
-        spare_objects=tuple(data for listed in objects[1:] for data in listed),
+        objects=tuple(objects),
+        spare_objects=tuple(spare),
         libraries=tuple((os.path.basename(path), plan.sources[path]) for path in files),
         link_flags=tuple(flags),
         has_cxx=has_cxx,
@@ -53,6 +64,7 @@ async def _compile(
         *(code.cxx_flags if language == "c++" else code.c_flags),
     )
     header = (code.header, interface.outputs["header"])
-    task = CTask(str(plan.request.root), path, plan.sources[path], language, flags, header)
+    root = str(plan.request.root)
+    task = CTask(root, path, plan.sources[path], language, flags, header, code.folder)
     tools = plan.catalog.fingerprints(()) | (plan.catalog.cxx_tools if language == "c++" else {})
     return await journal.result(Job(f"compile {path}", task, (), tools), bytes)

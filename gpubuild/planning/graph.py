@@ -9,12 +9,11 @@ from typing import Any, NamedTuple, TypeVar
 
 from gpubuild.cache.dependencies import Dependencies
 from gpubuild.cache.store import digest
-from gpubuild.manifest.request import CCode
 from gpubuild.model.diagnostics import BuildError, suggest
 from gpubuild.model.interface import Symbol
 from gpubuild.model.kernels import BuiltKernel, Route
 from gpubuild.model.units import ArtifactKind, BuiltSource, UserCode
-from gpubuild.planning.c_graph import build_user_code
+from gpubuild.planning.c_graph import CPart, build_user_code
 from gpubuild.planning.coroutines import Batch, Failed, Wait, Work, complete, gather, outcome_of
 from gpubuild.planning.device_graph import BuiltGroup, build_group, build_kernels_alone
 from gpubuild.planning.groups import group_modules
@@ -208,20 +207,22 @@ class Graph:
             link([symbol.name for symbol in member.outlined.symbols], member.owner)
         return linked[len(members) :]
 
-    async def _c_providers(
-        self, planned: PlannedGoal, members: list[Member]
-    ) -> list[tuple[CCode, Linked]]:
+    async def _c_providers(self, planned: PlannedGoal, members: list[Member]) -> list[CPart]:
         """The libraries whose C may define what `members` lack. What that can call joins them."""
-        providers: list[tuple[CCode, Linked]] = []
-        for library in planned.providers if _undefined(members) else planned.depends:
+        providers: list[CPart] = []
+        is_open = _undefined(members) and planned.goal.kind != "object"
+        for library in planned.providers if is_open else planned.depends:
             goal, c = library.goal, library.goal.c
-            is_known = any(c == other for other, _ in providers)
+            is_known = any(c == other.code for other in providers)
             if goal.kind == "kernels" or is_known or not (c.sources or c.libraries or c.link_flags):
                 continue
             own = await self._outline([library], planned)
             alone = _alone(library, _defined(own))
-            own = [member._replace(owner=alone) for member in own]
-            providers.append((c, await self._interface(alone, goal.kind, own)))
+            is_spare = all(library is not one for one in planned.depends)
+            interface = await self._interface(
+                alone, goal.kind, [m._replace(owner=alone) for m in own]
+            )
+            providers.append(CPart(c, interface, is_spare))
             for member in own if c.sources else ():
                 is_new = all(member.name != other.name for other in members)
                 if is_new and not _defined([member]) & _defined(members):
@@ -237,11 +238,11 @@ class Graph:
         kind: ArtifactKind,
         members: list[Member],
         offered: list[Member],
-        providers: list[tuple[CCode, Linked]],
+        providers: list[CPart],
     ) -> tuple[Linked, UserCode]:
         """The interface has all that is `offered`, so that a clash shows before it matters."""
         interface = await self._interface(planned, kind, [*members, *offered])
-        parts = [(planned.goal.c, interface), *providers]
+        parts = [CPart(planned.goal.c, interface), *providers]
         return interface, await build_user_code(self._plan, self._journal, parts)
 
     async def _host(self, member: Member, defined: set[str]) -> bytes:
@@ -290,7 +291,13 @@ class Graph:
             return {}
         catalog = self._plan.catalog
         platforms = (None, *dict.fromkeys(target.platform for target in planned.targets))
-        offered = [file for name in platforms for file in catalog.runtime_files(name)]
+        catalogs = dict.fromkeys(
+            catalog.of_project(g.project) for g in planned.goal.with_providers()
+        )
+        listed = (
+            file for name in platforms for one in catalogs for file in one.runtime_files(name)
+        )
+        offered = list({file.path: file for file in listed}.values())
         names = {name for file in offered for name in file.demanded_by}
         named = {name for name in names if any(name.encode() in data for data in callers or ())}
         tasks = [

@@ -115,6 +115,8 @@ class CTask(NamedTuple):
     language: str
     flags: tuple[str, ...]
     header: tuple[str, bytes]
+    folder: str
+    """That of its project, from `root`."""
 
 
 class InterfaceTask(NamedTuple):
@@ -181,11 +183,14 @@ class Job:
     phases: tuple[Phase, ...]
     tools: Mapping[str, str]
     """The version of each tool, and the digest of the code of gpubuild and of its plugins."""
+    project: str = ""
+    """The folder of the dependency whose plugins and steps it runs with."""
 
     @cached_property
     def key_parts(self) -> dict[str, str]:
         """A digest of each thing that the result depends on, under the name that --explain uses."""
         named = {name.replace("_", " "): value for name, value in self.task._asdict().items()}
+        named["project"] = self.project
         for phase in self.phases:
             named[f"steps of {phase.name}"] = phase.steps
             named[f"plain steps of {phase.name}"] = phase.plain

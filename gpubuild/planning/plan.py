@@ -54,7 +54,7 @@ class Plan(NamedTuple):
         target: Target | None = None,
     ) -> Job:
         """A job that runs the steps of these phases that apply to the source and the target."""
-        request = self.request
+        request, catalog = self.request, self.catalog.of_project(settings.project)
 
         def applies(step: Step, phase: str) -> bool:
             if step.only and step.only.startswith("."):
@@ -64,7 +64,7 @@ class Plan(NamedTuple):
         planned, used = [], []
         for phase in phases:
             stage = PHASES[phase][0]
-            steps = [step for step in self.catalog.steps[phase] if applies(step, phase)]
+            steps = [step for step in catalog.steps[phase] if applies(step, phase)]
             layers = [layer for step in steps for layer in step.layers()]
             keys = sorted({option.key for step in layers for option in options_of(step.options)})
             options = {key: settings[stage][key] for key in keys}
@@ -77,8 +77,9 @@ class Plan(NamedTuple):
             planned.append(Phase(phase, names, options, emits, identities, emits_steps))
             layers += [layer.replaced for layer in plain if layer.replaced]
             used += [(phase, layer) for layer in layers]
-        optional = self.catalog.optional_tools.fingerprints([s for p in planned for s in p.steps])
-        return Job(label, task, tuple(planned), self.catalog.fingerprints(used) | optional)
+        optional = catalog.optional_tools.fingerprints([s for p in planned for s in p.steps])
+        tools = catalog.fingerprints(used) | optional
+        return Job(label, task, tuple(planned), tools, settings.project)
 
     def in_file(self, diagnostic: Diagnostic) -> Diagnostic:
         """One that is in a variant moves to the variant's file, and says which it was."""
@@ -94,14 +95,15 @@ class Plan(NamedTuple):
         return any(
             option.needs_locations and settings[stage][key]
             for stage in stages
-            for key, option in self.catalog.options[stage].items()
+            for key, option in self.catalog.of_project(settings.project).options[stage].items()
         )
 
 
 def make_plan(
     request: Request, catalog: Catalog, sources: Mapping[str, bytes], probe: Probe
 ) -> Plan:
-    check_settings(request, catalog)
+    for one in request.projects:
+        check_settings(one, catalog.of_project(one.document.folder))
     targets = resolve_targets(request, catalog, probe)
 
     def planned(goal: Goal) -> PlannedGoal:

@@ -10,17 +10,21 @@ from gpubuild.manifest.request import Goal, Request
 from gpubuild.manifest.schema import wrong_value
 from gpubuild.model.diagnostics import suggest
 
-Settings = dict[str, dict[str, Any]]
-"""The value of every option, by stage and key."""
+
+class Settings(dict[str, dict[str, Any]]):
+    """The value of every option, by stage and key."""
+
+    project = ""
+    """The folder of the dependency whose steps they are for, if it has a catalog of its own."""
 
 
 def resolve_settings(
     request: Request, catalog: Catalog, goal: Goal, function: str | None = None
 ) -> Settings:
-    settings = {
-        stage: {key: o.debug if request.debug else o.default for key, o in options.items()}
-        for stage, options in catalog.options.items()
-    }
+    catalog, settings = catalog.of_project(goal.project), Settings()
+    settings.project = catalog.request.document.folder
+    for stage, options in catalog.options.items():
+        settings[stage] = {k: o.debug if request.debug else o.default for k, o in options.items()}
     for layer in (layer for layer in goal.layers if layer.function in (None, function)):
         for stage, table in layer.stages.items():
             settings[stage].update(table)

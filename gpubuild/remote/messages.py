@@ -42,7 +42,7 @@ class Reply(NamedTuple):
 def is_remotable(job: Job) -> bool:
     reads_files = any(name.startswith("files of step ") for name in job.tools)
     is_huge = isinstance(job.task, jobs.OutlineTask) and len(job.task.source) > _LARGEST_SOURCE
-    return isinstance(job.task, _REMOTABLE) and not reads_files and not is_huge
+    return isinstance(job.task, _REMOTABLE) and not (reads_files or is_huge or job.project)
 
 
 def encode_setup(catalog: Catalog) -> tuple[str, bytes]:
@@ -56,7 +56,7 @@ def encode_setup(catalog: Catalog) -> tuple[str, bytes]:
     files |= {f: Path(f).read_bytes() for p in plugins if p.origin == "local" for f in p.files}
     steps = {stage: list(map(_without_files, tables)) for stage, tables in request.steps.items()}
     names = tuple(dict.fromkeys(plugin.written for plugin in plugins))
-    request = replace(request, plugins=names, steps=steps, goals=())
+    request = replace(request, plugins=names, steps=steps, goals=(), dependencies={})
     files = {os.path.normpath(path): data for path, data in files.items()}
     setup = Setup(request, files, fingerprints(catalog))
     return setup.fingerprints["gpubuild"], pickle.dumps(setup)

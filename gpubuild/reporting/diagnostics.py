@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from gpubuild.model.diagnostics import Diagnostic, Position
-from gpubuild.model.text import lines_of
+from gpubuild.model.text import lines_of, without_credentials
 from gpubuild.reporting.text import Painter, printable
 
 _WIDTH = 110
@@ -52,6 +52,8 @@ def _excerpt(position: Position) -> tuple[str, int] | None:
     if not data or not 0 < position.line <= len(lines) or "\0" in lines[position.line - 1]:
         return None
     line = lines[position.line - 1]
+    if position.path.endswith(".toml"):
+        line = without_credentials(line, keeps_length=True)
     before = line.encode()[: max(position.column - 1, 0)].decode(errors="ignore")
     line, column = printable(line).expandtabs(4), len(printable(before).expandtabs(4))
     if column > _WIDTH - 20:

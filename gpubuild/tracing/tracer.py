@@ -129,12 +129,18 @@ class Tracer:
             else:
                 self._exported[name], os.environ[name] = os.environ.get(name), value
 
-    def resolve(self, root: Path, known: Iterable[str | Path] = ()) -> Dependencies:
-        """The state of all that was accessed, but for the `known` files, which keys have."""
+    def resolve(
+        self, root: Path, known: Iterable[str | Path] = (), home: Path | None = None
+    ) -> Dependencies:
+        """The state of all that was accessed, but for the `known` files, which keys have.
+
+        Files are named from `root`. For a dependency's step, `home` is the dependency's folder.
+        """
+        homes = (f"{root}/", f"{home or root}/")
         with listening(None):
             self._collect()
             skipped = self._written | {os.path.normpath(root / path) for path in known}
-            for script in self._scripts(root):
+            for script in self._scripts(homes):
                 self.runs_script(script)
             accesses, self._accesses = self._accesses, {}
             for (kind, subject), existed in accesses.items():
@@ -143,15 +149,15 @@ class Tracer:
                 if kind in ("variable", "folder", "program"):
                     self._add(root, f"{kind} {subject}")
                 elif os.path.normpath(subject) not in skipped:
-                    self._add_path(root, kind, subject, existed)
+                    self._add_path(root, homes, kind, subject, existed)
         if current() is not self:
             self._began = None
         return self.dependencies
 
-    def _scripts(self, root: Path) -> Iterator[str]:
+    def _scripts(self, homes: tuple[str, ...]) -> Iterator[str]:
         """The text of each script of the project's that a program has read since the last time."""
         for kind, path in list(self._accesses):
-            is_theirs = path.startswith(f"{root}/") and "/site-packages/" not in path
+            is_theirs = path.startswith(homes) and "/site-packages/" not in path
             if kind == "file" and is_theirs and path in self._by_programs and os.path.isfile(path):
                 with contextlib.suppress(OSError), open(path, "rb") as file:
                     if file.read(2) == b"#!" or path.endswith(_SCRIPTS):
@@ -163,12 +169,14 @@ class Tracer:
         if name not in self.dependencies:
             self.dependencies[name] = state_of(str(root), name)
 
-    def _add_path(self, root: Path, kind: str, path: str, existed: bool | None) -> None:
+    def _add_path(
+        self, root: Path, homes: tuple[str, ...], kind: str, path: str, existed: bool | None
+    ) -> None:
         plain = f"{os.path.normpath(path)}/"
         is_above = kind == "file" and f"{root}/".startswith(plain.replace("//", "/"))
         if is_above or _is_ours(plain, root):
             return
-        is_system = bool(_SYSTEM.match(plain)) and not plain.startswith(f"{root}/")
+        is_system = bool(_SYSTEM.match(plain)) and not plain.startswith(homes)
         if is_system and path in self._by_programs:
             if not self._traces_system or kind != "file" or os.path.isdir(path):
                 return

@@ -10,6 +10,7 @@ from pathlib import Path
 from gpubuild.api import Artifact, BuildError, frozen, option
 
 _LIBRARIES = ("-Wl,--as-needed", "-lm", "-ldl", "-lpthread")
+_FIRST_WINS = "-Wl,--allow-multiple-definition"
 _UNDEFINED = re.compile(r"undefined (?:reference to [`']|symbol: )([^'\n]+)")
 _NOT_FOUND = re.compile(r"(?:cannot find|unable to find library) -l([^\s:]+)")
 
@@ -39,7 +40,8 @@ def link(artifact: Artifact, options: LinkOptions) -> None:
                 _link_final(artifact, options, folder, [*inputs, *others])
             else:
                 static = [name for name in libraries if name.endswith((".a", ".o"))]
-                _link_relocatable(artifact, options, folder, [*inputs], [*user_objects, *static])
+                ours = [*inputs, *spare, *([_FIRST_WINS] if spare else [])]
+                _link_relocatable(artifact, options, folder, ours, [*user_objects, *static])
             return (folder / "output").read_bytes()
 
     digests = {name: hashlib.sha256(data).hexdigest() for name, data in files.items()}
@@ -56,7 +58,7 @@ def _archive(artifact: Artifact, folder: Path, objects: Collection[str]) -> list
     if not objects:
         return []
     artifact.cc.run(folder, "ar", "rcsD", "spare.a", *objects)
-    return ["spare.a", "-Wl,--allow-multiple-definition"]  # one of them may have a `main`
+    return ["spare.a", _FIRST_WINS]  # one of them may have a `main`
 
 
 def _by_name(libraries: Iterable[str]) -> Iterator[str]:

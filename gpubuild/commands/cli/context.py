@@ -28,7 +28,8 @@ class Context(NamedTuple):
     @property
     def choices(self) -> Choices:
         flags = self.flags
-        return Choices(flags.profile, tuple(flags.target), tuple(flags.set), tuple(flags.emit))
+        listed = tuple(flags.target), tuple(flags.set), tuple(flags.emit)
+        return Choices(flags.profile, *listed, self.report)
 
     @property
     def device(self) -> str:

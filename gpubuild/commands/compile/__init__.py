@@ -62,6 +62,8 @@ def run(context: Context) -> int:
     def make_rule(built: Built) -> None:
         if depfile and built.status == ExitStatus.DONE:
             sources = [*files, *goal.c.libraries]
+            sources += [file for one in goal.depends for file in one.own_files()]
+            sources += [one.path for one in project.dependencies.documents.values() if one.folder]
             rules.append(depfile_text([*paths, depfile], sources, built.record.dependencies))
 
     built = context.engine.build(project.request([goal]), approve=make_rule)

@@ -56,7 +56,7 @@ def artifact_libraries(project: Project, artifacts: Sequence[Goal], folder: Path
     for index, one in enumerate(artifacts):
         sources, files = [*one.sources, *one.c.sources], _files(folder / str(index), one.name)
         goal = project.goal(one.name, "shared", sources, files, key=one.key)
-        goals.append(replace(goal, layers=one.layers, budgets=()))
+        goals.append(replace(goal, layers=one.layers, depends=one.depends, budgets=()))
     return goals
 
 

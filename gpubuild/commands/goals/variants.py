@@ -20,7 +20,7 @@ class Variant(NamedTuple):
 
 def with_options(project: Project, artifacts: Sequence[Goal], key: Key) -> list[Goal]:
     """The artifacts, with the options of the table at `key` on top of their own."""
-    return [replace(one, layers=project.layers(one.key, key)) for one in artifacts]
+    return [project.with_options(one, key) for one in artifacts]
 
 
 def variants_of(project: Project, goal: Goal) -> list[Variant]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from gpubuild.commands.cli.context import Context
 from gpubuild.commands.cli.flags import Parser, add_call_flags, add_device, add_input_flags
-from gpubuild.commands.goals.artifacts import is_file_name
+from gpubuild.commands.goals.artifacts import is_file_name, require_artifacts
 from gpubuild.commands.verify.verification import Verification
 from gpubuild.execution.scratch import Scratch
 from gpubuild.manifest.project import require_files
@@ -25,5 +25,7 @@ def run(context: Context) -> int:
     require_files(context.flags.data)
     is_file = bool(context.flags.name and is_file_name(context.flags.name))
     project = context.project(required=not is_file)
-    with Scratch() as folder, closing(context.engine.open_session(project.request([]))) as session:
+    names = [context.flags.name] if context.flags.name and not is_file else []
+    request = project.request(require_artifacts(project, names) if names else project.artifacts())
+    with Scratch() as folder, closing(context.engine.open_session(request)) as session:
         return Verification(context, project, session.catalog, Path(folder)).run(is_file)

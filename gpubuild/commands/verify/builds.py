@@ -54,6 +54,15 @@ class Binary(NamedTuple):
 def suspects_of(catalog: Catalog) -> list[Suspect]:
     """In the order in which they run."""
     found = [Suspect(p, step, not catalog.is_builtin(step.plugin)) for p, step in catalog.layers]
+    for theirs in catalog.family[1:]:  # each of a dependency's steps after the one that it follows
+        place = 0
+        for phase, step in theirs.layers:
+            known = [one.identity for one in found]
+            if (identity := step.identity(phase)) in known:
+                place = known.index(identity) + 1
+            else:
+                found.insert(place, Suspect(phase, step, not theirs.is_builtin(step.plugin)))
+                place += 1
     return [one for one in found if one.is_from_user or one.step.has_plainer_form]
 
 
@@ -140,4 +149,5 @@ def _halves(group: list[Suspect]) -> list[list[Suspect]]:
 
 def _with_layer(goal: Goal, layer: Layer) -> Goal:
     libraries = tuple(_with_layer(library, layer) for library in goal.libraries)
-    return replace(goal, layers=(*goal.layers, layer), libraries=libraries)
+    depends = tuple(_with_layer(library, layer) for library in goal.depends)
+    return replace(goal, layers=(*goal.layers, layer), libraries=libraries, depends=depends)

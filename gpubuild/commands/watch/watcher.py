@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from gpubuild.commands.cli.context import Context
 from gpubuild.commands.watch.files import WatchedFiles
 from gpubuild.engine.results import Built
+from gpubuild.manifest.dependencies import Dependencies
 from gpubuild.manifest.document import MANIFESTS
 from gpubuild.manifest.request import Request
 from gpubuild.model.diagnostics import BuildError, Diagnostic
@@ -81,10 +82,24 @@ class Watcher:
     def _run_command(self) -> int:
         files = self._test_files
         self._watched.add(glob.escape(os.path.relpath(file, self._root)) for file in files or ())
-        table = self._context.project(required=not files).document.table
+        project = self._context.project(required=not files)
+        table = project.document.table
         self._watched.add(_patterns(table if files is not None else table | {"test": {}}))
+        self._watch_dependencies(project.dependencies)
         self._context.engine.outputs = list(self._outputs)  # the command reserves its own anew
         return self._command(self._context)
+
+    def _watch_dependencies(self, dependencies: Dependencies) -> None:
+        """Also one that is missing or wrong for now. One from git cannot change."""
+        try:
+            dependencies.load()
+        finally:
+            patterns = [*map(glob.escape, dependencies.manifests())]
+            for folder, document in dependencies.documents.items():
+                if folder and str(document.root) in dependencies.paths.values():
+                    found = _patterns(document.table | {"test": {}})
+                    patterns += [os.path.join(glob.escape(folder), pattern) for pattern in found]
+            self._watched.add(patterns, since_build=True)
 
     def _load(self, request: Request) -> None:
         if self._session and self._session.serves(request):
@@ -92,7 +107,8 @@ class Watcher:
         if self._has_loaded:
             raise StaleCode
         self._has_loaded = True
-        plugins = [name for name in request.plugins if name.endswith(".py")]
+        named = ((one.document.folder, name) for one in request.projects for name in one.plugins)
+        plugins = [os.path.join(folder, name) for folder, name in named if name.endswith(".py")]
         self._watched.add(plugins)
         try:
             self._session = self._context.engine.open_session(request)

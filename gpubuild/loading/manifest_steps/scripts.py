@@ -17,7 +17,7 @@ _TAG = "transform.target_tag"
 
 def apply_script(module: ir.Module, root: Path, path: str) -> None:
     """Run `@__transform_main` of the file `path` on the module."""
-    with contextlib.chdir(root):  # so that its locations name it as the manifest does
+    with contextlib.chdir(root):  # so that its locations name it as sources are named
         script = ir.Module.parseFile(path)
     sequences = rewrite.find(script.operation, "transform.named_sequence")
     if _ENTRY not in map(rewrite.symbol_name, sequences):

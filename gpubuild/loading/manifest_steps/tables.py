@@ -121,7 +121,8 @@ class _Table(NamedTuple):
             if os.path.isfile(self.document.root / name) or glob.escape(name) == name:
                 files.append(self._file("inputs", name))
                 continue
-            patterns.append((f"pattern {name}", state_of(root, f"pattern {name}")))
+            pattern = f"pattern {os.path.join(glob.escape(self.document.folder), name)}"
+            patterns.append((pattern, state_of(str(self.document.top), pattern)))
             if not (found := matches(root, name)):
                 raise self.error("inputs", f"`{name}` matches no file", value=name)
             files += found
@@ -169,7 +170,7 @@ class _Table(NamedTuple):
 
         def run(unit: ModuleUnit) -> None:
             self._require_parsed(unit)
-            apply_script(unit.module, self.document.root, path)
+            apply_script(unit.module, self.document.top, os.path.join(self.document.folder, path))
 
         return run, f"Apply the transform script {path}.", [path]
 

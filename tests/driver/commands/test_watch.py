@@ -7,6 +7,7 @@ import threading
 import numpy as np
 import pytest
 
+from support.elementwise import evaluate, mapping, scalar
 from support.programs import library, printer, setter, unique
 from support.projects import GPUBUILD
 
@@ -156,3 +157,18 @@ def test_it_tests_again_when_the_code_a_test_or_its_data_changes(project, watchi
 
 def test_the_flags_of_tests_are_refused_for_builds(project):
     assert "-k is for `gpubuild watch test`" in project.gpubuild("watch", "-ka", status=2).stderr
+
+
+def test_it_follows_a_dependency_from_before_it_exists(project, watching):
+    manifest = 'project.targets = ["cpu"]\nlibrary.k.sources = ["*.mlir"]\n'
+    uses = 'library.k.depends = ["near"]\ndependencies.near.path = "../near"\n'
+    project.write("gpubuild.toml", manifest + uses)
+    project.write("f.mlir", mapping("f", "triple"))
+    assert watching()[-1]["status"] == 2
+    project.write("../near/triple.mlir", scalar("triple", "mulf", 3.0))
+    save(project, "../near/gpubuild.toml", manifest)
+    assert watching()[-1]["status"] == 0
+    save(project, "../near/triple.mlir", scalar("triple", "mulf", 4.0))
+    assert watching()[-1]["status"] == 0 and evaluate(project, "k.f(x)")[0] == [4, 8]
+    save(project, "../near/new.mlir", scalar("triple", "mulf", 5.0))
+    assert watching()[-1]["status"] == 1
