@@ -47,7 +47,7 @@ def run(context: Context) -> int:
     files = {}
     layers = (templates[template].with_name(_SHARED), templates[template])
     for source, inside in ((f, f.relative_to(at)) for at in layers for f in sorted(at.rglob("*"))):
-        is_skipped = inside.parts[0] in ("build", _ABOUT) or "__pycache__" in inside.parts
+        is_skipped = {"build", "__pycache__", _ABOUT}.intersection(inside.parts)
         if source.is_file() and not is_skipped:
             data = source.read_bytes()
             if source.suffix != ".npz":

@@ -228,3 +228,10 @@ def test_a_wrong_dependency_is_an_error_that_names_both_sides(app, folder, old, 
     edit(app / folder / "gpubuild.toml", old, new)
     stderr = app.gpubuild("check", "k", status=2).stderr
     assert all(text in stderr for text in said), stderr
+
+
+def test_the_template_of_two_projects_works_as_written(project):
+    project.gpubuild("init", "--template=dependency")
+    for folder in ("curves", "."):
+        assert "warning" not in project.gpubuild("test", "-C", folder, "--device=cpu").stderr
+    assert "128x1x1" in project.gpubuild("inspect", "--target=cpu").stdout
