@@ -4,16 +4,20 @@ FIRST ?= 200
 COUNT ?= 1000
 SLOW := tests/random_programs tests/plugins/sparse/test_sweep.py tests/test_kernel_benchmark.py
 
-.PHONY: demo test test-slow random lint docs setup
+.PHONY: demo test test-slow test-torch random lint docs setup
 
 demo: setup
 	$(BIN)/gpubuild run -C templates/executable
 
 test: setup
-	$(BIN)/pytest -n auto $(addprefix --ignore=,$(SLOW))
+	$(BIN)/pytest -n auto $(addprefix --ignore=,$(SLOW) tests/torch_ops)
 
 test-slow: setup
 	$(BIN)/pytest -n auto $(SLOW)
+
+test-torch: setup
+	$(BIN)/pip install --quiet torch==2.13.0
+	$(BIN)/pytest tests/torch_ops
 
 random: setup
 	PYTHONPATH=tests $(BIN)/python -m random_programs --first $(FIRST) --count $(COUNT)

@@ -98,6 +98,9 @@ class Symbol:
     """The indices of the memrefs among `arguments` that it is known never to write."""
     equal_sizes: tuple[tuple[int, int, int, int], ...] = ()
     """An argument and its axis, then an earlier such pair whose size it must have."""
+    result_sizes: tuple[tuple[str | None, ...], ...] = ()
+    """If a result has a dynamic size: each size of each, as Python in which argument `n` is `a[n]`.
+    None for one that depends on the data."""
     restricted: tuple[int, ...] = ()
     """The indices of the memrefs among `arguments` that it takes to alias no other."""
     has_c_interface: bool = False

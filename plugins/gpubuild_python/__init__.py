@@ -9,6 +9,7 @@ from pathlib import Path
 
 from gpubuild.api import Interface, Registry, RuntimeSources, Source, Steps, hookimpl
 from gpubuild_python.read_only_arguments import find_read_only_arguments
+from gpubuild_python.result_sizes import find_result_sizes
 
 
 def write_module(interface: Interface) -> None:
@@ -28,6 +29,7 @@ def gpubuild_register(registry: Registry) -> None:
 @hookimpl
 def gpubuild_memref(steps: Steps[Source]) -> None:
     steps.add("note-writes", find_read_only_arguments, after="verify")
+    steps.add("note-result-sizes", find_result_sizes, after="verify")
 
 
 @hookimpl

@@ -13,7 +13,7 @@ from gpubuild.api import Interface
 from gpubuild_python.signatures import describe
 from gpubuild_python.wrappers import Wrapper, docstring, python_name
 
-_PRELUDE = ("library", "arrays", "parameters", "sparse", "namespace")
+_PRELUDE = ("library", "arrays", "parameters", "sparse", "operators", "namespace")
 _IMPORTS = re.compile(r"\A(?:(?:from|import) [^(\n]*(?:\([^)]*\))?\n|\n)*")
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import keyword
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from gpubuild.api import Export, ValueType
@@ -27,6 +27,11 @@ def docstring(text: str, indent: str = "") -> str:
     text = text.replace("\\U00000022", '\\"').replace("\\U0000005c", "\\\\")
     lines = f'"""{text}\n"""'.split("\n")
     return "\n".join(indent + line if line else "" for line in lines)
+
+
+def _tuple(items: Iterable[str]) -> str:
+    listed = list(items)
+    return f"({', '.join(listed)}{',' * (len(listed) == 1)})"
 
 
 class _Value(NamedTuple):
@@ -61,6 +66,20 @@ class _Value(NamedTuple):
         if self.is_array:
             return array or element.array_hint
         return "_t.Any" if self.is_sparse else element.scalar_hint
+
+    def operand(self, is_result: bool) -> str:
+        """As the module's `_Operand`."""
+        type, element = self.types[0], element_of(self.types[0])
+        kinds = {"bool": "bool", "int": "SymInt", "float": "float", "complex": "complex"}
+        kind = kinds.get(element.scalar_hint, "") if type.kind == "scalar" else ""
+        if self.is_array and not (is_result and type.shape is None):
+            kind = "Tensor"
+        if self.is_sparse or (element.name.startswith("float8") and not self.is_array):
+            kind = ""
+        fields = [repr(self.name), repr(kind), repr(element.name)]
+        fields += ["is_written=True"] if self.written and not is_result else []
+        fields += ["is_packed=False"] if type.strides is not None else []
+        return f"_Operand({', '.join(fields)})"
 
     def parameters(self) -> Iterator[str]:
         for type in self.types:
@@ -105,7 +124,18 @@ class Wrapper:
         if any(r.is_array for r in self._results) and not any(a.is_sparse for a in self._arguments):
             lines += ["@_t.overload", f"{on_host} ...", "@_t.overload", f"{anywhere} ..."]
         lines += [anywhere, docstring(self._description(), "    ")]
-        return "\n".join([*lines, *(f"    {line}" for line in self._body())]) + "\n"
+        lines += [f"    {line}" for line in self._body()]
+        return "\n".join([*lines, "\n", *self._operator()]) + "\n"
+
+    def _operator(self) -> Iterator[str]:
+        symbol = self._export.symbol
+        sizes = symbol.result_sizes or [type.shape or () for type in symbol.results]
+        yield f"_operators[{self._name!r}] = _Operator("
+        yield f"    {self._name},"
+        yield f"    {_tuple(value.operand(False) for value in self._arguments)},"
+        yield f"    {_tuple(value.operand(True) for value in self._results)},"
+        yield f"    lambda a: {_tuple(_tuple(map(str, one)) for one in sizes)},"
+        yield ")"
 
     def _signature(self, argument: str | None, result: str | None, output: str) -> str:
         """With these hints for an array argument, an array result and an output keyword."""

@@ -42,7 +42,7 @@ class _Library:
     def open(self, file: str, prefix: str, version: str, device_array: type) -> None:
         path = _os.path.join(_os.path.dirname(_os.path.abspath(__file__)), file)
         try:
-            self._functions, self._prefix = _ctypes.CDLL(path), prefix
+            self._functions, self.prefix = _ctypes.CDLL(path), prefix
         except OSError as error:
             raise ImportError(f"{__name__} needs {file} beside it: {error}") from None
         if not hasattr(self._functions, entry := f"{prefix}_rt_python_{version}"):
@@ -60,7 +60,7 @@ class _Library:
         self.bind, self.upload, self.download, self.export, self.swap_stream = functions
 
     def function(self, name: str, result: _t.Any = _ctypes.c_int) -> _t.Any:
-        function = self._functions[f"{self._prefix}_rt_{name}"]
+        function = self._functions[f"{self.prefix}_rt_{name}"]
         function.restype = result
         return function
 

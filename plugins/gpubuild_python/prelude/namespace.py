@@ -9,6 +9,7 @@ import numpy.typing as _npt
 
 from gpubuild_python.prelude.arrays import _DeviceArray, _Tensor, _upload
 from gpubuild_python.prelude.library import _Error, _library
+from gpubuild_python.prelude.operators import _register_operators
 from gpubuild_python.prelude.sparse import _DeviceMatrix, _is_sparse, _keep_on_device
 
 _Log = _ctypes.CFUNCTYPE(None, _ctypes.c_void_p, _ctypes.c_char_p)
@@ -72,6 +73,17 @@ class rt:
             yield
         finally:
             _library.swap_stream(*before)
+
+    @staticmethod
+    def register_torch_ops(
+        namespace: str | None = None, functions: _t.Iterable[str] | None = None
+    ) -> dict[str, _t.Any]:
+        """Define `torch.ops.NAMESPACE.FUNCTION`, with shape functions for `torch.compile`.
+
+        The namespace is by default the library's name, and the functions all whose types PyTorch
+        has. Each op is returned by its name, for its `register_autograd` and `register_fake`.
+        """
+        return _register_operators(namespace or _library.prefix, functions, rt.stream)
 
     @staticmethod
     def warm_up() -> None:
