@@ -11,7 +11,16 @@ from gpubuild.model.commands import Command
 from gpubuild.model.events import Event
 from gpubuild.model.registry import Registry
 from gpubuild.model.steps import Steps
-from gpubuild.model.units import Artifact, Blob, DeviceCode, HostCode, Image, Interface, Source
+from gpubuild.model.units import (
+    Artifact,
+    Blob,
+    DeviceCode,
+    ForeignCode,
+    HostCode,
+    Image,
+    Interface,
+    Source,
+)
 
 if TYPE_CHECKING:
     from gpubuild.api.remote import Executor, SharedCache
@@ -64,8 +73,11 @@ def gpubuild_schedule(steps: Steps[DeviceCode]) -> None:
 
 
 @_hookspec
-def gpubuild_lower(steps: Steps[DeviceCode]) -> None:
-    """From a group of scheduled device modules to the `code` that a family shares."""
+def gpubuild_lower(steps: Steps[DeviceCode], foreign: Steps[ForeignCode]) -> None:
+    """From a group of scheduled device modules to the `code` that a family shares.
+
+    `foreign` makes the same of a `.cu` or `.ptx` source, or of a `gpu.binary`.
+    """
 
 
 @_hookspec

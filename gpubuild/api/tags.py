@@ -49,6 +49,8 @@ class Tag(Generic[T]):
 
 DECLARED_TYPE = Tag("declared", str)
 """On a function or a global: its type as the user wrote it, for messages. Else its present type."""
+WRITTEN_NAME = Tag("written_name", str)
+"""On a `gpu.module` that was renamed: the stem of its foreign source. Else the build fails."""
 LINK_SYMBOL = Tag("symbol", str)
 """On the declaration of a global: the symbol by which `link` defines it. Else the link fails."""
 IMPORT_OBSTACLE = Tag("obstacle", str)

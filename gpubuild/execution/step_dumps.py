@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from gpubuild.model.stages import PHASES, STAGES
-from gpubuild.model.units import DeviceCode, ModuleUnit, Source, Unit
+from gpubuild.model.units import DeviceCode, ForeignCode, ModuleUnit, Source, Unit
 from gpubuild.planning.jobs import Phase
 
 _LARGE_SOURCE = 16 << 20
@@ -45,7 +45,7 @@ class StepDumps:
         unit = self._unit
         if isinstance(unit, Source) and not unit.is_parsed:
             return {".txt": unit.data}
-        forms = {unit.suffix: unit.code} if isinstance(unit, DeviceCode) else {}
+        forms = {unit.suffix: unit.code} if isinstance(unit, DeviceCode | ForeignCode) else {}
         if isinstance(unit, ModuleUnit):
             forms.setdefault(".mlir", module_text(unit, with_locations=False))
         return forms

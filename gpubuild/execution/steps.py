@@ -14,7 +14,7 @@ from traceback import format_exc
 from mlir import ir
 from mlir._mlir_libs import _mlir as _cext
 
-from gpubuild.cache.dependencies import Dependencies, changed, merge
+from gpubuild.cache.dependencies import Dependencies, changed, merge, on_files
 from gpubuild.cache.store import Store, digest
 from gpubuild.execution.reproducer import StepState, with_reproducer
 from gpubuild.execution.step_dumps import StepDumps, module_text
@@ -25,6 +25,7 @@ from gpubuild.model.failures import StepFailure
 from gpubuild.model.options import instantiate, options_of
 from gpubuild.model.stages import PHASES
 from gpubuild.model.steps import Step
+from gpubuild.model.text import LARGEST_SOURCE, read_limited
 from gpubuild.model.units import Artifact, DeviceCode, Image, ModuleUnit, Source, Unit
 from gpubuild.planning.jobs import Job, Phase
 from gpubuild.tracing.audit import listening
@@ -81,6 +82,14 @@ class StepRunner:
             if tracer:
                 document = self._catalog.request.document
                 merge(self.dependencies, tracer.resolve(document.top, known, document.root))
+
+    def read(self, path: str) -> bytes | None:
+        """A file from the project's root, which becomes a dependency even if it is missing."""
+        file = (root := self._catalog.request.root) / path
+        merge(self.dependencies, on_files(root, [path]))
+        data = read_limited(file, path, LARGEST_SOURCE) if os.path.isfile(file) else None
+        merge(self.dependencies, on_files(root, [path]))  # an edit meanwhile makes it unstable
+        return data
 
     def run(self, phase: Phase, unit: Unit, emitted: dict[str, bytes]) -> None:
         """What `--emit all` keeps goes into `emitted`, also if a later step fails."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from mlir import ir
@@ -21,6 +21,7 @@ from gpubuild.model.units import (
     Blob,
     DeviceCode,
     DeviceModule,
+    ForeignCode,
     HostCode,
     Image,
     Interface,
@@ -72,6 +73,8 @@ class _RunningJob:
             image = Image(**task._asdict())
             self._run(image)
             return jobs.Serialized(image.data, image.usage)
+        if isinstance(task, jobs.ForeignTask):
+            return self._foreign(task)
         if isinstance(task, jobs.PackTask):
             self._run(blob := Blob(images=task.images))
             return blob.data
@@ -100,7 +103,10 @@ class _RunningJob:
         modules = tuple(_outlined(device, others) for device in source.device_modules)
         host = _bytecode(source.module)
         routes, weights = tuple(source.routes), tuple(source.weights)
-        return jobs.Outlined(host, tuple(source.symbols), modules, routes, weights, source.summary)
+        symbols, foreign = tuple(source.symbols), tuple(source.foreign_modules)
+        return jobs.Outlined(
+            host, symbols, modules, routes, weights, source.summary, foreign=foreign
+        )
 
     def _lower(self, task: jobs.LowerTask) -> jobs.Lowered:
         schedule, lower = self.job.phases
@@ -113,6 +119,13 @@ class _RunningJob:
                 group.module.body.append(op)
         self._run_phase(lower, group)
         return jobs.Lowered(group.code, tuple(group.kernels))
+
+    def _foreign(self, task: jobs.ForeignTask) -> jobs.Lowered:
+        source, kernels, targets, is_emulated = task
+        given = {"read": self.steps.read, "kernels": [*kernels], **source._asdict()}
+        self._run(unit := ForeignCode(targets=targets, is_emulated=is_emulated, **given))
+        defined = (replace(k.without_positions(), position=k.position) for k in unit.kernels)
+        return jobs.Lowered(unit.code, tuple(defined))
 
     def _host(self, task: jobs.HostTask) -> bytes:
         module, foreign = ir.Module.parse(task.code), frozenset(task.foreign)
@@ -148,6 +161,8 @@ class _RunningJob:
                 self.emitted[name] = separator + module.operation.get_asm(binary=True)
         if isinstance(unit, DeviceCode) and unit.code:
             self.emitted[f".{phase.name}{unit.suffix}"] = unit.code
+        if isinstance(unit, ForeignCode):
+            self.emitted[f".lower{unit.suffix}"] = unit.code
         if isinstance(unit, Image):
             self.emitted[f".{phase.name}.bin"] = unit.data
         if isinstance(unit, LinkUnit):

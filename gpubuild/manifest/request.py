@@ -24,6 +24,11 @@ class Layer(NamedTuple):
     """The only one that they are for."""
 
 
+def is_foreign(source: str) -> bool:
+    """Whether it is device code that MLIR only declares and launches."""
+    return source.endswith((".cu", ".ptx"))
+
+
 def language_of(path: str) -> Literal["c", "c++"] | None:
     """None for a source that goes through the stages."""
     if path.endswith((".cc", ".cpp", ".cxx")):

@@ -47,7 +47,12 @@ def schedule_rows(built: BuiltKernel) -> Iterator[Row]:
 
 
 def encode_inventory(artifact: str, kernels: Sequence[tuple[str, BuiltKernel]]) -> bytes:
-    """Each kernel comes with the path of its source."""
+    """Each kernel comes with the path of its source. Several may declare one foreign kernel."""
+    named = {
+        (one.kernel.source or path, one.variants[0].blob, one.kernel.name): one
+        for path, one in kernels
+    }
+    kernels = [(path, one) for (path, *_), one in named.items()]
     fields = {
         "artifact": artifact,
         "kernels": [row | {"source": path} for path, one in kernels for row in kernel_rows(one)],

@@ -173,6 +173,12 @@ class Kernel:
     derivation: Derivation | None = None
     """What a derived kernel has to do. None for one that was written by hand."""
     configuration: Configuration | None = None
+    source: str = ""
+    """For a foreign kernel, its `.cu` or `.ptx` file, or the source that has its `gpu.binary`."""
+    symbol: str = ""
+    """What the host's code calls a foreign kernel, whose name another module may have too."""
+    by_address: bool = False
+    """Whether it takes each memref as the address of its first element, and not as a descriptor."""
 
     @property
     def tensor_maps(self) -> tuple[TensorMap, ...]:
@@ -183,6 +189,19 @@ class Kernel:
         """The descriptor less all that changes when lines move, so that it can be in a key."""
         launches = tuple(replace(launch, position=None) for launch in self.launches)
         return replace(self, launches=launches, assertions=(), position=None)
+
+
+@frozen
+class ForeignModule:
+    """Kernels that MLIR only declares and launches, and that another compiler has made."""
+
+    name: str
+    """The stem of their `.cu` or `.ptx` source, or the name of their `gpu.binary`."""
+    kernels: tuple[Kernel, ...]
+    """One for each declaration."""
+    position: Position | None
+    objects: tuple[bytes, ...] | None = None
+    """Those of a `gpu.binary`."""
 
 
 def dynamic_shared_of(kernel: Kernel) -> int:

@@ -7,6 +7,7 @@ STAGES = (*SOURCE_STAGES, "schedule", "lower", "serialize", "runtime-calls", "li
 # unit. This maps each phase to its stage and to its parameter in the hook.
 PHASES = {
     **{stage: (stage, "steps") for stage in STAGES[:-2]},
+    "foreign": ("lower", "foreign"),
     "packing": ("serialize", "packing"),
     "runtime-calls": ("runtime-calls", "steps"),
     "interface": ("link", "interface"),

@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from gpubuild.model.diagnostics import BuildError, Diagnostic, position_of
+from gpubuild.model.diagnostics import BuildError, Diagnostic, Position, position_of
 from gpubuild.model.interface import Export, Symbol
 from gpubuild.model.inventory import encode_inventory
-from gpubuild.model.kernels import BuiltKernel, Derivation, Kernel, Route, Usage
+from gpubuild.model.kernels import BuiltKernel, Derivation, ForeignModule, Kernel, Route, Usage
 from gpubuild.model.linkage import Linkage, Summary
 from gpubuild.model.targets import Target
 from gpubuild.model.values import frozen
@@ -90,6 +90,8 @@ class Source(ModuleUnit):
     """What it defines and needs, from `memref` on."""
     device_modules: list[DeviceModule] = field(default_factory=list)
     """Its kernels, once the step `detach` has taken them out of `module`."""
+    foreign_modules: list[ForeignModule] = field(default_factory=list)
+    """The kernels that it only declares, and those of each `gpu.binary`."""
     derivations: dict[str, Derivation] = field(default_factory=dict)
     """By the name of each derived kernel, from the step `keep-markers` until `detach`."""
     routes: list[Route] = field(default_factory=list)
@@ -141,6 +143,35 @@ class DeviceCode(ModuleUnit):
     """Their descriptors. To change one, put a `dataclasses.replace` of it in its place."""
     code: bytes = b""
     """What `lower` produces."""
+    suffix: str = ".txt"
+    """The suffix of the file that `--emit` writes `code` to."""
+
+
+@dataclass(kw_only=True, eq=False)
+class ForeignCode(Unit):
+    """A `.cu` or `.ptx` source, or a `gpu.binary`, on its way to the code of one family."""
+
+    path: str
+    """The source, from the project's root."""
+    binary: str
+    """The name of the `gpu.binary` in it; empty if it is no MLIR."""
+    objects: tuple[bytes, ...]
+    """Those of the `gpu.binary`, or else the file."""
+    include: tuple[str, ...]
+    """The artifact's folders of headers."""
+    read: Callable[[str], bytes | None] = field(repr=False)
+    """Gives a file, or None if there is none. The job runs again once that changes."""
+    position: Position | None
+    """Where MLIR declares it."""
+    targets: tuple[Target, ...]
+    """The whole family, the oldest first."""
+    is_emulated: bool
+    """Whether a device that is no GPU must run its code too."""
+    kernels: list[Kernel]
+    """One for each declaration. The step that sets `code` leaves one for each name, and if nothing
+    is declared, one for each kernel that there is."""
+    code: bytes = b""
+    """What `serialize` gets."""
     suffix: str = ".txt"
     """The suffix of the file that `--emit` writes `code` to."""
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from gpubuild.model.targets import Target
 from gpubuild.model.units import BuiltBlob
 from gpubuild.planning.coroutines import complete, gather, outcome_of
 from gpubuild.planning.families import fit_shared_memory, limiting_targets
+from gpubuild.planning.foreign_jobs import foreign_job
 from gpubuild.planning.groups import name_of
 from gpubuild.planning.jobs import (
     Job,
@@ -97,6 +99,8 @@ class _Group(NamedTuple):
         family, settings = targets[0].family, self.goal.settings
 
         def job(modules: Sequence[OutlinedModule], located: bool) -> Job:
+            if modules[0].foreign:
+                return foreign_job(self.plan, self.goal, modules[0], targets[0], located)
             code = tuple(m.code.located if located else m.code.bare for m in modules)
             kernels = tuple(
                 tuple(k if located else k.without_positions() for k in m.kernels) for m in modules
@@ -147,13 +151,15 @@ class _Group(NamedTuple):
         return BuiltBlob(self._symbol(target.platform), section, data)
 
     def describe(self, built: Iterable[_Built]) -> tuple[BuiltKernel, ...]:
-        variants: dict[str, list[Variant]] = {kernel.name: [] for kernel in self.kernels}
+        kernels = {kernel.name: kernel for kernel in self.kernels}
+        variants: dict[str, list[Variant]] = defaultdict(list)
         for one in built:
             for kernel in one.lowered.kernels:
+                kernels.setdefault(kernel.name, kernel)  # a foreign one may have no declaration
                 usage = one.image.usage.get(kernel.name) if one.image else None
                 symbol = self._symbol(one.target.platform)
                 variants[kernel.name].append(Variant(one.target.name, kernel, symbol, usage))
-        return tuple(BuiltKernel(kernel, tuple(variants[kernel.name])) for kernel in self.kernels)
+        return tuple(BuiltKernel(kernel, tuple(variants[name])) for name, kernel in kernels.items())
 
 
 def _split(targets: Sequence[Target], by: Callable[[Target], str]) -> list[tuple[Target, ...]]:

@@ -16,6 +16,7 @@ from gpubuild.model.units import ArtifactKind, BuiltSource, UserCode
 from gpubuild.planning.c_graph import CPart, build_user_code
 from gpubuild.planning.coroutines import Batch, Failed, Wait, Work, complete, gather, outcome_of
 from gpubuild.planning.device_graph import BuiltGroup, build_group, build_kernels_alone
+from gpubuild.planning.foreign_graph import build_foreign, foreign_alone
 from gpubuild.planning.groups import group_modules
 from gpubuild.planning.jobs import (
     HostTask,
@@ -64,11 +65,13 @@ class Graph:
         (members, (interface, user_code), objects), runtime, *own = complete(await gather(works))
         groups = [group for listed in own for group in listed]
         groups += complete(await gather(map(self._device_side, members[len(groups) :])))
+        foreign = await build_foreign(self._plan, self._journal, planned, members)
+        kernels = (*(kernel for group in groups for kernel in group.kernels), *foreign.kernels)
+        groups = foreign.added_to(groups)
         sources = tuple(
             BuiltSource(m.name, m.outlined.symbols, object, kernels, blobs, m.outlined.weights)
             for m, object, (kernels, blobs) in zip(members, objects, groups, strict=True)
         )
-        kernels = tuple(kernel for source in sources for kernel in source.kernels)
         routes = tuple(route for member in members for route in member.outlined.routes)
         if self._plan.request.check_only:
             return Product({}, kernels, routes)
@@ -321,6 +324,8 @@ class Graph:
 
     async def _kernels_alone(self, planned: PlannedGoal, members: list[Member]) -> Product:
         modules = [module for member in members for module in member.outlined.modules]
+        if foreign := await foreign_alone(self._plan, self._journal, planned, members):
+            return Product({"binary": foreign[0]}, foreign[1])
         seen: dict[str, str] = {}
         for kernel in (kernel for module in modules for kernel in module.kernels):
             if kernel.name in seen:

@@ -32,4 +32,6 @@ def group_modules(modules: Sequence[OutlinedModule], bit: int = 0) -> list[list[
 
 
 def name_of(module: OutlinedModule) -> str:
+    if module.foreign:
+        return module.foreign.binary or "kernels"
     return min(kernel.name for kernel in module.kernels)

@@ -15,9 +15,9 @@ import msgspec
 
 from gpubuild.cache.dependencies import Dependencies
 from gpubuild.cache.store import digest
-from gpubuild.model.diagnostics import Diagnostic
+from gpubuild.model.diagnostics import Diagnostic, Position
 from gpubuild.model.interface import Symbol
-from gpubuild.model.kernels import Kernel, Route, Usage
+from gpubuild.model.kernels import ForeignModule, Kernel, Route, Usage
 from gpubuild.model.linkage import Linkage, Summary
 from gpubuild.model.targets import Target
 from gpubuild.model.units import ArtifactKind, BuiltSource, UserCode
@@ -35,11 +35,23 @@ class Bytecode(NamedTuple):
     bare: bytes
 
 
+class ForeignSource(NamedTuple):
+    """As in `ForeignCode`."""
+
+    path: str
+    binary: str
+    objects: tuple[bytes, ...]
+    include: tuple[str, ...] = ()
+    position: Position | None = None
+
+
 class OutlinedModule(NamedTuple):
     code: Bytecode
     kernels: tuple[Kernel, ...]
     has_imports: bool = False
     """Whether it has code from another source."""
+    foreign: ForeignSource | None = None
+    """What stands in the place of `code`."""
 
 
 class Outlined(NamedTuple):
@@ -51,6 +63,7 @@ class Outlined(NamedTuple):
     summary: Summary = Summary()
     is_stopped: bool = False
     """Then it has only its summary."""
+    foreign: tuple[ForeignModule, ...] = ()
 
 
 class Lowered(NamedTuple):
@@ -79,6 +92,13 @@ class LowerTask(NamedTuple):
     code: tuple[bytes, ...]
     kernels: tuple[tuple[Kernel, ...], ...]
     targets: tuple[Target, ...]
+
+
+class ForeignTask(NamedTuple):
+    source: ForeignSource
+    kernels: tuple[Kernel, ...]
+    targets: tuple[Target, ...]
+    is_emulated: bool
 
 
 class SerializeTask(NamedTuple):
@@ -155,6 +175,7 @@ def _link_task(fields: tuple[Any, ...], sources: bytes) -> LinkTask:
 Task = (
     OutlineTask
     | LowerTask
+    | ForeignTask
     | SerializeTask
     | PackTask
     | HostTask

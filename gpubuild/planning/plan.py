@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from gpubuild.loading.catalog import Catalog
-from gpubuild.manifest.request import Goal, Request
+from gpubuild.manifest.request import Goal, Request, is_foreign
 from gpubuild.model.diagnostics import Diagnostic
 from gpubuild.model.options import options_of
 from gpubuild.model.stages import PHASES
@@ -27,6 +27,8 @@ class PlannedGoal(NamedTuple):
     depends: tuple[PlannedGoal, ...]
     function_settings: Mapping[str, Settings]
     """Those of each function that has options of its own."""
+    foreign: tuple[str, ...]
+    """Its `.cu` and `.ptx` sources, which `goal` no longer lists."""
 
     @property
     def providers(self) -> list[PlannedGoal]:
@@ -114,7 +116,9 @@ def make_plan(
         names = dict.fromkeys(layer.function for layer in goal.layers if layer.function)
         functions = {name: resolve_settings(request, catalog, goal, name) for name in names}
         libraries, depends = (tuple(map(planned, some)) for some in (goal.libraries, goal.depends))
-        return PlannedGoal(goal, settings, chosen, format, libraries, depends, functions)
+        foreign = tuple(filter(is_foreign, goal.sources))
+        goal = replace(goal, sources=tuple(path for path in goal.sources if path not in foreign))
+        return PlannedGoal(goal, settings, chosen, format, libraries, depends, functions, foreign)
 
     variants = {name: one.instantiate(sources[one.file]) for name, one in request.variants.items()}
     return Plan(request, catalog, tuple(map(planned, request.goals)), {**sources, **variants})

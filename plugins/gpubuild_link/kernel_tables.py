@@ -13,7 +13,7 @@ def compile_tables(artifact: Artifact) -> None:
     drivers = [f"gb_driver_{platform}" for platform in dict.fromkeys(platforms.values())]
     blobs = {blob.symbol: index for index, blob in enumerate(artifact.blobs)}
     kernels = {
-        kernel_symbol(source.path, built.kernel.name): built
+        kernel_symbol(source.path, built.kernel.symbol or built.kernel.name): built
         for source in artifact.sources
         for built in source.kernels
     }
@@ -52,7 +52,7 @@ def _kernel(built: BuiltKernel, index: int, known: dict[str, Target], blobs: dic
     variants = [
         f'{{"{known[variant.target].platform}", "{known[variant.target].chip}", '
         f"{blobs[variant.blob]}, {variant.kernel.shared}, {_shape(variant.kernel.shape)}, "
-        f"{variant.usage.dynamic_stack if variant.usage else 0}}}"
+        f"{variant.usage.dynamic_stack if variant.usage else 0}, {variant.kernel.by_address:d}}}"
         for variant in built.variants
     ]
     assertions = [

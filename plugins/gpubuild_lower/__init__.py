@@ -4,7 +4,17 @@ from __future__ import annotations
 
 from typing import Literal
 
-from gpubuild.api import DeviceCode, HostCode, ModuleUnit, Steps, frozen, hookimpl, option
+from gpubuild.api import (
+    BuildError,
+    DeviceCode,
+    ForeignCode,
+    HostCode,
+    ModuleUnit,
+    Steps,
+    frozen,
+    hookimpl,
+    option,
+)
 from gpubuild_lower.expansion import expand_host, expand_kernels
 from gpubuild_lower.groups import merge
 from gpubuild_lower.ops.printf import print_on_host
@@ -27,6 +37,18 @@ def direct_rounding(unit: ModuleUnit, options: RoundingOptions) -> None:
         round_towards(unit.module.operation, 1 if options.directed_rounding == "up" else -1)
 
 
+def check_target(foreign: ForeignCode) -> None:
+    """Refuse a target for which no step has made code."""
+    if not foreign.code:
+        source = f"the gpu.binary @{foreign.binary}" if foreign.binary else foreign.path
+        raise BuildError(
+            f"{source} cannot serve the target {foreign.targets[0].name}: "
+            "foreign kernels are for NVIDIA's GPUs",
+            at=foreign.position,
+            help="leave that target out, or write the kernels in MLIR",
+        )
+
+
 @hookimpl
 def gpubuild_schedule(steps: Steps[DeviceCode]) -> None:
     # Here and not in `lower`, so that their shared memory is measured.
@@ -34,7 +56,8 @@ def gpubuild_schedule(steps: Steps[DeviceCode]) -> None:
 
 
 @hookimpl
-def gpubuild_lower(steps: Steps[DeviceCode]) -> None:
+def gpubuild_lower(steps: Steps[DeviceCode], foreign: Steps[ForeignCode]) -> None:
+    foreign.add("check-target", check_target)
     steps.add("merge", merge)
     steps.add("expand", expand_kernels, after="merge")
     steps.add("direct-rounding", direct_rounding, options=RoundingOptions, after="expand")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from gpubuild.api import (
     DeviceCode,
+    ForeignCode,
     Image,
     Registry,
     RuntimeSources,
@@ -15,6 +16,7 @@ from gpubuild.api import (
     package_tool,
 )
 from gpubuild_nvidia.assembler import AssembleOptions, assemble, warm_up_assembler
+from gpubuild_nvidia.foreign import ForeignOptions, load_foreign, tools
 from gpubuild_nvidia.nvvm import inline_ptx, to_nvvm
 from gpubuild_nvidia.platform import PLATFORM
 from gpubuild_nvidia.ptx import emit_ptx, warm_up_llvm
@@ -29,10 +31,15 @@ def gpubuild_register(registry: Registry) -> None:
     registry.add_warm_up("cuda", warm_up_assembler)
     registry.add_tool(codegen.cuda_library_tool("nvjitlink"))
     registry.add_tool(package_tool("nvidia-nvvm", "nvidia/cu13/nvvm/libdevice/*.bc"))
+    for tool in tools.ALL:
+        registry.add_optional_tool(tool)
 
 
 @hookimpl
-def gpubuild_lower(steps: Steps[DeviceCode]) -> None:
+def gpubuild_lower(steps: Steps[DeviceCode], foreign: Steps[ForeignCode]) -> None:
+    foreign.add(
+        tools.STEP, load_foreign, options=ForeignOptions, before="check-target", only="cuda"
+    )
     steps.add("to-nvvm", to_nvvm, after="number-spaces", only="nvvm")
     steps.add("inline-ptx", inline_ptx, after="to-nvvm", only="cuda")
     steps.add("emit-ptx", emit_ptx, options=codegen.KernelOptions, after="inline-ptx", only="cuda")

@@ -4,11 +4,17 @@ from __future__ import annotations
 
 import math
 import re
+from dataclasses import replace
 from typing import Literal
 
-from gpubuild.api import BuildError, Image, Kernel, Usage, codegen, frozen, option
+from gpubuild.api import BuildError, Image, Kernel, Position, Usage, codegen, frozen, option
+from gpubuild_nvidia import prebuilt
 from gpubuild_nvidia.chips import ARCHITECTURES, Architecture, occupancy
 
+HEADER = re.compile(
+    rb"\.version[ \t]+(\d+)\.(\d)(\s+\.target\s+(?:\w+\s*,\s*)*?)(?:sm|compute)_(\d+)([af]?)\b"
+)
+"""The start of PTX with no comments: its version's two numbers, a gap, its chip and its suffix."""
 _DEFAULT_STACK = 1024  # which serves printf and the like
 _EMPTY_KERNEL = b".version 8.0\n.target sm_80\n.address_size 64\n.visible .entry k() { ret; }\n\0"
 
@@ -26,7 +32,12 @@ class AssembleOptions:
 def assemble(image: Image, options: AssembleOptions) -> None:
     """Make a cubin for an `sm_` target, and PTX for a `compute_` one."""
     architecture = ARCHITECTURES[image.target.chip]
-    ptx = _retarget(image.code, architecture)
+    if image.code.startswith(prebuilt.MARK):
+        image.code, image.data, usages = prebuilt.choose(image.code, image.target)
+        if image.data:
+            image.usage = {k.name: _with_occupancy(image, k, usages[k.name]) for k in image.kernels}
+            return
+    ptx = retarget(image.code, architecture)
     if architecture.virtual and not any(kernel.stack for kernel in image.kernels):
         if image.is_oldest:  # or a user's driver would be the first to find it invalid
             _link(image, ptx, [f"-arch={architecture.sm}", "-Xptxas=-O0", "-no-cache"])
@@ -52,17 +63,18 @@ def warm_up_assembler() -> None:
     nvjitlink.destroy(handle)
 
 
-def _retarget(ptx: bytes, architecture: Architecture) -> bytes:
+def retarget(ptx: bytes, architecture: Architecture) -> bytes:
     """PTX for an older chip holds for a newer one, under a version that knows the newer."""
 
     def header(found: re.Match[bytes]) -> bytes:
         version = max(int(found[1] + found[2]), architecture.ptx)
-        return f".version {version / 10:.1f}\n.target {architecture.sm}".encode()
+        return b".version %.1f%b%b" % (version / 10, found[3], architecture.sm.encode())
 
-    return re.sub(rb"\.version (\d+)\.(\d)\n\.target \w+", header, ptx, count=1)
+    return HEADER.sub(header, ptx, count=1)
 
 
-def _link(image: Image, ptx: bytes, flags: list[str]) -> tuple[bytes, str]:
+def link(ptx: bytes, flags: list[str]) -> tuple[bytes | None, str]:
+    """The cubin and ptxas's report, or None and its errors."""
     nvjitlink = codegen.cuda_library("nvjitlink")
 
     def fetch(what: str) -> bytes:
@@ -76,47 +88,63 @@ def _link(image: Image, ptx: bytes, flags: list[str]) -> tuple[bytes, str]:
         nvjitlink.complete(handle)
         return fetch("linked_cubin"), fetch("info_log").decode(errors="replace")
     except nvjitlink.nvJitLinkError:
-        raise _ptxas_error(image, ptx, fetch("error_log").decode(errors="replace")) from None
+        return None, fetch("error_log").decode(errors="replace").rstrip("\0")
     finally:
         nvjitlink.destroy(handle)
 
 
+def _link(image: Image, ptx: bytes, flags: list[str]) -> tuple[bytes, str]:
+    cubin, log = link(ptx, flags)
+    if cubin is None:
+        raise _ptxas_error(image, ptx, log)
+    return cubin, log
+
+
 def _ptxas_error(image: Image, ptx: bytes, log: str) -> BuildError:
     """ptxas's complaint, about the kernel that it names or whose PTX it points into."""
-    lines = [line for line in log.rstrip("\0").splitlines() if line.strip()] or ["no reason given"]
-    text = log
+    lines = [line for line in log.splitlines() if line.strip()] or ["no reason given"]
+    text, at = log, None
     if place := re.search(r"line (\d+)", log):
         above = b"\n".join(ptx.splitlines()[: int(place[1])]).decode()
         text = " ".join(re.findall(r"\.(?:entry|func)\b[^\n]*", above)[-1:])
-    named = (k.name for k in image.kernels if re.search(rf"\b{k.name}\b", text))
+        sources = (kernel.source for kernel in image.kernels if kernel.source.endswith(".ptx"))
+        at = next((Position(source, int(place[1])) for source in sources), None)
+    named = (k.name for k in image.kernels if re.search(rf"\b{re.escape(k.name)}\b", text))
     reason = re.sub(r"^.*?\b(error|fatal)\s*: *", "", lines[0])
     message = f"this kernel cannot be assembled for {image.target.name}: {reason}"
-    return BuildError(message, kernel=next(named, None), notes=lines[1:6])
+    return BuildError(message, at=at, kernel=next(named, None), notes=lines[1:6])
 
 
-def _usage(image: Image, kernel: Kernel, log: str) -> Usage:
-    report = log.partition(f"Function properties for {kernel.name}\n")[2]
+def reported_usage(log: str, kernel: str) -> Usage:
+    """What ptxas says of a kernel under `-v`."""
+    report = log.partition(f"Function properties for {kernel}\n")[2]
     report = report.partition("Function properties for")[0]
 
     def figure(pattern: str) -> int:
         return int(found[1]) if (found := re.search(pattern, report)) else 0
 
-    registers, shared = figure(r"Used (\d+) registers"), figure(r"(\d+) bytes smem")
+    return Usage(
+        registers=figure(r"Used (\d+) registers"),
+        spills=figure(r"(\d+) bytes spill stores"),
+        stack=figure(r"(\d+) bytes stack frame"),
+        shared=figure(r"(\d+) bytes smem"),
+    )
+
+
+def _usage(image: Image, kernel: Kernel, log: str) -> Usage:
+    usage = _with_occupancy(image, kernel, reported_usage(log, kernel.name))
+    return replace(usage, dynamic_stack=_dynamic_stack(image, kernel, log) if kernel.stack else 0)
+
+
+def _with_occupancy(image: Image, kernel: Kernel, usage: Usage) -> Usage:
     chip = ARCHITECTURES[image.target.chip].chip
     shares = [
-        occupancy(chip, threads, registers, shared + launch.dynamic_shared)
+        occupancy(chip, threads, usage.registers, usage.shared + launch.dynamic_shared)
         for launch in ([kernel.shape] if kernel.shape else kernel.launches)
         if (threads := math.prod(size or 0 for size in launch.block))
         and launch.dynamic_shared is not None
     ]
-    return Usage(
-        registers=registers,
-        spills=figure(r"(\d+) bytes spill stores"),
-        stack=figure(r"(\d+) bytes stack frame"),
-        shared=shared,
-        occupancy=min(shares, default=None),
-        dynamic_stack=_dynamic_stack(image, kernel, log) if kernel.stack else 0,
-    )
+    return replace(usage, occupancy=min(shares, default=None))
 
 
 def _dynamic_stack(image: Image, kernel: Kernel, log: str) -> int:

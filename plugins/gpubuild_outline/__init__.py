@@ -5,6 +5,7 @@ from __future__ import annotations
 from gpubuild.api import Source, Steps, hookimpl, rewrite
 from gpubuild_outline.device_modules import detach
 from gpubuild_outline.extraction import ExtractOptions, extract
+from gpubuild_outline.foreign import detach_foreign, note_declarations
 from gpubuild_outline.names import name_kernels
 from gpubuild_outline.sinking import SinkOptions, sink
 from gpubuild_outline.stack import StackOptions
@@ -22,7 +23,13 @@ def verify(source: Source) -> None:
 
 
 @hookimpl
+def gpubuild_read(steps: Steps[Source]) -> None:
+    steps.add("note-foreign", note_declarations, after="parse")
+
+
+@hookimpl
 def gpubuild_outline(steps: Steps[Source]) -> None:
+    steps.add("detach-foreign", detach_foreign)
     steps.add("sink", sink, options=SinkOptions)
     steps.add("extract", extract, options=ExtractOptions, after="sink")
     steps.add("name-kernels", name_kernels, after="extract")

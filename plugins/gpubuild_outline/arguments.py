@@ -31,10 +31,10 @@ def describe_arguments(
             raise BuildError("this launch's arguments are not those of its kernel", at=launch)
     values = list(kernel.regions[0].blocks[0].arguments)[: len(types)]
     symbols = analysis.Symbols()
-    return tuple(_describe(value.type, _access(value, symbols), kernel) for value in values)
+    return tuple(describe_argument(value.type, _access(value, symbols), kernel) for value in values)
 
 
-def _describe(type: ir.Type, access: tuple[bool, ...], kernel: ir.Operation) -> Argument:
+def describe_argument(type: ir.Type, access: tuple[bool, ...], kernel: ir.Operation) -> Argument:
     if (text := str(type)).startswith(_TENSOR_MAP):
         return Argument(ValueType(text, "tensor-map"), *access)
     described = rewrite.describe_type(type)
@@ -75,7 +75,7 @@ def _lowered_arguments(
     """An `llvm.func` has lost its memrefs, so they are taken from a launch and checked."""
     parameters = codegen.signature_of(kernel)[0]
     given = [[value.type for value in arguments_of(launch)] for launch in launches] or [parameters]
-    arguments = tuple(_describe(type, (True, True), kernel) for type in given[0])
+    arguments = tuple(describe_argument(type, (True, True), kernel) for type in given[0])
     expected = []
     for argument in arguments:
         shape = argument.type.shape

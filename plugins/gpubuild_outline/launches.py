@@ -8,11 +8,14 @@ from mlir import ir
 
 from gpubuild.api import Extents, Launch, position_of, rewrite
 
+FOREIGN = "gpubuild.foreign"
+"""The `gpu.module` that launches of foreign kernels refer to, which stays on the host."""
 _ARGUMENTS = 11  # the segment of a gpu.launch_func's operands that the kernel gets
 
 
 def device_modules(host: ir.Operation) -> dict[str, ir.Operation]:
-    return {name: op for name, op in rewrite.symbols_in(host).items() if op.name == "gpu.module"}
+    symbols = rewrite.symbols_in(host).items()
+    return {name: op for name, op in symbols if op.name == "gpu.module" and name != FOREIGN}
 
 
 def kernels_in(module: ir.Operation) -> dict[str, ir.Operation]:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from mlir import ir
 
 from gpubuild.api import BuildError, position_of, rewrite
+from gpubuild.api.kernel import WRITTEN_NAME
 
 CHUNK = "gpubuild.chunk"
 """On the module of a `// -----` chunk, until it is merged."""
@@ -133,6 +134,11 @@ def _rename(table: ir.Operation, symbol: ir.Operation, new: str) -> None:
     for op in rewrite.body_ops(table):
         ir.SymbolTable.replace_all_symbol_uses(old, new, op)
     symbol.attributes["sym_name"] = ir.StringAttr.get(new)
+    is_foreign = symbol.name == "gpu.module" and any(
+        map(rewrite.is_declaration, rewrite.body_ops(symbol))
+    )
+    if is_foreign and not WRITTEN_NAME.is_on(symbol):
+        WRITTEN_NAME.put(symbol, old)
 
 
 def _unused_name(name: str, taken: Container[str]) -> str:

@@ -7,11 +7,11 @@ from __future__ import annotations
 
 from mlir import ir
 
-from gpubuild.api import DeviceCode, Source, Steps, hookimpl, rewrite
+from gpubuild.api import DeviceCode, ForeignCode, Source, Steps, hookimpl, rewrite
 from gpubuild.api.kernel import PIPELINE_STAGES, SWIZZLE
 from gpubuild_schedule.footprint import measure
 from gpubuild_schedule.kernels import kernels_of
-from gpubuild_schedule.limits import check_limits
+from gpubuild_schedule.limits import check_foreign_limits, check_limits
 from gpubuild_schedule.options import PipelineOptions, SwizzleOptions
 
 
@@ -91,3 +91,8 @@ def gpubuild_schedule(steps: Steps[DeviceCode]) -> None:
     steps.add("measure", measure)
     steps.add("make-dynamic", make_dynamic, after="measure")
     steps.add("check-limits", check_limits, after="make-dynamic")
+
+
+@hookimpl
+def gpubuild_lower(foreign: Steps[ForeignCode]) -> None:
+    foreign.add("check-limits", check_foreign_limits, after="check-target")

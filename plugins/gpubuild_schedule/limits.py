@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from mlir import ir
 
-from gpubuild.api import BuildError, DeviceCode, Extents, Kernel, Launch, Shape, Target
+from gpubuild.api import BuildError, DeviceCode, Extents, ForeignCode, Kernel, Launch, Shape, Target
 from gpubuild.api.kernel import Feature
 from gpubuild_schedule.kernels import kernels_of
 
@@ -17,7 +17,18 @@ _Problem = tuple[str, str]
 
 def check_limits(code: DeviceCode) -> None:
     """Check each kernel and each launch against the limits of every target."""
-    for kernel, function in kernels_of(code):
+    _check(code, kernels_of(code))
+
+
+def check_foreign_limits(code: ForeignCode) -> None:
+    """Check each foreign kernel and each launch against the limits of every target."""
+    _check(code, ((kernel, None) for kernel in code.kernels))
+
+
+def _check(
+    code: DeviceCode | ForeignCode, kernels: Iterable[tuple[Kernel, ir.Operation | None]]
+) -> None:
+    for kernel, function in kernels:
         found = [(kernel.position, [p for t in code.targets for p in _footprint(kernel, t)])]
         if shape := kernel.shape:
             found.append(
@@ -25,7 +36,8 @@ def check_limits(code: DeviceCode) -> None:
             )
         for launch in kernel.launches if shape is None else ():
             problems = [p for target in code.targets for p in _launch(kernel, launch, target)]
-            found.append((launch.position, [*problems, *_known_size_mismatches(function, launch)]))
+            problems += () if function is None else _known_size_mismatches(function, launch)
+            found.append((launch.position, problems))
         for position, problems in found:
             for problem, help in problems[:1]:
                 message = f"kernel {kernel.name} {problem}"

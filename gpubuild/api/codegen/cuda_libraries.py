@@ -15,17 +15,22 @@ from gpubuild.model.targets import Tool
 from gpubuild.toolchain.packages import package_tool
 
 _SEARCH = "cuda.pathfinder"
-_FILES = {"nvjitlink": "libnvJitLink.so.*", "nvfatbin": "libnvfatbin.so.*"}
+_WHEELS = {
+    "nvjitlink": ("nvidia-nvjitlink", "libnvJitLink.so.*"),
+    "nvfatbin": ("nvidia-nvfatbin", "libnvfatbin.so.*"),
+    "nvrtc": ("nvidia-cuda-nvrtc", "libnvrtc.so.*"),
+}
 
 
 def cuda_library_tool(name: str) -> Tool:
-    """The wheel of "nvjitlink" or "nvfatbin", to be registered by the plugin that uses it."""
-    return package_tool(f"nvidia-{name}", f"nvidia/cu13/lib/{_FILES[name]}")
+    """The wheel of "nvjitlink", "nvfatbin" or "nvrtc", for the plugin that uses it to register."""
+    wheel, file = _WHEELS[name]
+    return package_tool(wheel, f"nvidia/cu13/lib/{file}")
 
 
 @functools.cache
 def cuda_library(name: str) -> Any:
-    """cuda-python's module for "nvjitlink" or "nvfatbin", bound to the library of its wheel."""
+    """cuda-python's module for one of those, bound to the library of its wheel."""
     import ctypes
 
     try:
@@ -34,7 +39,7 @@ def cuda_library(name: str) -> Any:
         with _search_deferred():
             return importlib.import_module(f"cuda.bindings.{name}")
     except (ImportError, OSError) as error:
-        help = f"run `pip install --force-reinstall cuda-bindings nvidia-{name}`"
+        help = f"run `pip install --force-reinstall cuda-bindings {_WHEELS[name][0]}`"
         raise MissingError(f"{name} does not load: {error}", help=help) from None
 
 

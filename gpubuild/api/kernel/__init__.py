@@ -36,6 +36,7 @@ from gpubuild.api.tags import (
     TENSOR_BUFFER,
     WAS_AFFINE,
     WORKSPACE,
+    WRITTEN_NAME,
     Tag,
 )
 from gpubuild.model.kernels import Configuration, Derivation, TensorMap
@@ -62,6 +63,7 @@ __all__ = [
     "TENSOR_BUFFER",
     "WAS_AFFINE",
     "WORKSPACE",
+    "WRITTEN_NAME",
     "Configuration",
     "Derivation",
     "DerivedKernel",

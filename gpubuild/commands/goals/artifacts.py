@@ -9,7 +9,7 @@ from pathlib import Path
 
 from gpubuild.manifest.document import Key
 from gpubuild.manifest.project import Choices, Project
-from gpubuild.manifest.request import Goal, language_of
+from gpubuild.manifest.request import Goal, is_foreign, language_of
 from gpubuild.model.diagnostics import Position, UsageError
 
 
@@ -59,3 +59,12 @@ def program_goals(project: Project, sources: Sequence[str], folder: Path, key: K
         own = project.sources_of(source)
         goals.append(project.goal(name, "executable", own, files, key=key, libraries=libraries))
     return goals
+
+
+def with_foreign(project: Project, goal: Goal, named: Sequence[str]) -> Goal:
+    """With the `.cu` and `.ptx` files that are `named` or in [test], unless a library has them."""
+    patterns = project.setting("test", "sources", ())
+    listed = project.expand(("test", "sources"), [p for p in patterns if not p.endswith(".mlir")])
+    known = {*goal.sources, *(path for library in goal.libraries for path in library.sources)}
+    added = (path for path in (*named, *listed) if is_foreign(path) and path not in known)
+    return replace(goal, sources=(*goal.sources, *dict.fromkeys(added)))

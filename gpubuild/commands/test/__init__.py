@@ -5,11 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import filterfalse
 from pathlib import Path
 
 from gpubuild.commands.cli.context import Context
 from gpubuild.commands.cli.flags import Parser, add_call_flags, add_device
-from gpubuild.commands.goals.artifacts import program_goals
+from gpubuild.commands.goals.artifacts import program_goals, with_foreign
 from gpubuild.commands.goals.variants import distinct, variants_of
 from gpubuild.commands.test.bundles import bundle_files, check_bundle_folder, write_bundle
 from gpubuild.commands.test.calls import TEST, call_cases, call_goals, find_calls
@@ -20,6 +21,7 @@ from gpubuild.execution.jobserver import free_jobs
 from gpubuild.execution.scratch import Scratch
 from gpubuild.harness import runner
 from gpubuild.harness.runner import Case, Result
+from gpubuild.manifest.request import is_foreign
 from gpubuild.model.diagnostics import BuildError, Position, UsageError
 from gpubuild.model.events import DOES_NOT_BUILD, Notice, TestFinished
 from gpubuild.model.text import SAVE_AS_UTF8, UNDECODED, lines_of
@@ -49,8 +51,10 @@ def run(context: Context) -> int:
     files, junit, bundle = flags.files, flags.junit, flags.bundle
     project = context.project(required=not files)
     named = list(dict.fromkeys(map(project.source, files)))
+    foreign, named = list(filter(is_foreign, named)), list(filterfalse(is_foreign, named))
     calls = find_calls(project, named, flags)
     listed = project.tests() if not flags.data and (calls or not named) else []
+    listed = list(filterfalse(is_foreign, listed))
     called = {call.source for call in calls}.difference(listed)
     sources = [] if flags.data or flags.entry else [s for s in named or listed if s not in called]
     if not sources and not calls:
@@ -70,9 +74,10 @@ def run(context: Context) -> int:
         programs = [variants_of(project, goal) for goal in plain]
         libraries = call_goals(project, calls, Path(folder))
         goals = [one.goal for variants in (*programs, *libraries.values()) for one in variants]
+        given = [with_foreign(project, goal, foreign) for goal in goals]
         # A bundle's device is on another machine, so only `cpu` says which target it needs.
         here = context.device if not bundle or flags.device == "cpu" else None
-        built = context.engine.build(project.request(goals, device=here), announce=False)
+        built = context.engine.build(project.request(given, device=here), announce=False)
         cases = [
             Case(source, goal.files["binary"], _checks(project.root, source), (), artifact)
             for source, variants in zip(sources, programs, strict=True)

@@ -11,8 +11,8 @@ _EXPORT = "export it as MLIR first, with torch-mlir for example"
 _IMPORT = "`mlir-translate --import-llvm` turns it into MLIR"
 _LINK = "to link it, list it in the artifact's `libraries`"
 _SUFFIXES = (
-    ((".h", ".hh", ".hpp"), "a header", "leave it out; `include` names folders of headers"),
-    ((".cu", ".hip"), "CUDA or HIP", "compile it yourself, and list the object in `libraries`"),
+    ((".h", ".hh", ".hpp", ".cuh"), "a header", "leave it out; `include` names folders of headers"),
+    ((".hip",), "HIP", "compile it yourself, and list the object in `libraries`"),
 )
 _SIGNATURES = (
     (b"\x7fELF", "a compiled program or library", _LINK),

@@ -103,7 +103,7 @@ def around(name):
         print("wrapped", name)
     return run
 """
-    for stage in (stage for stage in wrapped if stage not in ("serialize", "link")):
+    for stage in (stage for stage in wrapped if stage not in ("lower", "serialize", "link")):
         plugin += f"""
 @hookimpl
 def gpubuild_{stage}(steps):
@@ -111,6 +111,10 @@ def gpubuild_{stage}(steps):
         steps.wrap(name, around(name))
 """
     plugin += """
+@hookimpl
+def gpubuild_lower(steps, foreign):
+    steps.wrap("emit-ptx", around("emit-ptx"))
+    foreign.wrap("load-cuda", around("load-cuda"))
 @hookimpl
 def gpubuild_serialize(steps, packing):
     steps.wrap("host-object", around("host-object"))

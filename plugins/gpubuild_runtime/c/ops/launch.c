@@ -116,7 +116,8 @@ static uintptr_t base_of(const gb_argument *argument, const void *pack) {
 
 /* Fills in a use for each argument, translates pointers, and returns the bytes of the descriptors
  * of unranked memrefs. */
-static size_t read_arguments(gb_stream *stream, const gb_kernel *kernel, char *pack, gb_use *uses) {
+static size_t read_arguments(gb_stream *stream, const gb_kernel *kernel, bool by_address,
+                             char *pack, gb_use *uses) {
   static const int64_t one_byte = 1;
   size_t descriptor_bytes = 0;
   char *at = pack;
@@ -130,7 +131,9 @@ static size_t read_arguments(gb_stream *stream, const gb_kernel *kernel, char *p
       use->access = argument->access & (GB_READS | GB_WRITES);
       if (kernel->has_tiles || is_wide(argument) || argument->access & GB_NEEDS_ALIGNMENT)
         use->base = base_of(argument, at);
-      if (argument->rank == GB_UNRANKED) descriptor_bytes += gb_packed_bytes(use->view.rank);
+      /* Other compilers' kernels count on the alignment of a fresh allocation. */
+      if (by_address) use->base = use->view.first;
+      else if (argument->rank == GB_UNRANKED) descriptor_bytes += gb_packed_bytes(use->view.rank);
       else if (argument->access & GB_REACHES_PAST) gb_widen_to_root(use);
     } else if (argument->kind == GB_TENSOR_MAP) {
       use->view = gb_view_of_map((gb_tensor_map *)at);
@@ -153,8 +156,8 @@ static size_t read_arguments(gb_stream *stream, const gb_kernel *kernel, char *p
 
 /* Points each memref in `pack` at what the device can reach. The descriptors of unranked ones go
  * to the device, in `descriptors`. */
-static void translate_arguments(gb_stream *stream, const gb_kernel *kernel, char *pack,
-                                const gb_use *uses, const gb_block *descriptors) {
+static void translate_arguments(gb_stream *stream, const gb_kernel *kernel, bool by_address,
+                                char *pack, const gb_use *uses, const gb_block *descriptors) {
   char *staged = descriptors ? gb_staging(stream, descriptors->bytes) : NULL;
   size_t offset = 0;
   for (uint32_t index = 0; index < kernel->argument_count; index++) {
@@ -172,7 +175,9 @@ static void translate_arguments(gb_stream *stream, const gb_kernel *kernel, char
              "it moves tiles or wide vectors of argument %u, which must be aligned to %d "
              "bytes on %s",
              index, GB_MAX_ACCESS_BYTES, stream->device->name);
-    if (argument->kind == GB_MEMREF && argument->rank == GB_UNRANKED) {
+    if (argument->kind == GB_MEMREF && by_address) {
+      *(uintptr_t *)pack = gb_view_is_empty(&use->view) ? 0 : use->view.first + use->shift;
+    } else if (argument->kind == GB_MEMREF && argument->rank == GB_UNRANKED) {
       gb_unranked *unranked = (gb_unranked *)pack;
       size_t bytes = gb_packed_bytes(unranked->rank);
       translate(memcpy(staged + offset, unranked->memref, bytes), use);
@@ -200,15 +205,16 @@ static void derive_maps(gb_device *device, const gb_kernel *kernel, const gb_sha
   }
 }
 
-/* A memref has a parameter in each 8 bytes; all else is one, however wide. The pack ends with the
- * words for assertions, and from `maps` on with derived tensor maps. */
-static void list_parameters(const gb_kernel *kernel, char *pack, size_t maps, size_t bytes,
-                            void **parameters) {
+/* A descriptor has a parameter in each 8 bytes; all else is one, however wide. The pack ends with
+ * the words for assertions, and from `maps` on with derived tensor maps. */
+static void list_parameters(const gb_kernel *kernel, bool by_address, char *pack, size_t maps,
+                            size_t bytes, void **parameters) {
   char *at = pack;
   for (uint32_t index = 0; index < kernel->argument_count; index++) {
     const gb_argument *argument = &kernel->arguments[index];
     char *end = at + packed_bytes(argument);
-    for (; at < end; at = argument->kind == GB_MEMREF ? at + 8 : end) *parameters++ = at;
+    bool is_descriptor = argument->kind == GB_MEMREF && !by_address;
+    for (; at < end; at = is_descriptor ? at + 8 : end) *parameters++ = at;
   }
   for (; at < pack + bytes; at += at < pack + maps ? 8 : sizeof(gb_tensor_map)) *parameters++ = at;
 }
@@ -230,17 +236,18 @@ static void dispatch(gb_stream *stream, const gb_kernel *kernel, const gb_loaded
   }
 
   gb_use uses[kernel->argument_count + 1];
-  size_t descriptor_bytes = read_arguments(stream, kernel, pack, uses);
+  bool by_address = code->variant->by_address;
+  size_t descriptor_bytes = read_arguments(stream, kernel, by_address, pack, uses);
   gb_block *descriptors = descriptor_bytes
                               ? gb_block_allocate(stream, GB_MEMORY_DEVICE, descriptor_bytes, false)
                               : NULL;
   if (kernel->argument_count) gb_make_resident(stream, uses, kernel->argument_count);
-  translate_arguments(stream, kernel, pack, uses, descriptors);
+  translate_arguments(stream, kernel, by_address, pack, uses, descriptors);
   if (map_bytes) derive_maps(device, kernel, shape, uses, (gb_tensor_map *)(pack + bytes));
   bytes += map_bytes;
 
   void *parameters[bytes / 8 + 1];
-  list_parameters(kernel, pack, bytes - map_bytes, bytes, parameters);
+  list_parameters(kernel, by_address, pack, bytes - map_bytes, bytes, parameters);
   gb_dispatch request = {
       .kernel = kernel,
       .function = code->function,

@@ -100,6 +100,7 @@ typedef struct gb_variant {
   uint32_t shared;       /* bytes of static shared memory */
   const gb_shape *shape; /* NULL when the host's launch shape holds */
   uint32_t stack;        /* bytes that each thread must be given; 0 if the driver can tell */
+  bool by_address;       /* a memref is one parameter, the address of its first element */
 } gb_variant;
 
 typedef struct gb_assertion {
