@@ -85,7 +85,7 @@ class StepRunner:
 
     def read(self, path: str) -> bytes | None:
         """A file from the project's root, which becomes a dependency even if it is missing."""
-        file = (root := self._catalog.request.root) / path
+        file = (root := self._catalog.request.document.top) / path
         merge(self.dependencies, on_files(root, [path]))
         data = read_limited(file, path, LARGEST_SOURCE) if os.path.isfile(file) else None
         merge(self.dependencies, on_files(root, [path]))  # an edit meanwhile makes it unstable

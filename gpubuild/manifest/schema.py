@@ -112,7 +112,7 @@ _BOUNDARY: dict[str, Node] = {
     "variants": Listed(_VARIANTS),
     "rename": Keyed("SOURCE", Keyed("FUNCTION", Value(str, "Its new name, in that source alone."))),
     "function": Keyed("FUNCTION", _NAMES),
-    "include": Value(Strings, "Folders of headers, for the C and C++ among the sources."),
+    "include": Value(Strings, "Folders of headers, for the C, C++ and CUDA C++ among the sources."),
     "c-flags": Value(Strings, "Flags for the C compiler."),
     "cxx-flags": Value(Strings, "Flags for the C++ compiler."),
     "libraries": Value(Strings, "Libraries to link: files, or names as for `-l`."),

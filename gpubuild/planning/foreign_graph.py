@@ -5,6 +5,7 @@ An artifact has one copy of a source's code, so that all launches share its vari
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import PurePath
@@ -132,5 +133,5 @@ async def _find(
 
 
 def _file(plan: Plan, owner: PlannedGoal, path: str, position: Position | None) -> _Bound:
-    include = owner.goal.c.include
+    include = tuple(os.path.join(owner.goal.c.folder, folder) for folder in owner.goal.c.include)
     return _Bound(ForeignSource(path, "", (plan.sources[path],), include, position), owner, [])

@@ -102,8 +102,12 @@ def _parameters(function: ir.Operation) -> list[ir.Type]:
 
 
 def _describe(name: str, types: Sequence[ir.Type], at: ir.Operation) -> Kernel:
-    """Nothing is known of its code, so it may read and write every buffer."""
-    arguments = tuple(describe_argument(type, (True, True), at) for type in types)
+    """Nothing is known of its code, so it may write each buffer that is not `readonly`."""
+    tables = list(at.attributes.get("arg_attrs", ())) or [()] * len(types)
+    arguments = tuple(
+        describe_argument(type, (True, "llvm.readonly" not in table), at)
+        for type, table in zip(types, tables, strict=True)
+    )
     return Kernel(name, arguments, position=position_of(at))
 
 

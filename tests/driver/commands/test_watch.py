@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from support.elementwise import evaluate, mapping, scalar
+from support.foreign import manifest
 from support.programs import library, printer, setter, unique
 from support.projects import GPUBUILD
 
@@ -172,3 +173,12 @@ def test_it_follows_a_dependency_from_before_it_exists(project, watching):
     assert watching()[-1]["status"] == 0 and evaluate(project, "k.f(x)")[0] == [4, 8]
     save(project, "../near/new.mlir", scalar("triple", "mulf", 5.0))
     assert watching()[-1]["status"] == 1
+
+
+def test_it_follows_the_headers_of_a_cuda_source(project, watching):
+    project.write("k.cu", '#include "parts/k.cuh"\n')
+    manifest(project, "k.cu")
+    assert of(watching(), "diagnostic", "path") == ["k.cu"]
+    (project / "parts").mkdir()
+    save(project, "parts/k.cuh", 'extern "C" __global__ void k() { wrong; }\n')
+    assert of(watching(), "diagnostic", "path") == ["parts/k.cuh"]

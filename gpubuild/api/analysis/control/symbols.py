@@ -35,6 +35,14 @@ class Symbols:
             return None
         return body_arguments(function)[operand - first_argument(op)]
 
+    def only_reads(self, op: ir.Operation, operand: int) -> bool:
+        """Whether a launch's foreign kernel is declared to take this operand as `llvm.readonly`."""
+        kernel = self.target_of(op) if op.name == "gpu.launch_func" else None
+        if kernel is None or not is_declaration(kernel) or "arg_attrs" not in kernel.attributes:
+            return False
+        tables, number = list(kernel.attributes["arg_attrs"]), operand - first_argument(op)
+        return 0 <= number < len(tables) and "llvm.readonly" in tables[number]
+
     def reached(self, op: ir.Operation, *prefixes: str) -> list[ir.Operation]:
         """The ops with one of the prefixes, in `op` and in the functions that it may call."""
         found, scopes = [], [op]

@@ -57,6 +57,8 @@ class Uses:
                     if (received := symbols.receiver(op, operand)) is not None:
                         calls.setdefault(callee := received.owner.owner.operation, []).append(op)
                         role, more = Role.FORWARD, [received, *_returned([op], returns[callee])]
+                    elif symbols.only_reads(op, operand):
+                        role = Role.READ
                 elif role is Role.RETURN:
                     returns[op.parent].add(operand)
                     more = _returned(calls.get(op.parent, ()), [operand])

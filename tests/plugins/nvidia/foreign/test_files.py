@@ -60,6 +60,23 @@ def test_the_ptx_is_the_same_in_any_folder_and_for_any_encoding(project, tmp_pat
     assert ".loc" not in compile_scale(project)
 
 
+def test_a_dependency_has_its_own_headers_and_flags(project):
+    library = Project(project / "vendor/lib")
+    library.write("src/k.cu", '#include "beside.h"\n#include <listed.h>\nKERNEL(TYPE)\n')
+    library.write("src/beside.h", '#define KERNEL(T) extern "C" __global__ void k(T) {}\n')
+    library.write("inc/listed.h", "using real = float;\n")
+    more = 'include = ["inc"]\n[stage.lower]\ncuda-flags = ["-DTYPE=real"]'
+    manifest(library, "src/k.cu", more=more)
+    project.write("f.mlir", declare("k", "k(f32)"))
+    more = 'depends = ["lib"]\n[dependencies]\nlib = { path = "vendor/lib" }'
+    manifest(project, "f.mlir", more=more)
+    project.gpubuild("check")
+    library.write("inc/listed.h", "using real = double;\n")
+    assert errors(project) == [
+        "f.mlir:2: kernel k of vendor/lib/src/k.cu takes `double` as its parameter 1, and not f32"
+    ]
+
+
 def test_an_edit_of_the_host_code_leaves_the_kernels_alone(project):
     project.write("k.cu", f'extern "C" __global__ void k() {{}} // {project.root}\n')
     text = host(declare("k", "k()"), launch("@k::@k"))

@@ -1,5 +1,6 @@
 """What the CUDA driver is given for foreign kernels, on the stand-in for libcuda."""
 
+import json
 import struct
 import sys
 
@@ -13,6 +14,7 @@ VIEW = "memref<?x?xf32, strided<[?, 1], offset: ?>>"
 PART = VIEW.replace("?x?", "2x2")
 MIXED = f"k({VIEW}, i1, memref<*xf32>, f64, i16, !llvm.ptr, vector<4xf32>, memref<?xf32>)"
 OURS = "gpu.module @ours { gpu.func @k(%x: memref<?xf32>) kernel { gpu.return } }\n"
+ON_CUDA = {"GPUBUILD_DEVICE": "cuda", "PYTHONPATH": "build/release"}
 CALLER = """
 import numpy as np, k
 x = np.arange(80, dtype=np.float32).reshape(8, 10)
@@ -31,6 +33,7 @@ def built(tmp_path_factory):
         extern "C" __global__ void k(float *a, bool b, const float *c, double d, short e, void *f,
                                      float4 g, float *h) {}
         extern "C" __global__ void other() {}
+        extern "C" __global__ void copy(const float *from, float *to) {}
         """,
     )
     project.write("hand/matmul-mma.ptx", ptx(parameters=".param .u64 x", directives=".reqntid 32"))
@@ -66,6 +69,11 @@ def built(tmp_path_factory):
         ),
     )
     chunk = host(declare("mixed", "other()"), launch("@mixed::@other"), signature="@NAME()")
+    pair = "%a : memref<4xf32>, %b : memref<6xf32>"
+    copy = declare("mixed", "copy(memref<4xf32> {llvm.readonly}, memref<6xf32>)")
+    project.write(
+        "copy.mlir", host(copy, launch("@mixed::@copy", pair), signature=f"@copy({pair})")
+    )
     project.write("g.mlir", "// -----\n".join(chunk.replace("NAME", name) for name in "gh"))
     manifest(project, "*.mlir", "hand/*", targets=("sm_80", "sm_90"))
     project.gpubuild("build")
@@ -75,8 +83,7 @@ def built(tmp_path_factory):
 @pytest.fixture(scope="module")
 def cuda(built):
     cuda = FakeCuda(built.root)
-    environment = {**cuda.environment, "GPUBUILD_DEVICE": "cuda", "PYTHONPATH": "build/release"}
-    built.call(sys.executable, "-c", CALLER, env=environment)
+    built.call(sys.executable, "-c", CALLER, env=cuda.environment | ON_CUDA)
     return cuda
 
 
@@ -96,6 +103,16 @@ def test_kernels_of_one_name_are_told_apart_by_their_modules(cuda):
     assert cuda.launches()[1]["dynamic_shared"] == 65536
 
 
+def test_a_readonly_memref_is_not_copied_back_and_may_be_a_constant_array(built, tmp_path):
+    caller = "import numpy as np, k; k.copy(np.frombuffer(bytes(16), 'f'), np.zeros(6, 'f'))"
+    trace = tmp_path / "trace.jsonl"
+    environment = {**FakeCuda(tmp_path).environment, **ON_CUDA, "GPUBUILD_TRACE": str(trace)}
+    built.call(sys.executable, "-c", caller, env=environment)
+    events = map(json.loads, trace.read_text().splitlines())
+    copies = [(one["direction"], one["bytes"]) for one in events if "direction" in one]
+    assert copies == [("to_device", 16), ("to_device", 24), ("to_host", 24)]
+
+
 def test_a_source_is_one_module_however_many_declare_it(built):
     listed = built.call(CUOBJDUMP, "-res-usage", "build/release/libk.so").stdout
     assert listed.count("Function other:") == len(["sm_80", "sm_90"])
@@ -109,6 +126,7 @@ def test_inspect_has_each_kernel_once_at_its_own_source(built, name):
     assert found == [
         *3 * [("f.mlir", "k", 0)],
         ("hand/matmul-mma.ptx", "k", 65536),
+        ("hand/mixed.cu", "copy", 0),
         ("hand/mixed.cu", "k", 0),
         ("hand/mixed.cu", "other", 0),
     ]
