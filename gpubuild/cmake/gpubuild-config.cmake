@@ -1,6 +1,8 @@
 # gpubuild_add_library(<name> [SHARED | STATIC] SOURCES <file>...
 #                      [TARGETS <target>...] [PROFILE release | debug]
 #                      [OPTIONS <key>=<value>...] [PLUGINS <plugin>...] [FLAGS <flag>...])
+# gpubuild_import_project(<folder> [TARGETS <target>...] [PROFILE <profile>]
+#                         [OPTIONS <key>=<value>...] [FLAGS <flag>...])
 
 include("${CMAKE_CURRENT_LIST_DIR}/gpubuild-program.cmake")
 if(CMAKE_VERSION VERSION_LESS 3.21)
@@ -37,34 +39,31 @@ function(_gpubuild_flags result)
   set(${result} "--profile=${arg_PROFILE}" ${arg_TARGETS} ${arg_OPTIONS} ${arg_FLAGS} PARENT_SCOPE)
 endfunction()
 
-function(gpubuild_add_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg
-    "SHARED;STATIC" "PROFILE" "SOURCES;TARGETS;OPTIONS;PLUGINS;FLAGS")
+# Adds the library `name` of this `type`, whose code `gpubuild compile` makes into `file`.o with the
+# flags in the caller's `flags`. It also reads the caller's `inputs`, `has_weights` and `has_cxx`.
+function(_gpubuild_library name type file)
   get_property(languages GLOBAL PROPERTY ENABLED_LANGUAGES)
   list(FILTER languages INCLUDE REGEX "^(C|CXX)$")
-  if(DEFINED arg_UNPARSED_ARGUMENTS)
-    message(FATAL_ERROR "gpubuild_add_library: unknown arguments: ${arg_UNPARSED_ARGUMENTS}")
-  elseif(NOT arg_SOURCES)
-    message(FATAL_ERROR "gpubuild_add_library: ${name} has no SOURCES")
-  elseif(arg_SHARED AND arg_STATIC)
-    message(FATAL_ERROR "gpubuild_add_library: ${name} cannot be both SHARED and STATIC")
-  elseif(NOT languages)
-    message(FATAL_ERROR "gpubuild_add_library: the project must enable the language C or CXX")
+  if(NOT languages)
+    message(FATAL_ERROR "gpubuild: the project must enable the language C or CXX for ${name}")
   endif()
   list(GET languages 0 linker)
-
-  set(sources "")
-  foreach(source IN LISTS arg_SOURCES)
-    cmake_path(ABSOLUTE_PATH source NORMALIZE)
-    list(APPEND sources "${source}")
-  endforeach()
-  _gpubuild_flags(flags)
+  set(libraries -lm -ldl -lpthread) # a target may be called `m`
+  if(has_cxx AND "CXX" IN_LIST languages)
+    set(linker CXX)
+  endif()
+  if(has_cxx AND (NOT linker STREQUAL "CXX" OR type STREQUAL "STATIC"))
+    list(PREPEND libraries -lstdc++)
+  endif()
 
   set(environment "")
-  if(CMAKE_C_COMPILER)
-    string(REPLACE "'" "'\\''" compiler "${CMAKE_C_COMPILER}")
-    list(APPEND environment "CC='${compiler}'")
-  endif()
+  foreach(variable IN ITEMS CC CXX)
+    string(REPLACE CC C language ${variable})
+    if(CMAKE_${language}_COMPILER)
+      string(REPLACE "'" "'\\''" compiler "${CMAKE_${language}_COMPILER}")
+      list(APPEND environment "${variable}='${compiler}'")
+    endif()
+  endforeach()
   if(CMAKE_GENERATOR MATCHES "Makefiles")
     # Make shares its jobserver only with a recipe that mentions $(MAKE).
     list(APPEND environment "MAKE=$(MAKE)")
@@ -74,46 +73,190 @@ function(gpubuild_add_library name)
   # The header is copied only if it changes, or an edit to a kernel would recompile its callers.
   set(folder "${CMAKE_CURRENT_BINARY_DIR}/${name}.gpubuild")
   set(header "${folder}/include/${name}.h")
-  set(stem "${folder}/$<CONFIG>/${name}")
+  set(place "${folder}/$<CONFIG>")
   get_property(has_configurations GLOBAL PROPERTY GENERATOR_IS_MULTI_CONFIG)
   if(NOT has_configurations)
-    set(stem "${folder}/${name}")
+    set(place "${folder}")
   endif()
+  set(stem "${place}/${file}")
   file(MAKE_DIRECTORY "${folder}/include")
   set(weights "")
-  if(flags MATCHES "stage\\.link\\.weights *= *[\"']?safetensors")
+  if(has_weights)
     set(weights "${stem}.safetensors")
   endif()
   add_custom_command(
     OUTPUT "${stem}.o" ${weights}
     BYPRODUCTS "${header}"
-    COMMAND env ${environment} "${gpubuild_EXECUTABLE}" compile --quiet ${sources} ${flags}
-      -o "${stem}.o" --header "${stem}.h" --depfile "${stem}.d"
-    COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${stem}.h" "${header}"
-    DEPENDS ${sources} "${gpubuild_EXECUTABLE}"
+    COMMAND env ${environment} "${gpubuild_EXECUTABLE}" compile --quiet ${flags}
+      -o "${stem}.o" --header "${place}/${name}.h" --depfile "${stem}.d"
+    COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${place}/${name}.h" "${header}"
+    DEPENDS ${inputs} "${gpubuild_EXECUTABLE}"
     DEPFILE "${stem}.d"
     COMMENT "Building GPU code of ${name}"
     VERBATIM)
 
+  foreach(kind IN ITEMS include lib)
+    string(TOUPPER "CMAKE_INSTALL_${kind}DIR" variable)
+    set(installed_${kind} ${kind})
+    if(${variable})
+      set(installed_${kind} "${${variable}}")
+    endif()
+  endforeach()
+  add_library(${name} ${type} "${stem}.o")
+  set_target_properties(${name} PROPERTIES LINKER_LANGUAGE ${linker} PUBLIC_HEADER "${header}")
+  target_include_directories(${name} PUBLIC
+    "$<BUILD_INTERFACE:${folder}/include>" "$<INSTALL_INTERFACE:${installed_include}>")
+  target_link_libraries(${name} PRIVATE ${libraries})
+  get_target_property(type ${name} TYPE)
+  if(type STREQUAL "SHARED_LIBRARY")
+    # The runtime's threads and thread-local state outlive a dlclose.
+    target_link_options(${name} PRIVATE "LINKER:-z,nodelete,--gc-sections")
+  endif()
+  if(weights)
+    set_target_properties(${name} PROPERTIES RESOURCE "${weights}")
+    add_custom_command(TARGET ${name} POST_BUILD
+      COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${weights}" "$<TARGET_FILE_DIR:${name}>"
+      VERBATIM)
+  endif()
+  if(weights AND type STREQUAL "STATIC_LIBRARY")
+    # The program that links it looks for its weights on its library search path.
+    if(NOT IS_ABSOLUTE "${installed_lib}")
+      set(installed_lib "$<INSTALL_PREFIX>/${installed_lib}")
+    endif()
+    target_link_options(${name} INTERFACE
+      "$<BUILD_INTERFACE:LINKER:-rpath=$<TARGET_FILE_DIR:${name}>>"
+      "$<INSTALL_INTERFACE:LINKER:-rpath=${installed_lib}>")
+  endif()
+endfunction()
+
+function(gpubuild_add_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg
+    "SHARED;STATIC" "PROFILE" "SOURCES;TARGETS;OPTIONS;PLUGINS;FLAGS")
+  if(DEFINED arg_UNPARSED_ARGUMENTS)
+    message(FATAL_ERROR "gpubuild_add_library: unknown arguments: ${arg_UNPARSED_ARGUMENTS}")
+  elseif(NOT arg_SOURCES)
+    message(FATAL_ERROR "gpubuild_add_library: ${name} has no SOURCES")
+  elseif(arg_SHARED AND arg_STATIC)
+    message(FATAL_ERROR "gpubuild_add_library: ${name} cannot be both SHARED and STATIC")
+  endif()
+
+  set(inputs "")
+  foreach(source IN LISTS arg_SOURCES)
+    cmake_path(ABSOLUTE_PATH source NORMALIZE)
+    list(APPEND inputs "${source}")
+  endforeach()
+  _gpubuild_flags(flags)
+  set(has_cxx FALSE)
+  set(has_weights FALSE)
+  if(flags MATCHES "stage\\.link\\.weights *= *[\"']?safetensors")
+    set(has_weights TRUE)
+  endif()
+  list(PREPEND flags ${inputs})
   set(type "")
   if(arg_SHARED)
     set(type SHARED)
   elseif(arg_STATIC)
     set(type STATIC)
   endif()
-  add_library(${name} ${type} "${stem}.o")
-  set_target_properties(${name} PROPERTIES LINKER_LANGUAGE ${linker} PUBLIC_HEADER "${header}")
-  target_include_directories(${name} PUBLIC "$<BUILD_INTERFACE:${folder}/include>")
-  target_link_libraries(${name} PRIVATE -lm -ldl -lpthread) # a target may be called `m`
-  if(weights)
-    add_custom_command(TARGET ${name} POST_BUILD
-      COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${weights}" "$<TARGET_FILE_DIR:${name}>"
-      VERBATIM)
+  _gpubuild_library(${name} "${type}" ${name})
+endfunction()
+
+# Sets `result` to the items of the array that the other arguments lead to in `json`.
+function(_gpubuild_items result json)
+  set(items "")
+  string(JSON count LENGTH "${json}" ${ARGN})
+  while(count GREATER 0)
+    math(EXPR count "${count} - 1")
+    string(JSON item GET "${json}" ${ARGN} ${count})
+    list(PREPEND items "${item}")
+  endwhile()
+  set(${result} "${items}" PARENT_SCOPE)
+endfunction()
+
+# Sets `result` to what `gpubuild metadata` says of the project in `folder`.
+function(_gpubuild_metadata result folder arg_PROFILE)
+  _gpubuild_flags(flags)
+  execute_process(COMMAND "${gpubuild_EXECUTABLE}" metadata -C "${folder}" ${flags}
+      --message-format=human
+    OUTPUT_VARIABLE json ERROR_VARIABLE errors RESULT_VARIABLE status)
+  if(status)
+    string(REPLACE "\n" "\n " errors "${errors}") # CMake does not wrap an indented line
+    message(FATAL_ERROR "gpubuild_import_project: cannot read the project in ${folder}:\n ${errors}")
   endif()
-  get_target_property(type ${name} TYPE)
-  if(type STREQUAL "SHARED_LIBRARY")
-    # The runtime's threads and thread-local state outlive a dlclose.
-    target_link_options(${name} PRIVATE "LINKER:-z,nodelete,--gc-sections")
+  set(${result} "${json}" PARENT_SCOPE)
+endfunction()
+
+function(gpubuild_import_project folder)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "PROFILE" "TARGETS;OPTIONS;FLAGS")
+  if(DEFINED arg_UNPARSED_ARGUMENTS)
+    message(FATAL_ERROR "gpubuild_import_project: unknown arguments: ${arg_UNPARSED_ARGUMENTS}")
+  endif()
+  set(arg_PLUGINS "")
+  cmake_path(ABSOLUTE_PATH folder)
+  if(NOT EXISTS "${folder}/gpubuild.toml" AND NOT EXISTS "${folder}/pyproject.toml")
+    message(FATAL_ERROR "gpubuild_import_project: there is no manifest in ${folder}")
+  endif()
+
+  set(profiles release)
+  get_property(has_configurations GLOBAL PROPERTY GENERATOR_IS_MULTI_CONFIG)
+  string(TOLOWER "${CMAKE_BUILD_TYPE}" configuration)
+  if(arg_PROFILE)
+    set(profiles "${arg_PROFILE}")
+  elseif(has_configurations)
+    set(profiles debug release)
+  elseif(configuration STREQUAL "debug")
+    set(profiles debug)
+  endif()
+  foreach(profile IN LISTS profiles)
+    _gpubuild_metadata(json_${profile} "${folder}" ${profile})
+    set(json "${json_${profile}}")
+  endforeach()
+  string(JSON project GET "${json}" name)
+  _gpubuild_items(inputs "${json}" manifests)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${inputs})
+  _gpubuild_flags(shared_flags)
+
+  set(found FALSE)
+  string(JSON count LENGTH "${json}" artifacts)
+  while(count GREATER 0)
+    math(EXPR count "${count} - 1")
+    foreach(key IN ITEMS name kind has_cxx link_flags)
+      string(JSON ${key} GET "${json}" artifacts ${count} ${key})
+    endforeach()
+    if(kind STREQUAL "executable")
+      continue()
+    endif()
+    set(found TRUE)
+    set(choices "")
+    foreach(profile IN LISTS profiles)
+      string(JSON choice ERROR_VARIABLE unset
+        GET "${json_${profile}}" artifacts ${count} options link weights)
+      string(COMPARE EQUAL "${choice}" safetensors has_weights)
+      list(APPEND choices ${has_weights})
+    endforeach()
+    if(0 IN_LIST choices AND 1 IN_LIST choices)
+      message(FATAL_ERROR "gpubuild_import_project: name a PROFILE: their `weights` differ")
+    endif()
+
+    set(flags -C "${folder}" "--artifact=${name}" ${shared_flags})
+    string(TOUPPER ${kind} type)
+    _gpubuild_library(${name} ${type} lib${name})
+    _gpubuild_items(libraries "${json}" artifacts ${count} libraries)
+    _gpubuild_items(folders "${json}" artifacts ${count} library_folders)
+    target_link_libraries(${name} PRIVATE ${libraries})
+    if(kind STREQUAL "shared")
+      target_link_directories(${name} PRIVATE ${folders})
+      target_link_options(${name} PRIVATE
+        "LINKER:-z,defs,-Bsymbolic-functions" "SHELL:${link_flags}")
+    else()
+      target_link_directories(${name} INTERFACE ${folders})
+    endif()
+    if(project MATCHES "^[A-Za-z0-9_.+-]+$")
+      add_library(${project}::${name} ALIAS ${name})
+    endif()
+  endwhile()
+  if(NOT found)
+    message(FATAL_ERROR "gpubuild_import_project: the project in ${folder} has no library")
   endif()
 endfunction()
 

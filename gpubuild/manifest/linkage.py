@@ -91,12 +91,7 @@ def read_c_code(
     # The linker runs in another folder.
     flags = _from_anywhere(table.get("link-flags", ()), root)
     flags += [f"-l{name.removeprefix('-l')}" for name in libraries if name not in files]
-    places = []
-    for folder in (os.path.dirname(file) for file in files if not file.endswith((".a", ".o"))):
-        relative = f"$ORIGIN/{os.path.relpath(root / folder, binary.parent)}"
-        places += ["$ORIGIN", folder if os.path.isabs(folder) else relative]
-    for place in dict.fromkeys(places):
-        flags += ["-Xlinker", f"-rpath={place}"]
+    flags += search_path_flags(root, files, binary)
     return CCode(
         sources=tuple(source for source in sources if language_of(source)),
         header=header,
@@ -107,6 +102,15 @@ def read_c_code(
         link_flags=tuple(flags),
         folder=document.folder,
     )
+
+
+def search_path_flags(root: Path, files: Sequence[str], binary: Path) -> list[str]:
+    """By which `binary` finds the shared libraries among these, beside it or where they are."""
+    places = []
+    for folder in (os.path.dirname(file) for file in files if not file.endswith((".a", ".o"))):
+        relative = f"$ORIGIN/{os.path.relpath(root / folder, binary.parent)}"
+        places += ["$ORIGIN", folder if os.path.isabs(folder) else relative]
+    return [flag for place in dict.fromkeys(places) for flag in ("-Xlinker", f"-rpath={place}")]
 
 
 def _from_anywhere(flags: Sequence[str], root: Path) -> list[str]:

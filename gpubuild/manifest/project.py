@@ -133,6 +133,10 @@ class Project:
         variants = {source: self._variants[source] for source in mlir if source in self._variants}
         header = files["header"].name if "header" in files else f"{name}.h"
         binary = files["binary"]
+        depends = () if is_depended_on or len(key) != 2 else self._depends(key)
+        c = linkage.read_c_code(self.document, key, table, sources, binary, header)
+        theirs = [file for one in depends for file in one.c.libraries]
+        search = linkage.search_path_flags(self.document.top, theirs, binary)
         return Goal(
             name=name,
             kind=kind,
@@ -143,13 +147,13 @@ class Project:
             exports=None if exports is None else tuple(exports),
             renames=linkage.read_renames(self.document, key, table, mlir, variants, self._place),
             names=linkage.read_names(self.document, key, table),
-            c=linkage.read_c_code(self.document, key, table, sources, binary, header),
+            c=c._replace(link_flags=(*c.link_flags, *search)),
             layers=self.layers(key),
             libraries=tuple(libraries),
             budgets=self._budgets(key),
             key=key,
             variants=variants,
-            depends=() if is_depended_on or len(key) != 2 else self._depends(key),
+            depends=depends,
             project=self.document.folder,
         )
 

@@ -39,8 +39,8 @@ async def build_user_code(plan: Plan, journal: Journal, parts: Sequence[CPart]) 
     codes = [part.code for part in parts]
     files = dict.fromkeys(path for code in codes for path in code.libraries)
     flags = [flag for code in codes for flag in code.link_flags]
-    # A program that links them is in a temporary folder, from which no relative path leads back.
-    for path in (path for code in codes[1:] for path in code.libraries):
+    # A test that links them is in a temporary folder, from which no relative path leads back.
+    for path in (path for part in parts if part.is_spare for path in part.code.libraries):
         flags += ["-Xlinker", f"-rpath={(plan.request.root / path).parent}"]
     has_cxx = any(code.has_cxx for code in codes)
     linker = plan.catalog.cxx_tools.values() if has_cxx else ()

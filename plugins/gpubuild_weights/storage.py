@@ -35,9 +35,9 @@ def write_safetensors(artifact: Artifact) -> None:
     for weight in weights.values():
         lines += [*_labels(weight), f".zero {max(len(weight.data), 1)}"]
     artifact.objects["weights"] = _assemble(artifact, lines, [])
-    artifact.objects["weight_table"] = artifact.cc.compile(
-        "weight_table.c", _table(artifact.weights_file, weights)
-    )
+    table = _table(artifact.weights_file, weights)
+    table += f"const bool gb_weights_are_searched = {artifact.kind in ('static', 'object'):d};\n"
+    artifact.objects["weight_table"] = artifact.cc.compile("weight_table.c", table)
     for name in ("header.c", "loader.c"):
         source = Path(__file__).with_name("c").joinpath(name).read_bytes()
         artifact.objects[f"weights {name}"] = artifact.cc.compile(name, source, opt_level=1)

@@ -1,12 +1,16 @@
-"""`gpubuild compile`: one artifact with no manifest, for other build systems."""
+"""`gpubuild compile`: one artifact in a file of the caller's choice, for other build systems."""
 
 from __future__ import annotations
 
 import contextlib
+import glob
+import os
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
+from gpubuild.cache.dependencies import Dependencies
 from gpubuild.commands.cli.context import Context
 from gpubuild.commands.cli.flags import Parser
 from gpubuild.commands.compile.depfile import depfile_text
@@ -14,7 +18,7 @@ from gpubuild.engine.outputs import write_output
 from gpubuild.engine.results import Built
 from gpubuild.manifest.document import Document
 from gpubuild.manifest.project import Project
-from gpubuild.manifest.request import GoalKind, language_of
+from gpubuild.manifest.request import Goal, GoalKind, language_of
 from gpubuild.manifest.schema import NAME
 from gpubuild.model.diagnostics import ExitStatus, UsageError
 
@@ -23,7 +27,9 @@ _KINDS: dict[str, GoalKind] = {"": "executable", ".so": "shared", ".a": "static"
 
 def add_flags(parser: Parser) -> None:
     add = parser.add_argument
-    add("files", nargs="+", metavar="FILE", help="the sources")
+    add("files", nargs="*", metavar="FILE", help="the sources")
+    help = "in the place of files, the sources and settings of this artifact of the manifest"
+    add("--artifact", metavar="NAME", help=help)
     help = (
         "its suffix picks the kind: none for an executable; .so, .a or .o for a library; "
         "or for kernels alone .fatbin, .cubin, .ptx, .hsaco, .spv"
@@ -39,6 +45,10 @@ def add_flags(parser: Parser) -> None:
 def run(context: Context) -> int:
     flags = context.flags
     files, depfile = flags.files, flags.depfile
+    if bool(files) == bool(flags.artifact):
+        raise UsageError("name either some source files or an --artifact")
+    if flags.artifact and flags.rename:
+        raise UsageError("--rename is for files", help="give the artifact a `rename`")
     named = {"binary": flags.output, "header": flags.header, "python": flags.python}
     binary = Path(flags.output).absolute()
     kind = _KINDS.get(binary.suffix, "kernels")
@@ -47,24 +57,21 @@ def run(context: Context) -> int:
     paths = [path for path in named.values() if path is not None]
     context.engine.reserve([depfile], files, paths)
 
-    name = binary.stem.removeprefix("lib") if kind in ("shared", "static") else binary.stem
-    # The artifact has a table as in a manifest, so that --set reaches its keys.
-    key = (
-        "executable" if kind == "executable" else "library",
-        name if NAME.fullmatch(name) else "_",
-    )
-    table = {"sources": list(files), "rename": _renames(flags.rename, files)}
-    project = Project(Document(Path.cwd(), table={key[0]: {key[1]: table}}), context.choices)
-    sources = list(dict.fromkeys(map(project.source, files)))
-    goal = project.goal(name or "lib", kind, sources, outputs, key=key)
+    choose = _of_manifest if flags.artifact else _of_files
+    project, goal = choose(context, kind, outputs)
     rules: list[bytes] = []
 
     def make_rule(built: Built) -> None:
-        if depfile and built.status == ExitStatus.DONE:
+        if not depfile or built.status != ExitStatus.DONE:
+            return
+        if flags.artifact:
+            rules.append(_project_rule(project, [*paths, depfile], built))
+        else:
             sources = [*files, *goal.c.libraries]
             sources += [file for one in goal.depends for file in one.own_files()]
             sources += [one.path for one in project.dependencies.documents.values() if one.folder]
-            rules.append(depfile_text([*paths, depfile], sources, built.record.dependencies))
+            dependencies = built.record.dependencies | _patterns(project)
+            rules.append(depfile_text(paths[0], [*paths, depfile], sources, dependencies))
 
     built = context.engine.build(project.request([goal]), approve=make_rule)
     if built.status == ExitStatus.DONE:
@@ -75,6 +82,49 @@ def run(context: Context) -> int:
             with contextlib.suppress(OSError):
                 written.touch()  # Make goes by time, even when the bytes are the same
     return built.status
+
+
+def _of_files(context: Context, kind: GoalKind, outputs: dict[str, Path]) -> tuple[Project, Goal]:
+    flags, files, binary = context.flags, context.flags.files, outputs["binary"]
+    name = binary.stem.removeprefix("lib") if kind in ("shared", "static") else binary.stem
+    # The artifact has a table as in a manifest, so that --set reaches its keys.
+    key = (
+        "executable" if kind == "executable" else "library",
+        name if NAME.fullmatch(name) else "_",
+    )
+    table = {"sources": list(files), "rename": _renames(flags.rename, files)}
+    project = Project(Document(Path.cwd(), table={key[0]: {key[1]: table}}), context.choices)
+    sources = list(dict.fromkeys(map(project.source, files)))
+    return project, project.goal(name or "lib", kind, sources, outputs, key=key)
+
+
+def _of_manifest(
+    context: Context, kind: GoalKind, outputs: dict[str, Path]
+) -> tuple[Project, Goal]:
+    project = context.project()
+    one, *_ = project.artifacts([context.flags.artifact])
+    sources = [*one.sources, *one.c.sources]
+    _check_kind(kind, sources, outputs)
+    goal = project.goal(one.name, kind, sources, outputs, key=one.key)
+    return project, replace(goal, c=goal.c._replace(header=one.c.header))
+
+
+def _project_rule(project: Project, outputs: Sequence[str], built: Built) -> bytes:
+    """A manifest's paths start at its folder, which the caller knows nothing of."""
+    sources = [*(one.path for one in project.dependencies.documents.values()), *built.sources]
+    whole = [os.path.abspath(output) for output in outputs]
+    with contextlib.chdir(project.root):
+        dependencies = built.record.dependencies | _patterns(project)
+        return depfile_text(outputs[0], whole, sources, dependencies, os.path.abspath)
+
+
+def _patterns(project: Project) -> Dependencies:
+    return {
+        f"pattern {os.path.join(glob.escape(folder), pattern)}": ""
+        for folder, one in project.projects.items()
+        for pattern in one.matched
+        if not os.path.isfile(one.root / pattern)
+    }
 
 
 def _check_kind(kind: GoalKind, files: Sequence[str], outputs: Mapping[str, Path]) -> None:

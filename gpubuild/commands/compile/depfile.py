@@ -5,7 +5,7 @@ from __future__ import annotations
 import glob
 import os
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 
 import gpubuild
 from gpubuild.cache.dependencies import Dependencies, files_read, of_kind
@@ -17,10 +17,13 @@ _SYSTEM = re.compile(r"/usr/local/(include|lib)$")
 
 
 def depfile_text(
-    outputs: Sequence[str], sources: Sequence[str], dependencies: Dependencies
+    target: str,
+    outputs: Sequence[str],
+    sources: Sequence[str],
+    dependencies: Dependencies,
+    spell: Callable[[str], str] = str,
 ) -> bytes:
-    """The first of `outputs` is the rule's target. Paths are from the current folder."""
-    target = outputs[0]
+    """Paths are from the current folder, and `spell` gives what the rule has for each input."""
     if "=" in target:
         raise UsageError(f"a depfile cannot have the target {target}: Make takes `=` to assign")
     folders = [*_searched_folders(dependencies, [*outputs, *sources])]
@@ -28,6 +31,7 @@ def depfile_text(
     needs = list({os.path.abspath(p): p for p in [*files_read(dependencies), *folders]}.items())
     given = set(map(os.path.abspath, sources))
     paths = [*dict.fromkeys(sources), *(path for place, path in needs if place not in given)]
+    paths = list(map(spell, paths))
     if "=" in paths[0]:  # only in the first word does Make take it for an assignment
         paths.insert(0, next((path for path in paths if "=" not in path), gpubuild.__file__))
     listed = " ".join(_escape(path).replace("|", r"\|") for path in paths)
@@ -61,7 +65,7 @@ def _searched_folders(dependencies: Dependencies, busy: Collection[str]) -> Iter
 
 def _matched(pattern: str) -> Iterator[str]:
     """The folders whose times change when a file that the pattern matches comes or goes."""
-    while glob.escape(pattern) != pattern:
+    while re.search(r"[*?[]", pattern):
         folder, name = os.path.split(pattern)
         wanted = os.path.join(pattern if name == "**" else folder or ".", "")
         found = (os.path.normpath(one) for one in glob.glob(wanted, recursive=True))

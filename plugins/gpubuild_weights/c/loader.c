@@ -1,4 +1,5 @@
 /* Reading the weight file, once. It is not mapped, so a later change cannot end the process. */
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -44,6 +45,33 @@ static bool locate(char *path, size_t size) {
   free(line);
   if (maps) fclose(maps);
   return found;
+}
+
+/* A static library ends up in a program that may be far from where the library was installed.
+ * Changes `path` if the file is on that program's library search path, which only glibc tells. */
+static void search(char *path, size_t size) {
+#ifdef __GLIBC__
+  Dl_info unused;
+  Dl_serinfo counts;
+  void *object;
+  if (!dladdr1(&is_loaded, &unused, &object, RTLD_DL_LINKMAP)) return;
+  if (dlinfo(object, RTLD_DI_SERINFOSIZE, &counts)) return;
+  Dl_serinfo *folders = malloc(counts.dls_size > sizeof counts ? counts.dls_size : sizeof counts);
+  if (!folders) return;
+  *folders = counts;
+  unsigned count = dlinfo(object, RTLD_DI_SERINFO, folders) ? 0 : folders->dls_cnt;
+  for (const Dl_serpath *folder = folders->dls_serpath; count--; folder++) {
+    char found[PATH_MAX];
+    int length = snprintf(found, sizeof found, "%s/%s", folder->dls_name, gb_this_weight_file.name);
+    if ((size_t)length < size && !access(found, F_OK)) {
+      strcpy(path, found);
+      break;
+    }
+  }
+  free(folders);
+#else
+  (void)path, (void)size;
+#endif
 }
 
 static bool unreadable(gb_weight_fault *fault) {
@@ -103,6 +131,7 @@ void gb_load_weights(void) {
     gb_fail(GB_BAD_WEIGHTS,
             "cannot find the weight file %s: /proc/self/maps does not say where %s is",
             gb_this_weight_file.name, gb_this_program.name);
+  if (gb_weights_are_searched && access(path, F_OK)) search(path, sizeof path);
   pthread_mutex_lock(&lock);
   bool is_good = is_loaded = is_loaded || load(path, &fault);
   pthread_mutex_unlock(&lock);

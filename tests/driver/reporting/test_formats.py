@@ -34,6 +34,7 @@ ARGUMENTS = {
     "init": ["other"],
     "compile": ["main.mlir", "-o", "out", "--target=cpu"],
     "completion": ["bash"],
+    "install": ["--prefix=prefix"],
     "cache": ["stats"],
 }
 

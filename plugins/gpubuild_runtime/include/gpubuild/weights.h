@@ -19,6 +19,8 @@ typedef struct gb_weight_file {
 } gb_weight_file;
 
 extern const gb_weight_file gb_this_weight_file;
+/* Whether a file that is not beside the binary is looked for on its library search path. */
+extern const bool gb_weights_are_searched;
 
 /* Reads the file unless that has been done, or else fails the call, which must hold no lock. */
 void gb_load_weights(void);
