@@ -95,10 +95,14 @@ class _RunningJob:
         module = ir.Module.create()
         path, data, renames, linkage = task[:4]
         source = Source(module=module, path=path, data=data, renames=renames, linkage=linkage)
+        if self.job.phases[0].name != "read":  # an earlier job has read it
+            source.module, source.data = ir.Module.parse(data), b""
         for phase in self.job.phases:
             self._run_phase(phase, source)
             if source.is_stopped:
                 return jobs.Outlined(jobs.Bytecode(b"", b""), (), (), (), (), source.summary, True)
+        if len(self.job.phases) == 1:
+            return jobs.Outlined(jobs.Bytecode(_written(source.module), b""), (), (), (), ())
         others = {one.source for one in (linkage.imports or {}).values()}
         modules = tuple(_outlined(device, others) for device in source.device_modules)
         host = _bytecode(source.module)
@@ -177,10 +181,11 @@ def _outlined(device: DeviceModule, imported_from: set[str]) -> jobs.OutlinedMod
 
 
 def _bytecode(module: ir.Module) -> jobs.Bytecode:
-    def write() -> bytes:
-        module.operation.write_bytecode(file := io.BytesIO())
-        return file.getvalue()
-
-    located = write()
+    located = _written(module)
     run_passes(module.operation, "strip-debuginfo")
-    return jobs.Bytecode(located, write())
+    return jobs.Bytecode(located, _written(module))
+
+
+def _written(module: ir.Module) -> bytes:
+    module.operation.write_bytecode(file := io.BytesIO())
+    return file.getvalue()

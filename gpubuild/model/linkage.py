@@ -26,7 +26,8 @@ class Summary(NamedTuple):
     """Its public functions."""
     wanted: tuple[str, ...] = ()
     """The functions that it only declares, and that its kernels may call."""
-    definitions: dict[str, Definition] | None = None
+    definitions: dict[str, Definition] = {}  # noqa: RUF012
+    """Those of all its public functions if they were asked for, and else of the plainest."""
 
 
 class Part(NamedTuple):

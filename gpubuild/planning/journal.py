@@ -80,7 +80,7 @@ class Journal:
                 self._pending.append((order, replace(diagnostic, position=position), label))
         if emit_as and outcome.emitted:
             files = {_name(emit_as, emit_for, end): data for end, data in outcome.emitted.items()}
-            self._emitted.append((order, (emit_as, emit_for, job.task.__class__), files))
+            self._emitted.append((order, (emit_as, emit_for, job.phases[0].name), files))
         if outcome.result is None:
             raise Failed
         return outcome.result

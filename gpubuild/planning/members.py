@@ -2,6 +2,7 @@
 
 Most sources take one job. One whose kernels call another's functions stops early to name them, and
 runs again with their definitions. One whose functions differ in their options is built in parts.
+A generator or an importer runs in a job before those, so that it runs only once.
 """
 
 from __future__ import annotations
@@ -64,11 +65,11 @@ class Outliner:
     ) -> Member:
         name = f"{origin.path}@{part.functions[0]}" if part and not part.is_rest else origin.path
         linkage = Linkage(self._is_alone(artifact), part=part)
-        job = self._job(f"outline {name}", origin, settings, linkage)
+        job = await self._job(f"outline {name}", origin, settings, linkage)
         if (outlined := await self._result(job, name)).is_stopped:
             imports = await self._imports(outlined.summary.wanted, origin, artifact)
             label = f"outline {name} with its imports"
-            job = self._job(label, origin, settings, linkage._replace(imports=imports))
+            job = await self._job(label, origin, settings, linkage._replace(imports=imports))
             outlined = await self._result(job, name)
         return Member(origin.path, name, origin.owner, settings, job.key, outlined)
 
@@ -95,9 +96,9 @@ class Outliner:
         """From the job that the source needs anyway, unless its options hang on the answer."""
         path, owner = origin
         if owner.function_settings:
-            job = self._job(f"scan {path}", origin, owner.settings, Linkage(False, "names"))
+            job = await self._job(f"scan {path}", origin, owner.settings, Linkage(False, "names"))
             return (await self._result(job)).summary
-        job = self._job(
+        job = await self._job(
             f"outline {path}", origin, owner.settings, Linkage(self._is_alone(artifact))
         )
         return (await self._result(job)).summary
@@ -110,35 +111,52 @@ class Outliner:
         goals = [artifact, origin.owner, *origin.owner.depends, *artifact.providers]
         scope = list({(one.path, id(one.owner)): one for one in origins_of(goals)}.values())
         defined = complete(await gather(self.defined(one, artifact) for one in scope))
-        homes = {
-            n: one for one, names in reversed([*zip(scope, defined, strict=True)]) for n in names
-        }
+        listed = [*zip(scope, defined, strict=True)]
+        homes = {name: one for one, names in reversed(listed) for name in names}
         found: dict[str, Definition] = {}
-        while pending := [name for name in dict.fromkeys(wanted) if name in homes.keys() - found]:
-            definitions = complete(await gather(self._definition(n, homes[n]) for n in pending))
+        while pending := [
+            name for name in dict.fromkeys(wanted) if name in homes and name not in found
+        ]:
+            works = (self._definition(name, homes[name], artifact) for name in pending)
+            definitions = complete(await gather(works))
             found.update(zip(pending, definitions, strict=True))
             wanted = [name for one in definitions for name in one.declared.values()]
         return found
 
-    async def _definition(self, name: str, home: Origin) -> Definition:
-        linkage = Linkage(False, "definitions")
-        job = self._job(f"summarize {home.path}", home, home.owner.settings, linkage)
-        return ((await self._result(job)).summary.definitions or {})[name]
+    async def _definition(self, name: str, home: Origin, artifact: PlannedGoal) -> Definition:
+        if name not in (summary := await self._summary(home, artifact)).definitions:
+            linkage = Linkage(False, "definitions")
+            job = await self._job(f"summarize {home.path}", home, home.owner.settings, linkage)
+            summary = (await self._result(job)).summary
+        return summary.definitions[name]
 
     def _is_alone(self, artifact: PlannedGoal) -> bool:
         """A manifest's source may be called from any other, in this build or in the next."""
         is_whole = len(artifact.goal.sources) == 1 and not artifact.function_settings
         return is_whole and self._plan.request.document.name is None
 
-    def _job(self, label: str, origin: Origin, settings: Settings, linkage: Linkage) -> Job:
+    async def _job(self, label: str, origin: Origin, settings: Settings, linkage: Linkage) -> Job:
         """Made once, since its key is a digest of what may be gigabytes of weights."""
         path, owner = origin
         if (key := (label, id(owner))) not in self._jobs:
-            renames = owner.goal.renames.get(path, {})
-            task = OutlineTask(path, self._plan.sources[path], renames, linkage)
+            stages: Sequence[str]
             stages = SOURCE_STAGES if linkage.asked == "code" else _SUMMARY_STAGES
-            self._jobs[key] = self._plan.job(label, task, stages, settings)
+            task = OutlineTask(path, self._plan.sources[path], {})
+            if self._has_reader(path, settings):
+                read = self._plan.job(f"read {path}", task, stages[:1], settings)
+                module = (await self._result(read, path)).host.located
+                task, stages = task._replace(source=module), stages[1:]
+            task = task._replace(renames=owner.goal.renames.get(path, {}), linkage=linkage)
+            self._jobs.setdefault(key, self._plan.job(label, task, stages, settings))
         return self._jobs[key]
+
+    def _has_reader(self, path: str, settings: Settings) -> bool:
+        """A plugin's step may leave more than a module for later ones, so it shares their job."""
+        catalog = self._plan.catalog.of_project(settings.project)
+        steps = [one for step in catalog.steps["read"] for one in step.layers()]
+        steps = [step for step in steps if path.endswith(step.only or "")]
+        is_ours = all(step.definition or catalog.is_builtin(step.plugin) for step in steps)
+        return is_ours and any(step.only or step.definition for step in steps)
 
     async def _result(self, job: Job, emit_as: str = "") -> Outlined:
         data = await self._journal.encoded_result(job, emit_as=emit_as)

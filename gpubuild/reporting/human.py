@@ -79,8 +79,9 @@ class HumanReporter:
             self._print(self._line("Running", f"{event.job}: {event.reason}", "green"))
         elif self._verbosity > 0:
             self._say("Running", event.job)
-        elif verb in ("outline", "runtime", "link") and not self._animate:
+        elif verb in ("read", "scan", "outline", "runtime", "link") and not self._animate:
             subject = "the runtime" if verb == "runtime" else subject
+            subject = subject.removesuffix(" with its imports")
             if subject not in self._announced:
                 self._announced.add(subject)
                 self._say("Linking" if verb == "link" else "Compiling", subject)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from gpubuild.api import Source, Summary, rewrite
+from gpubuild_link.modules.definitions import definitions_of, plain_functions
 from gpubuild_link.modules.device_code import device_references, hide_device_functions
 from gpubuild_link.modules.symbol_graph import FUNCTIONS, linked_name, public_definitions
 
@@ -14,11 +15,8 @@ def link_modules(source: Source) -> None:
         return
     public = public_definitions(module)
     functions = {linked_name(source, n): op for n, op in public.items() if op.name in FUNCTIONS}
-    source.summary = Summary(tuple(functions))
-    if linkage.asked == "definitions":
-        from gpubuild_link.modules.definitions import definitions_of
-
-        source.summary = Summary(tuple(functions), (), definitions_of(source, functions))
+    offered = functions if linkage.asked == "definitions" else plain_functions(module, functions)
+    source.summary = Summary(tuple(functions), (), definitions_of(source, offered))
     if linkage.asked != "code":
         source.is_stopped = True
         return
@@ -31,7 +29,7 @@ def link_modules(source: Source) -> None:
     wanted = [(table, found) for table in tables if (found := device_references(table))]
     if wanted and linkage.imports is None:
         names = (linked_name(source, n) if t == module else n for t, found in wanted for n in found)
-        source.summary = Summary(tuple(functions), tuple(dict.fromkeys(names)))
+        source.summary = source.summary._replace(wanted=tuple(dict.fromkeys(names)))
         source.is_stopped = True
         return
     for table, references in wanted:

@@ -8,13 +8,33 @@ from collections.abc import Mapping
 from mlir import ir
 
 from gpubuild.api import Definition, Source, rewrite
+from gpubuild_link.modules.device_code import has_kernels
 from gpubuild_link.modules.symbol_graph import (
+    FUNCTIONS,
     SymbolGraph,
     is_public_definition,
     is_variable,
     linked_name,
     make_declaration,
+    signature_of,
 )
+
+
+def plain_functions(
+    module: ir.Operation, functions: Mapping[str, ir.Operation]
+) -> dict[str, ir.Operation]:
+    """Those that kernels are likely to call, and that are cheap to offer before any asks."""
+
+    def is_plain(op: ir.Operation) -> bool:
+        return op.name in FUNCTIONS and "tensor<" not in signature_of(op) and not has_kernels(op)
+
+    found = {name: op for name, op in functions.items() if is_plain(op)}
+    graph = SymbolGraph(module)
+    return {
+        name: op
+        for name, op in found.items()
+        if all(is_plain(graph.symbols[used]) for used in graph.closure([rewrite.symbol_name(op)]))
+    }
 
 
 def definitions_of(source: Source, functions: Mapping[str, ir.Operation]) -> dict[str, Definition]:

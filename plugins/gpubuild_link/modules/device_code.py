@@ -58,11 +58,17 @@ def hide_device_functions(source: Source) -> None:
     graph = SymbolGraph(source.module.operation)
     for name in _device_functions(graph):
         op = graph.symbols[name]
-        if is_public_definition(op) and not _launches(graph, name):
+        # For `main`, the error at the op itself says more.
+        if is_public_definition(op) and name != "main" and not _launches(graph, name):
             linked, at = linked_name(source, name), position_of(op)
             source.symbols.append(Symbol(linked, "device function", signature_of(op), True, at))
             make_private(op)
             forget_rename(source, name)
+
+
+def has_kernels(function: ir.Operation) -> bool:
+    """Whether it has a launch, or an op that may become one."""
+    return any(op.name.startswith(_MAY_BE_KERNELS) for op in _host_ops(function))
 
 
 def _is_import_candidate(op: ir.Operation) -> bool:

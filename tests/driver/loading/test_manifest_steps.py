@@ -103,7 +103,7 @@ def test_a_program_lets_a_private_dialect_in_and_an_edit_rebuilds_what_it_touche
     assert project.gpubuild("run").stdout == "43\n"
     project.rebuilt()
     project.write("tools/acme-opt", f"{ACME_OPT}# {unique(project.root)}\n")
-    assert project.rebuilt() == {"outline main.mlir": "changed: files of step read.mine"}
+    assert project.rebuilt() == {"read main.mlir": "changed: files of step read.mine"}
 
     table = ", ".join(f"{k} = {json.dumps(v)}" for k, v in ({"name": "mine"} | step).items())
     project.compile(ACME, "--depfile=deps", f"--set=stage.read.steps=[{{{table}}}]")

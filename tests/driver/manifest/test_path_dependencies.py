@@ -169,13 +169,17 @@ def test_plugins_and_steps_run_on_their_own_projects_sources_alone(app):
 def test_a_dependencys_generator_runs_in_its_folder_and_can_have_variants(app):
     (app / "deps/near/src/triple.mlir").unlink()
     text = scalar("${NAME}", "mulf", "FACTOR")
-    app.write("deps/near/gen.py", f"print({text!r}.replace('FACTOR', open('factor').read()))")
+    log = f"import os; os.write(os.open('{app / 'runs'}', os.O_WRONLY | os.O_APPEND), b'.')\n"
+    app.write("runs", "")
+    app.write("deps/near/gen.py", f"{log}print({text!r}.replace('FACTOR', open('factor').read()))")
     variants = 'variants = [{ source = "gen.py", matrix.NAME = ["triple", "other"] }]\n'
+    variants += "function.other.stage.lower.opt-level = 1\n"
     append(app / "deps/near/gpubuild.toml", variants)
     for factor in (3, 4):
         app.write("deps/near/factor", f"{factor}.0")
         app.gpubuild("build")
         assert evaluate(app, "k.f(x)[0]") == (factor, [256])
+    assert (app / "runs").read_text() == "...."  # once for each variant and each factor
 
 
 @pytest.mark.parametrize("kind", ["shared", "static"])
