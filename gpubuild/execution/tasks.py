@@ -102,14 +102,22 @@ class _RunningJob:
             if source.is_stopped:
                 return jobs.Outlined(jobs.Bytecode(b"", b""), (), (), (), (), source.summary, True)
         if len(self.job.phases) == 1:
-            return jobs.Outlined(jobs.Bytecode(_written(source.module), b""), (), (), (), ())
+            read = jobs.Bytecode(_written(source.module), b"")
+            return jobs.Outlined(read, (), (), (), (), printed=source.printed)
         others = {one.source for one in (linkage.imports or {}).values()}
         modules = tuple(_outlined(device, others) for device in source.device_modules)
         host = _bytecode(source.module)
         routes, weights = tuple(source.routes), tuple(source.weights)
         symbols, foreign = tuple(source.symbols), tuple(source.foreign_modules)
         return jobs.Outlined(
-            host, symbols, modules, routes, weights, source.summary, foreign=foreign
+            host,
+            symbols,
+            modules,
+            routes,
+            weights,
+            source.summary,
+            foreign=foreign,
+            printed=source.printed,
         )
 
     def _lower(self, task: jobs.LowerTask) -> jobs.Lowered:

@@ -82,6 +82,8 @@ class Source(ModuleUnit):
     the lines of `path`. Or it can build `module` itself."""
     original: bytes = field(init=False, repr=False)
     """The file as the user wrote it."""
+    printed: bytes = field(default=b"", repr=False)
+    """A generator's output, if that has `CHECK` lines for `gpubuild test`."""
     root: Path = field(default=Path(), repr=False)
     """The project's folder. A result that holds it would differ between checkouts."""
     renames: Mapping[str, str] = field(default_factory=dict)

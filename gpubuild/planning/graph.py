@@ -91,7 +91,8 @@ class Graph:
         )
         job = self._plan.job(f"link {goal.file_name}", task, ["link"], planned.settings)
         linked = await self._journal.result(job, Linked, emit_as=goal.name)
-        return Product(linked.outputs, kernels, routes)
+        printed = b"".join(self._outliner.printed.get(path, b"") for path in goal.sources)
+        return Product(linked.outputs | ({"printed": printed} if printed else {}), kernels, routes)
 
     async def _check_functions(self, planned: PlannedGoal) -> None:
         """Options for a function that the artifact's own sources lack would go unused."""

@@ -64,6 +64,7 @@ class Outlined(NamedTuple):
     is_stopped: bool = False
     """Then it has only its summary."""
     foreign: tuple[ForeignModule, ...] = ()
+    printed: bytes = b""
 
 
 class Lowered(NamedTuple):

@@ -50,6 +50,8 @@ class Outliner:
         self._plan, self._journal = plan, journal
         self._jobs: dict[tuple[str, int], Job] = {}
         self._results: dict[str, Outlined] = {}
+        self.printed: dict[str, bytes] = {}
+        """As in `Source`, by its path."""
 
     async def members(self, origin: Origin, artifact: PlannedGoal) -> list[Member]:
         """The source as it goes into `artifact`, whose other sources it may import from."""
@@ -161,5 +163,7 @@ class Outliner:
     async def _result(self, job: Job, emit_as: str = "") -> Outlined:
         data = await self._journal.encoded_result(job, emit_as=emit_as)
         if job.key not in self._results:
-            self._results[job.key] = decode(data, Outlined)
+            self._results[job.key] = outlined = decode(data, Outlined)
+            if outlined.printed and isinstance(job.task, OutlineTask):
+                self.printed[job.task.path] = outlined.printed
         return self._results[job.key]

@@ -21,7 +21,7 @@ from gpubuild.execution.jobserver import free_jobs
 from gpubuild.execution.scratch import Scratch
 from gpubuild.harness import runner
 from gpubuild.harness.runner import Case, Result
-from gpubuild.manifest.request import is_foreign
+from gpubuild.manifest.request import Goal, is_foreign
 from gpubuild.model.diagnostics import BuildError, Position, UsageError
 from gpubuild.model.events import DOES_NOT_BUILD, Notice, TestFinished
 from gpubuild.model.text import SAVE_AS_UTF8, UNDECODED, lines_of
@@ -78,8 +78,13 @@ def run(context: Context) -> int:
         # A bundle's device is on another machine, so only `cpu` says which target it needs.
         here = context.device if not bundle or flags.device == "cpu" else None
         built = context.engine.build(project.request(given, device=here), announce=False)
+
+        def checks(source: str, goal: Goal) -> str:
+            printed = built.output(goals.index(goal), "printed")
+            return _checks(source, printed or (project.root / source).read_bytes())
+
         cases = [
-            Case(source, goal.files["binary"], _checks(project.root, source), (), artifact)
+            Case(source, goal.files["binary"], checks(source, goal), (), artifact)
             for source, variants in zip(sources, programs, strict=True)
             for artifact, goal in distinct(built, goals, variants)
         ]
@@ -121,9 +126,9 @@ def _run_cases(
     return results
 
 
-def _checks(root: Path, source: str) -> str:
+def _checks(source: str, data: bytes) -> str:
     """The source's comments, each on its own line, so that a mismatch names the right one."""
-    lines = lines_of(data := (root / source).read_bytes())
+    lines = lines_of(data)
     lines = [line if "//" in line and not _IGNORED.match(line) else "" for line in lines]
     for number, line in enumerate(lines if UNDECODED.encode() not in data else (), 1):
         if UNDECODED in line and runner.CHECK.search(line):  # a CHECK-NOT would pass for nothing

@@ -40,6 +40,7 @@ def generate(source: Source) -> None:
         message = f"this generator {_ending(status)}"
         raise BuildError(message, at=Position(source.path), notes=last, help=help)
     print(stderr, end="", file=sys.stderr)
+    source.printed = output if b"CHECK" in output and not output.startswith(MAGIC) else b""
     source.data = output if output.startswith(MAGIC) else _with_plain_paths(source, output)
     if source.keeps_lines and not output.startswith(MAGIC):  # by chance: they are not its lines
         source.data += b"\n//"

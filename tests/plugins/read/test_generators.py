@@ -103,3 +103,10 @@ def test_steps_get_its_output_unless_they_are_for_python_sources(project):
     project.write("gpubuild.toml", MANIFEST + step + 'only = ".py"')
     project.write("gen/k.py", "HERE")
     check(project)
+
+
+def test_a_generated_test_is_held_to_the_checks_that_it_prints(project):
+    project.write("t.py", BINDINGS + 'print("// CH" + f"ECK: {open(\'n.txt\').read()}")')
+    for number, status in ((42, 0), (43, 1)):
+        project.write("n.txt", str(number))
+        project.gpubuild("test", "t.py", "--device=cpu", "--target=cpu", status=status)
