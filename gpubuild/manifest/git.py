@@ -136,7 +136,7 @@ def _is_intact(folder: Path) -> bool:
 
 
 def _unpack(packed: bytes, folder: Path) -> None:
-    if folder.is_dir() and (folder / MARK).exists():
+    if folder.is_dir():
         shutil.rmtree(folder)
     folder.mkdir()
     (folder / MARK).touch()

@@ -185,7 +185,7 @@ class Graph:
         goal, linked = planned.goal, list(members)
         roots = [*(goal.exports or ()), *([goal.entry] if goal.kind == "executable" else [])]
         roots = [name for name in roots if name in _defined(offered)]
-        if _undefined(members):
+        if _undefined(members) and goal.kind != "object":  # which may leave them undefined
             others = planned.providers[len(planned.depends) :]
             offered = [*offered, *await self._outline(others, planned)]
         homes: dict[str, list[Member]] = {}
