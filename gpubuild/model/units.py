@@ -107,7 +107,7 @@ class Source(ModuleUnit):
     `order-reductions` on: no reassociation, no atomics in parallel, and no fma of our own."""
     linkage: Linkage = field(default=Linkage(), repr=False)
     """What the step `link-modules` knows of the artifact's other sources."""
-    summary: Summary = field(default=Summary(), repr=False)
+    summary: Summary = field(default_factory=Summary)
     """What that step tells them."""
     is_stopped: bool = False
     """Whether the job is to end with its `summary`, and run no further step."""

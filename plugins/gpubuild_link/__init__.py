@@ -9,6 +9,7 @@ from gpubuild_link.imports import check_imports
 from gpubuild_link.kernel_tables import compile_tables
 from gpubuild_link.linker import LinkOptions, link
 from gpubuild_link.modules import link_modules
+from gpubuild_link.modules.device_code import hide_device_functions
 from gpubuild_link.noalias_arguments import find_noalias_arguments, record_noalias_arguments
 from gpubuild_link.renames import rename
 from gpubuild_link.symbols import check_symbols
@@ -22,6 +23,7 @@ def gpubuild_transform(steps: Steps[Source]) -> None:
 
 @hookimpl
 def gpubuild_memref(steps: Steps[Source]) -> None:
+    steps.add("hide-device-functions", hide_device_functions, before="rename")
     # Transform scripts, which run earlier, know the functions by the names in their source.
     steps.add("rename", rename, before="note-declared-types")
     steps.add("note-restricted", find_noalias_arguments, after="rename", before="bufferize")

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from gpubuild.api import Source, Summary, rewrite
 from gpubuild_link.modules.definitions import definitions_of, plain_functions
-from gpubuild_link.modules.device_code import device_references, hide_device_functions
+from gpubuild_link.modules.device_code import device_references
 from gpubuild_link.modules.symbol_graph import FUNCTIONS, linked_name, public_definitions
 
 
 def link_modules(source: Source) -> None:
-    """Import the functions of other sources that kernels call, and set device functions apart."""
+    """Import the functions of other sources that kernels call."""
     linkage, module = source.linkage, source.module.operation
     if linkage.is_alone:
         return
@@ -36,4 +36,3 @@ def link_modules(source: Source) -> None:
         from gpubuild_link.modules.importer import Importer
 
         Importer(source, table).resolve(references)
-    hide_device_functions(source)

@@ -54,15 +54,22 @@ def device_references(table: ir.Operation) -> dict[str, list[ir.Operation]]:
 
 
 def hide_device_functions(source: Source) -> None:
-    """The host cannot run them, so other sources only import them. They stay among the symbols."""
-    graph = SymbolGraph(source.module.operation)
-    for name in _device_functions(graph):
-        op = graph.symbols[name]
-        # For `main`, the error at the op itself says more.
-        if is_public_definition(op) and name != "main" and not _launches(graph, name):
-            linked, at = linked_name(source, name), position_of(op)
-            source.symbols.append(Symbol(linked, "device function", signature_of(op), True, at))
-            make_private(op)
+    """Take each public function that only a kernel can run from the host, and keep its symbol."""
+    if source.linkage.is_alone:
+        return
+    graph = SymbolGraph(module := source.module.operation)
+    # For `main`, the error at the op itself says more.
+    found = {name: graph.symbols[name] for name in _device_functions(graph) if name != "main"}
+    hidden = [n for n, op in found.items() if is_public_definition(op) and not _launches(graph, n)]
+    for name in hidden:
+        linked, op = linked_name(source, name), found[name]
+        source.symbols.append(
+            Symbol(linked, "device function", signature_of(op), True, position_of(op))
+        )
+        make_private(op)
+    if hidden:
+        rewrite.run_passes(module, "symbol-dce")
+        for name in graph.symbols.keys() - rewrite.symbols_in(module).keys() | {*hidden}:
             forget_rename(source, name)
 
 

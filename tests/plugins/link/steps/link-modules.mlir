@@ -1,12 +1,18 @@
 // STEP: transform:link-modules
-// A function that only a kernel can run leaves the host, and stays among the symbols.
-func.func @lane() -> index {
-  %lane = gpu.lane_id
-  return %lane : index
+// The loop may become a kernel, so the job stops to ask for `scale`, and not for `report`.
+func.func private @scale(index)
+func.func private @report()
+func.func @run() {
+  scf.forall (%i) in (8) {
+    func.call @scale(%i) : (index) -> ()
+  }
+  call @report() : () -> ()
+  return
 }
 
-// CHECK: func.func private @lane()
-// CHECK: symbols[0] = Symbol(name='lane', kind='device function'
+// CHECK: summary[0][0] = run
+// CHECK-NEXT: summary[1][0] = scale
+// CHECK-NEXT: is_stopped = True
 
 //--- gpubuild.toml
 project.targets = ["cpu"]
