@@ -58,8 +58,9 @@ def hide_device_functions(source: Source) -> None:
     if source.linkage.is_alone:
         return
     graph = SymbolGraph(module := source.module.operation)
-    # For `main`, the error at the op itself says more.
-    found = {name: graph.symbols[name] for name in _device_functions(graph) if name != "main"}
+    found = {name: graph.symbols[name] for name in _device_functions(graph)}
+    # A program lacks its launch, which the error at the op itself says best.
+    found = {n: op for n, op in found.items() if n != "main" and signature_of(op) != "() -> ()"}
     hidden = [n for n, op in found.items() if is_public_definition(op) and not _launches(graph, n)]
     for name in hidden:
         linked, op = linked_name(source, name), found[name]
