@@ -4,11 +4,11 @@ import shutil
 from pathlib import Path
 
 import pytest
-import torch
 
 from support.modules import load_on_cpu
 from support.projects import Project
 
+torch = pytest.importorskip("torch")
 ours = torch.ops.kernels
 torch.manual_seed(0)
 CALLS = {
