@@ -17,7 +17,7 @@ from gpubuild.manifest.request import Request
 from gpubuild.model.diagnostics import Diagnostic, ExitStatus, Position
 from gpubuild.toolchain.environment import c_programs, cc_environment, find_program, programs_of
 
-_FORMAT = 4
+_FORMAT = 5
 
 
 class Record(NamedTuple):
@@ -28,6 +28,8 @@ class Record(NamedTuple):
     kernel_counts: list[int]
     targets: list[list[str]]
     gpu_platforms: list[str]
+    emulated: list[str]
+    """If the device is cpu, the oldest target of each family that it can run, the newest last."""
     emitted: dict[str, str]
     diagnostics: list[Diagnostic]
     jobs: int

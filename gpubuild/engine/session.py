@@ -19,6 +19,7 @@ from gpubuild.execution.pool import Pool
 from gpubuild.loading.catalog import Catalog
 from gpubuild.manifest.request import Request
 from gpubuild.model.diagnostics import Diagnostic
+from gpubuild.planning.emulation import families_to_test
 from gpubuild.planning.graph import Graph, Product
 from gpubuild.planning.jobs import encode
 from gpubuild.planning.journal import Journal
@@ -118,6 +119,7 @@ class Session:
             kernel_counts=[len(product.kernels) if product else 0 for product in products],
             targets=[[target.name for target in goal.targets] for goal in plan.goals],
             gpu_platforms=[name for name in plan.platforms if catalog.platforms[name].is_gpu],
+            emulated=families_to_test(plan, probe),
             emitted=keep(journal.emitted),
             diagnostics=journal.diagnostics,
             jobs=scheduler.jobs,

@@ -26,6 +26,8 @@ BUNDLE_FORMAT = 1
 NO_DEVICE = 3
 CHECK = re.compile(r"(?<![\w-])CHECK(-[A-Z]+(-\d+)?)?(\{LITERAL\})?:")
 BUNDLE_FILES = ("run.py", "call.py", "bundle.json", "FileCheck")
+_CHECKS = "GPUBUILD_CPU_CHECKS"
+_NAN = re.compile(r"\bnans?\b", re.IGNORECASE)
 _running: set[subprocess.Popen[bytes]] = set()
 _starting = threading.Lock()
 
@@ -43,6 +45,12 @@ class Case(NamedTuple):
     @property
     def title(self) -> str:
         return f"{self.name} [{self.artifact}]" if self.artifact else self.name
+
+
+class Conditions(NamedTuple):
+    timeout: float
+    is_checked: bool
+    """Whether the cpu device watches each access."""
 
 
 class Result(NamedTuple):
@@ -79,9 +87,23 @@ def tethered(command: Sequence[str | Path], **options: Any) -> Iterator[subproce
                 process.kill()
 
 
-def run_case(case: Case, device: str, timeout: float, file_check: Path) -> Result:
+def run_case(case: Case, device: str, conditions: Conditions, file_check: Path) -> Result:
+    environment, timeout = program_environment(device), conditions.timeout
+    environment[_CHECKS] = environment.get(_CHECKS) or "all" if conditions.is_checked else "none"
+    result = _run_once(case, environment, timeout, file_check)
+    if result.failure and _NAN.search(result.failure):
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            again = capture(
+                [*case.harness, case.program], b"", timeout, environment | {_CHECKS: "nan"}
+            )
+            lines = again.stderr.decode(errors="replace").splitlines()
+            origin = [line for line in lines if "made the first NaN" in line]
+            result = result._replace(failure="\n".join([result.failure.rstrip(), *origin]))
+    return result
+
+
+def _run_once(case: Case, environment: dict[str, str], timeout: float, file_check: Path) -> Result:
     began = time.perf_counter()
-    environment = program_environment(device)
     try:
         ran = capture([*case.harness, case.program], b"", timeout, environment)
     except subprocess.TimeoutExpired:
@@ -178,9 +200,9 @@ def _run_bundle(folder: Path) -> int:
     for program in (file_check, *(case.program for case in cases if not case.harness)):
         if not os.access(program, os.X_OK):  # some ways of copying a folder lose the modes
             program.chmod(0o755)
-    results = []
+    results, conditions = [], Conditions(bundle["timeout"], bundle["is_checked"])
     for case in cases:
-        results.append(result := run_case(case, options.device, bundle["timeout"], file_check))
+        results.append(result := run_case(case, options.device, conditions, file_check))
         failure = f"\n{result.failure}" if result.failure else ""
         print(
             f"{'FAILED' if failure else 'passed'} {case.title} on {options.device}{failure}",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import field, replace
 from functools import cached_property
 from pathlib import Path
@@ -93,6 +93,13 @@ class Goal:
         for goal in (self, *self.libraries):
             yield from (goal, *goal.depends)
 
+    def with_layers(self, first: Sequence[Layer] = (), last: Sequence[Layer] = ()) -> Goal:
+        """It and all that it links, with options under and over their own."""
+        libraries = tuple(one.with_layers(first, last) for one in self.libraries)
+        depends = tuple(one.with_layers(first, last) for one in self.depends)
+        layers = (*first, *self.layers, *last)
+        return replace(self, layers=layers, libraries=libraries, depends=depends)
+
     def own_files(self) -> Iterator[str]:
         yield from (self.variants[s].file if s in self.variants else s for s in self.sources)
         yield from (*self.c.sources, *self.c.libraries)
@@ -122,6 +129,8 @@ class Request:
     """For `verify`, the identities of the steps that are left out or run in their plainest form."""
     borrowed: tuple[str, ...] = ()
     """And of those that run whatever their `only` says."""
+    emulated: str = ""
+    """The oldest target of the family whose code the cpu device gets, if not the newest."""
     dependencies: Mapping[str, Document] = field(default_factory=dict, repr=False)
     """The manifests of the other projects that the goals use, by their folders."""
 

@@ -168,6 +168,7 @@ MANIFEST = Keys(
             {
                 "sources": Value(Strings, "Files or glob patterns. Each file is one test."),
                 "cases": Listed(_CASE),
+                "checks": Value(bool, "Whether the cpu device checks each access. Default: true."),
                 "timeout": Value(int, "Seconds that one test may run. Default: 120."),
                 "stage": _OPTIONS,
             }

@@ -106,6 +106,9 @@ class Platform:
     section: str | None = ".rodata"
     """The section for its blobs. None if each is an object file that defines `Image.symbol`."""
     formats: tuple[KernelFormat, ...] = ()
+    emulates: tuple[str, ...] = field(default=(), kw_only=True)
+    """Targets of another platform, whose lowered code this one serializes. It takes the code of an
+    artifact's newest family of that platform, or else of the first of these that can serve."""
 
 
 @frozen

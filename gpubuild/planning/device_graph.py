@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import copy
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from gpubuild.model.kernels import BuiltKernel, Kernel, Variant, scoped_symbol
 from gpubuild.model.targets import Target
 from gpubuild.model.units import BuiltBlob
 from gpubuild.planning.coroutines import complete, gather, outcome_of
-from gpubuild.planning.families import fit_shared_memory, limiting_targets
+from gpubuild.planning.emulation import LOWERING, Family, lowered_as
+from gpubuild.planning.families import families_of, fit_shared_memory, limiting_targets
 from gpubuild.planning.foreign_jobs import foreign_job
 from gpubuild.planning.groups import name_of
 from gpubuild.planning.jobs import (
@@ -44,10 +46,11 @@ async def build_group(
 ) -> BuiltGroup:
     group = _Group(plan, journal, goal, path, modules)
     built = await group.compile()
-    platforms = (
-        [] if plan.request.check_only else _split(goal.targets, lambda target: target.platform)
+    platforms = dict.fromkeys(() if plan.request.check_only else (t.platform for t in built))
+    blobs = await gather(
+        group.pack([one for one in built.values() if one.target.platform == name])
+        for name in platforms
     )
-    blobs = await gather(group.pack([built[t] for t in targets]) for targets in platforms)
     return BuiltGroup(group.describe(built.values()), tuple(complete(blobs)))
 
 
@@ -83,38 +86,53 @@ class _Group(NamedTuple):
         return scoped_symbol("blob", self.path, f"{self.name}_{platform}")
 
     async def compile(self) -> dict[Target, _Built]:
-        families = _split(self.goal.targets, lambda target: target.family)
-        built = complete(await gather(map(self._compile_family, families)))
+        built = complete(await gather(map(self._compile_family, families_of(self.goal.targets))))
         return {one.target: one for family in built for one in family}
 
-    async def _compile_family(self, targets: tuple[Target, ...]) -> list[_Built]:
-        lowered = await self._lower(limiting_targets(targets))
-        if not fit_shared_memory(targets, lowered.kernels):
-            lowered = await self._lower(targets)
+    async def _compile_family(self, targets: Family) -> list[_Built]:
+        *preferred, chosen = lowered_as(self.plan, self.goal, targets)
+        for one in preferred:
+            if (await outcome_of(self._lower_job(one, self.modules))).result is not None:
+                chosen = one
+                break
+        lowered = await self._lower(limiting_targets(chosen))
+        if not fit_shared_memory(chosen, lowered.kernels):
+            lowered = await self._lower(chosen)
         if self.plan.request.check_only:
             return [_Built(target, lowered, None) for target in targets]
+        if chosen != targets:
+            outcome = await outcome_of(self._serialize_job(lowered, targets[0], True))
+            if outcome.result is None:  # the code with its lines says which is at fault
+                lowered = await self._with_lines()._lower(limiting_targets(chosen))
         return complete(await gather(self._serialize(lowered, t, t == targets[0]) for t in targets))
 
-    async def _lower(self, targets: tuple[Target, ...]) -> Lowered:
-        family, settings = targets[0].family, self.goal.settings
+    def _with_lines(self) -> _Group:
+        settings = copy.deepcopy(self.goal.settings)
+        settings["lower"]["line-tables"] = True
+        return self._replace(goal=self.goal._replace(settings=settings))
 
-        def job(modules: Sequence[OutlinedModule], located: bool) -> Job:
-            if modules[0].foreign:
-                return foreign_job(self.plan, self.goal, modules[0], targets[0], located)
-            code = tuple(m.code.located if located else m.code.bare for m in modules)
-            kernels = tuple(
-                tuple(k if located else k.without_positions() for k in m.kernels) for m in modules
-            )
-            task, label = LowerTask(code, kernels, targets), self._label("lower", family)
-            return self.plan.job(label, task, ["schedule", "lower"], settings, targets[0])
+    def _lower_job(
+        self, targets: Family, modules: Sequence[OutlinedModule], located: bool = False
+    ) -> Job:
+        settings, oldest = self.goal.settings, targets[0]
+        located = located or self.plan.needs_locations(settings, *LOWERING, target=oldest)
+        if modules[0].foreign:
+            return foreign_job(self.plan, self.goal, modules[0], oldest, located)
+        code = tuple(m.code.located if located else m.code.bare for m in modules)
+        kernels = tuple(
+            tuple(k if located else k.without_positions() for k in m.kernels) for m in modules
+        )
+        task, label = LowerTask(code, kernels, targets), self._label("lower", oldest.family)
+        return self.plan.job(label, task, ["schedule", "lower"], settings, oldest)
 
-        whole = job(self.modules, self.plan.needs_locations(settings, "schedule", "lower"))
+    async def _lower(self, targets: Family) -> Lowered:
+        family, whole = targets[0].family, self._lower_job(targets, self.modules)
         outcome = await outcome_of(whole)
         if outcome.diagnostics:
             # Each module again, alone and with its locations, says which line is at fault.
             alone = (
                 self.journal.result(
-                    job([m], located=True),
+                    self._lower_job(targets, [m], located=True),
                     Lowered,
                     about=m.kernels,
                     emit_as=self.path if outcome.result is None else "",
@@ -132,11 +150,14 @@ class _Group(NamedTuple):
             warnings=False,
         )
 
-    async def _serialize(self, lowered: Lowered, target: Target, is_oldest: bool) -> _Built:
+    def _serialize_job(self, lowered: Lowered, target: Target, is_oldest: bool) -> Job:
         symbol = self._symbol(target.platform)
         task = SerializeTask(lowered.code, lowered.kernels, target, symbol, is_oldest)
         label = self._label("serialize", target.name)
-        job = self.plan.job(label, task, ["serialize"], self.goal.settings, target)
+        return self.plan.job(label, task, ["serialize"], self.goal.settings, target)
+
+    async def _serialize(self, lowered: Lowered, target: Target, is_oldest: bool) -> _Built:
+        job = self._serialize_job(lowered, target, is_oldest)
         emit_as = f"{self.path}.{self.name}.{target.name}"
         image = await self.journal.result(job, Serialized, about=self.kernels, emit_as=emit_as)
         return _Built(target, lowered, image)
@@ -160,7 +181,3 @@ class _Group(NamedTuple):
                 symbol = self._symbol(one.target.platform)
                 variants[kernel.name].append(Variant(one.target.name, kernel, symbol, usage))
         return tuple(BuiltKernel(kernel, tuple(variants[name])) for name, kernel in kernels.items())
-
-
-def _split(targets: Sequence[Target], by: Callable[[Target], str]) -> list[tuple[Target, ...]]:
-    return [tuple(t for t in targets if by(t) == name) for name in dict.fromkeys(map(by, targets))]

@@ -8,6 +8,11 @@ from gpubuild.model.kernels import Kernel, dynamic_shared_of
 from gpubuild.model.targets import Limits, Target
 
 
+def families_of(targets: Sequence[Target]) -> list[tuple[Target, ...]]:
+    names = dict.fromkeys(target.family for target in targets)
+    return [tuple(target for target in targets if target.family == name) for name in names]
+
+
 def limiting_targets(targets: Sequence[Target]) -> tuple[Target, ...]:
     """The oldest, and each that allows less of anything but shared memory, which seldom matters."""
     oldest = targets[0].limits

@@ -20,8 +20,9 @@ def foreign_job(
         source = source._replace(position=Position(source.path))
         kernels = tuple(kernel.without_positions() for kernel in kernels)
     kernels = tuple(replace(kernel, symbol="") for kernel in kernels)
-    targets = tuple(t for t in goal.targets if t.family == oldest.family) or (oldest,)
-    is_emulated = any(not plan.catalog.platforms[t.platform].is_gpu for t in goal.targets)
+    family = (t for t in goal.targets if (t.family, t.platform) == (oldest.family, oldest.platform))
+    targets = tuple(family) or (oldest,)
+    is_emulated = any(plan.catalog.platforms[t.platform].emulates for t in goal.targets)
     name = f"{source.path}:{source.binary}" if source.binary else source.path
     task = ForeignTask(source, kernels, targets, is_emulated)
     return plan.job(f"lower {name} for {oldest.family}", task, ["foreign"], goal.settings, oldest)

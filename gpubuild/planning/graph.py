@@ -16,6 +16,8 @@ from gpubuild.model.units import ArtifactKind, BuiltSource, UserCode
 from gpubuild.planning.c_graph import CPart, build_user_code
 from gpubuild.planning.coroutines import Batch, Failed, Wait, Work, complete, gather, outcome_of
 from gpubuild.planning.device_graph import BuiltGroup, build_group, build_kernels_alone
+from gpubuild.planning.emulation import LOWERING, lowered_as
+from gpubuild.planning.families import families_of
 from gpubuild.planning.foreign_graph import build_foreign, foreign_alone
 from gpubuild.planning.groups import group_modules
 from gpubuild.planning.jobs import (
@@ -121,11 +123,13 @@ class Graph:
     async def _device_side(self, member: Member) -> BuiltGroup:
         plan, path, owner = self._plan, member.name, member.owner._replace(settings=member.settings)
         keys, task = [member.key], OutlineTask(member.path, b"", {})
-        for target in {target.family: target for target in owner.targets}.values():
+        families = families_of(owner.targets)
+        lowered = [choice for family in families for choice in lowered_as(plan, owner, family)]
+        for target, *_ in dict.fromkeys([*families, *lowered]):
             keys.append(plan.job("", task, _DEVICE_PHASES, owner.settings, target).key)
         sections = [plan.catalog.platforms[target.platform].section for target in owner.targets]
-        located = plan.needs_locations(owner.settings, "schedule", "lower")
-        inputs = (keys, owner.targets, sections, located, plan.request.check_only)
+        located = plan.needs_locations(owner.settings, *LOWERING)
+        inputs = (keys, owner.targets, lowered, sections, located, plan.request.check_only)
         work = partial(self._compile_kernels, member, owner)
         read = self._journal.dependencies
         return await self._batched(f"kernels {path}", inputs, BuiltGroup, work, read)

@@ -93,11 +93,18 @@ class Plan(NamedTuple):
         notes = (f"in the variant {values}", *diagnostic.notes)
         return replace(diagnostic, position=position, notes=notes)
 
-    def needs_locations(self, settings: Settings, *stages: str) -> bool:
+    def needs_locations(
+        self, settings: Settings, *phases: str, target: Target | None = None
+    ) -> bool:
+        """Whether an option of these phases asks for them; with a target, one of its steps'."""
+        steps = self.catalog.of_project(settings.project).steps
         return any(
-            option.needs_locations and settings[stage][key]
-            for stage in stages
-            for key, option in self.catalog.of_project(settings.project).options[stage].items()
+            option.needs_locations and settings[PHASES[phase][0]][option.key]
+            for phase in phases
+            for step in steps[phase]
+            if target is None or step.is_for(target)
+            for layer in step.layers()
+            for option in options_of(layer.options)
         )
 
 

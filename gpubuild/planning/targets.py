@@ -31,7 +31,7 @@ def resolve_targets(request: Request, catalog: Catalog, probe: Probe) -> tuple[T
                 raise UsageError(message, help=help)
             raise request.document.error(request.targets_key, message, help=help, value=written)
     if request.device is not None:
-        names |= _for_device(request.device, catalog, probe) - {
+        names |= targets_for(request.device, catalog, probe) - {
             catalog.targets[n].chip for n in names
         }
     chosen: dict[str, Target] = {}
@@ -115,7 +115,7 @@ def _native(catalog: Catalog, probe: Probe) -> set[str]:
     return _known(found, catalog)
 
 
-def _for_device(device: str, catalog: Catalog, probe: Probe) -> set[str]:
+def targets_for(device: str, catalog: Catalog, probe: Probe) -> set[str]:
     if device == "auto":
         hosts = (p for p in catalog.platforms.values() if not p.is_gpu)
         return _known(_gpus(catalog, probe)[0], catalog) or {

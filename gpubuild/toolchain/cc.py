@@ -20,6 +20,7 @@ from gpubuild.toolchain.environment import cc_environment, programs_of
 _FLAGS = (
     *("-std=c11", "-D_GNU_SOURCE", "-fPIC", "-fvisibility=hidden", "-pipe", "-Iinclude"),
     *("-ffunction-sections", "-fdata-sections"),
+    *("-fno-math-errno", "-fno-trapping-math"),  # which would keep loops from being vectorized
     "-fno-lto",  # even if $CC has -flto, which drops what only the runtime's assembly refers to
 )
 _COMPILERS = {"cc": ("C", "CC"), "c++": ("C++", "CXX")}

@@ -1,50 +1,19 @@
-"""The `cpu` device: kernels as scheduled for NVIDIA, compiled for the host and checked there."""
+"""The `cpu` device: it runs the PTX that ships, and checks it as it runs."""
 
 from __future__ import annotations
 
 from pathlib import Path
 
-from gpubuild.api import (
-    DeviceCode,
-    Image,
-    Registry,
-    RuntimeSources,
-    Steps,
-    codegen,
-    frozen,
-    hookimpl,
-    option,
-)
+from gpubuild.api import DeviceCode, ForeignCode, Image, Registry, RuntimeSources, Steps, hookimpl
+from gpubuild_cpu.markers import MarkerOptions, keep_lines, mark_counted, mark_indices
 from gpubuild_cpu.target import PLATFORM
 
-# The option belongs to `lower`, so it travels to `serialize` as the code's first line.
-_OPT_LEVEL = "; opt-level "
 
+def translate(image: Image) -> None:
+    """Turn the PTX into the operations that the cpu device runs."""
+    from gpubuild_cpu.translation import translate_image  # a build for GPUs alone never needs it
 
-@frozen
-class Options(codegen.KernelOptions):
-    count_accesses: bool = option(
-        False,
-        "Make the cpu device count memory transactions and bank conflicts, and fail on a race.",
-        needs_locations=True,
-    )
-
-
-def to_host(unit: DeviceCode, options: Options) -> None:
-    """Turn NVVM into calls of the cpu device, and check each access to memory."""
-    from gpubuild_cpu.lowering import lower  # a build for GPUs alone never needs it
-
-    if (llvm_ir := lower(unit, options.line_tables, options.count_accesses)) is not None:
-        unit.code = f"{_OPT_LEVEL}{options.opt_level}\n{llvm_ir}".encode()
-
-
-def compile_for_host(image: Image) -> None:
-    """Compile a group of kernels to an object file for this kind of machine."""
-    from gpubuild_cpu.tables import MODULE
-
-    heading, _, llvm_ir = image.code.decode().partition("\n")
-    llvm_ir += f'@"{image.symbol}" = hidden alias %gb.module, ptr @{MODULE}\n'
-    image.data = codegen.host_object(llvm_ir, int(heading.removeprefix(_OPT_LEVEL)), keep=())
+    translate_image(image)
 
 
 @hookimpl
@@ -55,10 +24,14 @@ def gpubuild_register(registry: Registry) -> None:
 
 
 @hookimpl
-def gpubuild_lower(steps: Steps[DeviceCode]) -> None:
-    steps.add("to-host", to_host, options=Options, after="to-nvvm", only="cpu")
+def gpubuild_lower(steps: Steps[DeviceCode], foreign: Steps[ForeignCode]) -> None:
+    steps.add("mark-indices", mark_indices, options=MarkerOptions, before="expand", only="cpu")
+    steps.add("keep-lines", keep_lines, options=MarkerOptions, before="emit-ptx", only="cpu")
+    for each in (steps, foreign):
+        last = "emit-ptx" if each is steps else "check-target"
+        each.add("mark-counted", mark_counted, options=MarkerOptions, after=last, only="cpu")
 
 
 @hookimpl
 def gpubuild_serialize(steps: Steps[Image]) -> None:
-    steps.add("host-object", compile_for_host, only="cpu")
+    steps.add("translate", translate, only="cpu")

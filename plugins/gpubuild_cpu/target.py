@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 
 from gpubuild.api import Device, Limits, Platform, Target
-from gpubuild.api.kernel import Feature
 
 # Those of sm_90. The driver's copy is in c/core/grid.h.
 LIMITS = Limits(
@@ -18,7 +17,6 @@ LIMITS = Limits(
     private=512 * 1024,
     cluster=8,
 )
-_FEATURES = Feature.MMA | Feature.ASYNC_COPY | Feature.TRAP
 
 
 def _list_devices() -> list[Device]:
@@ -27,8 +25,8 @@ def _list_devices() -> list[Device]:
 
 PLATFORM = Platform(
     "cpu",
-    (Target("cpu", "cpu", "cpu", LIMITS, traits=("llvm", "nvvm"), features=_FEATURES),),
+    (Target("cpu", "cpu", "cpu", LIMITS),),
     _list_devices,
     is_gpu=False,
-    section=None,
+    emulates=("compute_80", "compute_90a"),
 )

@@ -43,7 +43,7 @@ def check_target(foreign: ForeignCode) -> None:
         source = f"the gpu.binary @{foreign.binary}" if foreign.binary else foreign.path
         raise BuildError(
             f"{source} cannot serve the target {foreign.targets[0].name}: "
-            "foreign kernels are for NVIDIA's GPUs",
+            "foreign kernels are for NVIDIA's GPUs and for cpu",
             at=foreign.position,
             help="leave that target out, or write the kernels in MLIR",
         )

@@ -42,6 +42,8 @@ def to_nvvm(code: DeviceCode) -> None:
     present = rewrite.op_names(module)
     if refuse_missing_ops(code, present) or code.diagnostics:
         return
+    for op in rewrite.find(module, "llvm.atomicrmw") if "llvm.atomicrmw" in present else ():
+        _fence_atomic(op)
     if "nvgpu." in present or any(map(takes_tensor_maps, code.kernels)):
         _lower_nvgpu(code, module)
         present = rewrite.op_names(module)
@@ -63,6 +65,18 @@ def to_nvvm(code: DeviceCode) -> None:
         codegen.pass_as_bytes(kernel, symbols[kernel.name])
         pass_tensor_maps(kernel, symbols[kernel.name])
     declare_dynamic_shared(symbols.values(), present)
+
+
+def _fence_atomic(op: ir.Operation) -> None:
+    """LLVM's back end would drop its ordering, and leave a relaxed `atom`."""
+    from mlir.dialects.llvm import AtomicOrdering as Ordering
+
+    ordering = op.attributes["ordering"]
+    scope = {key: op.attributes[key] for key in ("syncscope",) if key in op.attributes}
+    for place, weaker in ((rewrite.before, Ordering.acquire), (rewrite.after, Ordering.release)):
+        if ordering.value > Ordering.monotonic and ordering.value != weaker:
+            with place(op):
+                rewrite.create("llvm.fence", ordering=ordering, **scope)
 
 
 def _lower_nvgpu(code: DeviceCode, module: ir.Operation) -> None:

@@ -15,7 +15,11 @@ from .values import DTYPES, POISON
 CALLS = Path(__file__).with_name("calls.py")
 BUILD = ("-q", "-o", "libprograms.so", "--python=programs.py", "--target=cpu")
 # In their usual order, threads would run a loop with a dependence just as it was written.
-ENVIRONMENT = {"GPUBUILD_DEVICE": "cpu", "GPUBUILD_CPU_REVERSE": "1", "OPENBLAS_NUM_THREADS": "1"}
+ENVIRONMENT = {
+    "GPUBUILD_DEVICE": "cpu",
+    "GPUBUILD_CPU_CHECKS": "bounds,races",
+    "OPENBLAS_NUM_THREADS": "1",
+}
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from gpubuild.api.codegen.machine import target_machine
+from gpubuild.api.ir.queries import symbols_used
+from gpubuild.model.diagnostics import BuildError
 from gpubuild.model.units import DeviceCode
 
 if TYPE_CHECKING:
@@ -40,6 +42,11 @@ def link_library(
         bitcode = code.cached(f"function {name}", functools.partial(extract_one, name))
         part = llvm.parse_bitcode(bitcode, context)
         part.triple, part.data_layout = module.triple, module.data_layout
+        declared = str(module.get_function(name).global_value_type)
+        for real in (str(f.global_value_type) for f in part.functions if f.name == name):
+            if real != declared:  # LLVM would crash, or pass it garbage
+                call = symbols_used(code.module.body.operations[0].operation)[name][0]
+                raise BuildError(f"`{name}` is declared as {declared}, but is {real}", at=call)
         module.link_in(part)
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import filterfalse
@@ -10,24 +9,20 @@ from pathlib import Path
 
 from gpubuild.commands.cli.context import Context
 from gpubuild.commands.cli.flags import Parser, add_call_flags, add_device
-from gpubuild.commands.goals.artifacts import program_goals, with_foreign
-from gpubuild.commands.goals.variants import distinct, variants_of
 from gpubuild.commands.test.bundles import bundle_files, check_bundle_folder, write_bundle
-from gpubuild.commands.test.calls import TEST, call_cases, call_goals, find_calls
+from gpubuild.commands.test.calls import find_calls
 from gpubuild.commands.test.selection import select, wanted
+from gpubuild.commands.test.suite import Suite
 from gpubuild.engine.outputs import Output, write_output
 from gpubuild.engine.results import Built
 from gpubuild.execution.jobserver import free_jobs
 from gpubuild.execution.scratch import Scratch
 from gpubuild.harness import runner
 from gpubuild.harness.runner import Case, Result
-from gpubuild.manifest.request import Goal, is_foreign
-from gpubuild.model.diagnostics import BuildError, Position, UsageError
+from gpubuild.manifest.request import is_foreign
+from gpubuild.model.diagnostics import UsageError
 from gpubuild.model.events import DOES_NOT_BUILD, Notice, TestFinished
-from gpubuild.model.text import SAVE_AS_UTF8, UNDECODED, lines_of
 from gpubuild.toolchain.file_check import find_file_check
-
-_IGNORED = re.compile(r"\s*//+\s*(RUN|COM):")
 
 
 def add_flags(parser: Parser) -> None:
@@ -41,6 +36,8 @@ def add_run_flags(parser: Parser) -> None:
     help = "only the tests whose names hold TEXT; repeats"
     parser.add_argument("-k", dest="texts", action="append", default=[], metavar="TEXT", help=help)
     add_device(parser)
+    help = "do not have the cpu device look for races, overruns and uninitialized memory"
+    parser.add_argument("--no-checks", action="store_true", help=help)
     parser.add_argument("--junit", metavar="FILE", help="write the results as JUnit XML")
     data = "a .npz: call the function on in0, in1… and compare with out0, out1…; repeats"
     add_call_flags(parser, "the only public one", data)
@@ -66,35 +63,16 @@ def run(context: Context) -> int:
     context.engine.reserve([junit, *(bundle_files(Path(bundle)) if bundle else ())], inputs)
     if junit:
         _check_report(Path(junit))
-    file_check, timeout = find_file_check(), project.setting("test", "timeout", 120)
-    sources, calls = select(context, project, sources, calls)
+    is_checked = not flags.no_checks and project.setting("test", "checks", True)
+    conditions = runner.Conditions(project.setting("test", "timeout", 120), is_checked)
+    suite = Suite(context, project, *select(context, project, sources, calls), foreign, is_checked)
 
     with Scratch() as folder:
-        plain = program_goals(project, sources, Path(folder), TEST)
-        programs = [variants_of(project, goal) for goal in plain]
-        libraries = call_goals(project, calls, Path(folder))
-        goals = [one.goal for variants in (*programs, *libraries.values()) for one in variants]
-        given = [with_foreign(project, goal, foreign) for goal in goals]
-        # A bundle's device is on another machine, so only `cpu` says which target it needs.
-        here = context.device if not bundle or flags.device == "cpu" else None
-        built = context.engine.build(project.request(given, device=here), announce=False)
-
-        def checks(source: str, goal: Goal) -> str:
-            printed = built.output(goals.index(goal), "printed")
-            return _checks(source, printed or (project.root / source).read_bytes())
-
-        cases = [
-            Case(source, goal.files["binary"], checks(source, goal), (), artifact)
-            for source, variants in zip(sources, programs, strict=True)
-            for artifact, goal in distinct(built, goals, variants)
-        ]
-        for number, call in enumerate(calls):
-            stem = Path(folder, f"call{number}")
-            cases += call_cases(call, built, goals, libraries[call.source], stem)
+        built, cases = suite.build(Path(folder))
         cases = wanted(flags.texts, cases)
         if bundle:
-            return built.status or write_bundle(context, built, cases, timeout)
-        results = _run_cases(context, built, cases, timeout, file_check)
+            return built.status or write_bundle(context, built, cases, conditions)
+        results = _run_cases(context, built, cases, conditions)
 
     if junit:
         write_output(Path(junit), runner.junit(results))
@@ -104,12 +82,14 @@ def run(context: Context) -> int:
 
 
 def _run_cases(
-    context: Context, built: Built, cases: Sequence[Case], timeout: int, file_check: Path
+    context: Context, built: Built, cases: Sequence[Case], conditions: runner.Conditions
 ) -> list[Result]:
+    file_check = find_file_check()
+
     def run_case(case: Case) -> Result:
         if not case.program.exists():
             return Result(case.title, 0.0, _build_failure(built, case))
-        return runner.run_case(case, context.device, timeout, file_check)
+        return runner.run_case(case, context.device, conditions, file_check)
 
     results = []
     with free_jobs(min(context.engine.jobs, len(cases)), context.engine.jobserver()) as jobs:
@@ -124,17 +104,6 @@ def _run_cases(
             pool.shutdown(wait=False, cancel_futures=True)
             runner.kill_running()
     return results
-
-
-def _checks(source: str, data: bytes) -> str:
-    """The source's comments, each on its own line, so that a mismatch names the right one."""
-    lines = lines_of(data)
-    lines = [line if "//" in line and not _IGNORED.match(line) else "" for line in lines]
-    for number, line in enumerate(lines if UNDECODED.encode() not in data else (), 1):
-        if UNDECODED in line and runner.CHECK.search(line):  # a CHECK-NOT would pass for nothing
-            at = Position(source, number, line.index(UNDECODED) + 1)
-            raise BuildError("this is not valid UTF-8", at=at, help=SAVE_AS_UTF8)
-    return "\n".join(lines)
 
 
 def _build_failure(built: Built, case: Case) -> str:

@@ -13,7 +13,7 @@ from gpubuild.engine.clashes import identity
 from gpubuild.engine.outputs import write_output
 from gpubuild.engine.results import Built
 from gpubuild.harness import runner
-from gpubuild.harness.runner import Case
+from gpubuild.harness.runner import Case, Conditions
 from gpubuild.model.diagnostics import ExitStatus, UsageError
 from gpubuild.model.events import Notice
 from gpubuild.model.weights import weights_file
@@ -44,7 +44,9 @@ def bundle_files(folder: Path) -> list[str]:
     return [str(file) for file in {identity(f): f for f in found if f.is_file()}.values()]
 
 
-def write_bundle(context: Context, built: Built, cases: Sequence[Case], timeout: int) -> int:
+def write_bundle(
+    context: Context, built: Built, cases: Sequence[Case], conditions: Conditions
+) -> int:
     folder, tests = Path(context.flags.bundle), []
     for stale in (folder / "programs").glob("[0-9]*-*"):
         shutil.rmtree(stale) if stale.is_dir() else stale.unlink()
@@ -67,7 +69,7 @@ def write_bundle(context: Context, built: Built, cases: Sequence[Case], timeout:
         "format": runner.BUNDLE_FORMAT,
         "device": device,
         "targets": built.record.targets[0],
-        "timeout": timeout,
+        **conditions._asdict(),
         "tests": tests,
     }
     write_output(folder / "FileCheck", find_file_check().read_bytes(), executable=True)

@@ -109,7 +109,7 @@ class Builder:
             options = {
                 stage: {"directed-rounding": rounding} for stage in ("lower", "runtime-calls")
             }
-            goal = _with_layer(goal, Layer((), options))
+            goal = goal.with_layers(last=[Layer((), options)])
         goal = replace(goal, files={role: folder / path.name for role, path in goal.files.items()})
         request = replace(
             self._request,
@@ -145,9 +145,3 @@ class Builder:
 def _halves(group: list[Suspect]) -> list[list[Suspect]]:
     middle = len(group) // 2
     return [group[:middle], group[middle:]] if middle else []
-
-
-def _with_layer(goal: Goal, layer: Layer) -> Goal:
-    libraries = tuple(_with_layer(library, layer) for library in goal.libraries)
-    depends = tuple(_with_layer(library, layer) for library in goal.depends)
-    return replace(goal, layers=(*goal.layers, layer), libraries=libraries, depends=depends)

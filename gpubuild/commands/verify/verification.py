@@ -23,6 +23,7 @@ from gpubuild.loading.catalog import Catalog
 from gpubuild.manifest.project import Project
 from gpubuild.model.diagnostics import BuildError, Diagnostic, ExitStatus, UsageError
 from gpubuild.model.events import Notice
+from gpubuild.planning.emulation import stand_in
 from gpubuild.reporting.text import count
 
 
@@ -52,7 +53,7 @@ class Verification:
             callees = [one for one in functions if one.goal is goal]
             suffix = f" [{artifact}]" if len(chosen) > 1 and (callees or is_file) else ""
             if callees or goal.kind == "executable":
-                alone = replace(request, goals=(goal,))
+                alone = replace(request, goals=(goal,), emulated=["", *built.record.emulated][-1])
                 builder = Builder(
                     self._context.engine, self._catalog, alone, self._folder / f"plain{number}"
                 )
@@ -143,6 +144,8 @@ class Verification:
         """The user's steps for other targets run for this device too, where they can."""
         catalog = self._catalog
         ours = catalog.targets[verifier.reference.built.record.targets[0][0]]
+        emulated = (*catalog.platforms[ours.platform].emulates[:1], *usual.built.record.emulated)
+        ours = stand_in(catalog.targets[emulated[-1]], ours) if emulated else ours
         others = [catalog.targets[name] for name in usual.built.record.targets[0]]
         for target, steps in steps_for_others(catalog, ours, others):
             borrowed = [one for one in steps if is_portable(catalog, one, ours, target)]

@@ -4,15 +4,12 @@
 #include <string.h>
 #include <sys/utsname.h>
 
+#include "copies/tensor_maps.h"
+#include "loader.h"
 #include "stream.h"
 
 /* The functions of a table take what it says, whether they need it or not. */
 #pragma GCC diagnostic ignored "-Wunused-parameter"
-
-typedef struct loaded_module {
-  const gb_cpu_module *module;
-  gb_cpu_function functions[];
-} loaded_module;
 
 static gb_status count_devices(int *count, gb_error *error) {
   *count = 1;
@@ -32,6 +29,7 @@ static gb_status describe(int ordinal, gb_device_info *info, gb_error *error) {
       .max_threads = GB_CPU_MAX_THREADS,
       .max_shared = GB_CPU_MAX_SHARED,
       .max_cluster = GB_CPU_MAX_CLUSTER,
+      .is_checked = gb_cpu_checks(),
   };
   struct utsname host = {0};
   uname(&host);
@@ -55,6 +53,11 @@ static void close_device(void *opened) {
 static gb_status open_device(int ordinal, void **opened, gb_error *error) {
   gb_status status = check_ordinal(ordinal, error);
   if (status) return status;
+  if (gb_cpu_checks() & GB_CPU_UNKNOWN_CHECK) {
+    return gb_error_set(
+        error, GB_BAD_ARGUMENT,
+        "GPUBUILD_CPU_CHECKS must be a list of all, none, bounds, races, uninitialized or nan");
+  }
   gb_cpu_device *device = calloc(1, sizeof *device);
   if (!device) return gb_cpu_no_memory(error);
   pthread_mutex_init(&device->lock, NULL);
@@ -72,57 +75,63 @@ static gb_status enter(void *device, gb_error *error) { return GB_OK; }
 
 static void leave(void *device) {}
 
-static gb_status load(void *device, const gb_blob *blob, void **handle, gb_error *error) {
-  const gb_cpu_module *module = blob->data;
-  loaded_module *loaded = malloc(sizeof *loaded + module->kernel_count * sizeof(gb_cpu_function));
-  if (!loaded) return gb_cpu_no_memory(error);
-  loaded->module = module;
-  for (uint32_t index = 0; index < module->kernel_count; index++) {
-    loaded->functions[index] = (gb_cpu_function){module, &module->kernels[index], 0};
-  }
-  *handle = loaded;
-  return GB_OK;
-}
-
-/* For a module or an event. */
-static void free_handle(void *device, void *handle) { free(handle); }
-
 static gb_status find(void *device, void *handle, const char *name, void **function,
                       gb_error *error) {
-  loaded_module *loaded = handle;
-  for (uint32_t index = 0; index < loaded->module->kernel_count; index++) {
-    if (strcmp(loaded->module->kernels[index].name, name) != 0) continue;
-    *function = &loaded->functions[index];
+  gb_cpu_module *module = handle;
+  for (uint32_t index = 0; index < module->kernel_count; index++) {
+    if (strcmp(module->kernels[index].name, name) != 0) continue;
+    *function = &module->kernels[index];
     return GB_OK;
   }
   return gb_error_set(error, GB_DEVICE_ERROR, "the code for the cpu device has no kernel %s", name);
 }
 
+/* It takes the kernel's own cluster if the launch has none. */
+static gb_status shape_grid(gb_cpu_grid *grid, const gb_dispatch *dispatch, gb_error *error) {
+  const gb_cpu_description *kernel = grid->kernel->description;
+  const uint32_t *block = dispatch->block,
+                 *cluster = dispatch->cluster[0] ? dispatch->cluster : kernel->cluster;
+  const char *name = grid->kernel->name;
+  for (int axis = 0; axis < 3; axis++) {
+    grid->blocks[axis] = dispatch->grid[axis];
+    grid->threads[axis] = block[axis];
+    grid->cluster[axis] = cluster[axis] ? cluster[axis] : 1;
+    if (grid->blocks[axis] % grid->cluster[axis])
+      return gb_error_set(error, GB_DEVICE_ERROR,
+                          "kernel %s: its grid is not a whole number of clusters", name);
+  }
+  const uint32_t *given[] = {block, cluster}, *required[] = {kernel->threads, kernel->cluster};
+  for (int at = 0; at < 2; at++) {
+    if (!required[at][0] || !memcmp(given[at], required[at], sizeof kernel->threads)) continue;
+    return gb_error_set(error, GB_DEVICE_ERROR, "kernel %s: it requires a %s of %ux%ux%u", name,
+                        at ? "cluster" : "block", required[at][0], required[at][1],
+                        required[at][2]);
+  }
+  uint32_t threads = block[0] * block[1] * block[2];
+  if (!kernel->max_threads || threads <= kernel->max_threads) return GB_OK;
+  return gb_error_set(error, GB_DEVICE_ERROR,
+                      "kernel %s: a block of %u threads is past its launch bound of %u", name,
+                      threads, kernel->max_threads);
+}
+
 static gb_status launch(void *device, void *stream, const gb_dispatch *dispatch, gb_error *error) {
-  gb_cpu_function *function = dispatch->function;
-  const char *reverse = getenv("GPUBUILD_CPU_REVERSE");
+  gb_cpu_kernel *kernel = dispatch->function;
+  const gb_cpu_description *description = kernel->description;
+  char parameters[description->parameter_bytes + 1];
+  for (uint32_t at = 0; at < description->parameter_count; at++) {
+    char *to = parameters + description->parameters[at].offset;
+    if (description->parameters[at].bytes == 8) memcpy(to, dispatch->parameters[at], 8);
+    else memcpy(to, dispatch->parameters[at], description->parameters[at].bytes);
+  }
   gb_cpu_work work = {
       .kind = GB_CPU_LAUNCH,
-      .grid = {function, dispatch->kernel->name, .dynamic_shared = dispatch->dynamic_shared,
-               .pack = dispatch->pack, .reverse = reverse && *reverse},
+      .grid = {kernel, .dynamic_shared = dispatch->dynamic_shared, .parameters = parameters,
+               .id = ((gb_cpu_device *)device)->launches++ % INT32_MAX + 1},
   };
-  for (int axis = 0; axis < 3; axis++) {
-    work.grid.blocks[axis] = dispatch->grid[axis];
-    work.grid.threads[axis] = dispatch->block[axis];
-    work.grid.cluster[axis] = dispatch->cluster[axis] ? dispatch->cluster[axis] : 1;
-    if (work.grid.blocks[axis] % work.grid.cluster[axis]) {
-      return gb_error_set(error, GB_DEVICE_ERROR,
-                          "kernel %s: its grid is not a whole number of clusters", work.grid.name);
-    }
-  }
-  uint32_t threads = dispatch->block[0] * dispatch->block[1] * dispatch->block[2];
-  if (function->kernel->max_threads && threads > function->kernel->max_threads) {
-    return gb_error_set(error, GB_DEVICE_ERROR,
-                        "kernel %s: a block of %u threads is past its launch bound of %u",
-                        work.grid.name, threads, function->kernel->max_threads);
-  }
-  work.grid.id = ((gb_cpu_device *)device)->launches++ % INT32_MAX + 1;
-  return gb_cpu_enqueue(gb_cpu_stream_of(device, stream), &work, dispatch->pack_size, error);
+  gb_status status = shape_grid(&work.grid, dispatch, error);
+  if (status) return status;
+  return gb_cpu_enqueue(gb_cpu_stream_of(device, stream), &work, description->parameter_bytes,
+                        error);
 }
 
 static gb_status stream_create(void *device, void **stream, gb_error *error) {
@@ -140,6 +149,8 @@ static gb_status event_create(void *device, void **event, gb_error *error) {
   *event = calloc(1, sizeof(gb_cpu_event));
   return *event ? GB_OK : gb_cpu_no_memory(error);
 }
+
+static void event_destroy(void *device, void *event) { free(event); }
 
 static gb_status event_record(void *device, void *event, void *stream, gb_error *error) {
   gb_cpu_record(gb_cpu_stream_of(device, stream), event);
@@ -178,7 +189,7 @@ static gb_status release(void *device, void *stream, gb_memory kind, void *data,
 
 static gb_status pin(void *device, void *data, size_t bytes, void **mapped, gb_error *error) {
   *mapped = data;
-  return gb_cpu_register(data, bytes, error);
+  return gb_cpu_pin(data, bytes, error);
 }
 
 static gb_status unpin(void *device, void *data, gb_error *error) {
@@ -193,7 +204,9 @@ static gb_status unpin(void *device, void *data, gb_error *error) {
 static gb_memory locate(void *device, const void *data) { return gb_cpu_locate((uintptr_t)data); }
 
 static gb_status copy(void *device, void *stream, const gb_transfer *transfer, gb_error *error) {
-  gb_cpu_work work = {.kind = GB_CPU_COPY, .transfer = *transfer};
+  /* CUDA returns from such a copy when it is all but done, and some programs count on that. */
+  bool is_pageable = gb_cpu_locate((uintptr_t)transfer->from) == GB_MEMORY_HOST;
+  gb_cpu_work work = {.kind = GB_CPU_COPY, .is_prompt = is_pageable, .transfer = *transfer};
   return gb_cpu_enqueue(gb_cpu_stream_of(device, stream), &work, 0, error);
 }
 
@@ -206,6 +219,16 @@ static gb_status fill(void *device, void *stream, const gb_transfer *transfer, s
   return gb_cpu_enqueue(gb_cpu_stream_of(device, stream), &work, 0, error);
 }
 
+static void trim(void *device, void *data, size_t bytes) {
+  gb_cpu_region *region = gb_cpu_retain_own((uintptr_t)data);
+  region->first = bytes;
+  gb_cpu_release(region);
+}
+
+static void poison(void *data, size_t bytes) {
+  if (gb_cpu_checks() & GB_CPU_UNINITIALIZED) gb_cpu_poison(data, bytes);
+}
+
 const gb_driver gb_driver_cpu = {
     .name = "cpu",
     .is_gpu = false,
@@ -216,15 +239,16 @@ const gb_driver gb_driver_cpu = {
     .close = close_device,
     .enter = enter,
     .leave = leave,
-    .load = load,
-    .unload = free_handle,
+    .load = gb_cpu_load,
+    .unload = gb_cpu_unload,
     .find = find,
     .launch = launch,
+    .encode_map = gb_cpu_encode_map,
     .stream_create = stream_create,
     .stream_destroy = stream_destroy,
     .stream_finish = stream_finish,
     .event_create = event_create,
-    .event_destroy = free_handle,
+    .event_destroy = event_destroy,
     .event_record = event_record,
     .event_wait = event_wait,
     .event_finish = event_finish,
@@ -235,4 +259,6 @@ const gb_driver gb_driver_cpu = {
     .locate = locate,
     .copy = copy,
     .fill = fill,
+    .trim = trim,
+    .poison = poison,
 };

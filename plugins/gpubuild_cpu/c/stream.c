@@ -7,7 +7,13 @@
 #include <string.h>
 #include <time.h>
 
+#include "transfer.h"
+
 enum { POLL_NS = 250 * 1000, POLLS = 20 };
+
+/* Under checks, new work gives that of other streams this long to end, so that a race between them
+ * is found in the same way on each run. It orders nothing. */
+enum { HEAD_START_NS = 200 * 1000 * 1000 };
 
 /* How far the host may run ahead: in pieces of work, and in bytes that it has already freed. */
 enum { MAX_QUEUED = 4096, MAX_RELEASING = 128 << 20 };
@@ -15,6 +21,7 @@ enum { MAX_QUEUED = 4096, MAX_RELEASING = 128 << 20 };
 typedef struct entry {
   struct entry *next;
   gb_cpu_work work;
+  gb_cpu_order order;
   _Alignas(16) char pack[];
 } entry;
 
@@ -23,6 +30,8 @@ struct gb_cpu_stream {
   gb_cpu_stream *next;
   entry *first, *last;
   uint64_t queued, done;
+  gb_cpu_order order; /* that of the last work in it */
+  bool is_slow;       /* its work has outlasted a head start */
   size_t releasing;
   bool open, busy, has_thread, asleep, ending;
   pthread_t thread;
@@ -33,7 +42,23 @@ struct gb_cpu_stream {
   gb_error error;
 };
 
-static void advance(gb_cpu_event target);
+/* Memory outlives a device, so work is numbered through the process. */
+static _Atomic uint32_t sequences;
+
+static void advance(gb_cpu_stream *stream, uint64_t count);
+
+static void order_after(gb_cpu_order *order, const gb_cpu_order *other) {
+  if (!(gb_cpu_checks() & GB_CPU_RACES)) return;
+  for (uint32_t stream = 0; stream < GB_CPU_ORDERED_STREAMS; stream++) {
+    if (other->after[stream] > order->after[stream]) order->after[stream] = other->after[stream];
+    if (stream == other->stream && other->sequence > order->after[stream])
+      order->after[stream] = other->sequence;
+  }
+}
+
+static gb_cpu_event end_of(gb_cpu_stream *stream) {
+  return (gb_cpu_event){stream, stream->queued, stream->order};
+}
 
 static gb_status failure_before(gb_cpu_event target, gb_error *error) {
   const gb_cpu_stream *stream = target.stream;
@@ -43,9 +68,10 @@ static gb_status failure_before(gb_cpu_event target, gb_error *error) {
 }
 
 /* This and all that call it hold the lock, which it gives up while it works. */
-static gb_status perform(gb_cpu_stream *stream, const gb_cpu_work *work, gb_error *error) {
+static gb_status perform(gb_cpu_stream *stream, const gb_cpu_work *work, const gb_cpu_order *order,
+                         gb_error *error) {
   if (work->kind == GB_CPU_AWAIT) {
-    advance(work->target);
+    advance(work->target.stream, work->target.count);
     return failure_before(work->target, error);
   }
   if (work->kind == GB_CPU_RELEASE) {
@@ -57,12 +83,12 @@ static gb_status perform(gb_cpu_stream *stream, const gb_cpu_work *work, gb_erro
   pthread_mutex_unlock(&stream->device->lock);
   switch (work->kind) {
   case GB_CPU_LAUNCH:
-    status = gb_cpu_run_grid(&stream->device->executor, &work->grid, error);
+    status = gb_cpu_run_grid(&stream->device->executor, &work->grid, order, error);
     break;
-  case GB_CPU_COPY: status = gb_cpu_copy(&work->transfer, error); break;
-  case GB_CPU_FILL: status = gb_cpu_fill(&work->transfer, work->word, error); break;
-  case GB_CPU_CALL: status = work->call.run(work->call.pack, error); break;
-  default: gb_cpu_remove(work->region);
+  case GB_CPU_COPY: status = gb_cpu_copy(&work->transfer, order, error); break;
+  case GB_CPU_FILL: status = gb_cpu_fill(&work->transfer, work->word, order, error); break;
+  case GB_CPU_CALL: status = work->call.run(work->call.pack, order, error); break;
+  default: status = gb_cpu_free(work->region, order, error);
   }
   pthread_mutex_lock(&stream->device->lock);
   return status;
@@ -79,7 +105,7 @@ static void work_until(gb_cpu_stream *stream, uint64_t count) {
     entry *next = stream->first;
     stream->first = next->next;
     gb_error error;
-    gb_status status = perform(stream, &next->work, &error);
+    gb_status status = perform(stream, &next->work, &next->order, &error);
     free(next);
     if (status && !stream->status) {
       stream->status = status;
@@ -92,23 +118,31 @@ static void work_until(gb_cpu_stream *stream, uint64_t count) {
   if (stream->awaited) wake_waiters(stream);
 }
 
-static void advance(gb_cpu_event target) {
-  gb_cpu_stream *stream = target.stream;
-  while (stream->done < target.count) {
+static void advance(gb_cpu_stream *stream, uint64_t count) {
+  while (stream->done < count) {
     if (stream->busy) {
-      if (!stream->awaited || target.count < stream->awaited) stream->awaited = target.count;
+      if (!stream->awaited || count < stream->awaited) stream->awaited = count;
       pthread_cond_wait(&stream->has_advanced, &stream->device->lock);
     } else {
-      work_until(stream, target.count);
+      work_until(stream, count);
       if (stream->first) pthread_cond_signal(&stream->has_work);
     }
   }
 }
 
-static void poll_for_work(gb_cpu_stream *stream) {
-  uint64_t end = gb_cpu_clock() + POLL_NS;
+static bool wait_until(gb_cpu_stream *stream, pthread_cond_t *condition, uint64_t end) {
   struct timespec until = {(time_t)(end / 1000000000), (long)(end % 1000000000)};
-  pthread_cond_timedwait(&stream->has_work, &stream->device->lock, &until);
+  return pthread_cond_timedwait(condition, &stream->device->lock, &until) == 0;
+}
+
+static void give_head_start(gb_cpu_stream *other) {
+  uint64_t end = gb_cpu_clock() + HEAD_START_NS, count = other->queued;
+  if (other->done == count) other->is_slow = false;
+  while (other->done < count && !other->is_slow) {
+    if (!other->awaited || count < other->awaited) other->awaited = count;
+    pthread_cond_signal(&other->has_work);
+    other->is_slow = !wait_until(other, &other->has_advanced, end);
+  }
 }
 
 static void *serve(void *argument) {
@@ -120,7 +154,7 @@ static void *serve(void *argument) {
     if (stream->first && !stream->busy) {
       work_until(stream, UINT64_MAX);
     } else if (polls++ < POLLS) {
-      poll_for_work(stream);
+      wait_until(stream, &stream->has_work, gb_cpu_clock() + POLL_NS);
     } else {
       stream->asleep = true;
       pthread_cond_wait(&stream->has_work, &stream->device->lock);
@@ -137,8 +171,10 @@ static gb_cpu_stream *create(gb_cpu_device *device) {
   pthread_condattr_init(&monotonic);
   pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
   pthread_cond_init(&stream->has_work, &monotonic);
+  pthread_cond_init(&stream->has_advanced, &monotonic);
   pthread_condattr_destroy(&monotonic);
-  pthread_cond_init(&stream->has_advanced, NULL);
+  stream->order.stream = device->stream_count < GB_CPU_ORDERED_STREAMS ? device->stream_count++
+                                                                       : GB_CPU_ORDERED_STREAMS;
   stream->device = device;
   stream->next = device->streams;
   return device->streams = stream;
@@ -148,6 +184,8 @@ gb_cpu_stream *gb_cpu_stream_open(gb_cpu_device *device) {
   pthread_mutex_lock(&device->lock);
   gb_cpu_stream *stream = device->streams;
   while (stream && (stream->open || stream->done < stream->queued)) stream = stream->next;
+  for (int at = 0; !device->streams && at < GB_CPU_ORDERED_STREAMS; at++)
+    device->host.after[at] = sequences;
   if (!stream) stream = create(device);
   if (stream) {
     stream->open = true;
@@ -166,7 +204,7 @@ void gb_cpu_stream_close(gb_cpu_stream *stream) {
 void gb_cpu_streams_destroy(gb_cpu_device *device) {
   pthread_mutex_lock(&device->lock);
   for (gb_cpu_stream *stream = device->streams; stream; stream = stream->next) {
-    advance((gb_cpu_event){stream, stream->queued});
+    advance(stream, stream->queued);
     stream->ending = true;
     pthread_cond_signal(&stream->has_work);
   }
@@ -181,7 +219,19 @@ void gb_cpu_streams_destroy(gb_cpu_device *device) {
   }
 }
 
+static void place_in_order(gb_cpu_stream *stream, entry *added) {
+  if (!(gb_cpu_checks() & GB_CPU_RACES)) return;
+  for (gb_cpu_stream *other = stream->device->streams; other; other = other->next)
+    if (other != stream) give_head_start(other);
+  order_after(&stream->order, &stream->order);
+  order_after(&stream->order, &stream->device->host);
+  if (added->work.kind == GB_CPU_AWAIT) order_after(&stream->order, &added->work.target.order);
+  stream->order.sequence = ++sequences;
+  added->order = stream->order;
+}
+
 static void append(gb_cpu_stream *stream, entry *added) {
+  place_in_order(stream, added);
   *(stream->first ? &stream->last->next : &stream->first) = added;
   stream->last = added;
   stream->queued++;
@@ -189,9 +239,9 @@ static void append(gb_cpu_stream *stream, entry *added) {
   stream->asleep = false;
   if (added->work.kind == GB_CPU_RELEASE) stream->releasing += added->work.region->bytes;
   if (stream->releasing > MAX_RELEASING) {
-    advance((gb_cpu_event){stream, stream->queued});
+    advance(stream, stream->queued);
   } else if (stream->queued - stream->done > MAX_QUEUED) {
-    advance((gb_cpu_event){stream, stream->queued - MAX_QUEUED / 2});
+    advance(stream, stream->queued - MAX_QUEUED / 2);
   }
 }
 
@@ -201,12 +251,16 @@ gb_status gb_cpu_enqueue(gb_cpu_stream *stream, const gb_cpu_work *work, size_t 
   if (!added) return gb_cpu_no_memory(error);
   added->next = NULL;
   added->work = *work;
-  const void **pack = work->kind == GB_CPU_CALL ? &added->work.call.pack : &added->work.grid.pack;
+  added->order.stream = added->order.sequence = 0;
+  const void **pack =
+      work->kind == GB_CPU_CALL ? &added->work.call.pack : &added->work.grid.parameters;
   if (pack_size) *pack = memcpy(added->pack, *pack, pack_size);
   pthread_mutex_lock(&stream->device->lock);
   if (!stream->has_thread) stream->has_thread = gb_cpu_start_thread(&stream->thread, serve, stream);
   bool has_thread = stream->has_thread;
+  bool is_idle = stream->done == stream->queued;
   if (has_thread) append(stream, added);
+  if (has_thread && is_idle && work->is_prompt) advance(stream, stream->queued);
   pthread_mutex_unlock(&stream->device->lock);
   if (has_thread) return GB_OK;
   free(added);
@@ -215,8 +269,9 @@ gb_status gb_cpu_enqueue(gb_cpu_stream *stream, const gb_cpu_work *work, size_t 
 
 gb_status gb_cpu_finish(gb_cpu_stream *stream, gb_error *error) {
   pthread_mutex_lock(&stream->device->lock);
-  gb_cpu_event end = {stream, stream->queued};
-  advance(end);
+  gb_cpu_event end = end_of(stream);
+  advance(stream, end.count);
+  order_after(&stream->device->host, &end.order);
   gb_status status = failure_before(end, error);
   if (status) stream->status = GB_OK;
   pthread_mutex_unlock(&stream->device->lock);
@@ -225,7 +280,7 @@ gb_status gb_cpu_finish(gb_cpu_stream *stream, gb_error *error) {
 
 void gb_cpu_record(gb_cpu_stream *stream, gb_cpu_event *event) {
   pthread_mutex_lock(&stream->device->lock);
-  *event = (gb_cpu_event){stream, stream->queued};
+  *event = end_of(stream);
   pthread_mutex_unlock(&stream->device->lock);
 }
 
@@ -239,7 +294,8 @@ gb_cpu_event gb_cpu_event_snapshot(gb_cpu_device *device, const gb_cpu_event *ev
 gb_status gb_cpu_await(gb_cpu_event target, gb_error *error) {
   if (!target.stream) return GB_OK;
   pthread_mutex_lock(&target.stream->device->lock);
-  advance(target);
+  advance(target.stream, target.count);
+  order_after(&target.stream->device->host, &target.order);
   gb_status status = failure_before(target, error);
   pthread_mutex_unlock(&target.stream->device->lock);
   return status;

@@ -10,6 +10,8 @@ typedef struct gb_cpu_device {
   gb_cpu_stream *streams, *default_stream;
   gb_cpu_executor executor;
   atomic_uint launches;
+  uint32_t stream_count;
+  gb_cpu_order host; /* the work that any host thread has waited for */
 } gb_cpu_device;
 
 /* The point at which a stream has done `count` pieces of work. Streams are reused
@@ -17,10 +19,12 @@ typedef struct gb_cpu_device {
 typedef struct gb_cpu_event {
   gb_cpu_stream *stream; /* NULL for one that is always complete */
   uint64_t count;
+  gb_cpu_order order; /* if races are checked, all that a wait for it comes after */
 } gb_cpu_event;
 
 typedef struct gb_cpu_work {
   enum { GB_CPU_LAUNCH, GB_CPU_COPY, GB_CPU_FILL, GB_CPU_CALL, GB_CPU_RELEASE, GB_CPU_AWAIT } kind;
+  bool is_prompt; /* an idle stream does it before the host goes on */
   union {
     gb_cpu_grid grid;
     struct {
@@ -28,7 +32,7 @@ typedef struct gb_cpu_work {
       uint32_t word; /* what a fill repeats */
     };
     struct {
-      gb_status (*run)(const void *pack, gb_error *error);
+      gb_status (*run)(const void *pack, const gb_cpu_order *order, gb_error *error);
       const void *pack;
     } call;
     gb_cpu_region *region;
@@ -44,7 +48,7 @@ gb_cpu_stream *gb_cpu_stream_open(gb_cpu_device *device);
 void gb_cpu_stream_close(gb_cpu_stream *stream);
 void gb_cpu_streams_destroy(gb_cpu_device *device);
 
-/* Copies `work`, and the `pack_size` bytes of a launch's or a call's pack. */
+/* Copies `work`, and the `pack_size` bytes of a launch's parameters or a call's pack. */
 gb_status gb_cpu_enqueue(gb_cpu_stream *stream, const gb_cpu_work *work, size_t pack_size,
                          gb_error *error);
 

@@ -187,8 +187,6 @@ typedef struct cu_tensor_map {
   X(CU_POINTER_ATTRIBUTE_DEVICE_POINTER, 3)                                                        \
   X(CU_POINTER_ATTRIBUTE_IS_MANAGED, 8)                                                            \
   X(CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, 9)                                                        \
-  X(CU_TENSOR_MAP_INTERLEAVE_32B, 2)                                                               \
-  X(CU_TENSOR_MAP_SWIZZLE_32B, 1)                                                                  \
   X(CU_MEMORYTYPE_HOST, 1)                                                                         \
   X(CU_MEMORYTYPE_DEVICE, 2)                                                                       \
   X(CU_MEMORYTYPE_UNIFIED, 4)

@@ -34,4 +34,5 @@ def load_foreign(foreign: ForeignCode, options: ForeignOptions) -> None:
     """Compile CUDA C++, or take PTX or cubins, and check each declaration against its kernel."""
     from gpubuild_nvidia.foreign.selection import load
 
-    load(foreign, options.cuda_flags, options.line_tables)
+    is_for_cpu_alone = "cpu" in foreign.targets[0].traits  # whose reports give the lines
+    load(foreign, options.cuda_flags, options.line_tables or is_for_cpu_alone)

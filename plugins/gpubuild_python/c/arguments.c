@@ -17,6 +17,9 @@ typedef struct view {
 #define REFUSE(parameter, ...) \
   (gb_py.Py_DecRef(gb_py.PyObject_CallMethod((parameter)->object, __VA_ARGS__)), false)
 
+/* The same, for a method that may also let the value pass. */
+#define CONSIDER(...) (REFUSE(__VA_ARGS__) || !gb_py.PyErr_Occurred())
+
 static bool describe(const gb_py_parameter *parameter, view view, void *slot) {
   bool ranked = parameter->type->rank != GB_UNRANKED;
   if (ranked ? view.rank != parameter->type->rank : view.rank < 0 || view.rank > GB_PY_MAX_RANK)
@@ -44,7 +47,7 @@ static bool check_dtype(const gb_py_parameter *parameter, py_object *value) {
   py_object *wanted = gb_py.PyObject_GetAttr(parameter->object, gb_py.dtype_name);
   py_object *given = wanted ? gb_py.PyObject_GetAttr(value, gb_py.dtype_name) : NULL;
   int same = given ? gb_py.PyObject_RichCompareBool(wanted, given, PY_EQUAL) : -1;
-  bool fits = same ? same > 0 : REFUSE(parameter, "wrong_dtype", "(O)", given);
+  bool fits = same ? same > 0 : CONSIDER(parameter, "other_dtype", "(O)", given);
   gb_py.Py_DecRef(wanted);
   gb_py.Py_DecRef(given);
   return fits;
@@ -134,9 +137,11 @@ static bool borrow_tensor(const gb_py_parameter *parameter, py_object *value, vo
   bool exchanged = parameter->element.code != DL_COMPLEX && exchange(value, placement, loan);
   if (!exchanged && !consume(parameter, value, placement, loan)) return false;
   const dl_tensor *tensor = loan->legacy ? &loan->legacy->tensor : &loan->versioned->tensor;
-  if (tensor->code != parameter->element.code || tensor->lanes != 1 ||
-      tensor->bits != 8 * parameter->type->size)
-    return REFUSE(parameter, "wrong_tensor", "iii", tensor->code, tensor->bits, tensor->lanes);
+  bool is_same = tensor->code == parameter->element.code && tensor->lanes == 1 &&
+                 tensor->bits == 8 * parameter->type->size;
+  if (!is_same &&
+      !CONSIDER(parameter, "other_tensor", "iii", tensor->code, tensor->bits, tensor->lanes))
+    return false;
 
   void *data = tensor->data ? (char *)tensor->data + tensor->byte_offset : NULL;
   int32_t kind = tensor->device_kind;

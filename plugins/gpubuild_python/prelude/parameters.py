@@ -23,16 +23,22 @@ class _Parameter:
     def refuse(self, error: type[Exception], problem: str) -> _t.NoReturn:
         raise error(f"{self.label} {problem}") from None
 
-    def wrong_dtype(self, given: object) -> None:
-        self.refuse(TypeError, f"must have dtype {self.dtype}, but has {given}")
+    def takes(self, element: str) -> bool:
+        """MLIR's `i8` has no sign, and is how it declares plain bytes."""
+        return (self.element, self.bits, element) == ("int8", 8, "uint8")
 
-    def wrong_tensor(self, code: int, bits: int, lanes: int) -> None:
+    def other_dtype(self, given: object) -> None:
+        if not self.takes(str(given)):
+            self.refuse(TypeError, f"must have dtype {self.dtype}, but has {given}")
+
+    def other_tensor(self, code: int, bits: int, lanes: int) -> None:
         name = next(
             (name for name, known in _CODES.items() if known == code), f"code {code}, bits "
         )
         name += "" if name == "bool" or name.startswith("float8") else str(bits)
         name += f" in vectors of {lanes}" if lanes != 1 else ""
-        self.refuse(TypeError, f"must have dtype {self.element}, but has {name}")
+        if not self.takes(name):
+            self.refuse(TypeError, f"must have dtype {self.element}, but has {name}")
 
     def wrong_rank(self, given: int, wanted: int) -> None:
         rank = f"rank {wanted}" if wanted >= 0 else "a rank of at most 64"

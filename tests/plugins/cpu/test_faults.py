@@ -11,9 +11,9 @@ def program(build_program):
 @pytest.mark.parametrize(
     ("way", "thread", "problem"),
     [
-        (0, 0, "out of bounds, at offset 4000000 of an allocation padded to 256 bytes"),
+        (0, 0, "out of bounds, at offset 4000000 of an allocation of 256 bytes"),
         (1, 32, "wrote 4 bytes out of bounds, at offset 128 of a buffer of 128 bytes"),
-        (2, 4, "wrote 4 bytes out of bounds, at offset 16 of a buffer of 16 bytes"),
+        (2, 8, "wrote 4 bytes out of bounds, at offset 48 of a buffer of 48 bytes in private"),
         (3, 1, "misaligned"),
         (4, 0, "thread [33,0,0] returned without reaching it"),
         (5, 33, "wait at a different one"),
@@ -26,6 +26,14 @@ def test_a_fault_is_reported_and_not_fatal(program, way, thread, problem):
     done = program.execute(status=1, env={"WAY": str(way)})
     assert f"kernel wrong, block [0,0,0], thread [{thread},0,0]: " in done.stderr
     assert problem in done.stderr
+
+
+@pytest.mark.parametrize(("way", "thread", "size"), [(0, 0, 64), (1, 32, 32), (2, 4, 4)])
+def test_checks_hold_an_index_to_its_dimension(build_program, way, thread, size):
+    program = build_program("faults.mlir", "--set=stage.lower.check-indices=true")
+    done = program.execute(status=1, env={"WAY": str(way), "GPUBUILD_CPU_CHECKS": "bounds"})
+    assert f"thread [{thread},0,0]: index " in done.stderr
+    assert f"is out of bounds: dimension 0 has size {size}" in done.stderr
 
 
 @pytest.mark.parametrize(("way", "problem"), [(7, "is too large"), (8, "is too deep")])

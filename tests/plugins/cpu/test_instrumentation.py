@@ -139,6 +139,7 @@ SOUND = {
     "reuse": loop("3", write("tile", "t") + BARRIER + read("63 - t") + BARRIER),
     "warp_sync": write("tile", "t") + SYNC + read("(t floordiv 32) * 32 + (t + 1) mod 32"),
     "half_sync": write("tile", "t") + HALF_SYNC + when("15 - t >= 0", read("15 - t")),
+    "same_value": at("0", f"memref.store %zero_byte, %bytes[%at] : {MEMORY['bytes']}"),
     "atomics": write("tile", "t") + BARRIER + add("t mod 4") + BARRIER + read("0"),
     "producer": write("tile", "t") + ARRIVE + WAIT + read("t mod 32"),
     "spin_lock": locked(read("0") + write("tile", "0") + UNLOCK.format("release")),
@@ -161,14 +162,24 @@ RACES = {
 KERNELS = {**{name: code for name, (code, _) in COUNTS.items()}, **SOUND, **RACES}
 
 
+def kept(memory):
+    """Or LLVM would drop the stores that nothing reads."""
+    return f"""
+      %{memory}_at = memref.extract_aligned_pointer_as_index %{memory} : {MEMORY[memory]} -> index
+      %{memory}_word = arith.index_cast %{memory}_at : index to i64
+      llvm.inline_asm has_side_effects "", "l" %{memory}_word : (i64) -> ()"""
+
+
 def kernel(name, code):
     return f"""gpu.func @{name}(%data: {MEMORY["data"]})
         workgroup(%tile: {MEMORY["tile"]}, %bytes: {MEMORY["bytes"]}) kernel {{
       %t = gpu.thread_id x
       %i = arith.constant 0 : index
-      %one = arith.constant 1.0 : f32
-      %byte = arith.constant 1 : i8
+      %byte = arith.index_cast %t : index to i8
+      %one = arith.uitofp %byte : i8 to f32
+      {"".join(map(kept, ("tile", "bytes")))}
       %zero = arith.constant 0 : i32
+      %zero_byte = arith.constant 0 : i8
       %first = arith.constant 1 : i32
       %both = arith.constant 64 : i32
       %half = arith.constant 65535 : i32

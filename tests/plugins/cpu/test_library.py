@@ -1,16 +1,16 @@
-"""libdevice on the cpu device."""
+"""The PTX of libdevice on the cpu device."""
 
+import contextlib
 import math
 import re
 import struct
+from typing import NamedTuple
 
 import pytest
 from llvmlite import binding as llvm
 
 from gpubuild.api import package_tool
-from gpubuild_cpu.library import functions
 
-LIBDEVICE = {name[5:]: f for name, f in functions().items() if name.startswith("__nv_")}
 MLIR_TYPES = {"float": "f32", "double": "f64", "i32": "i32", "i64": "i64", "ptr": "!llvm.ptr"}
 X, Y, Z = 0.75, 2.5, -1.25
 WHOLE = (-1000, 3)
@@ -86,6 +86,26 @@ def expected(name, arity):
     raise LookupError(name)
 
 
+class Function(NamedTuple):
+    result: str
+    parameters: list[str]
+
+
+def libdevice():
+    """The functions whose value is known here."""
+    files = package_tool("nvidia-nvvm", "nvidia/cu13/nvvm/libdevice/libdevice*.bc").files
+    (path,) = (file for file in files if file.suffix == ".bc")
+    for function in llvm.parse_bitcode(path.read_bytes(), llvm.create_context()).functions:
+        result, *parameters = re.findall(r"\w+", str(function.global_value_type))
+        if function.name.startswith("__nv_") and {*parameters} <= MLIR_TYPES.keys():
+            with contextlib.suppress(LookupError, TypeError):
+                float(expected(function.name[5:], len(parameters)))
+                yield function.name[5:], Function(result, parameters)
+
+
+LIBDEVICE = dict(libdevice())
+
+
 def calls():
     """For each function, its declaration, and code that prints its result or its last output."""
     for index, (name, function) in enumerate(LIBDEVICE.items()):
@@ -138,13 +158,5 @@ def test_every_function_gives_the_right_value(build_program):
     rows = build_program("library.mlir", text=source()).rows()
     wanted = {name: expected(name, len(f.parameters)) for name, f in LIBDEVICE.items()}
     got = {name: row[0][0] for name, row in rows.items()}
+    assert len(got) > 200
     assert got == pytest.approx({name: float(v) for name, v in wanted.items()}, nan_ok=True)
-
-
-def test_every_function_has_the_signature_that_nvidia_gives_it():
-    files = package_tool("nvidia-nvvm", "nvidia/cu13/nvvm/libdevice/libdevice*.bc").files
-    (path,) = (file for file in files if file.suffix == ".bc")
-    module = llvm.parse_bitcode(path.read_bytes(), llvm.create_context())
-    real = {function.name: str(function.global_value_type) for function in module.functions}
-    ours = {f"__nv_{n}": f"{f.result} ({', '.join(f.parameters)})" for n, f in LIBDEVICE.items()}
-    assert ours == {name: real.get(name) for name in ours}

@@ -156,15 +156,15 @@ def test_a_short_source_is_filled_up_with_zeros(library, given, count):
 @pytest.mark.parametrize(
     ("name", "arguments", "message"),
     [
-        ("load_at", [4], "gave ldmatrix the offset 8 in shared memory: it is misaligned"),
+        ("load_at", [4], "offset 8 of shared memory: the address is misaligned"),
         ("load_at", [256], "read 16 bytes out of bounds, at offset 512 of a buffer"),
-        ("half_warp", [], "ran ldmatrix with 16 lanes; it needs all 32"),
+        ("half_warp", [], "ran ldmatrix.* with 16 lanes; it needs all 32"),
         ("some_lanes", [], r"cannot complete: thread \[16,0,0\] returned"),
-        ("two_sites", [], "lane 16 ran another ldmatrix"),
+        ("two_sites", [], "16,0,0. waits at a different warp operation"),
         ("part", [9], "18 bytes of source for a copy of 16"),
-        ("copy_to", [2], "gave cp.async the offset 4 in shared memory: it is misaligned"),
+        ("copy_to", [2], "offset 4 of shared memory: the address is misaligned"),
         ("copy_to", [8], "wrote 8 bytes out of bounds, at offset 512 of a buffer"),
-        ("copy_from", [0, 2], "gave cp.async the source .* misaligned"),
+        ("copy_from", [0, 2], "read 8 bytes at 0x.* misaligned"),
         ("copy_from", [4096, 0], "read 8 bytes at"),
     ],
 )

@@ -1,6 +1,5 @@
 """Special registers, barriers, warp operations and spinning."""
 
-import os
 from itertools import product
 
 import pytest
@@ -65,21 +64,3 @@ def test_a_thread_may_spin_until_a_later_one_has_run(rows):
 
 def test_a_block_prints_in_order_and_goes_on_without_threads_that_exit(rows):
     assert rows["stayed"] == [(0,), (1,), (2,)]
-
-
-def test_blocks_and_threads_can_start_from_the_last(project):
-    project.compile("""
-        func.func @main() {
-          %c1 = arith.constant 1 : index
-          %c3 = arith.constant 3 : index
-          gpu.launch blocks(%bx, %by, %bz) in (%gx = %c3, %gy = %c1, %gz = %c1)
-              threads(%tx, %ty, %tz) in (%sx = %c3, %sy = %c1, %sz = %c1) {
-            gpu.printf "%lld%lld\\n", %bx, %tx : index, index
-            gpu.terminator
-          }
-          return
-        }
-    """)
-    one_core = ("taskset", "--cpu-list", min(os.sched_getaffinity(0)), project / "program")
-    done = project.call(*one_core, env={"GPUBUILD_DEVICE": "cpu", "GPUBUILD_CPU_REVERSE": "1"})
-    assert done.stdout.split() == [block + thread for block in "210" for thread in "210"]

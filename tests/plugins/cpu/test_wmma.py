@@ -171,7 +171,7 @@ def test_operands_can_be_constant_or_computed(library, name):
         ((0, 2, 0), "wmma.load the address .* misaligned"),
         ((0, 4, 0), "must be multiples of 32 and 16"),
         ((0, 0, 4), r"thread \[1,0,0\]: gave wmma.load another address"),
-        ((4, 0, 0), "read 1984 bytes at"),
+        ((4, 0, 0), "out of bounds, at offset"),
     ],
 )
 def test_a_load_from_a_wrong_place_is_an_error(library, place, message):

@@ -221,7 +221,7 @@ CASES = {
 def printed(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("order"))
     project.compile(snippets.program(CASES, FUNCTIONS), "--set=stage.outline.host-work=allow")
-    return snippets.numbers(CASES, project.execute(env={"GPUBUILD_CPU_REVERSE": "1"}).stdout)
+    return snippets.numbers(CASES, project.execute(env={"GPUBUILD_CPU_CHECKS": "races"}).stdout)
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -1,168 +1,183 @@
-/* Warp operations. Each lane leaves its operands in its gb_cpu_thread, and the last to come works
- * out every lane's result. */
-#include "warp.h"
+/* Warp operations. The lanes of a mask may come to one from different instructions. */
+#include "../core/paths.h"
+#include "../sanitizer/clocks.h"
+#include "../sanitizer/taint.h"
+#include "instructions.h"
 
-#include "../scheduler/scheduler.h"
+typedef enum kind {
+  SYNC, ELECT,
+  BFLY, UP, DOWN, IDX,
+  BALLOT, MATCH,
+  ADD, AND, OR, XOR, MIN, MAX, UMIN, UMAX,
+} kind;
 
-typedef gb_cpu_thread *const *warp_threads; /* by lane */
+/* A shuffle's `flag` is whether its lane was in range. `members` are the lanes that took part. */
+typedef struct operands {
+  kind kind;
+  uint32_t awaits_returned;
+  gb_cpu_register mask, value, offset, clamp, result, flag, members;
+} operands;
 
-static bool is_shuffle(gb_cpu_warp_op op) {
-  return op >= GB_CPU_SHUFFLE_BFLY && op <= GB_CPU_SHUFFLE_IDX;
-}
+/* The operands and results of all lanes that meet. */
+typedef struct meeting {
+  _Alignas(32) uint32_t values[GB_CPU_LANES], offsets[GB_CPU_LANES], clamps[GB_CPU_LANES];
+  uint32_t results[GB_CPU_LANES], flags[GB_CPU_LANES], sources[GB_CPU_LANES];
+  uint8_t states[GB_CPU_LANES][4], result_states[GB_CPU_LANES][4];
+  bool has_states;
+} meeting;
 
-/* shfl.sync, by the rules of the PTX manual. */
-static uint64_t shuffle(gb_cpu_warp_op op, warp_threads threads, uint32_t members, int lane) {
-  int offset = threads[lane]->offset & 31, clamp = threads[lane]->clamp & 31;
-  int segment = threads[lane]->clamp >> 8 & 31;
-  int bound = (lane & segment) | (clamp & ~segment);
-  int source = op == GB_CPU_SHUFFLE_BFLY   ? lane ^ offset
-               : op == GB_CPU_SHUFFLE_UP   ? lane - offset
-               : op == GB_CPU_SHUFFLE_DOWN ? lane + offset
-                                           : (lane & segment) | (offset & ~segment);
-  bool in_range = op == GB_CPU_SHUFFLE_UP ? source >= bound : source <= bound;
-  if (!in_range) source = lane;
-  /* What a lane that takes no part gives is undefined. */
-  uint32_t value = members >> source & 1 ? (uint32_t)threads[source]->value : UINT32_MAX;
-  return (uint64_t)in_range << 32 | value;
-}
+static bool is_shuffle(kind op) { return op >= BFLY && op <= IDX; }
 
-static uint32_t lanes_with(uint64_t value, warp_threads threads, uint32_t members) {
-  uint32_t lanes = 0;
-  while (members) {
-    uint32_t lane = gb_cpu_pop_bit(&members);
-    lanes |= (uint32_t)(threads[lane]->value == value) << lane;
+static void shuffle(kind op, meeting *all) {
+  GB_CPU_EVERY_LANE(lane) {
+    int32_t own = (int32_t)lane, offset = all->offsets[lane] & 31, clamp = all->clamps[lane] & 31;
+    int32_t segment = all->clamps[lane] >> 8 & 31, bound = (own & segment) | (clamp & ~segment);
+    int32_t source = op == BFLY   ? own ^ offset
+                     : op == UP   ? own - offset
+                     : op == DOWN ? own + offset
+                                  : (own & segment) | (offset & ~segment);
+    int32_t in_range = -((op == UP ? bound - source : source - bound) <= 0);
+    all->flags[lane] = (uint32_t)in_range;
+    all->sources[lane] = (uint32_t)((source & in_range) | (own & ~in_range));
   }
-  return lanes;
+  for (int lane = 0; lane < GB_CPU_LANES; lane++)
+    all->results[lane] = all->values[all->sources[lane]];
 }
 
-static uint32_t combine(gb_cpu_warp_op op, uint32_t a, uint32_t b) {
+static uint32_t combine(kind op, uint32_t a, uint32_t b) {
   switch (op) {
-  case GB_CPU_REDUX_AND: return a & b;
-  case GB_CPU_REDUX_OR: return a | b;
-  case GB_CPU_REDUX_XOR: return a ^ b;
-  case GB_CPU_REDUX_MIN: return (int32_t)a < (int32_t)b ? a : b;
-  case GB_CPU_REDUX_MAX: return (int32_t)a > (int32_t)b ? a : b;
-  case GB_CPU_REDUX_UMIN: return a < b ? a : b;
-  case GB_CPU_REDUX_UMAX: return a > b ? a : b;
+  case AND: return a & b;
+  case OR: return a | b;
+  case XOR: return a ^ b;
+  case MIN: return (int32_t)a < (int32_t)b ? a : b;
+  case MAX: return (int32_t)a > (int32_t)b ? a : b;
+  case UMIN: return a < b ? a : b;
+  case UMAX: return a > b ? a : b;
   default: return a + b;
   }
 }
 
-static uint32_t reduce(gb_cpu_warp_op op, warp_threads threads, uint32_t members) {
-  uint32_t result = (uint32_t)threads[gb_cpu_pop_bit(&members)]->value;
-  while (members) result = combine(op, result, (uint32_t)threads[gb_cpu_pop_bit(&members)]->value);
-  return result;
-}
-
-/* The result of an operation that gives all lanes the same. */
-static uint32_t common_result(gb_cpu_warp_op op, warp_threads threads, uint32_t members) {
-  if (op >= GB_CPU_REDUX_ADD) return reduce(op, threads, members);
-  uint64_t first = threads[__builtin_ctz(members)]->value;
-  switch (op) {
-  case GB_CPU_VOTE_ANY: return lanes_with(1, threads, members) != 0;
-  case GB_CPU_VOTE_ALL: return lanes_with(1, threads, members) == members;
-  case GB_CPU_VOTE_UNI: return lanes_with(first, threads, members) == members;
-  case GB_CPU_VOTE_BALLOT: return lanes_with(1, threads, members);
-  case GB_CPU_MATCH_ALL: return lanes_with(first, threads, members) == members ? members : 0;
-  default: return 0;
+static void reduce(kind op, meeting *all, uint32_t members) {
+  uint32_t first = gb_cpu_first(members), result = op == ELECT ? first : all->values[first];
+  if (op == BALLOT) result = gb_cpu_ballot(all->values) & members;
+  GB_CPU_EACH_LANE(lane, op >= ADD ? members & (members - 1) : 0)
+    result = combine(op, result, all->values[lane]);
+  GB_CPU_EVERY_LANE(lane)
+    all->results[lane] = result, all->flags[lane] = -(uint32_t)(lane == first);
+  GB_CPU_EACH_LANE(lane, op == MATCH ? members : 0) {
+    all->results[lane] = 0;
+    GB_CPU_EACH_LANE(other, members)
+      all->results[lane] |= (uint32_t)(all->values[other] == all->values[lane]) << other;
   }
 }
 
-static void perform(gb_cpu_warp_op op, warp_threads threads, uint32_t members) {
-  uint32_t common = common_result(op, threads, members);
-  for (uint32_t rest = members; rest;) {
-    int lane = (int)gb_cpu_pop_bit(&rest);
-    gb_cpu_thread *thread = threads[lane];
-    if (is_shuffle(op)) {
-      thread->result = shuffle(op, threads, members, lane);
-    } else if (op == GB_CPU_MATCH_ANY) {
-      thread->result = lanes_with(thread->value, threads, members);
-    } else {
-      thread->result = op == GB_CPU_ELECT ? lane == __builtin_ctz(members) : common;
-    }
+static void follow_states(gb_cpu_warp *warp, kind op, meeting *all, uint32_t members) {
+  uint8_t worst = 0;
+  GB_CPU_EACH_LANE(lane, members) {
+    for (int byte = 0; byte < 4; byte++) worst = gb_cpu_worst_state(worst, all->states[lane][byte]);
+  }
+  GB_CPU_EACH_LANE(lane, members) {
+    uint8_t *states = all->result_states[lane];
+    if (!is_shuffle(op)) memset(states, worst ? worst | GB_CPU_COMPUTED : 0, 4);
+    else if (members >> all->sources[lane] & 1) memcpy(states, all->states[all->sources[lane]], 4);
+    else memset(states, gb_cpu_origin_here(warp, "a lane that took no part in the shuffle"), 4);
   }
 }
 
-typedef struct rendezvous {
-  const char *name;
-  uint32_t site;
-  gb_cpu_warp_task *perform;
-  void *operands;
-} rendezvous;
-
-static const rendezvous *rendezvous_of(const gb_cpu_thread *lane) {
-  return (const rendezvous *)(uintptr_t)lane->value;
+static void take(gb_cpu_warp *warp, const operands *op, uint32_t lanes, meeting *all) {
+  gb_cpu_blend(all->values, gb_cpu_words(warp, op->value), lanes, 4);
+  if (is_shuffle(op->kind)) {
+    gb_cpu_blend(all->offsets, gb_cpu_words(warp, op->offset), lanes, 4);
+    gb_cpu_blend(all->clamps, gb_cpu_words(warp, op->clamp), lanes, 4);
+  }
+  if (all->has_states) gb_cpu_register_states(warp, op->value, lanes, 4, *all->states, 4);
 }
 
-void *gb_cpu_operands(const gb_cpu_thread *lane) { return rendezvous_of(lane)->operands; }
-
-void gb_cpu_rendezvous(const char *name, uint32_t site, gb_cpu_warp_task *perform, void *operands) {
-  rendezvous own = {name, site, perform, operands};
-  gb_cpu_warp(GB_CPU_MATRIX, UINT32_MAX, (uintptr_t)&own, 0, 0);
+static void give(gb_cpu_warp *warp, const operands *op, uint32_t lanes, const meeting *all,
+                 uint32_t members) {
+  if (op->result) gb_cpu_blend(gb_cpu_words(warp, op->result), all->results, lanes, 4);
+  if (op->flag) gb_cpu_blend(gb_cpu_words(warp, op->flag), all->flags, lanes, 4);
+  GB_CPU_EACH_LANE(lane, op->members ? lanes : 0) gb_cpu_words(warp, op->members)[lane] = members;
+  if (op->result && all->has_states)
+    gb_cpu_taint(warp, op->result, lanes, 4, *all->result_states, 4);
 }
 
-/* `members` are the lanes of a warp that have come to a GB_CPU_MATRIX. */
-static void perform_matrix_op(gb_cpu_thread *const *lanes, uint32_t members) {
-  const gb_cpu_thread *first = lanes[__builtin_ctz(members)];
-  const rendezvous *op = rendezvous_of(first);
-  if (members != UINT32_MAX) {
-    gb_cpu_fail(first, "ran %s with %d lanes; it needs all 32 of the warp", op->name,
-                __builtin_popcount(members));
-  }
-  for (uint32_t lane = 1; lane < GB_CPU_LANES; lane++) {
-    if (rendezvous_of(lanes[lane])->site == op->site) continue;
-    gb_cpu_fail(first, "ran %s while lane %u ran another %s; the whole warp must run the same one",
-                op->name, lane, rendezvous_of(lanes[lane])->name);
-  }
-  op->perform(lanes);
+static gb_cpu_action warp_operation;
+
+static bool waits_for(const gb_cpu_path *path, kind op, uint32_t mask) {
+  return path->wait == GB_CPU_AT_WARP_OP && path->key == mask && path->at->act == warp_operation &&
+         ((const operands *)path->at->operands)->kind == op;
 }
 
-/* Completes the operation that `thread` waits at, if all of its lanes are there. */
-static void try_complete(const gb_cpu_thread *thread) {
-  gb_cpu_block *block = thread->block;
-  uint32_t warp = thread->context.index / GB_CPU_LANES, members = thread->mask & block->live[warp];
-  if (members & ~block->at_warp_op[warp]) return;
-  warp_threads threads = &block->waiting[warp * GB_CPU_LANES];
-  for (uint32_t rest = members; rest;) {
-    const gb_cpu_thread *other = threads[gb_cpu_pop_bit(&rest)];
-    if (other->op != thread->op || other->mask != thread->mask) return;
+/* The running `lanes` complete it, for those that wait too. */
+static void perform(gb_cpu_warp *warp, const operands *op, uint32_t mask, uint32_t lanes,
+                    uint32_t members) {
+  meeting all;
+  bool is_whole = members == GB_CPU_ALL_LANES;
+  all.has_states =
+      gb_cpu_is_tainted(warp) || (!is_whole && warp->core->checks & GB_CPU_UNINITIALIZED);
+  if (all.has_states) memset(all.states, GB_CPU_DEFINED, sizeof all.states);
+  if (!is_whole) {
+    GB_CPU_EVERY_LANE(lane) all.values[lane] = all.offsets[lane] = all.clamps[lane] = UINT32_MAX;
   }
-  if (thread->op == GB_CPU_MATRIX) {
-    perform_matrix_op(threads, members);
+  if (op->kind == SYNC) {
+    gb_cpu_order_lanes(warp, members);
   } else {
-    perform((gb_cpu_warp_op)thread->op, threads, members);
+    take(warp, op, lanes, &all);
+    GB_CPU_EACH_PATH(path, warp) {
+      if (waits_for(path, op->kind, mask)) take(warp, path->at->operands, path->lanes, &all);
+    }
+    if (is_shuffle(op->kind)) shuffle(op->kind, &all);
+    else reduce(op->kind, &all, members);
+    if (all.has_states) follow_states(warp, op->kind, &all, members);
+    give(warp, op, lanes, &all, members);
   }
-  if (thread->core->shadow && thread->op == GB_CPU_SYNC) gb_cpu_order_lanes(thread, members);
-  block->at_warp_op[warp] &= ~members;
-  gb_cpu_wake(block, warp, members);
+  GB_CPU_EACH_PATH(path, warp) {
+    if (!waits_for(path, op->kind, mask)) continue;
+    give(warp, path->at++->operands, path->lanes, &all, members);
+    path->wait = GB_CPU_READY;
+  }
 }
 
-uint64_t gb_cpu_warp(gb_cpu_warp_op op, uint32_t mask, uint64_t value, uint32_t offset,
-                     uint32_t clamp) {
-  gb_cpu_thread *thread = gb_cpu_running();
-  uint32_t lane = thread->context.index % GB_CPU_LANES;
-  if (!(mask >> lane & 1)) {
-    /* gpu.shuffle allows lanes past its width, and gives them an unspecified value and false. */
-    if (is_shuffle(op)) return UINT32_MAX;
-    gb_cpu_fail(thread, "lane %u ran a warp operation whose mask, 0x%08x, leaves it out", lane,
-                mask);
+/* gpu.shuffle allows lanes past its width, and gives them an unspecified value and false. */
+static void leave_out(gb_cpu_warp *warp, const operands *op, uint32_t mask, uint32_t lanes) {
+  GB_CPU_EACH_LANE(lane, lanes) {
+    if (!is_shuffle(op->kind))
+      gb_cpu_fail(warp, lane, "lane %u ran a warp operation whose mask, 0x%08x, leaves it out",
+                  lane, mask);
+    gb_cpu_words(warp, op->result)[lane] = gb_cpu_words(warp, op->value)[lane];
+    gb_cpu_words(warp, op->flag)[lane] = 0;
   }
-  thread->op = op;
-  thread->mask = mask;
-  thread->value = value;
-  thread->offset = offset;
-  thread->clamp = clamp;
-  thread->block->at_warp_op[thread->context.index / GB_CPU_LANES] |= 1u << lane;
-  gb_cpu_park(thread, GB_CPU_AT_WARP_OP);
-  try_complete(thread);
-  gb_cpu_pause(thread);
-  return thread->result;
+  if (lanes && warp->core->checks & GB_CPU_UNINITIALIZED)
+    gb_cpu_taint_lanes(warp, op->result, 4, lanes, lanes,
+                       gb_cpu_origin_here(warp, "a shuffle whose mask leaves it out"));
 }
 
-void gb_cpu_leave_warp(gb_cpu_thread *thread) {
-  gb_cpu_block *block = thread->block;
-  uint32_t warp = thread->context.index / GB_CPU_LANES;
-  for (uint32_t rest = block->at_warp_op[warp]; rest; rest &= block->at_warp_op[warp]) {
-    try_complete(block->waiting[warp * GB_CPU_LANES + gb_cpu_pop_bit(&rest)]);
+static void warp_operation(gb_cpu_warp *warp, const void *given, uint32_t lanes) {
+  const operands *op = given;
+  const gb_u32 *masks = gb_cpu_words(warp, op->mask);
+  bool leaves = false;
+  while (lanes) {
+    uint32_t mask = masks[gb_cpu_first(lanes)];
+    _Alignas(32) uint32_t is_same[GB_CPU_LANES];
+    GB_CPU_EVERY_LANE(lane) is_same[lane] = -(uint32_t)(masks[lane] == mask);
+    uint32_t group = gb_cpu_ballot(is_same) & lanes;
+    lanes &= ~group;
+    leave_out(warp, op, mask, group & ~mask);
+    uint32_t members = mask & (warp->live | (op->awaits_returned ? warp->returned : 0));
+    uint32_t present = group &= mask;
+    GB_CPU_EACH_PATH(path, warp) present |= waits_for(path, op->kind, mask) ? path->lanes : 0;
+    if (!group) continue;
+    if (present == members) perform(warp, op, mask, group, members);
+    else gb_cpu_park(warp, group, GB_CPU_AT_WARP_OP, mask);
+    leaves |= group != members;
   }
+  if (leaves) gb_cpu_leave_path(warp);
 }
+
+static void active_mask(gb_cpu_warp *warp, const void *result, uint32_t lanes) {
+  GB_CPU_EACH_LANE(lane, lanes) gb_cpu_words(warp, *(const gb_cpu_register *)result)[lane] = lanes;
+}
+
+const gb_cpu_operation gb_cpu_warp_actions[] = {
+    GB_CPU_ACTS(warp_operation), GB_CPU_ACTS(active_mask), {0}};

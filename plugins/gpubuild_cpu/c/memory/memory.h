@@ -10,23 +10,37 @@
 
 #include "gpubuild/driver.h"
 
-/* Each byte of memory that nothing has written: a NaN in every float type, and -1 as an integer. */
-enum { GB_CPU_POISON = 0xFF };
+/* Memory that nothing has written holds a NaN of every float type: bytes of 0xFF, or if its use is
+ * checked, a word that data is unlikely to hold. */
+#define GB_CPU_UNWRITTEN_WORD 0xFFFDFFF9u
+void gb_cpu_poison(void *data, size_t bytes);
 
 typedef enum gb_cpu_origin {
   GB_CPU_ALLOCATED,
   GB_CPU_REGISTERED,
   GB_CPU_HEAP, /* from malloc in a kernel */
+  GB_CPU_VARIABLE,
+  GB_CPU_CONSTANT,
 } gb_cpu_origin;
+
+/* What the sanitizer keeps for a region starts with this. */
+typedef struct gb_cpu_attachment {
+  void (*destroy)(struct gb_cpu_attachment *attachment);
+} gb_cpu_attachment;
 
 typedef struct gb_cpu_region {
   uintptr_t address;
-  size_t bytes;
+  size_t bytes; /* with the padding that a GPU forgives accesses to */
   char *data;
   gb_memory kind;
   gb_cpu_origin origin;
   bool claimed;
   atomic_uint references; /* the table is one */
+
+  /* Other libraries, which may be of an older release, share only the members above. */
+  size_t first, end; /* the bytes that were asked for */
+  atomic_bool is_lent;
+  gb_cpu_attachment *_Atomic attachment;
 } gb_cpu_region;
 
 static inline bool gb_cpu_is_device_address(uintptr_t address) { return address >> 55 == 1; }
@@ -41,7 +55,7 @@ static inline gb_status gb_cpu_no_memory(gb_error *error) {
 
 /* NULL if memory runs out. */
 void *gb_cpu_allocate(gb_memory kind, gb_cpu_origin origin, size_t bytes);
-gb_status gb_cpu_register(void *data, size_t bytes, gb_error *error);
+gb_status gb_cpu_pin(void *data, size_t bytes, gb_error *error);
 
 /* Giving memory back takes two steps, as a stream may come between them. Only the first claim of
  * the address at which a region starts finds it. */
@@ -51,7 +65,7 @@ void gb_cpu_empty_heap(void);
 
 /* The region around `address`, or NULL. Its data stays until it is released, even if removed.
  * gb_cpu_retain also finds the device memory of other libraries in the process. */
-gb_cpu_region *gb_cpu_retain(uintptr_t address);
+gb_cpu_region *gb_cpu_retain(uintptr_t address, bool *is_own);
 gb_cpu_region *gb_cpu_retain_own(uintptr_t address);
 void gb_cpu_release(gb_cpu_region *region);
 
@@ -60,10 +74,6 @@ gb_memory gb_cpu_locate(uintptr_t address);
 /* Says what is wrong with an access that starts at `address` and lies in no region. */
 void gb_cpu_explain(uintptr_t address, char *text, size_t size);
 
-/* Storage that is aligned to 256 bytes and full of GB_CPU_POISON. */
+/* Poisoned storage that is aligned to 256 bytes. */
 char *gb_cpu_storage_take(size_t bytes);
 void gb_cpu_storage_give(char *data, size_t bytes);
-
-/* transfer.c: copies and fills, done at once. */
-gb_status gb_cpu_copy(const gb_transfer *transfer, gb_error *error);
-gb_status gb_cpu_fill(const gb_transfer *transfer, uint32_t word, gb_error *error);

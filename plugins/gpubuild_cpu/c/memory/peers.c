@@ -6,7 +6,7 @@
 
 #include "memory.h"
 
-/* The type of the note names the layout of gb_cpu_region and the source of its storage. */
+/* The type of the note names the shared members of gb_cpu_region and the source of its storage. */
 #define NOTE_TYPE 1
 #define NOTE_NAME "gpubuild-cpu"
 #define TEXT_OF(macro) QUOTED(macro)
@@ -17,9 +17,16 @@ __asm__(".pushsection .note.gpubuild.cpu,\"a\",%note\n"
         ".long 2f - 1f, 4, " TEXT_OF(NOTE_TYPE) "\n"
                                                 "1: .asciz \"" NOTE_NAME "\"\n"
                                                 "2: .p2align 2\n"
-                                                ".hidden gb_cpu_retain_own\n"
-                                                ".long gb_cpu_retain_own - .\n"
+                                                ".hidden gb_cpu_lend\n"
+                                                ".long gb_cpu_lend - .\n"
                                                 ".popsection\n");
+
+/* The sanitizer does not see what another library writes. */
+gb_cpu_region *gb_cpu_lend(uintptr_t address) {
+  gb_cpu_region *region = gb_cpu_retain_own(address);
+  if (region) region->is_lent = true;
+  return region;
+}
 
 typedef struct query {
   uintptr_t address;
@@ -51,8 +58,9 @@ static int ask_object(struct dl_phdr_info *object, size_t size, void *asked) {
   return ((query *)asked)->region != NULL;
 }
 
-gb_cpu_region *gb_cpu_retain(uintptr_t address) {
+gb_cpu_region *gb_cpu_retain(uintptr_t address, bool *is_own) {
   query asked = {address, gb_cpu_retain_own(address)};
+  *is_own = asked.region != NULL;
   if (!asked.region && gb_cpu_is_device_address(address)) dl_iterate_phdr(ask_object, &asked);
   return asked.region;
 }

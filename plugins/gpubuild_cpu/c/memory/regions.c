@@ -4,9 +4,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "../host/checks.h"
 #include "memory.h"
 
 enum { PADDING = 256, HEAP_PADDING = 16, REMEMBERED = 64, NEAR = 1 << 24 };
+enum { MAX_QUARANTINED = 16 << 20 };
 
 /* As on an H100, with CUDA's default limit for malloc in kernels. */
 static const size_t CAPACITY = (size_t)80 << 30, HEAP_CAPACITY = 8 << 20;
@@ -17,6 +19,8 @@ static struct {
   size_t used, heap_used;
   unsigned allocations, removals;
   gb_cpu_region removed[REMEMBERED]; /* the latest, to name a use after free as one */
+  /* An address that the host shares has no tag, so checks keep it from being used again at once. */
+  gb_cpu_region *quarantined[REMEMBERED];
 } table = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 /* Regions that overlap are equal. */
@@ -48,6 +52,7 @@ void *gb_cpu_allocate(gb_memory kind, gb_cpu_origin origin, size_t bytes) {
   size_t capacity = origin == GB_CPU_HEAP ? HEAP_CAPACITY : CAPACITY;
   size_t padding = origin == GB_CPU_HEAP ? HEAP_PADDING : PADDING;
   if (bytes > capacity) return NULL;
+  size_t asked = bytes;
   bytes = bytes ? (bytes + padding - 1) / padding * padding : padding;
   gb_cpu_region *region = malloc(sizeof *region);
   char *data = region ? gb_cpu_storage_take(bytes) : NULL;
@@ -58,7 +63,7 @@ void *gb_cpu_allocate(gb_memory kind, gb_cpu_origin origin, size_t bytes) {
   uintptr_t address = (uintptr_t)data;
   pthread_mutex_lock(&table.lock);
   if (kind == GB_MEMORY_DEVICE) address |= (uintptr_t)(0x81 + table.allocations++ % 126) << 48;
-  *region = (gb_cpu_region){address, bytes, data, kind, origin, .references = 1};
+  *region = (gb_cpu_region){address, bytes, data, kind, origin, .references = 1, .end = asked};
   bool inserted = *usage_of(origin) + bytes <= capacity && insert(region);
   pthread_mutex_unlock(&table.lock);
   if (inserted) return (void *)address;
@@ -66,7 +71,7 @@ void *gb_cpu_allocate(gb_memory kind, gb_cpu_origin origin, size_t bytes) {
   return NULL;
 }
 
-gb_status gb_cpu_register(void *data, size_t bytes, gb_error *error) {
+gb_status gb_cpu_pin(void *data, size_t bytes, gb_error *error) {
   uintptr_t address = (uintptr_t)data;
   if (!data || !bytes || gb_cpu_is_device_address(address)) {
     return gb_error_set(error, GB_DEVICE_ERROR,
@@ -74,8 +79,8 @@ gb_status gb_cpu_register(void *data, size_t bytes, gb_error *error) {
   }
   gb_cpu_region *region = malloc(sizeof *region);
   if (!region) return gb_cpu_no_memory(error);
-  *region =
-      (gb_cpu_region){address, bytes, data, GB_MEMORY_PINNED, GB_CPU_REGISTERED, .references = 1};
+  *region = (gb_cpu_region){address,           bytes,           data,        GB_MEMORY_PINNED,
+                            GB_CPU_REGISTERED, .references = 1, .end = bytes};
   pthread_mutex_lock(&table.lock);
   bool inserted = insert(region);
   pthread_mutex_unlock(&table.lock);
@@ -99,10 +104,14 @@ gb_cpu_region *gb_cpu_claim(const void *address, gb_cpu_origin origin) {
 static void erase(gb_cpu_region *region) {
   tdelete(region, &table.tree, compare);
   if (region->origin != GB_CPU_REGISTERED) *usage_of(region->origin) -= region->bytes;
-  if (region->kind == GB_MEMORY_DEVICE) {
-    table.removed[table.removals++ % REMEMBERED] =
-        (gb_cpu_region){.address = region->address, .bytes = region->bytes};
-  }
+  if (region->origin == GB_CPU_REGISTERED) return;
+  unsigned slot = table.removals++ % REMEMBERED;
+  table.removed[slot] = (gb_cpu_region){.address = region->address, .bytes = region->bytes};
+  if (table.quarantined[slot]) gb_cpu_release(table.quarantined[slot]);
+  bool is_kept = gb_cpu_checks() & GB_CPU_BOUNDS && region->kind != GB_MEMORY_DEVICE &&
+                 region->bytes <= MAX_QUARANTINED;
+  table.quarantined[slot] = is_kept ? region : NULL;
+  region->references += is_kept;
 }
 
 void gb_cpu_remove(gb_cpu_region *region) {
@@ -141,6 +150,7 @@ gb_cpu_region *gb_cpu_retain_own(uintptr_t address) {
 
 void gb_cpu_release(gb_cpu_region *region) {
   if (--region->references) return;
+  if (region->attachment) region->attachment->destroy(region->attachment);
   if (region->origin != GB_CPU_REGISTERED) gb_cpu_storage_give(region->data, region->bytes);
   free(region);
 }
@@ -153,8 +163,9 @@ static bool was_removed(uintptr_t address) {
 }
 
 static const gb_cpu_region *near(uintptr_t address) {
-  const gb_cpu_region *region = overlapping(address - NEAR, NEAR + 1);
-  return region ? region : overlapping(address, NEAR);
+  size_t reach = gb_cpu_is_device_address(address) ? NEAR : PADDING;
+  const gb_cpu_region *region = overlapping(address - reach, reach + 1);
+  return region ? region : overlapping(address, reach);
 }
 
 /* A device address that is no longer good is reported, with the reason, by whatever uses it. */
@@ -162,6 +173,9 @@ gb_memory gb_cpu_locate(uintptr_t address) {
   if (gb_cpu_is_device_address(address)) return GB_MEMORY_DEVICE;
   pthread_mutex_lock(&table.lock);
   const gb_cpu_region *region = overlapping(address, 1);
+  for (gb_cpu_region **old = table.quarantined; !region && old < table.quarantined + REMEMBERED;
+       old++)
+    if (*old && address - (*old)->address < (*old)->bytes) region = *old;
   gb_memory kind = region ? region->kind : GB_MEMORY_HOST;
   pthread_mutex_unlock(&table.lock);
   return kind;
@@ -171,15 +185,16 @@ void gb_cpu_explain(uintptr_t address, char *text, size_t size) {
   bool on_device = gb_cpu_is_device_address(address);
   pthread_mutex_lock(&table.lock);
   const gb_cpu_region *region = overlapping(address, 1);
-  if (!region && on_device) region = near(address);
+  if (!region && address >= PADDING) region = near(address);
   if (was_removed(address) && !overlapping(address, 1)) {
     snprintf(text, size, "that memory has been freed");
   } else if (region) {
     snprintf(text, size, "out of bounds, at offset %lld of %s %zu bytes",
-             (long long)(address - region->address),
+             (long long)(address - region->address - region->first),
              region->origin == GB_CPU_REGISTERED ? "a registered range of"
-                                                 : "an allocation padded to",
-             region->bytes);
+             : region->origin >= GB_CPU_VARIABLE ? "a variable of"
+                                                 : "an allocation of",
+             region->end - region->first);
   } else if (on_device) {
     snprintf(text, size, "no allocation is there; the address is out of bounds or was freed");
   } else if (address < 65536) {

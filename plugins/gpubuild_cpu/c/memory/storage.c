@@ -4,11 +4,22 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "../host/checks.h"
 #include "memory.h"
 
 /* Filling a large allocation would commit pages that the program may never touch. It is tiled with
  * copy-on-write views of one filled file instead. */
 enum { LARGE = 128 << 20, TILE = 16 << 20 };
+
+void gb_cpu_poison(void *data, size_t bytes) {
+  if (!(gb_cpu_checks() & GB_CPU_UNINITIALIZED)) {
+    memset(data, 0xFF, bytes);
+    return;
+  }
+  const uint32_t word = GB_CPU_UNWRITTEN_WORD;
+  for (size_t at = 0; at < bytes / 4; at++) memcpy((char *)data + 4 * at, &word, 4);
+  memcpy((char *)data + bytes / 4 * 4, &word, bytes % 4);
+}
 
 static size_t whole_tiles(size_t bytes) { return (bytes + TILE - 1) / TILE * TILE; }
 
@@ -16,7 +27,7 @@ static bool fill_file(int file) {
   if (ftruncate(file, TILE) != 0) return false;
   void *view = mmap(NULL, TILE, PROT_WRITE, MAP_SHARED, file, 0);
   if (view == MAP_FAILED) return false;
-  memset(view, GB_CPU_POISON, TILE);
+  gb_cpu_poison(view, TILE);
   munmap(view, TILE);
   return true;
 }
@@ -37,7 +48,9 @@ static char *map_tiles(int file, size_t bytes) {
 char *gb_cpu_storage_take(size_t bytes) {
   if (bytes < LARGE) {
     void *data;
-    return posix_memalign(&data, 256, bytes) == 0 ? memset(data, GB_CPU_POISON, bytes) : NULL;
+    if (posix_memalign(&data, 256, bytes) != 0) return NULL;
+    gb_cpu_poison(data, bytes);
+    return data;
   }
   int file = memfd_create("gpubuild-poison", MFD_CLOEXEC);
   if (file < 0) return NULL;

@@ -1,37 +1,26 @@
-/* Puts the accesses of a warp's lanes together into requests, and counts what each costs.
- *
- * A request is one instruction, for the lanes that reach it through the same calls and loop
- * iterations. A vector counts in pieces as wide as its declared alignment, and a subgroup_mma tile
- * as rows of 16 bytes. */
-#include <stdlib.h>
+#include "coalescing.h"
 
-#include "sanitizer.h"
+enum { SECTOR = 32, BANKS = 32, WORD = 4 };
 
-enum { SECTOR = 32, BANKS = 32, WORD = 4, FIRST_CAPACITY = 1024 };
-
-typedef struct request {
-  uint64_t key;
-  uint32_t lanes, last; /* `last` is the index of its latest part */
-} request;
-
-/* Parts come nearly in order, which suits an insertion sort. */
-static void sort_by_address(const gb_cpu_lane_access **parts, uint32_t count) {
-  for (uint32_t next = 1; next < count; next++) {
-    const gb_cpu_lane_access *part = parts[next];
-    uint32_t at = next;
-    for (; at && parts[at - 1]->address > part->address; at--) parts[at] = parts[at - 1];
-    parts[at] = part;
+/* Addresses come nearly in order, which suits an insertion sort. */
+static uint32_t sort_addresses(const gb_cpu_access *access, uint32_t lanes, uint64_t *sorted) {
+  uint32_t count = 0;
+  GB_CPU_EACH_LANE(lane, lanes) {
+    uint32_t at = count++;
+    for (; at && sorted[at - 1] > access->addresses[lane]; at--) sorted[at] = sorted[at - 1];
+    sorted[at] = access->addresses[lane];
   }
+  return count;
 }
 
-static void count_sectors(gb_counts *counts, const gb_cpu_lane_access **parts, uint32_t count) {
-  uintptr_t covered = 0, next_sector = 0, bytes = 0;
-  for (uint32_t at = 0; at < count; at++) {
-    uintptr_t start = parts[at]->address, end = start + parts[at]->bytes;
+static void count_sectors(gb_counts *counts, const gb_cpu_access *access, uint32_t lanes) {
+  uint64_t sorted[GB_CPU_LANES], covered = 0, next_sector = 0, bytes = 0;
+  for (uint32_t at = 0, count = sort_addresses(access, lanes, sorted); at < count; at++) {
+    uint64_t start = sorted[at], end = start + access->bytes;
     if (end <= covered) continue;
     bytes += end - (start > covered ? start : covered);
     covered = end;
-    uintptr_t first = start / SECTOR > next_sector ? start / SECTOR : next_sector;
+    uint64_t first = start / SECTOR > next_sector ? start / SECTOR : next_sector;
     next_sector = (end - 1) / SECTOR + 1;
     counts->transactions += next_sector - first;
   }
@@ -40,98 +29,59 @@ static void count_sectors(gb_counts *counts, const gb_cpu_lane_access **parts, u
 
 /* A wavefront serves one word of each bank, to any number of lanes. Accesses of 8 bytes are served
  * by half warps and those of 16 by quarter warps, and lanes conflict only within one. */
-static void count_conflicts(gb_counts *counts, const gb_cpu_lane_access **parts, uint32_t count) {
-  uint32_t phases = parts[0]->width > WORD ? parts[0]->width / WORD : 1;
-  uint8_t depths[4][BANKS] = {{0}}, deepest[4] = {0};
-  uintptr_t next_word[4] = {0};
-  for (uint32_t at = 0; at < count; at++) {
-    uint32_t phase = parts[at]->lane * phases / GB_CPU_LANES;
-    uintptr_t word = parts[at]->address / WORD;
-    if (word < next_word[phase]) word = next_word[phase];
-    for (; word * WORD < parts[at]->address + parts[at]->bytes; word++) {
-      uint8_t depth = ++depths[phase][word % BANKS];
-      if (depth > deepest[phase]) deepest[phase] = depth;
-    }
-    next_word[phase] = word;
-  }
+static void count_conflicts(gb_counts *counts, const gb_cpu_access *access, uint32_t lanes) {
+  uint32_t served = access->bytes > WORD ? GB_CPU_LANES * WORD / access->bytes : GB_CPU_LANES;
   counts->shared_accesses++;
-  for (uint32_t phase = 0; phase < phases; phase++) {
-    if (deepest[phase]) counts->bank_conflicts += deepest[phase] - 1u;
-  }
-}
-
-/* Those that do not exist, have ended, or wait at a barrier for the lanes that are still going. */
-static uint32_t absent_lanes(const gb_cpu_core *core, uint32_t warp) {
-  const gb_cpu_block *block = &core->blocks[warp / core->shadow->warps_per_block];
-  uint32_t within = warp % core->shadow->warps_per_block;
-  uint32_t lanes = core->shadow->warps[warp].returned | ~block->live[within];
-  for (uint32_t lane = 0; lane < GB_CPU_LANES; lane++) {
-    const gb_cpu_thread *thread = block->waiting[within * GB_CPU_LANES + lane];
-    if (thread && thread->wait == GB_CPU_AT_BARRIER) lanes |= 1u << lane;
-  }
-  return lanes;
-}
-
-/* A lane comes to one request twice only in a loop with several entries. That starts another. */
-static request *request_for(request *table, size_t size, const gb_cpu_lane_access *part) {
-  uint64_t key = part->request + part->is_shared;
-  for (size_t at = (key >> 20) & (size - 1);; at = (at + 1) & (size - 1)) {
-    if (!table[at].lanes) table[at].key = key;
-    if (table[at].key == key && !(table[at].lanes >> part->lane & 1)) return &table[at];
-  }
-}
-
-bool gb_cpu_count_requests(gb_cpu_core *core, uint32_t warp, bool all) {
-  gb_cpu_shadow_warp *shadowed = &core->shadow->warps[warp];
-  uint32_t count = shadowed->part_count, absent = all ? UINT32_MAX : absent_lanes(core, warp);
-  if (!count) return true;
-  size_t size = 2;
-  while (size < count + (size_t)count / 4) size *= 2;
-  request *table = calloc(1, size * sizeof *table + count * sizeof(uint32_t));
-  if (!table) return false;
-  uint32_t *earlier = (uint32_t *)(table + size);
-  for (uint32_t at = 0; at < count; at++) {
-    request *joined = request_for(table, size, &shadowed->parts[at]);
-    earlier[at] = joined->last;
-    joined->last = at;
-    joined->lanes |= 1u << shadowed->parts[at].lane;
-  }
-  for (const request *next = table; next < table + size; next++) {
-    if (!next->lanes || ~(next->lanes | absent)) continue;
-    const gb_cpu_lane_access *parts[GB_CPU_LANES];
-    uint32_t lanes = (uint32_t)__builtin_popcount(next->lanes);
-    for (uint32_t left = lanes, at = next->last; left; at = earlier[at]) {
-      parts[--left] = &shadowed->parts[at];
+  for (uint32_t first = 0; first < GB_CPU_LANES; first += served) {
+    uint64_t sorted[GB_CPU_LANES], word = 0;
+    uint8_t depths[BANKS] = {0}, deepest = 1;
+    uint32_t phase = lanes & GB_CPU_ALL_LANES >> (GB_CPU_LANES - served) << first;
+    for (uint32_t at = 0, count = sort_addresses(access, phase, sorted); at < count; at++) {
+      if (word < sorted[at] / WORD) word = sorted[at] / WORD;
+      for (; word * WORD < sorted[at] + access->bytes; word++)
+        if (++depths[word % BANKS] > deepest) deepest++;
     }
-    sort_by_address(parts, lanes);
-    const gb_cpu_lane_access *last = &shadowed->parts[next->last];
-    gb_counts *counts = &core->shadow->counts[last->place];
-    (last->is_shared ? count_conflicts : count_sectors)(counts, parts, lanes);
-    for (uint32_t left = lanes, at = next->last; left--; at = earlier[at]) {
-      shadowed->parts[at].bytes = 0;
+    counts->bank_conflicts += deepest - 1u;
+  }
+}
+
+void gb_cpu_count(const gb_cpu_access *access, uint32_t lanes, bool is_shared) {
+  const gb_cpu_warp *warp = access->warp;
+  gb_counts *counts = &warp->core->shadow->counts[gb_cpu_site_of(warp, warp->at)->place_number];
+  if (!is_shared) count_sectors(counts, access, lanes);
+  else if (!(access->kind & GB_CPU_PROXY)) count_conflicts(counts, access, lanes);
+}
+
+static void add(gb_counts *total, const gb_counts *counts) {
+  total->transactions += counts->transactions;
+  total->fewest_transactions += counts->fewest_transactions;
+  total->shared_accesses += counts->shared_accesses;
+  total->bank_conflicts += counts->bank_conflicts;
+}
+
+void gb_cpu_collect_counts(gb_cpu_core *core) {
+  pthread_mutex_lock(&core->launch->executor->lock);
+  for (uint32_t place = 0; place < core->kernel->module->string_count; place++)
+    add(&core->launch->by_place[place], &core->shadow->counts[place]);
+  pthread_mutex_unlock(&core->launch->executor->lock);
+}
+
+gb_status gb_cpu_report_counts(const gb_cpu_launch *launch) {
+  const gb_cpu_kernel *kernel = launch->grid->kernel;
+  gb_counts total = {0};
+  uint64_t max_wasted = 0, max_conflicts = 0;
+  for (uint32_t place = 0; place < kernel->module->string_count; place++) {
+    const gb_counts *counts = &launch->by_place[place];
+    const char *name = kernel->module->strings[place];
+    add(&total, counts);
+    if (counts->transactions - counts->fewest_transactions > max_wasted) {
+      max_wasted = counts->transactions - counts->fewest_transactions;
+      total.worst_transactions_at = *name ? name : kernel->name;
+    }
+    if (counts->bank_conflicts > max_conflicts) {
+      max_conflicts = counts->bank_conflicts;
+      total.worst_conflicts_at = *name ? name : kernel->name;
     }
   }
-  free(table);
-  shadowed->part_count = 0;
-  for (uint32_t at = 0; at < count; at++) {
-    if (shadowed->parts[at].bytes) shadowed->parts[shadowed->part_count++] = shadowed->parts[at];
-  }
-  return true;
-}
-
-void gb_cpu_add_lane_access(gb_cpu_thread *thread, gb_cpu_lane_access part) {
-  uint32_t number = gb_cpu_number(thread);
-  gb_cpu_shadow_warp *warp = &thread->core->shadow->warps[number / GB_CPU_LANES];
-  if (warp->part_count == warp->part_capacity) {
-    if (!gb_cpu_count_requests(thread->core, number / GB_CPU_LANES, false))
-      gb_cpu_check_allocation(NULL);
-    if (warp->part_count >= warp->part_capacity / 2) {
-      uint32_t capacity = warp->part_capacity ? warp->part_capacity * 2 : FIRST_CAPACITY;
-      warp->parts =
-          gb_cpu_check_allocation(capacity ? realloc(warp->parts, capacity * sizeof part) : NULL);
-      warp->part_capacity = capacity;
-    }
-  }
-  part.lane = number % GB_CPU_LANES;
-  warp->parts[warp->part_count++] = part;
+  return gb_trace_counts("cpu", kernel->name, &total, launch->error);
 }

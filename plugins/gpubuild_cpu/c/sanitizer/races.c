@@ -1,127 +1,263 @@
-/* Finds two accesses to one byte of shared memory, not both reads or both atomic, that nothing
- * orders. It does not depend on the order in which the threads happened to run.
- *
- * Accesses are ordered by block and cluster barriers, nvvm.bar.warp.sync, a warp's matrix loads and
- * stores, and atomics that release and acquire. Shuffles order nothing, as in CUDA. An async copy
- * writes until its own thread has waited for it. Two plain writes race even with equal values. */
+#include "races.h"
+
 #include <stdio.h>
-#include <stdlib.h>
 
-#include "sanitizer.h"
+/* Held during a visit, so that cells can take references without counting each. */
+enum { RESERVE = 1 << 30 };
 
-#define IN_FLIGHT UINT64_MAX
+/* The planes of cells. A plain write in the last two had the value of the one that replaced it. */
+enum { WRITE, LATEST, FARTHEST };
 
-static const char *verb(uint32_t access) {
-  switch (access) {
-  case GB_CPU_WRITE: return "wrote";
-  case GB_CPU_ASYNC_WRITE: return "copied to";
-  case GB_CPU_ATOMIC_WRITE: return "atomically wrote";
-  case GB_CPU_ATOMIC_READ: return "atomically read";
-  default: return "read";
-  }
+static uint32_t number_of(uint32_t cell) { return cell >> GB_CPU_RECORD_SHIFT; }
+static uint32_t lane_of(uint32_t cell) { return cell % GB_CPU_LANES; }
+
+/* How far apart the threads are that made the same access: 0 for one thread, or a distance. */
+static uint32_t spread_of(uint32_t cell) { return cell >> GB_CPU_SPREAD_SHIFT & 3; }
+
+static bool is_plain_write(uint32_t kind) {
+  return (kind & (GB_CPU_WRITES | GB_CPU_STRONG)) == GB_CPU_WRITES;
 }
 
-static bool is_atomic(uint32_t access) {
-  return access == GB_CPU_ATOMIC_READ || access == GB_CPU_ATOMIC_WRITE;
-}
-
-static _Noreturn void fail(const gb_cpu_thread *thread, gb_cpu_epoch now, gb_cpu_epoch earlier) {
-  const gb_cpu_core *core = thread->core;
-  const char *const *places = core->grid->function->module->places;
-  uint32_t per_block = core->shadow->warps_per_block * GB_CPU_LANES;
-  const gb_cpu_block *block = &core->blocks[earlier.thread / per_block];
-  const uint16_t *tid = core->tids[earlier.thread % per_block].axes;
-  const uint32_t *ctaid = block->registers.ctaid;
-  char of_block[64] = "";
-  if (block != thread->block)
-    snprintf(of_block, sizeof of_block, " of block [%u,%u,%u]", ctaid[0], ctaid[1], ctaid[2]);
-  gb_cpu_fail(thread, "race on shared memory: it %s at %s what thread [%u,%u,%u]%s %s at %s, %s",
-              verb(now.access), places[now.place], tid[0], tid[1], tid[2], of_block,
-              verb(earlier.access), places[earlier.place],
-              earlier.time == IN_FLIGHT ? "before that copy was waited for"
-                                        : "with no barrier between");
-}
-
-static void check(const gb_cpu_thread *thread, gb_cpu_epoch now, gb_cpu_epoch earlier) {
-  if (is_atomic(now.access) && is_atomic(earlier.access)) return;
-  if (earlier.time == IN_FLIGHT ||
-      !gb_cpu_happens_before(thread->core->shadow, earlier, now.thread))
-    fail(thread, now, earlier);
-}
-
-/* Keeps the latest, and the one that the fewest ways of synchronising would order with it. */
-static void remember(const gb_cpu_shadow *shadow, gb_cpu_epoch pair[2], gb_cpu_epoch now) {
-  bool other_warp = pair[0].thread / GB_CPU_LANES != now.thread / GB_CPU_LANES;
-  if (!gb_cpu_happens_before(shadow, pair[0], now.thread) &&
-      (other_warp || gb_cpu_happens_before(shadow, pair[1], now.thread))) {
-    pair[1] = pair[0];
-  }
-  pair[0] = now;
-}
-
-static void visit(const gb_cpu_thread *thread, gb_cpu_cell *cell, gb_cpu_epoch now) {
-  check(thread, now, cell->write);
-  for (int at = 0; at < 2; at++) {
-    check(thread, now, cell->updates[at]);
-    if (now.access >= GB_CPU_WRITE) check(thread, now, cell->reads[at]);
-  }
-  if (now.access == GB_CPU_WRITE || now.access == GB_CPU_ASYNC_WRITE) {
-    cell->write = now;
+static void judge(const gb_cpu_visit *visit, uint32_t number, gb_cpu_verdict *verdict) {
+  const gb_cpu_record *other = gb_cpu_record_at(number), *own = visit->own;
+  const gb_cpu_warp *warp = visit->warp;
+  uint32_t horizon = warp ? warp->shadow->clock[GB_CPU_HORIZON] : 0, stamp = other->far;
+  *verdict = (gb_cpu_verdict){number, GB_CPU_CONCURRENT, 3, other->kind, .time = other->time};
+  bool is_ordered;
+  if (warp && other->cluster == own->cluster) {
+    bool is_own = other->agent == gb_cpu_agent(warp) && verdict->time != GB_CPU_IN_FLIGHT;
+    verdict->distance = other->agent == own->agent ? 1 : 2;
+    verdict->order = is_own ? GB_CPU_BY_LANE : GB_CPU_CONCURRENT;
+    verdict->lacks_proxy_fence = own->kind == (GB_CPU_ASYNC | GB_CPU_PROXY) &&
+                                 other->kind == GB_CPU_WRITES && !visit->shadow->is_global &&
+                                 verdict->time > warp->core->shadow->proxy_fenced[other->agent];
+    is_ordered = verdict->time <= warp->shadow->clock[other->agent];
+    stamp = other->near;
   } else {
-    remember(thread->core->shadow, now.access >= GB_CPU_WRITE ? cell->updates : cell->reads, now);
+    is_ordered = other == own || other->stream == GB_CPU_ORDERED_STREAMS ||
+                 other->sequence <= visit->order->after[other->stream];
   }
+  if (is_ordered || (stamp && stamp <= horizon)) verdict->order = GB_CPU_ORDERED;
+  uint32_t either = own->kind | other->kind;
+  bool are_atomic = own->kind & other->kind & GB_CPU_STRONG &&
+                    !(either & GB_CPU_NEAR && verdict->distance == 3);
+  verdict->conflicts = either & GB_CPU_WRITES && !are_atomic;
 }
 
-/* The cell at `*offset`, which moves past the bytes that the cell stands for. */
-static gb_cpu_cell *next_cell(gb_cpu_shadow *shadow, size_t *offset, size_t end) {
-  gb_cpu_cell *word = &shadow->cells[*offset / 4];
-  if (!word->is_split && *offset % 4 == 0 && end - *offset >= 4) {
-    *offset += 4;
-    return word;
-  }
-  for (size_t byte = 1; !word->is_split && byte < 4; byte++) word[byte * shadow->words] = *word;
-  word->is_split = true;
-  return &word[(*offset)++ % 4 * shadow->words];
+GB_CPU_INLINE const gb_cpu_verdict *verdict_on(gb_cpu_visit *visit, int plane, uint32_t cell) {
+  gb_cpu_verdict *verdict = &visit->verdicts[plane];
+  if (verdict->number == number_of(cell)) return verdict;
+  if (cell) judge(visit, number_of(cell), verdict);
+  else *verdict = (gb_cpu_verdict){0};
+  return verdict;
 }
 
-static void keep_copy(gb_cpu_shadow_thread *issuer, size_t offset, size_t bytes) {
-  if (issuer->copy_count == issuer->copy_capacity) {
-    uint32_t capacity = issuer->copy_capacity * 2 + 16;
-    issuer->copies =
-        gb_cpu_check_allocation(realloc(issuer->copies, capacity * sizeof *issuer->copies));
-    issuer->copy_capacity = capacity;
-  }
-  issuer->copies[issuer->copy_count++] =
-      (gb_cpu_copy_in_flight){(uint32_t)offset, (uint32_t)bytes, issuer->groups};
+GB_CPU_INLINE bool precedes(const gb_cpu_visit *visit, const gb_cpu_verdict *verdict, uint32_t cell,
+                            uint32_t lane) {
+  if (verdict->order != GB_CPU_BY_LANE) return verdict->order == GB_CPU_ORDERED;
+  if (lane_of(cell) == lane && !spread_of(cell)) return true;
+  uint32_t(*clocks)[GB_CPU_LANES] = visit->warp->shadow->lane_clocks;
+  return clocks && verdict->time <= clocks[lane][lane_of(cell)];
 }
 
-void gb_cpu_check_race(gb_cpu_thread *thread, size_t offset, size_t bytes, gb_cpu_access access,
-                       uint32_t place) {
-  gb_cpu_shadow *shadow = thread->core->shadow;
-  gb_cpu_epoch now = {++shadow->now, place, (uint16_t)gb_cpu_number(thread), (uint16_t)access};
-  if (access == GB_CPU_ASYNC_WRITE) {
-    now.time = IN_FLIGHT;
-    keep_copy(&shadow->threads[now.thread], offset, bytes);
-  }
-  for (size_t end = offset + bytes; offset < end;) {
-    visit(thread, next_cell(shadow, &offset, end), now);
-  }
+static void flush(gb_cpu_visit *visit, int plane) {
+  gb_cpu_record_drop(visit->dropped[plane].number, visit->dropped[plane].count);
+  visit->dropped[plane].count = 0;
 }
 
-/* The thread's copies in its first `groups` groups count as its own writes, made at `time`. */
-void gb_cpu_complete_copies(gb_cpu_shadow *shadow, uint32_t thread, uint32_t groups,
-                            uint64_t time) {
-  gb_cpu_shadow_thread *issuer = &shadow->threads[thread];
-  uint32_t left = 0;
-  for (uint32_t at = 0; at < issuer->copy_count; at++) {
-    gb_cpu_copy_in_flight copy = issuer->copies[at];
-    if (copy.group >= groups) {
-      issuer->copies[left++] = copy;
-      continue;
+GB_CPU_INLINE void drop(gb_cpu_visit *visit, int plane, uint32_t cell) {
+  if (!cell) return;
+  if (visit->dropped[plane].number != number_of(cell)) {
+    flush(visit, plane);
+    visit->dropped[plane].number = number_of(cell);
+  }
+  visit->dropped[plane].count++;
+}
+
+static bool fail(gb_cpu_visit *visit, int outcome, uint32_t cell, uint32_t lane) {
+  visit->outcome = outcome;
+  visit->other_cell = cell;
+  visit->lane = lane;
+  if (!cell) return false;
+  const gb_cpu_record *other = gb_cpu_record_at(number_of(cell));
+  visit->other = (gb_cpu_record){other->site,
+                                 .time = other->time,
+                                 .sequence = other->sequence,
+                                 other->cluster,
+                                 {other->block[0], other->block[1], other->block[2]},
+                                 other->width,
+                                 other->height,
+                                 other->agent,
+                                 other->warp,
+                                 other->stream,
+                                 other->kind};
+  return false;
+}
+
+GB_CPU_INLINE bool has_plane(gb_cpu_visit *visit, int plane) {
+  return visit->page->cells[plane] || gb_cpu_add_cells(visit->shadow, visit->page, plane) ||
+         fail(visit, GB_CPU_EXHAUSTED, 0, 0);
+}
+
+/* Of the accesses that may be concurrent, two are kept: the latest, and the one that the fewest
+ * ways of synchronizing would order with it. `entry` brings its reference. */
+GB_CPU_INLINE bool remember(gb_cpu_visit *visit, size_t at, uint32_t entry, uint32_t kind,
+                            uint32_t latest, uint32_t farthest, uint32_t lane) {
+  if (!has_plane(visit, LATEST)) return false;
+  uint32_t **cells = visit->page->cells;
+  if (number_of(latest) == number_of(entry)) {
+    if (lane_of(latest) != lane_of(entry) && !spread_of(latest))
+      cells[LATEST][at] |= 1 << GB_CPU_SPREAD_SHIFT;
+    drop(visit, LATEST, entry);
+    return true;
+  }
+  const gb_cpu_verdict *near = &visit->verdicts[LATEST], *far = &visit->verdicts[FARTHEST];
+  bool is_superseded = precedes(visit, near, latest, lane) && !(near->kind & ~kind & GB_CPU_WRITES);
+  if (is_superseded || (far->distance > near->distance && !precedes(visit, far, farthest, lane))) {
+    drop(visit, LATEST, latest);
+  } else {
+    if (!has_plane(visit, FARTHEST)) return false;
+    drop(visit, FARTHEST, farthest);
+    cells[FARTHEST][at] = latest;
+  }
+  cells[LATEST][at] = entry;
+  return true;
+}
+
+/* `before` and `after` are the cell's bytes, if the access is a plain write that has them. */
+GB_CPU_INLINE bool visit_cell(gb_cpu_visit *visit, size_t at, uint32_t lane, const char *before,
+                              const uint8_t *after) {
+  uint32_t **cells = visit->page->cells, kind = visit->own->kind, old[GB_CPU_CELLS];
+  const gb_cpu_verdict *verdicts[GB_CPU_CELLS];
+  for (int plane = 0; plane < GB_CPU_CELLS; plane++) {
+    old[plane] = cells[plane] ? cells[plane][at] : 0;
+    verdicts[plane] = verdict_on(visit, plane, old[plane]);
+  }
+  uint32_t now = visit->number << GB_CPU_RECORD_SHIFT | lane, written = old[WRITE], rival = 0;
+  bool follows_write = precedes(visit, verdicts[WRITE], written, lane);
+  for (int plane = FARTHEST; plane > WRITE; plane--) {
+    const gb_cpu_verdict *verdict = verdicts[plane];
+    if (verdict->conflicts && !precedes(visit, verdict, old[plane], lane) &&
+        (kind & GB_CPU_WRITES || !is_plain_write(verdict->kind)))
+      rival = old[plane];
+  }
+  if (!is_plain_write(kind)) {
+    bool is_writer = !(kind & GB_CPU_WRITES) && spread_of(written) >= verdicts[WRITE]->distance &&
+                     !(verdicts[WRITE]->kind & GB_CPU_ASYNC);
+    if (!follows_write && !is_writer) rival = written;
+    if (rival) return fail(visit, GB_CPU_RACE, rival, lane);
+    if (verdicts[WRITE]->lacks_proxy_fence)
+      return fail(visit, GB_CPU_NO_PROXY_FENCE, written, lane);
+    visit->added++;
+    return remember(visit, at, now, kind, old[LATEST], old[FARTHEST], lane);
+  }
+  if (follows_write && !rival) {
+    for (int plane = 0; plane < GB_CPU_CELLS; plane++) {
+      drop(visit, plane, old[plane]);
+      if (old[plane]) cells[plane][at] = 0;
     }
-    for (size_t offset = copy.offset, end = offset + copy.bytes; offset < end;) {
-      next_cell(shadow, &offset, end)->write.time = time;
-    }
+  } else {
+    bool is_same = before && (!follows_write || spread_of(written)) &&
+                   memcmp(before, after, (size_t)1 << visit->page->shift) == 0;
+    if (!is_same) return fail(visit, GB_CPU_RACE, follows_write ? rival : written, lane);
+    uint32_t spread = verdicts[WRITE]->distance;
+    now |= (spread > spread_of(written) ? spread : spread_of(written)) << GB_CPU_SPREAD_SHIFT;
+    if (number_of(written) == visit->number) drop(visit, WRITE, written);
+    else if (!remember(visit, at, written, kind, old[LATEST], old[FARTHEST], lane)) return false;
   }
-  issuer->copy_count = left;
+  visit->added++;
+  cells[WRITE][at] = now;
+  return true;
+}
+
+/* Once a page is unlocked, another core may free a record and use its number again. */
+static void leave_page(gb_cpu_visit *visit) {
+  if (visit->page) gb_cpu_unlock_page(visit->page);
+  if (visit->shadow->is_global) memset(visit->verdicts, 0, sizeof visit->verdicts);
+  visit->page = NULL;
+}
+
+GB_CPU_INLINE bool enter_page(gb_cpu_visit *visit, size_t offset, size_t bytes) {
+  gb_cpu_page *page = &visit->shadow->pages[offset / GB_CPU_PAGE];
+  if (page != visit->page) {
+    leave_page(visit);
+    gb_cpu_lock_page(visit->shadow, visit->page = page);
+  }
+  uint8_t shift = (uint8_t)__builtin_ctzll(offset | bytes | GB_CPU_PAGE);
+  if (!page->cells[WRITE]) {
+    page->shift = shift;
+    return has_plane(visit, WRITE);
+  }
+  return page->shift <= shift || gb_cpu_split_cells(visit->shadow, page, shift) ||
+         fail(visit, GB_CPU_EXHAUSTED, 0, 0);
+}
+
+void gb_cpu_visit_begin(gb_cpu_visit *visit) {
+  gb_cpu_record *own = gb_cpu_record_at(visit->number);
+  own->references += RESERVE;
+  visit->own = own;
+}
+
+bool gb_cpu_visit_range(gb_cpu_visit *visit, size_t offset, size_t bytes, uint32_t lane,
+                        char *memory, const uint8_t *data) {
+  for (size_t done = 0; done < bytes;) {
+    size_t start = done, end = done + gb_cpu_in_page(offset + done, bytes - done);
+    if (!enter_page(visit, offset + done, end - done)) return false;
+    uint8_t shift = visit->page->shift;
+    for (size_t at = (offset + done) % GB_CPU_PAGE >> shift; done < end; done += (size_t)1 << shift)
+      if (!visit_cell(visit, at++, lane, data ? memory + done : NULL, data ? data + done : NULL))
+        return false;
+    if (data) memcpy(memory + start, data + start, end - start);
+  }
+  return true;
+}
+
+static const char *verb(uint32_t kind) {
+  if (kind & GB_CPU_STRONG) return kind & GB_CPU_WRITES ? "atomically wrote" : "atomically read";
+  return kind & GB_CPU_WRITES ? "wrote" : "read";
+}
+
+static gb_cpu_text name_other(const gb_cpu_visit *visit) {
+  const gb_cpu_record *other = &visit->other, *own = visit->own;
+  bool is_same_launch = other->stream == own->stream && other->sequence == own->sequence;
+  bool is_same_block = is_same_launch && !memcmp(other->block, own->block, sizeof own->block);
+  uint32_t lane = lane_of(visit->other_cell);
+  gb_cpu_text name =
+      gb_cpu_name_thread(other->warp * GB_CPU_LANES + lane, other->width | !other->width,
+                         other->height | !other->height);
+  char *end = name.text + strlen(name.text);
+  if (!other->cluster) sprintf(name.text, "%s", other->site->opcode);
+  else if (!is_same_block)
+    sprintf(end, " of block [%u,%u,%u]%s%.200s", other->block[0], other->block[1], other->block[2],
+            is_same_launch ? "" : " of kernel ", is_same_launch ? "" : other->site->kernel);
+  else if (other->warp == own->warp && lane == visit->lane && !(other->kind & GB_CPU_ASYNC))
+    strcpy(name.text, "another thread of its warp");
+  return name;
+}
+
+static const char *missing_order(const gb_cpu_visit *visit) {
+  const gb_cpu_record *other = &visit->other, *own = visit->own;
+  if (visit->outcome == GB_CPU_NO_PROXY_FENCE) return "with no fence.proxy.async between";
+  if (other->stream != own->stream) return "on another stream, with no token or event between";
+  if (other->kind & own->kind & GB_CPU_STRONG) return "but its scope is only the block";
+  if (other->cluster != own->cluster) return "with no fence and atomic between the blocks";
+  if (!(other->kind & GB_CPU_ASYNC)) return "with no barrier between";
+  return other->time == GB_CPU_IN_FLIGHT ? "while that was still in flight"
+                                         : "with no wait and barrier between";
+}
+
+gb_status gb_cpu_visit_end(gb_cpu_visit *visit, gb_error *error) {
+  leave_page(visit);
+  for (int plane = 0; plane < GB_CPU_CELLS; plane++) flush(visit, plane);
+  gb_cpu_record_drop(visit->number, RESERVE - visit->added);
+  if (!visit->outcome) return GB_OK;
+  if (visit->outcome == GB_CPU_EXHAUSTED) return gb_cpu_no_memory(error);
+  const gb_cpu_record *other = &visit->other, *own = visit->own;
+  bool is_async = other->kind & GB_CPU_ASYNC;
+  return gb_error_set(error, GB_DEVICE_ERROR, "race on %s memory: %s %s%s what %s %s%s%s%s, %s",
+                      visit->shadow->is_global ? "global" : "shared",
+                      visit->warp ? "it" : own->site->opcode, verb(own->kind),
+                      gb_cpu_name_place(own->site).text, name_other(visit).text, verb(other->kind),
+                      is_async ? " with " : "", is_async ? other->site->opcode : "",
+                      gb_cpu_name_place(other->site).text, missing_order(visit));
 }

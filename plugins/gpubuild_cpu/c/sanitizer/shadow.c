@@ -1,88 +1,153 @@
-/* The life of a core's shadow state, and the counts that a launch ends with. */
+#include "shadow.h"
+
 #include <stdlib.h>
 
-#include "sanitizer.h"
+static size_t page_count(size_t bytes) { return (bytes + GB_CPU_PAGE - 1) / GB_CPU_PAGE; }
 
-bool gb_cpu_shadow_create(gb_cpu_core *core) {
-  gb_cpu_shadow *shadow = core->shadow = calloc(1, sizeof *shadow);
-  if (!shadow) return false;
-  shadow->warps_per_block = (core->thread_count + GB_CPU_LANES - 1) / GB_CPU_LANES;
-  uint32_t warps = shadow->warps_per_block * core->block_count;
-  shadow->words = core->shared_stride * core->block_count / 4;
-  shadow->threads = calloc(warps * GB_CPU_LANES, sizeof *shadow->threads);
-  shadow->warps = calloc(warps, sizeof *shadow->warps);
-  shadow->cells = calloc(shadow->words * 4, sizeof *shadow->cells);
-  shadow->counts = calloc(core->grid->function->module->place_count, sizeof *shadow->counts);
-  if (!shadow->threads || !shadow->warps || !shadow->cells || !shadow->counts) return false;
-  shadow->thread_count = warps * GB_CPU_LANES;
+static size_t bytes_of(const gb_cpu_shadow *shadow, const gb_cpu_page *page) {
+  size_t offset = (size_t)(page - shadow->pages) * GB_CPU_PAGE;
+  return gb_cpu_in_page(offset, shadow->bytes - offset);
+}
+
+static size_t cell_count(const gb_cpu_shadow *shadow, const gb_cpu_page *page, uint8_t shift) {
+  return ((bytes_of(shadow, page) - 1) >> shift) + 1;
+}
+
+static void destroy(gb_cpu_attachment *shadow) { gb_cpu_shadow_free((gb_cpu_shadow *)shadow); }
+
+gb_cpu_shadow *gb_cpu_shadow_new(size_t bytes, bool is_global) {
+  gb_cpu_shadow *shadow = calloc(1, sizeof *shadow + page_count(bytes) * sizeof(gb_cpu_page));
+  if (!shadow) return NULL;
+  shadow->attachment.destroy = destroy;
+  shadow->bytes = bytes;
+  shadow->is_global = is_global;
+  return shadow;
+}
+
+static void drop_cells(const uint32_t *cells, size_t count) {
+  for (size_t at = 0, end; at < count; at = end) {
+    uint32_t record = cells[at] >> GB_CPU_RECORD_SHIFT;
+    for (end = at + 1; end < count && cells[end] >> GB_CPU_RECORD_SHIFT == record;) end++;
+    gb_cpu_record_drop(record, (uint32_t)(end - at));
+  }
+}
+
+void gb_cpu_shadow_clear(gb_cpu_shadow *shadow) {
+  for (gb_cpu_page *page = shadow->pages; page < shadow->pages + page_count(shadow->bytes);
+       page++) {
+    if (!page->is_defined && !page->states && !page->cells[0]) continue; /* nor touch its memory */
+    for (int plane = 0; plane < GB_CPU_CELLS && page->cells[plane]; plane++) {
+      drop_cells(page->cells[plane], cell_count(shadow, page, page->shift));
+      free(page->cells[plane]);
+    }
+    free(page->states);
+    *page = (gb_cpu_page){0};
+  }
+}
+
+void gb_cpu_shadow_free(gb_cpu_shadow *shadow) {
+  if (shadow) gb_cpu_shadow_clear(shadow);
+  free(shadow);
+}
+
+gb_cpu_shadow *gb_cpu_shadow_of(gb_cpu_region *region) {
+  gb_cpu_attachment *found = region->attachment;
+  if (found) return (gb_cpu_shadow *)found;
+  gb_cpu_shadow *shadow = gb_cpu_shadow_new(region->bytes, true);
+  if (!shadow || atomic_compare_exchange_strong(&region->attachment, &found, &shadow->attachment))
+    return shadow;
+  free(shadow);
+  return (gb_cpu_shadow *)found;
+}
+
+bool gb_cpu_add_cells(const gb_cpu_shadow *shadow, gb_cpu_page *page, int plane) {
+  page->cells[plane] = calloc(cell_count(shadow, page, page->shift), sizeof(uint32_t));
+  return page->cells[plane] != NULL;
+}
+
+bool gb_cpu_split_cells(const gb_cpu_shadow *shadow, gb_cpu_page *page, uint8_t shift) {
+  size_t count = cell_count(shadow, page, shift), parts = (size_t)1 << (page->shift - shift);
+  for (int plane = 0; plane < GB_CPU_CELLS && page->cells[plane]; plane++) {
+    uint32_t *larger = realloc(page->cells[plane], count * sizeof *larger);
+    if (!larger) return false;
+    page->cells[plane] = larger;
+  }
+  for (int plane = 0; plane < GB_CPU_CELLS && page->cells[plane]; plane++) {
+    uint32_t *cells = page->cells[plane];
+    for (size_t end = count, start; end; end = start) {
+      start = (end - 1) / parts * parts;
+      uint32_t cell = cells[start / parts], added = (uint32_t)(end - start - 1);
+      if (cell) gb_cpu_record_at(cell >> GB_CPU_RECORD_SHIFT)->references += added;
+      for (size_t at = start; at < end; at++) cells[at] = cell;
+    }
+  }
+  page->shift = shift;
   return true;
 }
 
-bool gb_cpu_shadow_end_cluster(gb_cpu_core *core) {
-  gb_cpu_shadow *shadow = core->shadow;
-  bool counted = true;
-  for (uint32_t warp = 0; warp < shadow->thread_count / GB_CPU_LANES; warp++) {
-    counted &= gb_cpu_count_requests(core, warp, true);
-    shadow->warps[warp].returned = 0;
+static size_t count_undefined(const uint8_t *states, size_t bytes) {
+  size_t count = 0, at = 0;
+  for (uint64_t eight; at + 8 <= bytes; at += 8) {
+    memcpy(&eight, states + at, 8);
+    const uint64_t low = 0x7f7f7f7f7f7f7f7f;
+    count += (((((eight & low) + low) | eight) & ~low) >> 7) * 0x0101010101010101 >> 56;
   }
-  for (uint32_t thread = 0; thread < shadow->thread_count; thread++) {
-    gb_cpu_complete_copies(shadow, thread, UINT32_MAX, 0);
-    shadow->threads[thread].path = shadow->threads[thread].accesses = 0;
-  }
-  shadow->cluster_began = shadow->now;
-  return counted;
+  while (at < bytes) count += states[at++] != GB_CPU_DEFINED;
+  return count;
 }
 
-static void add(gb_counts *sum, const gb_counts *more) {
-  __atomic_fetch_add(&sum->transactions, more->transactions, __ATOMIC_RELAXED);
-  __atomic_fetch_add(&sum->fewest_transactions, more->fewest_transactions, __ATOMIC_RELAXED);
-  __atomic_fetch_add(&sum->shared_accesses, more->shared_accesses, __ATOMIC_RELAXED);
-  __atomic_fetch_add(&sum->bank_conflicts, more->bank_conflicts, __ATOMIC_RELAXED);
-}
-
-void gb_cpu_shadow_destroy(gb_cpu_core *core, gb_counts *by_place) {
-  gb_cpu_shadow *shadow = core->shadow;
-  for (uint32_t at = 0; shadow->counts && at < core->grid->function->module->place_count; at++) {
-    add(&by_place[at], &shadow->counts[at]);
-  }
-  for (uint32_t thread = 0; thread < shadow->thread_count; thread++) {
-    free(shadow->threads[thread].clock);
-    free(shadow->threads[thread].copies);
-  }
-  for (uint32_t warp = 0; warp < shadow->thread_count / GB_CPU_LANES; warp++) {
-    free(shadow->warps[warp].clock);
-    free(shadow->warps[warp].parts);
-  }
-  for (uint32_t rank = 0; rank < GB_CPU_MAX_CLUSTER; rank++) {
-    for (uint32_t id = 0; id < GB_CPU_BARRIERS; id++) free(shadow->barriers[rank][id]);
-  }
-  for (uint32_t flag = 0; flag < GB_CPU_FLAGS; flag++) free(shadow->flags[flag]);
-  free(shadow->cluster[0]);
-  free(shadow->cluster[1]);
-  free(shadow->threads);
-  free(shadow->warps);
-  free(shadow->cells);
-  free(shadow->counts);
-  free(shadow);
-  core->shadow = NULL;
-}
-
-gb_status gb_cpu_report_counts(const gb_cpu_grid *grid, const gb_counts *by_place,
-                               gb_error *error) {
-  const gb_cpu_module *module = grid->function->module;
-  gb_counts total = {0};
-  uint64_t max_wasted = 0, max_conflicts = 0;
-  for (uint32_t place = 0; place < module->place_count; place++) {
-    const gb_counts *counts = &by_place[place];
-    add(&total, counts);
-    if (counts->transactions - counts->fewest_transactions > max_wasted) {
-      max_wasted = counts->transactions - counts->fewest_transactions;
-      total.worst_transactions_at = module->places[place];
+bool gb_cpu_read_states(gb_cpu_shadow *shadow, size_t offset, size_t bytes, uint8_t *states) {
+  bool found = false;
+  for (size_t done = 0, part; done < bytes; done += part, offset += part) {
+    gb_cpu_page *page = &shadow->pages[offset / GB_CPU_PAGE];
+    part = gb_cpu_in_page(offset, bytes - done);
+    if (atomic_load_explicit(&page->is_defined, memory_order_relaxed)) continue;
+    gb_cpu_lock_page(shadow, page);
+    const uint8_t *own = page->states ? page->states + offset % GB_CPU_PAGE : NULL;
+    if (own ? count_undefined(own, part) : !page->is_defined) {
+      if (!found) memset(states, GB_CPU_DEFINED, bytes);
+      found = true;
+      if (own) memcpy(states + done, own, part);
+      else memset(states + done, GB_CPU_UNWRITTEN, part);
     }
-    if (counts->bank_conflicts > max_conflicts) {
-      max_conflicts = counts->bank_conflicts;
-      total.worst_conflicts_at = module->places[place];
-    }
+    gb_cpu_unlock_page(page);
   }
-  return gb_trace_counts("cpu", grid->name, &total, error);
+  return found;
+}
+
+static bool write_page(gb_cpu_page *page, size_t size, size_t offset, size_t bytes,
+                       const uint8_t *states) {
+  if (bytes == size && !states) {
+    page->undefined = 0;
+  } else {
+    if (!page->states) {
+      if (!(page->states = malloc(size))) return false;
+      memset(page->states, page->is_defined ? GB_CPU_DEFINED : GB_CPU_UNWRITTEN, size);
+      page->undefined = page->is_defined ? 0 : (uint16_t)size;
+    }
+    uint8_t *own = page->states + offset;
+    page->undefined -= (uint16_t)count_undefined(own, bytes);
+    if (states) page->undefined += (uint16_t)count_undefined(memcpy(own, states, bytes), bytes);
+    else memset(own, GB_CPU_DEFINED, bytes);
+  }
+  atomic_store_explicit(&page->is_defined, !page->undefined, memory_order_relaxed);
+  if (page->undefined) return true;
+  free(page->states);
+  page->states = NULL;
+  return true;
+}
+
+bool gb_cpu_write_states(gb_cpu_shadow *shadow, size_t offset, size_t bytes,
+                         const uint8_t *states) {
+  bool written = true;
+  for (size_t done = 0, part; done < bytes; done += part, offset += part) {
+    gb_cpu_page *page = &shadow->pages[offset / GB_CPU_PAGE];
+    part = gb_cpu_in_page(offset, bytes - done);
+    if (!states && atomic_load_explicit(&page->is_defined, memory_order_relaxed)) continue;
+    gb_cpu_lock_page(shadow, page);
+    written &= write_page(page, bytes_of(shadow, page), offset % GB_CPU_PAGE, part,
+                          states ? states + done : NULL);
+    gb_cpu_unlock_page(page);
+  }
+  return written;
 }

@@ -1,43 +1,19 @@
-/* Sets a core up for a launch, and for each cluster in turn. */
-#include <stdlib.h>
-#include <string.h>
+/* Sets a core up for a launch, and runs one cluster after another. */
+#include <sched.h>
 
+#include "../copies/async_copies.h"
+#include "../copies/bulk_copies.h"
+#include "../core/paths.h"
+#include "../sanitizer/watch.h"
 #include "scheduler.h"
 
-enum { SHARED_ALIGNMENT = 1024 };
+enum { SHARED_ALIGNMENT = 1024, ROUNDS_PER_CHECK = 64, LONG_SPIN_NS = 10 * 1000 * 1000 };
 
-static size_t align_shared(size_t bytes) {
-  return (bytes + SHARED_ALIGNMENT - 1) / SHARED_ALIGNMENT * SHARED_ALIGNMENT;
-}
+/* A loop that gives up on an mbarrier after more polls than this is taken for a deadlock. */
+enum { MAX_IDLE_ROUNDS = 100 * 1000 };
 
-static bool reserve_spans(gb_cpu_core *core, uint32_t count) {
-  if (count <= core->span_capacity) return true;
-  free(core->spans);
-  free(core->filled);
-  core->spans = calloc(count, sizeof *core->spans);
-  core->filled = calloc(count, sizeof *core->filled);
-  core->span_capacity = core->spans && core->filled ? count : 0;
-  return core->span_capacity != 0;
-}
-
-static bool reserve_shared(gb_cpu_core *core, size_t bytes) {
-  if (bytes <= core->shared_capacity) return true;
-  free(core->shared);
-  core->shared = aligned_alloc(SHARED_ALIGNMENT, bytes);
-  core->shared_capacity = core->shared ? bytes : 0;
-  return core->shared != NULL;
-}
-
-static void number_threads(gb_cpu_core *core, const uint32_t threads[3]) {
-  if (memcmp(core->tids_for, threads, sizeof core->tids_for) == 0) return;
-  memcpy(core->tids_for, threads, sizeof core->tids_for);
-  gb_cpu_tid *tid = core->tids;
-  for (uint16_t z = 0; z < threads[2]; z++) {
-    for (uint16_t y = 0; y < threads[1]; y++) {
-      for (uint16_t x = 0; x < threads[0]; x++) *tid++ = (gb_cpu_tid){{x, y, z}};
-    }
-  }
-}
+/* How long a launch may go on to find the race behind its use of uninitialized memory. */
+static const uint64_t SUSPICION_NS = 5000000000;
 
 static void split(uint64_t index, const uint32_t sizes[3], uint32_t coordinates[3]) {
   coordinates[0] = (uint32_t)(index % sizes[0]);
@@ -46,58 +22,44 @@ static void split(uint64_t index, const uint32_t sizes[3], uint32_t coordinates[
   coordinates[2] = (uint32_t)(index / sizes[1]);
 }
 
-static void reset_block(gb_cpu_block *block, uint32_t threads) {
-  if (block->used) {
-    memset(block->at_warp_op, 0, sizeof block->at_warp_op);
-    memset(block->barriers, 0, sizeof block->barriers);
-  }
-  block->used = false;
-  block->live_warps = (threads + GB_CPU_LANES - 1) / GB_CPU_LANES;
-  for (uint32_t warp = 0; warp < block->live_warps; warp++) block->live[warp] = UINT32_MAX;
-  block->live[block->live_warps - 1] >>= -threads % GB_CPU_LANES;
-}
-
-static bool set_up(gb_cpu_core *core, const gb_cpu_grid *grid) {
-  uint32_t fixed = grid->function->kernel->shared;
-  size_t dynamic_at = grid->dynamic_shared ? align_shared(fixed) : fixed;
+static void set_up(gb_cpu_core *core) {
+  const gb_cpu_grid *grid = core->grid;
+  const gb_cpu_description *kernel = core->kernel->description;
   core->thread_count = grid->threads[0] * grid->threads[1] * grid->threads[2];
   core->block_count = grid->cluster[0] * grid->cluster[1] * grid->cluster[2];
-  core->shared_stride = align_shared(dynamic_at + grid->dynamic_shared + 1);
-  if (!reserve_spans(core, grid->function->module->span_count)) return false;
-  if (!reserve_shared(core, core->shared_stride * core->block_count)) return false;
-  number_threads(core, grid->threads);
+  core->warps_per_block = (core->thread_count + GB_CPU_LANES - 1) / GB_CPU_LANES;
+  size_t count = core->warp_count = core->block_count * core->warps_per_block;
+  core->shared_bytes = kernel->static_shared + grid->dynamic_shared;
+  core->shared_stride =
+      (core->shared_bytes + SHARED_ALIGNMENT - 1) / SHARED_ALIGNMENT * SHARED_ALIGNMENT;
+  core->local_stride = kernel->local_bytes;
+  char *shared =
+      gb_cpu_reserve(core, &core->shared, core->block_count * core->shared_stride + 1, 1);
+  char *registers = gb_cpu_reserve(core, &core->registers, count * kernel->register_bytes, 1);
+  gb_cpu_reserve(core, &core->local, count * GB_CPU_LANES * core->local_stride + 1, 1);
+  gb_cpu_warp *warps = gb_cpu_reserve(core, &core->warps, count, sizeof *warps);
+  while (core->warps.count < count) warps[core->warps.count++] = (gb_cpu_warp){.core = core};
+  core->bulk_copies.count = 0;
+
   for (uint32_t rank = 0; rank < core->block_count; rank++) {
-    gb_cpu_registers *registers = &core->blocks[rank].registers;
-    registers->shared = core->shared + rank * core->shared_stride;
-    registers->dynamic_shared = registers->shared + dynamic_at;
-    registers->dynamic_smem_size = grid->dynamic_shared;
-    registers->total_smem_size = (uint32_t)dynamic_at + grid->dynamic_shared;
-    registers->gridid = grid->id;
-    registers->cluster_nctarank = core->block_count;
-    registers->cluster_ctarank = rank;
-    split(rank, grid->cluster, registers->cluster_ctaid);
-    for (int axis = 0; axis < 3; axis++) {
-      registers->ntid[axis] = grid->threads[axis];
-      registers->nctaid[axis] = grid->blocks[axis];
-      registers->cluster_nctaid[axis] = grid->cluster[axis];
-      registers->nclusterid[axis] = grid->blocks[axis] / grid->cluster[axis];
-    }
-    reset_block(&core->blocks[rank], core->thread_count);
+    gb_cpu_block *block = &core->blocks[rank];
+    *block = (gb_cpu_block){rank, .shared = shared + rank * core->shared_stride,
+                            .warps = warps + rank * core->warps_per_block};
+    split(rank, grid->cluster, block->id_in_cluster);
   }
-  return !grid->function->module->place_count || gb_cpu_shadow_create(core);
-}
-
-static void fail_for_memory(gb_cpu_core *core) {
-  gb_cpu_record_failure(core->launch, GB_OUT_OF_MEMORY, "the cpu device is out of host memory");
-  core->failed = true;
-}
-
-void gb_cpu_start_core(gb_cpu_core *core, gb_cpu_launch *launch) {
-  core->launch = launch;
-  core->grid = launch->grid;
-  core->cluster = core->clusters_end = 0;
-  core->failed = false;
-  if (!set_up(core, launch->grid)) fail_for_memory(core);
+  uint32_t checks = core->checks;
+  core->checks &= GB_CPU_NANS; /* the prologue uses no memory */
+  for (uint32_t number = 0; number < count; number++) {
+    gb_cpu_warp *warp = &warps[number];
+    warp->registers = registers + (size_t)number * kernel->register_bytes;
+    warp->block = &core->blocks[number / core->warps_per_block];
+    warp->number = number, warp->index = number % core->warps_per_block;
+    warp->active = warp->live = GB_CPU_ALL_LANES;
+    warp->shadow = NULL;
+    warp->copies.count = 0;
+    gb_cpu_run_path(warp, core->kernel->code);
+  }
+  if ((core->checks = checks)) gb_cpu_watch_launch(core);
 }
 
 void gb_cpu_distribute(gb_cpu_launch *launch) {
@@ -109,7 +71,7 @@ void gb_cpu_distribute(gb_cpu_launch *launch) {
 
 static bool take_chunk(gb_cpu_launch *launch, gb_cpu_core *core) {
   uint64_t count = launch->chunk_size, first = atomic_fetch_add(&launch->taken, count);
-  if (first >= launch->clusters || launch->failed) return false;
+  if (first >= launch->clusters) return false;
   core->cluster = first;
   core->clusters_end = launch->clusters - first < count ? launch->clusters : first + count;
   if (first && !launch->job.offered && gb_cpu_clock() - launch->began > GB_CPU_BRIEF_NS)
@@ -117,26 +79,79 @@ static bool take_chunk(gb_cpu_launch *launch, gb_cpu_core *core) {
   return true;
 }
 
-bool gb_cpu_next_cluster(gb_cpu_core *core) {
-  if (core->shadow && !gb_cpu_shadow_end_cluster(core)) {
-    fail_for_memory(core);
-    return false;
-  }
-  if (core->cluster == core->clusters_end && !take_chunk(core->launch, core)) return false;
+static void begin_cluster(gb_cpu_core *core) {
+  const gb_cpu_grid *grid = core->grid;
+  uint32_t counts[3], id[3];
+  for (int axis = 0; axis < 3; axis++) counts[axis] = grid->blocks[axis] / grid->cluster[axis];
+  split(core->cluster++, counts, id);
   for (gb_cpu_block *block = core->blocks; block < core->blocks + core->block_count; block++) {
-    gb_cpu_registers *registers = &block->registers;
-    split(core->cluster, registers->nclusterid, registers->clusterid);
     for (int axis = 0; axis < 3; axis++) {
-      if (core->grid->reverse)
-        registers->clusterid[axis] = registers->nclusterid[axis] - 1 - registers->clusterid[axis];
-      registers->ctaid[axis] = registers->clusterid[axis] * registers->cluster_nctaid[axis] +
-                               registers->cluster_ctaid[axis];
+      block->cluster_id[axis] = id[axis];
+      block->id[axis] = id[axis] * grid->cluster[axis] + block->id_in_cluster[axis];
     }
-    memset(registers->shared, GB_CPU_POISON, registers->total_smem_size);
-    if (block->used) reset_block(block, core->thread_count);
+    block->awaited_warps = core->warps_per_block;
+    memset(block->barriers, 0, sizeof block->barriers);
+    if (core->shared_bytes) gb_cpu_poison(block->shared, core->shared_bytes);
   }
-  core->cluster++;
-  core->cluster_live = core->block_count * core->thread_count;
-  core->cluster_arrived = core->yields = 0;
-  return true;
+  core->live_warps = core->warp_count;
+  core->cluster_awaited = core->block_count * core->thread_count;
+  core->cluster_arrived = core->cluster_phase = 0;
+  for (gb_cpu_warp *warp = gb_cpu_warps(core); warp < gb_cpu_warps(core) + core->warp_count;
+       warp++) {
+    uint32_t threads = core->thread_count - warp->index * GB_CPU_LANES;
+    warp->active = warp->live = threads < GB_CPU_LANES ? (1u << threads) - 1 : GB_CPU_ALL_LANES;
+    warp->resume = core->kernel->code + core->kernel->description->entry;
+    warp->returned = warp->cluster_arrived = warp->wgmma_groups = warp->path_count = 0;
+    warp->patience = GB_CPU_PATIENCE;
+    warp->can_run = true;
+    warp->has_stored = warp->has_async_groups = false;
+  }
+  if (core->shadow) gb_cpu_watch_cluster(core);
+}
+
+/* The cluster may be waiting for one that has not begun, which on a GPU would be resident too. */
+static void check_spin(gb_cpu_core *core, uint64_t *began) {
+  gb_cpu_launch *launch = core->launch;
+  uint64_t now = gb_cpu_clock(), suspected = launch->suspected_at;
+  if (launch->failed) longjmp(core->escape, 1);
+  if (suspected && now > suspected + SUSPICION_NS)
+    gb_cpu_fail_with(core, GB_DEVICE_ERROR, &launch->suspicion);
+  if (!*began) *began = now;
+  if (now - *began < LONG_SPIN_NS || !core->has_polled) return;
+  bool could_be_resident = launch->clusters <= GB_CPU_MAX_WORKERS;
+  if (could_be_resident && launch->taken < launch->clusters)
+    gb_cpu_pool_offer(&launch->executor->pool, &launch->job, 1, GB_CPU_MAX_WORKERS);
+  core->has_polled = false;
+  sched_yield();
+}
+
+static void run_warps(gb_cpu_core *core) {
+  gb_cpu_warp *warps = gb_cpu_warps(core), *end = warps + core->warp_count;
+  uint64_t began = 0;
+  core->has_polled = false;
+  for (uint32_t rounds = 1, idle_rounds = 0; core->live_warps; rounds++) {
+    uint64_t progress = core->progress;
+    bool has_run = false;
+    for (gb_cpu_warp *warp = warps; warp < end; warp++) {
+      if (!warp->can_run) continue;
+      has_run = true;
+      gb_cpu_run_warp(warp);
+    }
+    idle_rounds = core->progress == progress ? idle_rounds + 1 : 0;
+    if (!has_run || idle_rounds > MAX_IDLE_ROUNDS) gb_cpu_fail_deadlock(core);
+    if (rounds % ROUNDS_PER_CHECK == 0) check_spin(core, &began);
+  }
+  if (core->bulk_copies.count) gb_cpu_finish_bulk_copies(core);
+  for (gb_cpu_warp *warp = warps; warp < end; warp++)
+    if (warp->copies.count) gb_cpu_forget_copies(warp);
+}
+
+void gb_cpu_run_clusters(gb_cpu_core *core) {
+  gb_cpu_launch *launch = core->launch;
+  if (!take_chunk(launch, core)) return;
+  set_up(core);
+  while (!launch->failed && (core->cluster < core->clusters_end || take_chunk(launch, core))) {
+    begin_cluster(core);
+    run_warps(core);
+  }
 }

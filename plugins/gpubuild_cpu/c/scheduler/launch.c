@@ -4,6 +4,9 @@
 #include <fenv.h>
 #include <stdlib.h>
 
+#include "../instructions/memory.h"
+#include "../sanitizer/coalescing.h"
+#include "../sanitizer/watch.h"
 #include "scheduler.h"
 
 enum { CHUNKS_PER_PROCESSOR = 512 };
@@ -15,16 +18,11 @@ void gb_cpu_executor_init(gb_cpu_executor *executor) {
 }
 
 static void destroy_core(gb_cpu_core *core) {
-  while (core->all) {
-    gb_cpu_thread *thread = core->all;
-    core->all = thread->sibling;
-    gb_cpu_fiber_destroy(&thread->fiber);
-    free(thread->copies.pending);
-    free(thread);
-  }
-  free(core->spans);
-  free(core->filled);
-  free(core->shared);
+  for (size_t number = 0; number < core->warps.count; number++)
+    free(gb_cpu_warps(core)[number].copies.items);
+  gb_cpu_list *lists[] = {&core->warps, &core->registers,   &core->shared,
+                          &core->local, &core->bulk_copies, &core->held};
+  for (size_t at = 0; at < sizeof lists / sizeof *lists; at++) free(lists[at]->items);
   free(core);
 }
 
@@ -36,14 +34,17 @@ void gb_cpu_executor_destroy(gb_cpu_executor *executor) {
 }
 
 static void run_core(gb_cpu_core *core, gb_cpu_launch *launch) {
-  gb_cpu_start_core(core, launch);
+  core->launch = launch;
+  core->grid = launch->grid;
+  core->kernel = launch->grid->kernel;
+  core->checks = launch->checks;
   /* The host's rounding mode, traps and flushing of subnormals are not the device's. */
   fenv_t host;
   fegetenv(&host);
   fesetenv(FE_DFL_ENV);
-  while (!core->failed && gb_cpu_next_cluster(core)) gb_cpu_run_threads(core);
+  if (!setjmp(core->escape)) gb_cpu_run_clusters(core);
   fesetenv(&host);
-  if (core->shadow) gb_cpu_shadow_destroy(core, launch->by_place);
+  if (core->shadow) gb_cpu_end_watch(core);
   gb_cpu_forget_memory(core);
 }
 
@@ -55,7 +56,8 @@ static void take_part(gb_cpu_job *job) {
   if (core) executor->idle_cores = core->next;
   pthread_mutex_unlock(&executor->lock);
   if (!core && !(core = calloc(1, sizeof *core))) {
-    gb_cpu_record_failure(launch, GB_OUT_OF_MEMORY, "the cpu device is out of host memory");
+    gb_error error;
+    gb_cpu_record_failure(launch, gb_cpu_no_memory(&error), &error);
     return;
   }
   run_core(core, launch);
@@ -65,10 +67,13 @@ static void take_part(gb_cpu_job *job) {
   pthread_mutex_unlock(&executor->lock);
 }
 
-gb_status gb_cpu_run_grid(gb_cpu_executor *executor, const gb_cpu_grid *grid, gb_error *error) {
-  gb_cpu_launch launch = {{.run = take_part}, executor, grid, .clusters = 1, .error = error};
-  uint32_t places = grid->function->module->place_count;
-  if (places && !(launch.by_place = calloc(places, sizeof(gb_counts))))
+gb_status gb_cpu_run_grid(gb_cpu_executor *executor, const gb_cpu_grid *grid,
+                          const gb_cpu_order *order, gb_error *error) {
+  gb_cpu_kernel *kernel = grid->kernel;
+  bool counts = kernel->description->flags & GB_CPU_COUNTED;
+  gb_cpu_launch launch = {{.run = take_part}, executor, grid, order, .clusters = 1, .error = error};
+  launch.checks = gb_cpu_checks() | (counts ? GB_CPU_COUNTS : 0);
+  if (counts && !(launch.by_place = calloc(kernel->module->string_count, sizeof(gb_counts))))
     return gb_cpu_no_memory(error);
   uint64_t threads = 1;
   for (int axis = 0; axis < 3; axis++) {
@@ -76,14 +81,15 @@ gb_status gb_cpu_run_grid(gb_cpu_executor *executor, const gb_cpu_grid *grid, gb
     threads *= (uint64_t)grid->blocks[axis] * grid->threads[axis];
   }
   launch.chunk_size = launch.clusters / (executor->pool.processors * CHUNKS_PER_PROCESSOR) + 1;
-  bool was_brief = threads <= grid->function->brief_threads;
-  if (!was_brief) gb_cpu_distribute(&launch);
+  bool was_brief = threads <= kernel->brief_threads;
   launch.began = gb_cpu_clock();
+  if (!was_brief) gb_cpu_distribute(&launch);
   take_part(&launch.job);
   bool is_brief = gb_cpu_clock() - launch.began <= GB_CPU_BRIEF_NS;
   gb_cpu_pool_withdraw(&executor->pool, &launch.job);
-  if (is_brief != was_brief) grid->function->brief_threads = is_brief ? threads : 0;
-  if (places && !launch.status) launch.status = gb_cpu_report_counts(grid, launch.by_place, error);
+  if (is_brief != was_brief) kernel->brief_threads = is_brief ? threads : 0;
+  if (launch.has_suspicion) gb_cpu_record_failure(&launch, GB_DEVICE_ERROR, &launch.suspicion);
+  if (counts && !launch.status) launch.status = gb_cpu_report_counts(&launch);
   free(launch.by_place);
   return launch.status;
 }

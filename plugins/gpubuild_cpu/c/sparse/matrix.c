@@ -12,23 +12,26 @@ static size_t bytes_of(const gb_matrix *matrix, int array) {
   return (size_t)count * gb_number_size(array == GB_VALUES ? matrix->type : matrix->index_type);
 }
 
-static gb_status hold(gb_cpu_product *opened, gb_matrix *matrix, char name, gb_error *error) {
+static gb_status hold(gb_cpu_product *opened, gb_matrix *matrix, char name,
+                      const gb_cpu_order *order, gb_error *error) {
   for (int array = 0; array < GB_ARRAY_COUNT; array++) {
     uintptr_t address = (uintptr_t)matrix->arrays[array];
     if (!address) continue;
     if (address % GB_SPARSE_ALIGNMENT)
       return gb_error_set(error, GB_DEVICE_ERROR, "an array of %c is not aligned to %d bytes", name,
                           GB_SPARSE_ALIGNMENT);
-    size_t bytes = bytes_of(matrix, array);
-    gb_cpu_region *region = gb_cpu_retain(address);
-    if (region) opened->held[opened->held_count++] = region;
-    if (!region || !gb_cpu_lies_in(address, bytes, region->address, region->bytes)) {
-      char reason[256];
-      gb_cpu_explain(address, reason, sizeof reason);
-      return gb_error_set(error, GB_DEVICE_ERROR, "cannot reach %zu bytes of %c: %s", bytes, name,
-                          reason);
-    }
-    matrix->arrays[array] = region->data + (address - region->address);
+    bool writes = name == 'C' && (array == GB_VALUES || opened->product.kind == GB_SPGEMM);
+    /* The gaps between a dense matrix's rows may belong to other work. */
+    bool is_whole = matrix->format >= GB_COO ||
+                    bytes_of(matrix, array) ==
+                        (size_t)(matrix->rows * matrix->columns) * gb_number_size(matrix->type);
+    gb_cpu_buffer buffer;
+    gb_error reason;
+    if (gb_cpu_borrow((void *)address, bytes_of(matrix, array), writes, is_whole ? order : NULL,
+                      &buffer, &reason))
+      return gb_error_set(error, GB_DEVICE_ERROR, "an array of %c: %.900s", name, reason.message);
+    opened->held[opened->held_count++] = buffer.region;
+    matrix->arrays[array] = buffer.data;
   }
   return GB_OK;
 }
@@ -88,13 +91,14 @@ static gb_status check_indices(const gb_matrix *matrix, char name, bool sorted, 
   return check_range(matrix, name, GB_COORDINATES, what, by_columns ? rows : columns, error);
 }
 
-gb_status gb_cpu_product_open(gb_cpu_product *opened, const gb_product *product, gb_error *error) {
+gb_status gb_cpu_product_open(gb_cpu_product *opened, const gb_product *product,
+                              const gb_cpu_order *order, gb_error *error) {
   *opened = (gb_cpu_product){.product = *product};
   gb_matrix *matrices[] = {&opened->product.a, &opened->product.b, &opened->product.c};
   bool is_spgemm = product->kind == GB_SPGEMM;
   gb_status status = GB_OK;
   for (int which = 0; which < 3 && !status; which++) {
-    status = hold(opened, matrices[which], "ABC"[which], error);
+    status = hold(opened, matrices[which], "ABC"[which], order, error);
     if (!status && !(is_spgemm && which == 2))
       status = check_indices(matrices[which], "ABC"[which], is_spgemm, error);
   }

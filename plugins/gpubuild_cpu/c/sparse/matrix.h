@@ -1,7 +1,7 @@
 /* Sparse products on the cpu device, which checks all that a GPU's library takes on trust. */
 #pragma once
 
-#include "../memory/memory.h"
+#include "../transfer.h"
 #include "gpubuild/sparse.h"
 
 /* A product whose arrays the host can reach, until it is closed. */
@@ -12,7 +12,8 @@ typedef struct gb_cpu_product {
 } gb_cpu_product;
 
 /* Also checks the indices that the product reads. Close it whatever the outcome. */
-gb_status gb_cpu_product_open(gb_cpu_product *opened, const gb_product *product, gb_error *error);
+gb_status gb_cpu_product_open(gb_cpu_product *opened, const gb_product *product,
+                              const gb_cpu_order *order, gb_error *error);
 void gb_cpu_product_close(gb_cpu_product *opened);
 
 static inline int64_t gb_cpu_index(const gb_matrix *matrix, int array, int64_t at) {

@@ -14,10 +14,10 @@ typedef struct job {
   gb_product product;
 } job;
 
-static gb_status run_job(const void *pack, gb_error *error) {
+static gb_status run_job(const void *pack, const gb_cpu_order *order, gb_error *error) {
   const job *work = pack;
   gb_cpu_product opened;
-  gb_status status = gb_cpu_product_open(&opened, &work->product, error);
+  gb_status status = gb_cpu_product_open(&opened, &work->product, order, error);
   if (!status) status = work->body(&opened.product, work->data, error);
   gb_cpu_product_close(&opened);
   if (!status) return GB_OK;
@@ -67,7 +67,8 @@ static gb_status prune(void *session, void *stream, const gb_product *product, v
 
 static gb_status check_now(const gb_product *product, void *verdict, gb_error *error) {
   int32_t invalid = gb_cpu_check_2to4(product, error) != GB_OK;
-  return gb_cpu_copy(&(gb_transfer){verdict, &invalid, .width = sizeof invalid, .rows = 1}, error);
+  return gb_cpu_copy(&(gb_transfer){verdict, &invalid, .width = sizeof invalid, .rows = 1}, NULL,
+                     error);
 }
 
 static gb_status check(void *session, void *stream, const gb_product *product, void *planned,

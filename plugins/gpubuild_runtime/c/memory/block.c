@@ -118,6 +118,10 @@ gb_block *gb_block_allocate_host(size_t alignment, size_t bytes) {
     free(block);
     gb_fail(GB_OUT_OF_MEMORY, "cannot allocate %zu bytes on the host", bytes);
   }
+  for (uint32_t index = 0; index < gb_this_program.driver_count; index++) {
+    const gb_driver *driver = gb_this_program.drivers[index];
+    if (driver->poison) driver->poison(block->data, bytes);
+  }
   block->range.span = gb_span_at(block->data, bytes ? bytes : 1);
   block->bytes = bytes;
   block->memory = GB_MEMORY_HOST;

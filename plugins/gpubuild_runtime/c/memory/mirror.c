@@ -180,6 +180,8 @@ static gb_mirror *create(gb_stream *stream, gb_span span, uintptr_t base) {
   gb_block *storage =
       gb_block_allocate(stream, GB_MEMORY_DEVICE, misalignment + gb_span_bytes(span), true);
   uintptr_t shift = (uintptr_t)storage->data + misalignment - span.low;
+  gb_device *device = stream->device;
+  if (device->info.is_checked) device->driver->trim(device->handle, storage->data, misalignment);
 
   gb_mirror *mirror = first(span);
   bool transferring = false, writing_back = false;

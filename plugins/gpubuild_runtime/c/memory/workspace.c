@@ -75,7 +75,7 @@ static gb_span best_fit(const gb_spans *taken, size_t bytes) {
 
 static gb_block *allocate(gb_stream *stream, size_t bytes) {
   /* A graph may run at any time, and so has intermediate buffers of its own. */
-  bool is_apart = gb_current->is_task || gb_captured_stream();
+  bool is_apart = gb_current->is_task || gb_captured_stream() || stream->device->info.is_checked;
   gb_workspace *workspace = is_apart ? NULL : workspace_for(stream);
   if (!workspace) return gb_block_allocate(stream, GB_MEMORY_DEVICE, bytes, true);
   gb_span offsets = best_fit(&workspace->arena.taken, gb_device_bytes(bytes));

@@ -33,6 +33,7 @@ typedef struct gb_device_info {
   int64_t max_shared;  /* static and dynamic bytes of a block together */
   int64_t max_cluster; /* blocks in a cluster; 0 if it has no clusters */
   bool is_software;    /* the host stands in for a GPU of this driver */
+  bool is_checked;     /* it checks each access, so each buffer must be an allocation of its own */
   char limitation[80];  /* why no better target will do: "its driver is for CUDA 12.4"; or "" */
 } gb_device_info;
 
@@ -163,6 +164,11 @@ typedef struct gb_driver {
   /* Sets aside a gb_variant's `stack`, which may wait for every running kernel. `launch` does so
    * too if need be. NULL if the platform has no such limit. */
   gb_status (*reserve_stack)(void *device, size_t bytes, gb_error *error);
+
+  /* For a device that checks accesses; else NULL. `trim` says that the first `bytes` of a new
+   * allocation are only padding. `poison` marks new host memory as unwritten, and needs no device. */
+  void (*trim)(void *device, void *data, size_t bytes);
+  void (*poison)(void *data, size_t bytes);
 } gb_driver;
 
 #endif

@@ -1,7 +1,7 @@
 // The kernel goes wrong in the way that the environment variable WAY picks.
 module attributes {gpu.container_module} {
   gpu.module @kernels {
-    llvm.mlir.global internal constant @fixed(1 : i32) : i32
+    llvm.mlir.global internal constant @fixed(1 : i32) {addr_space = 4 : i32} : i32
     llvm.mlir.global internal constant @text("odd\00")
     llvm.func @__assertfail(!llvm.ptr, !llvm.ptr, i32, !llvm.ptr, i64)
 
@@ -39,6 +39,8 @@ module attributes {gpu.container_module} {
       }
       case 1 {
         memref.store %one, %tile[%t] : memref<32xi32, 3>
+        %first = memref.load %tile[%c0] : memref<32xi32, 3>
+        memref.store %first, %data[%t] : memref<64xi32>
         scf.yield
       }
       case 2 {
@@ -84,8 +86,9 @@ module attributes {gpu.container_module} {
         scf.yield
       }
       case 9 {
-        %fixed = llvm.mlir.addressof @fixed : !llvm.ptr
-        llvm.store %one, %fixed : i32, !llvm.ptr
+        %constant = llvm.mlir.addressof @fixed : !llvm.ptr<4>
+        %fixed = llvm.addrspacecast %constant : !llvm.ptr<4> to !llvm.ptr
+        llvm.inline_asm has_side_effects "st.b32 [$0], 0;", "l" %fixed : (!llvm.ptr) -> ()
         scf.yield
       }
       case 11 {

@@ -1,0 +1,1 @@
+"""From the functions of a PTX module to the operations of the device."""

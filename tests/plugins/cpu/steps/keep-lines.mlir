@@ -1,0 +1,12 @@
+// STEP: lower:keep-lines
+// FLAGS: --set=stage.lower.count-accesses=true
+gpu.module @kernels {
+  gpu.func @fill(%out: memref<4x?xf32>, %x: f32) kernel {
+    %i = gpu.thread_id x
+    %row = arith.constant 3 : index
+    memref.store %x, %out[%row, %i] : memref<4x?xf32>
+    gpu.return
+  }
+}
+
+// CHECK: emissionKind = DebugDirectivesOnly
