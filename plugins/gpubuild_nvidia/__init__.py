@@ -20,6 +20,7 @@ from gpubuild_nvidia.foreign import ForeignOptions, load_foreign, tools
 from gpubuild_nvidia.nvvm import inline_ptx, to_nvvm
 from gpubuild_nvidia.platform import PLATFORM
 from gpubuild_nvidia.ptx import emit_ptx, warm_up_llvm
+from gpubuild_nvidia.ptxas import ptxas_tool
 
 
 @hookimpl
@@ -29,7 +30,7 @@ def gpubuild_register(registry: Registry) -> None:
     registry.add_runtime(RuntimeSources(Path(__file__).with_name("c"), "cuda", on_demand=on_demand))
     registry.add_warm_up("cuda", warm_up_llvm)
     registry.add_warm_up("cuda", warm_up_assembler)
-    registry.add_tool(codegen.cuda_library_tool("nvjitlink"))
+    registry.add_tool(ptxas_tool())
     registry.add_tool(package_tool("nvidia-nvvm", "nvidia/cu13/nvvm/libdevice/*.bc"))
     for tool in tools.ALL:
         registry.add_optional_tool(tool)

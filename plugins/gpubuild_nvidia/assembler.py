@@ -1,4 +1,4 @@
-"""From a family's PTX to one target's image: a cubin through nvJitLink, or PTX for that target."""
+"""From a family's PTX to one target's image: a cubin through ptxas, or PTX for that target."""
 
 from __future__ import annotations
 
@@ -10,13 +10,14 @@ from typing import Literal
 from gpubuild.api import BuildError, Image, Kernel, Position, Usage, codegen, frozen, option
 from gpubuild_nvidia import prebuilt
 from gpubuild_nvidia.chips import ARCHITECTURES, Architecture, occupancy
+from gpubuild_nvidia.ptxas import run_ptxas
 
 HEADER = re.compile(
     rb"\.version[ \t]+(\d+)\.(\d)(\s+\.target\s+(?:\w+\s*,\s*)*?)(?:sm|compute)_(\d+)([af]?)\b"
 )
 """The start of PTX with no comments: its version's two numbers, a gap, its chip and its suffix."""
 _DEFAULT_STACK = 1024  # which serves printf and the like
-_EMPTY_KERNEL = b".version 8.0\n.target sm_80\n.address_size 64\n.visible .entry k() { ret; }\n\0"
+_LOSS = re.compile(r"(?m)^ptxas.*?(?:info|warning) *: *(.*(?:serialized|ignored|ignoring).*)")
 
 
 @frozen
@@ -40,27 +41,24 @@ def assemble(image: Image, options: AssembleOptions) -> None:
     ptx = retarget(image.code, architecture)
     if architecture.virtual and not any(kernel.stack for kernel in image.kernels):
         if image.is_oldest:  # or a user's driver would be the first to find it invalid
-            _link(image, ptx, [f"-arch={architecture.sm}", "-Xptxas=-O0", "-no-cache"])
+            _assemble(image, ptx, [f"-arch={architecture.sm}", "-O0"])
         image.data = ptx
         return
-    flags = [f"-arch={architecture.sm}", f"-Xptxas=-O{options.opt_level}"]
+    flags = [f"-arch={architecture.sm}", f"-O{options.opt_level}", "-v"]
     if options.max_registers:  # a kernel's launch bounds would otherwise take its place
-        flags += [f"-maxrregcount={options.max_registers}", "-Xptxas=--override-directive-values"]
+        flags += [f"-maxrregcount={options.max_registers}", "--override-directive-values"]
     flags += ["-lineinfo"] if b"\t.loc\t" in ptx else []
-    cubin, log = _link(image, ptx, [*flags, "-Xptxas=-v", "-verbose", "-no-cache"])
+    cubin, log = _assemble(image, ptx, flags)
+    if options.opt_level:  # without its optimizer, it always serializes
+        _report_losses(image, log)
     image.data = ptx if architecture.virtual else cubin
     for kernel in image.kernels:
         image.usage[kernel.name] = _usage(image, kernel, log)
 
 
 def warm_up_assembler() -> None:
-    """Its first use costs more than a small job."""
+    """Loading the library that packs its cubins costs more than a small job."""
     codegen.cuda_library("nvfatbin").version()
-    nvjitlink = codegen.cuda_library("nvjitlink")
-    handle = nvjitlink.create(2, ["-arch=sm_80", "-no-cache"])
-    nvjitlink.add_data(handle, nvjitlink.InputType.PTX, _EMPTY_KERNEL, len(_EMPTY_KERNEL), "k")
-    nvjitlink.complete(handle)
-    nvjitlink.destroy(handle)
 
 
 def retarget(ptx: bytes, architecture: Architecture) -> bytes:
@@ -73,31 +71,32 @@ def retarget(ptx: bytes, architecture: Architecture) -> bytes:
     return HEADER.sub(header, ptx, count=1)
 
 
-def link(ptx: bytes, flags: list[str]) -> tuple[bytes | None, str]:
-    """The cubin and ptxas's report, or None and its errors."""
-    nvjitlink = codegen.cuda_library("nvjitlink")
-
-    def fetch(what: str) -> bytes:
-        data = bytearray(getattr(nvjitlink, f"get_{what}_size")(handle))
-        getattr(nvjitlink, f"get_{what}")(handle, data)
-        return bytes(data)
-
-    handle = nvjitlink.create(len(flags), flags)
-    try:
-        nvjitlink.add_data(handle, nvjitlink.InputType.PTX, ptx + b"\0", len(ptx) + 1, "kernels")
-        nvjitlink.complete(handle)
-        return fetch("linked_cubin"), fetch("info_log").decode(errors="replace")
-    except nvjitlink.nvJitLinkError:
-        return None, fetch("error_log").decode(errors="replace").rstrip("\0")
-    finally:
-        nvjitlink.destroy(handle)
-
-
-def _link(image: Image, ptx: bytes, flags: list[str]) -> tuple[bytes, str]:
-    cubin, log = link(ptx, flags)
+def _assemble(image: Image, ptx: bytes, flags: list[str]) -> tuple[bytes, str]:
+    cubin, log = run_ptxas(ptx, flags)
     if cubin is None:
         raise _ptxas_error(image, ptx, log)
     return cubin, log
+
+
+def _report_losses(image: Image, log: str) -> None:
+    """What ptxas serializes or ignores is our fault in a derived kernel, and else the user's."""
+    for loss in dict.fromkeys(_LOSS.findall(log)):
+        kernel = _named_kernel(image, loss)
+        message = f"ptxas, for {image.target.name}: {' '.join(loss.split())}"
+        suspects = [kernel] if kernel else image.kernels
+        if all(suspect.derivation for suspect in suspects):
+            if ".minnctapersm" in loss:  # a hint for the whole family, some of which hold fewer
+                continue
+            help = "this is a fault in gpubuild's schedule; another schedule will avoid it"
+            image.report(BuildError(message, kernel=kernel.name if kernel else None, help=help))
+        else:
+            warning = BuildError(message, kernel=kernel.name if kernel else None).diagnostic
+            image.diagnostics.append(replace(warning, severity="warning"))
+
+
+def _named_kernel(image: Image, text: str) -> Kernel | None:
+    words = set(re.findall(r"[\w$]+", text))
+    return next((kernel for kernel in image.kernels if kernel.name in words), None)
 
 
 def _ptxas_error(image: Image, ptx: bytes, log: str) -> BuildError:
@@ -109,10 +108,10 @@ def _ptxas_error(image: Image, ptx: bytes, log: str) -> BuildError:
         text = " ".join(re.findall(r"\.(?:entry|func)\b[^\n]*", above)[-1:])
         sources = (kernel.source for kernel in image.kernels if kernel.source.endswith(".ptx"))
         at = next((Position(source, int(place[1])) for source in sources), None)
-    named = (k.name for k in image.kernels if re.search(rf"\b{re.escape(k.name)}\b", text))
+    kernel = _named_kernel(image, text)
     reason = re.sub(r"^.*?\b(error|fatal)\s*: *", "", lines[0])
     message = f"this kernel cannot be assembled for {image.target.name}: {reason}"
-    return BuildError(message, at=at, kernel=next(named, None), notes=lines[1:6])
+    return BuildError(message, at=at, kernel=kernel.name if kernel else None, notes=lines[1:6])
 
 
 def reported_usage(log: str, kernel: str) -> Usage:

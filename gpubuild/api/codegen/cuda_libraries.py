@@ -16,14 +16,13 @@ from gpubuild.toolchain.packages import package_tool
 
 _SEARCH = "cuda.pathfinder"
 _WHEELS = {
-    "nvjitlink": ("nvidia-nvjitlink", "libnvJitLink.so.*"),
     "nvfatbin": ("nvidia-nvfatbin", "libnvfatbin.so.*"),
     "nvrtc": ("nvidia-cuda-nvrtc", "libnvrtc.so.*"),
 }
 
 
 def cuda_library_tool(name: str) -> Tool:
-    """The wheel of "nvjitlink", "nvfatbin" or "nvrtc", for the plugin that uses it to register."""
+    """The wheel of "nvfatbin" or "nvrtc", for the plugin that uses it to register."""
     wheel, file = _WHEELS[name]
     return package_tool(wheel, f"nvidia/cu13/lib/{file}")
 

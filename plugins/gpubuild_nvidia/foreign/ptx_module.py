@@ -12,10 +12,11 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from gpubuild.api import BuildError, ForeignCode, Position
-from gpubuild_nvidia.assembler import HEADER, link, reported_usage, retarget
+from gpubuild_nvidia.assembler import HEADER, reported_usage, retarget
 from gpubuild_nvidia.chips import Architecture
 from gpubuild_nvidia.foreign.entries import Entry, Parameter
 from gpubuild_nvidia.foreign.signatures import SCALARS
+from gpubuild_nvidia.ptxas import run_ptxas
 
 _ENTRY = re.compile(r'\.entry\s+([\w$%]+)\s*(?:\(([^()]*)\))?((?:[^{;"]|"[^"]*"\s*;?)*+)\{\s*')
 _LOC = re.compile(r"\.loc\s+(\d+)\s+(\d+)\s+(\d+)")
@@ -115,10 +116,10 @@ def entries_of(
 
 def _assemble(foreign: ForeignCode, text: str, architecture: Architecture) -> tuple[bool, str]:
     ptx = retarget(text.encode(), architecture)
-    flags = [f"-arch={architecture.sm}", "-Xptxas=-O0", "-Xptxas=-v", "-verbose", "-no-cache"]
+    flags = [f"-arch={architecture.sm}", "-O0", "-v"]
 
     def run() -> bytes:
-        cubin, log = link(ptx, flags)
+        cubin, log = run_ptxas(ptx, flags)
         return json.dumps([cubin is not None, log]).encode()
 
     key = f"ptxas {architecture.sm} {hashlib.sha256(ptx).hexdigest()}"

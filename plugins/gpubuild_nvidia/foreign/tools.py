@@ -6,13 +6,14 @@ from functools import partial
 from pathlib import Path
 
 from gpubuild.api import OptionalTool, codegen, package_tool
+from gpubuild_nvidia.ptxas import ptxas_tool
 
 STEP = "load-cuda"
 
 
 def _places() -> list[Path]:
     """A wheel that is installed beside NVIDIA's others changes their folder."""
-    return [codegen.cuda_library_tool("nvjitlink").files[-1].parent]
+    return [ptxas_tool().files[-1].parent]
 
 
 def _wheel(name: str, file: str) -> OptionalTool:

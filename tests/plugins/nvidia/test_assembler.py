@@ -3,6 +3,9 @@ import sys
 
 import pytest
 
+from gpubuild.api import Image, Kernel
+from gpubuild.api.kernel import Derivation
+from gpubuild_nvidia.assembler import AssembleOptions, assemble
 from gpubuild_nvidia.chips import CHIPS, occupancy
 from gpubuild_nvidia.platform import PLATFORM
 from support.programs import setter
@@ -65,7 +68,7 @@ from gpubuild_nvidia.assembler import warm_up_assembler
 warm_up_assembler()
 print("cuda.pathfinder" in sys.modules)
 from cuda.pathfinder import load_nvidia_dynamic_lib
-print(load_nvidia_dynamic_lib("nvJitLink").was_already_loaded_from_elsewhere)
+print(load_nvidia_dynamic_lib("nvfatbin").was_already_loaded_from_elsewhere)
 """
     assert project.call(sys.executable, "-c", script).stdout.split() == ["False", "True"]
 
@@ -99,3 +102,34 @@ def test_a_kernel_with_over_4_kib_of_parameters_gets_the_ptx_version_for_that(pr
     source = f"gpu.module @kernels {{ gpu.func @many({arguments}) kernel {{ gpu.return }} }}"
     project.compile(source, output="k.ptx", targets=["sm_80"])
     assert ".version 8.1\n" in (project / "k.ptx").read_text()
+
+
+def test_whole_programs_keep_setmaxnreg_and_a_user_hears_where_ptxas_ignores_it(project):
+    kernel = """
+      gpu.func @NAME() kernel attributes {BOUNDS} {
+        nvvm.setmaxregister decrease 40
+        gpu.return
+      }"""
+    bounds = "known_block_size = array<i32: 384, 1, 1>, nvvm.minctasm = 1 : i32"
+    kernels = [
+        kernel.replace("NAME", name).replace("BOUNDS", attributes)
+        for name, attributes in (("bounded", bounds), ("unbounded", ""))
+    ]
+    for text, is_ignored in zip(kernels, (False, True), strict=True):
+        done = project.compile(f"gpu.module @k {{{text}}}", output="k.cubin", targets=["sm_90a"])
+        assert ("main.mlir:2:7: warning: ptxas, for sm_90a" in done.stderr) == is_ignored
+        assert ("'setmaxnreg' ignored" in done.stderr) == is_ignored
+
+
+def test_what_ptxas_ignores_in_a_derived_kernel_is_an_error():
+    ptx = b""".version 8.0
+    .target sm_90a
+    .address_size 64
+    .visible .entry k() { setmaxnreg.dec.sync.aligned.u32 40; ret; }"""
+    kernel = Kernel("k", (), derivation=Derivation("whole", (), (), (1, 1), (0, 1)))
+    target = next(target for target in PLATFORM.targets if target.name == "sm_90a")
+    image = Image(target=target, kernels=(kernel,), code=ptx, symbol="blob")
+    assemble(image, AssembleOptions())
+    assert [(one.severity, "ignored" in one.message) for one in image.diagnostics] == [
+        ("error", True)
+    ]

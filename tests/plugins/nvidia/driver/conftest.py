@@ -3,8 +3,9 @@ import re
 from pathlib import Path
 
 import pytest
-from cuda.bindings import nvfatbin, nvjitlink
+from cuda.bindings import nvfatbin
 
+from gpubuild_nvidia.ptxas import run_ptxas
 from support import cbuild
 
 HERE = Path(__file__).parent
@@ -19,14 +20,9 @@ def ptx_for(architecture):
 
 
 def cubin_for(architecture):
-    ptx = ptx_for(architecture)
-    linker = nvjitlink.create(1, [f"-arch=sm_{architecture}"])
-    nvjitlink.add_data(linker, nvjitlink.InputType.PTX, ptx, len(ptx), "kernels")
-    nvjitlink.complete(linker)
-    cubin = bytearray(nvjitlink.get_linked_cubin_size(linker))
-    nvjitlink.get_linked_cubin(linker, cubin)
-    nvjitlink.destroy(linker)
-    return bytes(cubin)
+    cubin, log = run_ptxas(ptx_for(architecture), [f"-arch=sm_{architecture}"])
+    assert cubin, log
+    return cubin
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,5 @@
 /* Reading a fatbin, and a kernel's facts from its cubin or PTX. NVIDIA documents neither binary
- * layout; these are as nvFatbin and nvJitLink write them and as cuobjdump shows them. */
+ * layout; these are as nvFatbin and ptxas write them and as cuobjdump shows them. */
 #include <dlfcn.h>
 #include <elf.h>
 
