@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from gpubuild.model.diagnostics import Position, origin_of, position_of
 from gpubuild.model.interface import ValueType, identifier
+from gpubuild.model.targets import Feature
 from gpubuild.model.values import frozen
 
 Extents = tuple[int | None, int | None, int | None]
@@ -69,6 +70,8 @@ class Shape:
     cluster: tuple[int, int, int] | None = None
     """The blocks of a cluster. The grid is rounded up to whole ones."""
     tensor_maps: tuple[TensorMap, ...] = ()
+    is_persistent: bool = False
+    """Whether the grid's blocks are laid along x, and cut down to one for each multiprocessor."""
 
 
 Role = Literal["whole", "parts", "total", "rows"]
@@ -179,6 +182,10 @@ class Kernel:
     """What the host's code calls a foreign kernel, whose name another module may have too."""
     by_address: bool = False
     """Whether it takes each memref as the address of its first element, and not as a descriptor."""
+    fallback: str = ""
+    """The kernel whose launches this one takes, whenever its own tensor maps can be made."""
+    gains_from: Feature | None = None
+    """What its targets lack for a better schedule."""
 
     @property
     def tensor_maps(self) -> tuple[TensorMap, ...]:

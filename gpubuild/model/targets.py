@@ -64,6 +64,9 @@ class Target:
     """The name that the platform's tools and driver know it by. By default, `name`."""
     features: Feature = Feature(0)
     """Those of a family's oldest target hold for the whole family."""
+    specific: str = ""
+    """A target with more features for the very same devices, as sm_90a is to sm_90. Kernels that
+    gain from those are built for it instead."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "chip", self.chip or self.name)

@@ -5,14 +5,15 @@ from __future__ import annotations
 import copy
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from gpubuild.model.kernels import BuiltKernel, Kernel, Variant, scoped_symbol
 from gpubuild.model.targets import Target
 from gpubuild.model.units import BuiltBlob
 from gpubuild.planning.coroutines import complete, gather, outcome_of
-from gpubuild.planning.emulation import LOWERING, Family, lowered_as
-from gpubuild.planning.families import families_of, fit_shared_memory, limiting_targets
+from gpubuild.planning.emulation import LOWERING, Family, lowered_as, specialized_as
+from gpubuild.planning.families import families_of, fit_shared_memory, gain_from, limiting_targets
 from gpubuild.planning.foreign_jobs import foreign_job
 from gpubuild.planning.groups import name_of
 from gpubuild.planning.jobs import (
@@ -98,13 +99,31 @@ class _Group(NamedTuple):
         lowered = await self._lower(limiting_targets(chosen))
         if not fit_shared_memory(chosen, lowered.kernels):
             lowered = await self._lower(chosen)
+        specific = specialized_as(self.plan, self.goal, targets)
+        own = {t: one for t, one in specific.items() if gain_from(one, lowered.kernels)}
+        works = (
+            self._specialize(t, own[t]) if t in own else self._finish(lowered, t, chosen, targets)
+            for t in targets
+        )
+        return complete(await gather(works))
+
+    async def _specialize(self, target: Target, specific: Target) -> _Built:
+        """Its image is for the specific chip, under its own name."""
+        if target.specific:
+            target = replace(target, chip=specific.chip)
+        return await self._finish(await self._lower((specific,)), target, (specific,), (target,))
+
+    async def _finish(
+        self, lowered: Lowered, target: Target, chosen: Family, family: Family
+    ) -> _Built:
+        """`chosen` is what the code was lowered for."""
         if self.plan.request.check_only:
-            return [_Built(target, lowered, None) for target in targets]
-        if chosen != targets:
-            outcome = await outcome_of(self._serialize_job(lowered, targets[0], True))
+            return _Built(target, lowered, None)
+        if chosen[0].platform != target.platform:
+            outcome = await outcome_of(self._serialize_job(lowered, target, True))
             if outcome.result is None:  # the code with its lines says which is at fault
                 lowered = await self._with_lines()._lower(limiting_targets(chosen))
-        return complete(await gather(self._serialize(lowered, t, t == targets[0]) for t in targets))
+        return await self._serialize(lowered, target, target == family[0])
 
     def _with_lines(self) -> _Group:
         settings = copy.deepcopy(self.goal.settings)
@@ -176,7 +195,9 @@ class _Group(NamedTuple):
         variants: dict[str, list[Variant]] = defaultdict(list)
         for one in built:
             for kernel in one.lowered.kernels:
-                kernels.setdefault(kernel.name, kernel)  # a foreign one may have no declaration
+                if kernel.name not in kernels:  # a schedule's own, or a foreign one
+                    position = kernels.get(kernel.fallback, kernel).position
+                    kernels[kernel.name] = replace(kernel, position=position)
                 usage = one.image.usage.get(kernel.name) if one.image else None
                 symbol = self._symbol(one.target.platform)
                 variants[kernel.name].append(Variant(one.target.name, kernel, symbol, usage))

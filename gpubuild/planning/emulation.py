@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from gpubuild.model.targets import Target
-from gpubuild.planning.families import families_of
+from gpubuild.planning.families import families_of, specific_targets
 from gpubuild.planning.plan import Plan, PlannedGoal
 from gpubuild.planning.targets import Probe, targets_for
 
@@ -27,7 +27,33 @@ def families_to_test(plan: Plan, probe: Probe) -> list[str]:
     own = [catalog.targets[name] for name in targets_for(device, catalog, probe)] if device else []
     if not any(catalog.platforms[target.platform].emulates for target in own):
         return []
-    return [family[0].name for goal in plan.goals[:1] for family in emulated_families(plan, goal)]
+    goals = plan.goals[:1]
+    families = ((goal, family) for goal in goals for family in emulated_families(plan, goal))
+    return [name for goal, family in families for name in _names_of(plan, goal, family)]
+
+
+def _names_of(plan: Plan, goal: PlannedGoal, family: Family) -> list[str]:
+    """One for the code that the family shares, and one for each target that may have its own."""
+    specific = specific_targets(family, goal.targets, plan.catalog.targets)
+    shared = [family[0].name] if len(specific) < len(family) else []
+    return [*shared, *(target.chip for target in specific.values())]
+
+
+def _emulated_family(plan: Plan, goal: PlannedGoal) -> Family | None:
+    found = emulated_families(plan, goal)
+    named = (one for one in found if plan.request.emulated in _names_of(plan, goal, one))
+    return next(named, found[-1] if found else None)
+
+
+def specialized_as(plan: Plan, goal: PlannedGoal, family: Family) -> dict[Target, Target]:
+    """For some of the family's targets, the one to lower for where kernels gain from that."""
+    ours, known = family[0], plan.catalog.targets
+    if not plan.catalog.platforms[ours.platform].emulates:
+        return specific_targets(family, goal.targets, known)
+    theirs = specific_targets(_emulated_family(plan, goal) or (), goal.targets, known).values()
+    if not (chosen := [one for one in theirs if plan.request.emulated in ("", one.chip)]):
+        return {}
+    return {ours: stand_in(chosen[-1], ours) if _is_apart(plan, goal, ours) else chosen[-1]}
 
 
 def lowered_as(plan: Plan, goal: PlannedGoal, family: Family) -> list[Family]:
@@ -35,10 +61,9 @@ def lowered_as(plan: Plan, goal: PlannedGoal, family: Family) -> list[Family]:
     ours, catalog = family[0], plan.catalog
     if not (emulated := catalog.platforms[ours.platform].emulates):
         return [family]
-    if not (found := emulated_families(plan, goal)):
+    if (theirs := _emulated_family(plan, goal)) is None:
         names = (plan.request.emulated,) if plan.request.emulated else emulated
         return [(stand_in(catalog.targets[name], ours),) for name in names]
-    theirs = next((one for one in found if one[0].name == plan.request.emulated), found[-1])
     return [tuple(stand_in(one, ours) for one in theirs) if _is_apart(plan, goal, ours) else theirs]
 
 

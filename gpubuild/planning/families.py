@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from gpubuild.model.kernels import Kernel, dynamic_shared_of
 from gpubuild.model.targets import Limits, Target
@@ -11,6 +11,23 @@ from gpubuild.model.targets import Limits, Target
 def families_of(targets: Sequence[Target]) -> list[tuple[Target, ...]]:
     names = dict.fromkeys(target.family for target in targets)
     return [tuple(target for target in targets if target.family == name) for name in names]
+
+
+def specific_targets(
+    family: Sequence[Target], named: Sequence[Target], known: Mapping[str, Target]
+) -> dict[Target, Target]:
+    """Each one's `specific` target, unless that is built anyway. One from a plugin has none."""
+    chips = {target.chip for target in named}
+    return {
+        target: known[target.specific]
+        for target in family
+        if target.specific and target.specific not in chips and target.name == target.chip
+    }
+
+
+def gain_from(target: Target, kernels: Iterable[Kernel]) -> bool:
+    """Whether one of these scheduled kernels has a better schedule on this target."""
+    return any(kernel.gains_from and kernel.gains_from in target.features for kernel in kernels)
 
 
 def limiting_targets(targets: Sequence[Target]) -> tuple[Target, ...]:

@@ -16,7 +16,7 @@ from gpubuild.model.units import ArtifactKind, BuiltSource, UserCode
 from gpubuild.planning.c_graph import CPart, build_user_code
 from gpubuild.planning.coroutines import Batch, Failed, Wait, Work, complete, gather, outcome_of
 from gpubuild.planning.device_graph import BuiltGroup, build_group, build_kernels_alone
-from gpubuild.planning.emulation import LOWERING, lowered_as
+from gpubuild.planning.emulation import LOWERING, lowered_as, specialized_as
 from gpubuild.planning.families import families_of
 from gpubuild.planning.foreign_graph import build_foreign, foreign_alone
 from gpubuild.planning.groups import group_modules
@@ -125,6 +125,8 @@ class Graph:
         keys, task = [member.key], OutlineTask(member.path, b"", {})
         families = families_of(owner.targets)
         lowered = [choice for family in families for choice in lowered_as(plan, owner, family)]
+        for family in families:
+            lowered += [(one,) for one in specialized_as(plan, owner, family).values()]
         for target, *_ in dict.fromkeys([*families, *lowered]):
             keys.append(plan.job("", task, _DEVICE_PHASES, owner.settings, target).key)
         sections = [plan.catalog.platforms[target.platform].section for target in owner.targets]

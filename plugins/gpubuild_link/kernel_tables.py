@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from gpubuild.api import Argument, Artifact, BuiltKernel, Shape, Target, kernel_symbol
+from dataclasses import replace
+
+from gpubuild.api import Argument, Artifact, BuiltKernel, Shape, Target, Variant, kernel_symbol
 from gpubuild_link import c_syntax
 
 
@@ -16,12 +18,21 @@ def compile_tables(artifact: Artifact) -> None:
         kernel_symbol(source.path, built.kernel.symbol or built.kernel.name): built
         for source in artifact.sources
         for built in source.kernels
+        if not built.kernel.fallback
+    }
+    specialized = {
+        (variant.blob, variant.target, built.kernel.fallback): variant
+        for source in artifact.sources
+        for built in source.kernels
+        for variant in built.variants
+        if built.kernel.fallback
     }
     lines = ['#include "gpubuild/driver.h"', "extern const gb_blob_place gb_blobs[];"]
     lines += [f"extern const gb_driver {driver};" for driver in drivers]
     lines += _sparse_drivers(list(dict.fromkeys(platforms.values())))
     for index, (symbol, built) in enumerate(kernels.items()):
-        lines.append(f"const gb_kernel {symbol} = {_kernel(built, index, known, blobs)};")
+        table = _kernel(built, index, known, blobs, specialized)
+        lines.append(f"const gb_kernel {symbol} = {table};")
     targets = [
         f'{{.driver = "{platform}", .target = "{name}"}}' for name, platform in platforms.items()
     ]
@@ -43,7 +54,19 @@ def _sparse_drivers(platforms: list[str]) -> list[str]:
     return [*lines, f"{type} *const gb_sparse_drivers[] = {{{items}NULL}};"]
 
 
-def _kernel(built: BuiltKernel, index: int, known: dict[str, Target], blobs: dict[str, int]) -> str:
+def _kernel(
+    built: BuiltKernel,
+    index: int,
+    known: dict[str, Target],
+    blobs: dict[str, int],
+    specialized: dict[tuple[str, str, str], Variant],
+) -> str:
+    def stand_in(variant: Variant) -> str:
+        if (other := specialized.get((variant.blob, variant.target, kernel.name))) is None:
+            return "NULL"
+        alone = BuiltKernel(replace(kernel, name=other.kernel.name), (other,))
+        return f"&(const gb_kernel){_kernel(alone, index, known, blobs, {})}"
+
     kernel = built.kernel
     arguments = [
         f"{{{c_syntax.kind_size_rank(argument.type)}, {_access(argument)}}}"
@@ -52,7 +75,8 @@ def _kernel(built: BuiltKernel, index: int, known: dict[str, Target], blobs: dic
     variants = [
         f'{{"{known[variant.target].platform}", "{known[variant.target].chip}", '
         f"{blobs[variant.blob]}, {variant.kernel.shared}, {_shape(variant.kernel.shape)}, "
-        f"{variant.usage.dynamic_stack if variant.usage else 0}, {variant.kernel.by_address:d}}}"
+        f"{variant.usage.dynamic_stack if variant.usage else 0}, {variant.kernel.by_address:d}, "
+        f"{stand_in(variant)}}}"
         for variant in built.variants
     ]
     assertions = [
@@ -75,7 +99,8 @@ def _shape(shape: Shape | None) -> str:
     )
     maps = [f"{{{m.argument}, {m.swizzle}, {_braced(m.box)}}}" for m in shape.tensor_maps]
     sizes = f"{_braced(shape.block)}, {shape.dynamic_shared}, {_braced(shape.cluster or (0,))}"
-    return f"&(const gb_shape){{{{{axes}}}, {sizes}, {_sized_array('gb_derived_map', maps)}}}"
+    rest = f"{_sized_array('gb_derived_map', maps)}, {shape.is_persistent:d}"
+    return f"&(const gb_shape){{{{{axes}}}, {sizes}, {rest}}}"
 
 
 def _braced(numbers: tuple[int, ...]) -> str:

@@ -25,6 +25,9 @@ class MatmulOptions:
         "empty chooses for each. Columns are the output's contiguous dimension.",
         check=_check_tile,
     )
+    wgmma: bool = option(
+        True, "On sm_90, use TMA and `wgmma` for the matmuls that suit them, and not `mma.sync`."
+    )
     tf32: bool = option(
         False, "Multiply f32 on tensor cores, with operands rounded to 10 bits of mantissa."
     )

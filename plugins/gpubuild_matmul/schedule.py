@@ -10,6 +10,7 @@ from gpubuild.api import Target, rewrite
 from gpubuild.api.kernel import DerivedKernel, Nest, Work
 from gpubuild_matmul.configuration.choice import Tiling, choose_configuration, describe
 from gpubuild_matmul.configuration.heuristics import tiling_conditions
+from gpubuild_matmul.hopper.schedule import specialize
 from gpubuild_matmul.options import MatmulOptions
 from gpubuild_matmul.recognition.matmul import Matmul, multiplicands, read_matmul
 from gpubuild_matmul.tiling.kernel import emit_tiled
@@ -30,6 +31,7 @@ def schedule(kernel: DerivedKernel, targets: Sequence[Target], options: MatmulOp
         if kernel.work.role == "whole" and matmul.accumulator != matmul.element:
             _widen_accumulator(kernel.lower(), matmul.accumulator)
         return
+    specialize(kernel, matmul, targets, options)
     kernel.explain(describe(chosen, matmul, features, options))
     kernel.claim(emit_tiled(kernel, matmul, Tiling(chosen, features), limits), chosen)
 

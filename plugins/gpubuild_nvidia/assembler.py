@@ -45,10 +45,10 @@ def assemble(image: Image, options: AssembleOptions) -> None:
         image.data = ptx
         return
     flags = [f"-arch={architecture.sm}", f"-O{options.opt_level}", "-v"]
-    if options.max_registers:  # a kernel's launch bounds would otherwise take its place
-        flags += [f"-maxrregcount={options.max_registers}", "--override-directive-values"]
+    if options.max_registers:
+        flags.append(f"-maxrregcount={options.max_registers}")
     flags += ["-lineinfo"] if b"\t.loc\t" in ptx else []
-    cubin, log = _assemble(image, ptx, flags)
+    cubin, log = _assemble(image, _unbounded(ptx) if options.max_registers else ptx, flags)
     if options.opt_level:  # without its optimizer, it always serializes
         _report_losses(image, log)
     image.data = ptx if architecture.virtual else cubin
@@ -69,6 +69,15 @@ def retarget(ptx: bytes, architecture: Architecture) -> bytes:
         return b".version %.1f%b%b" % (version / 10, found[3], architecture.sm.encode())
 
     return HEADER.sub(header, ptx, count=1)
+
+
+def _unbounded(ptx: bytes) -> bytes:
+    """Without the launch bounds that would take a register limit's place. Kernels that use `wgmma`
+    keep theirs: it cannot spill, and `setmaxnreg` would wait for ever for missing registers."""
+    bounds = re.compile(rb"\.(?:maxntid|minnctapersm|maxnreg)\s+\w+(?:\s*,\s*\w+)*")
+    parts = re.split(rb"(?=\.entry\b)", ptx)
+    is_fixed = re.compile(rb"\b(?:wgmma|setmaxnreg)\.").search
+    return b"".join(part if is_fixed(part) else bounds.sub(b"", part) for part in parts)
 
 
 def _assemble(image: Image, ptx: bytes, flags: list[str]) -> tuple[bytes, str]:

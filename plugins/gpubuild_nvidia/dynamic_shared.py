@@ -13,9 +13,13 @@ _WMMA_TILE = 32
 _SWIZZLE_PERIOD = 1024
 
 
-def declare_dynamic_shared(symbols: Iterable[ir.Operation], present: Collection[str]) -> None:
+def declare_dynamic_shared(
+    symbols: Iterable[ir.Operation], present: Collection[str], has_tensor_maps: bool
+) -> None:
     """Only a declaration names the launch's shared memory; a definition gets a byte of its own."""
-    is_swizzled = any(name.startswith(("nvvm.cp.async.bulk", "nvvm.wgmma.")) for name in present)
+    is_swizzled = has_tensor_maps or any(
+        name.startswith(("nvvm.cp.async.bulk", "nvvm.wgmma.")) for name in present
+    )
     has_tiles = any(name.startswith(("nvvm.wmma.", "gpu.subgroup_mma_")) for name in present)
     least = _WMMA_TILE if has_tiles else _WIDEST_ACCESS
     for variable in (op for op in symbols if op.name == "llvm.mlir.global"):

@@ -64,7 +64,7 @@ def to_nvvm(code: DeviceCode) -> None:
         symbols[kernel.name].attributes["nvvm.kernel"] = ir.UnitAttr.get()
         codegen.pass_as_bytes(kernel, symbols[kernel.name])
         pass_tensor_maps(kernel, symbols[kernel.name])
-    declare_dynamic_shared(symbols.values(), present)
+    declare_dynamic_shared(symbols.values(), present, any(k.tensor_maps for k in code.kernels))
 
 
 def _fence_atomic(op: ir.Operation) -> None:

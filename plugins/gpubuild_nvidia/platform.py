@@ -21,7 +21,10 @@ def _target(name: str, architecture: Architecture) -> Target:
         cluster=chip.cluster,
     )
     traits = "llvm", "nvvm"
-    return Target(name, "cuda", architecture.family, limits, traits, features=architecture.features)
+    # PTX also serves later chips, which lack what is specific to this one.
+    has_more = chip.specific and not architecture.suffix and not architecture.virtual
+    features, specific = architecture.features, f"{name}a" if has_more else ""
+    return Target(name, "cuda", architecture.family, limits, traits, "", features, specific)
 
 
 def _devices() -> list[Device]:

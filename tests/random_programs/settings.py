@@ -16,7 +16,7 @@ SETTINGS = (
     (*QUICK, "--set=stage.transform.fuse=false", "--set=stage.lower.count-accesses=true"),
     QUICK,
     QUICK,
-    QUICK,
+    (*QUICK, "--target=sm_90", "--set=stage.schedule.matmul-tile=[64, 64, 64]"),  # for wgmma
     ("--target=sm_80", "--target=gfx90a"),  # those are only compiled
     (*QUICK, '--set=stage.transform.reduction-order="written"'),
 )

@@ -16,6 +16,7 @@ from gpubuild.api.kernel.work import WORK, Work, marker_in, work_in
 from gpubuild.api.rewrite import Number
 from gpubuild.model.diagnostics import BuildError
 from gpubuild.model.kernels import Axis, Configuration, Shape, TensorMap
+from gpubuild.model.targets import Feature
 from gpubuild.model.units import DeviceCode
 
 _NAMEABLE = 64  # the arguments that an `Axis` can refer to
@@ -88,13 +89,28 @@ class DerivedKernel:
         type = ir.MemRefType.get(list(shape), element, memory_space=_shared_space())
         return self.function.regions[0].blocks[0].add_argument(type, self.function.location)
 
+    def specialize(self) -> DerivedKernel:
+        """A copy to claim with tensor maps. The runtime launches it in this one's place whenever
+        the arguments keep TMA's rules. Call this before any other change."""
+        kernels, own = self._code.kernels, self._code.kernels[self._number]
+        name = f"{own.name}$tma"  # no name from a source has a dollar
+        function = self.function.clone(ir.InsertionPoint.after(self.function)).operation
+        function.attributes["sym_name"] = ir.StringAttr.get(name)
+        kernels.append(replace(own, name=name, fallback=own.name))
+        return DerivedKernel(self._code, len(kernels) - 1, function)
+
+    def gains_from(self, features: Feature) -> None:
+        """Have it scheduled again for each target whose `specific` one has these features."""
+        self._update(gains_from=features)
+
     def add_tensor_map(
         self, memref: ir.Value, box: Sequence[int], swizzle: Literal[0, 32, 64, 128] = 0
     ) -> ir.Value:
         """A new argument: a TMA descriptor of one of the op's operands, for `nvgpu.tma.*`.
 
         The target needs `Feature.TMA`. A launch fails if the memref breaks a rule of TMA, such as
-        rows that start at multiples of 16 bytes. Call this before `add_shared_buffer`.
+        rows that start at multiples of 16 bytes, unless the kernel comes from `specialize`. Call
+        this before `add_shared_buffer`.
         """
         arguments = rewrite.body_arguments(self.function)
         if len(arguments) > len(self.function.attributes["function_type"].value.inputs):

@@ -30,6 +30,7 @@ static gb_status describe(int ordinal, gb_device_info *info, gb_error *error) {
       .max_shared = GB_CPU_MAX_SHARED,
       .max_cluster = GB_CPU_MAX_CLUSTER,
       .is_checked = gb_cpu_checks(),
+      .multiprocessors = 12, /* so few that a persistent block takes several tiles in a test */
   };
   struct utsname host = {0};
   uname(&host);

@@ -67,6 +67,7 @@ gb_status gb_cuda_describe(int ordinal, gb_device_info *info, gb_error *error) {
   READ(info->max_block[2], MAX_BLOCK_DIM_Z);
   READ(info->max_threads, MAX_THREADS_PER_BLOCK);
   READ(info->max_shared, MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
+  READ(info->multiprocessors, MULTIPROCESSOR_COUNT);
   READ(has_clusters, CLUSTER_LAUNCH);
   describe_limitation(info);
   snprintf(info->target, sizeof info->target, "%s_%d%d", *info->limitation ? "compute" : "sm",

@@ -69,14 +69,16 @@ typedef struct entry {
   uint64_t flags;
 } entry;
 
-enum { CUBIN = 2, FOR_ARCHITECTURE = 0x100000, FOR_FAMILY = 0x200000 };
+enum { CUBIN = 2, HOPPER = 90, FOR_ARCHITECTURE = 0x100000, FOR_FAMILY = 0x200000 };
 
 static bool is_for(const entry *image, target wanted) {
   features has = image->flags & FOR_ARCHITECTURE ? ARCHITECTURE
                  : image->flags & FOR_FAMILY     ? FAMILY
                                                  : PORTABLE;
+  /* No other chip runs sm_90's cubins, so a build may have put one for sm_90a in their place. */
+  bool stands_in = wanted.is_cubin && wanted.version == HOPPER && has > wanted.features;
   return (image->kind == CUBIN) == wanted.is_cubin && (int)image->capability == wanted.version &&
-         has == wanted.features;
+         (has == wanted.features || stands_in);
 }
 
 gb_status gb_cuda_single_image(const gb_blob *blob, void **fatbin, gb_error *error) {

@@ -44,7 +44,7 @@ def test_buffers_past_the_static_limit_become_dynamic(project):
         "main.mlir",
         "--target=sm_90",
         "--message-format=json",
-        *staged.settings(pipeline=16),
+        *staged.settings(pipeline=16, wgmma=False),
     )
     (shared,) = (
         row["shared"] for row in map(json.loads, done.stdout.splitlines()) if "shared" in row

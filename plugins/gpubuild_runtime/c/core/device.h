@@ -13,6 +13,7 @@ typedef struct gb_stream gb_stream;
 typedef struct gb_loaded_kernel {
   const gb_variant *variant;
   void *function;
+  void *specialized; /* the function of variant->specialized */
   atomic_bool loaded;
 } gb_loaded_kernel;
 

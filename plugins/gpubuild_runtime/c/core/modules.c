@@ -30,6 +30,9 @@ static gb_status load(gb_device *device, const gb_kernel *kernel, const gb_varia
     module->loaded = true;
   }
   status = GB_DRIVER(device, find, module->handle, kernel->name, &code->function);
+  const gb_kernel *other = variant->specialized;
+  if (status == GB_OK && other)
+    status = GB_DRIVER(device, find, module->handle, other->name, &code->specialized);
   code->variant = variant;
   code->loaded = status == GB_OK;
   return status;

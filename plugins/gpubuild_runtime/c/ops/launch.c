@@ -6,6 +6,7 @@
 #include "../core/trace.h"
 #include "../memory/layout.h"
 #include "../memref/tensor_map.h"
+#include "gpubuild/tensor_maps.h"
 #include "ops.h"
 
 /* How many descriptors of unranked memrefs a stream may have staged. */
@@ -37,7 +38,16 @@ static int64_t derive_axis(const gb_kernel *kernel, const gb_axis *axis, const c
   return blocks < axis->most ? blocks : axis->most;
 }
 
-static gb_launch_size derive(const gb_kernel *kernel, const gb_shape *shape, const char *pack) {
+static void make_persistent(int64_t *grid, int64_t most) {
+  for (int axis = 1; axis < 3; axis++) {
+    if (__builtin_mul_overflow(grid[0], grid[axis], &grid[0])) grid[0] = INT64_MAX;
+    grid[axis] = 1;
+  }
+  if (grid[0] > most) grid[0] = most;
+}
+
+static gb_launch_size derive(const gb_device *device, const gb_kernel *kernel,
+                             const gb_shape *shape, const char *pack) {
   gb_launch_size size = {.dynamic_shared = shape->dynamic_shared};
   for (int axis = 0; axis < 3; axis++) {
     size.grid[axis] = derive_axis(kernel, &shape->grid[axis], pack);
@@ -45,6 +55,9 @@ static gb_launch_size derive(const gb_kernel *kernel, const gb_shape *shape, con
     int64_t cluster = size.cluster[axis] = shape->cluster[axis];
     if (cluster) size.grid[axis] = (size.grid[axis] + cluster - 1) / cluster * cluster;
   }
+  int64_t multiprocessors = device->info.multiprocessors;
+  if (shape->is_persistent)
+    make_persistent(size.grid, multiprocessors ? multiprocessors : device->info.max_grid[0]);
   return size;
 }
 
@@ -194,6 +207,19 @@ static void translate_arguments(gb_stream *stream, const gb_kernel *kernel, bool
   if (descriptors) gb_copy_bytes(stream, (uintptr_t)descriptors->data, (uintptr_t)staged, offset);
 }
 
+/* Only the addresses on the device tell, so the memrefs have been translated. */
+static bool can_derive_maps(const gb_shape *shape, const gb_use *uses) {
+  for (uint32_t index = 0; index < shape->map_count; index++) {
+    const gb_use *use = &uses[shape->maps[index].argument];
+    if (gb_view_is_empty(&use->view)) return false;
+    gb_tensor_map map = gb_map_of_view(&use->view, &shape->maps[index]);
+    gb_error ignored;
+    if (gb_check_tensor_map(&map, (void *)(use->view.first + use->shift), &ignored) != GB_OK)
+      return false;
+  }
+  return true;
+}
+
 /* Encodes the shape's tensor maps, of memrefs that have been translated. */
 static void derive_maps(gb_device *device, const gb_kernel *kernel, const gb_shape *shape,
                         const gb_use *uses, gb_tensor_map *maps) {
@@ -219,15 +245,20 @@ static void list_parameters(const gb_kernel *kernel, bool by_address, char *pack
   for (; at < pack + bytes; at += at < pack + maps ? 8 : sizeof(gb_tensor_map)) *parameters++ = at;
 }
 
+static size_t bytes_of_maps(const gb_variant *variant) {
+  return variant->shape ? variant->shape->map_count * sizeof(gb_tensor_map) : 0;
+}
+
 static void dispatch(gb_stream *stream, const gb_kernel *kernel, const gb_loaded_kernel *code,
-                     const gb_launch_size *size, const char *arguments) {
+                     gb_launch_size *size, const char *arguments) {
   gb_device *device = stream->device;
   size_t bytes = 0;
   for (uint32_t index = 0; index < kernel->argument_count; index++)
     bytes += packed_bytes(&kernel->arguments[index]);
-  const gb_shape *shape = code->variant->shape;
-  size_t map_bytes = shape ? shape->map_count * sizeof(gb_tensor_map) : 0;
-  char *pack = __builtin_alloca(bytes + 2 * sizeof(void *) + map_bytes);
+  const gb_variant *variant = code->variant;
+  const gb_kernel *specialized = variant->specialized;
+  size_t most = bytes_of_maps(variant) + (specialized ? bytes_of_maps(specialized->variants) : 0);
+  char *pack = __builtin_alloca(bytes + 2 * sizeof(void *) + most);
   memcpy(pack, arguments, bytes);
   if (kernel->assertion_count) {
     const void *extra[] = {gb_faults_of(device), kernel};
@@ -236,23 +267,32 @@ static void dispatch(gb_stream *stream, const gb_kernel *kernel, const gb_loaded
   }
 
   gb_use uses[kernel->argument_count + 1];
-  bool by_address = code->variant->by_address;
+  bool by_address = variant->by_address;
   size_t descriptor_bytes = read_arguments(stream, kernel, by_address, pack, uses);
   gb_block *descriptors = descriptor_bytes
                               ? gb_block_allocate(stream, GB_MEMORY_DEVICE, descriptor_bytes, false)
                               : NULL;
   if (kernel->argument_count) gb_make_resident(stream, uses, kernel->argument_count);
   translate_arguments(stream, kernel, by_address, pack, uses, descriptors);
-  if (map_bytes) derive_maps(device, kernel, shape, uses, (gb_tensor_map *)(pack + bytes));
+  void *function = code->function;
+  if (specialized && can_derive_maps(specialized->variants->shape, uses)) {
+    kernel = specialized;
+    variant = specialized->variants;
+    function = code->specialized;
+    *size = derive(device, kernel, variant->shape, arguments);
+    check_size(kernel, device, variant->shared, size);
+  }
+  size_t map_bytes = bytes_of_maps(variant);
+  if (map_bytes) derive_maps(device, kernel, variant->shape, uses, (gb_tensor_map *)(pack + bytes));
   bytes += map_bytes;
 
   void *parameters[bytes / 8 + 1];
   list_parameters(kernel, by_address, pack, bytes - map_bytes, bytes, parameters);
   gb_dispatch request = {
       .kernel = kernel,
-      .function = code->function,
+      .function = function,
       .dynamic_shared = (uint32_t)size->dynamic_shared,
-      .stack = code->variant->stack,
+      .stack = variant->stack,
       .pack = pack,
       .pack_size = bytes,
       .parameters = parameters,
@@ -290,7 +330,8 @@ void gb_launch(gb_queue queue, const gb_kernel *kernel, const void *pack) {
   const gb_loaded_kernel *code = gb_load_kernel(device, kernel);
   const gb_shape *shape = code->variant->shape;
   const char *arguments = (const char *)pack + sizeof(gb_launch_size);
-  gb_launch_size size = shape ? derive(kernel, shape, arguments) : *(const gb_launch_size *)pack;
+  gb_launch_size size =
+      shape ? derive(device, kernel, shape, arguments) : *(const gb_launch_size *)pack;
   if (check_size(kernel, device, code->variant->shared, &size))
     dispatch(stream, kernel, code, &size, arguments);
   gb_unlock_in(context);

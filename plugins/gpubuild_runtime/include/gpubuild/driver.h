@@ -35,6 +35,7 @@ typedef struct gb_device_info {
   bool is_software;    /* the host stands in for a GPU of this driver */
   bool is_checked;     /* it checks each access, so each buffer must be an allocation of its own */
   char limitation[80];  /* why no better target will do: "its driver is for CUDA 12.4"; or "" */
+  int64_t multiprocessors; /* 0 if the driver does not say */
 } gb_device_info;
 
 typedef enum gb_memory {

@@ -90,6 +90,7 @@ typedef struct gb_shape {
   uint32_t cluster[3]; /* zeros if it has none; else the grid is rounded up to whole clusters */
   uint32_t map_count;
   const gb_derived_map *maps; /* its last parameters, after those for assertions */
+  bool is_persistent;         /* its blocks lie along x, one for each multiprocessor at most */
 } gb_shape;
 
 /* A kernel as built for one target. */
@@ -101,6 +102,8 @@ typedef struct gb_variant {
   const gb_shape *shape; /* NULL when the host's launch shape holds */
   uint32_t stack;        /* bytes that each thread must be given; 0 if the driver can tell */
   bool by_address;       /* a memref is one parameter, the address of its first element */
+  /* Launched instead if its tensor maps can be made. Its one variant is in the same image. */
+  const struct gb_kernel *specialized;
 } gb_variant;
 
 typedef struct gb_assertion {

@@ -1,0 +1,165 @@
+"""The kernel with TMA and `wgmma` matches NumPy on the cpu device, under every check."""
+
+import json
+import re
+
+import numpy as np
+import pytest
+
+from support.arrays import Array, Case, Results, program
+from support.fake_cuda import FakeCuda
+from support.products import accumulate, contraction, counts, matmul, on_tensors
+from support.projects import Project
+
+WIDE = "--set=stage.schedule.matmul-tile=[128, 256, 64]"
+HALVES = "f16", "f32"
+PADDED = [{"strides": (96, 1), "offset": 8}, {"strides": (80, 1)}, {"strides": (75, 1)}]
+SHIFTED = [{"strides": (72, 1), "offset": 1}, {}, {}]
+LOOPS = """affine.for %i = 0 to 72 { affine.for %j = 0 to 80 { affine.for %k = 0 to DEPTH {
+    %x = affine.load %a[%i, %k] : !a
+    %y = affine.load %b[%k, %j] : !b
+    %z = affine.load %c[%i, %j] : !c
+    %p = arith.extf %x : f16 to f32
+    %q = arith.extf %y : f16 to f32
+    %s = math.fma %p, %q, %z : f32
+    affine.store %s, %c[%i, %j] : !c
+  } } }"""
+
+
+def loops(depth):
+    return Case(
+        [Array((72, 88), "f16"), Array((88, 80), "f16"), Array((72, 80))],
+        LOOPS.replace("DEPTH", str(depth)),
+        lambda a, b, c: accumulate("mk,kn->mn")(a[:, :depth], b[:depth], c),
+        inputs=2,
+    )
+
+
+def layer(a, b, bias, out):
+    out[...] = np.maximum(a.astype("f4") @ b.astype("f4") + bias, 0)
+
+
+LAYER = on_tensors(
+    [Array((131, 328), "f16"), Array((328, 264), "f16"), Array((264,)), Array((131, 264), "f16")],
+    """%zero = arith.constant 0.0 : f32
+    %e = tensor.empty() : tensor<131x264xf32>
+    %s = linalg.broadcast ins(%tc : $c) outs(%e : tensor<131x264xf32>) dimensions = [0]
+    %p = linalg.matmul ins(%ta, %tb : $a, $b) outs(%s : tensor<131x264xf32>) -> tensor<131x264xf32>
+    %o = tensor.empty() : $d
+    %r = linalg.map ins(%p : tensor<131x264xf32>) outs(%o : $d) (%x: f32, %unused: f16) {
+      %y = arith.maximumf %x, %zero : f32
+      %z = arith.truncf %y : f32 to f16
+      linalg.yield %z : f16
+    }""",
+    layer,
+)
+TAKEN = {
+    # More tiles than blocks, and more steps than stages.
+    "batches": contraction("bkm,bnk->bmn", {"b": 5, "m": 72, "n": 67, "k": 328}, *HALVES),
+    "two_depths": contraction(
+        "bmhk,hkn->bmn", {"b": 2, "m": 65, "n": 72, "h": 3, "k": 40}, *HALVES
+    ),
+    "padded_views": matmul(70, 73, 91, *HALVES, arrays=PADDED),
+    "bytes": contraction("mk,nk->nm", {"m": 75, "n": 66, "k": 272}, "i8", "i32"),
+    "whole_loops": loops(88),
+}
+LEFT = {
+    "shifted": matmul(70, 72, 72, *HALVES, arrays=SHIFTED),
+    "short_loops": loops(70),
+}
+LARGE = {
+    "layer": LAYER,
+    "transposed": contraction("km,nk->mn", {"m": 136, "n": 259, "k": 72}, *HALVES),
+}
+
+
+def run(folder, cases, *flags):
+    project = Project(folder)
+    count = "--set=stage.lower.count-accesses=true"
+    project.compile(program(cases), count, *flags, targets=["compute_90a", "cpu"])
+    return Results(cases, project.execute(env={"GPUBUILD_CPU_CHECKS": "all"}))
+
+
+@pytest.fixture(scope="module")
+def chosen(tmp_path_factory):
+    return run(tmp_path_factory.mktemp("chosen"), TAKEN | LEFT)
+
+
+@pytest.fixture(scope="module")
+def large(tmp_path_factory):
+    return run(tmp_path_factory.mktemp("large"), LARGE, WIDE)
+
+
+@pytest.mark.parametrize("name", TAKEN | LEFT)
+def test_operands_that_tma_can_take_get_wgmma_and_others_another_kernel(chosen, name):
+    chosen.check(name)
+    (launch,) = chosen.launches(name)
+    assert launch["name"].endswith("$tma") == (name in TAKEN)
+
+
+def test_blocks_are_persistent(chosen):
+    assert [launch["grid"] for launch in chosen.launches("batches")] == [[12, 1, 1]]
+
+
+@pytest.mark.parametrize("name", LARGE)
+def test_the_largest_tile_is_right_and_has_no_bank_conflict(large, name):
+    large.check(name)
+    assert [launch["block"] for launch in large.launches(name)] == [[384, 1, 1]]
+    assert counts(large, name)["bank_conflicts"] == 0
+
+
+def function(m, n, k, element):
+    a, b, c = f"memref<{m}x{k}x{element}>", f"memref<{k}x{n}x{element}>", f"memref<{m}x{n}xf32>"
+    return f"""func.func @f(%a: {a}, %b: {b}, %c: {c}) {{
+      linalg.matmul ins(%a, %b : {a}, {b}) outs(%c : {c})
+      return
+    }}\n"""
+
+
+def test_each_call_with_dynamic_sizes_gets_the_kernel_that_can_take_it(project):
+    source, flags = function("?", "?", "?", "bf16"), ("--python=kernels.py",)
+    project.compile(source, *flags, output="libkernels.so", targets=["compute_90a", "cpu"])
+    script = """
+import sys
+sys.modules["ml_dtypes"] = None
+import kernels, numpy as np
+random = np.random.default_rng(0)
+for m, n, k in (37, 72, 152), (37, 72, 151), (40, 40, 0), (0, 40, 40):
+    a, b, c = (random.integers(-9, 9, shape).astype("f4") for shape in ((m, k), (k, n), (m, n)))
+    expected = c + a @ b
+    kernels.f(*((x.view("u4") >> 16).astype("u2").view([("bfloat16", "u2")]) for x in (a, b)), c)
+    assert (c == expected).all(), (m, n, k)"""
+    env = {"GPUBUILD_DEVICE": "cpu", "GPUBUILD_TRACE": "trace", "GPUBUILD_CPU_CHECKS": "all"}
+    project.call(project.command.with_name("python"), "-c", script, env=env)
+    trace = map(json.loads, (project / "trace").read_text().splitlines())
+    launched = [event["name"] for event in trace if event["op"] == "launch"]
+    assert launched == ["f_matmul_small$tma", "f_matmul_small", "f_matmul_thin"]
+
+
+def test_plain_sm_90_gets_it_from_a_cubin_for_sm_90a_which_the_cpu_device_tests(project, tmp_path):
+    cases = {"plain": matmul(72, 72, 72, *HALVES)}
+    project.compile(program(cases), targets=["sm_80", "sm_90", "cpu"])
+    results = Results(cases, project.execute())
+    results.check("plain")
+    assert [launch["name"] for launch in results.launches("plain")] == ["plain_matmul$tma"]
+    for gpu, name in ((80, "plain_matmul"), (90, "plain_matmul$tma")):
+        cuda = FakeCuda(tmp_path, devices=[gpu])
+        project.execute(env={**cuda.environment, "GPUBUILD_DEVICE": "cuda"})
+        assert [launch["name"] for launch in cuda.launches()] == [name]
+    assert [one["target"] for one in cuda.calls("cuModuleLoadDataEx")] == ["sm_90a"]
+
+
+def test_the_largest_tile_has_the_registers_that_it_shares_out_whatever_the_limit(project):
+    project.write("main.mlir", function(4096, 4096, 4096, "f16"))
+    flags = "--target=sm_90a", "--set=stage.serialize.max-registers=128", "--message-format=json"
+    lines = project.gpubuild("inspect", "main.mlir", *flags).stdout.splitlines()
+    rows = {row["kernel"]: row for row in map(json.loads, lines) if "registers" in row}
+    assert rows["f_matmul"]["registers"] == 128
+    assert (rows["f_matmul$tma"]["registers"], rows["f_matmul$tma"]["private"]) == (168, 0)
+    assert rows["f_matmul$tma"]["configuration"]["tile"] == [128, 256, 64]
+
+
+def test_an_option_leaves_only_mma_sync(project):
+    source, flag = function(64, 64, 64, "f16"), "--set=stage.schedule.wgmma=false"
+    project.compile(source, flag, output="k.ptx", targets=["sm_90a"])
+    assert re.findall(r"\.entry (\S+)\(", (project / "k.ptx").read_text()) == ["f_matmul"]
