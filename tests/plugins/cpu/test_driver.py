@@ -1,21 +1,25 @@
-"""The driver alone, with kernels written in C, under the sanitizers."""
+"""The driver alone, under the sanitizers."""
 
 import re
-from pathlib import Path
 
 import pytest
 
-from support import cbuild
+from support import cbuild, cpu_rig
 
-DRIVER = cbuild.RUNTIME.parent / "gpubuild_cpu" / "c"
-SOURCES = sorted((Path(__file__).parent / "c").glob("*.c"))
-CASES = [name for source in SOURCES for name in re.findall(r"\nTEST\((\w+)\)", source.read_text())]
+CASES = [
+    name
+    for source in ("memory.c", "threads.c")
+    for name in re.findall(r"\nTEST\((\w+)\)", (cpu_rig.FOLDER / source).read_text())
+]
+
+
+@pytest.fixture(scope="module")
+def blob(tmp_path_factory):
+    return cpu_rig.translate_cuda(cpu_rig.FOLDER / "kernels.cu", tmp_path_factory.mktemp("driver"))
 
 
 @pytest.mark.parametrize("case", CASES)
 @pytest.mark.parametrize("sanitizer", ["address", "thread"])
-def test_driver(case, sanitizer):
-    sources = [*SOURCES, *cbuild.sources_of(DRIVER)]
-    program = cbuild.build(sources, sanitizer=sanitizer, flags=["-I", DRIVER], runtime=False)
-    done = cbuild.run(program, case)
+def test_driver(blob, case, sanitizer):
+    done = cbuild.run(cpu_rig.build(sanitizer), blob, case)
     assert (done.returncode, done.stderr) == (0, "")

@@ -6,8 +6,6 @@
 
 static const shape ONE = {1, 1, 0, 0};
 
-KERNEL(increment) { ++*at(data + registers->ctaid[0] * registers->ntid[0] + thread); }
-
 static uint32_t fetch(const uint32_t *data) {
   uint32_t word;
   DO(copy, NULL, &((gb_transfer){&word, data, 0, 0, 4, 1}));
@@ -24,39 +22,40 @@ TEST(device_memory_is_padded_not_zero_and_out_of_the_hosts_reach) {
   CHECK((uintptr_t)data % 256 == 0 && gb_driver_cpu.locate(device, data) == GB_MEMORY_DEVICE);
   CHECK(msync((void *)((uintptr_t)data >> 16 << 16), 1, MS_ASYNC) != 0);
   CHECK(fetch(data) == UINT32_MAX);
-  CHECK(run(increment, (shape){1, 64, 0, 0}, data) == GB_OK && fetch(offset(data, 252)) == 0);
-  FAILS(run(increment, (shape){1, 65, 0, 0}, data),
-        "at offset 256 of an allocation padded to 256 bytes");
-  FAILS(run(increment, ONE, offset(data, -4)), "at offset -4");
-  FAILS(run(increment, ONE, offset(data, 2)), "misaligned");
-  FAILS(run(increment, ONE, offset(data, 1LL << 40)), "no allocation is there");
-  FAILS(run(increment, ONE, NULL), "null pointer");
+  CHECK(run("increment", (shape){1, 64, 0, 0}, data) == GB_OK && fetch(offset(data, 252)) == 0);
+  FAILS(run("increment", (shape){1, 65, 0, 0}, data),
+        "at offset 256 of an allocation of 4 bytes");
+  FAILS(run("increment", ONE, offset(data, -4)), "at offset -4");
+  FAILS(run("increment", ONE, offset(data, 2)), "misaligned");
+  FAILS(run("increment", ONE, offset(data, 1LL << 40)), "no allocation is there");
+  FAILS(run("increment", ONE, NULL), "null pointer");
   release(GB_MEMORY_DEVICE, data);
   FAILS(TRY(release, NULL, GB_MEMORY_DEVICE, data), "already freed");
   DO(stream_finish, NULL);
   uint32_t *successor = allocate(GB_MEMORY_DEVICE, 1);
-  FAILS(run(increment, ONE, data), "has been freed");
+  FAILS(run("increment", ONE, data), "has been freed");
   release(GB_MEMORY_DEVICE, successor);
 }
 
 TEST(host_memory_is_in_reach_only_while_registered) {
   static uint32_t words[4];
   void *mapped;
-  FAILS(run(increment, ONE, words), "not registered");
+  FAILS(run("increment", ONE, words), "not registered");
   DO(pin, words, 12, &mapped);
   FAILS(TRY(pin, words + 2, 8, &mapped), "already reach");
   CHECK(gb_driver_cpu.locate(device, words + 2) == GB_MEMORY_PINNED);
   CHECK(gb_driver_cpu.locate(device, words + 3) == GB_MEMORY_HOST);
-  FAILS(run(increment, (shape){1, 4, 0, 0}, words), "thread [3,0,0]");
+  FAILS(run("increment", (shape){1, 4, 0, 0}, words), "thread [3,0,0]");
+  CHECK(run("increment", (shape){1, 3, 0, 0}, words) == GB_OK);
   CHECK(words[2] == 1 && words[3] == 0);
   DO(unpin, words);
-  FAILS(run(increment, ONE, words), "not registered");
+  FAILS(run("increment", ONE, words), "not registered");
 }
 
 TEST(huge_allocations_cost_only_what_is_touched) {
   size_t words = (size_t)3 << 30;
   uint32_t *data = allocate(GB_MEMORY_DEVICE, words), *last = offset(data, (intptr_t)words * 4 - 4);
-  CHECK(run(increment, ONE, last) == GB_OK);
+  CHECK(run("increment", ONE, last) == GB_OK);
   CHECK(fetch(last) == 0 && fetch(offset(last, -(16 << 20))) == UINT32_MAX);
   release(GB_MEMORY_DEVICE, data);
   void *absurd;
@@ -78,18 +77,7 @@ TEST(copies_and_fills_follow_pitches_and_stay_in_bounds) {
   release(GB_MEMORY_DEVICE, data);
 }
 
-KERNEL(use_heap) {
-  uint32_t *cells[100];
-  for (uint32_t i = 0; i < 100; i++) *at(cells[i] = gb_cpu_malloc(4)) = i;
-  for (uint32_t i = 0; i < 100; i++) CHECK(*at(cells[i]) == i);
-  CHECK(!gb_cpu_malloc(9 << 20));
-  gb_cpu_free(cells[99]);
-  at(cells[99]);
-}
-
-TEST(kernels_have_a_bounded_heap) { FAILS(run(use_heap, ONE, NULL), "has been freed"); }
-
-KERNEL(twice) { *at(data) *= 2; }
+TEST(kernels_have_a_bounded_heap) { FAILS(run("use_heap", ONE, NULL), "has been freed"); }
 
 TEST(events_order_streams_and_carry_failures) {
   uint32_t *data = allocate(GB_MEMORY_SHARED, 1), expected = *data = 0;
@@ -99,7 +87,7 @@ TEST(events_order_streams_and_carry_failures) {
   DO(event_create, &event);
   DO(event_finish, event);
   for (int step = 0; step < 200; step++) {
-    launch(step % 2 ? a : b, step % 2 ? twice : increment, ONE, data);
+    launch(step % 2 ? a : b, step % 2 ? "twice" : "increment", ONE, data);
     expected = step % 2 ? expected * 2 : expected + 1;
     DO(event_record, event, step % 2 ? a : b);
     DO(event_wait, event, step % 2 ? b : a);
@@ -107,14 +95,14 @@ TEST(events_order_streams_and_carry_failures) {
   DO(event_finish, event);
   CHECK(*data == expected);
 
-  launch(a, increment, ONE, NULL);
+  launch(a, "increment", ONE, NULL);
   DO(event_record, event, a);
   DO(event_wait, event, b);
-  launch(b, increment, ONE, data);
+  launch(b, "increment", ONE, data);
   FAILS(TRY(stream_finish, b), "null pointer");
   FAILS(TRY(stream_finish, a), "null pointer");
   CHECK(*data == expected);
-  launch(a, increment, ONE, data);
+  launch(a, "increment", ONE, data);
   DO(stream_finish, a);
   CHECK(*data == expected + 1);
   gb_driver_cpu.event_destroy(device, event);
@@ -131,7 +119,7 @@ static void *count_on_own_stream(void *unused) {
   for (uint32_t round = 1; round <= 10; round++) {
     DO(allocate, stream, GB_MEMORY_DEVICE, sizeof words, &data);
     DO(copy, stream, &((gb_transfer){data, words, 0, 0, sizeof words, 1}));
-    launch(stream, increment, (shape){16, 16, 0, 0}, data);
+    launch(stream, "increment", (shape){16, 16, 0, 0}, data);
     DO(copy, stream, &((gb_transfer){words, data, 0, 0, sizeof words, 1}));
     DO(release, stream, GB_MEMORY_DEVICE, data);
     DO(stream_finish, stream);

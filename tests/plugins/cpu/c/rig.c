@@ -7,13 +7,14 @@
 
 void *device;
 gb_error error;
-static void *function;
+char **arguments;
+static void *module;
 
 gb_status gb_error_set(gb_error *to, gb_status status, const char *format, ...) {
-  va_list arguments;
-  va_start(arguments, format);
-  vsnprintf(to->message, sizeof to->message, format, arguments);
-  va_end(arguments);
+  va_list values;
+  va_start(values, format);
+  vsnprintf(to->message, sizeof to->message, format, values);
+  va_end(values);
   return status;
 }
 
@@ -23,44 +24,21 @@ gb_status gb_trace_counts(const char *name, const char *kernel, const gb_counts 
   return gb_error_set(to, GB_DEVICE_ERROR, "kernel %s was not built to count", kernel);
 }
 
-typedef struct pack {
-  thread_body *body;
-  uint32_t *data;
-} pack;
-
-static void run_threads(const void *packed) {
-  const pack *arguments = packed;
-  gb_cpu_context *self = gb_cpu_self();
-  for (uint32_t thread = self->index; thread < self->end; thread++) {
-    self->index = thread;
-    arguments->body(arguments->data, thread, self->registers);
-  }
-}
-
-uint32_t *at(uint32_t *address) {
-  gb_cpu_span *span = gb_cpu_self()->spans;
-  uintptr_t offset = (uintptr_t)address - span->first;
-  if (offset % 4 || offset / 4 >= span->count) gb_cpu_miss(span, address, 4, 4, 1);
-  return (uint32_t *)((uintptr_t)address + span->shift);
-}
-
-void launch(void *stream, thread_body *body, shape size, uint32_t *data) {
-  static const gb_kernel kernel = {.name = "probe"};
+void launch_with(void *stream, const char *name, shape size, uint32_t *data, uint32_t *more) {
+  gb_error error;
   gb_dispatch dispatch = {
-      .kernel = &kernel,
-      .function = function,
       .grid = {size.blocks, 1, 1},
       .block = {size.threads, 1, 1},
       .cluster = {size.cluster, size.cluster != 0, size.cluster != 0},
       .dynamic_shared = size.shared,
-      .pack = &(pack){body, data},
-      .pack_size = sizeof(pack),
+      .parameters = (void *[]){&data, &more},
   };
+  DO(find, module, name, &dispatch.function);
   DO(launch, stream, &dispatch);
 }
 
-gb_status run(thread_body *body, shape size, uint32_t *data) {
-  launch(NULL, body, size, data);
+gb_status run(const char *name, shape size, uint32_t *data) {
+  launch(NULL, name, size, data);
   return TRY(stream_finish, NULL);
 }
 
@@ -102,22 +80,23 @@ static void *count_others(void *count) {
   return NULL;
 }
 
-int main(int count, char **arguments) {
-  static const gb_cpu_kernel kernels[] = {{"probe", run_threads, 0, 0}};
-  static const gb_cpu_module table = {kernels, NULL, 1, 0, 1, 0, NULL};
+/* It takes the file of a blob, the name of a test, and that test's arguments. */
+int main(int count, char **given) {
+  static uint32_t blob[1 << 20];
+  FILE *file = count > 2 ? fopen(given[1], "rb") : NULL;
+  CHECK(file && fread(blob, 1, sizeof blob, file) < sizeof blob && !fclose(file));
   size_t index = 0;
-  while (count == 2 && index < test_count && strcmp(tests[index].name, arguments[1])) index++;
-  CHECK(count == 2 && index < test_count);
+  while (index < test_count && strcmp(tests[index].name, given[2])) index++;
+  CHECK(index < test_count);
+  arguments = given + 3;
 
   /* The thread sanitizer starts a thread of its own along with the first other one. */
   int threads;
   pthread_t first;
   CHECK(!pthread_create(&first, NULL, count_others, &threads) && !pthread_join(first, NULL));
 
-  void *module;
   CHECK(gb_driver_cpu.open(0, &device, &error) == GB_OK);
-  DO(load, &((gb_blob){.data = &table}), &module);
-  DO(find, module, "probe", &function);
+  DO(load, &((gb_blob){.data = blob}), &module);
   tests[index].run();
   DO(stream_finish, NULL);
   gb_driver_cpu.unload(device, module);

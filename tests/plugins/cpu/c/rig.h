@@ -1,18 +1,16 @@
-/* Drives the cpu device with kernels written in C against kernel.h, so that sanitizers see it all.
- */
-#ifndef RIG_H
-#define RIG_H
+/* Drives the cpu device with none of the runtime around it, so that sanitizers see it all. */
+#pragma once
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/kernel.h"
 #include "gpubuild/driver.h"
 
 extern const gb_driver gb_driver_cpu;
 extern void *device;
 extern gb_error error;
+extern char **arguments; /* those after the test's name */
 
 #define CHECK(condition)                                                                           \
   ((condition)                                                                                     \
@@ -27,25 +25,17 @@ typedef struct shape {
   uint32_t blocks, threads, cluster, shared;
 } shape;
 
-typedef void thread_body(uint32_t *data, uint32_t thread, const gb_cpu_registers *registers);
-
-#define UNUSED __attribute__((unused))
-#define KERNEL(name)                                                                               \
-  static void name(UNUSED uint32_t *data, UNUSED uint32_t thread,                                  \
-                   UNUSED const gb_cpu_registers *registers)
-
-void launch(void *stream, thread_body *body, shape size, uint32_t *data);
-gb_status run(thread_body *body, shape size, uint32_t *data);
+/* A kernel takes `data`, and may take `more`. */
+void launch_with(void *stream, const char *name, shape size, uint32_t *data, uint32_t *more);
+static inline void launch(void *stream, const char *name, shape size, uint32_t *data) {
+  launch_with(stream, name, size, data, NULL);
+}
+gb_status run(const char *name, shape size, uint32_t *data);
 uint32_t *allocate(gb_memory kind, size_t words);
 void release(gb_memory kind, void *data);
-
-/* In a kernel: where a word really lies, if the thread may write it. */
-uint32_t *at(uint32_t *address);
 
 #define TEST(name)                                                                                 \
   static void name(void);                                                                          \
   __attribute__((constructor)) static void add_##name(void) { add_test(#name, name); }             \
   static void name(void)
 void add_test(const char *name, void (*test)(void));
-
-#endif
