@@ -27,7 +27,7 @@ NO_DEVICE = 3
 CHECK = re.compile(r"(?<![\w-])CHECK(-[A-Z]+(-\d+)?)?(\{LITERAL\})?:")
 BUNDLE_FILES = ("run.py", "call.py", "bundle.json", "FileCheck")
 _CHECKS = "GPUBUILD_CPU_CHECKS"
-_NAN = re.compile(r"\bnans?\b", re.IGNORECASE)
+_NAN = re.compile(rb"\bnans?\b", re.IGNORECASE)
 _running: set[subprocess.Popen[bytes]] = set()
 _starting = threading.Lock()
 
@@ -88,36 +88,41 @@ def tethered(command: Sequence[str | Path], **options: Any) -> Iterator[subproce
 
 
 def run_case(case: Case, device: str, conditions: Conditions, file_check: Path) -> Result:
-    environment, timeout = program_environment(device), conditions.timeout
-    environment[_CHECKS] = environment.get(_CHECKS) or "all" if conditions.is_checked else "none"
-    result = _run_once(case, environment, timeout, file_check)
-    if result.failure and _NAN.search(result.failure):
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            again = capture(
-                [*case.harness, case.program], b"", timeout, environment | {_CHECKS: "nan"}
-            )
-            lines = again.stderr.decode(errors="replace").splitlines()
-            origin = [line for line in lines if "made the first NaN" in line]
-            result = result._replace(failure="\n".join([result.failure.rstrip(), *origin]))
-    return result
-
-
-def _run_once(case: Case, environment: dict[str, str], timeout: float, file_check: Path) -> Result:
+    checks = (os.environ.get(_CHECKS) or "all") if conditions.is_checked else "none"
+    environment, timeout = program_environment(device) | {_CHECKS: checks}, conditions.timeout
     began = time.perf_counter()
     try:
         ran = capture([*case.harness, case.program], b"", timeout, environment)
     except subprocess.TimeoutExpired:
         return Result(case.title, timeout, f"it was still running after {timeout} s")
-    seconds = time.perf_counter() - began
+    seconds, failure = time.perf_counter() - began, _failure(case, ran, file_check)
+    if (
+        failure
+        and device.partition(":")[0] in ("cpu", "auto")
+        and _NAN.search(ran.stdout + ran.stderr)
+    ):
+        failure = "\n".join([failure.rstrip(), *_find_first_nan(case, timeout, environment)])
+    return Result(case.title, seconds, failure, ran.returncode)
+
+
+def _find_first_nan(case: Case, timeout: float, environment: dict[str, str]) -> list[str]:
+    """Looking for it is slow, so that takes a second run."""
+    try:
+        ran = capture([*case.harness, case.program], b"", timeout, environment | {_CHECKS: "nan"})
+    except subprocess.TimeoutExpired:
+        return []
+    lines = ran.stderr.decode(errors="replace").splitlines()
+    return [line for line in lines if "made the first NaN" in line]
+
+
+def _failure(case: Case, ran: subprocess.CompletedProcess[bytes], file_check: Path) -> str | None:
     if case.harness and 0 < ran.returncode <= NO_DEVICE:
-        failure = ran.stderr[-8000:].decode(errors="replace").strip() or "it ended the process"
-        return Result(case.title, seconds, failure, ran.returncode)
+        return ran.stderr[-8000:].decode(errors="replace").strip() or "it ended the process"
     if ran.returncode:
         ending = "exit status" if ran.returncode > 0 else "signal"
         output = (ran.stdout[-2000:] + ran.stderr[-4000:]).decode(errors="replace")
-        failure = f"it ended with {ending} {abs(ran.returncode)}\n{output}"
-        return Result(case.title, seconds, failure, ran.returncode)
-    return Result(case.title, seconds, _mismatch(case, ran.stdout, file_check), 0)
+        return f"it ended with {ending} {abs(ran.returncode)}\n{output}"
+    return _mismatch(case, ran.stdout, file_check)
 
 
 def _mismatch(case: Case, output: bytes, file_check: Path) -> str | None:

@@ -15,7 +15,7 @@ from gpubuild_cpu.passes.allocation import allocate
 from gpubuild_cpu.passes.hoisting import hoist
 from gpubuild_cpu.passes.joins import find_joins
 from gpubuild_cpu.passes.order import drop_fallthroughs, order_blocks
-from gpubuild_cpu.passes.provenance import bound_accesses, mark_first_guesses
+from gpubuild_cpu.passes.provenance import bound_accesses, drop_unused_results, mark_first_guesses
 from gpubuild_cpu.ptx.parser import parse
 from gpubuild_cpu.ptx.syntax import Function, Instruction, Label, Module, Place, PtxError
 from gpubuild_cpu.translator.builder import Builder
@@ -131,6 +131,7 @@ def _add_kernel(blob: Blob, module: Module, variables: Globals, entry: Entry) ->
     ops = [op for block in blocks for op in block.ops]
     bound_accesses(ops, program.variables)
     mark_first_guesses(ops)
+    drop_unused_results(ops)
     register_bytes, live = allocate(program.prologue, blocks, hoist(program, blocks))
     if register_bytes > _MAX_REGISTER_BYTES:
         raise PtxError(f"kernel {kernel.name} has too many live registers", kernel.line)

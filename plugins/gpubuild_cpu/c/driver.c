@@ -262,4 +262,5 @@ const gb_driver gb_driver_cpu = {
     .fill = fill,
     .trim = trim,
     .poison = poison,
+    .quarantine = gb_cpu_quarantine,
 };

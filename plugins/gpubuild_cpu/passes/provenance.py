@@ -77,3 +77,20 @@ def mark_first_guesses(ops: Sequence[Op]) -> None:
             elif _stem(op) in ("mov", "and", "or", "select"):
                 pending += [each for each in op.reads[:2] if each not in seen]
                 seen.update(op.reads[:2])
+
+
+def drop_unused_results(ops: Sequence[Op]) -> None:
+    """An atomic whose old value nothing uses tells its thread nothing, so it acquires nothing."""
+    atomics = [op for op in ops if op.name == "atomic" and op.writes]
+    copies: defaultdict[Register, list[Register]] = defaultdict(list)
+    for op in ops if atomics else ():
+        if not op.is_action:
+            copies[op.writes[0]] += op.reads
+    pending = [r for op in (ops if atomics else ()) if op.is_action for r in op.reads]
+    used = set(pending)
+    for register in pending:  # which grows
+        pending += set(copies[register]) - used
+        used.update(copies[register])
+    for op in atomics:
+        if op.writes[0] not in used:
+            op.operands[7] = None

@@ -92,8 +92,9 @@ class Elementwise:
                 access.store([lane.get(op.operands[0], op.operands[0]) for lane in lanes], at)
             else:
                 vector = access.load(at, self.width)
-                for number, lane in enumerate(lanes):
-                    lane[op.result] = element_of(vector, number)
+                with op.location:
+                    for number, lane in enumerate(lanes):
+                        lane[op.result] = element_of(vector, number)
 
 
 def _copy_for_each(op: ir.Operation, lanes: list[Mapping]) -> None:

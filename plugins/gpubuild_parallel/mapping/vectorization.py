@@ -42,13 +42,16 @@ class ContiguousAccess:
 
     def load(self, at: Sequence[ir.Value], width: int) -> ir.Value:
         operands, type = [self._view(at, width), rewrite.constant(0)], self.vector(width)
-        return rewrite.create("vector.load", operands, [type], alignment=self._align(width)).result
+        with self.op.location:
+            load = rewrite.create("vector.load", operands, [type], alignment=self._align(width))
+        return load.result
 
     def store(self, values: Values, at: Sequence[ir.Value]) -> None:
         width = len(values)
         vector = rewrite.create("vector.from_elements", values, [self.vector(width)]).result
         operands = [vector, self._view(at, width), rewrite.constant(0)]
-        rewrite.create("vector.store", operands, alignment=self._align(width))
+        with self.op.location:
+            rewrite.create("vector.store", operands, alignment=self._align(width))
 
     def vector(self, width: int) -> ir.Type:
         return ir.VectorType.get([width], self.memref.type.element_type)

@@ -63,6 +63,9 @@ gb_cpu_region *gb_cpu_claim(const void *address, gb_cpu_origin origin);
 void gb_cpu_remove(gb_cpu_region *region);
 void gb_cpu_empty_heap(void);
 
+/* Under checks it takes host memory from malloc, so that a kernel's use of it is one after free. */
+bool gb_cpu_quarantine(void *data, size_t bytes);
+
 /* The region around `address`, or NULL. Its data stays until it is released, even if removed.
  * gb_cpu_retain also finds the device memory of other libraries in the process. */
 gb_cpu_region *gb_cpu_retain(uintptr_t address, bool *is_own);

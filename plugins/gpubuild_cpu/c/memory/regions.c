@@ -8,7 +8,7 @@
 #include "memory.h"
 
 enum { PADDING = 256, HEAP_PADDING = 16, REMEMBERED = 64, NEAR = 1 << 24 };
-enum { MAX_QUARANTINED = 16 << 20 };
+enum { MAX_QUARANTINED = 16 << 20, MAX_QUARANTINED_FROM_HOST = 1 << 20 };
 
 /* As on an H100, with CUDA's default limit for malloc in kernels. */
 static const size_t CAPACITY = (size_t)80 << 30, HEAP_CAPACITY = 8 << 20;
@@ -101,10 +101,7 @@ gb_cpu_region *gb_cpu_claim(const void *address, gb_cpu_origin origin) {
   return found ? region : NULL;
 }
 
-static void erase(gb_cpu_region *region) {
-  tdelete(region, &table.tree, compare);
-  if (region->origin != GB_CPU_REGISTERED) *usage_of(region->origin) -= region->bytes;
-  if (region->origin == GB_CPU_REGISTERED) return;
+static void remember(gb_cpu_region *region) {
   unsigned slot = table.removals++ % REMEMBERED;
   table.removed[slot] = (gb_cpu_region){.address = region->address, .bytes = region->bytes};
   if (table.quarantined[slot]) gb_cpu_release(table.quarantined[slot]);
@@ -112,6 +109,24 @@ static void erase(gb_cpu_region *region) {
                  region->bytes <= MAX_QUARANTINED;
   table.quarantined[slot] = is_kept ? region : NULL;
   region->references += is_kept;
+}
+
+static void erase(gb_cpu_region *region) {
+  tdelete(region, &table.tree, compare);
+  if (region->origin == GB_CPU_REGISTERED) return;
+  *usage_of(region->origin) -= region->bytes;
+  remember(region);
+}
+
+bool gb_cpu_quarantine(void *data, size_t bytes) {
+  bool is_wanted = gb_cpu_checks() & GB_CPU_BOUNDS && bytes && bytes <= MAX_QUARANTINED_FROM_HOST;
+  gb_cpu_region *region = is_wanted ? malloc(sizeof *region) : NULL;
+  if (!region) return false;
+  *region = (gb_cpu_region){(uintptr_t)data, bytes, data, GB_MEMORY_SHARED, .references = 0};
+  pthread_mutex_lock(&table.lock);
+  remember(region);
+  pthread_mutex_unlock(&table.lock);
+  return true;
 }
 
 void gb_cpu_remove(gb_cpu_region *region) {

@@ -69,7 +69,7 @@ void gb_cpu_order_reset(gb_cpu_warp *warp, uint32_t barrier) {
 
 void gb_cpu_order_exit(gb_cpu_warp *warp) {
   gb_cpu_order_arrival(warp, 0);
-  for (uint32_t parity = 0; parity < 2; parity++) gb_cpu_order_cluster_arrival(warp, parity);
+  gb_cpu_order_cluster_arrival(warp, warp->core->cluster_phase % 2);
 }
 
 void gb_cpu_order_cluster_arrival(gb_cpu_warp *warp, uint32_t parity) {
@@ -250,6 +250,8 @@ void gb_cpu_forget_order(gb_cpu_core *core) {
     for (int at = 0; at < GB_CPU_CACHED_RECORDS; at++)
       if (warp->records[at]) gb_cpu_record_drop(warp->records[at], 1);
     memset(warp->records, 0, sizeof warp->records);
+    for (uint32_t *cell = warp->peers; cell < warp->peers + core->block_count; *cell++ = 0)
+      gb_cpu_record_drop(*cell >> GB_CPU_RECORD_SHIFT, 1);
     free(warp->lane_clocks);
     warp->lane_clocks = NULL;
   }

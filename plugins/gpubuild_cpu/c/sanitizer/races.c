@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "stores.h"
+
 /* Held during a visit, so that cells can take references without counting each. */
 enum { RESERVE = 1 << 30 };
 
@@ -39,6 +41,10 @@ static void judge(const gb_cpu_visit *visit, uint32_t number, gb_cpu_verdict *ve
   }
   if (is_ordered || (stamp && stamp <= horizon)) verdict->order = GB_CPU_ORDERED;
   uint32_t either = own->kind | other->kind;
+  /* An atomic on a narrow value swaps the whole word, but leaves its neighbours as they are. */
+  if (either & GB_CPU_WHOLE_WORD && own->is_narrow != other->is_narrow &&
+      own->sequence == other->sequence)
+    verdict->order = GB_CPU_ORDERED;
   bool are_atomic = own->kind & other->kind & GB_CPU_STRONG &&
                     !(either & GB_CPU_NEAR && verdict->distance == 3);
   verdict->conflicts = either & GB_CPU_WRITES && !are_atomic;
@@ -124,6 +130,13 @@ GB_CPU_INLINE bool remember(gb_cpu_visit *visit, size_t at, uint32_t entry, uint
   return true;
 }
 
+/* Whether one of the threads that stored the value of a cell may have done so before this read. */
+static bool follows_a_writer(const gb_cpu_visit *visit, uint32_t cell, uint32_t lane) {
+  const gb_cpu_verdict *verdict = &visit->verdicts[WRITE];
+  return visit->warp && spread_of(cell) >= verdict->distance && !(verdict->kind & GB_CPU_ASYNC) &&
+         gb_cpu_may_follow_store(visit->warp, lane, visit->memory, visit->bytes);
+}
+
 /* `before` and `after` are the cell's bytes, if the access is a plain write that has them. */
 GB_CPU_INLINE bool visit_cell(gb_cpu_visit *visit, size_t at, uint32_t lane, const char *before,
                               const uint8_t *after) {
@@ -142,9 +155,8 @@ GB_CPU_INLINE bool visit_cell(gb_cpu_visit *visit, size_t at, uint32_t lane, con
       rival = old[plane];
   }
   if (!is_plain_write(kind)) {
-    bool is_writer = !(kind & GB_CPU_WRITES) && spread_of(written) >= verdicts[WRITE]->distance &&
-                     !(verdicts[WRITE]->kind & GB_CPU_ASYNC);
-    if (!follows_write && !is_writer) rival = written;
+    if (!follows_write && (kind & GB_CPU_WRITES || !follows_a_writer(visit, written, lane)))
+      rival = written;
     if (rival) return fail(visit, GB_CPU_RACE, rival, lane);
     if (verdicts[WRITE]->lacks_proxy_fence)
       return fail(visit, GB_CPU_NO_PROXY_FENCE, written, lane);
@@ -152,6 +164,7 @@ GB_CPU_INLINE bool visit_cell(gb_cpu_visit *visit, size_t at, uint32_t lane, con
     return remember(visit, at, now, kind, old[LATEST], old[FARTHEST], lane);
   }
   if (follows_write && !rival) {
+    visit->may_change = true;
     for (int plane = 0; plane < GB_CPU_CELLS; plane++) {
       drop(visit, plane, old[plane]);
       if (old[plane]) cells[plane][at] = 0;
@@ -200,6 +213,7 @@ void gb_cpu_visit_begin(gb_cpu_visit *visit) {
 
 bool gb_cpu_visit_range(gb_cpu_visit *visit, size_t offset, size_t bytes, uint32_t lane,
                         char *memory, const uint8_t *data) {
+  visit->memory = memory, visit->bytes = bytes, visit->may_change = false;
   for (size_t done = 0; done < bytes;) {
     size_t start = done, end = done + gb_cpu_in_page(offset + done, bytes - done);
     if (!enter_page(visit, offset + done, end - done)) return false;
@@ -207,7 +221,7 @@ bool gb_cpu_visit_range(gb_cpu_visit *visit, size_t offset, size_t bytes, uint32
     for (size_t at = (offset + done) % GB_CPU_PAGE >> shift; done < end; done += (size_t)1 << shift)
       if (!visit_cell(visit, at++, lane, data ? memory + done : NULL, data ? data + done : NULL))
         return false;
-    if (data) memcpy(memory + start, data + start, end - start);
+    if (data && visit->may_change) memcpy(memory + start, data + start, end - start);
   }
   return true;
 }

@@ -1,6 +1,6 @@
 /* Finds two accesses to one byte, not both reads or both atomic, that nothing orders. It does not
  * depend on the order in which they happened to run. Plain writes of one value do not race with
- * each other, nor with reads by those who may be among the writers. */
+ * each other, nor with a read that comes after one of them. */
 #pragma once
 
 #include "shadow.h"
@@ -23,6 +23,9 @@ typedef struct gb_cpu_visit {
   uint32_t number;
 
   const gb_cpu_record *own;
+  const char *memory; /* and `bytes`: the range at hand */
+  size_t bytes;
+  bool may_change; /* else it has the new data already, and others may be reading that */
   gb_cpu_page *page;
   uint32_t added;
   gb_cpu_verdict verdicts[GB_CPU_CELLS];
@@ -38,8 +41,9 @@ typedef struct gb_cpu_visit {
 /* The first four members must be set, and the rest zero. */
 void gb_cpu_visit_begin(gb_cpu_visit *visit);
 
-/* False once there is an `outcome`. A plain write may give the memory and its new `data`, which are
- * then stored at once, so that another core sees the cell and the value change together. */
+/* False once there is an `outcome`. A warp gives the `memory`, and for a plain write its new
+ * `data`, which are then stored at once, so that another core sees the cell and the value change
+ * together. */
 bool gb_cpu_visit_range(gb_cpu_visit *visit, size_t offset, size_t bytes, uint32_t lane,
                         char *memory, const uint8_t *data);
 

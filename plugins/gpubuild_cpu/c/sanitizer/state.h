@@ -23,6 +23,7 @@ typedef struct gb_cpu_record {
   uint16_t width, height; /* of its block */
   uint16_t agent;
   uint8_t warp, stream, kind;
+  bool is_narrow; /* than a word */
 } gb_cpu_record;
 
 /* A state is one of these two, or an origin's number times two, plus one if arithmetic has used it.
@@ -61,6 +62,7 @@ typedef struct gb_cpu_warp_shadow {
   /* For each lane, until when each other lane's accesses happen before; NULL if they are alike. */
   uint32_t (*lane_clocks)[GB_CPU_LANES];
   uint32_t records[GB_CPU_CACHED_RECORDS];
+  uint32_t peers[GB_CPU_MAX_CLUSTER]; /* a cell for its last use of each block's shared memory */
   uint32_t accessed; /* the lanes that have written to memory since their last barrier */
 
   char *undefined;     /* a bit for each of the register file's */
@@ -77,7 +79,7 @@ typedef struct gb_cpu_core_shadow {
   uint32_t *clocks; /* one allocation for those of the warps, and for the next three */
   uint32_t *barriers, *cluster_barrier, *proxy_fenced;
   size_t clock_count;
-  gb_cpu_list mbarriers;
+  gb_cpu_list mbarriers, stores;
   uint32_t mbarrier_times[GB_CPU_MBARRIER_AGENTS];
   gb_cpu_list unreleased[2]; /* records that no fence has released at all, and not to all */
   gb_cpu_shadow *shared, *local;

@@ -5,7 +5,9 @@
 #include "clocks.h"
 #include "coalescing.h"
 #include "origins.h"
+#include "peers.h"
 #include "races.h"
+#include "stores.h"
 
 static void *require(gb_cpu_core *core, void *memory) {
   if (!memory) gb_cpu_fail_for_memory(core);
@@ -46,6 +48,7 @@ void gb_cpu_watch_cluster(gb_cpu_core *core) {
   gb_cpu_forget_order(core);
   gb_cpu_shadow_clear(shadow->shared);
   gb_cpu_shadow_clear(shadow->local);
+  shadow->stores.count = 0;
   shadow->cluster = clusters++ % INT32_MAX + 1;
   memset(shadow->clocks, 0, shadow->clock_count * shadow->agents * sizeof(uint32_t));
   for (gb_cpu_warp_shadow *warp = shadow->warps; warp < shadow->warps + core->warp_count; warp++) {
@@ -70,6 +73,7 @@ void gb_cpu_end_watch(gb_cpu_core *core) {
   gb_cpu_shadow_free(shadow->shared);
   gb_cpu_shadow_free(shadow->local);
   free(shadow->mbarriers.items);
+  free(shadow->stores.items);
   free(shadow->unreleased[0].items);
   free(shadow->unreleased[1].items);
   free(shadow->clocks);
@@ -99,6 +103,8 @@ static void find_races(const gb_cpu_access *access, const gb_cpu_extent *extent,
                        const uint8_t *stored) {
   gb_cpu_warp *warp = access->warp;
   uint32_t record = access->record ? access->record : gb_cpu_record_of(warp, access->kind);
+  gb_cpu_record *own = gb_cpu_record_at(record);
+  if (access->bytes < 4 && !own->is_narrow && !access->record) own->is_narrow = true;
   gb_cpu_visit visit = {extent->shadow, warp->core->launch->order, warp, .number = record};
   gb_cpu_visit_begin(&visit);
   GB_CPU_EACH_LANE(lane, lanes) {
@@ -215,6 +221,9 @@ bool gb_cpu_watch(const gb_cpu_access *access, const gb_cpu_extent *extent, uint
       stores = writes && !(access->kind & GB_CPU_STRONG);
       find_races(access, extent, may_repeat ? without_repeats(access, lanes) : lanes,
                  stores ? data->bytes : NULL);
+      if (stores && !(access->kind & GB_CPU_ASYNC))
+        gb_cpu_log_store(access, extent, lanes, data->bytes);
+      if (is_shared && warp->core->block_count > 1) gb_cpu_note_peer(access, extent, lanes);
     }
   }
   if (!data || !has_states(access, extent)) return stores;

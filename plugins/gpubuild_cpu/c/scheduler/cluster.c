@@ -4,6 +4,7 @@
 #include "../copies/async_copies.h"
 #include "../copies/bulk_copies.h"
 #include "../core/paths.h"
+#include "../sanitizer/peers.h"
 #include "../sanitizer/watch.h"
 #include "scheduler.h"
 
@@ -144,6 +145,7 @@ static void run_warps(gb_cpu_core *core) {
   if (core->bulk_copies.count) gb_cpu_finish_bulk_copies(core);
   for (gb_cpu_warp *warp = warps; warp < end; warp++)
     if (warp->copies.count) gb_cpu_forget_copies(warp);
+  if (core->shadow && core->block_count > 1) gb_cpu_check_peers(core);
 }
 
 void gb_cpu_run_clusters(gb_cpu_core *core) {

@@ -154,10 +154,18 @@ void gb_block_free_on(gb_stream *stream, gb_block *block) {
   release(stream, block);
 }
 
+static void free_host(const gb_block *block) {
+  for (uint32_t index = 0; index < gb_this_program.driver_count; index++) {
+    const gb_driver *driver = gb_this_program.drivers[index];
+    if (driver->quarantine && driver->quarantine(block->data, block->bytes)) return;
+  }
+  free(block->data);
+}
+
 void gb_block_free(gb_queue queue, gb_block *block) {
   if (block->memory == GB_MEMORY_HOST) {
     gb_block_detach(block);
-    free(block->data);
+    free_host(block);
     gb_block_discard(block);
     return;
   }

@@ -167,9 +167,11 @@ typedef struct gb_driver {
   gb_status (*reserve_stack)(void *device, size_t bytes, gb_error *error);
 
   /* For a device that checks accesses; else NULL. `trim` says that the first `bytes` of a new
-   * allocation are only padding. `poison` marks new host memory as unwritten, and needs no device. */
+   * allocation are only padding. The others need no device: `poison` marks new host memory as
+   * unwritten, and `quarantine` may take memory from malloc in the place of `free`. */
   void (*trim)(void *device, void *data, size_t bytes);
   void (*poison)(void *data, size_t bytes);
+  bool (*quarantine)(void *data, size_t bytes);
 } gb_driver;
 
 #endif

@@ -12,4 +12,6 @@ gpu.module @kernels {
 // The row is within its dimension, so only the column is marked.
 // CHECK-NOT: gpubuild.index
 // CHECK: llvm.inline_asm has_side_effects "// gpubuild.index $0, $1, 1, 1;"
+// CHECK-NEXT: llvm.inline_asm has_side_effects "// access 0"
 // CHECK-NEXT: memref.store
+// CHECK-NEXT: llvm.inline_asm has_side_effects "// end of access 0"
