@@ -155,7 +155,7 @@ RACES = {
     "other_warp": write("tile", "t", mark=A) + SYNC + read("63 - t", B),
     "other_half": write("tile", "t", mark=A) + HALF_SYNC + when("t == 0", read("16", B)),
     "earlier_reader": read("0", A) + SYNC + when("t == 63", write("tile", "0", mark=B)),
-    "atomic_and_read": add("t mod 4", A) + read("0", B),
+    "atomic_and_read": add("t mod 4", A) + when("t == 63", read("0", B)),
     "consumer": write("tile", "t", mark=A) + ARRIVE + WAIT + read("63 - t", B),
     "no_release": locked(write("tile", "0", mark=A) + UNLOCK.format("monotonic")),
 }
