@@ -16,6 +16,7 @@ enum { GB_CPU_LANES = 32 };
 #define GB_CPU_INLINE static inline __attribute__((always_inline))
 
 #if defined(__x86_64__) && !defined(GB_CPU_PORTABLE)
+#define GB_CPU_HAS_AVX2
 #define GB_CPU_WIDE __attribute__((target("avx2,fma")))
 static inline bool gb_cpu_is_wide(void) {
   return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");

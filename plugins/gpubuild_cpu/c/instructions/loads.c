@@ -1,43 +1,14 @@
 /* ld and st, of a value or a vector in each lane. */
 #include "../core/paths.h"
 #include "../sanitizer/taint.h"
+#include "gathers.h"
 #include "instructions.h"
 #include "memory.h"
 
-typedef struct operands {
-  gb_cpu_address address;
-  uint32_t kind, size, count;
-  gb_cpu_register registers[];
-} operands;
-
-typedef uint32_t quad __attribute__((vector_size(16), aligned(4), may_alias));
-
-GB_CPU_INLINE void transpose(const quad *a, const quad *b, const quad *c, const quad *d,
-                             quad *to[4]) {
-  quad ab_low = {(*a)[0], (*b)[0], (*a)[1], (*b)[1]},
-       ab_high = {(*a)[2], (*b)[2], (*a)[3], (*b)[3]};
-  quad cd_low = {(*c)[0], (*d)[0], (*c)[1], (*d)[1]},
-       cd_high = {(*c)[2], (*d)[2], (*c)[3], (*d)[3]};
-  *to[0] = (quad){ab_low[0], ab_low[1], cd_low[0], cd_low[1]};
-  *to[1] = (quad){ab_low[2], ab_low[3], cd_low[2], cd_low[3]};
-  *to[2] = (quad){ab_high[0], ab_high[1], cd_high[0], cd_high[1]};
-  *to[3] = (quad){ab_high[2], ab_high[3], cd_high[2], cd_high[3]};
-}
-
-/* Between the registers and the lanes' bytes. A whole warp's usual vectors have loops of their own.
- */
-GB_CPU_INLINE void interleave(char *file, const operands *op, uint32_t lanes, uint8_t *bytes,
+/* Between the registers and the lanes' bytes. */
+GB_CPU_INLINE void interleave(char *file, const gb_cpu_load *op, uint32_t lanes, uint8_t *bytes,
                               bool packs) {
   uint32_t size = op->size, count = op->count;
-  if (lanes == GB_CPU_ALL_LANES && size == 4 && count == 4) {
-    quad *a = (quad *)(file + op->registers[0]), *b = (quad *)(file + op->registers[1]);
-    quad *c = (quad *)(file + op->registers[2]), *d = (quad *)(file + op->registers[3]);
-    for (quad *q = (quad *)bytes; q < (quad *)bytes + GB_CPU_LANES; q += 4, a++, b++, c++, d++) {
-      if (packs) transpose(a, b, c, d, (quad *[]){q, q + 1, q + 2, q + 3});
-      else transpose(q, q + 1, q + 2, q + 3, (quad *[]){a, b, c, d});
-    }
-    return;
-  }
 #define COPY(memory, own, loop, step)                                                              \
   do {                                                                                             \
     memory *packed = (memory *)bytes + element;                                                    \
@@ -57,13 +28,15 @@ GB_CPU_INLINE void interleave(char *file, const operands *op, uint32_t lanes, ui
   }
 }
 
-GB_CPU_INLINE void load_any(gb_cpu_warp *warp, const operands *op, uint32_t lanes) {
-  /* Warps of a GPU keep roughly in step, which some programs with no barrier here count on. */
-  if (warp->has_stored && op->address.space == GB_CPU_SHARED) {
-    warp->has_stored = false;
-    gb_cpu_pause(warp, warp->at);
-    return;
-  }
+/* Warps of a GPU keep roughly in step, which some programs with no barrier here count on. */
+GB_CPU_INLINE bool lets_others_store(gb_cpu_warp *warp, const gb_cpu_load *op) {
+  if (!warp->has_stored || op->address.space != GB_CPU_SHARED) return false;
+  warp->has_stored = false;
+  gb_cpu_pause(warp, warp->at);
+  return true;
+}
+
+GB_CPU_INLINE void load_any(gb_cpu_warp *warp, const gb_cpu_load *op, uint32_t lanes) {
   gb_cpu_access access;
   gb_cpu_data data;
   gb_cpu_begin_access(&access, warp, &op->address, lanes, op->size * op->count, op->kind);
@@ -75,7 +48,7 @@ GB_CPU_INLINE void load_any(gb_cpu_warp *warp, const operands *op, uint32_t lane
   }
 }
 
-GB_CPU_INLINE void store_any(gb_cpu_warp *warp, const operands *op, uint32_t lanes) {
+GB_CPU_INLINE void store_any(gb_cpu_warp *warp, const gb_cpu_load *op, uint32_t lanes) {
   gb_cpu_access access;
   gb_cpu_data data;
   gb_cpu_begin_access(&access, warp, &op->address, lanes, op->size * op->count, op->kind);
@@ -89,18 +62,24 @@ GB_CPU_INLINE void store_any(gb_cpu_warp *warp, const operands *op, uint32_t lan
     }
   }
   gb_cpu_move_inline(&access, &data);
-  warp->has_stored |= op->address.space == GB_CPU_SHARED;
 }
 
-static void load(gb_cpu_warp *warp, const void *op, uint32_t lanes) { load_any(warp, op, lanes); }
-static void store(gb_cpu_warp *warp, const void *op, uint32_t lanes) { store_any(warp, op, lanes); }
+static void load(gb_cpu_warp *warp, const void *op, uint32_t lanes) {
+  if (!lets_others_store(warp, op)) load_any(warp, op, lanes);
+}
+
+static void store(gb_cpu_warp *warp, const void *op, uint32_t lanes) {
+  warp->has_stored |= ((const gb_cpu_load *)op)->address.space == GB_CPU_SHARED;
+  store_any(warp, op, lanes);
+}
 
 GB_CPU_WIDE static void load_wide(gb_cpu_warp *warp, const void *op, uint32_t lanes) {
-  load_any(warp, op, lanes);
+  if (!lets_others_store(warp, op) && !gb_cpu_gather(warp, op, lanes)) load_any(warp, op, lanes);
 }
 
 GB_CPU_WIDE static void store_wide(gb_cpu_warp *warp, const void *op, uint32_t lanes) {
-  store_any(warp, op, lanes);
+  warp->has_stored |= ((const gb_cpu_load *)op)->address.space == GB_CPU_SHARED;
+  if (!gb_cpu_scatter(warp, op, lanes)) store_any(warp, op, lanes);
 }
 
 /* The index that an access has in one dimension of its memref, and how many it covers there. */
