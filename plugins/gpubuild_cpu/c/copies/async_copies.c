@@ -1,5 +1,7 @@
 #include "async_copies.h"
 
+#include <stddef.h>
+
 #include "../instructions/instructions.h"
 #include "../instructions/memory.h"
 #include "../sanitizer/clocks.h"
@@ -86,8 +88,11 @@ static void complete(gb_cpu_warp *warp, pending *copy, uint32_t lanes) {
 static void remove_completed(gb_cpu_warp *warp) {
   pending *copies = warp->copies.items;
   size_t kept = 0;
-  for (size_t at = 0; at < warp->copies.count; at++)
-    if (copies[at].lanes && kept++ != at) copies[kept - 1] = copies[at];
+  for (size_t at = 0; at < warp->copies.count; at++) {
+    if (copies[at].lanes && kept++ != at)
+      memcpy(&copies[kept - 1], &copies[at],
+             offsetof(pending, data) + GB_CPU_LANES * copies[at].bytes);
+  }
   warp->copies.count = kept;
 }
 

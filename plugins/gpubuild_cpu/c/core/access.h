@@ -57,3 +57,14 @@ static inline size_t gb_cpu_offset(const gb_cpu_access *access, const gb_cpu_ext
                                    uint32_t lane) {
   return access->addresses[lane] - extent->start + gb_cpu_owner(access, lane) * extent->lane_stride;
 }
+
+/* Runs the statement with `size` a constant for each usual number of `bytes`. */
+#define GB_CPU_BY_SIZE(size, bytes, ...)                                                           \
+  switch (bytes) {                                                                                 \
+  case 1: { enum { size = 1 }; __VA_ARGS__; } break;                                               \
+  case 2: { enum { size = 2 }; __VA_ARGS__; } break;                                               \
+  case 4: { enum { size = 4 }; __VA_ARGS__; } break;                                               \
+  case 8: { enum { size = 8 }; __VA_ARGS__; } break;                                               \
+  case 16: { enum { size = 16 }; __VA_ARGS__; } break;                                             \
+  default: { const size_t size = bytes; __VA_ARGS__; }                                             \
+  }

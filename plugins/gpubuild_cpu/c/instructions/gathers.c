@@ -6,6 +6,8 @@
 #define WIDE_INLINE GB_CPU_WIDE GB_CPU_INLINE
 #define FOUR_TIMES(part) _Pragma("GCC unroll 4") for (uint32_t part = 0; part < 4; part++)
 
+enum { CACHE_LINE = 64, AHEAD = 2048 };
+
 /* Where each lane's bytes are. A lane that is off has those of the first that is on. */
 typedef struct places {
   _Alignas(32) uint32_t offsets[GB_CPU_LANES];
@@ -78,6 +80,10 @@ WIDE_INLINE bool locate(gb_cpu_warp *warp, const gb_cpu_load *op, uint32_t lanes
   faults = _mm256_or_si256(faults, _mm256_xor_si256(most, limit));
   if (is_global) faults = _mm256_or_si256(faults, far);
   found->is_contiguous = _mm256_testz_si256(gaps, gaps) && found->offsets[31] > found->offsets[0];
+  /* The warps that come next will most likely go on from here. */
+  uintptr_t ahead = (uintptr_t)found->data + found->offsets[0] + AHEAD;
+  for (uint32_t line = 0; is_global && found->is_contiguous && line < bytes / 2; line++)
+    __builtin_prefetch((const void *)(ahead + CACHE_LINE * line));
   return _mm256_testz_si256(faults, faults);
 }
 

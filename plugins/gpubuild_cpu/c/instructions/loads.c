@@ -89,7 +89,9 @@ static void check_index(gb_cpu_warp *warp, const void *operands, uint32_t lanes)
     uint32_t dimension, length;
   } *op = operands;
   const gb_u64 *indices = gb_cpu_longs(warp, op->index), *sizes = gb_cpu_longs(warp, op->size);
-  GB_CPU_EACH_LANE(lane, warp->core->checks & GB_CPU_BOUNDS ? lanes : 0) {
+  uint64_t signs = 0;
+  GB_CPU_EVERY_LANE(lane) signs |= indices[lane] | (sizes[lane] - indices[lane] - op->length);
+  GB_CPU_EACH_LANE(lane, signs >> 63 && warp->core->checks & GB_CPU_BOUNDS ? lanes : 0) {
     if (indices[lane] < sizes[lane] && op->length <= sizes[lane] - indices[lane]) continue;
     uint64_t index = indices[lane] < sizes[lane] ? indices[lane] + op->length - 1 : indices[lane];
     gb_cpu_fail(warp, lane, "index %lld is out of bounds: dimension %u has size %lld",

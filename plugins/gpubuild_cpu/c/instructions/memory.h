@@ -41,16 +41,6 @@ uint32_t gb_cpu_next_group(const gb_cpu_access *access, uint32_t lanes, gb_cpu_e
 /* Each lane reads into `data`, or writes from it. */
 void gb_cpu_move_by_lane(const gb_cpu_access *access, gb_cpu_data *data);
 
-#define GB_CPU_BY_SIZE(size, bytes, ...)                                                           \
-  switch (bytes) {                                                                                 \
-  case 1: { enum { size = 1 }; __VA_ARGS__; } break;                                               \
-  case 2: { enum { size = 2 }; __VA_ARGS__; } break;                                               \
-  case 4: { enum { size = 4 }; __VA_ARGS__; } break;                                               \
-  case 8: { enum { size = 8 }; __VA_ARGS__; } break;                                               \
-  case 16: { enum { size = 16 }; __VA_ARGS__; } break;                                             \
-  default: { const size_t size = bytes; __VA_ARGS__; }                                             \
-  }
-
 /* The same, but quick for a whole warp in one extent. It gives what was read, which may be the
  * memory itself. */
 GB_CPU_INLINE const uint8_t *gb_cpu_move_inline(const gb_cpu_access *access, gb_cpu_data *data) {

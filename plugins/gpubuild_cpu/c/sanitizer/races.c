@@ -8,7 +8,7 @@
 enum { RESERVE = 1 << 30 };
 
 /* The planes of cells. A plain write in the last two had the value of the one that replaced it. */
-enum { WRITE, LATEST, FARTHEST };
+enum { WRITE = GB_CPU_WRITE, LATEST = GB_CPU_LATEST, FARTHEST = GB_CPU_FARTHEST };
 
 static uint32_t number_of(uint32_t cell) { return cell >> GB_CPU_RECORD_SHIFT; }
 static uint32_t lane_of(uint32_t cell) { return cell % GB_CPU_LANES; }
@@ -115,13 +115,16 @@ GB_CPU_INLINE bool remember(gb_cpu_visit *visit, size_t at, uint32_t entry, uint
     if (lane_of(latest) != lane_of(entry) && !spread_of(latest))
       cells[LATEST][at] |= 1 << GB_CPU_SPREAD_SHIFT;
     drop(visit, LATEST, entry);
+    visit->step.change = GB_CPU_REPLACES; /* which never applies to a cell of this record */
     return true;
   }
   const gb_cpu_verdict *near = &visit->verdicts[LATEST], *far = &visit->verdicts[FARTHEST];
   bool is_superseded = precedes(visit, near, latest, lane) && !(near->kind & ~kind & GB_CPU_WRITES);
   if (is_superseded || (far->distance > near->distance && !precedes(visit, far, farthest, lane))) {
     drop(visit, LATEST, latest);
+    visit->step.change = GB_CPU_REPLACES;
   } else {
+    visit->step.change = GB_CPU_DEMOTES;
     if (!has_plane(visit, FARTHEST)) return false;
     drop(visit, FARTHEST, farthest);
     cells[FARTHEST][at] = latest;
@@ -145,6 +148,9 @@ GB_CPU_INLINE bool visit_cell(gb_cpu_visit *visit, size_t at, uint32_t lane, con
   for (int plane = 0; plane < GB_CPU_CELLS; plane++) {
     old[plane] = cells[plane] ? cells[plane][at] : 0;
     verdicts[plane] = verdict_on(visit, plane, old[plane]);
+    uint32_t is_by_lane = visit->step.is_by_lane[plane] = verdicts[plane]->order == GB_CPU_BY_LANE;
+    bool is_own = lane_of(old[plane]) == lane && !spread_of(old[plane]);
+    visit->step.keys[plane] = number_of(old[plane]) << 1 | (is_own & is_by_lane);
   }
   uint32_t now = visit->number << GB_CPU_RECORD_SHIFT | lane, written = old[WRITE], rival = 0;
   bool follows_write = precedes(visit, verdicts[WRITE], written, lane);
@@ -161,9 +167,13 @@ GB_CPU_INLINE bool visit_cell(gb_cpu_visit *visit, size_t at, uint32_t lane, con
     if (verdicts[WRITE]->lacks_proxy_fence)
       return fail(visit, GB_CPU_NO_PROXY_FENCE, written, lane);
     visit->added++;
-    return remember(visit, at, now, kind, old[LATEST], old[FARTHEST], lane);
+    bool is_kept = remember(visit, at, now, kind, old[LATEST], old[FARTHEST], lane);
+    if (!follows_write || verdicts[LATEST]->conflicts || verdicts[FARTHEST]->conflicts)
+      visit->step.change = GB_CPU_UNUSUAL;
+    return is_kept;
   }
   if (follows_write && !rival) {
+    visit->step.change = GB_CPU_OVERWRITES;
     visit->may_change = true;
     for (int plane = 0; plane < GB_CPU_CELLS; plane++) {
       drop(visit, plane, old[plane]);
@@ -177,6 +187,7 @@ GB_CPU_INLINE bool visit_cell(gb_cpu_visit *visit, size_t at, uint32_t lane, con
     now |= (spread > spread_of(written) ? spread : spread_of(written)) << GB_CPU_SPREAD_SHIFT;
     if (number_of(written) == visit->number) drop(visit, WRITE, written);
     else if (!remember(visit, at, written, kind, old[LATEST], old[FARTHEST], lane)) return false;
+    visit->step.change = GB_CPU_UNUSUAL;
   }
   visit->added++;
   cells[WRITE][at] = now;

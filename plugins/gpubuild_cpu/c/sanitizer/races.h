@@ -15,6 +15,23 @@ typedef struct gb_cpu_verdict {
   uint32_t time;
 } gb_cpu_verdict;
 
+enum { GB_CPU_WRITE, GB_CPU_LATEST, GB_CPU_FARTHEST };
+
+/* A read replaces the latest access, or demotes it to the farthest. A write overwrites all. */
+typedef enum gb_cpu_change {
+  GB_CPU_UNUSUAL,
+  GB_CPU_REPLACES,
+  GB_CPU_DEMOTES,
+  GB_CPU_OVERWRITES,
+} gb_cpu_change;
+
+/* What was done to the last cell, and all that decided it: in each plane the record's number, and
+ * then a bit for whether the access there was the lane's own, if that matters. */
+typedef struct gb_cpu_step {
+  gb_cpu_change change;
+  uint32_t keys[GB_CPU_CELLS], is_by_lane[GB_CPU_CELLS];
+} gb_cpu_step;
+
 /* One record's visit to some ranges of a shadow. */
 typedef struct gb_cpu_visit {
   gb_cpu_shadow *shadow;
@@ -32,6 +49,7 @@ typedef struct gb_cpu_visit {
   struct {
     uint32_t number, count;
   } dropped[GB_CPU_CELLS];
+  gb_cpu_step step;
 
   enum { GB_CPU_SOUND, GB_CPU_RACE, GB_CPU_NO_PROXY_FENCE, GB_CPU_EXHAUSTED } outcome;
   gb_cpu_record other;

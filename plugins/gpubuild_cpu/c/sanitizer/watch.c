@@ -7,6 +7,7 @@
 #include "origins.h"
 #include "peers.h"
 #include "races.h"
+#include "repeats.h"
 #include "stores.h"
 
 static void *require(gb_cpu_core *core, void *memory) {
@@ -82,23 +83,6 @@ void gb_cpu_end_watch(gb_cpu_core *core) {
   core->shadow = NULL;
 }
 
-/* Lanes often read one address together. Two of them tell all that a third could. */
-static uint32_t without_repeats(const gb_cpu_access *access, uint32_t lanes) {
-  uint8_t seen[256][2];
-  uint64_t used[4] = {0};
-  GB_CPU_EACH_LANE(lane, lanes) {
-    uint64_t address = access->addresses[lane];
-    uint32_t slot = (uint32_t)address * 0x9E3779B1u >> 24;
-    if (used[slot / 64] >> slot % 64 & 1 && access->addresses[seen[slot][0]] == address) {
-      if (seen[slot][1]++) lanes &= ~(1u << lane);
-    } else {
-      used[slot / 64] |= (uint64_t)1 << slot % 64;
-      seen[slot][0] = (uint8_t)lane, seen[slot][1] = 0;
-    }
-  }
-  return lanes;
-}
-
 static void find_races(const gb_cpu_access *access, const gb_cpu_extent *extent, uint32_t lanes,
                        const uint8_t *stored) {
   gb_cpu_warp *warp = access->warp;
@@ -107,7 +91,8 @@ static void find_races(const gb_cpu_access *access, const gb_cpu_extent *extent,
   if (access->bytes < 4 && !own->is_narrow && !access->record) own->is_narrow = true;
   gb_cpu_visit visit = {extent->shadow, warp->core->launch->order, warp, .number = record};
   gb_cpu_visit_begin(&visit);
-  GB_CPU_EACH_LANE(lane, lanes) {
+  for (; lanes; lanes = gb_cpu_repeat_step(&visit, access, extent, lanes & (lanes - 1), stored)) {
+    uint32_t lane = gb_cpu_first(lanes);
     size_t offset = gb_cpu_offset(access, extent, lane);
     if (!gb_cpu_visit_range(&visit, extent->shadow_offset + offset, access->bytes,
                             gb_cpu_owner(access, lane), extent->data + offset,
@@ -146,6 +131,21 @@ void gb_cpu_settle_states(const gb_cpu_extent *extent, size_t offset, size_t byt
   }
 }
 
+/* The quick answer, for an access whose every page, or whose every byte of shared memory, is. */
+static bool is_defined(const gb_cpu_access *access, const gb_cpu_extent *extent, uint32_t lanes) {
+  const gb_cpu_shadow *shadow = extent->shadow;
+  GB_CPU_BY_SIZE(size, access->bytes, GB_CPU_EACH_LANE(lane, lanes) {
+    static const uint8_t defined[GB_CPU_WIDEST];
+    size_t offset = extent->shadow_offset + gb_cpu_offset(access, extent, lane);
+    const gb_cpu_page *page = &shadow->pages[offset / GB_CPU_PAGE];
+    if ((offset %= GB_CPU_PAGE) + size > GB_CPU_PAGE) return false;
+    if (atomic_load_explicit(&page->is_defined, memory_order_relaxed)) continue;
+    if (shadow->is_global || !page->states || memcmp(page->states + offset, defined, size))
+      return false;
+  })
+  return true;
+}
+
 static void read_states(const gb_cpu_access *access, const gb_cpu_extent *extent, uint32_t lanes,
                         gb_cpu_data *data) {
   static const char *const sources[] = {
@@ -153,6 +153,7 @@ static void read_states(const gb_cpu_access *access, const gb_cpu_extent *extent
       [GB_CPU_SHARED] = "shared memory that nothing has written",
       [GB_CPU_LOCAL] = "private memory that nothing has written",
   };
+  if (is_defined(access, extent, lanes)) return;
   EACH_RUN(first, count, access, extent, lanes) {
     size_t offset = gb_cpu_offset(access, extent, first), bytes = count * access->bytes;
     uint8_t states[sizeof data->states], found = 0;
@@ -193,6 +194,7 @@ static void check_result(const gb_cpu_access *access, const gb_cpu_extent *exten
 
 static void write_states(const gb_cpu_access *access, const gb_cpu_extent *extent, uint32_t lanes,
                          const uint8_t *states) {
+  if (!states && is_defined(access, extent, lanes)) return;
   if (states && extent->space == GB_CPU_GLOBAL) check_result(access, extent, lanes, states);
   EACH_RUN(first, count, access, extent, lanes) {
     size_t offset = extent->shadow_offset + gb_cpu_offset(access, extent, first);
@@ -217,10 +219,8 @@ bool gb_cpu_watch(const gb_cpu_access *access, const gb_cpu_extent *extent, uint
     if (writes) warp->shadow->accessed |= lanes;
     if (checks & GB_CPU_COUNTS) gb_cpu_count(access, lanes, is_shared);
     if (extent->shadow && checks & (is_shared ? GB_CPU_RACES | GB_CPU_COUNTS : GB_CPU_RACES)) {
-      bool may_repeat = !writes && access->owner < 0 && !warp->shadow->lane_clocks;
       stores = writes && !(access->kind & GB_CPU_STRONG);
-      find_races(access, extent, may_repeat ? without_repeats(access, lanes) : lanes,
-                 stores ? data->bytes : NULL);
+      find_races(access, extent, lanes, stores ? data->bytes : NULL);
       if (stores && !(access->kind & GB_CPU_ASYNC))
         gb_cpu_log_store(access, extent, lanes, data->bytes);
       if (is_shared && warp->core->block_count > 1) gb_cpu_note_peer(access, extent, lanes);
