@@ -159,7 +159,9 @@ class Catalog:
         return found | read
 
     def warm_ups(self, platforms: Collection[str]) -> list[Callable[[], None]]:
-        return [load for platform, load in self._registered.warm_ups if platform in platforms]
+        emulated = (name for platform in platforms for name in self.platforms[platform].emulates)
+        wanted = {*platforms, *(self.targets[name].platform for name in emulated)}
+        return [load for platform, load in self._registered.warm_ups if platform in wanted]
 
     def is_builtin(self, plugin: str) -> bool:
         return plugin in self.plugins and self.plugins[plugin].builtin

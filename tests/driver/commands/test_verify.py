@@ -70,7 +70,7 @@ def test_sums_in_another_order_and_indices_raise_no_alarm(project):
 @pytest.mark.parametrize(
     ("stage", "script", "place"),
     [
-        ("lower", "s/llvm.fadd/llvm.fsub/", 'after = ["to-nvvm"]\nbefore = ["to-host"]'),
+        ("lower", "s/llvm.fadd/llvm.fsub/", 'after = ["to-nvvm"]\nbefore = ["emit-ptx"]'),
         ("schedule", "s/arith.addf/arith.subf/", 'after = ["map-threads"]\nonly = "cuda"'),
     ],
     ids=["lowered", "for another target"],

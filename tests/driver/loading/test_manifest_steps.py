@@ -130,6 +130,8 @@ def test_a_program_filters_the_ir_of_kernels_for_one_platform(project):
     declare(project, prints(10), "lower", edit | {"only": "cpu"})
     assert project.gpubuild("run").stdout == "11\n"
     declare(project, prints(10), "lower", edit | {"only": "cuda"})
+    assert project.gpubuild("run").stdout == "11\n"  # the cpu device runs the code that ships
+    declare(project, prints(10), "lower", edit | {"only": "rocm"})
     assert project.gpubuild("run").stdout == "10\n"
 
 

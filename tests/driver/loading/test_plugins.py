@@ -117,7 +117,7 @@ def gpubuild_lower(steps, foreign):
     foreign.wrap("load-cuda", around("load-cuda"))
 @hookimpl
 def gpubuild_serialize(steps, packing):
-    steps.wrap("host-object", around("host-object"))
+    steps.wrap("translate", around("translate"))
     packing.wrap("host-blob", around("host-blob"))
 @hookimpl
 def gpubuild_link(interface, steps):
@@ -127,7 +127,7 @@ def gpubuild_link(interface, steps):
     project.write("around.py", plugin)
     project.plugins = ["around.py"]
     said = project.compile(prints(10), targets=["cpu", "sm_80"]).stderr
-    expected = {"parse", "detach", "emit-ptx", "host-object", "host-blob", "entry-points", "link"}
+    expected = {"parse", "detach", "emit-ptx", "translate", "host-blob", "entry-points", "link"}
     assert expected <= set(re.findall(r"wrapped (\S+)", said))
     assert project.execute().stdout == "10\n"
 

@@ -79,6 +79,7 @@ WIDE_INLINE bool locate(gb_cpu_warp *warp, const gb_cpu_load *op, uint32_t lanes
   __m256i faults = _mm256_and_si256(bits, _mm256_set1_epi32((int)bytes - 1));
   faults = _mm256_or_si256(faults, _mm256_xor_si256(most, limit));
   if (is_global) faults = _mm256_or_si256(faults, far);
+  __asm__("" : "+m"(found->offsets)); /* to load each is quicker than to extract it */
   found->is_contiguous = _mm256_testz_si256(gaps, gaps) && found->offsets[31] > found->offsets[0];
   /* The warps that come next will most likely go on from here. */
   uintptr_t ahead = (uintptr_t)found->data + found->offsets[0] + AHEAD;
