@@ -26,8 +26,8 @@ EXPECTED = {
     "j1": 0.3492436021748622,
     "y0": -0.1371727693857724,
     "y1": -1.0375945507692854,
-    "jn": 0.0,
-    "yn": -math.inf,
+    "jn": math.nan,  # of a negative order
+    "yn": math.nan,
     "fdim": 0,
     "fmax": Y,
     "fmin": X,

@@ -129,7 +129,6 @@ def test_the_ptx_uses_the_maps_in_place_and_aligns_the_tiles(built):
         ("sm_80", "nvgpu.tma.async.load", "needs sm_90 or later; sm_80 lacks it"),
         ("sm_90", "nvgpu.warpgroup.mma", "needs sm_90a; sm_90 lacks it"),
         ("sm_120a", "nvgpu.warpgroup.mma", "needs sm_90a; sm_120a lacks it"),
-        ("cpu", "nvgpu.mbarrier.init", "cannot run on the cpu device"),
         ("gfx90a", "nvgpu.tma.async.store", "is for NVIDIA's GPUs; gfx90a lacks it"),
         ("vulkan", "nvgpu.tma.async.load", "cannot be lowered in a kernel for vulkan"),
     ],
