@@ -58,6 +58,8 @@ class TensorMap:
     """The elements that one copy moves along each axis. Those past an edge load as zeros."""
     swizzle: Literal[0, 32, 64, 128] = 0
     """The bytes of a box's row that are swizzled together in shared memory."""
+    axes: tuple[tuple[int, ...], ...] = ()
+    """The memref's axes that make up each of its own. Several must follow each other in memory."""
 
 
 @frozen

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from gpubuild.api import Argument, Artifact, BuiltKernel, Shape, Target, Variant, kernel_symbol
+from gpubuild.api.kernel import TensorMap
 from gpubuild_link import c_syntax
 
 
@@ -97,10 +98,18 @@ def _shape(shape: Shape | None) -> str:
         f"{{{sum(1 << index for index in axis.arguments)}u, {axis.per_block}, {axis.most}}}"
         for axis in shape.grid
     )
-    maps = [f"{{{m.argument}, {m.swizzle}, {_braced(m.box)}}}" for m in shape.tensor_maps]
+    maps = [*map(_tensor_map, shape.tensor_maps)]
     sizes = f"{_braced(shape.block)}, {shape.dynamic_shared}, {_braced(shape.cluster or (0,))}"
     rest = f"{_sized_array('gb_derived_map', maps)}, {shape.is_persistent:d}"
     return f"&(const gb_shape){{{{{axes}}}, {sizes}, {rest}}}"
+
+
+def _tensor_map(map: TensorMap) -> str:
+    groups = map.axes or tuple((axis,) for axis in range(len(map.box)))
+    order = tuple(axis for group in groups for axis in group)
+    joins = tuple(int(axis != group[0]) for group in groups for axis in group)
+    lists = ", ".join(_braced(numbers) for numbers in (map.box, order, joins))
+    return f"{{{map.argument}, {map.swizzle}, {lists}}}"
 
 
 def _braced(numbers: tuple[int, ...]) -> str:

@@ -10,6 +10,7 @@ from typing import Literal
 from gpubuild.api import BuildError, Image, Kernel, Position, Usage, codegen, frozen, option
 from gpubuild_nvidia import prebuilt
 from gpubuild_nvidia.chips import ARCHITECTURES, Architecture, occupancy
+from gpubuild_nvidia.ptx import UNOPTIMIZED
 from gpubuild_nvidia.ptxas import run_ptxas
 
 HEADER = re.compile(
@@ -49,7 +50,7 @@ def assemble(image: Image, options: AssembleOptions) -> None:
         flags.append(f"-maxrregcount={options.max_registers}")
     flags += ["-lineinfo"] if b"\t.loc\t" in ptx else []
     cubin, log = _assemble(image, _unbounded(ptx) if options.max_registers else ptx, flags)
-    if options.opt_level:  # without its optimizer, it always serializes
+    if options.opt_level and UNOPTIMIZED not in ptx:  # without either optimizer, it serializes
         _report_losses(image, log)
     image.data = ptx if architecture.virtual else cubin
     for kernel in image.kernels:

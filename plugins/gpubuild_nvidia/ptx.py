@@ -10,6 +10,8 @@ from mlir import ir
 from gpubuild.api import DeviceCode, Kernel, MissingError, codegen, package_tool, rewrite
 from gpubuild_nvidia.chips import ARCHITECTURES
 
+UNOPTIMIZED = b"// LLVM has not optimized these kernels.\n"
+
 _TRIPLE = "nvptx64-nvidia-cuda"
 # What a later version of PTX added for chips that were there before it. Only a kernel that has one
 # asks for that version, so that the others' PTX still loads on older drivers.
@@ -77,3 +79,5 @@ def emit_ptx(code: DeviceCode, options: codegen.KernelOptions) -> None:
 
     codegen.optimize(module, machine, options.opt_level, {kernel.name for kernel in code.kernels})
     code.code, code.suffix = machine.emit_assembly(module).encode(), ".ptx"
+    if not options.opt_level:
+        code.code += UNOPTIMIZED

@@ -104,23 +104,34 @@ class DerivedKernel:
         self._update(gains_from=features)
 
     def add_tensor_map(
-        self, memref: ir.Value, box: Sequence[int], swizzle: Literal[0, 32, 64, 128] = 0
+        self,
+        memref: ir.Value,
+        box: Sequence[int],
+        swizzle: Literal[0, 32, 64, 128] = 0,
+        axes: Sequence[Sequence[int]] = (),
     ) -> ir.Value:
         """A new argument: a TMA descriptor of one of the op's operands, for `nvgpu.tma.*`.
 
         The target needs `Feature.TMA`. A launch fails if the memref breaks a rule of TMA, such as
         rows that start at multiples of 16 bytes, unless the kernel comes from `specialize`. Call
-        this before `add_shared_buffer`.
+        this before `add_shared_buffer`. With `axes`, it reorders or joins the memref's.
         """
         arguments = rewrite.body_arguments(self.function)
         if len(arguments) > len(self.function.attributes["function_type"].value.inputs):
             raise BuildError("tensor maps must be added before shared buffers", at=self.function)
-        if memref not in arguments or not 0 < len(box) == memref.type.rank <= _MOST_MAP_RANK:
+        rank = memref.type.rank
+        groups = tuple(map(tuple, axes or ([axis] for axis in range(rank))))
+        covers = all(groups) and sorted(n for group in groups for n in group) == [*range(rank)]
+        if (
+            memref not in arguments
+            or not covers
+            or not 0 < len(box) == len(groups) <= rank <= _MOST_MAP_RANK
+        ):
             message = "a tensor map needs a kernel argument of rank 1 to 5, and a box of that rank"
             raise BuildError(message, at=self.function)
         if rewrite.byte_size(memref.type.element_type) not in (1, 2, 4, 8):
             raise BuildError("TMA copies only elements of 1, 2, 4 or 8 bytes", at=self.function)
-        self._tensor_maps.append(TensorMap(arguments.index(memref), tuple(box), swizzle))
+        self._tensor_maps.append(TensorMap(arguments.index(memref), tuple(box), swizzle, groups))
         tile = ir.MemRefType.get(list(box), memref.type.element_type, memory_space=_shared_space())
         mode = f"swizzle_{swizzle}b" if swizzle else "none"
         modes = f"swizzle = {mode}, l2promo = none, oob = zero, interleave = none"

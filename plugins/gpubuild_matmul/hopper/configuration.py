@@ -24,7 +24,7 @@ _LOADING = 48  # what a row of an operand costs, in outputs
 def choose_configuration(
     matmul: Matmul, operand: TmaOperand, asked: tuple[int, ...], is_small: bool, shared: int
 ) -> Configuration | None:
-    """`asked` is the option `matmul-tile`. None if `mma.sync` suits better."""
+    """For a matmul from `as_tiled`. `asked` is the option `matmul-tile`."""
     depth = operand.row
     # 8-bit floats need each accumulator twice.
     tiles = [tile for tile in _TILES if tile[1] <= 128 or not is_promoted(operand)]
@@ -61,18 +61,16 @@ def _staging(rows: int) -> int:
 
 
 def _fills_tiles(matmul: Matmul, depth: int) -> bool:
-    """Only a group's last dimension is tiled. The host has seen to a dynamic one that is alone."""
-    groups = (matmul.rows, WGMMA_ROWS), (matmul.columns, WGMMA_ROWS), (matmul.depth, depth)
-    return all(
-        len(group.extents) == 1 if (size := group.extents[-1].known) is None else size > least // 2
-        for group, least in groups
-    )
+    """The host has seen to dynamic sizes, but not to the last of several dimensions of depth."""
+    *outer, last = matmul.depth.extents
+    is_deep = not outer if last.known is None else last.known > depth // 2
+    sides = matmul.rows.known, matmul.columns.known
+    return is_deep and all(size is None or size > WGMMA_ROWS // 2 for size in sides)
 
 
 def _cost(matmul: Matmul, tile: tuple[int, int], guess: int) -> int:
     """The waves of tiles, times the work of one."""
     tiles = matmul.batch.least
     for group, length in zip((matmul.rows, matmul.columns), tile, strict=True):
-        *outer, last = (size.known or guess for size in group.extents)
-        tiles *= math.prod(outer) * -(-last // length)
+        tiles *= -(-(group.known or max(group.least, guess)) // length)
     return -(-tiles // _MULTIPROCESSORS) * (math.prod(tile) + _LOADING * sum(tile))

@@ -38,10 +38,10 @@ def emit_kernel(
     operands: Sequence[TmaOperand],
     configuration: Configuration,
 ) -> Shape:
-    """Emit the kernel's work, and return how it is launched. Each side has one dimension."""
+    """Emit the kernel's work, and return how it is launched. The matmul is from `as_tiled`."""
     rows, columns, _ = configuration.tile
     maps = [
-        kernel.add_tensor_map(operand.memref, operand.box(length), 128)
+        kernel.add_tensor_map(operand.memref, operand.box(length), 128, operand.groups)
         for operand, length in zip(operands, (rows, columns), strict=True)
     ]
     nest = kernel.lower()  # for the scalar code of its initializer and its epilogue

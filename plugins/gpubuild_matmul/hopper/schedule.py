@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from gpubuild.api import Target, rewrite
-from gpubuild.api.kernel import DerivedKernel, Feature
+from gpubuild.api.kernel import DerivedKernel, Feature, FusedMatmul, is_fused_matmul, is_structured
 from gpubuild_matmul.hopper.configuration import choose_configuration
-from gpubuild_matmul.hopper.operands import TmaOperand, tma_operands, with_single_sides
+from gpubuild_matmul.hopper.operands import TmaOperand, as_tiled, tma_operands
 from gpubuild_matmul.options import MatmulOptions
 from gpubuild_matmul.recognition.matmul import Matmul, read_matmul
 
@@ -30,7 +30,8 @@ def specialize(
     has_features = _NEEDED in targets[0].features
     shared = min(target.limits.shared for target in targets) if has_features else _HOPPER_SHARED
     is_small = kernel.work.variant == "small"
-    chosen = choose_configuration(matmul, operands[0], options.matmul_tile, is_small, shared)
+    tiled = as_tiled(matmul, operands)
+    chosen = choose_configuration(tiled, operands[0], options.matmul_tile, is_small, shared)
     if chosen is None:
         return
     if not has_features:
@@ -44,10 +45,13 @@ def specialize(
         operands = _operands(copy, same)
         assert operands is not None
         copy.explain(f"{'x'.join(map(str, chosen.tile))} tiles, TMA and wgmma")
-        copy.claim(emit_kernel(copy, with_single_sides(same), operands, chosen), chosen)
+        copy.claim(emit_kernel(copy, as_tiled(same, operands), operands, chosen), chosen)
 
 
 def _operands(kernel: DerivedKernel, matmul: Matmul) -> tuple[TmaOperand, TmaOperand] | None:
-    operands = tma_operands(matmul, kernel.work.sizes, kernel.op.name != "scf.parallel")
+    op = FusedMatmul(kernel.op).matmul.op if is_fused_matmul(kernel.op) else kernel.op
+    # Only an indexing map ties a dimension's size to that of a memref.
+    has_maps = is_structured(op) and not rewrite.find(op, "memref.load")
+    operands = tma_operands(matmul, kernel.work.sizes, has_maps)
     arguments = rewrite.body_arguments(kernel.function)
     return operands if operands and all(one.memref in arguments for one in operands) else None

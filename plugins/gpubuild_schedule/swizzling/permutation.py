@@ -47,7 +47,8 @@ def swizzle_kernels(code: DeviceCode, is_requested: bool) -> None:
     if is_requested and not normalize(code):
         return
     for kernel, function in kernels_of(code):
-        if function.name == "gpu.func" and (is_requested or SWIZZLE.is_on(function)):
+        is_wanted = is_requested and not kernel.tensor_maps  # TMA has a swizzle of its own
+        if function.name == "gpu.func" and (is_wanted or SWIZZLE.is_on(function)):
             warps = [Warp(_block_of(kernel, function), n) for n in range(_SAMPLED_ITERATIONS)]
             for buffer in _swizzled_buffers(function):
                 try:

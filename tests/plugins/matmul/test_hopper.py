@@ -14,6 +14,8 @@ from support.projects import Project
 WIDE = "--set=stage.schedule.matmul-tile=[128, 256, 64]"
 HALVES = "f16", "f32"
 PADDED = [{"strides": (96, 1), "offset": 8}, {"strides": (80, 1)}, {"strides": (75, 1)}]
+COLUMN_MAJOR = [{"strides": (1, 72)}, {"strides": (1, 88)}, {}]
+APART = [{"strides": (728, 72, 1), "dynamic": True}, {"dynamic": True}, {"dynamic": True}]
 SHIFTED = [{"strides": (72, 1), "offset": 1}, {}, {}]
 LOOPS = """affine.for %i = 0 to 72 { affine.for %j = 0 to 80 { affine.for %k = 0 to DEPTH {
     %x = affine.load %a[%i, %k] : !a
@@ -57,14 +59,19 @@ TAKEN = {
     # More tiles than blocks, and more steps than stages.
     "batches": contraction("bkm,bnk->bmn", {"b": 5, "m": 72, "n": 67, "k": 328}, *HALVES),
     "two_depths": contraction(
-        "bmhk,hkn->bmn", {"b": 2, "m": 65, "n": 72, "h": 3, "k": 40}, *HALVES
+        "bhmk,hkn->bmn", {"b": 2, "m": 65, "n": 72, "h": 3, "k": 40}, *HALVES
     ),
+    "joined_rows": contraction("bmk,nk->bmn", {"b": 9, "m": 9, "n": 40, "k": 72}, *HALVES),
+    "column_major": matmul(72, 41, 80, *HALVES, arrays=COLUMN_MAJOR),
     "padded_views": matmul(70, 73, 91, *HALVES, arrays=PADDED),
     "bytes": contraction("mk,nk->nm", {"m": 75, "n": 66, "k": 272}, "i8", "i32"),
     "whole_loops": loops(88),
 }
 LEFT = {
     "shifted": matmul(70, 72, 72, *HALVES, arrays=SHIFTED),
+    "rows_apart": contraction(
+        "bmk,nk->bmn", {"b": 9, "m": 9, "n": 40, "k": 72}, *HALVES, arrays=APART
+    ),
     "short_loops": loops(70),
 }
 LARGE = {
@@ -163,3 +170,10 @@ def test_an_option_leaves_only_mma_sync(project):
     source, flag = function(64, 64, 64, "f16"), "--set=stage.schedule.wgmma=false"
     project.compile(source, flag, output="k.ptx", targets=["sm_90a"])
     assert re.findall(r"\.entry (\S+)\(", (project / "k.ptx").read_text()) == ["f_matmul"]
+
+
+@pytest.mark.parametrize("setting", ["lower.opt-level=0", "schedule.swizzle=true"])
+def test_other_options_bring_no_complaint(project, setting):
+    source, flags = function(64, 64, 512, "f16"), (f"--set=stage.{setting}", "--deny-warnings")
+    project.compile(source, *flags, output="k.cubin", targets=["sm_90a"])
+    assert b"f_matmul$tma" in (project / "k.cubin").read_bytes()

@@ -21,12 +21,22 @@ gb_tensor_map gb_map_of_view(const gb_view *view, const gb_derived_map *derived)
   int64_t size = (int64_t)view->size;
   gb_tensor_map map = {
       .size = size,
-      .rank = view->rank,
       .element = size / 2, /* CUDA numbers the unsigned integers of 1 to 8 bytes 0, 1, 2 and 4 */
       .swizzle = derived->swizzle == 128 ? 3 : derived->swizzle / 32,
+      .promotion = 2, /* L2 fetches 128 bytes at a time */
   };
-  memcpy(map.sizes, view->sizes, (size_t)view->rank * sizeof *map.sizes);
-  memcpy(map.strides, view->strides, (size_t)view->rank * sizeof *map.strides);
+  for (int64_t at = 0; at < view->rank; at++) {
+    int64_t length = view->sizes[derived->order[at]], stride = view->strides[derived->order[at]];
+    if (derived->joins[at]) {
+      int64_t outer = map.sizes[--map.rank], reach;
+      bool follows = !__builtin_mul_overflow(length, stride, &reach) &&
+                     (outer == 1 || reach == map.strides[map.rank]);
+      /* No map can have a size of 0. */
+      if (!follows || __builtin_mul_overflow(length, outer, &length)) length = 0;
+    }
+    map.sizes[map.rank] = length;
+    map.strides[map.rank++] = stride;
+  }
   memcpy(map.box, derived->box, sizeof map.box);
   return map;
 }

@@ -216,6 +216,9 @@ static bool can_derive_maps(const gb_shape *shape, const gb_use *uses) {
     gb_error ignored;
     if (gb_check_tensor_map(&map, (void *)(use->view.first + use->shift), &ignored) != GB_OK)
       return false;
+    /* CUDA documents only strides that hold all of the next axis. */
+    for (int64_t axis = 1; axis < map.rank; axis++)
+      if (map.strides[axis - 1] / map.sizes[axis] < map.strides[axis]) return false;
   }
   return true;
 }

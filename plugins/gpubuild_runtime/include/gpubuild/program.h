@@ -80,6 +80,8 @@ typedef struct gb_derived_map {
   uint32_t argument;
   uint32_t swizzle; /* 0, 32, 64 or 128 bytes */
   int64_t box[GB_MOST_MAP_RANK];
+  uint8_t order[GB_MOST_MAP_RANK]; /* the memref's axes, the outermost first */
+  bool joins[GB_MOST_MAP_RANK];    /* whether each of those makes one with the one before */
 } gb_derived_map;
 
 /* How a scheduled kernel's launch follows from its problem size. It overrides the host's. */
