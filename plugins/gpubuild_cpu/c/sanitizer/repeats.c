@@ -7,6 +7,14 @@ GB_CPU_INLINE bool is_like(const gb_cpu_step *step, int plane, uint32_t cell, ui
   return (cell >> GB_CPU_RECORD_SHIFT << 1 | (own & step->is_by_lane[plane])) == step->keys[plane];
 }
 
+/* A tile has many writers, and which it was is nothing to a read that comes after a barrier. */
+GB_CPU_INLINE bool is_behind_barrier(const gb_cpu_record *own, const uint32_t *clock,
+                                     uint32_t cell) {
+  if (!cell || own->kind) return false;
+  const gb_cpu_record *other = gb_cpu_record_at(cell >> GB_CPU_RECORD_SHIFT);
+  return other->cluster == own->cluster && other->time <= clock[other->agent];
+}
+
 /* Whether a cell that this record has read for another lane needs only a note of the spread. */
 GB_CPU_INLINE bool is_read_again(const gb_cpu_step *step, uint32_t farthest) {
   uint32_t number = farthest >> GB_CPU_RECORD_SHIFT;
@@ -28,7 +36,7 @@ GB_CPU_INLINE uint32_t repeat_in_page(gb_cpu_visit *visit, const gb_cpu_access *
   farthest = farthest ? farthest : no_cells;
   const uint64_t start = extent->start - extent->shadow_offset +
                          (uint64_t)(page - visit->shadow->pages) * GB_CPU_PAGE;
-  const uint32_t number = visit->number;
+  const uint32_t number = visit->number, *clock = access->warp->shadow->clock;
   uint32_t changed = 0;
   for (; lanes; lanes &= lanes - 1) {
     uint32_t lane = gb_cpu_first(lanes), now = number << GB_CPU_RECORD_SHIFT | lane;
@@ -37,8 +45,12 @@ GB_CPU_INLINE uint32_t repeat_in_page(gb_cpu_visit *visit, const gb_cpu_access *
     uint32_t first = (uint32_t)offset >> shift, end = first + count, differences = 0;
     uint32_t write = written[first], near = latest[first], far = farthest[first];
     for (uint32_t at = first + 1; at < end; at++)
-      differences |= (written[at] ^ write) | (latest[at] ^ near) | (farthest[at] ^ far);
-    if (differences || !is_like(&step, GB_CPU_WRITE, write, lane)) break;
+      differences |= (latest[at] ^ near) | (farthest[at] ^ far) |
+                     (written[at] != write && !is_behind_barrier(visit->own, clock, written[at]));
+    if (differences) break;
+    if (!is_like(&step, GB_CPU_WRITE, write, lane) &&
+        !is_behind_barrier(visit->own, clock, write))
+      break;
     if (change != GB_CPU_OVERWRITES && near >> GB_CPU_RECORD_SHIFT == number) {
       if (!is_read_again(&step, far)) break;
       bool spreads = near != now && !(near >> GB_CPU_SPREAD_SHIFT & 3);
