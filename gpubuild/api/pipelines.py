@@ -29,6 +29,7 @@ def run_passes(root: ir.Operation, *pipeline: str) -> None:
             # Verifying after each pass is quadratic in the kernels. Each stage ends with it.
             manager.enable_verifier(False)
             manager.run(root)
+        workarounds.repair(root)
 
 
 def passes(*pipeline: str) -> Callable[[ModuleUnit], None]:

@@ -21,7 +21,7 @@ def prepare(root: ir.Operation, text: str) -> str:
     """Rewrite the ops that the pass `text` would get wrong, and add the options that it needs."""
     canonicalizes = re.search(CANONICALIZE, text) is not None
     name = "canonicalize" if canonicalizes else re.split(r"[{\s]", text)[0]
-    faults = [fault for fault in FAULTS if fault.affects(name)]
+    faults = [fault for fault in FAULTS if fault.affects(name) and not fault.repair]
     if not faults:
         return text
     found = _find(root, {MAP_TO_THREADS, *_SCRIPTED, *(op for f in faults for op in f.ops)})
@@ -42,6 +42,14 @@ def prepare(root: ir.Operation, text: str) -> str:
         return text
     labels = ",".join(namespace + pattern for pattern in patterns for namespace in _NAMESPACES)
     return _with_option(text, CANONICALIZE, f"disable-patterns={{{labels}}}")
+
+
+def repair(root: ir.Operation) -> None:
+    """Rewrite the ops that passes have left in a form which MLIR's verifier wrongly refuses."""
+    repairs = {op: fault.repair for fault in FAULTS if fault.repair for op in fault.ops}
+    for name, ops in _find(root, set(repairs)).items():
+        for op in ops:
+            repairs[name](op)
 
 
 def _with_option(text: str, name: str, option: str) -> str:

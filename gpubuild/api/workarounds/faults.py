@@ -47,6 +47,8 @@ class Fault:
     """For a pass that is right with this option."""
     only: tuple[str, ...] = ()
     """The passes that have the fault, if they are known."""
+    repair: Callable[[ir.Operation], None] | None = None
+    """Called on each of `ops` after a pipeline, for a fault that cannot be foreseen."""
 
     def affects(self, pass_name: str) -> bool:
         if self.only:
@@ -213,6 +215,8 @@ FAULTS = (
         slices.reset_unit_strides,
         only=_BUFFERIZERS,
     ),
+    # A slice of no elements is not valid once its sizes are static, if it starts at an axis's end.
+    Fault("empty-slice-out-of-bounds", None, slices.SLICES, repair=slices.hide_empty_offsets),
     # Of two unit dimensions with equal or dynamic strides, the first is taken for the dropped one.
     Fault(
         "subview-dropped-dimension",

@@ -1,13 +1,18 @@
-"""Workarounds for slices and subviews that drop dimensions, where MLIR must guess which."""
+"""Workarounds for slices and subviews: above all those that drop dimensions, by MLIR's guess."""
 
 from __future__ import annotations
 
 from mlir import ir
 
-from gpubuild.api.ir.builders import after, before, create, replace_op
+from gpubuild.api.ir.builders import after, before, constant, create, replace_op
 from gpubuild.api.ir.indices import create_slice
 from gpubuild.api.ir.queries import constant_of, mixed_operands, operand_groups
+from gpubuild.api.workarounds.values import opaque
 
+SLICES = (
+    *("memref.subview", "tensor.extract_slice"),
+    *("tensor.insert_slice", "tensor.parallel_insert_slice"),
+)
 _STATICS = ("static_offsets", "static_sizes", "static_strides")
 
 
@@ -42,6 +47,41 @@ def reset_unit_strides(op: ir.Operation) -> None:
     needed = [1 if size == 1 and not _is_dynamic(step) else step for size, step in pairs]
     if needed != steps:
         op.attributes["static_strides"] = ir.DenseI64ArrayAttr.get(needed)
+
+
+def hide_empty_offsets(op: ir.Operation) -> None:
+    """The verifier holds a static offset to its axis, even if the slice may have no elements."""
+    sizes = list(op.attributes["static_sizes"])
+    if not any(size == 0 or _is_dynamic(size) for size in sizes):
+        return
+    sources = list(op.operands)[: 2 if "insert" in op.name else 1]
+    starts, steps = (op.attributes[key] for key in ("static_offsets", "static_strides"))
+    axes = zip(sources[-1].type.shape, starts, sizes, steps, strict=True)
+    if not (outside := [number for number, axis in enumerate(axes) if _seems_outside(*axis)]):
+        return
+    groups = zip(_STATICS, operand_groups(op)[-3:], strict=True)
+    offsets, *others = (list(mixed_operands(op, name, group)) for name, group in groups)
+    with before(op.parent if op.parent.name == "scf.forall.in_parallel" else op):
+        for axis in outside:
+            offsets[axis] = opaque(constant(starts[axis]), constant(starts[axis] + 1))
+    types = list(op.results.types)
+    with before(op):
+        if op.name == "memref.subview":
+            (type,), unknown = types, ir.ShapedType.get_dynamic_stride_or_offset()
+            layout = ir.StridedLayoutAttr.get(unknown, type.get_strides_and_offset()[0])
+            loose = ir.MemRefType.get(type.shape, type.element_type, layout, type.memory_space)
+            view = create_slice(op.name, sources, [loose], offsets, *others).result
+            new = create("memref.cast", [view], types)
+        else:
+            new = create_slice(op.name, sources, types, offsets, *others)
+    replace_op(op, list(new.results))
+
+
+def _seems_outside(length: int, start: int, size: int, step: int) -> bool:
+    if _is_dynamic(length) or _is_dynamic(start):
+        return False
+    is_static = not _is_dynamic(size) and not _is_dynamic(step)
+    return start >= length or (is_static and start + (size - 1) * step >= length)
 
 
 def drop_leading_dimensions(op: ir.Operation) -> None:
