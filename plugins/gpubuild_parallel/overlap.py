@@ -11,7 +11,7 @@ from gpubuild.api.analysis import Assumption, Injective
 from gpubuild.api.rewrite import Flag, Number, branch, compute, product, when
 from gpubuild_parallel import buffers
 from gpubuild_parallel.builders import Values
-from gpubuild_parallel.indices import both, choose, negated, size_of
+from gpubuild_parallel.indices import both, choose, either, negated, size_of
 
 
 @frozen
@@ -81,7 +81,10 @@ def may_share_memory(first: ir.Value, second: ir.Value, in_step: bool) -> Flag:
 
 
 def may_overlap_itself(memref: ir.Value) -> Flag:
-    """Emit a test for a stride that does not step over all that the smaller ones reach."""
+    """Emit a test for two elements with one address.
+
+    There are none if each stride steps over all that the smaller ones reach, which is quick to see.
+    """
     if (verdict := analysis.overlaps_itself(memref)) is not None:
         return verdict
     view = _View.of(memref)
@@ -92,7 +95,31 @@ def may_overlap_itself(memref: ir.Value) -> Flag:
         others = (n for n in range(len(steps)) if n != axis)
         reach = sum((choose(step.below(steps[n]), 0, reaches[n]) for n in others), Number(0))
         found.append(both(Number(1).below(size), negated(reach.below(step))))
-    return both(rewrite.any_of(found), Number(0).below(product(view.sizes)))
+    tangled = both(rewrite.any_of(found), Number(0).below(product(view.sizes)))
+    if tangled is False or len(steps) < 2:
+        return tangled
+    bit = ir.IntegerType.get_signless(1)
+    no = [rewrite.constant(0, bit)]
+    return branch(tangled, [bit], lambda: _search_for_overlap(view.sizes, steps, no), lambda: no)[0]
+
+
+def _search_for_overlap(sizes: list[Number], steps: list[Number], no: Values) -> Values:
+    """Try each difference of two positions along the outer axes, for one that the last undoes."""
+    widths = [size * 2 - 1 for size in sizes[:-1]]
+    count, last, reach = product(widths), steps[-1].at_least(1), (sizes[-1] - 1) * steps[-1]
+    middle = count // 2  # no difference, with the opposites of the later ones before it
+
+    def attempt(index: ir.Value, found: Values) -> Values:
+        rest, distance = Number(index), Number(0)
+        for width, size, step in zip(widths, sizes, steps, strict=False):
+            rest, distance = rest // width, distance + (rest % width - (size - 1)) * step
+        distance = distance.at_least(Number(0) - distance)
+        meets = both(distance.is_multiple_of(last), negated(reach.below(distance)))
+        repeats = both(steps[-1].equals(0), Number(1).below(sizes[-1]))
+        meets = both(meets, either(middle.below(index), repeats))
+        return [compute("ori", found[0], meets)]
+
+    return rewrite.loop((middle.folded, count.folded, 1), no, attempt)
 
 
 def may_fail(assumptions: Iterable[Assumption]) -> Flag:

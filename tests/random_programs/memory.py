@@ -87,19 +87,6 @@ class View:
     def overlaps_itself(self):
         return np.unique(self.cells).size < self.cells.size
 
-    @property
-    def interleaves(self):
-        """Whether a stride does not step over all that the smaller ones reach."""
-        cells, reach = self.cells, 0
-        axes = [axis for axis, size in enumerate(self.shape) if size > 1 and cells.size]
-        for step, size in sorted(
-            (abs(np.diff(cells, axis=n).flat[0]), self.shape[n]) for n in axes
-        ):
-            if step <= reach:
-                return True
-            reach += step * (size - 1)
-        return False
-
     def overlaps(self, other):
         return self.buffer is other.buffer and np.isin(self.cells, other.cells).any()
 

@@ -1,5 +1,7 @@
 """Where iterations or ops meet in memory, the result is that of running them in order."""
 
+import sys
+
 import pytest
 
 from gpubuild.testing import Project
@@ -64,6 +66,18 @@ def rows(before, after):
       vector.print %first : i32
       {after}
       SHOW %again : {ROWS}"""
+
+
+def shifted_copy(type, sizes, strides):
+    """The first six elements go to the places 0, 2, 4 and 3, 5, 7."""
+    return f"""{RAMP} %two = call @late(%c2) : (index) -> index
+      %three = call @late(%c3) : (index) -> index
+      %to = memref.reinterpret_cast %m to offset: [0], sizes: [{sizes}], strides: [{strides}]
+          : {M} to {type}
+      %from = memref.reinterpret_cast %m to offset: [0], sizes: [2, 3], strides: [3, 1]
+          : {M} to memref<2x3xi32>
+      linalg.copy ins(%from : memref<2x3xi32>) outs(%to : {type})
+      SHOW %m : {M}"""
 
 
 FUNCTIONS = FUNCTIONS.replace("{SUM}", row_sums("%sums", f"memref.load %same[%i] : {ROWS}"))
@@ -185,6 +199,14 @@ CASES = {
         SHOW %m : {M}""",
         [2, 4, 6, 7, 7, 7, 7, 8],
     ),
+    "output_that_interleaves_reads_a_copy": (
+        shifted_copy("memref<2x3xi32, strided<[3, 2]>>", "2, 3", "3, 2"),
+        [1, 2, 2, 4, 3, 5, 7, 6],
+    ),
+    "output_that_interleaves_at_run_time_reads_a_copy": (
+        shifted_copy(ANY, "%c2, %c3", "%three, %two"),
+        [1, 2, 2, 4, 3, 5, 7, 6],
+    ),
     "load_of_own_output": (
         f"{RAMP} {row_sums('%sums', f'memref.load %sums[%i] : {ROWS}')}\n SHOW %sums : {ROWS}",
         [10, 26],
@@ -227,3 +249,41 @@ def printed(tmp_path_factory):
 @pytest.mark.parametrize("name", CASES)
 def test_the_order_of_the_source_holds(printed, name):
     assert printed[name] == CASES[name][1]
+
+
+STRIDED = """!any = memref<?x?x?xi32, strided<[?, ?, ?]>>
+func.func @spread(%m: memref<?xi32>, %a: index, %b: index, %c: index,
+                  %x: index, %y: index, %z: index) {
+  %one = arith.constant 1 : index
+  %row = arith.muli %b, %c : index
+  %from = memref.reinterpret_cast %m to offset: [0], sizes: [%a, %b, %c], strides: [%row, %c, %one]
+      : memref<?xi32> to !any
+  %to = memref.reinterpret_cast %m to offset: [0], sizes: [%a, %b, %c], strides: [%x, %y, %z]
+      : memref<?xi32> to !any
+  linalg.copy ins(%from : !any) outs(%to : !any)
+  return
+}
+"""
+SPREAD = """
+import k, numpy as np
+random, interleaved = np.random.default_rng(0), 0
+for _ in range(300):
+    sizes, strides = random.integers(1, 4, 3), random.integers(0, 9, 3)
+    places = [int(strides @ at) for at in np.ndindex(*sizes)]
+    got, right = (np.arange(64, dtype=np.int32) for _ in range(2))
+    is_apart = len(set(places)) == len(places)
+    read = right.copy() if is_apart else right
+    for number, place in enumerate(places):
+        right[place] = read[number]
+    k.spread(got, *sizes.tolist(), *strides.tolist())
+    assert (got == right).all(), (sizes, strides)
+    interleaved += is_apart and strides.min() > 1
+assert interleaved > 20
+"""
+
+
+def test_only_an_output_that_really_overlaps_itself_runs_in_order(project):
+    project.write("gpubuild.toml", 'project.targets = ["cpu"]\nlibrary.k.sources = ["k.mlir"]')
+    project.write("k.mlir", STRIDED)
+    project.gpubuild("build")
+    project.call(sys.executable, "-c", SPREAD, env={"PYTHONPATH": "build/release"})

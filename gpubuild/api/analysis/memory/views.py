@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import math
+from itertools import combinations, starmap
+
 from mlir import ir
 
 from gpubuild.api.analysis.control.flow import sources
@@ -83,10 +86,17 @@ def _layout_overlaps(type: ir.Type) -> bool | None:
         return False
     axes = [pair for pair in zip(layout.strides, layout.shape, strict=True) if pair[1] != 1]
     known = sorted(((abs(s), n) for s, n in axes if s is not None), key=lambda axis: axis[0])
+    if any(stride == 0 for stride, _ in known) or any(starmap(_meet, combinations(known, 2))):
+        return True
     extent, is_certain = 0, len(known) == len(axes)
     for number, (stride, size) in enumerate(known):
-        if stride <= extent:
-            return True
-        is_certain &= size is not None or number == len(known) - 1
+        is_certain &= stride > extent and (size is not None or number == len(known) - 1)
         extent += stride * ((size or 2) - 1)
-    return False if is_certain else None
+    is_static_pair = len(known) == len(axes) == 2 and None not in layout.shape
+    return False if is_certain or is_static_pair else None
+
+
+def _meet(one: tuple[int, int | None], other: tuple[int, int | None]) -> bool:
+    """Whether two axes, each a stride and a size, both reach a common multiple of their strides."""
+    common = math.lcm(one[0], other[0])
+    return all(common // stride < (size or 2) for stride, size in (one, other))
