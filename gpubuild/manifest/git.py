@@ -33,6 +33,7 @@ _REPOSITORY_VARIABLES = re.compile(
     "GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|NAMESPACE|PREFIX|SHALLOW_FILE|QUARANTINE_PATH"
     "|OBJECT_DIRECTORY|ALTERNATE_OBJECT_DIRECTORIES)"
 )
+_SUBMODULE_KEY = re.compile(r"(?:^|\0)submodule\.([^\0\n]+)\.(\w+)\n([^\0]*)")
 
 
 def check_out(
@@ -55,39 +56,36 @@ def check_out(
         raise BuildError(f"cannot write {folder}: {error.strerror}") from None
 
 
+def _is_path(address: str) -> bool:
+    return ":" not in address.partition("/")[0]
+
+
 def _identity(address: str, base: Path) -> str:
     """A new token must not need a new fetch."""
-    is_path = ":" not in address.partition("/")[0]
-    return os.path.normpath(base / address) if is_path else without_credentials(address)
+    return os.path.normpath(base / address) if _is_path(address) else without_credentials(address)
 
 
 def _fetch(address: str, commit: str, base: Path) -> _Files:
     with tempfile.TemporaryDirectory(prefix="gpubuild-") as name:
-        store, tree = Path(name, "git"), Path(name, "tree")
-        tree.mkdir()
-        variables = {k: v for k, v in os.environ.items() if not _REPOSITORY_VARIABLES.fullmatch(k)}
+        (tree := Path(name).resolve() / "tree").mkdir()
+        _Clone(address, base, Path(name)).write(commit, tree)
+        return dict(_files_in(tree, tree))
+
+
+class _Clone:
+    """A bare repository in `scratch`, for one commit."""
+
+    def __init__(self, address: str, base: Path, scratch: Path, is_trusted: bool = True) -> None:
+        """An address that comes from a server is not trusted to name a folder of this machine."""
+        self._address, self._base, self._scratch = address, base, scratch
+        inherited = {k: v for k, v in os.environ.items() if not _REPOSITORY_VARIABLES.fullmatch(k)}
         # Git's own prompt for a password shows the address.
-        variables |= {"GIT_DIR": str(store), "GIT_TERMINAL_PROMPT": "0"}
+        own = {"GIT_DIR": tempfile.mkdtemp(dir=scratch), "GIT_TERMINAL_PROMPT": "0"}
+        self._variables = inherited | own | ({} if is_trusted else {"GIT_PROTOCOL_FROM_USER": "0"})
 
-        def git(*words: str, check: bool = True) -> str | None:
-            try:
-                done = subprocess.run(
-                    ["git", "-c", "core.autocrlf=false", "-c", "gc.auto=0", *words],
-                    cwd=base,
-                    env=variables,
-                    stdin=subprocess.DEVNULL,
-                    capture_output=True,
-                    encoding="utf-8",
-                    errors="replace",
-                )
-            except FileNotFoundError:
-                raise MissingError("the program `git` is not on PATH", help="install it") from None
-            if done.returncode and check:
-                lines = _without_secrets(done.stderr, address).splitlines()
-                notes = [line for line in lines if line.strip()][:4]
-                raise BuildError(f"git cannot fetch {without_credentials(address)}", notes=notes)
-            return None if done.returncode else done.stdout.strip()
-
+    def write(self, commit: str, tree: Path) -> None:
+        """Put the commit's files, and those of its submodules, into an empty folder."""
+        git, address = self._git, self._address
         hashing = "sha256" if len(commit) == 64 else "sha1"
         git("init", "--quiet", "--bare", "--template=", f"--object-format={hashing}")
         if git("fetch", "--quiet", "--depth=1", "--", address, commit, check=False) is None:
@@ -96,7 +94,60 @@ def _fetch(address: str, commit: str, base: Path) -> _Files:
             help = "push it, or take the id from `git rev-parse HEAD` in that repository"
             raise BuildError(f"{without_credentials(address)} has no commit {commit}", help=help)
         git(f"--work-tree={tree}", "read-tree", "--reset", "-u", commit)
-        return dict(_files_in(tree.resolve(), tree.resolve()))
+        is_local = _is_path(address) or address.startswith("file:")
+        for path, its_address, its_commit in self._submodules(commit):
+            try:
+                clone = _Clone(its_address, self._base, self._scratch, is_trusted=is_local)
+                clone.write(its_commit, tree / path)
+            except BuildError as error:
+                found = error.diagnostic
+                help = "if the build does not need it, give it `update = none` in .gitmodules"
+                message = f"for its submodule {path}, {found.message}"
+                raise BuildError(message, notes=found.notes, help=help) from None
+
+    def _submodules(self, commit: str) -> Iterator[tuple[str, str, str]]:
+        """The path, address and commit of each that `git clone --recursive` would fetch."""
+        listed = self._git("config", "-z", "--list", f"--blob={commit}:.gitmodules", check=False)
+        modules: dict[str, dict[str, str]] = {}
+        for name, key, value in _SUBMODULE_KEY.findall(listed or ""):
+            modules.setdefault(name, {})[key] = value
+        wanted = (one for one in modules.values() if one.get("update") != "none" and "url" in one)
+        addresses = {one.get("path"): one["url"] for one in wanted}
+        entries = self._git("ls-tree", "-r", "-z", "--full-tree", commit) if addresses else None
+        for its_commit, path in re.findall(r"(?:^|\0)160000 commit (\w+)\t([^\0]+)", entries or ""):
+            if path in addresses:
+                yield path, self._resolve(addresses[path]), its_commit
+
+    def _resolve(self, address: str) -> str:
+        """A submodule's relative address starts at that of its repository."""
+        if not address.startswith(("./", "../")):
+            return address
+        if _is_path(self._address):
+            return os.path.normpath(self._base / self._address / address)
+        start = f"{self._address.rstrip('/')}/"
+        while step := re.match(r"\.(\.?)/", address):
+            start = re.sub(r"[^/:]+/$", "", start) if step[1] else start
+            address = address[step.end() :]
+        return start + address
+
+    def _git(self, *words: str, check: bool = True) -> str | None:
+        try:
+            done = subprocess.run(
+                ["git", "-c", "core.autocrlf=false", "-c", "gc.auto=0", *words],
+                cwd=self._base,
+                env=self._variables,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                encoding="utf-8",
+                errors="replace",
+            )
+        except FileNotFoundError:
+            raise MissingError("the program `git` is not on PATH", help="install it") from None
+        if done.returncode and check:
+            lines = _without_secrets(done.stderr, self._address).splitlines()
+            notes = [line for line in lines if line.strip()][:4]
+            raise BuildError(f"git cannot fetch {without_credentials(self._address)}", notes=notes)
+        return None if done.returncode else done.stdout.strip()
 
 
 def _without_secrets(text: str, address: str) -> str:

@@ -1,6 +1,7 @@
 """Dependencies from git, in repositories that each test makes."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -85,6 +86,27 @@ def test_a_server_that_serves_only_branches_gives_an_older_commit(project, far):
         "GIT_CONFIG_VALUE_0": "0",
     }
     project.gpubuild("check", env=old)
+
+
+@pytest.mark.parametrize("as_address", [Path.as_uri, str])
+def test_submodules_are_fetched_at_their_commits(project, far, tmp_path, as_address):
+    inner = Repository((far / "inner").rename(tmp_path / "inner.git"))
+    first = inner.commit()
+    edit(inner / "add.mlir", "100.0", "900.0")
+    inner.commit()
+    far.commit()
+    modules = '[submodule "a.b"]\npath = inner\nurl = ../inner.git\n'
+    modules += '[submodule "docs"]\npath = docs\nurl = ../absent\nupdate = none\n'
+    for path in ("inner", "docs"):
+        (far / path).mkdir()
+        far.call("git", "update-index", "--add", "--cacheinfo", f"160000,{first},{path}")
+    far.write(".gitmodules", modules)
+    depend(project, as_address(far.root), far.commit())
+    project.gpubuild("build")
+    assert evaluate(project, "k.f(x)[0]")[0] == 101
+    edit(far / ".gitmodules", "update = none", "")
+    depend(project, as_address(far.root), far.commit())
+    assert "for its submodule docs, git cannot" in project.gpubuild("check", status=2).stderr
 
 
 def test_two_commits_of_one_name_are_an_error(project, far):
