@@ -250,6 +250,9 @@ class UserCode(NamedTuple):
     has_cxx: bool = False
     fingerprint: str = ""
     """Changes with `$CXX`."""
+    own_objects: int = 0
+    own_libraries: int = 0
+    """So many of `objects` and of `libraries` are the artifact's own, and come first."""
 
 
 class Embedding(NamedTuple):

@@ -51,6 +51,8 @@ async def build_user_code(plan: Plan, journal: Journal, parts: Sequence[CPart]) 
         link_flags=tuple(flags),
         has_cxx=has_cxx,
         fingerprint=" ".join(linker),
+        own_objects=len(codes[0].sources),
+        own_libraries=len(set(codes[0].libraries)),
     )
 
 

@@ -21,7 +21,7 @@ def programs_of(command: Sequence[str]) -> list[str]:
     """Those that a compiler's command names, as in `ccache gcc -fuse-ld=lld`, and binutils."""
     words = (word.replace("-fuse-ld=", "ld.").removeprefix("--ld-path=") for word in command)
     named = [word for word in words if not word.startswith("-")]
-    return list(dict.fromkeys([*named, "as", "ld", "ld.gold", "ar", "objcopy"]))
+    return list(dict.fromkeys([*named, "as", "ld", "ld.gold", "ar", "nm", "objcopy"]))
 
 
 def cc_environment() -> list[str]:

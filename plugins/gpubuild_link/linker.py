@@ -32,6 +32,7 @@ def link(artifact: Artifact, options: LinkOptions) -> None:
     spare = {f"spare{index}.o": data for index, data in enumerate(user.spare_objects)}
     libraries = {f"lib{index}/{name}": data for index, (name, data) in enumerate(user.libraries)}
     files = inputs | user_objects | spare | libraries
+    borrowed = [*spare, *[*user_objects][user.own_objects :], *[*libraries][user.own_libraries :]]
 
     def run_linker() -> bytes:
         with artifact.cc.folder(files) as folder:
@@ -41,13 +42,15 @@ def link(artifact: Artifact, options: LinkOptions) -> None:
             else:
                 static = [name for name in libraries if name.endswith((".a", ".o"))]
                 ours = [*inputs, *spare, *([_FIRST_WINS] if spare else [])]
-                _link_relocatable(artifact, options, folder, ours, [*user_objects, *static])
+                users = [*user_objects, *static]
+                inner = _borrowed_names(artifact, folder, [*spare, *users], borrowed)
+                _link_relocatable(artifact, options, folder, ours, users, inner)
             return (folder / "output").read_bytes()
 
     digests = {name: hashlib.sha256(data).hexdigest() for name, data in files.items()}
     key = artifact.kind, artifact.file_name, options, user.link_flags, user.has_cxx, digests
     try:
-        linked = artifact.cached(f"link {key} {user.fingerprint}", run_linker)
+        linked = artifact.cached(f"link {key} {borrowed} {user.fingerprint}", run_linker)
     except BuildError as error:
         _report_failure(artifact, error)
     else:
@@ -78,8 +81,26 @@ def _link_final(artifact: Artifact, options: LinkOptions, folder: Path, inputs: 
     artifact.cc.link(folder, *arguments, cxx=user.has_cxx)
 
 
+def _borrowed_names(
+    artifact: Artifact, folder: Path, files: list[str], borrowed: list[str]
+) -> list[str]:
+    """The strong symbols that only the C of dependencies defines. Weak ones cannot clash."""
+
+    def defined(files: list[str]) -> set[str]:
+        listed = artifact.cc.run(folder, "nm", "-gP", "--defined-only", *files) if files else ""
+        return set(re.findall(r"^(\S+) [BDGRSTi] ", listed, re.MULTILINE))
+
+    names = defined([file for file in files if file in borrowed])
+    return sorted(names and names - defined([file for file in files if file not in borrowed]))
+
+
 def _link_relocatable(
-    artifact: Artifact, options: LinkOptions, folder: Path, ours: list[str], users: list[str]
+    artifact: Artifact,
+    options: LinkOptions,
+    folder: Path,
+    ours: list[str],
+    users: list[str],
+    inner: list[str],
 ) -> None:
     """One object whose inner names are local, so that two such libraries can share a program."""
     cc, name = artifact.cc, "output" if artifact.kind == "object" else "library.o"
@@ -89,6 +110,9 @@ def _link_relocatable(
     if users:  # only now, since C++ has hidden names that all objects of a program must share
         (folder / name).rename(folder / "ours.o")
         cc.run(folder, "cc", "-r", "-nostdlib", "ours.o", *users, "-o", name)
+    if inner:
+        (folder / "inner.txt").write_text("".join(f"{symbol}\n" for symbol in inner))
+        cc.run(folder, "objcopy", "--localize-symbols=inner.txt", name)
     if artifact.kind == "static":
         cc.run(folder, "ar", "rcsD", "output", name)
 
@@ -109,7 +133,10 @@ def _report_failure(artifact: Artifact, error: BuildError) -> None:
     ]
     for symbol in declarations:
         message = f"`{symbol.name}` is declared, but nothing in {artifact.name} defines it"
-        help = "add the source that defines it; a private definition serves only its own file"
+        help = (
+            "add the source that defines it, or its library to `depends`; "
+            "a private definition serves only its own file"
+        )
         artifact.report(BuildError(message, at=symbol.position, help=help))
     if "main" in missing:
         help = "define it in C or in MLIR, or set `entry`"

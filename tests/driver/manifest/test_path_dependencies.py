@@ -205,6 +205,27 @@ def test_a_dependency_brings_its_c_with_its_own_flags(app, kind):
     assert "deps/near/c.c:1:" in app.gpubuild("build", status=1).stderr
 
 
+def test_static_libraries_share_a_program_with_the_c_that_they_both_depend_on(project):
+    manifest = 'project.targets = ["cpu"]\n[library]\n'
+    manifest += 'c = { kind = "static", sources = ["c.mlir", "c.c"], libraries = ["ten.o"] }\n'
+    for name in "ab":
+        manifest += f'{name} = {{ kind = "static", sources = ["{name}.mlir"], depends = ["c"] }}\n'
+        project.write(f"{name}.mlir", WHOLE.format("f", "from_c").replace("tensor<?xf32>", "f32"))
+    project.write("gpubuild.toml", manifest)
+    project.write("c.mlir", scalar("triple", "mulf", 3.0))
+    project.write("ten.c", "int ten = 10;")
+    project.call("cc", "-c", "-fPIC", "ten.c")
+    from_c = "float from_c(float v) { c_triple(v, &v); return v + ten; }"
+    project.write("c.c", f"#include <c.h>\nextern int ten;\n{from_c}")
+    calls = "float x, y, z; a_f(1, &x); b_f(2, &y); c_triple(3, &z); return x + y + z + from_c(0);"
+    headers = "".join(f"#include <{name}.h>\n" for name in "abc")
+    project.write("use.c", f"{headers}float from_c(float);\nint main(void) {{ {calls} }}")
+    project.gpubuild("build")
+    archives = [f"build/release/lib{name}.a" for name in "abc"]
+    project.call("cc", "use.c", "-Ibuild/release", *archives, "-lm", "-o", "program")
+    project.execute(status=13 + 16 + 9 + 10)
+
+
 BACK = '[dependencies]\napp = { path = "../.." }\n[library.near]'
 RING = '["near", "b"]\n[library.b]\nsources = ["src/a.mlir"]\ndepends = ["k"]'
 
