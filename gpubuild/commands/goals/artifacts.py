@@ -42,11 +42,27 @@ def unwritten_goals(choices: Choices, names: Sequence[str]) -> tuple[Project, li
     for source in dict.fromkeys(map(project.source, files)):
         if language_of(source):
             raise UsageError(f"{source} is not MLIR", help="`gpubuild build` compiles C and C++")
-        name = Path(source).stem
-        sources, binary = project.sources_of(source), {"binary": Path(f"{name}.o")}
-        goal = project.goal(name, "object", sources, binary, libraries=project.owners_of(source))
-        goals.append(replace(goal, exports=()))
+        goals += _file_goals(project, source)
     return project, [replace(goal, files={}) for goal in goals]
+
+
+def _file_goals(project: Project, source: str) -> list[Goal]:
+    """One for each way in which the artifacts that list the file build it."""
+    name, owners = Path(source).stem, project.owners_of(source)
+    files = {"binary": Path(f"{name}.o")}
+    plain = project.goal(name, "object", project.sources_of(source), files, libraries=owners)
+    ways: dict[str, Goal] = {}
+    for owner in owners:
+        variants = {name: one for name, one in owner.variants.items() if one.file == source}
+        sources = tuple(variants) or (source,)
+        renames = {path: names for path, names in owner.renames.items() if path in sources}
+        options = [(layer.function, layer.stages) for layer in owner.layers if layer.stages]
+        libraries = (owner, *(other for other in owners if other is not owner))
+        goal = replace(plain, name=owner.name, layers=owner.layers, libraries=libraries)
+        goal = replace(goal, sources=sources, variants=variants, renames=renames)
+        ways.setdefault(repr((sources, renames, options)), goal)
+    goals = [*ways.values()] or [plain]
+    return [replace(one, name=one.name if goals[1:] else name, exports=()) for one in goals]
 
 
 def program_goals(project: Project, sources: Sequence[str], folder: Path, key: Key) -> list[Goal]:

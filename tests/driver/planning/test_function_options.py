@@ -59,6 +59,17 @@ def library(project):
     return project
 
 
+def test_a_source_that_is_inspected_has_the_options_of_each_of_its_artifacts(library):
+    def blocks():
+        rows = library.gpubuild("inspect", "k.mlir").stdout.partition("\n\n")[0].splitlines()[1:]
+        return sorted((row.split()[0], row.split()[3]) for row in rows)
+
+    edit(library / "gpubuild.toml", "function.f.", 'rename."k.mlir".f = "h"\nfunction.h.')
+    assert blocks() == [("k", "128x1x1"), ("k", "64x1x1")]
+    edit(library / "gpubuild.toml", "[library.k]", 'library.b.sources = ["k.mlir"]\n[library.k]')
+    assert set(blocks()) == {("b", "256x1x1"), ("k", "128x1x1"), ("k", "64x1x1")}
+
+
 def test_they_reach_its_kernels_and_those_of_its_private_callees_alone(library):
     assert "warning" not in library.gpubuild("build").stderr
     calls = "[k.f(x), k.g(x), k.through(x)]"
