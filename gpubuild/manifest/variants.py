@@ -6,17 +6,20 @@ import itertools
 import json
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from gpubuild.manifest.document import Document, Key
-from gpubuild.model.diagnostics import BuildError, Position, suggest
+from gpubuild.model.diagnostics import BuildError, Diagnostic, Position, suggest
 from gpubuild.model.text import decode_text
+from gpubuild.model.variant_names import variant_name
 
 MOST_VARIANTS = 4096
 _NAME = r"[A-Za-z_][A-Za-z0-9_]*"
 _PLACEHOLDER = rf"\$(\$?)\{{({_NAME})\}}".encode()
 _BYTECODE = b"ML\xefR"
+_NOTE, _MOST_LISTED = "in the variant ", 8
 
 
 class SourceVariant(NamedTuple):
@@ -25,8 +28,12 @@ class SourceVariant(NamedTuple):
 
     @property
     def name(self) -> str:
-        """What stands for its path in a build. It ends as the file does, which gives its kind."""
-        return f"[{', '.join(f'{key}={value}' for key, value in self.values)}] {self.file}"
+        return variant_name(self.file, self.values)
+
+    @property
+    def note(self) -> str:
+        """The first of a diagnostic that is about it."""
+        return _NOTE + ", ".join(f"{key} = {value}" for key, value in self.values)
 
     def fill(self, text: str) -> str:
         return re.sub(_PLACEHOLDER, self._replacement, text.encode()).decode()
@@ -64,6 +71,21 @@ class SourceVariant(NamedTuple):
             return found[0][1:]
         value = dict(self.values).get(found[2].decode())
         return found[0] if value is None else value.encode()
+
+
+def merge_variants(diagnostics: Iterable[Diagnostic]) -> Iterator[Diagnostic]:
+    """Those that differ only in their variant become one, which lists the variants."""
+    groups: dict[Diagnostic, dict[str, None]] = {}
+    for one in diagnostics:
+        if one.notes and one.notes[0].startswith(_NOTE):
+            groups.setdefault(replace(one, notes=one.notes[1:]), {})[one.notes[0]] = None
+        else:
+            groups.setdefault(one, {})
+    for one, (*notes,) in groups.items():
+        if others := [note.removeprefix(_NOTE) for note in notes[1:]]:
+            listed = others[:_MOST_LISTED] + ["…"] * (len(others) > _MOST_LISTED)
+            notes[1:] = [f"and in {len(others):,} more: {'; '.join(listed)}"]
+        yield replace(one, notes=(*notes, *one.notes))
 
 
 def combinations(

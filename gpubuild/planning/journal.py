@@ -8,6 +8,7 @@ from operator import itemgetter
 from typing import NoReturn, TypeVar
 
 from gpubuild.cache.dependencies import Dependencies, merge
+from gpubuild.manifest.variants import merge_variants
 from gpubuild.model.diagnostics import BuildError, Diagnostic, Position
 from gpubuild.model.kernels import Kernel
 from gpubuild.planning.coroutines import Failed, Order, current_order, outcome_of
@@ -93,14 +94,21 @@ class Journal:
         """Report the diagnostics that come before all work that is still `waiting`."""
         first = min(waiting, default=None) if self._pending else None
         self._pending.sort(key=itemgetter(0))
+        ready = []
         while self._pending and (first is None or self._pending[0][0] < first):
-            self.report(*self._pending.pop(0)[1:])
+            _, diagnostic, label = self._pending[0]
+            located = self._locate(diagnostic)
+            if first is not None and located is not diagnostic:
+                break  # other variants may yet say the same
+            del self._pending[0]
+            # Every target would say of a kernel what the first one said, each in its own words.
+            subject = (diagnostic.position, diagnostic.severity, diagnostic.step)
+            if not label or self._first_jobs.setdefault(subject, label) == label:
+                ready.append(located)
+        for diagnostic in merge_variants(ready):
+            self.report(diagnostic)
 
-    def report(self, diagnostic: Diagnostic, label: str = "") -> None:
-        # Every target would say of a kernel what the first one said, each in its own words.
-        subject = (diagnostic.position, diagnostic.severity, diagnostic.step)
-        if label and self._first_jobs.setdefault(subject, label) != label:
-            return
+    def report(self, diagnostic: Diagnostic) -> None:
         if (diagnostic := self._locate(diagnostic)) not in self.diagnostics:
             self.diagnostics.append(diagnostic)
             self._report(diagnostic)

@@ -88,10 +88,8 @@ class Plan(NamedTuple):
         at = diagnostic.position
         if at is None or (variant := self.request.variants.get(at.path)) is None:
             return diagnostic
-        values = ", ".join(f"{name} = {value}" for name, value in variant.values)
         position = variant.in_file(at, self.sources[variant.file])
-        notes = (f"in the variant {values}", *diagnostic.notes)
-        return replace(diagnostic, position=position, notes=notes)
+        return replace(diagnostic, position=position, notes=(variant.note, *diagnostic.notes))
 
     def needs_locations(
         self, settings: Settings, *phases: str, target: Target | None = None

@@ -12,6 +12,7 @@ from gpubuild.api.rewrite import find, run_passes
 from gpubuild.model.diagnostics import BuildError, position_of
 from gpubuild.model.options import option
 from gpubuild.model.values import frozen
+from gpubuild.model.variant_names import file_of
 
 if TYPE_CHECKING:
     from llvmlite import binding as llvm
@@ -34,14 +35,26 @@ def add_line_tables(root: ir.Operation, *, directives_only: bool = False) -> Non
     places = (op.location for _, ops in functions for op in ops if _is_in_source(op))
     if (place := next(places, None)) is None:
         return
+    place = _in_files(place)
     # Code of our own has no line, or one in the text that it was parsed from. It borrows the last.
     for function, ops in functions:
         for op in (function, *ops):
             if _is_in_source(op):
                 place = op.location
+                if "] " in str(place):
+                    op.location = place = _in_files(place)
             else:
                 op.location = place
     run_passes(root, f"ensure-debug-info-scope-on-llvm-func{{emission-kind={kind}}}")
+
+
+def _in_files(location: ir.Location) -> ir.Location:
+    """A debugger needs the file of a variant, and not its name."""
+    if location.is_a_callsite():
+        return ir.Location.callsite(_in_files(location.callee), [_in_files(location.caller)])
+    if (at := position_of(location)) is None or (file := file_of(at.path)) == at.path:
+        return location
+    return ir.Location.file(file, at.line, at.column, context=location.context)
 
 
 def _is_in_source(op: ir.Operation) -> bool:

@@ -1,6 +1,7 @@
 """One source for a matrix of values."""
 
 import os
+import re
 
 import numpy as np
 import pytest
@@ -54,7 +55,21 @@ def test_an_error_names_the_line_the_column_and_the_variant(library):
     edit(library / "scale.mlir", "%v, %n", "%v, %m")
     stderr = library.gpubuild("check", status=1).stderr
     column = 5 + BODY.replace("%v, %n", "%v, %m").index("%m")
-    assert f"scale.mlir:5:{column}: error" in stderr and "in the variant T = f80, N = 3" in stderr
+    assert stderr.count(f"scale.mlir:5:{column}: error") == 1
+    assert "in the variant T = f32, N = 2\n" in stderr
+    assert "and in 3 more: T = f32, N = 3; T = f80, N = 2; T = f80, N = 3\n" in stderr
+
+
+def test_line_tables_name_the_file(library):
+    library.write("f.mlir", mapping("f", "by_f32_3"))
+    helper = "func.func @by_${T}_${N}(%v: ${T}) -> ${T} { " + BODY + " return %r : ${T} }"
+    library.write("scale.mlir", helper)
+    flags = "--profile=debug", "--target=sm_80", "--emit=lower"
+    library.gpubuild("build", *flags)
+    (ptx,) = library.root.glob("build/debug/emit/f.mlir*.ptx")
+    assert set(re.findall(r'\.file\s+\d+\s+"(.*)"', ptx.read_text())) == {"f.mlir", "scale.mlir"}
+    lines = library.call("objdump", "--dwarf=decodedline", "build/debug/libk.so").stdout
+    assert "scale.mlir" in lines and "T=f32" not in lines
 
 
 def test_variants_that_define_one_name_are_an_error_until_they_are_renamed(library):
