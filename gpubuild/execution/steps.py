@@ -132,7 +132,8 @@ class StepRunner:
                 self._enter(state)
 
         def run() -> None:
-            plugin = self._catalog.plugins.get(step.plugin)
+            if plugin := self._catalog.plugins.get(step.plugin):
+                sys.modules.update(plugin.neighbours)  # for an import inside a function
             inputs = (str(self._catalog.request.root / name) for name in step.inputs)
             known = (*inputs, *(plugin.files if plugin and not ours else ()))
             if (tracer := self._tracer_for(step, unit)) and step.runs_python:

@@ -34,6 +34,8 @@ class Plugin(NamedTuple):
     files: tuple[str, ...]
     written: str = ""
     """As the manifest names it."""
+    neighbours: tuple[tuple[str, ModuleType], ...] = ()
+    """The modules beside a local one that it imports. Another's may have the same names."""
 
     @property
     def builtin(self) -> bool:
@@ -227,16 +229,22 @@ def _local(document: Document, name: str) -> Plugin:
         sys.path.remove(str(path.parent))
         sys.dont_write_bytecode = wrote
         imported = {
-            Path(file): loaded
+            key: loaded
             for key, loaded in list(sys.modules.items())
-            if key not in known
-            and (file := getattr(loaded, "__file__", None))
-            and _is_neighbour(key, Path(file), path.parent)
+            if key not in known and _is_neighbour(key, _place_of(loaded), path.parent)
         }
         for loaded in (module, *imported.values()):
             setattr(loaded, _IS_LOCAL, True)
         sys.modules.update({key: old for key, old in hidden.items() if key not in sys.modules})
-    return Plugin(name, "local", module, tuple(map(str, sorted({path, *imported}))))
+    files = {path, *(Path(one.__file__) for one in imported.values() if one.__file__)}
+    neighbours = tuple(imported.items())
+    return Plugin(name, "local", module, tuple(map(str, sorted(files))), neighbours=neighbours)
+
+
+def _place_of(module: ModuleType) -> Path:
+    """Its file, or the folder of a namespace package."""
+    fields = getattr(module, "__dict__", {})
+    return Path(fields.get("__file__") or next(iter(fields.get("__path__") or ()), ""))
 
 
 def _is_neighbour(name: str, file: Path, folder: Path) -> bool:

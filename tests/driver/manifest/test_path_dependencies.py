@@ -140,6 +140,19 @@ def test_one_that_is_reached_twice_is_built_once(app):
     assert not lowered(app)
 
 
+def test_the_plugins_of_two_projects_each_import_their_own_neighbours(app):
+    app.write("src/own.mlir", scalar("own", "mulf", 3.0))
+    late = '__import__("late").WHOLE + space.part.FRACTION'
+    plugin = PLUGIN.replace('Path(__file__).with_name("factor").read_bytes()', late)
+    for folder, digit in ((".", 7), ("deps/near", 5)):
+        app.write(f"{folder}/fill.py", f"import late, space.part{plugin}")
+        app.write(f"{folder}/late.py", f"WHOLE = b'{digit}'")
+        app.write(f"{folder}/space/part.py", f"FRACTION = b'{digit}.0'")
+        edit(app / folder / "gpubuild.toml", "targets", 'plugins = ["fill.py"]\ntargets')
+    app.gpubuild("build")
+    assert evaluate(app, "[k.own(1), k.f(x)[0]]")[0] == [77, 55]
+
+
 def test_plugins_and_steps_run_on_their_own_projects_sources_alone(app):
     app.write("src/own.mlir", scalar("own", "mulf", 3.0))
     for folder, factor in ((".", "7.0"), ("deps/near", "5.0")):
