@@ -28,6 +28,10 @@ class Summary(NamedTuple):
     """The functions that it only declares, and that its kernels may call."""
     definitions: dict[str, Definition] = {}  # noqa: RUF012
     """Those of all its public functions if they were asked for, and else of the plainest."""
+    on_device: tuple[str, ...] = ()
+    """Its device functions, as far as the source itself can tell."""
+    callees: dict[str, tuple[str, ...]] = {}  # noqa: RUF012
+    """For a function, those that would make it a device function if they were one."""
 
 
 class Part(NamedTuple):
@@ -48,3 +52,5 @@ class Linkage(NamedTuple):
     imports: dict[str, Definition] | None = None
     """None until they have been looked up. Until then a job that wants any stops too."""
     part: Part | None = None
+    on_device: tuple[str, ...] = ()
+    """The device functions of others that it calls outside any kernel."""

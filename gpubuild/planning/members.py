@@ -1,8 +1,9 @@
 """The jobs that outline an artifact's sources, each with the functions that its kernels import.
 
 Most sources take one job. One whose kernels call another's functions stops early to name them, and
-runs again with their definitions. One whose functions differ in their options is built in parts.
-A generator or an importer runs in a job before those, so that it runs only once.
+runs again with their definitions. One also runs again if a function that it calls proves to be
+device code. One whose functions differ in their options is built in parts. A generator or an
+importer runs in a job before those, so that it runs only once.
 """
 
 from __future__ import annotations
@@ -68,12 +69,34 @@ class Outliner:
         name = f"{origin.path}@{part.functions[0]}" if part and not part.is_rest else origin.path
         linkage = Linkage(self._is_alone(artifact), part=part)
         job = await self._job(f"outline {name}", origin, settings, linkage)
-        if (outlined := await self._result(job, name)).is_stopped:
+        summary = (outlined := await self._result(job, name)).summary
+        if on_device := await self._device_callees(summary, origin, artifact):
+            linkage = linkage._replace(on_device=on_device)
+            job = await self._job(f"outline {name} as device code", origin, settings, linkage)
+            outlined = await self._result(job, name)
+        if outlined.is_stopped:
             imports = await self._imports(outlined.summary.wanted, origin, artifact)
             label = f"outline {name} with its imports"
             job = await self._job(label, origin, settings, linkage._replace(imports=imports))
             outlined = await self._result(job, name)
         return Member(origin.path, name, origin.owner, settings, job.key, outlined)
+
+    async def _device_callees(
+        self, summary: Summary, origin: Origin, artifact: PlannedGoal
+    ) -> tuple[str, ...]:
+        """The device functions that make such functions of their callers in this source."""
+        is_split = bool(origin.owner.function_settings)
+        callees = {name for names in summary.callees.values() for name in names}
+        if not (callees := callees if is_split else callees - {*summary.defined}):
+            return ()
+        scope = origins_of([artifact, origin.owner, *origin.owner.depends, *artifact.depends])
+        works = (self._summary(one, artifact) for one in scope)
+        summaries = [one for one in await gather(works) if one]
+        found = {name for one in summaries for name in one.on_device}
+        calls = [pair for one in summaries for pair in one.callees.items()]
+        while more := {name for name, names in calls if found.intersection(names)} - found:
+            found |= more
+        return tuple(sorted(found & callees))
 
     async def _parts(
         self, origin: Origin, artifact: PlannedGoal

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from mlir import ir
 
@@ -30,7 +31,7 @@ _DEVICE_OPS = (
 _HOST_OPS = ("nvgpu.tma.create.descriptor",)
 
 
-def device_references(table: ir.Operation) -> dict[str, list[ir.Operation]]:
+def device_references(source: Source, table: ir.Operation) -> dict[str, list[ir.Operation]]:
     """For each function that the module only declares, its uses that may end up in a kernel."""
     graph = SymbolGraph(table)
     functions = {n: op for n, op in graph.symbols.items() if op.name.endswith(".func")}
@@ -43,7 +44,7 @@ def device_references(table: ir.Operation) -> dict[str, list[ir.Operation]]:
         host = (op for function in functions.values() for op in _host_ops(function))
         roots = [op for op in host if op.name.startswith(_MAY_BE_KERNELS)]
         called = [name for op in roots for name in rewrite.symbols_used(op) if name in functions]
-        called += _device_functions(graph)
+        called += _device_functions(source, graph)
         roots += [graph.symbols[name] for name in graph.closure(called)]
     found: dict[str, dict[ir.Operation, None]] = {}
     for root in roots:
@@ -58,15 +59,14 @@ def hide_device_functions(source: Source) -> None:
     if source.linkage.is_alone:
         return
     graph = SymbolGraph(module := source.module.operation)
-    found = {name: graph.symbols[name] for name in _device_functions(graph)}
-    # A program lacks its launch, which the error at the op itself says best.
-    found = {n: op for n, op in found.items() if n != "main" and signature_of(op) != "() -> ()"}
-    hidden = [n for n, op in found.items() if is_public_definition(op) and not _launches(graph, n)]
+    hidden = [name for name in _device_functions(source, graph) if _may_hide(graph, name)]
+    used = {one for name in graph.symbols if hidden for one in graph.uses(name) if one != name}
     for name in hidden:
-        linked, op = linked_name(source, name), found[name]
-        source.symbols.append(
-            Symbol(linked, "device function", signature_of(op), True, position_of(op))
-        )
+        linked, op = linked_name(source, name), graph.symbols[name]
+        symbol = Symbol(linked, "device function", signature_of(op), True, position_of(op))
+        source.symbols.append(symbol)
+        if name in used:  # as another source would declare it
+            source.symbols.append(replace(symbol, defined=False))
         make_private(op)
     if hidden:
         rewrite.run_passes(module, "symbol-dce")
@@ -74,9 +74,33 @@ def hide_device_functions(source: Source) -> None:
             forget_rename(source, name)
 
 
+def device_summary(source: Source) -> tuple[tuple[str, ...], dict[str, tuple[str, ...]]]:
+    """As `Summary` has them: its device functions, and the functions that could turn out to be."""
+    graph = SymbolGraph(source.module.operation)
+    public = {n: op for n, op in graph.symbols.items() if is_public_definition(op) and n != "main"}
+    plain = {n for n, op in public.items() if op.name in FUNCTIONS and not _has_tensors(op)}
+    if not plain:
+        return (), {}
+    own = [name for name in _device_functions(source, graph) if _may_hide(graph, name)]
+    callers, found = _host_callers(graph), dict[str, list[str]]()
+    for callee in (name for name in callers if name in graph.symbols):
+        if rewrite.is_declaration(op := graph.symbols[callee]) or is_public_definition(op):
+            for name in _with_callers([callee], callers)[1:]:
+                found.setdefault(name, []).append(linked_name(source, callee))
+    return tuple(linked_name(source, name) for name in own), {
+        linked_name(source, name): tuple(callees)
+        for name, callees in found.items()
+        if name in plain and _may_hide(graph, name)
+    }
+
+
 def has_kernels(function: ir.Operation) -> bool:
     """Whether it has a launch, or an op that may become one."""
     return any(op.name.startswith(_MAY_BE_KERNELS) for op in _host_ops(function))
+
+
+def _has_tensors(function: ir.Operation) -> bool:
+    return "tensor<" in signature_of(function)
 
 
 def _is_import_candidate(op: ir.Operation) -> bool:
@@ -85,21 +109,55 @@ def _is_import_candidate(op: ir.Operation) -> bool:
     )
 
 
-def _device_functions(graph: SymbolGraph) -> list[str]:
+def _device_functions(source: Source, graph: SymbolGraph) -> list[str]:
     """Those that use a thread's number, a barrier or the like outside any kernel of their own."""
-    found, callers = [], dict[str, list[str]]()
+    found, declared = [], []
     for name, function in graph.symbols.items():
         if function.name in FUNCTIONS and not rewrite.is_declaration(function):
             ops = list(_host_ops(function))
             values = [*rewrite.body_arguments(function), *(r for op in ops for r in op.results)]
             if any(map(_is_device_op, ops)) or any(map(_is_shared_memory, values)):
                 found.append(name)
-            for call in ops:
-                if call.name in ("func.call", "llvm.call") and "callee" in call.attributes:
-                    callers.setdefault(call.attributes["callee"].value, []).append(name)
-    for name in found:  # which grows
+        elif linked_name(source, name) in source.linkage.on_device:
+            declared.append(name)
+    if not found and not declared:
+        return []
+    return _with_callers([*declared, *found], _host_callers(graph))[len(declared) :]
+
+
+def _host_callers(graph: SymbolGraph) -> dict[str, list[str]]:
+    callers: dict[str, list[str]] = {}
+    for name, function in graph.symbols.items():
+        for call in _host_ops(function) if function.name in FUNCTIONS else ():
+            if call.name in ("func.call", "llvm.call") and "callee" in call.attributes:
+                callers.setdefault(call.attributes["callee"].value, []).append(name)
+    return callers
+
+
+def _with_callers(names: list[str], callers: dict[str, list[str]]) -> list[str]:
+    for name in (found := list(names)):  # which grows
         found += [caller for caller in dict.fromkeys(callers.get(name, ())) if caller not in found]
     return found
+
+
+def _may_hide(graph: SymbolGraph, name: str) -> bool:
+    # A program lacks its launch, which the error at the op itself says best.
+    is_public = is_public_definition(graph.symbols[name])
+    return is_public and not _is_program(graph, name) and not _launches(graph, name)
+
+
+def _is_program(graph: SymbolGraph, name: str) -> bool:
+    """One that takes and returns nothing is, unless it only wraps barriers, fences and the like."""
+
+    def may_wrap(op: ir.Operation) -> bool:
+        if _is_device_op(op):
+            return not len(op.results) and op.name != "gpu.printf"
+        return str(op.name).endswith((".call", ".return", ".constant"))
+
+    if name == "main" or signature_of(graph.symbols[name]) != "() -> ()":
+        return name == "main"
+    ops = (op for other in graph.closure([name]) for op in _host_ops(graph.symbols[other]))
+    return not all(map(may_wrap, ops))
 
 
 def _launches(graph: SymbolGraph, name: str) -> bool:

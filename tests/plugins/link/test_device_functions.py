@@ -144,7 +144,10 @@ def test_compile_imports_among_its_files(library):
 
 ON_DEVICE = "func.func @lane(%v: f32) -> f32 {\n  gpu.barrier\n  return %v : f32\n}\n"
 ON_HOST = """func.func private @lane(f32) -> f32
-func.func @f(%v: f32) -> f32 { %r = call @lane(%v) : (f32) -> f32 return %r : f32 }"""
+func.func @f(%v: f32, %t: tensor<f32>) -> f32 {
+  %r = call @lane(%v) : (f32) -> f32
+  return %r : f32
+}"""
 
 
 @pytest.mark.parametrize(
@@ -174,3 +177,30 @@ def test_a_call_that_cannot_work_names_both_sides(library, other, user, said):
 def test_a_device_function_that_no_kernel_calls_is_a_warning(library):
     library.write("other.mlir", ON_DEVICE)
     assert "other.mlir:1:1: warning: `lane` is not exported" in library.gpubuild("check").stderr
+
+
+@pytest.mark.parametrize("is_split", [False, True])
+def test_a_function_that_only_calls_a_device_function_is_one_too(library, is_split):
+    call = "func.func @{}(%v: f32) -> f32 {{ %r = call @{}(%v) : (f32) -> f32 return %r : f32 }}\n"
+    declaration = "func.func private @{}(f32) -> f32\n"
+    library.write("a.mlir", declaration.format("middle") + call.format("outer", "middle"))
+    library.write("b.mlir", declaration.format("inner") + call.format("middle", "inner"))
+    inner = declaration.format("bump") + call.format("inner", "lane")
+    library.write("c.mlir", inner + call.format("lane", "bump").replace("{ ", "{ gpu.barrier "))
+    library.write("f.mlir", LAUNCH.format("outer"))
+    if is_split:
+        library.write("gpubuild.toml", f"{MANIFEST}function.inner.stage.lower.opt-level = 1")
+    assert "warning" not in library.gpubuild("build").stderr
+    calls = "[k.launch(m := np.array(x[0])) or m, hasattr(k, 'outer'), hasattr(k, 'bump')]"
+    assert evaluate(library, calls) == ([2, 0, 1], [1])
+
+
+def test_a_function_may_wrap_a_barrier_alone_but_a_program_needs_its_launch(library):
+    library.write("sync.mlir", "func.func @sync() {\n  gpu.barrier\n  return\n}")
+    caller = "func.func @lane(%v: f32) -> f32 { call @sync() : () -> () return %v : f32 }"
+    library.write("lane.mlir", f"func.func private @sync()\n{caller}")
+    library.write("launch.mlir", LAUNCH.format("lane"))
+    assert "warning" not in library.gpubuild("check").stderr
+    body = "  %i = gpu.thread_id x\n  vector.print %i : index\n  return"
+    library.write("start.mlir", f"func.func @start() {{\n{body}\n}}")
+    assert "start.mlir:2:8: error" in library.gpubuild("check", status=1).stderr
