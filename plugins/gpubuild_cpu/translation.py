@@ -9,6 +9,7 @@ from typing import NamedTuple
 from gpubuild.api import BuildError, Image, Position
 from gpubuild_cpu.encoding import Blob
 from gpubuild_cpu.instructions.control import leave_function
+from gpubuild_cpu.instructions.synchronization import clear_reserved_memory
 from gpubuild_cpu.instructions.table import handler_of
 from gpubuild_cpu.markers import COUNTED
 from gpubuild_cpu.passes.allocation import allocate
@@ -26,6 +27,10 @@ from gpubuild_cpu.translator.variables import Globals, alignment_of, size_of
 
 _MAX_PARAMETER_BYTES = 32764
 _MAX_REGISTER_BYTES = 16 << 20
+_DIRECTIVES = (
+    *("maxntid", "reqntid", "reqnctapercluster", "explicitcluster", "maxclusterrank"),
+    *("maxnreg", "minnctapersm", "maxnctapersm"),
+)
 
 
 class Entry(NamedTuple):
@@ -111,6 +116,8 @@ def _add_kernel(blob: Blob, module: Module, variables: Globals, entry: Entry) ->
     kernel = module.functions.get(entry.name)
     if kernel is None or not kernel.is_kernel or kernel.body is None:
         raise PtxError(f"the PTX has no kernel {entry.name}")
+    for name in (name for name in kernel.directives if name not in _DIRECTIVES):
+        raise PtxError(f"the cpu device has no `.{name[:40]}`", kernel.line)
     state = KernelState(module, variables, entry.is_foreign)
     for parameter in kernel.parameters:
         state.parameters[parameter] = round_up(state.parameter_bytes, alignment_of(parameter))
@@ -125,6 +132,7 @@ def _add_kernel(blob: Blob, module: Module, variables: Globals, entry: Entry) ->
         _translate_body(state, frame, entry.path)
     for frame in callees:
         connect(state, frame)
+    clear_reserved_memory(state, own.blocks[0])
     program = Program(state.lay_out(kernel), [f.blocks for f in (own, *callees)], state.bounds)
 
     blocks = order_blocks(program)

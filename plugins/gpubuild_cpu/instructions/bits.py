@@ -179,6 +179,22 @@ def _find(b: Builder) -> None:
     b.write(result, place, "u32")
 
 
+def _find_nth(b: Builder) -> None:
+    """By bisection; a search downwards is one upwards among the reversed bits."""
+    type, (result, *sources) = b.need(("b32",)), b.operands(4)
+    mask, base, offset = (b.read(source, type) for source in sources)
+    is_down = b.op("lts", offset, 0)
+    turn, count = b.op("and", is_down, 31), b.op("maxs", offset, b.op("sub", 0, offset))
+    mask = b.op("select", b.op("high", b.op("brev", b.op("zext", mask))), mask, is_down)
+    searched = b.op("shl", b.op("select", 1, -1, b.op("eq", offset, 0)), b.op("xor", base, turn))
+    mask, place = b.op("and", mask, searched), b.constant(0)
+    for step in (32, 16, 8, 4, 2, 1):
+        further = b.op("add", place, step)
+        below = b.op("popc", b.op("zext", b.op("and", mask, _ones(b, further))))
+        place = b.op("select", further, place, b.op("ltu", below, b.op("maxu", count, 1)))
+    b.write(result, b.op("select", b.op("xor", place, turn), -1, b.op("ltu", place, 32)), type)
+
+
 def _permute(b: Builder) -> None:
     type, mode = b.need(("b32",)), b.take(*_PERMUTATIONS)
     result, *sources = b.operands(4)
@@ -204,5 +220,6 @@ HANDLERS: dict[str, Callable[[Builder], None]] = {
     "bmsk": _mask,
     **{stem: partial(_count, stem) for stem in ("popc", "clz", "brev")},
     "bfind": _find,
+    "fns": _find_nth,
     "prmt": _permute,
 }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from functools import partial, reduce
 
@@ -19,8 +20,11 @@ def _each(b: Builder, type: str, count: int, compute: Callable[..., Register]) -
     if bits == 16 and rounding not in ("", "rn"):
         raise b.refusal()
     result, *operands = b.operands(1 + count)
-    parts = []
-    for values in zip(*[formats.read_floats(b, o, type, flushes) for o in operands], strict=True):
+    # From sm_100 on, all but the last operand of an f32's sum may be narrower.
+    narrow = type == "f32" and count > 1 and b.take("f16", "bf16")
+    types, parts = [*[narrow or type] * (count - 1), type], []
+    sources = [formats.read_floats(b, *pair, flushes) for pair in zip(operands, types, strict=True)]
+    for values in zip(*sources, strict=True):
         with b.rounding(rounding):
             value = compute(*values)
         value = formats.narrow(b, formats.clamp(b, value, limit), element)
@@ -30,10 +34,23 @@ def _each(b: Builder, type: str, count: int, compute: Callable[..., Register]) -
 
 def _arithmetic(stem: str, count: int, b: Builder) -> None:
     type = b.need(TYPES)
-    b.ignore(*(("approx", "full") if stem in ("fdiv", "sqrt") else ()))
+    b.ignore(*(("approx",) if stem == "sqrt" else ()))
     if stem == "fma" and formats.element_of(type)[1] == 16:
         stem = "fma_to_odd"
     _each(b, type, count, partial(b.op, stem))
+
+
+def _divide(b: Builder) -> None:
+    type = b.need(("f32", "f64"))
+    is_fast = type == "f32" and b.take("approx", "full") == "approx"
+
+    def compute(x: Register, y: Register) -> Register:
+        if is_fast:  # it multiplies by a reciprocal, which it flushes to zero
+            is_large = b.op("flt", 2.0**126, b.op("and", y, _NAN))
+            y = b.op("select", b.op("or", b.op("and", y, 1 << 31), math.inf), y, is_large)
+        return b.op("fdiv", x, y)
+
+    _each(b, type, 2, compute)
 
 
 def _reciprocal(of_root: bool, b: Builder) -> None:
@@ -45,7 +62,15 @@ def _reciprocal(of_root: bool, b: Builder) -> None:
 
 def _function(stem: str, b: Builder) -> None:
     b.need(("approx",))
-    _each(b, b.need(TYPES - {"f64"}), 1, partial(b.op, stem))
+    is_in_turns = stem in ("sin", "cos") and b.take("2pi")
+
+    def compute(x: Register) -> Register:
+        if is_in_turns:
+            whole = b.op("fadd", b.op("rni", x), 0.0)  # never -0, so that a zero keeps its sign
+            x = b.op("fmul", b.op("fsub", x, whole), math.tau)
+        return b.op(stem, x)
+
+    _each(b, b.need(TYPES - {"f64"}), 1, compute)
 
 
 def _extreme(stem: str, b: Builder) -> None:
@@ -102,7 +127,8 @@ def _test(b: Builder) -> None:
 
 
 HANDLERS: dict[str, Callable[[Builder], None]] = {
-    **{name: partial(_arithmetic, f"f{name}", 2) for name in ("add", "sub", "mul", "div")},
+    **{name: partial(_arithmetic, f"f{name}", 2) for name in ("add", "sub", "mul")},
+    "div": _divide,
     **dict.fromkeys(("fma", "mad"), partial(_arithmetic, "fma", 3)),
     "sqrt": partial(_arithmetic, "sqrt", 1),
     "rcp": partial(_reciprocal, False),

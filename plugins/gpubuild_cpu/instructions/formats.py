@@ -23,11 +23,12 @@ def raw_parts(
 
 
 def flush(b: Builder, value: Register, element: str) -> Register:
-    """A subnormal becomes a zero of its sign. An f64 never does."""
-    if element in ("f16", "bf16"):
-        exponent = b.op("and", value, 0x7C00 if element == "f16" else 0x7F80)
-        return b.op("select", value, b.op("and", value, 0x8000), b.op("ne", exponent, 0))
-    return b.op("flush", value) if element == "f32" else value
+    """A subnormal becomes a zero of its sign."""
+    if element == "f32":
+        return b.op("flush", value)
+    exponent = b.op("and", value, {"f16": 0x7C00, "bf16": 0x7F80, "f64": 0x7FF << 52}[element])
+    zero = b.op("and", value, 1 << BITS[element] - 1)
+    return b.op("select", value, zero, b.op("ne", exponent, 0))
 
 
 def widen(b: Builder, value: Register, element: str) -> Register:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 
 from gpubuild_cpu.ptx.syntax import BITS
 from gpubuild_cpu.translator.builder import Builder
@@ -120,6 +120,23 @@ def _sad(b: Builder) -> None:
     _each(b, type, 3, compute)
 
 
+def _distances(count: int, b: Builder) -> None:
+    """The one video instruction that GPUs still have, and so that CUDA's intrinsics use."""
+    _, *are_signed = (b.need(("u32", "s32")) == "s32" for _ in range(3))
+    bits, adds = 32 // count, b.take("add")
+
+    def compute(x: Register, y: Register, total: Register) -> Register:
+        parts = []
+        for at in range(0, 32, bits):
+            pair = b.field(x, at, bits, are_signed[0]), b.field(y, at, bits, are_signed[1])
+            parts.append(b.op("sub", b.op("maxs", *pair), b.op("mins", *pair)))
+        if adds:
+            return reduce(partial(b.op, "add"), parts, total)
+        return b.join([b.extend(part, bits, False) for part in parts], bits)
+
+    _each(b, "u32", 3, compute)
+
+
 def _dot(count: int, b: Builder) -> None:
     first = 2 * (count == 2 and b.need(("lo", "hi")) == "hi")
     x_is_signed, y_is_signed = (b.need(("u32", "s32")) == "s32" for _ in range(2))
@@ -152,6 +169,8 @@ HANDLERS: dict[str, Callable[[Builder], None]] = {
     "min": partial(_extreme, "min"),
     "max": partial(_extreme, "max"),
     "sad": _sad,
+    "vabsdiff2": partial(_distances, 2),
+    "vabsdiff4": partial(_distances, 4),
     "dp4a": partial(_dot, 4),
     "dp2a": partial(_dot, 2),
 }

@@ -7,8 +7,10 @@ from functools import partial
 
 from gpubuild_cpu.instructions import memory
 from gpubuild_cpu.ptx.syntax import Group, Name, Number, Operand
+from gpubuild_cpu.translator.arithmetic import Emitter
 from gpubuild_cpu.translator.builder import Builder
-from gpubuild_cpu.translator.code import Location, Register, Role, Use
+from gpubuild_cpu.translator.code import Block, Kind, Location, Register, Role, Space, Use, action
+from gpubuild_cpu.translator.frames import KernelState
 
 # As c/instructions/ numbers them.
 _WAITS, _ALIGNED, _ONE_SITE = 1, 2, 4
@@ -37,6 +39,20 @@ def _barrier(is_aligned: bool, b: Builder) -> None:
     b.write(
         result, votes if logic == "popc" else b.op("eq" if logic == "and" else "ne", votes, 0), type
     )
+
+
+def clear_reserved_memory(kernel: KernelState, entry: Block) -> None:
+    """Cooperative groups start their barriers there bit by bit, which the checks cannot follow."""
+    if (address := kernel.addresses.get(kernel.reserved)) is None:
+        return
+    out = Emitter([], kernel.constants)
+    zeros = [Use(Role.DATA, out.constant(0, 64))] * 2
+    for offset in (0, 16):
+        out.emit(
+            action("store", Location(address, offset, Space.SHARED), Kind.WRITES, 8, 2, *zeros)
+        )
+    out.emit(action("barrier", _WAITS, out.constant(0), None, None, None)).may_wait = True
+    entry.ops[:0] = out.ops
 
 
 def _cluster_barrier(b: Builder) -> None:
@@ -72,6 +88,7 @@ def _pair(b: Builder, operand: Operand) -> tuple[Operand, Operand | None]:
 
 
 def _shuffle(b: Builder) -> None:
+    b.need(("sync",))
     mode, type = b.need(_SHUFFLES), b.need(("b32",))
     results, *inputs, mask = b.operands(5)
     value, flag = _pair(b, results)
@@ -80,12 +97,14 @@ def _shuffle(b: Builder) -> None:
 
 
 def _elect(b: Builder) -> None:
+    b.need(("sync",))
     results, mask = b.operands(2)
     lane, flag = b.items(results, 2)
     _meet(b, "elect", mask, result=b.output(lane, "b32"), flag=b.output(flag, "pred"))
 
 
 def _vote(b: Builder) -> None:
+    b.need(("sync",))
     mode = b.need(("all", "any", "uni", "ballot"))
     type, (result, operand, mask) = (
         b.need(("b32",) if mode == "ballot" else ("pred",)),
@@ -124,6 +143,7 @@ def _match(b: Builder) -> None:
 
 
 def _reduce(b: Builder) -> None:
+    b.need(("sync",))
     operation, type = b.need(_REDUCTIONS[:6]), b.need(("u32", "s32", "b32"))
     result, operand, mask = b.operands(3)
     operation = f"u{operation}" if operation in ("min", "max") and type != "s32" else operation
@@ -182,11 +202,11 @@ HANDLERS: dict[str, Callable[[Builder], None]] = {
     "barrier": partial(_barrier, False),
     "barrier.cluster": _cluster_barrier,
     "bar.warp.sync": lambda b: _meet(b, "sync", b.operands(1)[0]),
-    "shfl.sync": _shuffle,
-    "elect.sync": _elect,
-    "vote.sync": _vote,
+    "shfl": _shuffle,
+    "elect": _elect,
+    "vote": _vote,
     "match": _match,
-    "redux.sync": _reduce,
+    "redux": _reduce,
     "activemask": _active_mask,
     "mbarrier.init": partial(_initialize, 1),
     "mbarrier.inval": partial(_initialize, 0),

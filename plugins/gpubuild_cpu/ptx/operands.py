@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable
 
 from gpubuild_cpu.ptx.lexer import Tokens
-from gpubuild_cpu.ptx.syntax import Address, Group, Name, Number, Operand
+from gpubuild_cpu.ptx.syntax import MASK, Address, Group, Name, Number, Operand
 
 MAX_NESTING = 64
 
@@ -15,7 +15,7 @@ _NAME_STARTS = frozenset("%$_abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXY
 _CLOSING = {"{": "}", "(": ")"}
 _BITS = re.compile(r"0(?:[fF]([\da-fA-F]{8})|[dD]([\da-fA-F]{16}))")
 _WHOLE = re.compile(r"(0[xX][\da-fA-F]{1,32}|0[bB][01]{1,64}|[1-9]\d{0,31})U?|(0[0-7]{0,32})U?")
-_REAL = re.compile(r"(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+_REAL = re.compile(r"(\d++\.?\d*+|\.\d++)([eE][-+]?\d++)?")
 _OPERATORS: dict[str, tuple[int, Callable[[int, int], int]]] = {
     "|": (1, operator.or_),
     "^": (2, operator.xor),
@@ -60,18 +60,33 @@ def parse_operand(tokens: Tokens, depth: int = 0, has_groups: bool = False) -> O
         tokens.expect("]")
         return Address(base, rest.items)
     if token == "{" or (token == "(" and has_groups):
-        tokens.take()
-        items: list[Operand] = []
-        while not tokens.accept(_CLOSING[token]):
-            if items:
-                tokens.expect(",")
-            items.append(parse_operand(tokens, depth + 1))
-        return Group(token, tuple(items))
+        return _group(tokens, depth, parse_operand)
     if tokens.accept("!"):
         if is_name(tokens.next):
             return Name(tokens.take(), is_negated=True)
         return Number(int(not parse_integer(tokens)))
     return _expression(tokens, depth, 0)
+
+
+def parse_initializer(tokens: Tokens, depth: int = 0) -> Operand:
+    _check_depth(tokens, depth)
+    if tokens.next == "{":
+        return _group(tokens, depth, parse_initializer)
+    value = parse_operand(tokens, depth)
+    if isinstance(value, Number) and tokens.accept("("):
+        value = Group(MASK, (value, parse_operand(tokens, depth + 1)))
+        tokens.expect(")")
+    return value
+
+
+def _group(tokens: Tokens, depth: int, parse_item: Callable[[Tokens, int], Operand]) -> Group:
+    opening = tokens.take()
+    items: list[Operand] = []
+    while not tokens.accept(_CLOSING[opening]):
+        if items:
+            tokens.expect(",")
+        items.append(parse_item(tokens, depth + 1))
+    return Group(opening, tuple(items))
 
 
 def parse_integer(tokens: Tokens) -> int:

@@ -9,6 +9,7 @@ from gpubuild_cpu.ptx.lexer import Tokens
 from gpubuild_cpu.ptx.operands import (
     MAX_NESTING,
     is_name,
+    parse_initializer,
     parse_integer,
     parse_name,
     parse_operand,
@@ -163,7 +164,7 @@ class _Parser:
                 raise tokens.error(f"`{name}` cannot have this shape")
             tokens.expect("]")
         if tokens.accept("="):
-            variable.initializer = parse_operand(tokens)
+            variable.initializer = parse_initializer(tokens)
         if not (kind.is_extern and name in scope.variables):
             scope.variables[name] = variable
         return variable

@@ -14,6 +14,8 @@ BITS = {
     "b128": 128,
 }
 """Of each type."""
+MASK = "mask"
+"""In an initializer, `0xFF00(x)` is the second byte of x. Its group has the mask, and then x."""
 
 
 class Place(NamedTuple):
@@ -56,7 +58,7 @@ class Group(NamedTuple):
     """A vector, a call's arguments, or two results."""
 
     opening: str
-    """One of `{`, `(` and `|`."""
+    """One of `{`, `(`, `|` and MASK."""
     items: tuple[Operand, ...]
 
 

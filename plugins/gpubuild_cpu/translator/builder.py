@@ -68,7 +68,9 @@ class Builder(Emitter):
         return PtxError(f"`{self.instruction.opcode[:200]}` cannot run on the cpu device")
 
     def misuse(self, what: str = "operands") -> PtxError:
-        return PtxError(f"`{self.instruction.opcode[:200]}` has the wrong {what}")
+        """It may be wrong, or a form that is newer than the device."""
+        these = "these" if what == "operands" else "this"
+        return PtxError(f"{self.refusal().message} with {these} {what}")
 
     def take(self, *options: str) -> str:
         """The first of its modifiers that is among them, or an empty string."""
@@ -115,10 +117,11 @@ class Builder(Emitter):
         if variable is None or variable.space != "reg":
             return None
         if (bits := BITS[variable.type]) > 64:
-            raise PtxError("the cpu device has no registers of .b128")
-        if (variable.vector > 1) != (len(part) == 1):
-            raise self.misuse()
-        key = variable, whole + part.translate(str.maketrans("rgba", "xyzw")) if part else name
+            raise self.refusal()
+        part = part.translate(str.maketrans("rgba", "xyzw"))
+        if part not in (tuple("xyzw"[: variable.vector]) if variable.vector > 1 else ("",)):
+            raise self.misuse(f"operand: `{name[:200]}`")
+        key = variable, f"{whole}.{part}" if part else whole
         if (register := self.frame.registers.get(key)) is None:
             register = self.frame.registers[key] = named(storage(variable.type))
         return register, bits
@@ -161,6 +164,8 @@ class Builder(Emitter):
             return self.constant(self.kernel.globals.function_numbers[name], 64)
         if name[0] != "%":
             raise PtxError(f"`{name[:200]}` is not declared")
+        if name == "%reserved_smem_offset_1":
+            return self.address_of(self.kernel.reserved)[0]
         if (special := read_special(self, name[1:])) is None:
             raise PtxError(f"the cpu device has no register `{name[:200]}`")
         return special
@@ -232,6 +237,8 @@ class Builder(Emitter):
         """Under the guard. If `value` is what the last op made, nothing may use it afterwards."""
         assert register.bits == value.bits
         last = self.ops[-1] if len(self.ops) > self._start else None
+        if register is self.guard:  # the instruction may have a second result
+            self.guard = self.op("mov", register)
         if self.guard is not None:
             pair = (register, value) if self.is_negated else (value, register)
             self.op("select", *pair, self.guard, into=register)

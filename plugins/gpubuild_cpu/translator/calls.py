@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from gpubuild_cpu.ptx.syntax import Function, Group, Instruction, Module, Name, Variable
+from gpubuild_cpu.ptx.syntax import Function, Group, Instruction, Module, Name, PtxError, Variable
 from gpubuild_cpu.translator.arithmetic import Emitter
 from gpubuild_cpu.translator.builder import storage
 from gpubuild_cpu.translator.code import Kind, Location, Register, Role, Space, Use, action
 from gpubuild_cpu.translator.frames import STACK_ALIGNMENT, Frame, KernelState, named, round_up
 from gpubuild_cpu.translator.variables import elements_of
+
+_MAX_FUNCTIONS = 2000
 
 
 def callee_of(call: Instruction) -> Name | None:
@@ -32,13 +34,20 @@ def _address_taken(module: Module) -> set[str]:
     return {operand.text for operand in operands if isinstance(operand, Name)}
 
 
+def _reached_from(name: str, callees: dict[str, list[str]]) -> set[str]:
+    found = set(pending := list(callees[name]))
+    for caller in pending:  # which grows
+        pending += set(callees[caller]) - found
+        found.update(callees[caller])
+    return found
+
+
 def find_frames(state: KernelState, kernel: Function) -> None:
     """One for the kernel, and then for each function that it may reach."""
     defined = {n: f for n, f in state.module.functions.items() if f.body is not None}
-    callees: dict[str, list[str]] = {}
+    callees: dict[str, list[str]] = {kernel.name: []}
     reached, indirect = [kernel.name], None
     for name in reached:  # which grows
-        callees[name] = []
         for call in filter(_is_call, _instructions(defined[name])):
             if (callee := callee_of(call)) and call.scope.variable(callee.text):
                 if indirect is None:
@@ -47,13 +56,17 @@ def find_frames(state: KernelState, kernel: Function) -> None:
                 callees[name] += indirect
             elif callee and callee.text in defined and not defined[callee.text].is_kernel:
                 callees[name].append(callee.text)
-        reached += dict.fromkeys(callee for callee in callees[name] if callee not in reached)
-    for name in reached:
-        below = set(pending := list(callees[name]))
-        for caller in pending:
-            pending += set(callees[caller]) - below
-            below.update(callees[caller])
-        state.frames[name] = Frame(defined[name], name in below, moves_stack=name in below)
+        added = [callee for callee in dict.fromkeys(callees[name]) if callee not in callees]
+        callees |= {callee: [] for callee in added}
+        reached += added
+        if len(reached) > _MAX_FUNCTIONS:
+            message = f"kernel {kernel.name} reaches more functions than the limit"
+            raise PtxError(f"{message} of {_MAX_FUNCTIONS:,}", kernel.line)
+    below = {name: _reached_from(name, callees) for name in reached}
+    # Lanes in a call must be behind those that skip it, so a caller comes before its callees.
+    for name in sorted(reached, key=lambda name: -len(below[name] | {name})):
+        is_recursive = name in below[name]
+        state.frames[name] = Frame(defined[name], is_recursive, moves_stack=is_recursive)
     state.indirect = [state.frames[name] for name in indirect or ()]
 
 

@@ -79,6 +79,8 @@ class KernelState:
         self.parameter_bytes = 0
         self.addresses: dict[Variable, Register] = {}
         """Of its shared variables, and of the local ones in fixed frames."""
+        self.reserved = Variable("reserved", "shared", "b64", 0, shape=(36,), alignment=16)
+        """What a GPU's driver sets aside for cooperative groups' tiles of several warps."""
         self.static_shared = self.local_bytes = 0
         self.bounds: dict[Register, tuple[int, int]] = {}
 

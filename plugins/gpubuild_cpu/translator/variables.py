@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from gpubuild_cpu.ptx.syntax import (
     BITS,
+    MASK,
     Group,
     Module,
     Name,
@@ -59,6 +60,17 @@ def bits_of(number: Number, type: str) -> int:
     return float_bits(float(value), BITS[type])
 
 
+def _unmasked(items: Sequence[Operand], index: int) -> tuple[Operand, int] | None:
+    """Of an item with a mask: its operand, and which byte. An address must have all eight."""
+    item, masks = items[index], [Number(0xFF << 8 * byte) for byte in range(8)]
+    if not isinstance(item, Group) or item.opening != MASK or item.items[0] not in masks:
+        return None
+    byte, operand = masks.index(item.items[0]), item.items[1]
+    whole = [Group(MASK, (mask, operand)) for mask in masks]
+    is_whole = list(items[index - byte : index - byte + 8]) == whole
+    return (operand, byte) if is_whole or isinstance(operand, Number) else None
+
+
 class Global(NamedTuple):
     size: int
     is_constant: bool
@@ -107,22 +119,33 @@ class Globals:
         shape: tuple[int, ...],
     ) -> None:
         size = variable.element_bytes
-        if isinstance(value, Group) and shape:
-            start, stride = len(data), math.prod(shape[1:]) * size
-            for index, item in enumerate(value.items):
-                if start + index * stride >= own.size:
-                    raise PtxError(f"`{variable.name}` has too many elements", variable.line)
-                data += bytes(max(start + index * stride - len(data), 0))
-                self._fill(data, own, variable, item, shape[1:])
+        if not isinstance(value, Group) or value.opening != "{" or not shape:
+            data += self._bytes_of(value, variable.type, variable, own.pointers, len(data))
             return
-        bits = bits_of(value, variable.type) if isinstance(value, Number) else None
+        start, stride = len(data), math.prod(shape[1:]) * size
+        for index, item in enumerate(value.items):
+            if start + index * stride >= own.size:
+                raise PtxError(f"`{variable.name}` has too many elements", variable.line)
+            data += bytes(max(start + index * stride - len(data), 0))
+            if stride == 1 and isinstance(item, Group) and (found := _unmasked(value.items, index)):
+                operand, byte = found
+                pointers = [] if byte else own.pointers
+                data.append(self._bytes_of(operand, "u64", variable, pointers, len(data))[byte])
+            else:
+                self._fill(data, own, variable, item, shape[1:])
+
+    def _bytes_of(
+        self, value: Operand, type: str, variable: Variable, pointers: list[int], offset: int
+    ) -> bytes:
+        size = -(-BITS[type] // 8)
+        bits = bits_of(value, type) if isinstance(value, Number) else None
         if isinstance(value, Name) and size == 8:
             target = self._module.scope.variable(value.text)
             if target is not None and target.space in ("global", "const"):
-                own.pointers.extend((len(data), self.number_of(target)))
+                pointers += offset, self.number_of(target)
                 bits = value.offset
             else:
                 bits = self.function_numbers.get(value.text)
         if bits is None:
             raise PtxError(f"the cpu device cannot initialize `{variable.name}`", variable.line)
-        data += (bits % (1 << 8 * size)).to_bytes(size, "little")
+        return (bits % (1 << 8 * size)).to_bytes(size, "little")

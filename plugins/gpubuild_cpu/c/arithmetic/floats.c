@@ -30,8 +30,13 @@ GB_CPU_INLINE float most(float a, float b) {
   return a > b || b != b ? a : a == b ? gb_cpu_float(gb_cpu_bits(a) & gb_cpu_bits(b)) : b;
 }
 
-static double least64(double a, double b) { return a == b ? (signbit(a) ? a : b) : fmin(a, b); }
-static double most64(double a, double b) { return a == b ? (signbit(a) ? b : a) : fmax(a, b); }
+/* The C library's fmin and fmax would give a NaN for one that signals. */
+static double least64(double a, double b) {
+  return a < b || b != b || (a == b && signbit(a)) ? a : b;
+}
+static double most64(double a, double b) {
+  return a > b || b != b || (a == b && signbit(b)) ? a : b;
+}
 
 /* An inexact result has its last bit set, so that rounding it to a narrow float rounds once. */
 static double fma_to_odd(float a, float b, float c) {
