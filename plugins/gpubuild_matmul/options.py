@@ -6,6 +6,9 @@ from typing import Literal
 
 from gpubuild.api import frozen, option
 
+DEEP = 2048
+"""The least depth that is split. Below it, a second launch costs more than it saves."""
+
 
 def _check_tile(tile: tuple[int, ...]) -> str | None:
     fits = len(tile) == 3 and all(size in (16, 32, 64, 128, 256) for size in tile)

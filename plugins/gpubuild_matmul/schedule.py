@@ -25,7 +25,7 @@ def schedule(kernel: DerivedKernel, targets: Sequence[Target], options: MatmulOp
     with rewrite.before(kernel.op):
         reason = _why_untiled(matmul, kernel.work, options)
     features, limits = targets[0].features, [target.limits for target in targets]
-    is_small = kernel.work.variant == "small"
+    is_small = kernel.work.variant in ("small", "split")
     if reason or not (chosen := choose_configuration(matmul, features, limits, options, is_small)):
         kernel.explain(f"untiled: {reason or 'the target allows no block as large as a tile'}")
         if kernel.work.role == "whole" and matmul.accumulator != matmul.element:
@@ -39,8 +39,8 @@ def schedule(kernel: DerivedKernel, targets: Sequence[Target], options: MatmulOp
 def _why_untiled(matmul: Matmul, work: Work, options: MatmulOptions) -> str | None:
     if not matmul.rows.dimensions or not matmul.columns.dimensions:
         return "no operand is used by both rows and columns, as in a matmul with a vector"
-    if work.role != "whole" or not matmul.depth.dimensions or not matmul.depth.least:
-        return "its sums are split or have at most one term"
+    if work.role not in ("whole", "parts") or not matmul.depth.dimensions or not matmul.depth.least:
+        return "its sums are part of other work, or have at most one term"
     if matmul.is_checked:
         return "it checks assertions or bounds, or calls a function, while it sums"
     if options.matmul == "untiled":

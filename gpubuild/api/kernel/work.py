@@ -49,6 +49,7 @@ class Work:
     """A `whole` kernel does all of the op. `parts` leaves a state for each split in `scratch` if
     there are several, and `total` finishes from those. `rows` makes several passes over a row."""
     scratch: list[ir.Value] = field(default_factory=list)
+    """A buffer for each value of a state. It is row-major in the splits and then the extents."""
     is_ordered: bool = False
     """Whether each output's elements must be reduced one by one, with the ops that are written."""
     variant: str = ""
@@ -81,10 +82,7 @@ class DerivedLaunch:
     @classmethod
     def create(cls, name: str, op: ir.Operation, work: Work) -> DerivedLaunch:
         """Emit a launch of a kernel with this name, which holds a copy of `op`."""
-        index, values = ir.IndexType.get(), [size.value for size in work.sizes]
-        hidden = rewrite.create(_CAST, [*values, rewrite.constant(1)], [index] * (len(values) + 2))
-        _SIZES.set(hidden)
-        *sizes, one, _ = hidden.results
+        index, (*sizes, one, _) = ir.IndexType.get(), _hidden(work.sizes)
         with single_thread(name) as launch:
             marker = rewrite.create(_CAST, [*sizes, *work.scratch], [index])
             _describe(marker, work)
@@ -100,12 +98,22 @@ class DerivedLaunch:
                 )
         return cls(launch, copy, work)
 
-    def copy(self, variant: str, suffix: str) -> None:
-        """Emit another launch of the same op, of a kernel whose name has this suffix."""
+    def copy(self, variant: str, suffix: str, work: Work | None = None) -> None:
+        """Emit another launch of the same op, of a kernel whose name has this suffix.
+
+        With `work`, it has that one's role, group size, splits and scratch.
+        """
         new = self.launch.clone(ir.InsertionPoint.current).operation
         marker = marker_in(new)
         assert marker is not None
-        _describe(marker, replace(self.work, variant=variant))
+        if work is not None:
+            with rewrite.before(new):
+                *shares, _, _ = _hidden([work.group_size, work.splits])
+            sizes = list(marker.operands)[: len(work.extents) + len(work.lengths)]
+            with rewrite.before(old := marker):
+                marker = rewrite.create(_CAST, [*sizes, *shares, *work.scratch], [old.result.type])
+            rewrite.replace_op(old, [marker.result])
+        _describe(marker, replace(work or self.work, variant=variant))
         for key in ("module", "function"):
             new.attributes[key] = ir.FlatSymbolRefAttr.get(new.attributes[key].value + suffix)
 
@@ -146,6 +154,14 @@ def marker_in(kernel: ir.Operation) -> ir.Operation | None:
 
 def work_in(kernel: ir.Operation) -> ir.Operation | None:
     return next(filter(WORK.is_on, rewrite.body_ops(kernel)), None)
+
+
+def _hidden(sizes: Sequence[Number]) -> list[ir.Value]:
+    """As values that do not fold; then such a 1, and one result more than there are operands."""
+    values = [*(size.value for size in sizes), rewrite.constant(1)]
+    hidden = rewrite.create(_CAST, values, [ir.IndexType.get()] * (len(values) + 1))
+    _SIZES.set(hidden)
+    return list(hidden.results)
 
 
 def _describe(marker: ir.Operation, work: Work) -> None:

@@ -15,6 +15,7 @@ from gpubuild_matmul.recognition.matmul import Matmul
 WARP = 32
 WIDEST_ACCESS = 16  # bytes
 NARROWEST_COPY = 4  # bytes
+MMA_DEPTH = 32  # bytes of each row that one `mma.sync` multiplies
 _STAGE = 16 * 1024  # bytes of both tiles: three such stages fit static shared memory
 
 
@@ -51,6 +52,7 @@ def choose_configuration(
 def _fits(configuration: Configuration, matmul: Matmul, limits: Limits) -> bool:
     """With one stage: the pipeliner adds only those that there is memory for."""
     rows, columns, depth = configuration.tile
+    matmul = matmul.as_halves() if configuration.instruction == "mma" else matmul
     left, right = matmul.left.access.element_size, matmul.right.access.element_size
     has_threads = configuration.threads <= min(limits.threads, limits.block[0])
     return has_threads and (rows * left + columns * right) * depth <= limits.shared
@@ -65,6 +67,7 @@ def _configure(
     depth: int | None = None,
 ) -> Configuration:
     uses_mma = _suits_mma(matmul, options) and Feature.MMA in features and options.matmul == "auto"
+    matmul = matmul.as_halves() if uses_mma else matmul
     is_async = Feature.ASYNC_COPY in features
     sizes = [operand.access.element_size for operand in (matmul.left, matmul.right)]
     is_wide = matmul.accumulator.width > 32
@@ -72,8 +75,11 @@ def _configure(
     if depth is None:
         # Without async copies, the next tiles wait in registers, and Vulkan may allow only 32 KiB.
         budget = _STAGE if is_async else _STAGE // 2
-        most = min(64 if uses_mma else 32, budget // ((rows + columns) * max(*sizes, 2)))
-        depth = min(fit(matmul.depth.known, 64), max(8, 1 << most.bit_length() - 1))
+        size = max(*sizes, 1 if uses_mma else 2)
+        most = min(128 // min(size, 2) if uses_mma else 32, budget // ((rows + columns) * size))
+        depth = min(fit(matmul.depth.known, 128), max(8, 1 << most.bit_length() - 1))
+    if uses_mma:
+        depth = max(depth, MMA_DEPTH // max(sizes))
     subtile = _warp_tile(rows, columns) if uses_mma else _thread_tile(rows, columns, is_wide)
     threads = rows * columns // (subtile[0] * subtile[1]) * (WARP if uses_mma else 1)
     # Each thread copies the same share of each tile, and no less than one copy can move.
@@ -93,11 +99,14 @@ def describe(
     unit = "tensor cores" if configuration.instruction == "mma" else "FMA"
     if unit == "FMA" and _suits_mma(matmul, options):
         unit += " as asked" if Feature.MMA in features else ": tensor cores are used from sm_80 on"
+    if (matmul.splits.known or 1) > 1:
+        unit += f", split-K in {matmul.splits.known}"
     return f"{'x'.join(map(str, configuration.tile))} tiles, {unit}"
 
 
 def _suits_mma(matmul: Matmul, options: MatmulOptions) -> bool:
-    return matmul.is_half or (options.tf32 and matmul.is_of(ir.F32Type.get()))
+    is_tf32 = options.tf32 and matmul.is_of(ir.F32Type.get())
+    return matmul.as_halves().is_half or matmul.is_int8 or is_tf32
 
 
 def _warp_tile(rows: int, columns: int) -> tuple[int, int]:

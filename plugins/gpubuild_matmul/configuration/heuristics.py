@@ -8,25 +8,30 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 
-from gpubuild.api.rewrite import Flag, Number, all_of, any_of, product
+from gpubuild.api.rewrite import Flag, Number, all_of, any_of, product, select
+from gpubuild_matmul.options import DEEP
 from gpubuild_matmul.recognition.matmul import Group, Matmul
 
 _LARGEST, _SMALLEST = 128, 16
 _SMALL_TILE = (32, 64)
 _BUSY = 100  # blocks, about one for each multiprocessor of a large GPU
+_BUSY_THREADS = 1 << 17
+_SPLIT_TILE, _SPLIT_BLOCKS, _SHORTEST_SPLIT = 64, 256, 256
 
 
 def tiling_conditions(matmul: Matmul, group_size: Number) -> Iterator[tuple[Flag, str]]:
     """What makes tiles faster than the general mapping, each with what it is otherwise."""
     batch, rows, columns, depth = matmul.batch, matmul.rows, matmul.columns, matmul.depth
-    least = 2 if matmul.is_half else 4
+    is_half = matmul.as_halves().is_half
+    is_packed = is_half and matmul.is_computed  # Only tiles read such weights in whole vectors.
+    least = 1 if is_packed else 2 if is_half else 4
     yield (
         all_of([_reaches(least, rows), _reaches(least, columns)]),
         f"it has fewer than {least} rows or columns",
     )
     yield _reaches(8, depth), "each sum has fewer than 8 terms"
     yield (
-        _reaches(1 << 9 if matmul.is_half else 1 << 15, batch, rows, columns, depth),
+        _reaches(1 << 9 if is_half else 1 << 15, batch, rows, columns, depth),
         "it is too small to gain",
     )
     yield (
@@ -34,10 +39,35 @@ def tiling_conditions(matmul: Matmul, group_size: Number) -> Iterator[tuple[Flag
         "its matrices are many and tiny",
     )
     is_alone = group_size.equals(1)
+    is_short = depth.size().compare("sle", 128)
+    is_split = all_of([_reaches(256, rows, columns), _reaches(DEEP, depth)])
     yield (
-        any_of([_reaches(4096, batch, rows, columns), depth.size().compare("sle", 128), is_alone]),
+        any_of([_reaches(4096, batch, rows, columns), is_short, is_alone, is_split, is_packed]),
         "it has few outputs and long sums, which groups of threads share better",
     )
+
+
+def split_count(matmul: Matmul, group_size: Number, is_tiled: Flag) -> Number:
+    """Into how many parts to split the depth, so that few outputs still keep a GPU busy."""
+    batch, rows, columns, depth = (
+        group.size() for group in (matmul.batch, matmul.rows, matmul.columns, matmul.depth)
+    )
+    if (is_deep := _reaches(DEEP, matmul.depth)) is False:
+        return Number(1)
+    tiles = (batch * rows.ceil_div(_SPLIT_TILE) * columns.ceil_div(_SPLIT_TILE)).at_least(1)
+    of_tiles = (depth // _SHORTEST_SPLIT).at_most(Number(_SPLIT_BLOCKS) // tiles)
+    threads = (batch * rows * columns * group_size).at_least(1)
+    of_threads = (depth // (group_size * 64)).at_most(Number(_BUSY_THREADS) // threads)
+    splits = _choose(is_tiled, _choose(tiles.below(_BUSY), of_tiles, Number(1)), of_threads)
+    return _choose(is_deep, splits.at_least(1), Number(1))
+
+
+def _choose(condition: Flag, chosen: Number, otherwise: Number) -> Number:
+    if chosen.known is not None and chosen.known == otherwise.known:
+        return chosen
+    if isinstance(condition, bool):
+        return chosen if condition else otherwise
+    return Number(select(condition, chosen.value, otherwise.value))
 
 
 def is_large(matmul: Matmul) -> Flag:
@@ -62,6 +92,7 @@ def block_tile(matmul: Matmul, is_small: bool) -> tuple[int, int]:
         return largest
     for rows, columns in smaller_tiles(*largest):
         blocks = batch * math.ceil(height / rows) * math.ceil(width / columns)
+        blocks *= matmul.splits.known or 1
         if blocks >= (_BUSY if max(rows, columns) > 2 * _SMALLEST else _BUSY // 2):
             break
     return rows, columns

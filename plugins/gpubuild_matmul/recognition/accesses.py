@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from mlir import ir
 
 from gpubuild.api import frozen, rewrite
-from gpubuild.api.analysis import Forms, Polynomial
+from gpubuild.api.analysis import Forms
 from gpubuild.api.kernel import Nest, StructuredOp, dimension_of
 
 _FAR = 1024  # the guess for a size or a factor that is not known
@@ -22,6 +22,30 @@ class Term:
     dimension: int | None = None
 
 
+@frozen
+class Scope:
+    """An op that holds scalar code, and the dimension of each value there that is one."""
+
+    root: ir.Operation
+    variables: Mapping[ir.Value, int]
+
+    @classmethod
+    def of_nest(cls, nest: Nest) -> Scope:
+        return cls(nest.root, {value: n for n, value in enumerate(nest.parallel + nest.reduced)})
+
+    def terms(self, index: ir.Value) -> list[Term] | None:
+        """None unless it is linear in the dimensions."""
+        forms = Forms(lambda value: not rewrite.is_inside(value, self.root), products=True)
+        terms = []
+        for term, factor in forms(index).terms.items():
+            own = [self.variables[atom] for atom in term if atom in self.variables]
+            symbols = tuple(atom for atom in term if atom not in self.variables)
+            if len(own) > 1 or any(rewrite.is_inside(value, self.root) for value in symbols):
+                return None
+            terms.append(Term(factor, symbols, *own))
+        return terms
+
+
 def is_plain_number(type: ir.Type) -> bool:
     """Whether every target can hold it in vectors and in shared memory."""
     if isinstance(type, ir.IntegerType):
@@ -29,9 +53,18 @@ def is_plain_number(type: ir.Type) -> bool:
     return isinstance(type, ir.F16Type | ir.BF16Type | ir.F32Type | ir.F64Type)
 
 
+def is_fp8(type: ir.Type) -> bool:
+    """Whether it is one of the two 8-bit floats that tensor cores know. An f16 holds each."""
+    return isinstance(type, ir.Float8E4M3FNType | ir.Float8E5M2Type)
+
+
+def is_loadable(type: ir.Type) -> bool:
+    return is_plain_number(type) or is_fp8(type)
+
+
 @frozen
 class Access:
-    """To plain numbers in a strided memref in global memory."""
+    """To plain numbers or fp8 in a strided memref in global memory."""
 
     memref: ir.Value
     subscripts: list[list[Term]]
@@ -43,20 +76,25 @@ class Access:
         return cls._checked(op.op.operands[number], sums)
 
     @classmethod
-    def of_op(cls, op: ir.Operation, nest: Nest) -> Access | None:
+    def of_op(cls, op: ir.Operation, within: Nest | Scope) -> Access | None:
         """For a `memref.load` or a `memref.store`."""
+        scope = Scope.of_nest(within) if isinstance(within, Nest) else within
         memref, *indices = list(op.operands)[op.name == "memref.store" :]
-        if rewrite.is_inside(memref, nest.root):
+        if rewrite.is_inside(memref, scope.root):
             return None
-        forms = Forms(lambda value: not rewrite.is_inside(value, nest.root), products=True)
-        return cls._checked(memref, [_terms_of_form(forms(index), nest) for index in indices])
+        return cls._checked(memref, [*map(scope.terms, indices)])
+
+    @classmethod
+    def of_memref(cls, memref: ir.Value) -> Access | None:
+        """With a dimension for each of its axes."""
+        return cls._checked(memref, [[Term(1, (), axis)] for axis in range(memref.type.rank)])
 
     @classmethod
     def _checked(cls, memref: ir.Value, sums: Sequence[list[Term] | None]) -> Access | None:
         type, subscripts = memref.type, [terms for terms in sums if terms is not None]
         is_strided = rewrite.describe_type(type).kind == "memref"
         fits = is_strided and rewrite.space_of(type) == "global" and len(subscripts) == len(sums)
-        return cls(memref, subscripts) if fits and is_plain_number(type.element_type) else None
+        return cls(memref, subscripts) if fits and is_loadable(type.element_type) else None
 
     @property
     def element(self) -> ir.Type:
@@ -98,14 +136,3 @@ def _terms_of_map(expression: ir.AffineExpr, loops: Sequence[int]) -> list[Term]
         return left + right
     (constant,) = right  # MLIR keeps it on the right
     return [Term(term.factor * constant.factor, (), term.dimension) for term in left]
-
-
-def _terms_of_form(form: Polynomial, nest: Nest) -> list[Term] | None:
-    variables, terms = nest.parallel + nest.reduced, []
-    for term, factor in form.terms.items():
-        own = [variables.index(atom) for atom in term if atom in variables]
-        symbols = tuple(atom for atom in term if atom not in variables)
-        if len(own) > 1 or any(rewrite.is_inside(value, nest.root) for value in symbols):
-            return None
-        terms.append(Term(factor, symbols, *own))
-    return terms

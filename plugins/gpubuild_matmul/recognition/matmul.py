@@ -14,6 +14,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 from mlir import ir
 
@@ -29,14 +30,15 @@ from gpubuild.api.kernel import (
 )
 from gpubuild.api.rewrite import Number, product
 from gpubuild_matmul.indices import coordinates
-from gpubuild_matmul.recognition.accesses import Access, is_plain_number
+from gpubuild_matmul.recognition.accesses import Access, Scope, is_fp8, is_loadable, is_plain_number
+from gpubuild_matmul.recognition.conversions import Conversion, before_casts
+from gpubuild_matmul.recognition.operands import Computation, PaddedAccess, backward_slice
 
-# Each leaves a zero a zero, so that tiles can be padded.
-_CASTS = tuple(
-    f"arith.{name}" for name in ("extf", "extsi", "extui", "sitofp", "uitofp", "truncf", "trunci")
-)
 _CHECKS = ("cf.assert", "func.call")  # once outlined, an assertion is a call
-_HARMLESS = ("arith.", "affine.apply", "math.fma", "memref.dim", "memref.load", "scf.", *_CHECKS)
+_HARMLESS = (
+    *("arith.", "affine.apply", "linalg.index", "math.fma", "memref.dim", "memref.load", "scf."),
+    *_CHECKS,
+)
 
 Point = dict[int, Number]
 
@@ -69,26 +71,11 @@ class Group:
 
 
 @frozen
-class Conversion:
-    """The casts from an element in memory to what is multiplied: names, types and attributes."""
-
-    casts: list[tuple[str, ir.Type, dict[str, ir.Attribute]]]
-
-    def apply(self, element: ir.Value, accumulator: ir.Type) -> ir.Value:
-        for name, type, attributes in self.casts:
-            element = rewrite.create(name, [element], [type], regions=0, **attributes).result
-        return rewrite.cast("extf", element, accumulator)
-
-    @property
-    def is_exact(self) -> bool:
-        """Whether it leaves the very number that is in memory."""
-        return all(name == "arith.extf" for name, _, _ in self.casts)
-
-
-@frozen
 class Operand:
-    access: Access
+    access: Access | PaddedAccess | Computation
     conversion: Conversion
+    factor: int
+    """Which of the `multiplicands` it is."""
 
 
 @frozen
@@ -106,6 +93,8 @@ class Matmul:
     """The type of the sums, as written."""
     is_checked: bool
     """Whether assertions or calls come before its loads, which tiles would move past them."""
+    splits: Number
+    """Into how many parts the host has split the depth. See `Work.role`."""
 
     @property
     def accumulator(self) -> ir.Type:
@@ -117,6 +106,44 @@ class Matmul:
     def is_half(self) -> bool:
         """Whether it is of the types that tensor cores multiply exactly."""
         return self.is_of(ir.F16Type.get()) or self.is_of(ir.BF16Type.get())
+
+    @property
+    def is_int8(self) -> bool:
+        """Whether it sums products of bytes in `i32`. Each conversion has their `signedness`."""
+        operands = self.left, self.right
+        alike = all(o.conversion.signedness and o.access.element_size == 1 for o in operands)
+        return alike and self.accumulator == ir.IntegerType.get_signless(32)
+
+    @property
+    def is_fp8(self) -> bool:
+        """Whether it sums products of fp8 in f32. The two formats may differ."""
+        operands = self.left, self.right
+        alike = all(o.conversion.is_exact and is_fp8(o.access.element) for o in operands)
+        return alike and isinstance(self.accumulator, ir.F32Type)
+
+    @property
+    def is_computed(self) -> bool:
+        return any(isinstance(operand.access, Computation) for operand in (self.left, self.right))
+
+    def as_halves(self) -> Matmul:
+        """With operands that are converted to f16 or bf16 as they are loaded, if that is exact."""
+        dimensions = range(1 + max(self.depth.dimensions, default=0))
+
+        def converted(operand: Operand, half: ir.Type) -> Operand:
+            access = operand.access
+            casts = operand.conversion.to_half(access.element, half)
+            if casts is None or not casts.casts or isinstance(access, PaddedAccess):
+                return operand
+            if isinstance(access, Computation):
+                casts = Conversion(access.casts.casts + casts.casts)
+            computation = Computation(half, frozenset(filter(access.uses, dimensions)), casts)
+            return Operand(computation, Conversion([]), operand.factor)
+
+        for half in () if self.is_half else (ir.F16Type.get(), ir.BF16Type.get()):
+            left, right = converted(self.left, half), converted(self.right, half)
+            if (new := replace(self, left=left, right=right)).is_half:
+                return new
+        return self
 
     def is_of(self, element: ir.Type) -> bool:
         operands = self.left, self.right
@@ -130,12 +157,14 @@ class _Reduction:
 
     body: ir.Operation
     """Its block has the accumulator as its last argument, and yields the next value."""
+    scope: Scope
     is_element: Callable[[ir.Value], bool]
     """Whether a value of the body is an element that is read from memory."""
     access_of: Callable[[ir.Value], Access | None]
+    source_of: Callable[[ir.Value], tuple[ir.Value, set[int]]]
+    """An element's memref, and the dimensions in its map, if it has one."""
     output: Access | None
-    is_checked: Callable[[list[ir.Value]], bool]
-    """Given the two elements."""
+    is_checked: Callable[[], bool]
 
 
 def read_matmul(op: ir.Operation, work: Work) -> Matmul | str | None:
@@ -146,7 +175,10 @@ def read_matmul(op: ir.Operation, work: Work) -> Matmul | str | None:
     *ops, end = rewrite.body_ops(reduction.body)
     accumulator = rewrite.body_arguments(reduction.body)[-1]
     multiplied = multiplicands(accumulator, end.operands[0])
-    if multiplied is None or not all(reduction.is_element(element) for element, _ in multiplied):
+    if multiplied is None:
+        return None
+    derived = [_derived(reduction, element) for element, _ in multiplied]
+    if not all(d or reduction.is_element(e) for d, (e, _) in zip(derived, multiplied, strict=True)):
         return None
     if not all(inner.name.startswith(_HARMLESS) for op in ops for inner in rewrite.find(op)):
         return None
@@ -155,12 +187,15 @@ def read_matmul(op: ir.Operation, work: Work) -> Matmul | str | None:
     if work.is_ordered:
         return 'reduction-order is "written"'
     operands = []
-    for element, conversion in multiplied:
-        if not is_plain_number(element.type):
+    for factor, ((element, conversion), known) in enumerate(zip(multiplied, derived, strict=True)):
+        if isinstance(known, Computation) and not is_loadable(element.type):
+            known = replace(known, element=accumulator.type, casts=conversion)
+            conversion = Conversion([])
+        elif not is_loadable(element.type):
             return f"an operand is of {element.type}"
-        if (access := reduction.access_of(element)) is None:
+        if (access := known or reduction.access_of(element)) is None:
             return "an operand's subscripts are not linear"
-        operands.append(Operand(access, conversion))
+        operands.append(Operand(access, conversion, factor))
     left, right = operands
 
     def group(dimensions: list[int]) -> Group:
@@ -178,8 +213,35 @@ def read_matmul(op: ir.Operation, work: Work) -> Matmul | str | None:
     batch = [n for n in parallel if n not in own]
     depth = [n for n in range(len(work.extents), len(sizes)) if n not in units]
     groups = group(batch), group(rows), group(columns), group(depth)
-    is_checked = reduction.is_checked([element for element, _ in multiplied])
-    return Matmul(left, right, *groups, units, accumulator.type, is_checked)
+    is_checked = reduction.is_checked()
+    matmul = Matmul(left, right, *groups, units, accumulator.type, is_checked, work.splits)
+    spare = [n for n in units if n < len(work.extents)]
+    if spare and not rows and matmul.is_computed and matmul.as_halves().is_half:
+        # Even for one row, tiles are what reads packed weights in whole vectors.
+        return replace(matmul, rows=group(spare[-1:]))
+    return matmul
+
+
+def _derived(reduction: _Reduction, value: ir.Value) -> PaddedAccess | Computation | None:
+    """If a factor is a padded element, or is computed from integers or fp8 in memory."""
+    scope = reduction.scope
+    if reduction.is_element(value):
+        return None
+    if (padded := PaddedAccess.of(value, scope)) is not None:
+        return padded if value.owner.operation.parent == reduction.body else None
+    dimensions, is_quantized = set(), False
+    for each in backward_slice(value, scope) or ():
+        if each in scope.variables:
+            dimensions.add(scope.variables[each])
+        elif reduction.is_element(each):
+            memref, used = reduction.source_of(each)
+            if rewrite.is_inside(memref, scope.root) or Access.of_memref(memref) is None:
+                return None
+            dimensions |= used
+            is_quantized |= isinstance(each.type, ir.IntegerType) or is_fp8(each.type)
+        elif (op := rewrite.defining_op(each)) is not None and op.name == "memref.load":
+            return None
+    return Computation(value.type, frozenset(dimensions), Conversion([])) if is_quantized else None
 
 
 def multiplicands(
@@ -195,14 +257,7 @@ def multiplicands(
         values = list(times.operands)
     elif step.name != "math.fma" or step.operands[2] != accumulator:
         return None
-    found = []
-    for value in values:
-        casts = []
-        while (op := rewrite.defining_op(value, *_CASTS)) is not None:
-            casts.append((op.name, value.type, {key: op.attributes[key] for key in op.attributes}))
-            value = op.operands[0]
-        found.append((value, Conversion(casts[::-1])))
-    return found
+    return [*map(before_casts, values)]
 
 
 def _of_structured(op: ir.Operation) -> _Reduction | None:
@@ -214,13 +269,46 @@ def _of_structured(op: ir.Operation) -> _Reduction | None:
     writer, its_loops = (
         (fused.epilogue, fused.loops_of(fused.epilogue)) if fused else (matmul, loops)
     )
+    indices = rewrite.find(matmul.op, "linalg.index")
+    scope = Scope(matmul.op, {i.result: loops.index(i.attributes["dim"].value) for i in indices})
+
+    def is_element(value: ir.Value) -> bool:
+        if value in elements:
+            return rewrite.is_memref(matmul.op.operands[elements.index(value)].type)
+        return _is_load_in(matmul.op, value)
+
+    def access_of(value: ir.Value) -> Access | None:
+        if value in elements:
+            return Access.of_operand(matmul, elements.index(value), loops)
+        return Access.of_op(value.owner.operation, scope)
+
+    def source_of(value: ir.Value) -> tuple[ir.Value, set[int]]:
+        if value not in elements:
+            return value.owner.operands[0], set()
+        results = matmul.maps[number := elements.index(value)].results
+        return matmul.op.operands[number], {loops.index(n) for e in results for n in _loops_in(e)}
+
     return _Reduction(
         matmul.op,
-        lambda v: v in elements and rewrite.is_memref(matmul.op.operands[elements.index(v)].type),
-        lambda v: Access.of_operand(matmul, elements.index(v), loops),
+        scope,
+        is_element,
+        access_of,
+        source_of,
         Access.of_operand(writer, len(writer.op.operands) - 1, its_loops),
-        lambda _: bool(rewrite.find(matmul.op, *_CHECKS)),
+        lambda: bool(rewrite.find(matmul.op, *_CHECKS)),
     )
+
+
+def _loops_in(expression: ir.AffineExpr) -> set[int]:
+    expression = expression.maybe_downcast()
+    if isinstance(expression, ir.AffineBinaryExpr):
+        return _loops_in(expression.lhs) | _loops_in(expression.rhs)
+    return {expression.position} if isinstance(expression, ir.AffineDimExpr) else set()
+
+
+def _is_load_in(body: ir.Operation, value: ir.Value) -> bool:
+    load = rewrite.defining_op(value, "memref.load")
+    return load is not None and load.parent == body
 
 
 def _of_nest(nest: Nest) -> _Reduction | None:
@@ -228,14 +316,11 @@ def _of_nest(nest: Nest) -> _Reduction | None:
     if not loops or len(loops[0].results) != 1:
         return None
 
-    def is_element(value: ir.Value) -> bool:
-        load = rewrite.defining_op(value, "memref.load")
-        return load is not None and load.parent == loops[-1]
-
-    def is_checked(elements: list[ir.Value]) -> bool:
+    def is_checked() -> bool:
         """The check of a gathered initial value does not count, if no operand is gathered."""
         is_data = Provenance().comes_from_data
-        gathers = any(is_data(index) for element in elements for index in element.owner.operands)
+        loads = rewrite.find(loops[-1], "memref.load")
+        gathers = any(is_data(index) for load in loads for index in load.operands)
         return any(
             rewrite.find(op, *_CHECKS)
             for op in ops[: ops.index(loops[0]) + 1]
@@ -245,8 +330,10 @@ def _of_nest(nest: Nest) -> _Reduction | None:
     stores = (Access.of_op(op, nest) for op in reversed(ops) if op.name == "memref.store")
     return _Reduction(
         loops[-1],
-        is_element,
+        Scope.of_nest(nest),
+        lambda value: _is_load_in(loops[-1], value),
         lambda value: Access.of_op(value.owner.operation, nest),
+        lambda value: (value.owner.operands[0], set()),
         next(filter(None, stores), None),
         is_checked,
     )

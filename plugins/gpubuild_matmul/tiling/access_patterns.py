@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from mlir import ir
 
-from gpubuild.api.rewrite import Flag, Number, all_of, any_of
+from gpubuild.api.rewrite import Flag, Number, all_of
 from gpubuild_matmul.indices import coordinates, word_of
 from gpubuild_matmul.recognition.matmul import Group
 from gpubuild_matmul.tiling.memory import FlatAccess
@@ -30,6 +30,12 @@ class AccessPattern:
         pairs = zip(coordinates(position, self._extents), self._strides, strict=True)
         return sum((index * stride for index, stride in pairs), Number(0))
 
+    def offset_from(self, start: Number, step: Number) -> Number:
+        """That of `start + step`, in a form that leaves a loop over `start` one addition."""
+        if len(self._strides) == 1:
+            return self.offset(start) + self.offset(step)
+        return self.offset(start + step)
+
     def remainder(self, start: Number) -> ir.Value | None:
         """How much of a tile from `start` on is in the group, as an `i32`. None if all is."""
         if self._group.is_multiple_of(self._tile):
@@ -41,12 +47,10 @@ class AccessPattern:
         is_whole = len(self._extents) == 1 or self._extents[-1].is_multiple_of(width)
         return all_of([self._strides[-1].equals(1), is_whole])
 
-    def keeps_alignment(self, width: int) -> Flag:
-        """Whether moving on by a tile moves by a multiple of `width`."""
-        if len(self._strides) == 1:
-            return True
-        last = any_of(n.is_multiple_of(width) for n in (self._strides[-1], self._extents[-1]))
-        return all_of([last, *(stride.is_multiple_of(width) for stride in self._strides[:-1])])
+    def keeps_alignment(self, width: int, is_inner: bool) -> Flag:
+        """Whether each step moves by a multiple of `width`; each `width` steps, if `is_inner`."""
+        strides = self._strides[: -1 if is_inner else None]
+        return all_of(stride.is_multiple_of(width) for stride in strides)
 
     def ends_with_vector(self, width: int) -> Flag:
         return self._group.is_multiple_of(width) or self._size.is_multiple_of(width)

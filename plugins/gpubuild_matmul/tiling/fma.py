@@ -7,10 +7,10 @@ from mlir import ir
 from gpubuild.api import rewrite
 from gpubuild.api.rewrite import Number
 from gpubuild_matmul.configuration.choice import WARP, WIDEST_ACCESS, Tiling
-from gpubuild_matmul.tiling.copies import Tile
 from gpubuild_matmul.tiling.epilogue import Fragment
-from gpubuild_matmul.tiling.loop_hints import UNROLLED, hinted_loop
+from gpubuild_matmul.tiling.loop_hints import COLD, UNROLLED, hinted_loop
 from gpubuild_matmul.tiling.memory import elements_of, load_vector
+from gpubuild_matmul.tiling.tiles import Tile
 
 _QUARTER = 8  # the lanes whose 16-byte reads shared memory serves together
 
@@ -78,7 +78,7 @@ class Fma:
             self._rows.count * self._columns.count
         )
 
-    def multiply(self, accumulators: list[ir.Value]) -> list[ir.Value]:
+    def multiply(self, accumulators: list[ir.Value], is_cold: bool) -> list[ir.Value]:
         def iteration(start: ir.Value, accumulators: list[ir.Value]) -> list[ir.Value]:
             sides = self._rows, self._columns
             lefts, rights = (
@@ -93,6 +93,8 @@ class Fma:
             return accumulators
 
         bounds = 0, self._tiling.depth, self._run
+        if is_cold:
+            return hinted_loop(COLD, bounds, accumulators, iteration)
         # Only one block of this size fits a multiprocessor, so each warp must read ahead.
         if self._tiling.unrolls and len(accumulators) == 64 and self._tiling.depth <= 16:
             return hinted_loop(UNROLLED, bounds, accumulators, iteration)

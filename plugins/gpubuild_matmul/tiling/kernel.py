@@ -2,23 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from mlir import ir
 
 from gpubuild.api import Limits, Shape, rewrite
-from gpubuild.api.kernel import PIPELINE_STAGES, SWIZZLE, DerivedKernel, gpu_index
-from gpubuild.api.rewrite import Number
+from gpubuild.api.kernel import PIPELINE_STAGES, SWIZZLE, DerivedKernel, Nest, gpu_index
+from gpubuild.api.rewrite import Flag, Index, Number
 from gpubuild_matmul.configuration.choice import Tiling
-from gpubuild_matmul.recognition.matmul import Group, Matmul, Operand
-from gpubuild_matmul.tiling.copies import TOKEN, Tile, TileCopy
-from gpubuild_matmul.tiling.epilogue import Epilogue
+from gpubuild_matmul.recognition.matmul import Group, Matmul, Operand, Point
+from gpubuild_matmul.recognition.operands import Computation, PaddedAccess
+from gpubuild_matmul.tiling.copies import TOKEN, TileCopy
+from gpubuild_matmul.tiling.dequantization import ComputedCopy, ScalarCode
+from gpubuild_matmul.tiling.epilogue import Epilogue, Fragment
 from gpubuild_matmul.tiling.fma import Fma
 from gpubuild_matmul.tiling.loop_hints import COLD, hinted_loop
 from gpubuild_matmul.tiling.memory import FlatAccess
 from gpubuild_matmul.tiling.mma import Mma
+from gpubuild_matmul.tiling.tiles import Tile
 
 _BAND = 8  # rows of tiles that blocks go down together, so that they share operands in L2
+
+_Bounds = tuple[Index, Index, Index]
+_Copy = TileCopy | ComputedCopy
 
 
 def emit_tiled(
@@ -26,18 +33,19 @@ def emit_tiled(
 ) -> Shape:
     """Emit the kernel's work, and return how it is launched."""
     nest = kernel.lower()  # for the scalar code of its initializer and its epilogue
-    sides = (matmul.columns, tiling.columns), (matmul.rows, tiling.rows), (matmul.batch, 1)
+    matmul = matmul.as_halves() if tiling.uses_mma else matmul
+    sizes = matmul.columns.extents, matmul.rows.extents, [*matmul.batch.extents, matmul.splits]
     mosts = [min(limit.grid[n] for limit in limits) for n in range(3)]
     mosts[0] = min(mosts[0], *(limit.span // tiling.threads for limit in limits))
-    x, y, z = (kernel.axis(g.extents, n, most) for (g, n), most in zip(sides, mosts, strict=True))
+    x, y, z = map(kernel.axis, sizes, (tiling.columns, tiling.rows, 1), mosts)
     with rewrite.before(nest.root):
-        block = _Block(kernel, matmul, tiling, Epilogue(nest, matmul, tiling))
+        block = _Block(kernel, matmul, tiling, nest)
         # Only the number of blocks matters: they count off, and each takes the tile of its number.
         first, blocks = Number(0), Number(1)
         for name in "xyz":
             first += gpu_index("block_id", name) * blocks
             blocks *= gpu_index("grid_dim", name)
-        if all(kernel.covers(a, g.extents) for a, (g, _) in zip((x, y, z), sides, strict=True)):
+        if all(map(kernel.covers, (x, y, z), sizes)):
             block.compute(first)
         else:
             bounds = first.folded, block.count().folded, blocks.folded
@@ -49,63 +57,109 @@ def emit_tiled(
 class _Block:
     """What a block does for one tile of the output. It is made before any loop over those."""
 
-    def __init__(
-        self, kernel: DerivedKernel, matmul: Matmul, tiling: Tiling, epilogue: Epilogue
-    ) -> None:
-        def tile(operand: Operand, side: Group, length: int) -> Tile:
-            access = operand.access
-            k_major = access.stride(matmul.depth.dimensions[-1]) < access.stride(
-                side.dimensions[-1]
-            )
+    def __init__(self, kernel: DerivedKernel, matmul: Matmul, tiling: Tiling, nest: Nest) -> None:
+        def tile(operand: Operand, side: Group, length: int) -> tuple[Tile, Callable[..., _Copy]]:
+            access, depth = operand.access, matmul.depth
+            copy: Callable[..., _Copy]
+            if isinstance(access, Computation):
+                code = ScalarCode(nest, access, operand.factor)
+                k_major, copy = code.is_k_major(side, depth), partial(ComputedCopy, code)
+            else:
+                guards = access.guards if isinstance(access, PaddedAccess) else []
+                access = access.inside if isinstance(access, PaddedAccess) else access
+                k_major = access.stride(depth.dimensions[-1]) < access.stride(side.dimensions[-1])
+                copy = partial(TileCopy, FlatAccess(access, dimensions), guards)
             shape = [length, tiling.depth] if k_major else [tiling.depth, length]
             buffer = kernel.add_shared_buffer(shape, access.element)
-            return Tile(operand, FlatAccess(access, dimensions), side, length, k_major, buffer)
+            made = Tile(operand, side, length, k_major, buffer)
+            return made, partial(copy, made, depth, tiling, self._thread)
 
         dimensions = len(kernel.work.extents) + len(kernel.work.lengths)
-        self._matmul, self._tiling, self._epilogue = matmul, tiling, epilogue
-        self._thread = gpu_index("thread_id", "x")
-        self._left = tile(matmul.left, matmul.rows, tiling.rows)
-        self._right = tile(matmul.right, matmul.columns, tiling.columns)
+        self._matmul, self._tiling, self._work = matmul, tiling, kernel.work
+        self._epilogue, self._thread = Epilogue(nest, matmul, tiling), gpu_index("thread_id", "x")
+        left, self._copy_left = tile(matmul.left, matmul.rows, tiling.rows)
+        right, self._copy_right = tile(matmul.right, matmul.columns, tiling.columns)
         kind = Mma if tiling.uses_mma else Fma
-        self._unit = kind(tiling, self._left, self._right, matmul.accumulator, self._thread)
+        self._unit = kind(tiling, left, right, matmul.accumulator, self._thread)
         self._down = matmul.rows.size().ceil_div(tiling.rows)
         self._across = matmul.columns.size().ceil_div(tiling.columns)
+        self._tiles = matmul.batch.size() * self._down * self._across
 
     def count(self) -> Number:
-        """The tiles of the output."""
-        return self._matmul.batch.size() * self._down * self._across
+        """The tiles of the output, once for each split."""
+        return self._tiles * self._matmul.splits
 
     def compute(self, number: Number) -> list[ir.Value]:
         """Emit the main loop and the epilogue for the tile with this number."""
         matmul, tiling, unit = self._matmul, self._tiling, self._unit
-        batch = {}
+        batch, split, first, end = {}, Number(0), Number(0), matmul.depth.size()
+        if matmul.splits.known != 1:
+            split, number = number // self._tiles, number % self._tiles
+            share = end.ceil_div(tiling.depth).ceil_div(matmul.splits) * tiling.depth
+            first = split * share
+            end = end.at_most(first + share)
         if matmul.batch.dimensions:
             batch = matmul.batch.at(number // (self._down * self._across))
             number %= self._down * self._across
         row, column = self._origin(number)
         copies = [
-            TileCopy(self._left, matmul.depth, tiling, self._thread, batch, row, unit.row_at),
-            TileCopy(
-                self._right, matmul.depth, tiling, self._thread, batch, column, unit.column_at
-            ),
+            self._copy_left(batch, row, unit.row_at),
+            self._copy_right(batch, column, unit.column_at),
         ]
+        fragment = unit.fragment(self._accumulate(copies, (first.folded, end.folded, tiling.depth)))
 
-        def iteration(start: ir.Value, accumulators: list[ir.Value]) -> list[ir.Value]:
-            if sum(copy.emit(Number(start)) for copy in copies):
-                group = rewrite.create(
-                    "nvgpu.device_async_create_group", (), [ir.Type.parse(TOKEN)]
-                )
-                rewrite.create("nvgpu.device_async_wait", [group.result])
-            rewrite.create("gpu.barrier")
-            accumulators = unit.multiply(accumulators)
-            rewrite.create("gpu.barrier")
+        def finish() -> list[ir.Value]:
+            self._epilogue.emit(fragment, batch, (row, column))
+            return []
+
+        keep = partial(self._keep_part, fragment, split, batch, (row, column))
+        is_whole = self._work.variant != "split" and matmul.splits.equals(1)
+        return rewrite.branch(is_whole, [], finish, keep)
+
+    def _keep_part(
+        self, fragment: Fragment, split: Number, batch: Point, origin: tuple[Number, Number]
+    ) -> list[ir.Value]:
+        """Store the sums as they are, for the kernel that adds up the splits."""
+        work, zero = self._work, rewrite.constant(0, self._matmul.accumulator)
+        with Nest.create(work.extents) as nest:
+            (total,) = Nest.reduce(work.lengths, [zero], lambda _, carried: carried)
+            place = split
+            for index, extent in zip(nest.parallel, work.extents, strict=True):
+                place = place * extent + index
+            rewrite.store(total, work.scratch[0], [place.folded])
+        Epilogue(nest, self._matmul, self._tiling).emit(fragment, batch, origin)
+        nest.root.erase()
+        return []
+
+    def _accumulate(self, copies: list[_Copy], bounds: _Bounds) -> list[ir.Value]:
+        """Operands that are not aligned get a loop of their own, to keep the other one short."""
+        flags, zeros = [copy.is_direct for copy in copies], self._unit.zeros()
+
+        def loop(are_direct: Sequence[Flag], is_cold: bool = False) -> list[ir.Value]:
+            def iteration(start: ir.Value, accumulators: list[ir.Value]) -> list[ir.Value]:
+                pairs = zip(copies, are_direct, strict=True)
+                if sum(copy.emit(Number(start), is_direct) for copy, is_direct in pairs):
+                    token = ir.Type.parse(TOKEN)
+                    group = rewrite.create("nvgpu.device_async_create_group", (), [token])
+                    rewrite.create("nvgpu.device_async_wait", [group.result])
+                rewrite.create("gpu.barrier")
+                accumulators = self._unit.multiply(accumulators, is_cold)
+                rewrite.create("gpu.barrier")
+                return accumulators
+
+            if is_cold:  # A gather waits for its loads, so that stages would gain it little.
+                return hinted_loop(COLD, bounds, zeros, iteration)
+            accumulators = rewrite.loop(bounds, zeros, iteration)
+            PIPELINE_STAGES.put(accumulators[0].owner.operation, self._tiling.stages)
             return accumulators
 
-        bounds = 0, matmul.depth.size().folded, tiling.depth
-        accumulators = rewrite.loop(bounds, unit.zeros(), iteration)
-        PIPELINE_STAGES.put(accumulators[0].owner.operation, tiling.stages)
-        self._epilogue.emit(unit.fragment(accumulators), batch, (row, column))
-        return []
+        has_two_loops = self._tiling.is_async or self._matmul.is_computed
+        if not has_two_loops or (is_direct := rewrite.all_of(flags)) is False:
+            return loop(flags)
+        types = [zero.type for zero in zeros]
+        return rewrite.branch(
+            is_direct, types, lambda: loop([True, True]), lambda: loop(flags, True)
+        )
 
     def _origin(self, number: Number) -> tuple[Number, Number]:
         """The first row and column of a matrix's tile with this number."""

@@ -13,6 +13,8 @@ COLD = "unroll = <disable = true>, licm = <disable = true>"
 """For one that seldom repeats. What LLVM hoisted would take the accumulators' registers."""
 UNROLLED = "unroll = <full = true>"
 """For one that is a loop only to keep the IR small on its way there."""
+BY_FOUR = "unroll = <count = 4 : i32>"
+"""For one that waits for a load in each iteration, and is too long to unroll."""
 
 
 def hinted_loop(

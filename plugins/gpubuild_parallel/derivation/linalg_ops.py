@@ -118,6 +118,8 @@ class LinalgLauncher:
     def _plan(self, structured: StructuredOp, nest: Nest) -> list[Work]:
         """From loops that do what a reducing op does. They are erased, and the op is launched."""
         inputs = sum(map(structured.is_read, range(structured.inputs)))
+        if FUSED_MATMUL.is_on(structured.op):  # A padded operand is loaded in its body.
+            inputs += len(rewrite.find(structured.op, "memref.load"))
         # Nothing says that what its body writes is safe along a reduced dimension.
         may_reorder = self._effects.is_repeatable(nest.loops[0])
         works = self._launcher.plan_reduction(nest, inputs, may_reorder)

@@ -65,7 +65,7 @@ class Reducer:
         shape = [self._splits, *self._extents, self._group_size]
         split, *at, lane = coordinates(thread, shape, self.threads.below(SMALL))
         is_busy, reduction = thread.below(self.threads), self._reduction
-        output = linearized(at, self._extents)
+        output = linearized([at[self._order.index(n)] for n in range(len(at))], self._work.extents)
 
         def gather() -> Values:
             if self._work.role == "total":

@@ -27,8 +27,8 @@ _LONG = 256  # elements, below which a second launch costs more than it saves
 def choose_strategy(nest: Nest, reduction: Reduction, has_reuse: bool) -> list[Work]:
     """Emit the choice, and return the launches. The second is only for more than one split.
 
-    An op `has_reuse` if outputs share their inputs, as in a matmul. It is never split, so
-    that one kernel holds it for a schedule that tiles.
+    An op `has_reuse` if outputs share their inputs, as in a matmul. It is not split here:
+    a schedule that tiles knows better when to.
     """
     whole = Work(nest.extents, nest.lengths)
     outputs, length = product(whole.extents), product(whole.lengths)

@@ -6,6 +6,8 @@ broadcasts read with `tensor.extract`.
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from mlir import ir
 
 from gpubuild.api import rewrite
@@ -17,9 +19,12 @@ _MOST_OPS = 12
 _CHEAP = ("arith.", "linalg.", "tensor.extract")
 
 
-def fuse_into_gathers(function: ir.Operation) -> None:
+def fuse_into_gathers(
+    function: ir.Operation, is_kept: Callable[[ir.Operation], bool] | None
+) -> None:
+    """But not into the ops that `is_kept` holds for."""
     for generic in reversed(rewrite.find(function, "linalg.generic")):
-        if (read := _only_read(generic)) is not None:
+        if (read := _only_read(generic, is_kept)) is not None:
             tensor, *at = read.operands
             views = views_of(tensor)
             with rewrite.before(read):
@@ -44,7 +49,9 @@ def _check_bounds(generic: ir.Operation, tensor: ir.Value, at: list[ir.Value]) -
     rewrite.require(rewrite.all_of(inside), f"tensor.extract is out of bounds of {tensor.type}")
 
 
-def _only_read(generic: ir.Operation) -> ir.Operation | None:
+def _only_read(
+    generic: ir.Operation, is_kept: Callable[[ir.Operation], bool] | None
+) -> ir.Operation | None:
     """The `tensor.extract` that is the one use of a cheap op, in an elementwise op beside it."""
     if len(generic.results) != 1 or not is_elementwise(generic):
         return None
@@ -58,7 +65,7 @@ def _only_read(generic: ir.Operation) -> ir.Operation | None:
             around = rewrite.ancestors(users[0])
             reader = next(op for op in around if op.name != "scf.if")
             is_beside = reader.name == "linalg.generic" and reader.block == generic.block
-            is_plain = is_beside and is_elementwise(reader)
+            is_plain = is_beside and is_elementwise(reader) and not (is_kept and is_kept(reader))
             return users[0] if is_plain and under_views(value) == generic.result else None
         if not users[0].name.startswith("tensor."):
             break

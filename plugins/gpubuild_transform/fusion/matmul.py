@@ -40,7 +40,7 @@ def fuse_prologues(function: ir.Operation) -> None:
 
     It comes before other fusion, which would bury an extension in the op that makes its input.
     """
-    for op in filter(_can_fuse, rewrite.find(function)):
+    for op in filter(can_fuse, rewrite.find(function)):
         if any(is_rearranged(v) or is_extended(v) for v in map(under_views, op.operands[:-1])):
             output_map = rewrite.indexing_maps(op)[-1]
             loops = [[Digit(ir.AffineDimExpr.get(n))] for n in range(output_map.n_dims)]
@@ -52,13 +52,13 @@ def fuse_prologues(function: ir.Operation) -> None:
 
 def fuse_epilogues(function: ir.Operation) -> None:
     """Give each matmul its fill or bias, and an elementwise op that is its only user."""
-    for op in [*filter(_can_fuse, rewrite.find(function))]:
+    for op in [*filter(can_fuse, rewrite.find(function))]:
         inlines_init, user = _is_cheap_init(under_views(op.operands[-1])), _epilogue_of(op)
         if (user is None or not _fuse(op, *user, inlines_init)) and inlines_init:
             _fuse(op, _add_copy(op), 0, inlines_init)
 
 
-def _can_fuse(op: ir.Operation) -> bool:
+def can_fuse(op: ir.Operation) -> bool:
     if not op.name.startswith("linalg.") or len(op.results) != 1 or not len(op.regions):
         return False
     if FUSED_MATMUL.is_on(op):
@@ -144,7 +144,7 @@ def _fuse(matmul: ir.Operation, epilogue: ir.Operation, number: int, inlines_ini
         sums = _emit_matmul(matmul, reads, first, output_map)
         epilogue = _read_accumulator(epilogue, number, sums, matmul.operands[-1])
     for op in (first.owner.operation, epilogue):
-        FUSED_MATMUL.put(op, _name_of(matmul))
+        FUSED_MATMUL.put(op, name_of(matmul))
     for dead in (*views, matmul):
         dead.erase()
     return True
@@ -174,7 +174,7 @@ def _emit_matmul(
     maps = [*(ir.AffineMap.get(count, 0, read.expressions) for read in reads), output_map]
     reduced = set(range(count)) - {result.position for result in output_map.results}
     new = rewrite.create_generic([read.operand() for read in reads], [output], maps, reduced)
-    FUSED_MATMUL.put(new, _name_of(old))
+    FUSED_MATMUL.put(new, name_of(old))
     with ir.InsertionPoint(body := rewrite.add_body(new)):
         *elements, accumulator = body.arguments
         values = [read.extend(element) for read, element in zip(reads, elements, strict=True)]
@@ -244,5 +244,5 @@ def _unshared(output: ir.Value) -> ir.Value:
     return output if empty is None else rewrite.copy_here([empty], {})[0].result
 
 
-def _name_of(matmul: ir.Operation) -> str:
+def name_of(matmul: ir.Operation) -> str:
     return FUSED_MATMUL.get(matmul) or matmul.name.removeprefix("linalg.")

@@ -61,7 +61,7 @@ def _fuse_in(function: ir.Operation) -> None:
         ops = rewrite.find(function)
     has_matmuls = any(rewrite.is_linalg_on_tensors(op) and is_contraction(op) for op in ops)
     if has_matmuls := has_matmuls and can_move_reads(function, ops):
-        from gpubuild_transform.fusion import matmul
+        from gpubuild_transform.fusion import matmul, operand_producers
 
         matmul.fuse_prologues(function)
         rewrite.run_passes(function, _RESOLVE_SHAPES, "canonicalize")
@@ -81,10 +81,11 @@ def _fuse_in(function: ir.Operation) -> None:
         from gpubuild_transform.fusion.gathers import fuse_into_gathers
 
         rewrite.run_passes(function, _RESOLVE_SHAPES, "canonicalize")
-        fuse_into_gathers(function)
+        fuse_into_gathers(function, operand_producers.pads_matmul if has_matmuls else None)
     if has_matmuls:
         rewrite.run_passes(function, _RESOLVE_SHAPES, "canonicalize")
         matmul.fuse_epilogues(function)
+        operand_producers.fuse_operand_producers(function)
         rewrite.run_passes(function, _RESOLVE_SHAPES, "canonicalize")
 
 

@@ -197,8 +197,8 @@ def reshaped(data, shape):
     return data.reshape(shape)
 
 
-def collapse(b, source):
-    groups, type = groups_of(b, source.rank), source.type
+def collapse(b, source, groups=None):
+    groups, type = groups or groups_of(b, source.rank), source.type
     need(len(groups) < source.rank and type.strides is None)
 
     def joined(sizes):

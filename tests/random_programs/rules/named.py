@@ -7,7 +7,7 @@ import numpy as np
 
 from ..builder import need
 from ..memory import contents
-from ..values import PRECISION, defined, fit, listed, require
+from ..values import PRECISION, defined, fit, listed, require, typed
 from .arrays import (
     any_kind,
     array,
@@ -22,6 +22,7 @@ from .arrays import (
 from .generics import map_or_reduce
 from .registry import rule
 from .scalars import arith_name, combiner, convert, meaning, pointwise, summable
+from .tensors import pad
 
 CONTRACTIONS = {
     "matmul": "mk,kn->mn",
@@ -106,6 +107,69 @@ def layer(b):
     for change in b.rng.choices((expand, expand, collapse, transpose), k=b.between(0, 2)):
         made = change(b, made)
     map_or_reduce(b, made)
+
+
+@rule(0.7)
+def quantized_layer(b):
+    """A matmul whose weights are signed nibbles, two to a byte along either axis, with scales."""
+    m, n, k = b.choice((1, 5, 17)), b.choice((8, 18, 32)), b.choice((8, 34, 64))
+    element, along = b.choice(("f16", "f16", "bf16", "f32")), b.between(0, 1)
+    halved = [size // 2 if axis == along else size for axis, size in enumerate((k, n))]
+    packed, scales = array(b, "tensor", "i8", halved), array(b, "tensor", element, [halved[1]])
+    shape = [*halved[: along + 1], 2, *halved[along + 1 :]]
+    dims = [*b.dims(halved[: along + 1]), 2, *b.dims(halved[along + 1 :])]
+    out = uninitialized(b, "tensor", element, shape, dims)
+    loops = ("k, j, n", "k, n, j")[along]
+    maps = listed(f"affine_map<({loops}) -> ({used})>" for used in ("k, n", "n", loops))
+    text = f"""linalg.generic {{indexing_maps = [{maps}],
+        iterator_types = ["parallel", "parallel", "parallel"]}}
+        ins({typed([packed, scales])}) outs({typed([out])}) {{
+      ^bb0(%byte: i8, %scale: {element}, %old: {element}):
+        %four = arith.constant 4 : i8
+        %j = linalg.index {along + 1} : index
+        %half = arith.index_cast %j : index to i8
+        %shift = arith.muli %half, %four : i8
+        %raised = arith.shli %byte, %shift : i8
+        %nibble = arith.shrsi %raised, %four : i8
+        %level = arith.sitofp %nibble : i8 to {element}
+        %weight = arith.mulf %level, %scale : {element}
+        linalg.yield %weight : {element}
+      }} -> {out.type}"""
+
+    def unpack(v):
+        bytes, factors = values(v, packed, scales)
+        nibbles = [bytes >> 4, (bytes + 8) % 16 - 8]
+        weights = np.stack([level * factors for level in nibbles], along + 1)
+        require(weights.shape == v[out].shape)
+        return pointwise(lambda number: fit(number, element), weights)
+
+    groups = [[0, 1], [2]] if along == 0 else [[0], [1, 2]]
+    y = collapse(b, b.op(text, unpack, out.type, shape), groups)
+    x, start = array(b, "tensor", element, [m, k]), destination(b, "tensor", "f32", [m, n], True)
+
+    def compute(v):
+        return contracted("mk,kn->mn", *values(v, x, y, start), "f32")
+
+    made = update(b, "matmul", [x, y], start, compute)
+    if b.chance(0.3):
+        map_or_reduce(b, made)
+
+
+@rule(0.5)
+def deep_matmul(b):
+    """Its sums are long enough to be split, for which its operands are larger than others."""
+    m, n, k = b.choice((2, 16, 17)), b.choice((16, 33)), b.choice((2048, 2101))
+    narrow = b.choice(("i8", "f16", "i32"))
+    element = WIDER.get(narrow, narrow)
+    x, y = b.tensor_leaf(narrow, (m, k)), b.tensor_leaf(narrow, (k, n))
+    out = destination(b, "tensor", element, [m, n], read=True)
+
+    def compute(v):
+        return contracted("mk,kn->mn", *values(v, x, y, out), element)
+
+    made = update(b, "matmul", [x, y], out, compute)
+    if b.chance(0.5):
+        map_or_reduce(b, made)
 
 
 @rule()
@@ -223,7 +287,13 @@ def window_op(b):
     shape, window = [b.between(1, 5) for _ in "hw"], [b.between(1, 3) for _ in "hw"]
     stride, dilation = b.between(1, 2), b.between(1, 2)
     image = [(n - 1) * stride + (k - 1) * dilation + 1 for n, k in zip(shape, window, strict=True)]
-    x = array(b, any_kind(b), None, [batch, *image, channels])
+    if b.chance(0.4):
+        low, high = ([0, *(b.between(0, size // 2) for size in image), 0] for _ in "lh")
+        inner = np.subtract([batch, *image, channels], np.add(low, high)).tolist()
+        source = array(b, "tensor", None, inner)
+        x = pad(b, source, b.constant(0, source.element), [low, high])
+    else:
+        x = array(b, any_kind(b), None, [batch, *image, channels])
     name, formula, weights, depth = b.choice(
         [
             ("conv_2d_nhwc_hwcf", "nhwijc,ijcf->nhwf", [*window, channels, filters], filters),

@@ -81,10 +81,10 @@ def resize(b):
 
 
 @rule()
-def pad(b):
-    source = tensor(b)
-    x, widths = scalar(b, source.element), (0, 0, 1, 2)
-    amounts = [[b.choice(widths) for _ in need(source.shape)] for _ in range(2)]
+def pad(b, source=None, x=None, amounts=None):
+    source = source or tensor(b)
+    x, widths = x or scalar(b, source.element), (0, 0, 1, 2)
+    amounts = amounts or [[b.choice(widths) for _ in need(source.shape)] for _ in range(2)]
     low, high = ([b.mixed(n) for n in side] for side in amounts)
     parts = zip(source.type.dims, map(static, low), map(static, high), strict=True)
     type = source.type.but(dims=tuple(None if None in part else sum(part) for part in parts))
@@ -97,7 +97,7 @@ def pad(b):
         return np.pad(v[source], list(zip(v[low], v[high], strict=True)), constant_values=v[x])
 
     shape = b.bounded(list(map(sum, zip(source.shape, *amounts, strict=True))))
-    b.emit(text, run, [b.value(type, shape)], [body])
+    return b.emit(text, run, [b.value(type, shape)], [body])[0]
 
 
 @rule()
