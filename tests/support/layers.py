@@ -197,23 +197,25 @@ def padded_convolution(n, h, w, c, f, low, high, stride=1, nchw=False, element="
 
 
 class Run:
-    """One build of some layers by name, and a call of each on the cpu device, with its checks."""
+    """One build of some layers by name, and a call of each, with the cpu device's checks."""
 
-    def __init__(self, project, layers, *flags):
+    def __init__(self, project, layers, *flags, device="cpu"):
         self.layers = layers
         source = "".join(layer.text(name) for name, layer in layers.items())
-        project.compile(source, "--python=layers.py", *flags, output="liblayers.so")
+        project.compile(
+            source, "--python=layers.py", *flags, output="liblayers.so", targets=[device]
+        )
         for name, layer in layers.items():
             np.savez(project / f"{name}.npz", *layer.arguments)
         script = f"""
 import layers, numpy as np
 results = {{name: getattr(layers, name)(*np.load(name + ".npz").values()) for name in {[*layers]}}}
 np.savez("results.npz", **results)"""
-        env = {"GPUBUILD_DEVICE": "cpu", "GPUBUILD_CPU_CHECKS": "all", "GPUBUILD_TRACE": "trace"}
+        env = {"GPUBUILD_DEVICE": device, "GPUBUILD_CPU_CHECKS": "all", "GPUBUILD_TRACE": "trace"}
         project.call(project.command.with_name("python"), "-c", script, env=env)
         self.results = dict(np.load(project / "results.npz"))
         self.trace = [*map(json.loads, (project / "trace").read_text().splitlines())]
-        flags = "--target=cpu", "--message-format=json", *flags
+        flags = f"--target={device}", "--message-format=json", *flags
         rows = map(json.loads, project.gpubuild("inspect", "main.mlir", *flags).stdout.splitlines())
         self.schedules = {row["kernel"]: row["schedule"] for row in rows if "schedule" in row}
 

@@ -52,7 +52,7 @@ def choose_configuration(
 def _fits(configuration: Configuration, matmul: Matmul, limits: Limits) -> bool:
     """With one stage: the pipeliner adds only those that there is memory for."""
     rows, columns, depth = configuration.tile
-    matmul = matmul.as_halves() if configuration.instruction == "mma" else matmul
+    matmul = matmul.as_tiled(configuration.instruction == "mma")
     left, right = matmul.left.access.element_size, matmul.right.access.element_size
     has_threads = configuration.threads <= min(limits.threads, limits.block[0])
     return has_threads and (rows * left + columns * right) * depth <= limits.shared
@@ -67,7 +67,7 @@ def _configure(
     depth: int | None = None,
 ) -> Configuration:
     uses_mma = _suits_mma(matmul, options) and Feature.MMA in features and options.matmul == "auto"
-    matmul = matmul.as_halves() if uses_mma else matmul
+    matmul = matmul.as_tiled(uses_mma)
     is_async = Feature.ASYNC_COPY in features
     sizes = [operand.access.element_size for operand in (matmul.left, matmul.right)]
     is_wide = matmul.accumulator.width > 32

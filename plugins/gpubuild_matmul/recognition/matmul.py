@@ -127,23 +127,34 @@ class Matmul:
 
     def as_halves(self) -> Matmul:
         """With operands that are converted to f16 or bf16 as they are loaded, if that is exact."""
-        dimensions = range(1 + max(self.depth.dimensions, default=0))
-
-        def converted(operand: Operand, half: ir.Type) -> Operand:
-            access = operand.access
-            casts = operand.conversion.to_half(access.element, half)
-            if casts is None or not casts.casts or isinstance(access, PaddedAccess):
-                return operand
-            if isinstance(access, Computation):
-                casts = Conversion(access.casts.casts + casts.casts)
-            computation = Computation(half, frozenset(filter(access.uses, dimensions)), casts)
-            return Operand(computation, Conversion([]), operand.factor)
-
         for half in () if self.is_half else (ir.F16Type.get(), ir.BF16Type.get()):
-            left, right = converted(self.left, half), converted(self.right, half)
+            left, right = (
+                self._converted(one, one.conversion.to_half(one.access.element, half))
+                for one in (self.left, self.right)
+            )
             if (new := replace(self, left=left, right=right)).is_half:
                 return new
         return self
+
+    def as_tiled(self, uses_mma: bool) -> Matmul:
+        """With the elements that its tiles hold. Those of fp8 would be converted at each use."""
+        if uses_mma:
+            return self.as_halves()
+        left, right = (
+            self._converted(one, one.conversion) if is_fp8(one.access.element) else one
+            for one in (self.left, self.right)
+        )
+        return replace(self, left=left, right=right)
+
+    def _converted(self, operand: Operand, casts: Conversion | None) -> Operand:
+        access = operand.access
+        if casts is None or not casts.casts or isinstance(access, PaddedAccess):
+            return operand
+        if isinstance(access, Computation):
+            casts = Conversion(access.casts.casts + casts.casts)
+        used = filter(access.uses, range(1 + max(self.depth.dimensions, default=0)))
+        computation = Computation(casts.casts[-1][1], frozenset(used), casts)
+        return Operand(computation, Conversion([]), operand.factor)
 
     def is_of(self, element: ir.Type) -> bool:
         operands = self.left, self.right
@@ -195,6 +206,8 @@ def read_matmul(op: ir.Operation, work: Work) -> Matmul | str | None:
             return f"an operand is of {element.type}"
         if (access := known or reduction.access_of(element)) is None:
             return "an operand's subscripts are not linear"
+        if isinstance(access, PaddedAccess) and is_fp8(element.type):
+            return "it pads fp8"
         operands.append(Operand(access, conversion, factor))
     left, right = operands
 

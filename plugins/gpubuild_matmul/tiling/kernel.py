@@ -33,7 +33,7 @@ def emit_tiled(
 ) -> Shape:
     """Emit the kernel's work, and return how it is launched."""
     nest = kernel.lower()  # for the scalar code of its initializer and its epilogue
-    matmul = matmul.as_halves() if tiling.uses_mma else matmul
+    matmul = matmul.as_tiled(tiling.uses_mma)
     sizes = matmul.columns.extents, matmul.rows.extents, [*matmul.batch.extents, matmul.splits]
     mosts = [min(limit.grid[n] for limit in limits) for n in range(3)]
     mosts[0] = min(mosts[0], *(limit.span // tiling.threads for limit in limits))

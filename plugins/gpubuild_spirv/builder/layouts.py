@@ -148,4 +148,8 @@ def _bits(word: str, type: str) -> int:
         return int(word, 16)
     if word in ("true", "false"):
         return int(word == "true")
+    if "." in word and not is_float(type):  # LLVM's dialect holds a float of 8 bits as an integer.
+        if float(word) or word.startswith("-"):
+            raise Unsupported("a constant float of 8 bits or fewer, other than 0")
+        return 0
     return bits_of(float(word) if is_float(type) else int(word), type)

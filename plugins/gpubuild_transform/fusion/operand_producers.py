@@ -22,7 +22,8 @@ from gpubuild_transform.fusion.op_kinds import is_elementwise, rereads
 _RESHAPES = ("tensor.expand_shape", "tensor.collapse_shape", "tensor.cast")
 _SCALAR_CODE = ("arith.", "affine.apply", "linalg.index", "linalg.yield", "tensor.extract")
 _MOST_OPS, _MOST_PRODUCERS = 24, 3
-_LEVELS = ("i8", "i16", "i32", "i64", "f8E4M3FN", "f8E5M2")
+_INTEGERS = ("i8", "i16", "i32", "i64")
+_LEVELS = (*_INTEGERS, "f8E4M3FN", "f8E5M2")
 _SCALES = ("f16", "bf16", "f32")
 
 
@@ -59,6 +60,8 @@ def _is_padding(generic: ir.Operation) -> bool:
     (*inner, then), (*others, otherwise) = (rewrite.body_ops(r.blocks[0]) for r in choice.regions)
     read, zero = (rewrite.defining_op(side.operands[0]) for side in (then, otherwise))
     if read is None or read.name != "tensor.extract" or read not in inner or others:
+        return False
+    if str(read.result.type) not in (*_INTEGERS, *_SCALES, "f64"):
         return False
     if zero is None or zero.name != "arith.constant" or len(choice.results) > 1:
         return False

@@ -11,6 +11,7 @@ from support.layers import (
     padded_convolution,
 )
 from support.projects import Project
+from support.vulkan import Lavapipe
 
 
 def added_to_its_image():
@@ -52,6 +53,12 @@ def test_a_layer_is_one_kernel_on_tensor_cores(run, name):
     assert "tiles, tensor cores" in schedule
     # The other is the copy of the initial values.
     assert sum(event.get("name", "").startswith(f"{name}_") for event in run.trace) <= 2
+
+
+def test_vulkan_tiles_them_too(project):
+    names = ("fp8", "words", "same")
+    run = Run(Lavapipe(project).project, {name: LAYERS[name] for name in names}, device="vulkan")
+    assert all("tiles, FMA" in run.check(name)[0] for name in names)
 
 
 def test_sums_of_bytes_wrap_as_written(project):
