@@ -246,7 +246,7 @@ def _derived(reduction: _Reduction, value: ir.Value) -> PaddedAccess | Computati
     for each in backward_slice(value, scope) or ():
         if each in scope.variables:
             dimensions.add(scope.variables[each])
-        elif reduction.is_element(each):
+        elif reduction.is_element(each) or _is_load_in(reduction.body, each):
             memref, used = reduction.source_of(each)
             if rewrite.is_inside(memref, scope.root) or Access.of_memref(memref) is None:
                 return None
@@ -286,14 +286,9 @@ def _of_structured(op: ir.Operation) -> _Reduction | None:
     scope = Scope(matmul.op, {i.result: loops.index(i.attributes["dim"].value) for i in indices})
 
     def is_element(value: ir.Value) -> bool:
-        if value in elements:
-            return rewrite.is_memref(matmul.op.operands[elements.index(value)].type)
-        return _is_load_in(matmul.op, value)
-
-    def access_of(value: ir.Value) -> Access | None:
-        if value in elements:
-            return Access.of_operand(matmul, elements.index(value), loops)
-        return Access.of_op(value.owner.operation, scope)
+        return value in elements and rewrite.is_memref(
+            matmul.op.operands[elements.index(value)].type
+        )
 
     def source_of(value: ir.Value) -> tuple[ir.Value, set[int]]:
         if value not in elements:
@@ -305,7 +300,7 @@ def _of_structured(op: ir.Operation) -> _Reduction | None:
         matmul.op,
         scope,
         is_element,
-        access_of,
+        lambda value: Access.of_operand(matmul, elements.index(value), loops),
         source_of,
         Access.of_operand(writer, len(writer.op.operands) - 1, its_loops),
         lambda: bool(rewrite.find(matmul.op, *_CHECKS)),
