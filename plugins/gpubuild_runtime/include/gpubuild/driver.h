@@ -33,9 +33,9 @@ typedef struct gb_device_info {
   int64_t max_shared;  /* static and dynamic bytes of a block together */
   int64_t max_cluster; /* blocks in a cluster; 0 if it has no clusters */
   bool is_software;    /* the host stands in for a GPU of this driver */
-  bool is_checked;     /* it checks each access, so each buffer must be an allocation of its own */
   char limitation[80];  /* why no better target will do: "its driver is for CUDA 12.4"; or "" */
   int64_t multiprocessors; /* 0 if the driver does not say */
+  bool is_checked;     /* it checks each access, so each buffer must be an allocation of its own */
 } gb_device_info;
 
 typedef enum gb_memory {

@@ -157,7 +157,7 @@ static gb_status count_cpus(int *count, gb_error *error) {
 
 static gb_status describe(int ordinal, gb_device_info *info, gb_error *error) {
   *info = (gb_device_info){
-      "Strict", "", {1 << 30, 65535, 65535}, {1024, 1024, 64}, 1024, 49152, 8, false, ""};
+      "Strict", "", {1 << 30, 65535, 65535}, {1024, 1024, 64}, 1024, 49152, .max_cluster = 8};
   strcpy(info->target, getenv("STRICT_CHIP") ? getenv("STRICT_CHIP") : "sm_90");
   return GB_OK;
 }
