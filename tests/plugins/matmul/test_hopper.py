@@ -123,6 +123,13 @@ def function(m, n, k, element):
     }}\n"""
 
 
+def launched_by(project, script):
+    env = {"GPUBUILD_DEVICE": "cpu", "GPUBUILD_TRACE": "trace", "GPUBUILD_CPU_CHECKS": "all"}
+    project.call(project.command.with_name("python"), "-c", script, env=env)
+    trace = map(json.loads, (project / "trace").read_text().splitlines())
+    return [event["name"] for event in trace if event["op"] == "launch"]
+
+
 def test_each_call_with_dynamic_sizes_gets_the_kernel_that_can_take_it(project):
     source, flags = function("?", "?", "?", "bf16"), ("--python=kernels.py",)
     project.compile(source, *flags, output="libkernels.so", targets=["compute_90a", "cpu"])
@@ -136,11 +143,41 @@ for m, n, k in (37, 72, 152), (37, 72, 151), (40, 40, 0), (0, 40, 40):
     expected = c + a @ b
     kernels.f(*((x.view("u4") >> 16).astype("u2").view([("bfloat16", "u2")]) for x in (a, b)), c)
     assert (c == expected).all(), (m, n, k)"""
-    env = {"GPUBUILD_DEVICE": "cpu", "GPUBUILD_TRACE": "trace", "GPUBUILD_CPU_CHECKS": "all"}
-    project.call(project.command.with_name("python"), "-c", script, env=env)
-    trace = map(json.loads, (project / "trace").read_text().splitlines())
-    launched = [event["name"] for event in trace if event["op"] == "launch"]
+    launched = launched_by(project, script)
     assert launched == ["f_matmul_small$tma", "f_matmul_small", "f_matmul_thin"]
+
+
+def test_8_bit_floats_of_both_formats_and_unsigned_bytes_are_right(project):
+    def layer(name, left, right, total, cast=""):
+        a, b, c = f"memref<131x400x{left}>", f"memref<133x400x{right}>", f"memref<131x133x{total}>"
+        maps = ", ".join(f"affine_map<(m, n, k) -> ({one})>" for one in ("m, k", "n, k", "m, n"))
+        return f"""func.func @{name}(%a: {a}, %b: {b}, %c: {c}) {{
+          linalg.matmul indexing_maps = [{maps}] {cast} ins(%a, %b : {a}, {b}) outs(%c : {c})
+          return
+        }}\n"""
+
+    source = layer("floats", "f8E4M3FN", "f8E5M2", "f32")
+    source += layer("unsigned", "i8", "i8", "i32", "{cast = #linalg.type_fn<cast_unsigned>}")
+    flags = "--python=kernels.py", "--set=stage.schedule.matmul-tile=[128, 128, 128]"
+    project.compile(source, *flags, output="libkernels.so", targets=["compute_90a", "cpu"])
+    script = """
+import sys
+sys.modules["ml_dtypes"] = None
+import kernels, numpy as np
+random = np.random.default_rng(0)
+a, b, c = (random.integers(-7, 8, shape) for shape in ((131, 400), (133, 400), (131, 133)))
+e4m3 = np.where(a, (abs(a).astype("f2").view("u2") >> 7) - 64, 0) + 128 * (a < 0)
+e5m2 = b.astype("f2").view("u2") >> 8
+floats, integers = c.astype("f4"), c.astype("i4")
+kernels.floats(
+    e4m3.astype("u1").view([("float8_e4m3fn", "u1")]),
+    e5m2.astype("u1").view([("float8_e5m2", "u1")]),
+    floats,
+)
+kernels.unsigned(a.astype("i1"), b.astype("i1"), integers)
+assert (floats == c + a @ b.T).all()
+assert (integers == c + (a % 256) @ (b % 256).T).all()"""
+    assert launched_by(project, script) == ["floats_matmul$tma", "unsigned_matmul$tma"]
 
 
 def test_plain_sm_90_gets_it_from_a_cubin_for_sm_90a_which_the_cpu_device_tests(project, tmp_path):
