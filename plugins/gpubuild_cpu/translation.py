@@ -150,6 +150,7 @@ def _add_kernel(blob: Blob, module: Module, variables: Globals, entry: Entry) ->
     for block in blocks:
         block.index = len(ops)
         ops += block.ops
+    state.flags |= Flags.FOREIGN * entry.is_foreign
     description = (
         state.flags | Flags.DERIVED * entry.is_derived | Flags.COUNTED * entry.is_counted,
         register_bytes,

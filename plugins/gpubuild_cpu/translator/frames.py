@@ -32,7 +32,7 @@ _SPILLS = 16 * 1024  # for the buffers of printf and the like, which no limit co
 
 
 class Flags(enum.IntFlag):
-    COUNTED, DERIVED, RELEASES = 1, 2, 4
+    COUNTED, DERIVED, RELEASES, FOREIGN = 1, 2, 4, 8
 
 
 def round_up(number: int, unit: int) -> int:

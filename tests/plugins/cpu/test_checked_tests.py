@@ -119,6 +119,26 @@ def test_the_code_of_each_family_is_checked(project):
     assert "main.mlir [sm_80]" in output and "mark.cu:3: kernel mark, " in output
 
 
+PTX = """
+.version 8.0
+.target sm_80
+.address_size 64
+.visible .entry mark(.param .u64 out) {
+  .reg .b64 %out;
+  ld.param.u64 %out, [out];
+  st.global.u8 [%out + 8], 1;
+  ret;
+}
+"""
+
+
+def test_a_report_points_into_a_ptx_source(project):
+    project.write("mark.ptx", PTX)
+    project.write("main.mlir", MARK)
+    output = said(project.gpubuild("test", "main.mlir", "mark.ptx", "--device=cpu", status=1))
+    assert "mark.ptx:7: kernel mark, " in output and "out of bounds, at offset 8 of" in output
+
+
 ROOTS = """
 func.func @roots(%x: tensor<300xf32>) -> tensor<300xf32> {
   %twice = arith.addf %x, %x : tensor<300xf32>

@@ -302,6 +302,16 @@ BUGS = {
             KEEP,
         ),
     ),
+    "the_end_of_a_vector": (
+        GARBAGE,
+        launch(
+            FILL,
+            f"scf.if %first {{\n%wide = vector.load %tile[%c0] {{alignment = 16}} {HERE}",
+            f": {TILE}, vector<4xf32>",
+            f"vector.store %wide, %out[%c0] {{alignment = 16}} : {ALL}, vector<4xf32>\n}}",
+            threads=3,
+        ),
+    ),
     "an_unwritten_host_buffer": (
         GARBAGE,
         launch(load("%out[%t]", ALL, HERE), store("%x", "%data[%t]", ALL)),

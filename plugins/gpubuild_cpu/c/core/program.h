@@ -76,6 +76,7 @@ enum {
   GB_CPU_COUNTED = 1,  /* it was built with count-accesses */
   GB_CPU_DERIVED = 2,  /* no user wrote it, so it may compute on padding */
   GB_CPU_RELEASES = 4, /* it has a fence, or an access that releases */
+  GB_CPU_FOREIGN = 8,  /* it is not from MLIR, so it may copy structs with their padding */
 };
 
 /* The words with which the translator describes a kernel. */

@@ -181,13 +181,16 @@ static void read_states(const gb_cpu_access *access, const gb_cpu_extent *extent
  * work on padding that the host never gets. */
 static void check_result(const gb_cpu_access *access, const gb_cpu_extent *extent, uint32_t lanes,
                          const uint8_t *states) {
-  bool is_derived = access->warp->core->kernel->description->flags & GB_CPU_DERIVED;
+  uint32_t flags = access->warp->core->kernel->description->flags;
+  bool is_derived = flags & GB_CPU_DERIVED;
   GB_CPU_EACH_LANE(lane, is_derived && !extent->is_shared_with_host ? 0 : lanes) {
     const uint8_t *own = states + lane * access->bytes;
     uint8_t state = 0;
     for (uint32_t byte = 0; byte < access->bytes; byte++)
       state = gb_cpu_worst_state(state, own[byte]);
-    if (state & GB_CPU_COMPUTED || (!is_derived && !memchr(own, GB_CPU_DEFINED, access->bytes)))
+    bool may_be_padding =
+        is_derived || (flags & GB_CPU_FOREIGN && memchr(own, GB_CPU_DEFINED, access->bytes));
+    if (state & GB_CPU_COMPUTED || (state && !may_be_padding))
       gb_cpu_suspect(access->warp, gb_cpu_owner(access, lane), "stored to global memory", state);
   }
 }
