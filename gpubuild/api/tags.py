@@ -62,6 +62,9 @@ FUSABLE = Tag("fusable", bool)
 FUSED_MATMUL = Tag("fused_matmul", str)
 """On a matmul that `fuse` has rewritten, its initializer and its epilogue, which are to share a
 kernel: the name of the op that it was."""
+ATTENTION = Tag("attention", bool)
+"""On a linalg op or a nest around an `AttentionLoop`: fuse nothing with it, and tile it. Else each
+of its elements gets a thread."""
 WAS_AFFINE = Tag("affine", bool)
 """On an `scf.for` that was an `affine.for`: it may become a kernel. Else it stays on the host."""
 IN_BLOCK = Tag("in_block", bool)

@@ -41,11 +41,27 @@ def _may_need_placing(op: ir.Operation) -> bool:
 
 
 def derive_kernels(source: Source, options: DeriveOptions) -> None:
-    """Wrap each linalg op and each parallel loop of the host in a launch."""
-    if any(map(is_region, rewrite.find(source.module.operation))):
+    """Wrap each linalg op, each parallel loop and each scan of the host in a launch."""
+    ops = rewrite.find(source.module.operation)
+    has_regions = any(map(is_region, ops))
+    if loops := [op for op in ops if _may_be_scan(op)]:
+        from gpubuild_parallel.scans.launches import derive_scans
+
+        derive_scans(source, loops)
+    if has_regions:
         from gpubuild_parallel.derivation.deriver import derive
 
         derive(source, options)
+
+
+def _may_be_scan(op: ir.Operation) -> bool:
+    """Whether it stores, and either carries a value or loads from where it stores."""
+    if op.name != "scf.for" or len(op.results) > 1 or is_region(op):
+        return False
+    body = rewrite.body_ops(op)
+    written = {each.operands[1] for each in body if each.name == "memref.store"}
+    reloads = any(each.name == "memref.load" and each.operands[0] in written for each in body)
+    return bool(written) and (reloads or len(op.results) == 1)
 
 
 def adopt_scripts(code: DeviceCode, proceed: Callable[[], None]) -> None:

@@ -45,6 +45,12 @@ class Strides:
         steps = ((w, abs(pace.address(memref, at))) for w, memref, at in self._accesses)
         return sum(weight * min(step, cap) for weight, step in steps) or math.inf
 
+    @staticmethod
+    def step(access: ir.Operation, variable: ir.Value) -> float:
+        """About how many elements a `memref.load` or a `memref.store` moves with `variable`."""
+        memref, *at = list(access.operands)[access.name == "memref.store" :]
+        return abs(_Pace(variable).address(memref, at))
+
     def order(self, variables: Sequence[ir.Value], sizes: Sequence[int | None]) -> list[int]:
         """The numbers of the dimensions, from the slowest to the fastest."""
         moving = [n for n, size in enumerate(sizes) if size != 1]

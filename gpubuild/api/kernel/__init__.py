@@ -6,6 +6,7 @@ chooses a `Configuration`, emits code, and claims the kernel with the `Shape` of
 step leaves on an op for another plugin is a `Tag`.
 """
 
+from gpubuild.api.kernel.attention import AttentionLoop
 from gpubuild.api.kernel.fused_matmuls import FusedMatmul, is_fused_matmul
 from gpubuild.api.kernel.nests import Nest
 from gpubuild.api.kernel.primitives import BALLOT, END_THREAD, READ_LANE, gpu_index
@@ -20,6 +21,7 @@ from gpubuild.api.kernel.work import (
 )
 from gpubuild.api.tags import (
     ASSERTION_FAILURE,
+    ATTENTION,
     COLLECTIVE_BUFFER,
     DECLARED_TYPE,
     FUSABLE,
@@ -44,6 +46,7 @@ from gpubuild.model.targets import Feature
 
 __all__ = [
     "ASSERTION_FAILURE",
+    "ATTENTION",
     "BALLOT",
     "COLLECTIVE_BUFFER",
     "DECLARED_TYPE",
@@ -64,6 +67,7 @@ __all__ = [
     "WAS_AFFINE",
     "WORKSPACE",
     "WRITTEN_NAME",
+    "AttentionLoop",
     "Configuration",
     "Derivation",
     "DerivedKernel",

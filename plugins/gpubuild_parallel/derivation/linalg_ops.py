@@ -9,7 +9,7 @@ from mlir import ir
 
 from gpubuild.api import analysis, rewrite
 from gpubuild.api.analysis import Assumption, Disjoint, Effects, Injective
-from gpubuild.api.kernel import FUSED_MATMUL, FusedMatmul, Nest, StructuredOp, Work
+from gpubuild.api.kernel import ATTENTION, FUSED_MATMUL, FusedMatmul, Nest, StructuredOp, Work
 from gpubuild.api.rewrite import Flag, move_here, when
 from gpubuild_parallel import buffers, overlap
 from gpubuild_parallel.builders import ops_between
@@ -20,6 +20,8 @@ from gpubuild_parallel.indices import either
 
 def kernel_word(op: ir.Operation) -> str:
     """What a kernel of this op is named for."""
+    if ATTENTION.is_on(op):
+        return "attention"
     return FUSED_MATMUL.get(op) or op.name.removeprefix("linalg.")
 
 
@@ -61,12 +63,18 @@ class LinalgLauncher:
                 with rewrite.before(op), rewrite.unless(clash):
                     move_here([op])
             with rewrite.before(op), self._separate(structured):
-                if structured.reduced:
-                    works = self._plan(structured, structured.as_nest())
-                else:
-                    works = [Work(structured.extents(), [])]
-                self._launcher.launch(word, op, works)
+                self._launch_separated(structured, word)
         op.erase()
+
+    def _launch_separated(self, structured: StructuredOp, word: str) -> None:
+        if structured.reduced:
+            self._launcher.launch(word, structured.op, self._plan(structured, structured.as_nest()))
+        elif ATTENTION.is_on(structured.op):
+            from gpubuild_parallel.derivation.attention import launch_attention
+
+            launch_attention(self._launcher, structured)
+        else:
+            self._launcher.launch(word, structured.op, [Work(structured.extents(), [])])
 
     def launch_fused(self, group: MatmulGroup) -> None:
         ops, temporary = group.ops, group.temporary

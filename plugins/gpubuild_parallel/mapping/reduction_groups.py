@@ -34,7 +34,7 @@ def combine_group(
     """Leave each group's state with its lane 0, or `for_all`. The whole block must get here."""
 
     def exchanged(mine: Values, distance: int) -> Values:
-        return reduction.combine(mine, [_shuffle(v, distance, block.subgroup) for v in mine])
+        return reduction.combine(mine, [shuffle(v, distance, block.subgroup) for v in mine])
 
     for level in range(block.subgroup.bit_length() - 1):
         exchange = partial(exchanged, state, 1 << level)
@@ -73,14 +73,14 @@ def _across_subgroups(
     return total
 
 
-def _shuffle(value: ir.Value, distance: int, width: int) -> ir.Value:
+def shuffle(value: ir.Value, distance: int, width: int) -> ir.Value:
     """The value of the lane at that XOR distance. The step `expand` splits it into 32-bit words."""
     type = value.type
     if isinstance(type, ir.ComplexType):
         halves = (
             rewrite.create(f"complex.{h}", [value], [type.element_type]) for h in ("re", "im")
         )
-        moved = [_shuffle(half.result, distance, width) for half in halves]
+        moved = [shuffle(half.result, distance, width) for half in halves]
         return rewrite.create("complex.create", moved, [type]).result
     word, bit, long = map(ir.IntegerType.get_signless, (32, 1, 64))
     sent = cast("index_cast", value, long) if isinstance(type, ir.IndexType) else value

@@ -9,7 +9,14 @@ from functools import partial
 from mlir import ir
 
 from gpubuild.api import Axis, Shape, Target, rewrite
-from gpubuild.api.kernel import Configuration, DerivedKernel, Feature, gpu_index, is_structured
+from gpubuild.api.kernel import (
+    ATTENTION,
+    Configuration,
+    DerivedKernel,
+    Feature,
+    gpu_index,
+    is_structured,
+)
 from gpubuild.api.rewrite import Number, when
 from gpubuild_parallel.builders import Values, loop
 from gpubuild_parallel.indices import SMALL
@@ -17,6 +24,7 @@ from gpubuild_parallel.mapping.elementwise import Elementwise
 from gpubuild_parallel.mapping.reduction import Reducer
 from gpubuild_parallel.mapping.reduction_groups import Block
 from gpubuild_parallel.mapping.rows import Rows
+from gpubuild_parallel.mapping.transpose import find_transpose, map_transpose
 from gpubuild_parallel.options import MapOptions
 
 _REGISTERS, _RESIDENT_BLOCKS = 65536, 16  # what a multiprocessor of every NVIDIA chip can hold
@@ -33,7 +41,18 @@ def map_kernel(kernel: DerivedKernel, targets: Sequence[Target], options: MapOpt
     factors = [*work.extents, work.group_size, *([] if work.role == "total" else [work.splits])]
     wanted = math.prod(math.inf if factor.known is None else factor.known for factor in factors)
     covers = is_structured(op) and not rewrite.find(op, "linalg.index")
+    if ATTENTION.is_on(op):
+        from gpubuild_parallel.mapping.attention.schedule import map_attention
+
+        if map_attention(kernel, targets, most):
+            return
     nest = kernel.lower()
+    if work.role == "whole" and not work.lengths:
+        with rewrite.before(nest.root):
+            transpose = find_transpose(nest, work.extents)
+        if transpose is not None:
+            map_transpose(kernel, transpose, size, limits, most)
+            return
 
     with rewrite.before(nest.root):
         body: Elementwise | Reducer | Rows

@@ -41,23 +41,17 @@ class ContiguousAccess:
         return rewrite.byte_size(self.memref.type.element_type) or 1
 
     def load(self, at: Sequence[ir.Value], width: int) -> ir.Value:
-        operands, type = [self._view(at, width), rewrite.constant(0)], self.vector(width)
+        view = self._view(at, width)
         with self.op.location:
-            load = rewrite.create("vector.load", operands, [type], alignment=self._align(width))
-        return load.result
+            return load_vector(view, [rewrite.constant(0)], width)
 
     def store(self, values: Values, at: Sequence[ir.Value]) -> None:
-        width = len(values)
-        vector = rewrite.create("vector.from_elements", values, [self.vector(width)]).result
-        operands = [vector, self._view(at, width), rewrite.constant(0)]
+        view = self._view(at, len(values))
         with self.op.location:
-            rewrite.create("vector.store", operands, alignment=self._align(width))
+            store_vector(values, view, [rewrite.constant(0)])
 
     def vector(self, width: int) -> ir.Type:
         return ir.VectorType.get([width], self.memref.type.element_type)
-
-    def _align(self, width: int) -> ir.Attribute:
-        return ir.IntegerAttr.get(ir.IntegerType.get_signless(64), width * self.bytes)
 
     def _view(self, at: Sequence[ir.Value], width: int) -> ir.Value:
         """Its type says what only a test at run time may have shown: that the stride is 1."""
@@ -69,6 +63,23 @@ class ContiguousAccess:
         type = self.memref.type
         flat = ir.MemRefType.get([width], type.element_type, layout, type.memory_space)
         return rewrite.reinterpret(self.memref, flat, offset.folded, [width], [1])
+
+
+def load_vector(memref: ir.Value, at: Sequence[ir.Value], width: int) -> ir.Value:
+    """Along the last axis, whose stride is 1, from an address that is aligned for it."""
+    type = ir.VectorType.get([width], memref.type.element_type)
+    return rewrite.create("vector.load", [memref, *at], [type], alignment=_alignment(type)).result
+
+
+def store_vector(values: Values, memref: ir.Value, at: Sequence[ir.Value]) -> None:
+    type = ir.VectorType.get([len(values)], memref.type.element_type)
+    vector = rewrite.create("vector.from_elements", values, [type]).result
+    rewrite.create("vector.store", [vector, memref, *at], alignment=_alignment(type))
+
+
+def _alignment(vector: ir.Type) -> ir.Attribute:
+    size = vector.shape[0] * (rewrite.byte_size(vector.element_type) or 1)
+    return ir.IntegerAttr.get(ir.IntegerType.get_signless(64), min(size, _WIDEST))
 
 
 def element_of(vector: ir.Value, lane: int) -> ir.Value:

@@ -111,6 +111,12 @@ def find_fold(loop: ir.Operation, number: int, derived: set[ir.Value]) -> Fold |
     return Fold(number, combiner, loop.results[number].type) if combiner else None
 
 
+def fold_between(accumulator: ir.Value, result: ir.Value, derived: set[ir.Value]) -> Fold | None:
+    """The one that makes `result`. `derived` has the values that depend on the accumulator."""
+    combiner = _combiner(result, accumulator, derived)
+    return Fold(0, combiner, result.type) if combiner else None
+
+
 def _carried(loop: ir.Operation, number: int, derived: set[ir.Value]) -> str | None:
     block = body_of(loop)
     return _combiner(

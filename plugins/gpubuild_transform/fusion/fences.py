@@ -9,7 +9,7 @@ from __future__ import annotations
 from mlir import ir
 
 from gpubuild.api import rewrite
-from gpubuild.api.kernel import FUSED_MATMUL, Tag
+from gpubuild.api.kernel import ATTENTION, FUSED_MATMUL, Tag
 from gpubuild_transform.fusion.memory_effects import aliases_memrefs, may_write
 from gpubuild_transform.fusion.op_kinds import (
     DIVISIONS,
@@ -72,7 +72,7 @@ def must_not_fuse(op: ir.Operation) -> bool:
     """Whether later stages must find this linalg op unfused."""
     if op.name != _GENERIC:
         return bool(op.name != "linalg.fill")
-    return FUSED_MATMUL.is_on(op) or is_sparse_op(op) or is_contraction(op)
+    return FUSED_MATMUL.is_on(op) or ATTENTION.is_on(op) or is_sparse_op(op) or is_contraction(op)
 
 
 def _has_effects(op: ir.Operation) -> bool:

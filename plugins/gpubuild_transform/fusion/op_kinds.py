@@ -5,7 +5,7 @@ from __future__ import annotations
 from mlir import ir
 
 from gpubuild.api import analysis, rewrite
-from gpubuild.api.kernel import FUSED_MATMUL
+from gpubuild.api.kernel import ATTENTION, FUSED_MATMUL
 from gpubuild_transform.types import is_sparse_op
 
 DIVISIONS = ("arith.div", "arith.rem", "arith.ceildiv", "arith.floordiv")
@@ -23,7 +23,8 @@ def is_pure(op: ir.Operation, *, may_fail: bool = True) -> bool:
 
 def is_elementwise(generic: ir.Operation) -> bool:
     """Whether it only computes each element of some dense tensors, and perhaps asserts."""
-    if not len(generic.results) or FUSED_MATMUL.is_on(generic) or is_sparse_op(generic):
+    is_fused = FUSED_MATMUL.is_on(generic) or ATTENTION.is_on(generic)
+    if not len(generic.results) or is_fused or is_sparse_op(generic):
         return False
     outputs, ops = rewrite.indexing_maps(generic)[-len(generic.results) :], rewrite.find(generic)
     return (

@@ -44,15 +44,21 @@ def fuse(source: Source, options: FusionOptions) -> None:
             if op.name.startswith("linalg.") and not len(op.results) and is_contraction(op):
                 FUSABLE.set(op)
         if any(map(rewrite.is_linalg_on_tensors, ops)):
-            _fuse_in(function)
+            _fuse_in(function, source.keeps_order)
 
 
-def _fuse_in(function: ir.Operation) -> None:
+def _fuse_in(function: ir.Operation, keeps_order: bool) -> None:
     rewrite.run_passes(function, _RESOLVE_SHAPES, "canonicalize")
     for op in rewrite.find(function, *_NAMED):
         if rewrite.is_linalg_on_tensors(op) and not is_sparse_op(op):
             rewrite.generalize(op)
     ops = rewrite.find(function)
+    if not keeps_order and _may_have_attention(ops) and can_move_reads(function, ops):
+        from gpubuild_transform.fusion.attention.fusion import fuse_attention
+
+        if fuse_attention(function):
+            rewrite.run_passes(function, _RESOLVE_SHAPES, "canonicalize")
+            ops = rewrite.find(function)
     gathers = any(op.name == "tensor.extract" for op in ops)
     if gathers and not aliases_memrefs(ops):
         from gpubuild_transform.fusion.scalar_sinking import sink_extracts
@@ -87,6 +93,14 @@ def _fuse_in(function: ir.Operation) -> None:
         matmul.fuse_epilogues(function)
         operand_producers.fuse_operand_producers(function)
         rewrite.run_passes(function, _RESOLVE_SHAPES, "canonicalize")
+
+
+def _may_have_attention(ops: list[ir.Operation]) -> bool:
+    """Whether there is an `exp`, and reductions enough for a softmax and two matmuls."""
+    if not any(op.name == "math.exp" for op in ops):
+        return False
+    linalg = filter(rewrite.is_linalg_on_tensors, ops)
+    return sum(bool(rewrite.reduction_loops(op)) for op in linalg) >= 4
 
 
 def _erase_fused_producers(function: ir.Operation) -> bool:

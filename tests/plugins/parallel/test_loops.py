@@ -317,7 +317,7 @@ CASES = {
 
 @pytest.mark.parametrize("name", CASES)
 def test_loop_agrees_with_numpy(results, name):
-    packed = ("one_array_passed_twice", "halves_of_one_array", "imperfect")
+    packed = ("one_array_passed_twice", "halves_of_one_array", "imperfect", "transpose_in_place")
     results.check(name, packed=name in packed)
 
 

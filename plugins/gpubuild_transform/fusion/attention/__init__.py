@@ -1,0 +1,1 @@
+"""Fusion of attention: two matmuls with a softmax between them become one op."""
