@@ -44,10 +44,9 @@ def test_a_program_shrinks_to_what_fails(monkeypatch):
         return [failure if "tensor.insert_slice" in p.text("f") else None for p in programs]
 
     monkeypatch.setattr(shrinker, "check", fail_on_slices)
-    programs = (generate(seed) for seed in range(1000))
-    whole = next(
-        p for p in programs if 5 < len(p.body.ops) < 15 and fail_on_slices(None, [p], ())[0]
-    )
+    programs = (shrinker.pruned(generate(seed)) for seed in range(1000))
+    long = (p for p in programs if 5 < len(p.body.ops) < 15 and p.text("f").count("\n") > 40)
+    whole = next(p for p in long if fail_on_slices(None, [p], ())[0])
     small, _ = shrinker.shrink(None, whole, failure)
     assert fail_on_slices(None, [small], ())[0]
     assert len(small.text("f").splitlines()) < len(whole.text("f").splitlines()) / 2
