@@ -6,6 +6,8 @@ import mmap
 import os
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
 from gpubuild.commands.cli.context import Context
@@ -19,6 +21,8 @@ from gpubuild.planning.jobs import decode
 _BINARIES = (b"\x7fELF", b"!<arch>\n")
 _KERNELS_ALONE = (".fatbin", ".cubin", ".hsaco", ".spv")
 _KERNEL_SYMBOL = re.compile(rb"\0gb_kernel_[0-9a-f]{10}_(\w+)(?=\0)")
+_FIGURES = ("target", "block", "registers", "spills", "shared", "private", "occupancy", "source")
+_UNKNOWN = dict.fromkeys((*_FIGURES, "configuration"))
 
 
 class _Tables(NamedTuple):
@@ -83,8 +87,8 @@ def _is_built_file(context: Context, name: str) -> bool:
 
 def _read_file(context: Context, name: str, tables: _Tables) -> None:
     if name.endswith(_KERNELS_ALONE):
-        help = "inspect its source with the same --target, or read it with the vendor's tools"
-        raise UsageError(f"{name} holds kernels alone, with no list of them", help=help)
+        _read_kernels_alone(context, name, tables)
+        return
     with open(name, "rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data:
         try:
             inventories = list(find_inventories(data))
@@ -102,10 +106,22 @@ def _read_file(context: Context, name: str, tables: _Tables) -> None:
         raise BuildError(f"{name} has no list of kernels that gpubuild wrote", help=help)
     message = "this file has no list of its kernels, so only their names are known"
     context.report(Diagnostic("warning", message, Position(name), help))
-    figures = ("target", "block", "registers", "spills", "shared", "private", "occupancy", "source")
-    unknown = dict.fromkeys((*figures, "configuration"))
     for symbol in sorted(set(symbols)):
-        tables.kernel.append({"artifact": name, "kernel": symbol.decode(), **unknown})
+        tables.kernel.append({"artifact": name, "kernel": symbol.decode(), **_UNKNOWN})
+
+
+def _read_kernels_alone(context: Context, name: str, tables: _Tables) -> None:
+    formats = (one for known in context.catalog().platforms.values() for one in known.formats)
+    if not (read := next((one.read for one in formats if name.endswith(one.suffix)), None)):
+        help = "inspect its source with the same --target, or read it with the vendor's tools"
+        raise UsageError(f"{name} holds kernels alone, with no list of them", help=help)
+    try:
+        kernels = read(Path(name).read_bytes())
+    except BuildError as error:
+        error.diagnostic = replace(error.diagnostic, position=Position(os.path.abspath(name)))
+        raise
+    for row in sorted(kernels, key=lambda row: (row["kernel"], row["target"])):
+        tables.kernel.append({"artifact": name, "kernel": None, **_UNKNOWN, **row})
 
 
 def _configured(row: Row) -> Row:

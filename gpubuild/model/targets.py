@@ -90,6 +90,8 @@ class KernelFormat:
     """True for the platform's blob of all targets, False for the image of a single target."""
     target_for: Callable[[Target], str | None]
     """The target to build when the user names this one; None if the format cannot hold it."""
+    read: Callable[[bytes], Sequence[dict[str, str | int]]] | None = None
+    """For each kernel in such a file, `kernel`, `target` and any other columns of `inspect`."""
 
 
 @frozen

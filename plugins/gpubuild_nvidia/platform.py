@@ -54,14 +54,25 @@ def _devices() -> list[Device]:
     return found
 
 
+def _list_kernels(data: bytes) -> list[dict[str, str | int]]:
+    from gpubuild_nvidia.foreign.cubins import list_kernels  # no build needs it
+
+    return list_kernels(data)
+
+
 PLATFORM = Platform(
     name="cuda",
     targets=tuple(_target(*entry) for entry in ARCHITECTURES.items()),
     devices=_devices,
     section=".nv_fatbin",  # where cuobjdump and the profilers look
     formats=(
-        KernelFormat(".fatbin", True, lambda target: target.name),
-        KernelFormat(".cubin", False, lambda t: None if ARCHITECTURES[t.chip].virtual else t.name),
+        KernelFormat(".fatbin", True, lambda target: target.name, _list_kernels),
+        KernelFormat(
+            ".cubin",
+            False,
+            lambda t: None if ARCHITECTURES[t.chip].virtual else t.name,
+            _list_kernels,
+        ),
         KernelFormat(".ptx", False, lambda target: target.chip.replace("sm_", "compute_")),
     ),
 )

@@ -28,12 +28,12 @@ def is_cubin(data: bytes) -> bool:
     return data.startswith(b"\x7fELF") and data[18:20] == _CUDA_MACHINE
 
 
-def unpack(foreign: ForeignCode, fatbin: bytes) -> list[bytes]:
+def unpack(foreign: ForeignCode | None, fatbin: bytes) -> list[bytes]:
     """Its cubins and its PTX, decompressed."""
     return [data for flag in ("-xelf", "-xptx") for data in _dump(foreign, fatbin, flag, "all")[1]]
 
 
-def read_cubin(foreign: ForeignCode, data: bytes) -> Cubin:
+def read_cubin(foreign: ForeignCode | None, data: bytes) -> Cubin:
     sections, usage = (_dump(foreign, data, flag)[0] for flag in ("-elf", "-res-usage"))
     if not (chip := re.search(r"\bsm ?= ?(\d+[af]?)\b", sections)):
         raise _damaged(foreign, sections)
@@ -58,12 +58,30 @@ def read_cubin(foreign: ForeignCode, data: bytes) -> Cubin:
     return Cubin(data, f"sm_{chip[1]}", entries)
 
 
+def list_kernels(data: bytes) -> list[dict[str, str | int]]:
+    """Those of a cubin or a fatbin. What PTX takes is not known until it is assembled."""
+    found: list[dict[str, str | int]] = []
+    for part in [data] if is_cubin(data) else unpack(None, data):
+        if is_cubin(part):
+            cubin = read_cubin(None, part)
+            for name, entry in cubin.entries.items():
+                usage = entry.usage
+                memory = {"spills": usage.spills, "shared": usage.shared, "private": usage.stack}
+                found += [
+                    {"kernel": name, "target": cubin.sm, "registers": usage.registers, **memory}
+                ]
+        elif chip := re.search(r"(?m)^\s*\.target\s+sm_(\w+)", ptx := part.decode("latin-1")):
+            names = re.findall(r"(?m)^[.\w \t]*\.entry\s+([\w$]+)", ptx)
+            found += [{"kernel": name, "target": f"compute_{chip[1]}"} for name in names]
+    return found
+
+
 def _extents(attributes: str, name: str) -> tuple[int, ...]:
     found = re.search(rf"EIATTR_{name}\n.*\n\s*Value:(.*)", attributes)
     return tuple(int(size, 16) for size in found[1].split()) if found else ()
 
 
-def _dump(foreign: ForeignCode, data: bytes, *flags: str) -> tuple[str, list[bytes]]:
+def _dump(foreign: ForeignCode | None, data: bytes, *flags: str) -> tuple[str, list[bytes]]:
     """What cuobjdump prints, and the files that it extracts."""
     program = tools.CUOBJDUMP.find().files[0]
     with tempfile.TemporaryDirectory() as scratch:
@@ -77,6 +95,7 @@ def _dump(foreign: ForeignCode, data: bytes, *flags: str) -> tuple[str, list[byt
     return done.stdout.decode(errors="replace"), files
 
 
-def _damaged(foreign: ForeignCode, said: str) -> BuildError:
-    message = f"the gpu.binary @{foreign.binary} has a damaged cubin or fatbin"
-    return BuildError(message, at=foreign.position, notes=said.strip().splitlines()[:3])
+def _damaged(foreign: ForeignCode | None, said: str) -> BuildError:
+    owner = f"the gpu.binary @{foreign.binary} has" if foreign else "this is"
+    at, notes = foreign and foreign.position, said.strip().splitlines()[:3]
+    return BuildError(f"{owner} a damaged cubin or fatbin", at=at, notes=notes)

@@ -123,6 +123,25 @@ def test_inspect_reads_what_it_would_say_from_a_built_file(project):
     assert "no list of kernels" in project.gpubuild("inspect", "/bin/sh", status=1).stderr
 
 
+def test_inspect_reads_a_cubin_and_a_fatbin(project):
+    def figures(name, *flags):
+        rows = (one for one in events_of(project, "inspect", name, *flags) if "registers" in one)
+        return {(row["kernel"], row["target"], row["registers"], row["shared"]) for row in rows}
+
+    project.write("a.mlir", setter("g"))
+    targets = "--target=sm_80", "--target=compute_80"
+    project.gpubuild("compile", "a.mlir", "-o", "a.cubin", targets[0])
+    project.gpubuild("compile", "a.mlir", "-o", "a.fatbin", *targets)
+    (built,) = figures("a.mlir", targets[0])
+    assert figures("a.cubin") == {built}
+    assert figures("a.fatbin") == {built, ("g_kernel", "compute_80", None, None)}
+    project.write("cut.cubin", (project / "a.cubin").read_bytes()[:100])
+    assert (
+        "cut.cubin: error: this is a damaged"
+        in project.gpubuild("inspect", "cut.cubin", status=1).stderr
+    )
+
+
 def test_a_library_gives_each_notice_once(project):
     library(project, targets='["cpu"]')
     project.write("src/a.mlir", "".join(IN_ORDER.replace("NAME", name) for name in "fg"))
