@@ -152,7 +152,7 @@ MASK += generic(
     "%a : !a",
     "%m : memref<512xi1>",
     "i8 i1",
-    "%r = arith.trunci %x0 : i8 to i1\nlinalg.yield %r : i1",
+    "%two = arith.constant 2 : i8\n%r = arith.cmpi sgt, %x0, %two : i8\nlinalg.yield %r : i1",
 ) + generic(
     "i i",
     "%m : memref<512xi1>",
@@ -211,7 +211,7 @@ PACKED = {
         generic("i i", "%a : !a", "%b : !b", "f16 f32", WIDEN),
         assign(lambda a, _: a),
     ),
-    "mask": Case([Array((512,), "i8"), Array((512,), "i32")], MASK, assign(lambda a, _: a & 1)),
+    "mask": Case([Array((512,), "i8"), Array((512,), "i32")], MASK, assign(lambda a, _: a > 2)),
     "sum": total(Array((101, 103), dynamic=True)),
     "row_sums": total(Array((5, 1024)), "i"),
     "softmax": softmax(Array((9, 1024))),

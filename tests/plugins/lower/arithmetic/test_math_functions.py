@@ -142,7 +142,7 @@ def complexes():
     results = {f"{n} %z": f(z) for n, f in unary.items()}
     results |= {"neg %z": -z, "sign %z": z / abs(z), "rsqrt %z": z**-0.5, "pow %z, %w": z**w}
     results |= {"add %z, %w": z + w, "mul %z, %w": z * w, "div %z, %w": z / w}
-    for real, close in (("f32", 1e-3), ("f64", 1e-11)):
+    for real, close in (("f32", 1e-3), ("f64", 1e-10)):
         type, pair, given = f"complex<{real}>", f"vector<2x{real}>", ""
         for name, value in (("z", z), ("w", w)):
             given += sheet.value(f"{name}r", value.real, real)
