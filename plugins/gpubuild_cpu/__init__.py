@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from gpubuild.api import DeviceCode, ForeignCode, Image, Registry, RuntimeSources, Steps, hookimpl
-from gpubuild_cpu.markers import MarkerOptions, keep_lines, mark_counted, mark_indices
+from gpubuild_cpu.markers import MarkerOptions, mark_counted, mark_indices
 from gpubuild_cpu.target import PLATFORM
 
 
@@ -26,7 +26,6 @@ def gpubuild_register(registry: Registry) -> None:
 @hookimpl
 def gpubuild_lower(steps: Steps[DeviceCode], foreign: Steps[ForeignCode]) -> None:
     steps.add("mark-indices", mark_indices, options=MarkerOptions, before="expand", only="cpu")
-    steps.add("keep-lines", keep_lines, options=MarkerOptions, before="emit-ptx", only="cpu")
     for each in (steps, foreign):
         last = "emit-ptx" if each is steps else "check-target"
         each.add("mark-counted", mark_counted, options=MarkerOptions, after=last, only="cpu")

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from mlir import ir
 
-from gpubuild.api import DeviceCode, ForeignCode, analysis, codegen, frozen, option, rewrite
+from gpubuild.api import DeviceCode, ForeignCode, analysis, frozen, option, rewrite
 
 COUNTED = b"// The cpu device counts the accesses of these kernels.\n"
 
@@ -26,7 +26,7 @@ _Span = tuple[ir.Value, int]
 
 
 @frozen
-class MarkerOptions(codegen.KernelOptions):
+class MarkerOptions:
     check_indices: bool = option(
         False,
         "Tell the cpu device each subscript and its dimension, as `gpubuild test` does.",
@@ -178,12 +178,6 @@ def _comment(text: str, *indices: int | ir.Value) -> None:
         constraints=ir.StringAttr.get(",".join("l" * len(indices))),
         has_side_effects=ir.UnitAttr.get(),
     )
-
-
-def keep_lines(code: DeviceCode, options: MarkerOptions) -> None:
-    """Record source lines for the reports of check-indices and count-accesses."""
-    if (options.check_indices or options.count_accesses) and not options.line_tables:
-        codegen.add_line_tables(code.module.operation, directives_only=True)
 
 
 def mark_counted(code: DeviceCode | ForeignCode, options: MarkerOptions) -> None:

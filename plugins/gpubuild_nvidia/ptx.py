@@ -61,7 +61,7 @@ def emit_ptx(code: DeviceCode, options: codegen.KernelOptions) -> None:
     oldest = ARCHITECTURES[code.targets[0].chip]
     machine = codegen.target_machine(_TRIPLE, oldest.sm, f"+ptx{oldest.ptx}", options.opt_level)
     source = code.module.body.operations[0].operation
-    if options.line_tables:
+    if options.line_tables or "cpu" in code.targets[0].traits:  # whose reports give lines
         codegen.add_line_tables(code.module.operation, directives_only=True)
     # Translation writes each access's alignment, and without a layout that of an i64 is 4.
     source.attributes["llvm.data_layout"] = ir.StringAttr.get(str(machine.target_data))

@@ -25,7 +25,7 @@ _MAY_BE_KERNELS = (
 _DEVICE_OPS = (
     *("gpu.thread_id", "gpu.block_", "gpu.grid_dim", "gpu.global_id", "gpu.lane_id"),
     *("gpu.cluster_", "gpu.subgroup_", "gpu.num_subgroups", "gpu.barrier", "gpu.shuffle"),
-    *("gpu.rotate", "gpu.all_reduce", "gpu.printf", "gpu.dynamic_shared_memory", "gpu.warp_"),
+    *("gpu.rotate", "gpu.all_reduce", "gpu.dynamic_shared_memory", "gpu.warp_"),
     *("nvvm.", "nvgpu.", "rocdl.", "amdgpu."),
 )
 _HOST_OPS = ("nvgpu.tma.create.descriptor",)
@@ -151,7 +151,7 @@ def _is_program(graph: SymbolGraph, name: str) -> bool:
 
     def may_wrap(op: ir.Operation) -> bool:
         if _is_device_op(op):
-            return not len(op.results) and op.name != "gpu.printf"
+            return not len(op.results)
         return str(op.name).endswith((".call", ".return", ".constant"))
 
     if name == "main" or signature_of(graph.symbols[name]) != "() -> ()":

@@ -1,5 +1,5 @@
 // STEP: memref:check-spaces
-func.func @f(%value: f32) {
+func.func @main() {
   %shared = memref.alloc() : memref<f32, #gpu.address_space<workgroup>>
   func.call @use(%shared) : (memref<f32, #gpu.address_space<workgroup>>) -> ()
   return

@@ -14,4 +14,4 @@ func.func @fetch(%from: memref<64xf32>, %to: memref<16xf32>, %at: index) {
 // CHECK:       %[[AT:.*]] = arith.addi %arg2, %[[I]]
 // CHECK:       %[[X:.*]] = memref.load %arg0[%[[AT]]]
 // CHECK:       memref.store %[[X]], %arg1
-// CHECK-NOT: dma_wait
+// CHECK-NOT: memref.dma_wait

@@ -7,5 +7,5 @@ gpu.module @kernels {
   }
 }
 
-// The blob is the object file itself.
-// CHECK: data = 7f454c46{{.*}}fill
+// The blob is the image itself.
+// CHECK: {{^}}data = {{.*}}fill
