@@ -42,7 +42,8 @@ def read_cubin(foreign: ForeignCode | None, data: bytes) -> Cubin:
     figures = r"Function (\S+):\s+REG:(\d+) STACK:(\w+) SHARED:(\d+)"
     entries = {}
     for name, registers, stack, shared in re.findall(figures, usage):
-        attributes = sections.partition(f"\n.nv.info.{name}\n")[2].partition("\n\n")[0]
+        # A blank line may follow an attribute, so only the next section's name ends them.
+        attributes = sections.partition(f"\n.nv.info.{name}\n")[2].partition("\n.")[0]
         sizes = re.findall(r"Ordinal *: *(\w+)\s+Offset *: *\w+\s+Size *: *(\w+)", attributes)
         ordered = sorted((int(ordinal, 16), int(size, 16)) for ordinal, size in sizes)
         frame = int(stack) if stack.isdecimal() else 0
