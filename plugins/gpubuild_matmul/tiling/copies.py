@@ -93,16 +93,20 @@ class TileCopy:
         self.is_direct = all_of(needs)
         """Whether it can move whole vectors. All threads of the block agree on that."""
 
-    def emit(self, start: Number, is_direct: Flag) -> bool:
-        """The tile from this depth on. Returns whether some copies may be asynchronous."""
+    def emit(self, start: Number, is_direct: Flag, is_whole: bool) -> bool:
+        """The tile from this depth on, which `is_whole` if the depth is known not to end in it.
+
+        Returns whether some copies may be asynchronous.
+        """
+        remainder = None if is_whole else self._depth.remainder(start)
 
         def copy_async() -> list[ir.Value]:
-            for vector in self._vectors(start):
+            for vector in self._vectors(start, remainder):
                 self._copy_async(vector)
             return []
 
         def gather_one(number: ir.Value, _: list[ir.Value]) -> list[ir.Value]:
-            vector = self._vector(Number(number), start, self._depth.remainder(start))
+            vector = self._vector(Number(number), start, remainder)
             store_vector(self._gather(vector), self._tile.buffer, vector.place)
             return []
 
@@ -115,7 +119,7 @@ class TileCopy:
         if self._tiling.is_async and is_direct is not False:
             rewrite.branch(is_direct, [], copy_async, gather)
             return True
-        vectors = self._vectors(start)
+        vectors = self._vectors(start, remainder)
         loaded = rewrite.branch(
             is_direct,
             [ir.VectorType.get([self._width], self._flat.element)] * len(vectors),
@@ -126,8 +130,7 @@ class TileCopy:
             store_vector(value, self._tile.buffer, vector.place)
         return False
 
-    def _vectors(self, start: Number) -> list[_Vector]:
-        remainder = self._depth.remainder(start)
+    def _vectors(self, start: Number, remainder: ir.Value | None) -> list[_Vector]:
         return [
             self._vector(Number(number), start, remainder) for number in range(self._vectors_each)
         ]

@@ -145,41 +145,40 @@ class ComputedCopy:
         self.is_direct = all_of(needs)
         """Whether it can load whole vectors. All threads of the block agree on that."""
 
-    def emit(self, start: Number, is_direct: Flag) -> bool:
+    def emit(self, start: Number, is_direct: Flag, is_whole: bool) -> bool:
         """The tile from this depth on. Nothing is asynchronous."""
+        is_whole = is_whole or self._depth.is_multiple_of(self._tiling.depth)
 
         def vectors() -> list[ir.Value]:
             for number in range(self._each // self._width):
-                self._fill(start, Number(number), self._width)
+                self._fill(start, Number(number), self._width, is_whole)
             return []
 
         def one(number: ir.Value, _: list[ir.Value]) -> list[ir.Value]:
-            self._fill(start, Number(number), 1)
+            self._fill(start, Number(number), 1, is_whole)
             return []
 
         bounds = 0, self._each, 1
         rewrite.branch(is_direct, [], vectors, lambda: hinted_loop(BY_FOUR, bounds, [], one))
         return False
 
-    def _fill(self, start: Number, number: Number, width: int) -> None:
+    def _fill(self, start: Number, number: Number, width: int, is_whole: bool) -> None:
         tile, depth, code = self._tile, self._depth, self._code
         row, column = tile.place(self._thread, self._tiling.threads, number, width)
         side, deep = tile.at(row, column)
         side, deep = self._origin + self._held_at(side), start + deep
         point = dict.fromkeys(range(len(code.variables)), Number(0)) | self._batch
-        for group, at, length in (
-            (tile.side, side, tile.length),
-            (depth, deep, self._tiling.depth),
-        ):
+        is_covered = tile.side.is_multiple_of(tile.length)
+        for group, at, fits in ((tile.side, side, is_covered), (depth, deep, is_whole)):
             step = width if group is self._inner else 1
-            if not group.is_multiple_of(length):
+            if not fits:
                 at = (at // step).at_most(group.size() // step - 1) * step
             point |= group.at(at)
         contiguity = code.along(self._inner, width)
         assert contiguity is not None
         values = _Elements(code, contiguity, point)
         elements = [values.converted(step) for step in range(width)]
-        if not depth.is_multiple_of(self._tiling.depth):
+        if not is_whole:
             is_inside = rewrite.compare("slt", deep.value, depth.size().value)
             elements = [rewrite.select(is_inside, element, 0) for element in elements]
         if width == 1:

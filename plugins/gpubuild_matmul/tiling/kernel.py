@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Literal
 
 from mlir import ir
 
 from gpubuild.api import Limits, Shape, rewrite
 from gpubuild.api.kernel import PIPELINE_STAGES, SWIZZLE, DerivedKernel, Nest, gpu_index
-from gpubuild.api.rewrite import Flag, Index, Number
+from gpubuild.api.rewrite import Number
 from gpubuild_matmul.configuration.choice import Tiling
 from gpubuild_matmul.recognition.matmul import Group, Matmul, Operand, Point
 from gpubuild_matmul.recognition.operands import Computation, PaddedAccess
@@ -24,7 +25,6 @@ from gpubuild_matmul.tiling.tiles import Tile
 
 _BAND = 8  # rows of tiles that blocks go down together, so that they share operands in L2
 
-_Bounds = tuple[Index, Index, Index]
 _Copy = TileCopy | ComputedCopy
 
 
@@ -106,7 +106,7 @@ class _Block:
             self._copy_left(batch, row, unit.row_at),
             self._copy_right(batch, column, unit.column_at),
         ]
-        fragment = unit.fragment(self._accumulate(copies, (first.folded, end.folded, tiling.depth)))
+        fragment = unit.fragment(self._accumulate(copies, first, end))
 
         def finish() -> list[ir.Value]:
             self._epilogue.emit(fragment, batch, (row, column))
@@ -131,35 +131,41 @@ class _Block:
         nest.root.erase()
         return []
 
-    def _accumulate(self, copies: list[_Copy], bounds: _Bounds) -> list[ir.Value]:
-        """Operands that are not aligned get a loop of their own, to keep the other one short."""
-        flags, zeros = [copy.is_direct for copy in copies], self._unit.zeros()
+    def _accumulate(self, copies: list[_Copy], first: Number, end: Number) -> list[ir.Value]:
+        """The main loop takes whole tiles of aligned operands, and a second loop any others."""
+        flags, depth = [copy.is_direct for copy in copies], self._tiling.depth
 
-        def loop(are_direct: Sequence[Flag], is_cold: bool = False) -> list[ir.Value]:
+        def loop(
+            start: Number,
+            end: Number,
+            initial: list[ir.Value],
+            kind: Literal["only", "hot", "cold"],
+        ) -> list[ir.Value]:
             def iteration(start: ir.Value, accumulators: list[ir.Value]) -> list[ir.Value]:
-                pairs = zip(copies, are_direct, strict=True)
-                if sum(copy.emit(Number(start), is_direct) for copy, is_direct in pairs):
+                is_hot, pairs = kind == "hot", zip(copies, flags, strict=True)
+                if sum(copy.emit(Number(start), is_hot or flag, is_hot) for copy, flag in pairs):
                     token = ir.Type.parse(TOKEN)
                     group = rewrite.create("nvgpu.device_async_create_group", (), [token])
                     rewrite.create("nvgpu.device_async_wait", [group.result])
                 rewrite.create("gpu.barrier")
-                accumulators = self._unit.multiply(accumulators, is_cold)
+                accumulators = self._unit.multiply(accumulators, kind == "cold")
                 rewrite.create("gpu.barrier")
                 return accumulators
 
-            if is_cold:  # A gather waits for its loads, so that stages would gain it little.
-                return hinted_loop(COLD, bounds, zeros, iteration)
-            accumulators = rewrite.loop(bounds, zeros, iteration)
+            bounds = start.folded, end.folded, depth
+            if kind == "cold":  # A gather waits for its loads, so that stages would gain it little.
+                return hinted_loop(COLD, bounds, initial, iteration)
+            accumulators = rewrite.loop(bounds, initial, iteration)
             PIPELINE_STAGES.put(accumulators[0].owner.operation, self._tiling.stages)
             return accumulators
 
-        has_two_loops = self._tiling.is_async or self._matmul.is_computed
-        if not has_two_loops or (is_direct := rewrite.all_of(flags)) is False:
-            return loop(flags)
-        types = [zero.type for zero in zeros]
-        return rewrite.branch(
-            is_direct, types, lambda: loop([True, True]), lambda: loop(flags, True)
-        )
+        zeros, has_two = self._unit.zeros(), self._tiling.is_async or self._matmul.is_computed
+        if not has_two or (is_direct := rewrite.all_of(flags)) is False:
+            return loop(first, end, zeros, "only")
+        middle = (end // depth * depth).at_least(first)
+        if is_direct is not True:
+            middle = Number(rewrite.select(is_direct, middle.value, first.value))
+        return loop(middle, end, loop(first, middle, zeros, "hot"), "cold")
 
     def _origin(self, number: Number) -> tuple[Number, Number]:
         """The first row and column of a matrix's tile with this number."""

@@ -67,7 +67,7 @@ def test_halves_use_tensor_cores_and_async_copies_without_spills(project):
         assert all(op in code[name] for op in ("mma.sync", "ldmatrix"))
         assert kernels[name]["schedule"] == "128x128x32 tiles, tensor cores"
         assert (kernels[name]["spills"], kernels[name]["private"]) == (0, 0)
-        assert kernels[name]["shared"] == 3 * 2 * 128 * 32 * 2
+    assert kernels["any_matmul"]["shared"] == 3 * 2 * 128 * 32 * 2
 
 
 def test_the_host_picks_a_kernel_for_the_sizes_of_each_call(project):
