@@ -1,5 +1,7 @@
 """A loop that stores each step of an associative fold runs on the device."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -126,3 +128,10 @@ def test_vulkan_runs_it_too(project):
     results = Results(cases, Lavapipe(project).run(program(cases), targets=("vulkan", "gfx90a")))
     for name in cases:
         results.check(name)
+
+
+def test_the_written_order_leaves_floats_to_the_host_but_not_integers(project):
+    cases = {"sum": replace(CASES["sum"], launches=0), "exclusive": CASES["exclusive"]}
+    done = project.run(program(cases), '--set=stage.transform.reduction-order="written"')
+    for name in cases:
+        Results(cases, done).check(name)
