@@ -2,7 +2,11 @@ PYTHON ?= python3
 BIN := .venv/bin
 FIRST ?= 200
 COUNT ?= 1000
-SLOW := tests/random_programs tests/plugins/sparse/test_sweep.py tests/test_kernel_benchmark.py
+SLOW := tests/random_programs tests/test_kernel_benchmark.py tests/integrations \
+	tests/driver/faults tests/driver/commands/test_verify.py tests/plugins/dask_executor \
+	tests/plugins/weights tests/plugins/sparse/library tests/plugins/sparse/test_sweep.py \
+	tests/plugins/spirv/test_whole_programs.py tests/plugins/spirv/test_emitter.py \
+	tests/plugins/amd/test_programs.py tests/plugins/matmul/test_configuration.py
 
 .PHONY: demo test test-slow test-torch random lint docs setup
 

@@ -62,7 +62,10 @@ def test_one_build_reports_every_failing_source_and_keeps_the_last_artifact(proj
     project.gpubuild("build")
     before = (project / "build/release/libk.so").read_bytes()
     project.write("src/syntax.mlir", "func.func @f() {\n  %x = arith.constant oops\n}\n")
-    project.write("src/host.mlir", "func.func @g() {\n  gpu.barrier\n  return\n}\n")
+    project.write(
+        "src/host.mlir",
+        "func.func @g() {\n  %t = gpu.thread_id x\n  vector.print %t : index\n return }",
+    )
     project.write("src/device.mlir", setter("h").replace("1 : index", "4096 : index"))
     stderr = project.gpubuild("build", status=1).stderr
     places = set(re.findall(r"^(\S+:\d+):\d+: error", stderr, re.MULTILINE))
