@@ -81,7 +81,7 @@ def require_apart(v, source, out, in_step, in_order=False):
     """MLIR leaves it open what a linalg op reads of an input that overlaps its output.
 
     gpubuild gives it the input as it was, but only outside the loops that may become kernels, and
-    not in a reduction whose body uses memory, which may have to run `in_order`.
+    not in a body that uses memory and reduces or calls, which may have to run `in_order`.
     """
     if isinstance(v[source], View) and (in_order or v.memory.loops or v.affine_loops):
         same = in_step and not in_order and np.array_equal(v[source].cells, v[out].cells)

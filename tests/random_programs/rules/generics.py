@@ -61,7 +61,8 @@ def generic(b, sizes, reduced, ins, outs, make_body):
         del b.visible[len(b.visible) - len(outs) :]
         b.finish("linalg.yield", make_body(arguments[: len(ins)], arguments[len(ins) :], index))
     used = {name for op in b.program.walk(body) for name in op.names}
-    in_order = bool(reduced) and any("memref<" in op.text for op in b.program.walk(body))
+    ops = list(b.program.walk(body))
+    in_order = any("memref<" in op.text for op in ops) and any(reduced or op.callee for op in ops)
     reads = [argument.name in used for argument in arguments[len(ins) :]]
 
     def run(v):
