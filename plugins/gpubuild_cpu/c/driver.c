@@ -205,9 +205,10 @@ static gb_status unpin(void *device, void *data, gb_error *error) {
 static gb_memory locate(void *device, const void *data) { return gb_cpu_locate((uintptr_t)data); }
 
 static gb_status copy(void *device, void *stream, const gb_transfer *transfer, gb_error *error) {
-  /* CUDA returns from such a copy when it is all but done, and some programs count on that. */
-  bool is_pageable = gb_cpu_locate((uintptr_t)transfer->from) == GB_MEMORY_HOST;
-  gb_cpu_work work = {.kind = GB_CPU_COPY, .is_prompt = is_pageable, .transfer = *transfer};
+  /* CUDA returns from a copy of pageable memory when it is all but done, as some programs need. */
+  gb_cpu_work work = {.kind = GB_CPU_COPY, .transfer = *transfer};
+  work.is_prompt = gb_cpu_locate((uintptr_t)transfer->from) == GB_MEMORY_HOST;
+  work.is_blocking = gb_cpu_locate((uintptr_t)transfer->to) == GB_MEMORY_HOST;
   return gb_cpu_enqueue(gb_cpu_stream_of(device, stream), &work, 0, error);
 }
 

@@ -29,7 +29,7 @@ struct gb_cpu_stream {
   gb_cpu_device *device;
   gb_cpu_stream *next;
   entry *first, *last;
-  uint64_t queued, done;
+  uint64_t queued, done, last_launch;
   gb_cpu_order order; /* that of the last work in it */
   bool is_slow;       /* its work has outlasted a head start */
   size_t releasing;
@@ -235,6 +235,7 @@ static void append(gb_cpu_stream *stream, entry *added) {
   *(stream->first ? &stream->last->next : &stream->first) = added;
   stream->last = added;
   stream->queued++;
+  if (added->work.kind == GB_CPU_LAUNCH) stream->last_launch = stream->queued;
   if (stream->asleep) pthread_cond_signal(&stream->has_work);
   stream->asleep = false;
   if (added->work.kind == GB_CPU_RELEASE) stream->releasing += added->work.region->bytes;
@@ -243,6 +244,14 @@ static void append(gb_cpu_stream *stream, entry *added) {
   } else if (stream->queued - stream->done > MAX_QUEUED) {
     advance(stream, stream->queued - MAX_QUEUED / 2);
   }
+}
+
+/* A kernel may run until the host does something, so the host must not wait for it unasked. */
+static bool may_wait_for_kernel(const gb_cpu_stream *stream) {
+  if (stream->done + 1 >= stream->queued) return false;
+  const gb_cpu_stream *each = stream->device->streams;
+  while (each && each->done >= each->last_launch) each = each->next;
+  return each != NULL;
 }
 
 gb_status gb_cpu_enqueue(gb_cpu_stream *stream, const gb_cpu_work *work, size_t pack_size,
@@ -258,9 +267,9 @@ gb_status gb_cpu_enqueue(gb_cpu_stream *stream, const gb_cpu_work *work, size_t 
   pthread_mutex_lock(&stream->device->lock);
   if (!stream->has_thread) stream->has_thread = gb_cpu_start_thread(&stream->thread, serve, stream);
   bool has_thread = stream->has_thread;
-  bool is_idle = stream->done == stream->queued;
   if (has_thread) append(stream, added);
-  if (has_thread && is_idle && work->is_prompt) advance(stream, stream->queued);
+  if (has_thread && (work->is_blocking || (work->is_prompt && !may_wait_for_kernel(stream))))
+    advance(stream, stream->queued);
   pthread_mutex_unlock(&stream->device->lock);
   if (has_thread) return GB_OK;
   free(added);

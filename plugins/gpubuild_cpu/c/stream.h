@@ -24,7 +24,8 @@ typedef struct gb_cpu_event {
 
 typedef struct gb_cpu_work {
   enum { GB_CPU_LAUNCH, GB_CPU_COPY, GB_CPU_FILL, GB_CPU_CALL, GB_CPU_RELEASE, GB_CPU_AWAIT } kind;
-  bool is_prompt; /* an idle stream does it before the host goes on */
+  bool is_prompt;   /* it is done before the host goes on, unless it may wait for a kernel */
+  bool is_blocking; /* and even then */
   union {
     gb_cpu_grid grid;
     struct {
