@@ -5,7 +5,6 @@ import argparse
 import importlib
 import json
 import os
-import resource
 import subprocess
 import sys
 import tempfile
@@ -14,6 +13,11 @@ from pathlib import Path
 
 import numpy as np
 from workloads import WORKLOADS, Function, inputs
+
+
+def peak_kibibytes() -> int:
+    """`getrusage` would count the parent's too."""
+    return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].partition("kB")[0])
 
 
 def measure(name: str, folder: str, is_torch: bool) -> None:
@@ -28,7 +32,7 @@ def measure(name: str, folder: str, is_torch: bool) -> None:
         sys.path.insert(0, folder)
         module = importlib.import_module("work")
         arguments, call = arrays, module.f
-    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    before = peak_kibibytes()
     if not is_torch:
         arguments = [*map(module.rt.to_device, arrays)]
     times, end = [], time.perf_counter() + 1
@@ -37,12 +41,12 @@ def measure(name: str, folder: str, is_torch: bool) -> None:
         result = call(*arguments).numpy()
         times.append(time.perf_counter() - began)
     np.save(Path(folder, "result.npy"), result)
-    grown = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before
-    print(json.dumps([min(times), grown]))
+    grown = peak_kibibytes() - before
+    print(json.dumps([min(times), 1024 * grown / sum(one.nbytes for one in (*arrays, result))]))
 
 
 def timed(name: str, folder: Path, python: str, *flags: str, checks: str = "none"):
-    """Seconds, the KiB by which the process grew, and the result."""
+    """Seconds, how much the process grew for each byte of arguments and result, and the result."""
     folder.mkdir(parents=True, exist_ok=True)
     variables = os.environ | {"GPUBUILD_DEVICE": "cpu", "GPUBUILD_CPU_CHECKS": checks}
     command = [python, __file__, name, "--measure", folder, *flags]
@@ -62,11 +66,11 @@ def built(name: str, folder: Path, gpubuild: str, *flags: str) -> Path:
 
 def compare(name: str, folder: Path, options: argparse.Namespace) -> str:
     python, ours = sys.executable, str(Path(sys.executable).with_name("gpubuild"))
-    seconds, memory, result = timed(name, built(name, folder / "plain", ours), python)
+    seconds, _, result = timed(name, built(name, folder / "plain", ours), python)
     marked = built(name, folder / "checked", ours, "--set=stage.lower.check-indices=true")
     checked, checked_memory, _ = timed(name, marked, python, checks="all")
     line = f"{name:12} {seconds * 1000:7.2f} ms  checked {checked / seconds:4.1f}x"
-    line += f", memory {checked_memory / max(memory, 1):3.1f}x"
+    line += f", memory {checked_memory:3.1f}x the buffers"
     others = {"PyTorch": (folder, options.torch, "--in-torch")} if options.torch else {}
     if options.other:
         others["the other"] = built(name, folder / "other", options.other), python
