@@ -26,9 +26,10 @@ def gpubuild_register(registry: Registry) -> None:
 @hookimpl
 def gpubuild_lower(steps: Steps[DeviceCode], foreign: Steps[ForeignCode]) -> None:
     steps.add("mark-indices", mark_indices, options=MarkerOptions, before="expand", only="cpu")
-    for each in (steps, foreign):
-        last = "emit-ptx" if each is steps else "check-target"
-        each.add("mark-counted", mark_counted, options=MarkerOptions, after=last, only="cpu")
+    steps.add("mark-counted", mark_counted, options=MarkerOptions, after="emit-ptx", only="cpu")
+    foreign.add(
+        "mark-counted", mark_counted, options=MarkerOptions, after="check-target", only="cpu"
+    )
 
 
 @hookimpl
